@@ -1,0 +1,139 @@
+"""Rank correlation of two columns, and its null over the orderings of one of them."""
+
+import math
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+EXACT_ROWS = 14
+"""The most rows for which every ordering is counted."""
+
+SAMPLED_ORDERINGS = 100_000
+"""The size of the Monte Carlo null above that, the observed ordering included."""
+
+_Integers = NDArray[np.int64]
+
+
+@attrs.frozen
+class PermutationNull:
+    """Spearman's rho when the columns are unrelated: each value, ascending, and its count."""
+
+    rho: tuple[float, ...] = attrs.field(repr=False)
+    counts: tuple[int, ...] = attrs.field(repr=False)
+    at_least_observed: int
+    exact: bool
+
+    @property
+    def orderings(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def p_one_sided(self) -> float:
+        """The share of orderings that agree at least as well as the observed one."""
+        return self.at_least_observed / self.orderings
+
+    @property
+    def p95(self) -> float:
+        """The 95th percentile. p is at most 0.05 exactly when the observed rho exceeds it."""
+        return self.rho[np.searchsorted(20 * np.cumsum(self.counts), 19 * self.orderings)]
+
+
+@attrs.frozen
+class RankAgreement:
+    """How far two columns order the same rows alike. Pairs tied in either count as neither."""
+
+    spearman: float
+    kendall_tau_b: float
+    concordant_pairs: int
+    discordant_pairs: int
+    null: PermutationNull
+
+
+def average_ranks(values: ArrayLike) -> NDArray[np.float64]:
+    """Rank `values[n]` from 1 for the smallest. Equal values share the mean of their places."""
+    column = np.asarray(values, dtype=np.float64)
+    if column.ndim != 1 or not np.isfinite(column).all():
+        raise ValueError("ranks need one column of finite numbers")
+    _, group, sizes = np.unique(column, return_inverse=True, return_counts=True)
+    return np.asarray(np.cumsum(sizes) - (sizes - 1) / 2)[group]
+
+
+def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreement | None:
+    """Compare `x[n]` with `y[n]`, or return None if either has fewer than two distinct values.
+
+    Both must point the same way: negate a column in which lower is better. The null is exact,
+    ties included, up to `EXACT_ROWS` rows, and is sampled with `seed` above that.
+    """
+    a, b = _integer_ranks(x), _integer_ranks(y)
+    if len(a) != len(b):
+        raise ValueError(f"x has {len(a)} values and y has {len(b)}")
+    if not (a.any() and b.any()):
+        return None
+
+    # Rho rises with the integer sum(a * b), so orderings are compared without rounding.
+    n, observed = len(a), int(a @ b)
+    centre = int(a.sum()) * int(b.sum())
+    scale = math.sqrt(math.prod(n * int(r @ r) - int(r.sum()) ** 2 for r in (a, b)))
+    exact = n <= EXACT_ROWS
+    sums, counts = _count_orderings(a, b) if exact else _sample_orderings(a, b, seed)
+    null = PermutationNull(
+        rho=tuple((n * total - centre) / scale for total in sums.tolist()),
+        counts=tuple(counts.tolist()),
+        at_least_observed=int(counts[sums >= observed].sum()),
+        exact=exact,
+    )
+
+    concordant = sum(int(np.sum((a > a[i]) & (b > b[i]))) for i in range(n))
+    discordant = sum(int(np.sum((a > a[i]) & (b < b[i]))) for i in range(n))
+    return RankAgreement(
+        spearman=(n * observed - centre) / scale,
+        kendall_tau_b=(concordant - discordant) / math.sqrt(_untied_pairs(a) * _untied_pairs(b)),
+        concordant_pairs=concordant,
+        discordant_pairs=discordant,
+        null=null,
+    )
+
+
+def _integer_ranks(values: ArrayLike) -> _Integers:
+    """Average ranks, shifted and scaled to the smallest whole numbers that start at 0."""
+    doubled = (2 * average_ranks(values)).astype(np.int64)
+    doubled -= doubled.min(initial=2 * len(doubled))
+    return doubled // max(1, int(np.gcd.reduce(doubled)))
+
+
+def _untied_pairs(ranks: _Integers) -> int:
+    return (len(ranks) ** 2 - int(np.sum(np.bincount(ranks) ** 2))) // 2
+
+
+def _count_orderings(a: _Integers, b: _Integers) -> tuple[_Integers, _Integers]:
+    """Each value of sum(a * ordering of b), with how many of the n! orderings give it.
+
+    The entries of `a` take a partner from `b` one at a time. What can still follow depends only on
+    which partners are taken, so one histogram of partial sums per subset of `b` is enough.
+    """
+    subsets = np.arange(1 << len(b))
+    sizes = sum((subsets >> partner) & 1 for partner in range(len(b)))
+    current, histograms = subsets[:1], np.ones((1, 1), dtype=np.int64)
+    # Small ranks go first, which keeps the histograms narrow while the subsets are many.
+    for taken, rank in enumerate(np.sort(a), start=1):
+        following, width = subsets[sizes == taken], histograms.shape[1]
+        grown = np.zeros((len(following), width + rank * b.max()), dtype=np.int64)
+        for partner, shift in enumerate(rank * b):
+            free = (current >> partner) & 1 == 0
+            rows = np.searchsorted(following, current[free] | (1 << partner))
+            grown[rows, shift : shift + width] += histograms[free]
+        current, histograms = following, grown
+    sums = np.flatnonzero(histograms[0])
+    return sums, histograms[0, sums]
+
+
+def _sample_orderings(a: _Integers, b: _Integers, seed: int) -> tuple[_Integers, _Integers]:
+    """The same over random orderings and the observed one, which keeps p above 0 and valid."""
+    rng = np.random.default_rng(seed)
+    sums = [np.array([a @ b])]
+    a, b = np.sort(a), np.sort(b)  # the order of the rows must not change the draw
+    for start in range(1, SAMPLED_ORDERINGS, 1000):
+        block = np.tile(b, (min(1000, SAMPLED_ORDERINGS - start), 1))
+        sums.append(rng.permuted(block, axis=1) @ a)
+    return np.unique(np.concatenate(sums), return_counts=True)
