@@ -18,13 +18,13 @@ _MISSING = re.compile(
 )
 # A figure may be followed by a percent sign, its error as "± 0.1" or "(0.1)", and footnote marks.
 _FIGURE = re.compile(
-    r"'?(?P<sign>[-+−–]?) ?(?P<digits>[.,]?\d(?:[\d.,]|[ '’](?=\d{3}(?!\d)))*)"
+    r"'?(?P<sign>[-+−–]?) ?(?P<digits>[.,]?\d(?:[\d.,]|[ '\u2019](?=\d{3}(?!\d)))*)"
     r"(?P<exponent>[eE][-+]?\d+)? ?(?P<percent>%?)"
     r"(?: ?(?:(?:±|\+/?-|\$?\\pm\$?) ?[\d.,]+|\(±? ?[\d.,]+%?\)) ?(?P<late_percent>%?))? ?[*†‡§]*"
 )
 _DIGITS = {
-    ".": re.compile(r"(?:\d*|(?!0)\d{1,3}(?:[, '’]\d{3})+)(?:\.\d*)?"),
-    ",": re.compile(r"(?:\d*|(?!0)\d{1,3}(?:[. '’]\d{3})+)(?:,\d+)?"),
+    ".": re.compile(r"(?:\d*|(?!0)\d{1,3}(?:[, '\u2019]\d{3})+)(?:\.\d*)?"),
+    ",": re.compile(r"(?:\d*|(?!0)\d{1,3}(?:[. '\u2019]\d{3})+)(?:,\d+)?"),
 }
 
 

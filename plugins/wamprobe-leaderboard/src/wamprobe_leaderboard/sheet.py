@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from wamprobe import UsageError
 from wamprobe_leaderboard.cells import figure, matching, plain
@@ -20,6 +20,8 @@ _MAX_TITLE_ROWS = 100
 class Row:
     line: int
     cells: tuple[str, ...]
+    swallows_rows: bool
+    """A stray quotation mark has run on into the rows below."""
 
     def __getitem__(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -63,12 +65,10 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path.name} is over {MAX_BYTES:,} bytes, the limit for a table.")
-    text = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise UsageError(f"{path.name} is not a text table. Save it as CSV or TSV in UTF-8.")
-    return parse_sheet(str(text), path.name, wanted)
+    return parse_sheet(text, path.name, wanted)
 
 
 def parse_sheet(text: str, name: str, wanted: Sequence[str]) -> Sheet:
@@ -94,12 +94,19 @@ def parse_sheet(text: str, name: str, wanted: Sequence[str]) -> Sheet:
 def _split(text: str, separator: str, name: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
+    line = 1
     try:
         for cells in reader:
-            if "".join(cells).strip("-:=|,; \t\xa0"):  # neither empty nor a ruled line
-                rows.append(Row(reader.line_num, tuple(map(plain, cells))))
+            if "".join(cells).strip("-:=|,;` \t\xa0"):  # neither empty nor a ruled line
+                swallows = any(_holds_rows(cell, separator) for cell in cells)
+                rows.append(Row(line, tuple(map(plain, cells)), swallows))
+            line = reader.line_num + 1
             if len(rows) > MAX_ROWS + _MAX_TITLE_ROWS:
                 raise UsageError(f"{name} has over {MAX_ROWS:,} rows, the limit for a table.")
     except csv.Error as error:
-        raise UsageError(f"{name}, line {reader.line_num}: {error}.") from error
+        raise UsageError(f"{name}, line {line}: {error}.") from error
     return rows
+
+
+def _holds_rows(cell: str, separator: str) -> bool:
+    return "\n" in cell and any(figure(part.strip()) for part in cell.split(separator)[1:])

@@ -43,6 +43,8 @@ def board_from_sheet(
 
 def _check_alignment(sheet: Sheet, columns: tuple[int, int]) -> None:
     """Refuse rows whose figures may not stand under the headings that they belong to."""
+    if run_on := next((row for row in sheet.rows if row.swallows_rows), None):
+        raise sheet.error(run_on, "a quotation mark opens here and is not closed in this row.")
     rows = [row for row in sheet.rows if row.has_figures]
     if not rows:
         raise UsageError(f"{sheet.name} has no rows of numbers below its header.")

@@ -149,6 +149,8 @@ def _gap(column: Column, gap: Gap, own: Score, reference: Score) -> str:
         size = f"is {abs(gap.difference):.4g} {side}"
     elif 0.5 < gap.ratio < 2:
         size = f"is {abs(gap.share):.1%} {side}"
+    elif gap.ratio > 1:
+        size = f"trails by a gap of {gap.ratio:,.1f}×"
     else:
-        size = f"is {max(gap.ratio, 1 / gap.ratio):,.1f}× {side}"
+        size = f"leads by a gap of {1 / gap.ratio:,.1f}×"
     return f"{size} on {column.name} ({own.text} against {reference.text})"
