@@ -1,0 +1,40 @@
+"""Array aliases and the converters that make arrays read-only."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def read_only(value: Any) -> Array:
+    """A read-only view of `value`."""
+    view = np.asarray(value).view()
+    view.flags.writeable = False
+    return view
+
+
+def read_only_or_none(value: Any) -> Array | None:
+    return None if value is None else read_only(value)
+
+
+def floats(value: Any) -> Array:
+    """A read-only float64 view of `value`, copied if its type differs."""
+    return read_only(np.asarray(value, dtype=np.float64))
+
+
+def floats_or_none(value: Any) -> Array | None:
+    return None if value is None else floats(value)
+
+
+def to_numpy(value: Any) -> Array:
+    """An array from anything a model may return, torch tensors on any device included."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        if value.is_floating_point() and value.element_size() < 4:
+            value = value.float()  # NumPy has no bfloat16.
+        value = value.numpy()
+    elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        value = [to_numpy(row) for row in value]
+    return np.asarray(value)

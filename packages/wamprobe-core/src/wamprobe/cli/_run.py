@@ -1,0 +1,37 @@
+"""`wamprobe run`."""
+
+from typing import Any
+
+import click
+
+from .._evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
+from ._shared import (
+    RunOptions,
+    current_registry,
+    execute,
+    metric_options,
+    model_option,
+    run_options,
+    suite_options,
+)
+
+
+@click.command()
+@suite_options
+@model_option
+@metric_options
+@click.option("--samples", default=1, show_default=True, help="Seeds for a stochastic model.")
+@click.option("--nfe", type=int, help="Sampler steps.  [default: the most that a model supports]")
+@click.option(
+    "--probe-contexts",
+    default=DEFAULT_PROBE_CONTEXTS,
+    show_default=True,
+    help="Contexts for the metrics that ask the model again.",
+)
+@run_options
+def run(options: RunOptions, **settings: Any) -> None:
+    """Probe models on a task: do they follow the action, and would they choose well?
+
+    If it is interrupted, the same command continues.
+    """
+    execute(Evaluation(registry=current_registry(), **settings), options)

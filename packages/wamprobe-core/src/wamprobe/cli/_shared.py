@@ -1,0 +1,92 @@
+"""Options and output that every command with a run record has in common."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from .._evaluation import DEFAULT_CONTEXTS, Evaluation
+from .._record import RunRecord
+from .._registry import Registry
+from .._run import load_executor, run_evaluation
+from .._terminal import format_run
+
+Command = Callable[..., Any]
+
+model_option = click.option(
+    "--model",
+    "models",
+    multiple=True,
+    required=True,
+    metavar="NAME[,key=value...]",
+    help="A registered name, file.py:attr, package.module:attr or ws://host:port. Repeatable.",
+)
+metric_options = click.option(
+    "--metrics",
+    multiple=True,
+    metavar="A,B",
+    help="Metrics or packs.  [default: all that apply and need no download]",
+)
+
+
+def suite_options(command: Command) -> Command:
+    """Adds the arguments `task`, `contexts` and `seed`."""
+    command = click.option("--seed", default=0, show_default=True)(command)
+    command = click.option(
+        "--contexts", default=DEFAULT_CONTEXTS, show_default=True, help="Start states to try."
+    )(command)
+    return click.option(
+        "--task", required=True, metavar="NAME[,key=value...]", help="See list-plugins."
+    )(command)
+
+
+@attrs.frozen
+class RunOptions:
+    output: Path | None
+    overwrite: bool
+    workers: int | None
+    executor: str
+
+
+def run_options(command: Command) -> Command:
+    """Adds the argument `options`, a `RunOptions` for `execute`."""
+
+    @click.option("--output", type=Path, metavar="DIR", help="[default: a new folder in runs/]")
+    @click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
+    @click.option("--workers", type=int, help="Processes, each with its own model and simulator.")
+    @click.option("--executor", default="local", show_default=True, metavar="NAME[,key=value...]")
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> Any:
+        options = RunOptions(*(arguments.pop(name) for name in attrs.fields_dict(RunOptions)))
+        return command(options=options, **arguments)
+
+    return with_options
+
+
+def current_registry() -> Registry:
+    return click.get_current_context().ensure_object(Registry)
+
+
+def command_line() -> list[str]:
+    """The running command as typed. Pass it through `scrub` before storing it."""
+    return ["wamprobe", *click.get_current_context().meta.get("wamprobe.arguments", ())]
+
+
+def execute(
+    evaluation: Evaluation, options: RunOptions, show: Callable[[RunRecord], str] = format_run
+) -> RunRecord:
+    """Run with a progress bar, write the run folder and print the result."""
+    record = run_evaluation(
+        evaluation,
+        output=options.output,
+        under=Path("runs"),
+        overwrite=options.overwrite,
+        executor=load_executor(options.executor, options.workers, evaluation.registry),
+        progress=True,
+        command=command_line(),
+    )
+    click.echo(f"{show(record)}\n\nSaved in {record.path}")
+    return record
