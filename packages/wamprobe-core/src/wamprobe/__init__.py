@@ -10,9 +10,10 @@ from ._chunk import Chunk, Query
 from ._cost import measure
 from ._errors import CheckError, ModelError, PredictionError, UsageError, WAMProbeError, blame
 from ._evaluation import Evaluation
-from ._executors import Executor, Local, Pool, Work
+from ._executors import Executor, Local, Pool, Work, pickled
 from ._findings import Case, Diagnosis, Finding
 from ._folder import writing_to
+from ._gates import Comparison, compare
 from ._hookspecs import Factory, hookimpl
 from ._limits import LIMITS, check_limit
 from ._loading import load_adapter, load_attribute, load_task
@@ -44,6 +45,7 @@ __all__ = [
     "Case",
     "CheckError",
     "Chunk",
+    "Comparison",
     "Contexts",
     "Control",
     "Cost",
@@ -91,6 +93,7 @@ __all__ = [
     "call_with_options",
     "check_limit",
     "check_restore",
+    "compare",
     "derive_seeds",
     "estimate",
     "evaluate",
@@ -107,6 +110,7 @@ __all__ = [
     "measure",
     "normal",
     "parse_spec",
+    "pickled",
     "printable",
     "replacing",
     "run_evaluation",

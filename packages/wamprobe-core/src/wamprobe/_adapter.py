@@ -186,7 +186,8 @@ class WAMAdapter(Protocol):
 
     Optional members: `setup(task_spec)`, called before the first batch and before
     `capabilities` is read; `encode(frames)`, from uint8 [N,T,H,W,3] (a mapping by camera if
-    there are several) to latents [N,T,...]; `provenance`, a mapping; and `close()`.
+    there are several) to latents [N,T,...]; `provenance`, a mapping; `preflight()`, a list
+    of what is missing before the model can load; and `close()`.
     """
 
     @property

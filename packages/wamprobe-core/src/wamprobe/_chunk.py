@@ -70,6 +70,15 @@ class Chunk(Memo):
     def __len__(self) -> int:
         return len(self.indices)
 
+    def select(self, rows: Array) -> "Chunk":
+        """The contexts at these positions, with their candidates."""
+        given = self.candidates
+        names = np.broadcast_to(given.names, given.actions.shape[:2])
+        noop = None if given.noop is None else given.noop[rows]
+        candidates = Candidates(given.actions[rows], names[rows], noop)
+        contexts = self.contexts.select(rows)
+        return Chunk(self.task, self.seed, self.indices[rows], contexts, candidates, self.views)
+
     @functools.cached_property
     def truth(self) -> Futures:
         """The true future of each candidate."""

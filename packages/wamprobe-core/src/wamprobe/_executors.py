@@ -37,14 +37,13 @@ class Executor(Protocol):
 class Local:
     """This process, or `workers` spawned ones."""
 
-    def __init__(self, workers: int = 1, isolated: bool = False) -> None:
+    def __init__(self, workers: int = 1) -> None:
         check_limit("workers", workers)
         self.workers = workers
-        self.isolated = isolated or workers > 1
 
     @contextlib.contextmanager
     def start(self, evaluation: Evaluation) -> Iterator[Pool]:
-        if self.isolated:
+        if self.workers > 1:
             with contextlib.closing(_Processes(pickled(evaluation), self.workers)) as processes:
                 yield processes.map
         else:
@@ -117,6 +116,7 @@ def _serve(pipe: Connection, recipe: bytes) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and decides.
     signal.signal(signal.SIGTERM, stop)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Idle threads must not starve a sibling.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     session: Session | WAMProbeError
     with contextlib.suppress(_Stop, EOFError, ConnectionError), contextlib.ExitStack() as cleanup:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from typing import Any
 
-import attrs
 import numpy as np
 
 from ._chunk import Chunk
@@ -42,9 +41,7 @@ def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
         ]
         if model.capabilities.deterministic_seed and not isinstance(model.adapter, DirectModel):
             nfe = evaluation.nfe if model.capabilities.nfe else None
-            outputs = attrs.asdict(Trial(model, chunk, nfe=nfe).predicted, recurse=False)
-            outputs.update({f"frames.{name}": a for name, a in outputs.pop("frames").items()})
-            answers[model.id] = {name: a for name, a in outputs.items() if a is not None}
+            answers[model.id] = Trial(model, chunk, nfe=nfe).predicted.arrays()
     parts["the chunking"] = [span.stop for span in plan.spans]
     return {"digests": {name: digest(part) for name, part in parts.items()}, "answers": answers}
 

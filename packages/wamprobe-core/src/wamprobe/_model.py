@@ -57,6 +57,12 @@ class Outputs:
     actions: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,T',A]. K is 1 for a model that gives actions alone, as it sees no difference."""
 
+    def arrays(self) -> Arrays:
+        """What is there, by name, with one `frames.<camera>` per camera."""
+        fields = attrs.asdict(self, recurse=False)
+        fields.update({f"frames.{camera}": clip for camera, clip in fields.pop("frames").items()})
+        return {name: array for name, array in fields.items() if array is not None}
+
 
 class Model:
     """Wraps an adapter or a `DirectModel` for one task."""
@@ -90,7 +96,7 @@ class Model:
             query = attrs.evolve(query, actions=query.actions[:, :1], names=query.names[:, :1])
         if isinstance(self.adapter, DirectModel):
             with blame(f"model {self.id!r}"):
-                prediction = _flatten(self.adapter.answer(query))
+                prediction = flatten(self.adapter.answer(query))
             arrays = self._validator(query, range(query.names.size)).check(prediction)
         else:
             arrays = self._in_calls(query, self._predict, one_batch)
@@ -247,7 +253,9 @@ def everything(task: TaskSpec, frames: bool = True) -> ModelCapabilities:
     )
 
 
-def _flatten(prediction: Prediction) -> Prediction:
+def flatten(prediction: Prediction) -> Prediction:
+    """From the leading axes [C,K] to [N]."""
+
     def rows(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: rows(item) for key, item in value.items()}

@@ -18,6 +18,7 @@ from ._plan import Plan, Row
 from ._record import EXAMPLES, SCHEMA_VERSION, RunRecord, Table
 from ._redaction import scrub
 from ._session import ChunkResult
+from ._setup import Setup
 from ._statistics import Estimate, estimate
 
 Entries = dict[str, dict[str, Any]]
@@ -69,6 +70,7 @@ def build_record(
                 }
         models[row.id] = {
             "capabilities": row.setup.capabilities.to_dict(),
+            "layout": _layout(row.setup),
             "metrics": entries[index],
             "skipped": {name: scrub(reason) for name, reason in row.skipped.items()},
             "findings": [f.to_dict() for f in _findings(row, case, parts[index], instruments)],
@@ -104,6 +106,15 @@ def build_record(
         },
     }
     return RunRecord(_as_stored(summary), context_ids, tables, examples)
+
+
+def _layout(setup: Setup) -> dict[str, Any]:
+    """What the metrics were computed over; only models that agree on it compare."""
+    return {
+        "position_groups": sorted(g.name for g in setup.groups if g.kind == "position"),
+        "stride": setup.capabilities.stride,
+        "cameras": {view.camera: view.size for view in setup.views},
+    }
 
 
 def _as_stored(summary: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,18 @@
-"""A tiny task and model, so that a plugin can be tested against core alone."""
+"""Conformance checks, and a tiny task and model to test a plugin against core alone."""
 
 from .._orders import broken_orders
+from ._adapter_checks import adapter_checks
 from ._arrays import evaluate_arrays
+from ._conformance import Check
 from ._dot import DotModel, DotTask
+from ._task_checks import task_checks
 
-__all__ = ["DotModel", "DotTask", "broken_orders", "evaluate_arrays"]
+__all__ = [
+    "Check",
+    "DotModel",
+    "DotTask",
+    "adapter_checks",
+    "broken_orders",
+    "evaluate_arrays",
+    "task_checks",
+]

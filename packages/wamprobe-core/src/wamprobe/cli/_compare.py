@@ -1,0 +1,66 @@
+"""`wamprobe compare`."""
+
+import itertools
+import json
+from pathlib import Path
+
+import attrs
+import click
+
+from .. import _gates
+from .._record import RunRecord
+from .._text import format_estimate, format_number, format_table, printable
+
+
+@click.command()
+@click.argument("old", type=Path)
+@click.argument("new", type=Path, required=False)
+@click.option(
+    "--gate",
+    "gates",
+    multiple=True,
+    metavar="METRIC:MARGIN",
+    help="How much worse NEW may be, as in state_fde:5% or top1_regret:0.02. Repeatable.",
+)
+@click.option("--old-model", metavar="ID", help="Which model of OLD.")
+@click.option("--new-model", metavar="ID", help="Which model of NEW.")
+@click.option("--strict", is_flag=True, help="Exit with 1 on an inconclusive gate too.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def compare(
+    old: Path,
+    new: Path | None,
+    gates: tuple[str, ...],
+    old_model: str | None,
+    new_model: str | None,
+    strict: bool,
+    as_json: bool,
+) -> None:
+    """Compare the runs OLD and NEW context by context, or two models of the run OLD.
+
+    A gate that fails exits with 1.
+    """
+    before = RunRecord.load(old)
+    after = RunRecord.load(new) if new else before
+    result = _gates.compare(before, after, gates, old_model=old_model, new_model=new_model)
+    click.echo(json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result))
+    failing = ("fail", "inconclusive") if strict else ("fail",)
+    if any(verdict.status in failing for verdict in result.gates):
+        click.get_current_context().exit(1)
+
+
+def _format(result: _gates.Comparison) -> str:
+    blocks = []
+    by_models = itertools.groupby(result.differences, lambda d: (d.old_model, d.new_model))
+    for (old, new), differences in by_models:
+        rows = [["metric", "old", "new", "new - old [95% interval]", "n", "adjusted p", ""]]
+        for d in differences:
+            numbers = [*map(format_number, (d.old, d.new)), format_estimate(d.difference)]
+            rows.append([d.metric, *numbers, str(d.difference.n), f"{d.p_adjusted:.2g}", d.verdict])
+        blocks.append(f"old: {printable(old)}, new: {printable(new)}\n{format_table(rows)}")
+    for reason in dict.fromkeys(result.left_out.values()):
+        keys = ", ".join(key for key, why in result.left_out.items() if why == reason)
+        blocks.append(f"Left out, as {reason}: {keys}")
+    if result.gates:
+        rows = [[v.gate, v.new_model, v.status, v.reason] for v in result.gates]
+        blocks.append(format_table([["gate", "model", "verdict", "why"], *rows]))
+    return "\n\n".join(blocks) or "The runs share no metric that is defined for both models."
