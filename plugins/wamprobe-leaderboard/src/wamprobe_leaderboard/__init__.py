@@ -1,5 +1,6 @@
 """How far two columns of a leaderboard agree: the `rank-study` command and its statistics."""
 
+from wamprobe import Factory, hookimpl
 from wamprobe_leaderboard.agreement import (
     PermutationNull,
     RankAgreement,
@@ -8,3 +9,9 @@ from wamprobe_leaderboard.agreement import (
 )
 
 __all__ = ["PermutationNull", "RankAgreement", "average_ranks", "rank_agreement"]
+
+
+@hookimpl
+def wamprobe_commands() -> list[Factory]:
+    summary = "Measure how far two columns of a leaderboard agree."
+    return [Factory("rank-study", "wamprobe_leaderboard.command:rank_study", summary)]

@@ -6,12 +6,13 @@ from pathlib import Path
 import attrs
 import click
 
-from wamprobe import UsageError
+from wamprobe import RunRecord, UsageError
 from wamprobe_leaderboard.board import Board, Reference
 from wamprobe_leaderboard.cells import matching
 from wamprobe_leaderboard.ewmbench import ewmbench_board
 from wamprobe_leaderboard.page import as_html
 from wamprobe_leaderboard.render import as_json, as_text
+from wamprobe_leaderboard.run import board_from_run
 from wamprobe_leaderboard.sheet import read_sheet
 from wamprobe_leaderboard.study import study_board
 from wamprobe_leaderboard.table import board_from_sheet
@@ -87,6 +88,8 @@ def _read_board(
     if table.casefold() == "ewmbench":
         return ewmbench_board(x, y)
     path = Path(table)
+    if path.is_dir() or path.name == "summary.json":
+        return board_from_run(RunRecord.load(path), x, y)
     sheet = read_sheet(path, [column for column in (x, y) if column])
     if not (x and y):
         raise UsageError(

@@ -1,7 +1,37 @@
 """EWMBench's scene and dynamic consistency, as WAMProbe metrics and as plain functions."""
 
+from wamprobe import Factory, hookimpl
 from wamprobe_metrics_ewmbench.dynamics import Motion, compare_motion
 from wamprobe_metrics_ewmbench.hands import compare_hands
 from wamprobe_metrics_ewmbench.scene import scene_consistency
 
 __all__ = ["Motion", "compare_hands", "compare_motion", "scene_consistency"]
+
+
+@hookimpl
+def wamprobe_metrics() -> list[Factory]:
+    module = "wamprobe_metrics_ewmbench.metrics"
+    # A pack named after the score, so that asking for it brings its raw distances along.
+    packs = ("ewmbench", "dynamic_consistency")
+    motion = {
+        "dynamic_consistency": "EWMBench's score for the distribution of speeds and their changes",
+        "dynamic_consistency_moving": "The same over the branches that truly move",
+        "velocity_wasserstein": "Its raw distance between speeds",
+        "acceleration_wasserstein": "Its raw distance between changes of speed",
+    }
+    return [
+        Factory(
+            "scene_consistency",
+            f"{module}:scene_consistency",
+            "How little DINOv2's patch embeddings change over a video (downloads the encoder)",
+            packs=("ewmbench",),
+            default=False,
+        ),
+        *(Factory(name, f"{module}:{name.upper()}", text, packs) for name, text in motion.items()),
+    ]
+
+
+@hookimpl
+def wamprobe_commands() -> list[Factory]:
+    summary = "Score videos and hand tracks in EWMBench's folder layout."
+    return [Factory("score-ewmbench", "wamprobe_metrics_ewmbench.command:score_ewmbench", summary)]

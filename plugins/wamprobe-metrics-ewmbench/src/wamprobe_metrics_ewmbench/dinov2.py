@@ -1,21 +1,25 @@
 """Patch embeddings from a DINOv2 checkpoint, loaded with Transformers."""
 
 import functools
+import hashlib
+from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from wamprobe import UsageError
+from wamprobe import UsageError, scrub
 from wamprobe_metrics_ewmbench.scene import Frame
 
 DEFAULT_CHECKPOINT = "facebook/dinov2-small"
 DEFAULT_SIZE = 518
-_MAX_SIZE = 2072
+_MIN_SIZE, _MAX_SIZE = 14, 2072
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _ARCHITECTURES = ("dinov2", "dinov2_with_registers")
 
 
+@attrs.frozen
 class Dinov2:
     """`checkpoint` is a Hugging Face name or a local folder; it is loaded on first use.
 
@@ -23,17 +27,27 @@ class Dinov2:
     whose constant patches would raise every score.
     """
 
-    def __init__(self, checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_SIZE) -> None:
-        if not isinstance(size, int) or not 14 <= size <= _MAX_SIZE:
-            raise UsageError(f"size must be a whole number from 14 to {_MAX_SIZE}, not {size!r}")
-        self.checkpoint = str(checkpoint)
-        self.size = size
+    checkpoint: str = DEFAULT_CHECKPOINT
+    size: int = DEFAULT_SIZE
+
+    def __attrs_post_init__(self) -> None:
+        if not _MIN_SIZE <= self.size <= _MAX_SIZE:
+            raise UsageError(f"size must be between {_MIN_SIZE} and {_MAX_SIZE}, not {self.size}")
+
+    def load(self) -> Any:
+        return _load(self.checkpoint)[0]
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What two scores must share to be comparable."""
+        checkpoint, digest = scrub(self.checkpoint), _load(self.checkpoint)[1]
+        return {"checkpoint": checkpoint, "weights_sha256": digest, "size": self.size}
 
     def __call__(self, frame: Frame) -> NDArray[np.float32]:
         """Embeddings [P,E] of the patches of `frame[H,W,3]`, without class or register tokens."""
-        model = self._model
         import torch
 
+        model = self.load()
         patch = model.config.patch_size
         scale = self.size / max(frame.shape[:2]) / patch
         rows, columns = (max(1, round(side * scale)) for side in frame.shape[:2])
@@ -46,24 +60,36 @@ class Dinov2:
             tokens = model(pixel_values=image).last_hidden_state[0]
         return np.asarray(tokens[-rows * columns :].cpu().numpy())
 
-    @functools.cached_property
-    def _model(self) -> Any:
-        import torch
-        from transformers import AutoConfig, AutoModel
 
-        try:
-            config = AutoConfig.from_pretrained(self.checkpoint, trust_remote_code=False)
-            if config.model_type not in _ARCHITECTURES:
-                raise ValueError(f"it holds a {config.model_type} model")
-            model, report = AutoModel.from_pretrained(
-                self.checkpoint, dtype=torch.float32, output_loading_info=True
-            )
-            # Transformers fills missing weights at random, which would still give a score.
-            if missing := sorted(report["missing_keys"]):
-                raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
-        except (OSError, ValueError, RuntimeError) as error:
-            raise UsageError(
-                f"cannot load {self.checkpoint!r} as a DINOv2 checkpoint in Transformers' format: "
-                + str(error).partition("\n")[0]
-            ) from error
-        return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+@functools.lru_cache(maxsize=1)
+def _load(checkpoint: str) -> tuple[Any, str]:
+    """The model, and the hash of its weights."""
+    try:
+        import torch
+        from safetensors import SafetensorError
+        from transformers import AutoConfig, AutoModel
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"scene_consistency needs {error.name}; run: pip install torch transformers"
+        ) from error
+
+    source = Path(checkpoint).expanduser() if checkpoint.startswith("~") else checkpoint
+    try:
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        if config.model_type not in _ARCHITECTURES:
+            raise ValueError(f"it holds a {config.model_type} model")
+        model, report = AutoModel.from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+        # Transformers fills missing weights at random, which would still give a score.
+        if missing := sorted(report["missing_keys"]):
+            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise UsageError(
+            f"cannot load {checkpoint!r} as a DINOv2 checkpoint in Transformers' format: "
+            + str(error).partition("\n")[0]
+        ) from error
+    digest = hashlib.sha256()
+    for _, weights in sorted(model.state_dict().items()):
+        digest.update(weights.numpy().tobytes())
+    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval(), digest.hexdigest()

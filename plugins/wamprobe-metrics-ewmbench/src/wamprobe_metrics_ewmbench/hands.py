@@ -1,6 +1,7 @@
 """Hand tracks as EWMBench stores them: `[T,2,2]` = (frame, left or right hand, x and y)."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wamprobe_metrics_ewmbench.dynamics import Floats, Motion, compare_motion
 
@@ -21,7 +22,7 @@ def compare_hands(predicted: Floats, true: Floats) -> Motion | None:
     return compare_motion(track, tracks[hand])
 
 
-def detected(points: Floats) -> np.typing.NDArray[np.bool_]:
+def detected(points: Floats) -> NDArray[np.bool_]:
     """Which of `points[...,2]` are detections: neither (-1, -1) nor NaN."""
     return np.asarray(~((points == -1).all(axis=-1) | np.isnan(points).any(axis=-1)))
 

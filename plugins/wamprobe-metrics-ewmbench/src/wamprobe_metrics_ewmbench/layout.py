@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from wamprobe import UsageError
+from wamprobe import LIMITS, UsageError
 from wamprobe_metrics_ewmbench.dynamics import Floats
 from wamprobe_metrics_ewmbench.hands import detected
 from wamprobe_metrics_ewmbench.scene import Frame
 
 TRACKS, VIDEO = "traj/traj.npy", "video"
-MAX_FRAMES = 10_000
+MAX_FRAMES = LIMITS["horizon"]
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 _NUMBER = re.compile(r"(\d+)")
 

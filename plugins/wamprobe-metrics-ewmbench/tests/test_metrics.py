@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import wamprobe
+from wamprobe import StateGroup
+from wamprobe.testing import DotModel, DotTask, broken_orders, evaluate_arrays
+
+FULL_SCORE_SPEED = 0.007 / 22.519
+
+
+def test_the_cards_orders_hold_on_straight_lines_with_a_no_op(pixel_encoder):
+    gains = {"oracle": 1, "noisy": 0.9, "copy-last": 0, "reversed": -1}
+    models = [DotModel(gain, model_id=name, frames=True) for name, gain in gains.items()]
+    record = wamprobe.evaluate(models, DotTask(), 4, metrics="ewmbench")
+    assert broken_orders(record) == []
+    assert record.metric("dynamic_consistency", "copy-last").value == 1 / 4
+    assert record.metric("dynamic_consistency", "reversed").value == 1
+    assert record.metric("scene_consistency", "oracle").value < 1
+
+
+def test_speeds_start_from_the_initial_state_and_groups_are_given_apart():
+    # The effector moves 0.3 a step and the object 0.4; the prediction freezes the object.
+    steps = np.arange(1, 5)[:, None] * [0.3, 0.4, 7]
+    true = np.stack([steps, 0 * steps])[None]
+    groups = [
+        StateGroup("effector", [0]),
+        StateGroup("object", [1]),
+        StateGroup("angle", [2], kind="other"),
+    ]
+    truth = {"initial_state": np.zeros((1, 3)), "states": true}
+    predictions = {"states": true * [1, 0, 0]}
+    record = evaluate_arrays(truth, predictions, groups, metrics="dynamic_consistency")
+    expected = {
+        "velocity_wasserstein": (0.5 - 0.3) / 2,
+        "velocity_wasserstein/object": 0.4 / 2,
+        "acceleration_wasserstein": 0,
+        "dynamic_consistency/effector": 1,
+        "dynamic_consistency/object": 0.5,
+        "dynamic_consistency_moving/object": 0,
+        "dynamic_consistency_moving": FULL_SCORE_SPEED / 0.2,
+    }
+    assert {key: record.metric(key).value for key in expected} == pytest.approx(expected)
+
+
+def test_a_jump_in_the_first_step_counts():
+    truth = {"initial_state": np.zeros((1, 1)), "states": np.zeros((1, 2, 4, 1))}
+    record = evaluate_arrays(
+        truth, {"states": np.ones((1, 2, 4, 1))}, metrics="dynamic_consistency"
+    )
+    assert record.metric("velocity_wasserstein").value == 1 / 4
+    assert record.metric("dynamic_consistency_moving").reason == "no branch moves"
+
+
+def test_a_single_step_has_a_speed_but_no_scene_score_or_acceleration(pixel_encoder):
+    record = wamprobe.evaluate(DotModel(frames=True, stride=4), DotTask(), 2, metrics="ewmbench")
+    assert record.metric("dynamic_consistency").value == 1
+    assert record.metric("acceleration_wasserstein").value is None
+    assert "only one frame" in record.summary["models"]["dot"]["skipped"]["scene_consistency"]
+
+
+def test_the_encoder_runs_only_when_asked_for_and_is_recorded(pixel_encoder):
+    def metrics(choice):
+        record = wamprobe.evaluate(DotModel(frames=True), DotTask(), 2, metrics=choice)
+        return record.summary["models"]["dot"]["metrics"]
+
+    assert "scene_consistency" not in metrics(None)
+    notes = metrics("scene_consistency,checkpoint=a/b,size=28")["scene_consistency"]["notes"]
+    assert (notes["checkpoint"], notes["size"]) == ("a/b", 28)
