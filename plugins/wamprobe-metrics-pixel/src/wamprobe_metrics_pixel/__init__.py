@@ -1,0 +1,40 @@
+"""Does it look right? PSNR and both SSIMs, and the findings that rest on frames."""
+
+from wamprobe import Factory, hookimpl
+
+from ._scores import psnr_and_global_ssim, ssim
+
+__all__ = ["psnr_and_global_ssim", "ssim"]
+
+_PACKS = ("pixel",)
+
+
+@hookimpl
+def wamprobe_metrics() -> list[Factory]:
+    summaries = {
+        "psnr": "peak signal-to-noise ratio per frame",
+        "global_ssim": "the SSIM formula once over each whole channel",
+        "ssim": "standard SSIM with a Gaussian window",
+    }
+    return [
+        Factory(name, f"{__name__}._metrics:{name}", summary, _PACKS)
+        for name, summary in summaries.items()
+    ]
+
+
+@hookimpl
+def wamprobe_findings() -> list[Factory]:
+    return [
+        Factory(
+            "frame-layout",
+            f"{__name__}._layout:DIAGNOSIS",
+            "channels-swapped and frames-flipped",
+            _PACKS,
+        ),
+        Factory(
+            "looks-right-moves-wrong",
+            f"{__name__}._looks_right:DIAGNOSIS",
+            "good pixel scores beside failed causal ones",
+            _PACKS,
+        ),
+    ]

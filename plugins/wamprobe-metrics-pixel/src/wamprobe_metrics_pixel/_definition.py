@@ -1,0 +1,37 @@
+"""The constants of SSIM, shared by every path.
+
+All paths work on `s = x + y - 255` and `d = x - y`, not on the frames `x` and `y`. That takes
+four moments in place of five, halves the magnitudes that float32 must hold, and gives exactly 1
+wherever the frames agree. With `m` the mean and `v` the variance:
+
+    L = (m(s) + 255)² + 2 C1        C = v(s) + 2 C2
+    SSIM = (L - m(d)²) (C - v(d)) / ((L + m(d)²) (C + v(d)))
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Frames = NDArray[np.uint8]
+
+PEAK = 255
+C1 = (0.01 * PEAK) ** 2
+C2 = (0.03 * PEAK) ** 2
+WINDOW = 11
+SIGMA = 1.5
+
+TAPS = tuple(math.exp(-(distance**2) / (2 * SIGMA**2)) for distance in range(WINDOW // 2 + 1))
+"""The Gaussian by distance from its centre, where it is 1."""
+
+TAP_SUM = 2 * sum(TAPS) - 1
+
+
+def similarity(mean_s: Any, mean_d: Any, square_s: Any, square_d: Any) -> Any:
+    """The SSIM formula, elementwise on arrays or tensors of the means of s, d, s² and d²."""
+    level = (mean_s + PEAK) ** 2 + 2 * C1
+    contrast = square_s - mean_s**2 + 2 * C2
+    bias = mean_d**2
+    noise = square_d - bias
+    return (level - bias) * (contrast - noise) / ((level + bias) * (contrast + noise))

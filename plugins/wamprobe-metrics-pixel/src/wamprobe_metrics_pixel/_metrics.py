@@ -1,0 +1,116 @@
+"""The metrics and their cards. Each factory takes the option `device`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wamprobe import Array, Metric, MetricCard, Result, Setup, Trial, Values
+
+from . import _scores
+from ._definition import WINDOW
+
+_AGGREGATION = "mean over frames, branches and cameras, then over contexts"
+_ORDER = ("oracle > copy-last", "copy-last > appearance-corrupted")
+
+_PSNR = MetricCard(
+    name="psnr",
+    definition="10 log10(255² / MSE) of each predicted RGB frame against the true one, at most "
+    "100 dB.",
+    requires=("frames",),
+    unit="dB",
+    range=(0, _scores.PSNR_CEILING),
+    direction="higher",
+    misleads="A still background dominates, and a frame in which nothing moved counts as 100 dB, "
+    "so copying the last frame can beat a true future that went through a video codec. Read it "
+    "beside copy-last's value.",
+    reference_order=("oracle = 100", *_ORDER),
+    interval="unbounded",
+    aggregation=_AGGREGATION,
+    headline=True,
+)
+_GLOBAL_SSIM = MetricCard(
+    name="global_ssim",
+    definition="The SSIM formula applied once to each whole colour channel (population moments, "
+    "C1 = 2.55², C2 = 7.65²), averaged over the channels.",
+    requires=("frames",),
+    unit="",
+    range=(-1, 1),
+    direction="higher",
+    misleads="It has no window, so local errors such as a missed contact vanish in it. It does "
+    "not compare with the SSIM that papers report.",
+    reference_order=("oracle = 1", *_ORDER),
+    interval="unbounded",
+    aggregation=_AGGREGATION,
+)
+_SSIM = MetricCard(
+    name="ssim",
+    definition="Standard SSIM: an 11×11 Gaussian window of σ 1.5, population moments and no "
+    "padded border, averaged over the colour channels.",
+    requires=("frames",),
+    unit="",
+    range=(-1, 1),
+    direction="higher",
+    misleads="A still background dominates, so a model that moves nothing scores near 1. Read it "
+    "beside copy-last's value.",
+    reference_order=("oracle = 1", *_ORDER),
+    interval="unbounded",
+    aggregation=_AGGREGATION,
+)
+
+
+def psnr(device: str = "cpu") -> Metric:
+    _scores.check_device(device)
+    return Metric(
+        _PSNR,
+        _by_camera(lambda trial, camera: _whole_frame(trial, camera, device)[0]),
+        example_priority=10,
+    )
+
+
+def global_ssim(device: str = "cpu") -> Metric:
+    _scores.check_device(device)
+    return Metric(
+        _GLOBAL_SSIM, _by_camera(lambda trial, camera: _whole_frame(trial, camera, device)[1])
+    )
+
+
+def ssim(device: str = "cpu") -> Metric:
+    _scores.check_device(device)
+    return Metric(
+        _SSIM,
+        _by_camera(lambda trial, camera: _scores.ssim(*_clips(trial, camera), device)),
+        skip=_smaller_than_window,
+    )
+
+
+def _clips(trial: Trial, camera: str) -> tuple[Array, Array]:
+    return trial.predicted.frames[camera], trial.true_frames[camera]
+
+
+def _whole_frame(trial: Trial, camera: str, device: str) -> tuple[Array, Array]:
+    return trial.shared(
+        (__name__, camera), lambda: _scores.psnr_and_global_ssim(*_clips(trial, camera), device)
+    )
+
+
+def _by_camera(per_frame: Callable[[Trial, str], Array]) -> Callable[[Trial], Result]:
+    """A metric's function, from one that gives [C,K,S] for a camera."""
+
+    def compute(trial: Trial) -> Result:
+        means = {name: per_frame(trial, name).mean(axis=(1, 2)) for name in trial.true_frames}
+        overall = Values(np.mean(list(means.values()), axis=0))
+        if len(means) == 1:
+            return overall
+        return {"": overall, **{camera: Values(values) for camera, values in means.items()}}
+
+    return compute
+
+
+def _smaller_than_window(setup: Setup) -> str | None:
+    for view in setup.views:
+        if min(view.size) < WINDOW:
+            return (
+                f"the {view.size[0]}×{view.size[1]} frames of camera {view.camera!r} are smaller "
+                f"than its {WINDOW}×{WINDOW} window"
+            )
+    return None

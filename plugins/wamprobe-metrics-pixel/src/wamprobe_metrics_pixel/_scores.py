@@ -1,0 +1,83 @@
+"""The three scores per frame, on whichever path the device names."""
+
+import math
+import re
+from typing import Any, Protocol
+
+import numpy as np
+
+from wamprobe import Array, UsageError
+
+from ._definition import PEAK, WINDOW, Frames, similarity
+
+PSNR_CEILING = 100.0
+
+
+class Path(Protocol):
+    """Both methods take two stacks of frames [N,H,W,3], with N above 0."""
+
+    def ssim(self, x: Frames, y: Frames) -> Array:
+        """[N]"""
+
+    def sums(self, x: Frames, y: Frames) -> Array:
+        """[N,4,3]: the sums of s, d, s² and d² over each channel."""
+
+
+def psnr_and_global_ssim(x: Frames, y: Frames, device: str = "cpu") -> tuple[Array, Array]:
+    """PSNR in dB and global SSIM, each [...], of two uint8 arrays [...,H,W,3], in one pass."""
+    stacks = _stacks(x, y, smallest=1)
+    sums = _path(device).sums(*stacks) if x.size else np.empty((0, 4, 3))
+    means = sums / (x.shape[-3] * x.shape[-2])
+    error = np.maximum(means[:, 3].mean(axis=1), PEAK**2 / 10 ** (PSNR_CEILING / 10))
+    psnr = 10 * np.log10(PEAK**2 / error)
+    global_ssim = similarity(*means.swapaxes(0, 1)).mean(axis=1)
+    return psnr.reshape(x.shape[:-3]), global_ssim.reshape(x.shape[:-3])
+
+
+def ssim(x: Frames, y: Frames, device: str = "cpu") -> Array:
+    """Standard SSIM [...] of two uint8 arrays [...,H,W,3]."""
+    stacks = _stacks(x, y, smallest=WINDOW)
+    values = _path(device).ssim(*stacks) if x.size else np.empty(0)
+    return values.reshape(x.shape[:-3])
+
+
+def check_device(device: str) -> None:
+    """Refuse a device that cannot be used here."""
+    if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", device):
+        raise UsageError(f"the pixel metrics take device=cpu, cuda or cuda:N, not {device!r}")
+    if device == "cpu":
+        return
+    try:
+        import torch
+    except ImportError:
+        raise UsageError(f"device={device} needs torch, which is not installed") from None
+    if int(device.partition(":")[2] or 0) >= (count := torch.cuda.device_count()):
+        raise UsageError(f"device={device} is not there: torch sees {count} CUDA devices")
+
+
+def _path(device: str) -> Path:
+    check_device(device)
+    if device == "cpu":
+        from . import _cpu
+
+        return _cpu
+    from ._torch import TorchPath
+
+    return TorchPath(device)
+
+
+def _stacks(x: Any, y: Any, smallest: int) -> tuple[Frames, Frames]:
+    """Both as [N,H,W,3]. The kernels check no bounds, so nothing else may reach them."""
+    for frames in (x, y):
+        if not isinstance(frames, np.ndarray) or frames.dtype != np.uint8:
+            found = frames.dtype if isinstance(frames, np.ndarray) else type(frames).__name__
+            raise UsageError(f"frames must be NumPy arrays of uint8, not {found}")
+    if x.shape != y.shape or x.ndim < 3 or x.shape[-1] != 3:
+        raise UsageError(
+            f"frames must share one shape [...,H,W,3], not {list(x.shape)} and {list(y.shape)}"
+        )
+    height, width = x.shape[-3:-1]
+    if min(height, width) < smallest:
+        raise UsageError(f"frames of {height}×{width} are smaller than {smallest}×{smallest}")
+    shape = (math.prod(x.shape[:-3]), height, width, 3)
+    return x.reshape(shape), y.reshape(shape)

@@ -1,0 +1,171 @@
+"""Short float32 vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
+
+The IR is generic, so LLVM maps it to whatever the CPU has. Nothing here checks bounds, and
+every array must be one-dimensional and contiguous.
+"""
+
+# Numba's compiler interface and llvmlite are only partly typed.
+# mypy: disable-error-code="import-untyped, no-untyped-call, no-untyped-def"
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+from ._definition import PEAK
+
+LANES = 8
+"""Length of a single vector. A double vector is two of them, side by side."""
+
+RUN = 32
+"""Bytes that `interleave` takes from each source."""
+
+intrinsic: Callable[[Any], Any] = extending.intrinsic
+
+
+class _Vector(types.Type):
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.llvm = ir.VectorType(ir.FloatType(), length)
+        super().__init__(f"float32x{length}")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+_SINGLE, _DOUBLE = _Vector(LANES), _Vector(2 * LANES)
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, target: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
+
+
+def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
+@intrinsic
+def load_pair(_: Any, x: Any, y: Any, at: Any) -> Any:
+    """The double vector `[x + y - 255 | x - y]` from the uint8 values at `x[at:]` and `y[at:]`."""
+    narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 32))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = (_pointer(context, builder, x, array, args[2], narrow) for array in args[:2])
+        a, b = (builder.zext(builder.load(pointer, align=1), wide) for pointer in pointers)
+        halves = builder.sub(builder.add(a, b), wide([PEAK] * LANES)), builder.sub(a, b)
+        first, second = (builder.sitofp(half, _SINGLE.llvm) for half in halves)
+        return _pick(builder, first, second, list(range(2 * LANES)))
+
+    return _DOUBLE(x, x, types.intp), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """A double vector from the float32 values at `array[at:]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, array, args[0], args[1], _DOUBLE.llvm)
+        return builder.load(pointer, align=4)
+
+    return _DOUBLE(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write a vector to the float32 values at `array[at:]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _pointer(context, builder, array, args[0], args[1], vector.llvm)
+        builder.store(args[2], pointer, align=4)
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def full(_: Any, like: Any, value: Any) -> Any:
+    """A vector as long as `like`, with `value` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        seed = builder.insert_element(args[0], args[1], ir.IntType(32)(0))
+        return _pick(builder, seed, seed, [0] * like.length)
+
+    return like(like, types.float32), emit
+
+
+@intrinsic
+def split(_: Any, vector: Any) -> Any:
+    """The two single vectors in a double one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves = [_pick(builder, args[0], args[0], list(range(i, i + LANES))) for i in (0, LANES)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(_SINGLE, 2)(_DOUBLE), emit
+
+
+@intrinsic
+def interleave(_: Any, source: Any, start: Any, step: Any, last: Any, target: Any, at: Any) -> Any:
+    """Set `target[at + i * LANES + lane]` to `source[start + min(lane, last) * step + i]`.
+
+    This covers every lane and every `i < RUN`.
+    """
+    run = ir.VectorType(ir.IntType(8), RUN)
+    riffles = [[half + i // 2 + i % 2 * RUN for i in range(RUN)] for half in (0, RUN // 2)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        bytes_in, first, stride, limit, bytes_out, offset = args
+        runs = []
+        for lane in map(limit.type, range(LANES)):
+            clamped = builder.select(builder.icmp_signed("<", lane, limit), lane, limit)
+            place = builder.add(first, builder.mul(clamped, stride))
+            pointer = _pointer(context, builder, source, bytes_in, place, run)
+            runs.append(builder.load(pointer, align=1))
+        for _ in range(LANES.bit_length() - 1):
+            pairs = zip(runs[: LANES // 2], runs[LANES // 2 :], strict=True)
+            runs = [_pick(builder, *pair, order) for pair in pairs for order in riffles]
+        for i, value in enumerate(runs):
+            place = builder.add(offset, offset.type(i * RUN))
+            builder.store(value, _pointer(context, builder, target, bytes_out, place, run), align=1)
+
+    return types.void(source, types.intp, types.intp, types.intp, target, types.intp), emit
+
+
+@intrinsic
+def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
+    """`factor * vector + addend`, in one instruction where the CPU has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(vector.llvm, [vector.llvm] * 3)
+        name = f"llvm.fmuladd.v{vector.length}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return vector(vector, vector, vector), emit
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return left(left, right), emit
+
+    @overload(operation)
+    def resolve(left, right):  # Numba wants the same annotations as on the lambda: none.
+        if isinstance(left, _Vector) and left == right:
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

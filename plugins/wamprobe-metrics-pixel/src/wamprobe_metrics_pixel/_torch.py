@@ -1,0 +1,64 @@
+"""The torch path, for CUDA. Frames travel as uint8 and are widened on the device."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+import torch
+from torch.nn.functional import conv2d
+
+from wamprobe import Array
+
+from ._definition import PEAK, TAP_SUM, TAPS, Frames, similarity
+
+# A batch takes about 60 times its bytes on the device, which the model under test shares.
+_BATCH_BYTES = 8 << 20
+
+
+@attrs.frozen
+class TorchPath:
+    device: str
+
+    def ssim(self, x: Frames, y: Frames) -> Array:
+        """SSIM [N] of frames [N,H,W,3]."""
+        # cuDNN may convolve in TF32 and autocast in half precision; both lose the variances.
+        with (
+            torch.backends.cudnn.flags(enabled=False),
+            torch.autocast(torch.device(self.device).type, enabled=False),
+        ):
+            return self._in_batches(_ssim, x, y)
+
+    def sums(self, x: Frames, y: Frames) -> Array:
+        """Sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
+        return self._in_batches(_sums, x, y)
+
+    def _in_batches(
+        self, reduce: Callable[[torch.Tensor], torch.Tensor], x: Frames, y: Frames
+    ) -> Array:
+        step = max(1, _BATCH_BYTES // x[0].size)
+        parts = []
+        for start in range(0, len(x), step):
+            a, b = (self._planes(frames[start : start + step]) for frames in (x, y))
+            s, d = a + b - PEAK, a - b
+            parts.append(reduce(torch.stack([s, d, s * s, d * d], dim=1)))
+        return torch.cat(parts).cpu().numpy()
+
+    def _planes(self, frames: Frames) -> torch.Tensor:
+        """float32 [N,3,H,W] on the device."""
+        sent = torch.tensor(np.ascontiguousarray(frames), device=self.device)
+        return sent.permute(0, 3, 1, 2).contiguous().float()
+
+
+def _sums(maps: torch.Tensor) -> torch.Tensor:
+    return maps.sum(dim=(3, 4), dtype=torch.float64)
+
+
+def _ssim(maps: torch.Tensor) -> torch.Tensor:
+    """[N] from maps [N,4,3,H,W], by a separable depthwise convolution."""
+    planes = maps.flatten(1, 2)
+    groups = planes.shape[1]
+    taps = maps.new_tensor([tap / TAP_SUM for tap in (*TAPS[:0:-1], *TAPS)]).repeat(groups, 1)
+    planes = conv2d(planes, taps[:, None, None, :], groups=groups)
+    planes = conv2d(planes, taps[:, None, :, None], groups=groups)
+    values: torch.Tensor = similarity(*planes.split(3, dim=1))
+    return values.mean(dim=(1, 2, 3), dtype=torch.float64)

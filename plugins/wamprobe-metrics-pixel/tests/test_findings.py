@@ -1,0 +1,158 @@
+import attrs
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+import wamprobe_metrics_pixel
+from wamprobe import (
+    Case,
+    Diagnosis,
+    Estimate,
+    Factory,
+    Finding,
+    ModelCapabilities,
+    Prediction,
+    Registry,
+    Setup,
+    evaluate,
+    hookimpl,
+)
+from wamprobe.testing import DotModel, DotTask, evaluate_arrays
+
+
+class Altered:
+    def __init__(self, alter, gain=1.0, **capabilities):
+        self.alter = alter
+        self.exact = DotModel(gain, states=False, frames=True, **capabilities)
+        self.capabilities = self.exact.capabilities
+
+    def predict(self, batch):
+        frames = self.alter(self.exact.predict(batch).frames.astype(float))
+        return Prediction(frames=np.rint(frames.clip(0, 255)).astype(np.uint8))
+
+
+def noisy(frames, std=8):
+    return frames + np.random.default_rng(0).normal(0, std, frames.shape)
+
+
+def blurry(frames):
+    return gaussian_filter(frames, 1.2, axes=(2, 3))
+
+
+def bgr(frames):
+    return frames[..., ::-1]
+
+
+def upside_down(frames):
+    return frames[:, :, ::-1]
+
+
+def findings(model, contexts=20, task=None, **options):
+    record = evaluate(model, task or DotTask(), contexts=contexts, metrics=["psnr"], **options)
+    return {finding["id"]: finding for finding in record.findings()}
+
+
+@pytest.mark.parametrize("degrade", [np.asarray, noisy, blurry])
+@pytest.mark.parametrize(
+    ("fault", "name", "words"),
+    [
+        (bgr, "channels-swapped", "read as BGR"),
+        (upside_down, "frames-flipped", "flipped top to bottom"),
+        (lambda f: f[:, :, :, ::-1], "frames-flipped", "mirrored left to right"),
+        (lambda f: f[:, :, ::-1, ::-1], "frames-flipped", "are rotated by 180°"),
+        (lambda f: f.swapaxes(2, 3), "frames-flipped", "are transposed."),
+        (lambda f: np.rot90(f, 1, (2, 3)), "frames-flipped", "90° clockwise"),
+        (lambda f: np.rot90(f, -1, (2, 3)), "frames-flipped", "90° anticlockwise"),
+    ],
+)
+def test_a_planted_layout_is_named_with_its_correction(fault, name, words, degrade):
+    found = findings(Altered(lambda frames: degrade(fault(frames))))
+    assert list(found) == [name]
+    assert words in found[name]["text"]
+    assert found[name]["evidence"][0]["ci"][0] > 0.2
+
+
+def test_two_faults_are_both_named_in_wide_frames():
+    model = Altered(lambda frames: noisy(bgr(upside_down(frames))), frame_size=(12, 20))
+    assert set(findings(model)) == {"channels-swapped", "frames-flipped"}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Altered(np.asarray),
+        Altered(lambda frames: noisy(frames, 40)),
+        Altered(lambda frames: blurry(blurry(blurry(frames)))),
+        Altered(np.asarray, gain=0),
+        Altered(np.asarray, gain=-1),
+        Altered(lambda frames: 255 - frames),
+        Altered(lambda frames: frames + np.array([0, 0, 60])),
+        Altered(lambda frames: frames * 0 + np.array([18, 25, 35])),
+        Altered(lambda frames: frames.mean(axis=-1, keepdims=True).repeat(3, axis=-1)),
+    ],
+    ids=["exact", "noisy", "blurry", "still", "reversed", "inverted", "blue-cast", "flat", "grey"],
+)
+def test_other_models_are_not_accused_of_a_layout(model):
+    assert findings(model) == {}
+
+
+def test_a_negative_of_a_shaded_scene_is_no_flip():
+    shading = np.linspace(0, 255, 16)[:, None, None] + np.zeros((12, 2, 1, 16, 16, 3))
+    truth = noisy(shading).clip(0, 255).astype(np.uint8)
+    record = evaluate_arrays({"frames": truth}, {"frames": 255 - truth}, metrics=["psnr"])
+    assert record.findings() == []
+
+
+def test_two_contexts_are_no_evidence():
+    assert findings(Altered(bgr), contexts=2) == {}
+
+
+def test_the_faulty_camera_is_named():
+    class Still:
+        capabilities = ModelCapabilities("still", frames=True, cameras=("top", "wrist"))
+
+        def predict(self, batch):
+            frames = {name: seen.repeat(batch.horizon, 1) for name, seen in batch.frames.items()}
+            return Prediction(frames={**frames, "wrist": bgr(frames["wrist"])})
+
+    task = DotTask()
+    task.spec = attrs.evolve(task.spec, cameras={"top": (16, 16), "wrist": (12, 12)})
+    text = findings(Still(), task=task)["channels-swapped"]["text"]
+    assert "'wrist'" in text
+    assert "'top'" not in text
+
+
+def test_a_flip_hides_its_symptom():
+    class Symptom:
+        @hookimpl
+        def wamprobe_findings(self):
+            return [Factory("symptom", Diagnosis(lambda _: [Finding("wrong-futures", "Wrong.")]))]
+
+    registry = Registry([wamprobe_metrics_pixel, Symptom()])
+    assert list(findings(Altered(np.asarray), registry=registry)) == ["wrong-futures"]
+    assert list(findings(Altered(upside_down), registry=registry)) == ["frames-flipped"]
+
+
+@pytest.mark.parametrize(
+    ("psnr", "identification", "expected"),
+    [
+        ((31, 30, 32), (0.5, 0.42, 0.58), True),
+        ((31, 30, 32), (0.5, 0.2, 0.8), False),
+        ((31, 30, 32), (0.95, 0.9, 1.0), False),
+        ((31, 30, 32), None, False),
+        ((26, 20, 32), (0.5, 0.42, 0.58), False),
+        ((12, 11, 13), (0.5, 0.42, 0.58), False),
+    ],
+)
+def test_looks_right_needs_both_halves_beyond_doubt(psnr, identification, expected):
+    given = {"psnr": psnr, "pixel_branch_identification": identification}
+    case = Case(
+        setup=Setup(DotTask().spec, DotModel(frames=True).capabilities),
+        contexts=30,
+        metrics={name: Estimate(e[0], e[1:], 30) for name, e in given.items() if e},
+        values={},
+        weights={},
+        marks={},
+    )
+    diagnosis = Registry([wamprobe_metrics_pixel]).create("findings", "looks-right-moves-wrong")
+    assert bool(diagnosis.judge(case)) == expected

@@ -1,0 +1,65 @@
+import attrs
+import numpy as np
+import pytest
+
+from wamprobe import ModelCapabilities, Prediction, UsageError, evaluate
+from wamprobe.testing import DotModel, DotTask, evaluate_arrays
+
+NAMES = {"psnr", "global_ssim", "ssim"}
+
+
+def test_a_context_is_the_mean_of_its_frames_decibels():
+    truth = np.zeros((2, 2, 2, 12, 12, 3), np.uint8)
+    predicted = truth.copy()
+    predicted[0, 0, 0] = 16
+    record = evaluate_arrays({"frames": truth}, {"frames": predicted}, metrics=["pixel"])
+    rows = [row["metrics"] for row in record.results]
+    assert set(rows[0]) == NAMES
+    assert rows[0]["psnr"] == pytest.approx((24.0484 + 300) / 4, abs=1e-4)
+    assert rows[1] == {"psnr": 100, "global_ssim": 1, "ssim": 1}
+
+
+class TwoCameras:
+    """Repeats what it sees, and the side camera's frames come out black."""
+
+    capabilities = ModelCapabilities("two", frames=True, cameras=("top", "side"), stride=2)
+
+    def predict(self, batch):
+        frames = {name: seen.repeat(2, axis=1) for name, seen in batch.frames.items()}
+        return Prediction(frames={**frames, "side": frames["side"] * 0})
+
+
+def two_camera_task(side):
+    task = DotTask()
+    task.spec = attrs.evolve(task.spec, cameras={"top": (16, 16), "side": side})
+    return task
+
+
+def test_cameras_are_given_singly_and_weigh_the_same():
+    record = evaluate(TwoCameras(), two_camera_task((12, 40)), contexts=3, metrics=["pixel"])
+    for name in NAMES:
+        top, side = (record.metric(f"{name}/{camera}").value for camera in ("top", "side"))
+        assert side < top
+        assert record.metric(name).value == pytest.approx((top + side) / 2)
+
+
+def test_frames_smaller_than_the_window_skip_ssim_alone():
+    record = evaluate(TwoCameras(), two_camera_task((10, 40)), contexts=2, metrics=["pixel"])
+    model = record.summary["models"]["two"]
+    assert model["skipped"] == {
+        "ssim": "the 10×40 frames of camera 'side' are smaller than its 11×11 window"
+    }
+    assert {"psnr", "global_ssim"} <= set(model["metrics"])
+
+
+def test_a_model_without_frames_is_skipped():
+    models = [DotModel(frames=True), DotModel(model_id="blind")]
+    record = evaluate(models, DotTask(), contexts=2, metrics=["pixel"])
+    assert set(record.summary["models"]["blind"]["skipped"]) == NAMES
+    assert record.metric("ssim", "dot").value == 1
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:99"])
+def test_an_unusable_device_is_refused_before_any_work(device):
+    with pytest.raises(UsageError, match="device="):
+        evaluate(DotModel(frames=True), DotTask(), contexts=2, metrics=[f"ssim,device={device}"])
