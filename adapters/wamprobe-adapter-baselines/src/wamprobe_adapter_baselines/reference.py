@@ -1,0 +1,118 @@
+"""What the reference models share: they answer in whatever layout is wanted."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+
+from wamprobe import (
+    Array,
+    DirectModel,
+    Futures,
+    ModelCapabilities,
+    Prediction,
+    Query,
+    Setup,
+    TaskSpec,
+    UsageError,
+    View,
+)
+
+
+class Reference(DirectModel):
+    """Alters the true futures, and cuts them to the wanted groups, stride and views."""
+
+    name: ClassVar[str]
+    stochastic: ClassVar[bool] = False
+    _setup: Setup
+
+    @abstractmethod
+    def imagine(self, query: Query, views: Sequence[View]) -> Futures:
+        """Its futures: whole states at every step, and frames in `views`."""
+
+    def gives_states(self, task: TaskSpec) -> bool:
+        return True
+
+    def gives_frames(self, task: TaskSpec) -> bool:
+        return True
+
+    def gives_returns(self) -> bool:
+        return True
+
+    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+        states = wanted.states and bool(task.state_groups) and self.gives_states(task)
+        frames = wanted.frames and bool(task.cameras) and self.gives_frames(task)
+        # Without a scorer, only a model's own scores can rank the branches.
+        unscored = "returns" in task.provides and "scorer" not in task.provides
+        groups = wanted.state_groups
+        capabilities = ModelCapabilities(
+            self.name,
+            states=states,
+            frames=frames,
+            scores=unscored and self.gives_returns(),
+            state_groups=task.observed_groups if groups == "observation" else groups,
+            stride=wanted.stride,
+            cameras=wanted.cameras if frames else (),
+            frame_size=wanted.frame_size if frames else None,
+            stochastic=self.stochastic,
+        )
+        if not capabilities.outputs:
+            raise UsageError(
+                f"model {self.name!r} cannot be computed: task {task.name!r} lacks "
+                "the states or frames that it starts from"
+            )
+        self._setup = Setup(task, capabilities)
+        return capabilities
+
+    def answer(self, query: Query) -> Prediction:
+        model, views = self._setup.capabilities, self._setup.views
+        futures = self.imagine(query, views)
+        return Prediction(
+            states=self._cut(futures.states) if model.states else None,
+            frames={view.camera: futures.frames[view] for view in views} or None,
+            scores=futures.returns if model.scores else None,
+        )
+
+    def _cut(self, states: Array) -> Array:
+        model = self._setup.capabilities
+        states = states[:, :, model.stride - 1 :: model.stride]
+        if not model.state_groups:
+            return states
+        return states[..., [index for group in self._setup.groups for index in group.indices]]
+
+
+class Displaced(Reference):
+    """Moves the position groups away from the truth. Frames must then be drawn anew."""
+
+    @abstractmethod
+    def displace(self, query: Query, positions: Array) -> Array:
+        """Its version of the true `positions[C,K,T,P]`."""
+
+    def gives_states(self, task: TaskSpec) -> bool:
+        return bool(task.position_groups)
+
+    def gives_frames(self, task: TaskSpec) -> bool:
+        return self.gives_states(task) and "drawing" in task.provides
+
+    def gives_returns(self) -> bool:
+        return False
+
+    def imagine(self, query: Query, views: Sequence[View]) -> Futures:
+        chunk = query.chunk
+        columns = position_columns(chunk.task.spec)
+        states = chunk.futures(query.actions).states.copy()
+        states[..., columns] = self.displace(query, states[..., columns])
+        frames = {
+            view: chunk.task.draw(
+                chunk.contexts,
+                states[:, :, view.stride - 1 :: view.stride],
+                attrs.evolve(view, stride=1),
+            )
+            for view in views
+        }
+        return Futures(states=states, frames=frames)
+
+
+def position_columns(task: TaskSpec) -> list[int]:
+    return [index for group in task.position_groups for index in group.indices]
