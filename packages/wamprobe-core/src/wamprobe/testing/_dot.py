@@ -1,4 +1,4 @@
-"""The smallest task that has every feature, and a model that solves it."""
+"""The smallest task that has every feature, a model that solves it, and a metric."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,8 @@ import numpy as np
 
 from .._adapter import Batch, ModelCapabilities, Prediction
 from .._arrays import Array
+from .._card import MetricCard
+from .._metric import Metric, Trial, Values
 from .._seeds import uniform
 from .._spec import Control, StateGroup, TaskSpec, View
 from .._task import Candidates, Contexts, Futures, Task
@@ -125,3 +127,25 @@ class DotModel:
     def encode(self, frames: Array) -> Array:
         """Row and column means [N,T,H+W] of `frames[N,T,H,W,3]`."""
         return np.concatenate([frames.mean(axis=(3, 4)), frames.mean(axis=(2, 4))], axis=-1)
+
+
+def _final_error(trial: Trial) -> Values:
+    errors = trial.true_states - trial.predicted.states
+    return Values(np.linalg.norm(errors[:, :, -1], axis=-1).mean(axis=1))
+
+
+FINAL_ERROR = Metric(
+    MetricCard(
+        name="final_error",
+        definition="The mean distance between predicted and true final states.",
+        requires=("states",),
+        unit="position",
+        range=(0, None),
+        direction="lower",
+        interval="unbounded",
+        misleads="It mixes all state groups, so it is for tests only.",
+        reference_order=("oracle > copy-last",),
+    ),
+    _final_error,
+    example_priority=1,
+)

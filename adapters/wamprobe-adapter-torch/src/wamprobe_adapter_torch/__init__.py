@@ -1,0 +1,23 @@
+"""Any `torch.nn.Module` as a WAMProbe model."""
+
+from typing import TYPE_CHECKING, Any
+
+from wamprobe import Factory, hookimpl
+
+if TYPE_CHECKING:
+    from .adapter import TorchAdapter
+
+__all__ = ["TorchAdapter"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "TorchAdapter":
+        raise AttributeError(name)
+    from .adapter import TorchAdapter  # Listing plugins must not import torch.
+
+    return TorchAdapter
+
+
+@hookimpl
+def wamprobe_adapters() -> list[Factory]:
+    return [Factory("torch", "wamprobe_adapter_torch.loading:load", "A torch.nn.Module.")]

@@ -1,0 +1,145 @@
+"""Runs a module on WAMProbe's batches."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from wamprobe import Array, Batch, ModelCapabilities, Prediction, UsageError
+
+MODES = ("step", "rollout")
+PREDICTS: dict[str, dict[str, Any]] = {
+    "states": {"states": True},
+    "observations": {"states": True, "state_groups": "observation"},
+    "frames": {"frames": True, "pixel_range": (0, 1)},
+    "latents": {"latents": True, "pixel_range": (0, 1)},
+}
+
+
+class TorchAdapter:
+    """Wraps `module(x, action)` (mode "step") or `module(x, actions[N,T,A])` (mode "rollout").
+
+    What `x` is, and what comes back per step, follows from `predicts`:
+
+    - "states" or "observations": `[N,D]`, the task's state or the simulator's own vector;
+    - "frames": `x[N,history,3,H,W]` in `pixel_range`, giving `[N,3,H,W]`;
+    - "latents": `x[N,history,...]` from `module.encode(frames[M,3,H,W])`, giving `[N,...]`.
+
+    With `residual`, the module gives the change from the newest `x`. With `noise`, it takes a third
+    argument of that many standard normal numbers per row and step, drawn from the row's seed. A
+    module that samples by itself needs `stochastic=True`, and is then run row by row.
+
+    Further keywords are capabilities. The module is put in eval mode and moved to `device`.
+    """
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        *,
+        mode: str = "step",
+        predicts: str = "states",
+        residual: bool = False,
+        noise: int = 0,
+        device: str = "auto",
+        **capabilities: Any,
+    ) -> None:
+        if mode not in MODES or predicts not in PREDICTS:
+            raise UsageError(f"mode must be one of {MODES}, and predicts one of {(*PREDICTS,)}")
+        if predicts == "latents" and not hasattr(module, "encode"):
+            raise UsageError("a module that predicts latents needs a method encode(frames)")
+        if unknown := set(capabilities) - set(attrs.fields_dict(ModelCapabilities)):
+            raise UsageError(f"the torch adapter has no option {min(unknown)!r}")
+        declared = {
+            **PREDICTS[predicts],
+            "model_id": type(module).__name__,
+            "stochastic": noise > 0,
+        }
+        self.capabilities = ModelCapabilities(**{**declared, **capabilities})
+        if len(self.capabilities.cameras) > 1:
+            raise UsageError("the torch adapter takes one camera; write an adapter for several")
+        self.mode, self.predicts, self.residual, self.noise = mode, predicts, residual, noise
+        self.device = _device(device)
+        self.module = module.to(self.device).eval()
+        weights = (p for p in module.parameters() if p.is_floating_point())
+        self.dtype = next(weights, torch.zeros(())).dtype
+        self.provenance: dict[str, Any] = {"device": self.device.type, "dtype": str(self.dtype)}
+
+    @torch.inference_mode()
+    def predict(self, batch: Batch) -> Prediction:
+        if self.capabilities.stochastic and not self.noise:
+            future = torch.cat([self._seeded(batch.select([row])) for row in range(len(batch))])
+        else:
+            future = self._future(batch)
+        if self.predicts == "frames":
+            return Prediction(frames=future.movedim(2, -1))
+        return Prediction(latents=future) if self.predicts == "latents" else Prediction(future)
+
+    @property
+    def encode(self) -> Any:
+        if self.predicts != "latents":
+            raise AttributeError("only a latent model encodes")
+        return self._encode
+
+    @torch.inference_mode()
+    def _encode(self, frames: Array) -> Tensor:
+        """Latents [N,T,...] of uint8 `frames[N,T,H,W,3]`."""
+        encoder: Any = self.module.encode
+        latents: Tensor = encoder(self._pixels(frames).flatten(0, 1))
+        return latents.unflatten(0, frames.shape[:2])  # type: ignore[no-any-return]
+
+    def _seeded(self, row: Batch) -> Tensor:
+        """The global generator serves one row at a time, and is left as it was found."""
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            torch.manual_seed(int(row.seeds[0]))
+            return self._future(row)
+
+    def _future(self, batch: Batch) -> Tensor:
+        """[N,T/stride,...]"""
+        windowed = self.predicts in ("frames", "latents")
+        x = self._inputs(batch)
+        controls = [self._tensor(batch.actions)]
+        if self.noise:
+            shape = (batch.horizon, self.noise)
+            draws = [np.random.default_rng(seed).standard_normal(shape) for seed in batch.seeds]
+            controls.append(self._tensor(np.array(draws)))
+        if self.mode == "rollout":
+            future: Tensor = self.module(x, *controls)
+            return future + (x[:, -1:] if windowed else x[:, None]) if self.residual else future
+        steps = []
+        for step in range(batch.horizon):
+            # A clone, as a module may write to its input, which is also its previous answer.
+            ahead = self.module(x.clone(), *(control[:, step] for control in controls))
+            if self.residual:
+                ahead = ahead + (x[:, -1] if windowed else x)
+            steps.append(ahead.clone())
+            x = torch.cat([x[:, 1:], ahead[:, None]], dim=1) if windowed else ahead
+        stride = self.capabilities.stride
+        return torch.stack(steps[stride - 1 :: stride], dim=1)
+
+    def _inputs(self, batch: Batch) -> Tensor:
+        if self.predicts == "observations":
+            return self._tensor(batch.observation)
+        if self.predicts == "states":
+            assert batch.state is not None
+            return self._tensor(batch.state)
+        (frames,) = batch.frames.values()
+        return self._pixels(frames) if self.predicts == "frames" else self._encode(frames)
+
+    def _pixels(self, frames: Array) -> Tensor:
+        """[...,3,H,W] in the declared range, from uint8 [...,H,W,3]."""
+        low, high = self.capabilities.pixel_range or (0, 1)
+        return (self._tensor(frames).movedim(-1, -3) / 255 * (high - low) + low).contiguous()
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.tensor(array, dtype=self.dtype, device=self.device)
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (AssertionError, RuntimeError) as error:
+        raise UsageError(f"the device {name!r} cannot be used: {error}") from None

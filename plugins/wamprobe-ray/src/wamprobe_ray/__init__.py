@@ -1,0 +1,8 @@
+"""The `ray` executor."""
+
+from wamprobe import Factory, hookimpl
+
+
+@hookimpl
+def wamprobe_executors() -> list[Factory]:
+    return [Factory("ray", "wamprobe_ray.executor:RayExecutor", "Actors on a Ray cluster.")]

@@ -1,0 +1,161 @@
+"""Sessions on Ray actors. A lost actor's item goes to another, and the actor is replaced."""
+
+import contextlib
+import logging
+import os
+import pickle
+import sys
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from wamprobe import (
+    Evaluation,
+    ModelError,
+    Pool,
+    Session,
+    UsageError,
+    WAMProbeError,
+    Work,
+    blame,
+    check_limit,
+    pickled,
+)
+
+MAX_LOSSES = 3
+"""Workers that one item may take down with it before the item gets the blame."""
+_CLOSE_SECONDS = 10
+
+
+class RayExecutor:
+    """`workers` actors with `cpus` and `gpus` each; by default as many as the cluster holds.
+
+    If no worker can be placed for `wait` seconds, the run stops and can be continued.
+    """
+
+    def __init__(
+        self,
+        address: str = "auto",
+        workers: int | None = None,
+        gpus: float = 0,
+        cpus: float = 1,
+        wait: float = 600,
+    ) -> None:
+        if workers is not None:
+            check_limit("workers", workers)
+        if not (cpus > 0 and gpus >= 0 and wait > 0):
+            raise UsageError("the ray executor needs cpus and wait above 0, and gpus of 0 or more")
+        self.address, self.workers, self.wait = address, workers, wait
+        self.needs = {"CPU": cpus, "GPU": gpus}
+
+    @contextlib.contextmanager
+    def start(self, evaluation: Evaluation) -> Iterator[Pool]:
+        recipe = pickled(evaluation)
+        with contextlib.ExitStack() as cleanup:
+            if not ray.is_initialized():
+                self._connect()
+                cleanup.callback(ray.shutdown)
+            actors = cleanup.enter_context(contextlib.closing(_Actors(self, recipe)))
+            for _ in range(self.workers or self._room()):
+                actors.add()
+            yield actors.map
+
+    def _connect(self) -> None:
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                ray.init(self.address, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError) as error:
+            raise UsageError(
+                f"cannot reach a Ray cluster ({error}). Start one with `ray start --head`, or "
+                "name it as --executor ray,address=HOST:PORT; on one machine, --workers is enough"
+            ) from None
+
+    def _room(self) -> int:
+        total = ray.cluster_resources()
+        room = min(total.get(name, 0) / need for name, need in self.needs.items() if need)
+        if room < 1:
+            raise UsageError(f"the Ray cluster has no room for a worker that needs {self.needs}")
+        return int(room)
+
+
+class _Worker:
+    def __init__(self, recipe: bytes, folder: str, threads: str | None) -> None:
+        self._recipe = recipe
+        self._session: Session | None = None
+        with contextlib.suppress(OSError):  # Relative paths mean what they do to the driver.
+            os.chdir(folder)
+        # Ray lowers the thread count, which can change a network's rounding.
+        os.environ.pop("OMP_NUM_THREADS", None)
+        os.environ.update({"OMP_NUM_THREADS": threads} if threads else {})
+
+    def placed(self) -> None:
+        """Returns once the actor has a node."""
+
+    def run(self, work: Work, item: Any) -> Any:
+        try:
+            with blame("a Ray worker"):
+                self._session = self._session or Session(pickle.loads(self._recipe))
+                return work(self._session, item)
+        except WAMProbeError as error:
+            return error
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
+
+class _Actors:
+    def __init__(self, executor: RayExecutor, recipe: bytes) -> None:
+        self._executor = executor
+        self._arguments = (recipe, str(Path.cwd()), os.environ.get("OMP_NUM_THREADS"))
+        self._idle: list[Any] = []
+        self._pending: dict[Any, tuple[Any, int | None]] = {}
+        """By object reference: the actor, and its item's position, or None while it is placed."""
+
+    def add(self) -> None:
+        needs = self._executor.needs
+        remote: Any = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"])(_Worker)
+        actor = remote.remote(*self._arguments)
+        self._pending[actor.placed.remote()] = (actor, None)
+
+    def map(self, work: Work, items: Sequence[Any]) -> Iterator[Any]:
+        waiting = deque(range(len(items)))
+        losses: Counter[int | None] = Counter()
+        while waiting or self._working():
+            while waiting and self._idle:
+                actor, position = self._idle.pop(), waiting.popleft()
+                self._pending[actor.run.remote(work, items[position])] = (actor, position)
+            timeout = None if self._working() else self._executor.wait
+            ready, _ = ray.wait(list(self._pending), timeout=timeout)
+            if not ready:
+                raise ModelError(f"Ray placed no worker with {self._executor.needs} in {timeout} s")
+            actor, done = self._pending.pop(ready[0])
+            try:
+                result = ray.get(ready[0])
+            except RayError as error:
+                losses[done] += 1
+                if losses[done] > MAX_LOSSES:
+                    raise ModelError(f"Ray workers keep dying: {error}") from error
+                print("A Ray worker was lost; another takes over its work.", file=sys.stderr)
+                waiting.extendleft([] if done is None else [done])
+                self.add()
+                continue
+            self._idle.append(actor)
+            if isinstance(result, WAMProbeError):
+                raise result
+            if done is not None:
+                yield result
+
+    def close(self) -> None:
+        working = [actor for actor, item in self._pending.values() if item is not None]
+        if closing := [actor.close.remote() for actor in (*self._idle, *working)]:
+            ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS)
+        for actor in (*self._idle, *(actor for actor, _ in self._pending.values())):
+            ray.kill(actor)
+
+    def _working(self) -> bool:
+        return any(position is not None for _, position in self._pending.values())
