@@ -1,0 +1,193 @@
+"""gym-pusht's PushT-v0. Lengths are pixels of its 512×512 table, and y points down."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Candidates,
+    Contexts,
+    Control,
+    Reading,
+    StateGroup,
+    TaskSpec,
+    UsageError,
+)
+
+from ._base import (
+    FEATURES,
+    LEAD_IN,
+    ReadyMadeTask,
+    bearing,
+    between,
+    heading,
+    length,
+    travel,
+    unit,
+    wander,
+)
+from ._imports import import_quietly
+from ._pusht_physics import GOAL_POSE, World, is_solved, place
+
+_KEYPOINTS = ((-60.0, 15.0), (60.0, 15.0), (0.0, 120.0))  # The three ends of the T.
+_GOAL = np.array(place(_KEYPOINTS, GOAL_POSE))
+_GOAL.flags.writeable = False
+_CLEAR = 100.0  # At this distance from the block's middle, the agent cannot touch it.
+_STRIDE = 30.0  # How far a full control moves the target.
+_TOUCHING = 0.5
+
+
+class PushT(ReadyMadeTask):
+    """Restores by replaying from the reset, as pymunk's contact caches cannot be copied."""
+
+    simulators = ("pymunk", "gym-pusht")
+    views: ClassVar[dict[str, Any]] = {"top": None}
+    template = TaskSpec(
+        name="pusht",
+        horizon=8,
+        branches=6,
+        action_low=(0, 0),
+        action_high=(512, 512),
+        state_groups=(
+            StateGroup("effector", (0, 1), "px", 0.5, axes=("x", "y")),
+            StateGroup("object", range(2, 8), "px", 0.5, axes=("x", "y")),
+            StateGroup("object_cos_sin", (8, 9), kind="other"),
+            StateGroup("effector_velocity", (10, 11), "px/s", kind="other"),
+            StateGroup("object_velocity", (12, 13, 14), "px/s, rad/s", kind="other"),
+            StateGroup("contact", (15,), kind="flag"),
+        ),
+        provides=FEATURES,
+        typical_motion=100.0,
+        scorer_groups=("object",),
+        observed_groups=("effector", "object", "object_cos_sin"),
+        observation_size=5,
+        noop="the agent's present position as the target",
+        control=Control(steps=30, prefix=3, tolerance=15.0),
+        chunk_size=128,
+    )
+
+    def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
+        while True:
+            block = [*rng.uniform(130, 380, 2), rng.uniform(-np.pi, np.pi)]
+            self.restore(((0.0, 0.0, *block), ()))
+            middle = _middle(self.read().state[2:8])
+            side = bearing(middle - _middle(_GOAL)) + rng.normal(0, 1.2)
+            target = middle + rng.uniform(_CLEAR, 1.3 * _CLEAR) * heading(side)
+            if (np.abs(target - 256) < 230).all() and (np.abs(middle - 256) < 160).all():
+                break
+        self.restore(((*target.tolist(), *block), ()))
+        stride = unit(middle + rng.uniform(-20, 20, 2) - target) * rng.uniform(12, 20)
+        # Four in ten stop short of the block; the others end up pushing it.
+        stop_at = rng.uniform(20, 60) if rng.random() < 0.4 else -math.inf
+        for _ in range(LEAD_IN):
+            if self._world.gap() > stop_at:
+                target = np.clip(target + stride, 0, 512)
+            yield target
+
+    def step(self, action: Array) -> None:
+        x, y = action.tolist()
+        self._world.step(x, y)
+        self._targets += ((x, y),)
+
+    def read(self) -> Reading:
+        world = self._world
+        block, agent = world.block, world.agent
+        x, y, angle = pose = (*block.position, block.angle)
+        position, velocity = agent.position, agent.velocity
+        state = (
+            *(*position, *place(_KEYPOINTS, pose), math.cos(angle), math.sin(angle)),
+            *(*velocity, *block.velocity, block.angular_velocity, world.gap() < _TOUCHING),
+        )
+        return Reading(
+            np.array(state),
+            np.array((*position, x, y, angle % (2 * math.pi))),
+            proprio=np.array((*position, *velocity)),
+            goal=_GOAL,
+            success=is_solved(pose),
+        )
+
+    def save(self) -> Any:
+        return self._origin, self._targets
+
+    def restore(self, saved: Any) -> None:
+        self._origin: tuple[float, ...] = saved[0]
+        self._targets: tuple[tuple[float, float], ...] = saved[1]
+        self._world = World(self._origin)
+        for target in self._targets:
+            self._world.step(*target)
+
+    def render(self, camera: str, size: tuple[int, int]) -> Array:
+        env, world = self._painter, self._world
+        env.agent.position = world.agent.position
+        env.block.angle = world.block.angle  # Before the position, which turning would shift.
+        env.block.position = world.block.position
+        for body in (env.agent, env.block):
+            env.space.reindex_shapes_for_body(body)
+        env.observation_height, env.observation_width = size
+        return np.asarray(env.get_obs())
+
+    @functools.cached_property
+    def _painter(self) -> Any:
+        """The environment itself draws, so that frames are those that models were trained on."""
+        try:
+            env = import_quietly("gym_pusht.envs").PushTEnv(obs_type="pixels")
+        except ImportError as error:
+            if ".so" not in str(error):
+                raise
+            raise UsageError(
+                f"PushT's frames need OpenCV, which cannot be loaded ({error}); install the "
+                "system packages (Debian, Ubuntu: apt install libgl1 libglib2.0-0)"
+            ) from None
+        env.reset(seed=0)
+        return env
+
+    def state_from_observation(self, observations: Array) -> Array:
+        along = heading(observations[..., 4])
+        across = along[..., ::-1] * (-1, 1)
+        keypoints = [observations[..., 2:4] + u * along + v * across for u, v in _KEYPOINTS]
+        unobserved = np.full((*observations.shape[:-1], 6), np.nan)
+        return np.concatenate([observations[..., :2], *keypoints, along, unobserved], axis=-1)
+
+    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
+        horizon = self.spec.horizon
+        agent, middle = contexts.state[:, :2], _middle(contexts.state[:, 2:8])
+        aim = middle[:, None] + between(seeds, "aim", -45, 45, count, 2)
+        beyond = aim + unit(aim - agent[:, None]) * between(seeds, "depth", -30, 90, count, 1)
+        side = bearing(agent - middle)[:, None]
+        turn = between(seeds, "turn", -2.5, 2.5, count)
+        arc = [middle[:, None] + _CLEAR * heading(side + share * turn) for share in (0.3, 0.65, 1)]
+        kinds = {
+            "push": travel(agent, [beyond], between(seeds, "speed", 8, 25, count), horizon),
+            "wander": self.actions_from_controls(contexts, wander(seeds, count, horizon, 2)),
+            "circle": travel(agent, [*arc, aim], between(seeds, "haste", 35, 60, count), horizon),
+        }
+        return self.mix(agent, kinds)
+
+    def actions_from_controls(self, contexts: Contexts, controls: Array) -> Array:
+        targets = contexts.state[:, None, None, :2] + _STRIDE * controls.cumsum(axis=2)
+        return np.asarray(np.clip(targets, 0, 512))
+
+    def score(self, states: Array, goal: Array) -> Array:
+        errors = states[:, :, -1, 2:8] - goal[:, None]
+        return np.asarray(-length(errors.reshape(*errors.shape[:2], 3, 2)).mean(axis=-1))
+
+    def score_actions(self, contexts: Contexts, actions: Array) -> Array:
+        return -length(actions[:, :, -1] - _middle(contexts.goal)[:, None])
+
+    def pose_at_goal(self, state: Array, goal: Array) -> None:
+        self._world.block.angle = GOAL_POSE[2]
+        self._world.block.position = GOAL_POSE[:2]
+        came_from = heading(bearing(_middle(state[2:8]) - _middle(goal)))
+        for distance in np.arange(_CLEAR, 0, -2):
+            self._world.agent.position = (_middle(goal) + distance * came_from).tolist()
+            if self._world.gap() < 2:
+                break
+
+
+def _middle(keypoints: Array) -> Array:
+    """[...,2] from [...,6]."""
+    return np.asarray(keypoints.reshape(*keypoints.shape[:-1], 3, 2).mean(axis=-2))

@@ -1,0 +1,67 @@
+"""Frames of a MuJoCo scene at any size, without touching the simulation."""
+
+import atexit
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wamprobe import Array
+
+from ._gl import select_gl
+from ._imports import import_mujoco
+
+mujoco = import_mujoco()
+
+_MAX_GEOMS = 10_000
+
+
+def draw_plainly(model: Any) -> None:
+    """Drop shadows, reflections and multisampling, which cost a CPU up to 20 times the rest."""
+    model.light_castshadow[:] = 0
+    model.mat_reflectance[:] = 0
+    model.vis.quality.offsamples = 0
+
+
+class Renderer:
+    """One OpenGL context, open until `close` or the end of the process."""
+
+    def __init__(self, model: Any) -> None:
+        backend = select_gl()
+        # MuJoCo may have been imported before the choice, so its own `GLContext` can be another.
+        module = backend if backend in ("egl", "osmesa", "cgl") else "glfw"
+        self._gl = importlib.import_module(f"mujoco.{module}").GLContext(16, 16)
+        self._gl.make_current()
+        self._model = model
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
+        self._options = mujoco.MjvOption()
+        # Left to the garbage collector, it would free whichever context is current just then.
+        atexit.register(self.close)
+
+    def draw(self, data: Any, view: Mapping[str, Any], size: tuple[int, int]) -> Array:
+        """[H,W,3], upright. `view` holds fields of `mujoco.MjvCamera`."""
+        height, width = size
+        camera = mujoco.MjvCamera()
+        for field, value in view.items():
+            setattr(camera, field, value)
+        self._gl.make_current()
+        if (self._context.offHeight, self._context.offWidth) != size:
+            mujoco.mjr_resizeOffscreen(width, height, self._context)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, data, self._options, None, camera, everything, self._scene
+        )
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        frame = np.empty((height, width, 3), dtype=np.uint8)
+        mujoco.mjr_render(viewport, self._scene, self._context)
+        mujoco.mjr_readPixels(frame, None, viewport, self._context)
+        return frame[::-1]
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._gl.make_current()
+        self._context.free()
+        self._gl.free()
