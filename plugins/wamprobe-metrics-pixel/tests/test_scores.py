@@ -95,6 +95,13 @@ def test_flat_and_saturated_frames_survive_float32():
     )
 
 
+def test_the_largest_sums_do_not_overflow():
+    white = np.full((1, 1500, 1500, 3), 255, np.uint8)
+    expected = [0, 2.55**2 / (255**2 + 2.55**2)]
+    assert np.ravel(psnr_and_global_ssim(white, white * 0)) == pytest.approx(expected, abs=1e-12)
+    assert np.ravel(psnr_and_global_ssim(white, white)).tolist() == [100, 1]
+
+
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.integers(11, 150), st.integers(11, 150), st.data())
 def test_a_lone_changed_value_is_seen_anywhere(height, width, data):

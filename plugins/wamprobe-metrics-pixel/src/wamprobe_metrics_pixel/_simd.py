@@ -1,4 +1,4 @@
-"""Short float32 vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
+"""Short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
 
 The IR is generic, so LLVM maps it to whatever the CPU has. Nothing here checks bounds, and
 every array must be one-dimensional and contiguous.
@@ -22,7 +22,13 @@ LANES = 8
 """Length of a single vector. A double vector is two of them, side by side."""
 
 RUN = 32
-"""Bytes that `interleave` takes from each source."""
+"""Bytes that `interleave` reads at once."""
+
+SHORT_RUN = 16
+"""The same for `add_moments`, whose six running sums must stay in registers."""
+
+MOST_RUNS = 128
+"""int16 holds the sum of this many values of s or d."""
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 
@@ -52,6 +58,10 @@ def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
+def _sum_and_difference(builder: Any, a: Any, b: Any) -> tuple[Any, Any]:
+    return builder.sub(builder.add(a, b), a.type([PEAK] * a.type.count)), builder.sub(a, b)
+
+
 @intrinsic
 def load_pair(_: Any, x: Any, y: Any, at: Any) -> Any:
     """The double vector `[x + y - 255 | x - y]` from the uint8 values at `x[at:]` and `y[at:]`."""
@@ -60,7 +70,7 @@ def load_pair(_: Any, x: Any, y: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointers = (_pointer(context, builder, x, array, args[2], narrow) for array in args[:2])
         a, b = (builder.zext(builder.load(pointer, align=1), wide) for pointer in pointers)
-        halves = builder.sub(builder.add(a, b), wide([PEAK] * LANES)), builder.sub(a, b)
+        halves = _sum_and_difference(builder, a, b)
         first, second = (builder.sitofp(half, _SINGLE.llvm) for half in halves)
         return _pick(builder, first, second, list(range(2 * LANES)))
 
@@ -136,6 +146,51 @@ def interleave(_: Any, source: Any, start: Any, step: Any, last: Any, target: An
             builder.store(value, _pointer(context, builder, target, bytes_out, place, run), align=1)
 
     return types.void(source, types.intp, types.intp, types.intp, target, types.intp), emit
+
+
+@intrinsic
+def add_moments(
+    _: Any, x: Any, y: Any, start: Any, step: Any, runs: Any, totals: Any, at: Any
+) -> Any:
+    """Sum s, d, s² and d² lane by lane, over up to `MOST_RUNS` runs that lie `step` bytes apart.
+
+    Moment `m` is added to the int32 values at `totals[at + m * step:]`.
+    """
+    narrow, short, wide = (ir.VectorType(ir.IntType(bits), SHORT_RUN) for bits in (8, 16, 32))
+    words = ir.VectorType(ir.IntType(32), SHORT_RUN // 2)
+    sixteen = words([16] * (SHORT_RUN // 2))
+    riffle = [i // 2 + i % 2 * SHORT_RUN // 2 for i in range(SHORT_RUN)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first, stride, count, output, offset = args[2:]
+
+        def add(pointer: Any, value: Any) -> None:
+            builder.store(builder.add(builder.load(pointer, align=4), value), pointer, align=4)
+
+        # A square fills 16 bits. Adding neighbours as one word, and the odd ones again on their
+        # own, is cheaper than widening each, and leaves the even ones as the difference.
+        linear, packed, odd = (
+            [cgutils.alloca_once_value(builder, kind(None)) for _ in "sd"]
+            for kind in (short, words, words)
+        )
+        with cgutils.for_range(builder, count) as loop:
+            place = builder.add(first, builder.mul(loop.index, stride))
+            pointers = (_pointer(context, builder, x, array, place, narrow) for array in args[:2])
+            a, b = (builder.zext(builder.load(pointer, align=1), short) for pointer in pointers)
+            for i, value in enumerate(_sum_and_difference(builder, a, b)):
+                squares = builder.bitcast(builder.mul(value, value), words)
+                add(linear[i], value)
+                add(packed[i], squares)
+                add(odd[i], builder.lshr(squares, sixteen))
+        moments = [builder.sext(builder.load(total), wide) for total in linear]
+        for both, odds in zip(map(builder.load, packed), map(builder.load, odd), strict=True):
+            evens = builder.sub(both, builder.shl(odds, sixteen))
+            moments.append(_pick(builder, evens, odds, riffle))
+        for m, moment in enumerate(moments):
+            place = builder.add(offset, builder.mul(stride, stride.type(m)))
+            add(_pointer(context, builder, totals, output, place, wide), moment)
+
+    return types.void(x, x, types.intp, types.intp, types.intp, totals, types.intp), emit
 
 
 @intrinsic

@@ -22,11 +22,13 @@ class TorchPath:
     def ssim(self, x: Frames, y: Frames) -> Array:
         """SSIM [N] of frames [N,H,W,3]."""
         # cuDNN may convolve in TF32 and autocast in half precision; both lose the variances.
-        with (
-            torch.backends.cudnn.flags(enabled=False),
-            torch.autocast(torch.device(self.device).type, enabled=False),
-        ):
-            return self._in_batches(_ssim, x, y)
+        cudnn = torch.backends.cudnn
+        was_enabled, cudnn.enabled = cudnn.enabled, False
+        try:
+            with torch.autocast(torch.device(self.device).type, enabled=False):
+                return self._in_batches(_ssim, x, y)
+        finally:
+            cudnn.enabled = was_enabled
 
     def sums(self, x: Frames, y: Frames) -> Array:
         """Sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
