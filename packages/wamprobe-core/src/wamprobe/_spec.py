@@ -13,6 +13,7 @@ from ._limits import check_limit
 
 FEATURES = {
     "initial_state": "gives no initial state",
+    "initial_frame": "gives no initial frame",  # Said by stored tasks; a live one can always draw.
     "noop": "marks no no-op branch",
     "goal": "has no separate goal",
     "goal_frames": "cannot draw its goal",

@@ -42,7 +42,7 @@ class _ArrayTask(Task):
             action_high=(),
             state_groups=tuple(groups) or ((StateGroup("state", range(size)),) if size else ()),
             cameras={"main": given["frames"].shape[3:5]} if "frames" in given else {},
-            provides={"initial_state", "noop", "returns", "latents"} & set(given),
+            provides={"initial_state", "initial_frame", "noop", "returns", "latents"} & set(given),
         )
 
     def _rows(self, key: str, rows: Array) -> Any:
