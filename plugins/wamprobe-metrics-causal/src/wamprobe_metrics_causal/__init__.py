@@ -21,3 +21,13 @@ def wamprobe_metrics() -> Iterator[Factory]:
         for member in members:
             summary = member.card.definition.partition(". ")[0].removesuffix(".")
             yield Factory(member.card.name, member, summary, packs=("causal", pack))
+
+
+@hookimpl
+def wamprobe_findings() -> Iterator[Factory]:
+    yield Factory(
+        "causal",
+        f"{__name__}.findings:DIAGNOSIS",
+        "ignored actions, wrong direction, size, timing or axes, drift and leaks",
+        packs=("causal",),
+    )

@@ -64,7 +64,7 @@ def _where_testable(space: Space, effects: Effects, values: Array) -> Values:
     return Values(np.where(effects.separated, values, np.nan), space.alike)
 
 
-def _ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
+def ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
     association = _association(trial, effects)
     return _where_testable(space, effects, association.observed() - association.expected())
 
@@ -221,7 +221,7 @@ def metrics(space: Space) -> list[Metric]:
     return [
         each_part(_DEPENDENCE, _dependence),
         each_part(_RATIO, _dependence_ratio),
-        each_part(_ADS_EFFECT, _ads_effect),
+        each_part(_ADS_EFFECT, ads_effect),
         Metric(card_in(space, _ADS_P_VALUE), partial(_ads_test, space), space.skip, finish=p_value),
         each_part(_DIRECTION, _direction, _EXAMPLE_PRIORITY.get(space, 0)),
         each_part(_GAIN, _gain),

@@ -49,12 +49,11 @@ class Space(ABC):
 
     def effects(self, trial: Trial) -> dict[str, Effects]:
         """The model's plain answer against the truth."""
-        return trial.shared(
-            ("causal.effects", self.noun),
-            lambda: self.compare(
-                trial, self.finals(trial, trial.predicted), self.true_finals(trial)
-            ),
-        )
+        known = judged(trial)
+        if self not in known:
+            predicted = self.finals(trial, trial.predicted)
+            known[self] = self.compare(trial, predicted, self.true_finals(trial))
+        return known[self]
 
     def has_parts(self, setup: Setup) -> bool:
         return False
@@ -150,6 +149,11 @@ class Latents(Space):
 
 
 STATES, FRAMES, LATENTS = SPACES = States(), Frames(), Latents()
+
+
+def judged(trial: Trial) -> dict[Space, dict[str, Effects]]:
+    """The effects that metrics have asked for so far."""
+    return trial.shared("causal.effects", dict)
 
 
 def _last(steps: Array) -> Array:
