@@ -21,6 +21,7 @@ from ._metric import Curve, Metric, Result, TaskDiagnostic, Trial, Values
 from ._model import DirectModel, Model, Outputs
 from ._options import call_with_options, parse_spec, suggest
 from ._plan import largest_chunk
+from ._provenance import describe_model
 from ._record import Reporter, RunRecord, Table
 from ._redaction import scrub
 from ._registry import Registry
@@ -95,6 +96,7 @@ __all__ = [
     "check_restore",
     "compare",
     "derive_seeds",
+    "describe_model",
     "estimate",
     "evaluate",
     "format_estimate",

@@ -114,7 +114,11 @@ def _suite_facts(summary: dict[str, Any]) -> dict[str, Any]:
 
 def incomparable(old: Side, new: Side, key: str) -> str | None:
     """Why the same key does not mean the same thing for both models, or None."""
-    before, after = (side.record.summary["models"][side.model]["layout"] for side in (old, new))
+    entries = [side.record.summary["models"][side.model] for side in (old, new)]
+    bases = [entry["metrics"][key].get("notes", {}).get("basis") for entry in entries]
+    if bases[0] != bases[1]:
+        return f"it was measured differently: {bases[0]} and {bases[1]}"
+    before, after = (entry["layout"] for entry in entries)
     requires = new.record.card(key).requires
     aspects = []
     if {"states", "frames", "latents"} & set(requires):

@@ -6,6 +6,11 @@ import time
 from ._adapter import Batch, Cost, Prediction, WAMAdapter
 
 
+def cuda_available() -> bool:
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_available())
+
+
 def measure(adapter: WAMAdapter, batch: Batch) -> tuple[Prediction, Cost]:
     """Call the model between CUDA synchronisations. A cost that it reports itself wins."""
     torch = sys.modules.get("torch")  # Never imported for a model that does not use it.

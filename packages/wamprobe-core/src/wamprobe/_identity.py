@@ -9,6 +9,7 @@ import numpy as np
 from ._chunk import Chunk
 from ._metric import Trial
 from ._model import DirectModel
+from ._options import parse_spec
 from ._provenance import option_paths
 from ._session import Session
 
@@ -34,7 +35,7 @@ def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
     for source, model in zip(evaluation.models, session.models, strict=False):
         folders = [path for path in option_paths(source).values() if path.is_dir()]
         parts[f"the code, options or weights of model {model.id!r}"] = [
-            source if isinstance(source, str) else None,
+            _without_host(source) if isinstance(source, str) else None,
             model.capabilities.to_dict(),
             provenance["models"][model.id],
             [_weights_in(folder) for folder in folders],
@@ -44,6 +45,12 @@ def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
             answers[model.id] = Trial(model, chunk, nfe=nfe).predicted.arrays()
     parts["the chunking"] = [span.stop for span in plan.spans]
     return {"digests": {name: digest(part) for name, part in parts.items()}, "answers": answers}
+
+
+def _without_host(source: str) -> tuple[str, dict[str, str]]:
+    """A pre-empted server may come back elsewhere; its provenance and the sample identify it."""
+    name, options = parse_spec(source)
+    return name.partition("://")[0], options
 
 
 def digest(data: Any) -> str:

@@ -98,7 +98,8 @@ class Values:
     details: Sequence[Any] | None = None
     """JSON data per context, for its line in `results.jsonl`."""
     notes: Mapping[str, Any] | None = None
-    """JSON data about how it was measured; the first chunk's is kept."""
+    """JSON data about how it was measured; the first chunk's is kept. Two runs compare only if
+    they agree on the entry "basis"."""
     example: Callable[[int], Mapping[str, Array]] | None = None
     """More arrays for the context at a position, called if the reports will show it."""
 

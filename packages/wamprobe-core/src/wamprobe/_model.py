@@ -12,7 +12,7 @@ import numpy as np
 from ._adapter import OUTPUTS, Batch, Cost, ModelCapabilities, Prediction, WAMAdapter
 from ._arrays import Array, floats_or_none, read_only, read_only_or_none
 from ._chunk import Query
-from ._cost import measure
+from ._cost import cuda_available, measure
 from ._errors import PredictionError, UsageError, blame
 from ._setup import Setup
 from ._spec import TaskSpec
@@ -84,6 +84,8 @@ class Model:
             self.capabilities,
             callable=not isinstance(adapter, DirectModel) or adapter.callable,
             encodes=callable(getattr(adapter, "encode", None)),
+            direct=isinstance(adapter, DirectModel),
+            cuda=bool(getattr(adapter, "cuda_available", cuda_available())),
         )
         self.setup.check()
         self.remember: Callable[[Callable[[], Arrays]], Arrays] = lambda call: call()

@@ -24,16 +24,7 @@ def describe(session: Session) -> dict[str, Any]:
     evaluation = session.evaluation
     models = {}
     for source, model in zip(evaluation.models, session.models, strict=False):
-        with blame(f"the provenance of model {model.id!r}"):
-            declared = getattr(model.adapter, "provenance", None) or {}
-            declared = dict(declared() if callable(declared) else declared)
-        described = {
-            "source": source if isinstance(source, str) else type(model.adapter).__name__,
-            "code_sha256": _code_digest(source, model.adapter),
-            "file_sha256": _file_digests(source),
-            **declared,
-        }
-        models[model.id] = scrub(described, evaluation.specs)
+        models[model.id] = scrub(describe_model(source, model.adapter), evaluation.specs)
     return {
         "suite_fingerprint": session.plan.fingerprint,
         "distributions": _distributions(session),
@@ -46,6 +37,18 @@ def describe(session: Session) -> dict[str, Any]:
             **{name: _version(name) for name in _LIBRARIES if name in ("scipy", *sys.modules)},
         },
     }
+
+
+def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
+    """What identifies an adapter that was loaded from `source`. It is not yet scrubbed."""
+    with blame(f"the provenance of {type(adapter).__name__}"):
+        declared = getattr(adapter, "provenance", None) or {}
+        return {
+            "source": source if isinstance(source, str) else type(adapter).__name__,
+            "code_sha256": _code_digest(source, adapter),
+            "files": _file_digests(source),
+            **(declared() if callable(declared) else declared),
+        }
 
 
 def option_paths(source: Any) -> dict[str, Path]:

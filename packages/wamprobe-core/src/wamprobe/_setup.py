@@ -25,6 +25,10 @@ class Setup:
     callable: bool = True
     """False for stored predictions, which answer no further questions."""
     encodes: bool = False
+    direct: bool = False
+    """True for reference models and stored predictions, which take no batches."""
+    cuda: bool = False
+    """Whether CUDA is there where the model runs."""
 
     @functools.cached_property
     def groups(self) -> tuple[StateGroup, ...]:

@@ -74,6 +74,7 @@ def build_record(
             "metrics": entries[index],
             "skipped": {name: scrub(reason) for name, reason in row.skipped.items()},
             "findings": [f.to_dict() for f in _findings(row, case, parts[index], instruments)],
+            "diagnoses": row.diagnoses,
             "marks": marks,
             "examples": shown,
         }

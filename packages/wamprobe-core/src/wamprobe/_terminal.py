@@ -71,7 +71,7 @@ def _verdict(model_id: str, model: Mapping[str, Any]) -> Iterator[str]:
         if finding["next"]:
             yield _wrap(f"Next: {finding['next']}", 6)
     if not model["findings"]:
-        yield "  No findings."
+        yield "  No findings." if model["diagnoses"] else "  No diagnosis runs with these metrics."
 
 
 def _wrap(text: str, indent: int) -> str:
