@@ -28,7 +28,7 @@ class Canvas:
         self._pixel_height, self._pixel_width = 2 * reach / size[0], 2 * reach / size[1]
         # Channels stay merged with columns, as NumPy is slow on a last axis of 3.
         self._pixels = np.empty((count, self._height, 3 * self._width), np.uint8)
-        self._pixels[:] = np.tile(np.uint8(BACKGROUND), (self._height, self._width))
+        self._pixels[:] = np.tile(np.array(BACKGROUND, np.uint8), (self._height, self._width))
 
     @property
     def frames(self) -> Array:
@@ -72,7 +72,7 @@ class Canvas:
             (len(centre), self._height - height + 1, self._width - width + 1, height, 3 * width),
             (frame, line, 3, line, 1),
         )
-        paint = np.tile(np.float32(colour), (height, width))
+        paint = np.tile(np.array(colour, np.float32), (height, width))
         block = max(1, _BLOCK // paint.size)
         for start in range(0, len(centre), block):
             rows = slice(start, min(start + block, len(centre)))

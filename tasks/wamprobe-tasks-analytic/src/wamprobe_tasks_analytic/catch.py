@@ -101,7 +101,7 @@ class GripperCatch(PlanarTask):
 
     def moves(self, state: Array, seeds: Array, count: int) -> tuple[Array, Array]:
         """Each reaches for the ball and then carries on. Some aim beside it or close too late."""
-        kind, names = numbered(("catch", "beside", "catch", "late", "catch"), count)
+        kind, names = numbered(("catch", "beside", "catch", "late", "beside"), count)
         gripper, held = state[:, None, EFFECTOR], state[:, None, ATTACHED] > 0
         meeting = np.where(held, 0, _meeting_step(state, seeds, count))
         target = _flight(state[:, None, OBJECT], state[:, None, VELOCITY], meeting[..., None])

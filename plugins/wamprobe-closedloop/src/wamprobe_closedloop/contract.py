@@ -1,0 +1,105 @@
+"""The rules that every controller of a run plays by."""
+
+import math
+import numbers
+from typing import Any, Self
+
+import attrs
+
+from wamprobe import LIMITS, Control, TaskSpec, UsageError, suggest
+
+PLANNERS = ("candidates", "cem")
+CEM_POPULATION = 16
+MAX_STEPS = 10_000
+MAX_ITERATIONS = 1000
+TIES = "the earliest candidate wins; scores within 1e-6 of the largest magnitude tie"
+_CEM_ONLY = ("iterations", "elites", "sigma", "segments")
+
+
+@attrs.frozen
+class Round:
+    """At `step`, score the next `window` actions of each candidate and `execute` so many."""
+
+    step: int
+    window: int
+    execute: int
+
+
+@attrs.frozen(kw_only=True)
+class Contract:
+    """The options of `closed-loop`, with the task's defaults filled in."""
+
+    planner: str
+    horizon: int
+    steps: int
+    prefix: int
+    candidates: int
+    tolerance: float | None
+    full_windows: bool = False
+    as_policy: bool = False
+    iterations: int = 2
+    elites: int = 4
+    sigma: float = 0.5
+    segments: int = 2
+
+    @classmethod
+    def settle(cls, task: TaskSpec, planner: str = "candidates", **options: Any) -> Self:
+        """The contract on this task. An option that is None takes its default."""
+        for feature in ("scorer", "simulator"):
+            if feature not in task.provides:
+                raise UsageError(f"closed loop needs a {feature}, and task {task.name!r} has none")
+        if planner not in PLANNERS:
+            raise UsageError(f"there is no planner {planner!r}; {suggest(planner, PLANNERS)}")
+        given = {name: value for name, value in options.items() if value is not None}
+        known = set(attrs.fields_dict(cls)) - {"horizon"}
+        for name in given:
+            if name not in known:
+                raise UsageError(f"closed loop has no option {name!r}; {suggest(name, known)}")
+            if name in _CEM_ONLY and planner != "cem":
+                raise UsageError(f"{name} is an option of the planner cem, not of {planner}")
+        control = task.control or Control(3 * task.horizon, max(1, task.horizon // 2), 0)
+        count = given.get("candidates", CEM_POPULATION if planner == "cem" else task.branches)
+        _check_count("candidates", count, 2, LIMITS["branches"])
+        defaults: dict[str, Any] = {
+            "steps": control.steps,
+            "prefix": min(control.prefix, task.horizon),
+            "candidates": count,
+            "tolerance": control.tolerance if task.control else None,
+            "elites": max(2, count // 4),
+            "segments": min(2, task.horizon),
+        }
+        return cls(planner=planner, horizon=task.horizon, **{**defaults, **given})
+
+    def __attrs_post_init__(self) -> None:
+        _check_count("steps", self.steps, 1, MAX_STEPS)
+        _check_count("prefix", self.prefix, 1, self.horizon, ", the task's horizon")
+        _check_count("iterations", self.iterations, 1, MAX_ITERATIONS)
+        _check_count("elites", self.elites, 2, self.candidates, ", the number of candidates")
+        _check_count("segments", self.segments, 1, self.horizon, ", the task's horizon")
+        if not 0 < self.sigma < math.inf:
+            raise UsageError(f"sigma must be a number above 0, not {self.sigma}")
+        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
+            raise UsageError(f"tolerance must be a number, 0 or more, not {self.tolerance}")
+        if self.full_windows and self.steps < self.horizon:
+            raise UsageError(f"full windows need at least {self.horizon} steps, the task's horizon")
+
+    @property
+    def rounds(self) -> list[Round]:
+        """No window reaches past the last step: it shrinks, or the last full one is run whole."""
+        last = self.steps - self.horizon if self.full_windows else self.steps
+        starts = [*range(0, last, self.prefix), *([last] if self.full_windows else [])]
+        return [
+            Round(step, min(self.horizon, self.steps - step), end - step)
+            for step, end in zip(starts, [*starts[1:], self.steps], strict=True)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As the run record states it."""
+        unused = () if self.planner == "cem" else _CEM_ONLY
+        stated = attrs.asdict(self, filter=lambda field, _: field.name not in unused)
+        return {**stated, "windows": [round_.window for round_ in self.rounds], "ties": TIES}
+
+
+def _check_count(name: str, value: int, low: int, high: int, why: str = "") -> None:
+    if not isinstance(value, numbers.Integral) or not low <= value <= high:
+        raise UsageError(f"{name} must be a whole number from {low} to {high:,}{why}, not {value}")

@@ -1,0 +1,142 @@
+"""Plays one episode per context of a chunk, all in step. S is the contract's steps."""
+
+import functools
+
+import attrs
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Candidates,
+    Chunk,
+    Contexts,
+    Model,
+    ModelError,
+    Query,
+    Trial,
+    UsageError,
+    View,
+    blame,
+)
+
+from .contract import Contract
+from .controllers import Simulator, is_policy, simulator_beside
+from .planners import PLAN
+from .scoring import query_at, score
+
+_REPLAY_FRAMES = 20
+_REPLAY_SIDE = 128
+
+
+@attrs.frozen(eq=False)
+class Episodes:
+    actions: Array
+    """[C,S,A], as executed."""
+    chosen: Array
+    """[C,rounds]: the winning candidate of each round. A policy has no rounds."""
+    states: Array
+    """[C,S,D]"""
+    returns: Array
+    """[C]"""
+    success: Array | None
+    """[C], at the last step."""
+
+
+def episodes_of(contract: Contract, trial: Trial) -> Episodes:
+    if isinstance(trial.model.adapter, Simulator):
+        return reference_episodes(contract, trial)
+    return trial.shared("closed-loop", lambda: _play(contract, trial.model, trial.query))
+
+
+def reference_episodes(contract: Contract, trial: Trial) -> Episodes:
+    """Those of the same planner on simulator futures."""
+    return trial.chunk.shared(
+        "closed-loop", lambda: _play(contract, simulator_beside(trial.model), trial.query)
+    )
+
+
+def replay(chunk: Chunk, row: int, episodes: Episodes, name: str) -> dict[str, Array]:
+    """One episode for the report, from its start."""
+    actions = episodes.actions[row]
+    arrays = {
+        f"{name}_states": np.vstack([chunk.contexts.state[row], episodes.states[row]]),
+        f"{name}_actions": np.array(actions),
+    }
+    film = chunk.shared(("film", row, actions.tobytes()), lambda: _film(chunk, row, actions))
+    if film:
+        view, frames = film
+        arrays[f"{name}_frames.{view.camera}"] = frames
+        arrays["replay_frame_steps"] = np.arange(len(frames)) * view.stride
+    return arrays
+
+
+def _film(chunk: Chunk, row: int, actions: Array) -> tuple[View, Array] | None:
+    task, steps = chunk.task, len(actions)
+    if not task.spec.cameras:
+        return None
+    camera, size = next(iter(task.spec.cameras.items()))
+    height, width = (max(1, side * _REPLAY_SIDE // max(_REPLAY_SIDE, *size)) for side in size)
+    stride = next(s for s in range(-(-steps // _REPLAY_FRAMES), steps + 1) if steps % s == 0)
+    view, context = View(camera, (height, width), stride), chunk.contexts.select([row])
+    try:
+        with blame(f"task {task.spec.name!r}"):
+            first = task.history_frames(context, view, 1)[0]
+            later = task.rollout(context, actions[None, None], [view]).frames[view][0, 0]
+    except UsageError:  # This machine cannot render; the replay keeps its paths.
+        return None
+    return view, np.concatenate([first, later])
+
+
+def _play(contract: Contract, model: Model, first: Query) -> Episodes:
+    task, start = first.chunk.task, first.chunk.contexts
+    control = _follow_policy if is_policy(contract, model.setup) else _plan
+    with blame(f"task {task.spec.name!r}"):
+        actions, chosen, end = control(contract, model, first)
+        # Scored from one run through, so the return is what replaying the actions gives.
+        run = task.rollout(start, actions[:, None])
+        returns = task.score(run.states, start.goal)[:, 0]
+    if not (np.isfinite(returns).all() and np.allclose(run.states[:, 0, -1], end.state)):
+        raise ModelError(
+            f"task {task.spec.name!r}: replaying an episode's actions with rollout() does not "
+            "end in the finite state that advance() reached"
+        )
+    success = None if run.success is None else run.success[:, 0, -1]
+    return Episodes(actions, chosen, run.states[:, 0], returns, success)
+
+
+def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array, Contexts]:
+    task, contexts = first.chunk.task, first.chunk.contexts
+    executed, chosen = [], []
+
+    def judge(contexts: Contexts, window: int, candidates: Candidates) -> Array:
+        return score(model, query_at(first, contexts, candidates), window)
+
+    for round_ in contract.rounds:
+        judge_now = functools.partial(judge, contexts, round_.window)
+        actions, winner = PLAN[contract.planner](task, contract, contexts, judge_now)
+        executed.append(actions[:, : round_.execute])
+        chosen.append(winner)
+        contexts = task.advance(contexts, executed[-1])
+    return np.hstack(executed), np.column_stack(chosen), contexts
+
+
+def _follow_policy(contract: Contract, model: Model, first: Query) -> tuple[Array, Array, Contexts]:
+    task, contexts = first.chunk.task, first.chunk.contexts
+    executed, remaining = [], contract.steps
+    while remaining:
+        query = query_at(first, contexts, _idle(task.candidates(contexts)))
+        proposed = model.ask(query, one_batch=True).actions
+        assert proposed is not None
+        actions = proposed[:, 0, : min(contract.prefix, remaining)]
+        executed.append(actions.clip(task.spec.action_low, task.spec.action_high))
+        contexts = task.advance(contexts, executed[-1])
+        remaining -= actions.shape[1]
+    return np.hstack(executed), np.zeros((len(contexts), 0), int), contexts
+
+
+def _idle(candidates: Candidates) -> Candidates:
+    """The no-op alone, or else the first candidate: a batch always holds actions."""
+    rows = np.arange(len(candidates.actions))
+    branch = 0 if candidates.noop is None else candidates.noop
+    names = np.broadcast_to(candidates.names, candidates.actions.shape[:2])
+    return Candidates(candidates.actions[rows, branch][:, None], names[rows, branch][:, None])
