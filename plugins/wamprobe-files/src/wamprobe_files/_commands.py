@@ -1,0 +1,94 @@
+"""`wamprobe export` and `wamprobe score`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wamprobe import UsageError
+from wamprobe.cli import (
+    RunOptions,
+    current_registry,
+    execute,
+    metric_options,
+    run_options,
+    suite_options,
+)
+
+from . import _export
+from ._reading import FITS, LAYOUTS
+from ._score import stored_evaluation
+
+
+@click.command()
+@suite_options
+@click.option(
+    "--camera",
+    "cameras",
+    multiple=True,
+    metavar="NAME",
+    help="Repeatable; the first is stored as `frames`.  [default: the main camera]",
+)
+@click.option("--frames/--no-frames", default=True, help="Whether to render at all.")
+@click.option("--frame-size", metavar="N|HxW", help="[default: the camera's own]")
+@click.option("--history", default=1, show_default=True, help="Input frames per context.")
+@click.option("--goal-frames", is_flag=True, help="Also draw each goal.")
+@click.option("--output", type=Path, metavar="DIR", help="[default: a new folder in runs/]")
+@click.option("--overwrite", is_flag=True, help="Replace the suite that is there.")
+def export(frame_size: str | None, **settings: Any) -> None:
+    """Write a suite: inputs/ to predict from, truth/ to score against or train on, suite.json."""
+    if frame_size is not None:
+        if not (match := re.fullmatch(r"(\d{1,9})(?:[xX×,](\d{1,9}))?", frame_size)):
+            raise UsageError(f"--frame-size is a number or HEIGHTxWIDTH, not {frame_size!r}")
+        settings["frame_size"] = int(match[1]), int(match[2] or match[1])
+    path = _export.export(progress=True, registry=current_registry(), **settings)
+    click.echo(f"Saved {settings['contexts']} contexts in {path}")
+
+
+@click.command()
+@click.argument("suite")
+@click.argument("predictions", nargs=-1, required=True)
+@metric_options
+@click.option("--contexts", type=int, help="Score only the suite's first so many.")
+@click.option("--steps", type=int, help="Score only the first so many, and trim what is longer.")
+@click.option("--task", metavar="NAME[,key=value...]", help="Supplies the scorer of your own task.")
+@click.option("--stride", type=int, help="The model gives one output per so many actions.")
+@click.option("--every", type=int, help="It gives so many frames per action; keep the last.")
+@click.option(
+    "--drop-first/--keep-first", default=None, help="Whether clips start with the given frame."
+)
+@click.option("--state-groups", metavar="A,B", help="The groups in its states, or `observation`.")
+@click.option("--pixel-range", metavar="BLACK..WHITE", help="[default: decided over the file]")
+@click.option("--layout", metavar="|".join(LAYOUTS), help="A clip's axes.  [default: by shape]")
+@click.option("--fit", type=click.Choice(FITS), help="How to reach the truth's frame size.")
+@run_options
+def score(
+    suite: str,
+    predictions: tuple[str, ...],
+    metrics: tuple[str, ...],
+    contexts: int | None,
+    steps: int | None,
+    task: str | None,
+    options: RunOptions,
+    **reading: Any,
+) -> None:
+    """Probe models from their saved predictions.
+
+    SUITE is an exported folder, or a truth set of your own. Each of PREDICTIONS is a .npz file, or
+    a folder of .npy files, videos or images; its stem is the model's id. The options from --stride
+    to --fit can also follow one path, as in `b/out.npz,id=b,drop_first=true`.
+
+    If it is interrupted, the same command continues.
+    """
+    with stored_evaluation(
+        suite,
+        predictions,
+        {name: value for name, value in reading.items() if value is not None},
+        contexts=contexts,
+        steps=steps,
+        task=task,
+        metrics=metrics,
+        registry=current_registry(),
+    ) as evaluation:
+        execute(evaluation, options)

@@ -1,0 +1,190 @@
+"""Writes a task's inputs and true futures, a chunk at a time."""
+
+import contextlib
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Chunk,
+    ModelCapabilities,
+    Registry,
+    Task,
+    TaskSpec,
+    UsageError,
+    View,
+    check_limit,
+    check_restore,
+    largest_chunk,
+    load_task,
+    scrub,
+    suggest,
+)
+
+from ._destination import Destination
+from ._scorer import describe_scorer
+from ._suite import INPUTS, SCHEMA_VERSION, SUITE, TRUTH
+
+_LARGEST_CHUNK = 256
+
+
+def export(
+    task: str | Task,
+    output: str | Path | None = None,
+    contexts: int = 50,
+    seed: int = 0,
+    *,
+    frames: bool = True,
+    cameras: str | Sequence[str] = (),
+    frame_size: int | tuple[int, int] | None = None,
+    history: int = 1,
+    goal_frames: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
+    registry: Registry | None = None,
+) -> Path:
+    """Write a suite to `output`, by default a new folder in `runs/`, and return its path.
+
+    Frames are those of the task's main camera, unless `cameras` are named or `frames` is False.
+    """
+    from tqdm import tqdm
+
+    check_limit("contexts", contexts)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise UsageError(f"the seed must be a whole number, 0 or more, not {seed!r}")
+    wanted = ModelCapabilities("export", cameras=cameras, frame_size=frame_size, history=history)
+    with contextlib.ExitStack() as held:
+        live = load_task(task, registry)
+        if live is not task:
+            held.callback(live.close)
+        spec = live.spec
+        views = _views(spec, wanted, frames, goal_frames)
+        if contexts > (spec.context_count or contexts):
+            raise UsageError(f"{spec.name} has {spec.context_count} contexts, not {contexts}")
+        size = min(largest_chunk(spec, views), _LARGEST_CHUNK)
+        path = Path(output) if output is not None else _new_folder(live, seed)
+        destination = Destination(path, contexts)
+        held.enter_context(destination.claimed(overwrite))
+        check_restore(live, seed)
+        bar = tqdm(
+            desc=spec.name,
+            total=contexts,
+            unit=" contexts",
+            disable=not progress,
+            mininterval=0.1 if sys.stderr.isatty() else 5,
+        )
+        with bar:
+            for start in range(0, contexts, size):
+                chunk = Chunk.make(live, seed, range(start, min(start + size, contexts)), views)
+                arrays = itertools.chain(
+                    ((f"{INPUTS}/{key}", a) for key, a in _inputs(chunk, history, goal_frames)),
+                    ((f"{TRUTH}/{key}", a) for key, a in _truth(chunk, history)),
+                )
+                destination.append({name: np.asarray(a) for name, a in arrays if a is not None})
+                chunk.forget()
+                bar.update(len(chunk))
+        destination.finish(_description(task, live, contexts, int(seed), views))
+    return path
+
+
+def _views(
+    spec: TaskSpec, wanted: ModelCapabilities, frames: bool, goal_frames: bool
+) -> list[View]:
+    if wanted.history > spec.max_history:
+        raise UsageError(f"{spec.name} keeps a history of {spec.max_history}, not {wanted.history}")
+    if goal_frames and "goal_frames" not in spec.provides:
+        raise UsageError(f"{spec.name} cannot draw its goal")
+    if not frames or not spec.cameras:
+        if wanted.cameras or wanted.frame_size or goal_frames:
+            cause = f"{spec.name} has no cameras" if frames else "frames are turned off"
+            raise UsageError(f"cameras, a frame size and goal frames need frames, and {cause}")
+        return []
+    cameras = list(dict.fromkeys(wanted.cameras or list(spec.cameras)[:1]))
+    for camera in cameras:
+        if camera not in spec.cameras:
+            raise UsageError(
+                f"{spec.name} has no camera {camera!r}; {suggest(camera, spec.cameras)}"
+            )
+        if camera != cameras[0] and re.search(r'[/\\:*?"<>|]', camera):
+            raise UsageError(f"the camera {camera!r} cannot be part of a file name; name it first")
+    return [View(camera, wanted.frame_size or spec.cameras[camera]) for camera in cameras]
+
+
+def _new_folder(task: Task, seed: int) -> Path:
+    stem = f"{re.sub(r'[^A-Za-z0-9-]+', '-', task.spec.name)}-suite-{task.fingerprint(seed)[:8]}"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(path for name in names if not ((path := Path("runs", name)) / SUITE).exists())
+
+
+def _suffixes(chunk: Chunk) -> Iterator[tuple[View, str]]:
+    return ((view, f".{view.camera}" if n else "") for n, view in enumerate(chunk.views))
+
+
+def _inputs(chunk: Chunk, history: int, goal_frames: bool) -> Iterator[tuple[str, Any]]:
+    """What a live model's `Batch` holds, with one row per context."""
+    query, contexts = chunk.query(), chunk.contexts
+    yield from {
+        "context_ids": chunk.ids,
+        "action_names": query.names,
+        "actions": query.actions,
+        "horizon": chunk.task.spec.horizon,
+        "seeds": query.seeds,
+        "goal": query.goal,
+        "instructions": contexts.instructions,
+        "observation": contexts.observation,
+        "proprio": contexts.proprio,
+        "state": contexts.state,
+    }.items()
+    if history > 1:
+        yield from zip(("past_observations", "past_actions"), chunk.past(history - 1), strict=True)
+    for view, suffix in _suffixes(chunk):
+        yield f"frames{suffix}", chunk.history_frames(view, history)
+        if goal_frames:
+            yield f"goal_frames{suffix}", chunk.goal_frames(view, query.goal)
+
+
+def _truth(chunk: Chunk, history: int) -> Iterator[tuple[str, Any]]:
+    query, truth, contexts = chunk.query(), chunk.truth, chunk.contexts
+    has_start = "initial_state" in chunk.task.spec.provides
+    arrays: dict[str, Array | None] = {
+        "context_ids": np.array(chunk.ids),
+        "action_names": query.names,
+        "actions": query.actions,
+        "noop": chunk.candidates.noop,
+        "goal": contexts.goal,
+        "initial_state": contexts.state if has_start else None,
+        "states": truth.states,
+        "observations": truth.observations,
+        "returns": truth.returns,
+        "success": truth.success,
+        "latents": truth.latents,
+    }
+    yield from ((key, array) for key, array in arrays.items() if array is not None and array.size)
+    for view, suffix in _suffixes(chunk):
+        yield f"initial_frame{suffix}", chunk.history_frames(view, history)[:, -1]
+        yield f"frames{suffix}", truth.frames[view]
+
+
+def _description(
+    given: str | Task, task: Task, contexts: int, seed: int, views: Sequence[View]
+) -> dict[str, Any]:
+    spec = task.spec.to_dict()
+    specs = [given] if isinstance(given, str) else []
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "task": spec.pop("name"),
+        "options": scrub(spec.pop("options"), specs),
+        "seed": seed,
+        "contexts": contexts,
+        "fingerprint": task.fingerprint(seed),
+        "state_groups": spec.pop("state_groups"),
+        "cameras": [view.camera for view in views],
+        "scorer": describe_scorer(given, task),
+        "spec": {**spec, "versions": scrub(spec["versions"], specs)},
+    }

@@ -1,0 +1,68 @@
+"""What the numbers in an array of frames mean: which axis is which, and what is black and white."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wamprobe import Array
+
+PixelRange = tuple[float, float]
+
+UNIT, SIGNED, BYTE = (0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)
+_CHANNEL_COUNTS = (1, 3, 4)
+_CHANNEL_AXES = {"THWC": 3, "TCHW": 1, "CTHW": 0}
+_OVERSHOOT = 0.3
+_NEARLY_BLACK = 0.05
+
+
+def possible_layouts(clip_shape: tuple[int, ...]) -> list[str]:
+    """The ways to read one clip of four axes, the most usual first."""
+    fitting = [name for name, axis in _CHANNEL_AXES.items() if clip_shape[axis] in _CHANNEL_COUNTS]
+    if "THWC" in fitting:
+        return ["THWC"]
+    return sorted(fitting, key=lambda name: clip_shape[_CHANNEL_AXES[name]] != 3)
+
+
+def channels_last(clips: Array, layout: str) -> Array:
+    """A view [...,T,H,W,channels]."""
+    return np.moveaxis(clips, _CHANNEL_AXES[layout] - 4, -1)
+
+
+def to_bytes(values: Array, pixel_range: PixelRange) -> Array:
+    """Rounded as a live model's frames are, so that both score alike."""
+    if values.dtype == np.uint8:
+        return values
+    low, high = pixel_range
+    scaled = (values.astype(np.float32) - low) * np.float32(255 / (high - low))
+    return np.asarray(np.rint(scaled.clip(0, 255)).astype(np.uint8))
+
+
+def mean_error(frames: Array, reference: Array) -> float:
+    return float(np.abs(frames.astype(np.int16) - reference).mean())
+
+
+def decide_range(
+    low: float, high: float, sample: Array, error: Callable[[PixelRange], float] | None
+) -> PixelRange | None:
+    """The range of frames that span `low` to `high`, or None if they leave it open.
+
+    A bright scene in -1..1 has the values of a darker one in 0..1. `error` gives a sample's
+    distance from the truth under a range. It can only confirm 0..1: choosing the range that fits
+    best would flatter a model whose frames are too dark.
+    """
+    if sample.dtype.kind != "f":
+        return BYTE if low >= 0 and 1 < high <= 255 else None
+    if low >= -40 and 8 < high <= 300:
+        return BYTE
+    if low < -1 - _OVERSHOOT or high > 1 + _OVERSHOOT:
+        return None
+    if low < -_OVERSHOOT:
+        return SIGNED
+    reaches_black = low <= _NEARLY_BLACK
+    if error is not None:
+        return UNIT if error(SIGNED) > error(UNIT) * (1 if reaches_black else 2) else None
+    # Bytes scaled to 0..1 are multiples of 1/255, and scaled to -1..1 only the odd ones.
+    levels = sample.astype(np.float32) * 255
+    if np.abs(levels - levels.round()).max() < 0.1:
+        return UNIT if (levels.round() % 2 == 0).any() else None
+    return UNIT if abs(low) <= _NEARLY_BLACK else None

@@ -1,0 +1,148 @@
+"""Stored truth behind the interface of a task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Candidates, Contexts, Futures, Task, TaskSpec, UsageError, View, blame
+
+from ._scorer import LiveTask
+from ._shapes import finite
+from ._truth import Truth
+
+_CHUNK_BYTES = 32 * 2**20
+_CHECKED_CONTEXTS = 16
+
+
+class StoredTask(Task):
+    """`Contexts.snapshots` holds each context's row."""
+
+    def __init__(self, truth: Truth) -> None:
+        self.truth = truth
+        self._live: LiveTask | None = None
+        try:
+            self.spec = _spec(truth)
+        except (UsageError, TypeError, ValueError, KeyError) as error:
+            source = str(truth.suite.file or truth.suite.truth)
+            raise UsageError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
+
+    def use_scorer(self, live: LiveTask) -> None:
+        """Take the scorer and the observation layout from `live`, if it is this suite's task."""
+        task, truth = live.get(), self.truth
+        exported = truth.suite.data.get("fingerprint")
+        seed = int(truth.suite.data.get("seed", 0))
+        same = exported in (None, task.fingerprint(seed))
+        if not same or task.spec.state_groups != self.spec.state_groups:
+            raise UsageError(f"the task {task.spec.name!r} here is not the one that was exported")
+        provides = self.spec.provides
+        if "scorer" in task.spec.provides and "returns" in provides:
+            rows = np.arange(min(len(truth.ids), _CHECKED_CONTEXTS))
+            with blame(f"the scorer of task {task.spec.name!r}"):
+                returns = task.score(self._numbers("states", rows), self._numbers("goal", rows))
+            if not np.allclose(returns, self._numbers("returns", rows), rtol=1e-6, atol=1e-9):
+                raise UsageError(f"the scorer of {task.spec.name!r} gives other true returns")
+            provides = (*provides, "scorer")
+        self._live = live
+        self.spec = attrs.evolve(
+            self.spec,
+            provides=provides,
+            scorer_groups=task.spec.scorer_groups,
+            observed_groups=task.spec.observed_groups,
+            observation_size=task.spec.observation_size,
+        )
+
+    def budget(self, bytes_per_context: int) -> None:
+        """Keep chunks small for arrays, such as latents, that a task's spec does not describe."""
+        fitting = max(1, _CHUNK_BYTES // max(1, bytes_per_context))
+        self.spec = attrs.evolve(self.spec, chunk_size=min(self.spec.chunk_size, fitting))
+
+    def context_ids(self, seed: int, indices: Array) -> tuple[str, ...]:
+        return tuple(self.truth.ids[index] for index in indices.tolist())
+
+    def fingerprint(self, seed: int) -> str:
+        return self.truth.fingerprint
+
+    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
+        state, goal = self._numbers("initial_state", indices), self._numbers("goal", indices)
+        return Contexts(seeds=seeds, state=state, goal=goal, snapshots=indices)
+
+    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
+        rows, truth = contexts.snapshots, self.truth
+        names = truth.numbers("action_names", rows)
+        if names is None:
+            names = np.broadcast_to(np.arange(count).astype(str), (len(rows), count))
+        actions = self._numbers("actions", rows, count, truth.horizon)
+        return Candidates(actions, names, None if truth.noop is None else truth.noop[rows])
+
+    def candidates(self, contexts: Contexts, count: int | None = None) -> Candidates:
+        """In the stored order, which predictions follow."""
+        return self.propose(contexts, contexts.seeds, self.spec.branches)
+
+    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
+        rows, truth = contexts.snapshots, self.truth
+        if not np.array_equal(actions, self.candidates(contexts).actions):
+            raise UsageError(f"{truth.suite.truth} holds the futures of its own actions only")
+        return Futures(
+            states=self._numbers("states", rows, truth.branches, truth.horizon),
+            frames={view: truth.frames(view.camera, rows, view.stride) for view in views},
+            returns=truth.numbers("returns", rows) if "returns" in self.spec.provides else None,
+            latents=truth.numbers("latents", rows),
+        )
+
+    def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
+        if view.camera not in self.truth.initial_frames:
+            raise UsageError(f"{self.truth.suite.truth} holds no initial frame of {view.camera!r}")
+        return self.truth.initial_frames[view.camera].read(contexts.snapshots)[:, 0]
+
+    def score(self, states: Array, goal: Array) -> Array:
+        assert self._live
+        return self._live.get().score(states, goal)
+
+    def state_from_observation(self, observations: Array) -> Array:
+        assert self._live
+        return self._live.get().state_from_observation(observations)
+
+    def _numbers(self, key: str, rows: Array, *axes: int) -> Array:
+        """What the truth lacks has width 0."""
+        values = self.truth.numbers(key, rows)
+        return np.zeros((len(rows), *axes, 0)) if values is None else values
+
+
+def _spec(truth: Truth) -> TaskSpec:
+    data, path = truth.suite.data, truth.suite.truth.resolve()
+    provides = {"initial_state", "noop", "returns", "latents"} & set(truth.arrays)
+    if truth.footage and truth.initial_frames.keys() == truth.footage.keys():
+        provides.add("initial_frame")
+    if truth.horizon < truth.stored_horizon:  # Returns are earned over the whole horizon.
+        provides.discard("returns")
+    size = truth.width("states")
+    groups = truth.suite.state_groups(size) if size else ()
+    fields: dict[str, Any] = {
+        **data.get("spec", {}),
+        "name": data.get("task") or (path.name if path.is_dir() else path.stem),
+        "options": data.get("options", {}),
+        "horizon": truth.horizon,
+        "branches": truth.branches,
+        "context_count": len(truth.ids),
+        "state_groups": [attrs.asdict(group) for group in groups],
+        "cameras": {camera: footage.size for camera, footage in truth.footage.items()},
+        "provides": provides,
+        "observed_groups": (),
+        "max_history": 1,
+    }
+    if "action_low" not in fields:
+        fields["action_low"], fields["action_high"] = _action_bounds(truth)
+    return TaskSpec.from_dict(fields)
+
+
+def _action_bounds(truth: Truth) -> tuple[Array, Array]:
+    """[A] each: the extremes of the actions that were tried."""
+    if (actions := truth.arrays.get("actions")) is None:
+        return np.zeros(0), np.zeros(0)
+    extremes = []
+    for start, block in actions.blocks():
+        finite(block, actions.label, truth.ids[start : start + len(block)])
+        extremes += [block.min(axis=(0, 1, 2)), block.max(axis=(0, 1, 2))]
+    return np.min(extremes, axis=0), np.max(extremes, axis=0)
