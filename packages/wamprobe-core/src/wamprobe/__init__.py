@@ -12,7 +12,6 @@ from ._errors import CheckError, ModelError, PredictionError, UsageError, WAMPro
 from ._evaluation import Evaluation
 from ._executors import Executor, Local, Pool, Work, pickled
 from ._findings import Case, Diagnosis, Finding
-from ._folder import writing_to
 from ._gates import Comparison, compare
 from ._hookspecs import Factory, hookimpl
 from ._limits import LIMITS, check_limit
@@ -33,7 +32,7 @@ from ._setup import Setup
 from ._simulator import Reading, SimulatorTask
 from ._spec import Control, StateGroup, TaskSpec, View
 from ._statistics import Estimate, estimate
-from ._storage import replacing, sha256_of
+from ._storage import replacing, sha256_of, writing_to
 from ._task import Candidates, Contexts, Futures, Task
 from ._terminal import format_overview, format_run
 from ._text import format_estimate, format_number, format_table, printable

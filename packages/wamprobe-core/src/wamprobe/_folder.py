@@ -5,7 +5,7 @@ import hashlib
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -16,20 +16,11 @@ from ._errors import UsageError, WAMProbeError, blame
 from ._journal import Journal
 from ._record import EXAMPLES, RESULTS, SUMMARY, UNFINISHED, Reporter, RunRecord, example_files
 from ._registry import Registry
-from ._storage import DAMAGED, replacing, sha256_of
+from ._storage import DAMAGED, replacing, sha256_of, writing_to
 
 
 class FolderTakenError(UsageError):
     """The folder holds another run, or another process is writing to it."""
-
-
-@contextlib.contextmanager
-def writing_to(path: Path) -> Iterator[None]:
-    """Turn a failure to write into one message."""
-    try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        raise UsageError(f"cannot write to {path}: {getattr(error, 'strerror', error)}") from None
 
 
 class RunFolder:
@@ -50,14 +41,13 @@ class RunFolder:
             self._created = not self.path.exists()
             self.journal.path.mkdir(parents=True, exist_ok=True)
             # SQLite's lock is portable, and dies with its process.
-            self._lock = sqlite3.connect(self.journal.path / "lock", timeout=0)
             try:
+                self._lock = sqlite3.connect(self.journal.path / "lock", timeout=0)
                 self._lock.execute("PRAGMA journal_mode=OFF")
                 self._lock.execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError as error:
-                self._lock.close()
                 if error.sqlite_errorname != "SQLITE_BUSY":
-                    raise
+                    raise OSError(str(error)) from error
                 raise FolderTakenError(f"another process is writing to {self.path}") from None
         return self
 

@@ -117,8 +117,8 @@ def _check_gate(gate: Gate, sides: Sequence[tuple[Side, Side]], left_out: dict[s
     }
     if gate.key not in known:
         raise UsageError(f"neither run has the metric {gate.key!r}; {suggest(gate.key, known)}")
-    side = known[gate.key]
-    if side.record.card(gate.key).direction == "none" or gate.key not in side.table.values:
+    per_context = any(gate.key in side.table.values for side in everyone)
+    if known[gate.key].record.card(gate.key).direction == "none" or not per_context:
         raise UsageError(f"{gate.key} does not rank models, so it cannot be a gate")
     if gate.key in left_out:
         raise UsageError(f"{gate.key} cannot be a gate here, as {left_out[gate.key]}")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from ._storage import DAMAGED, load_tree, save_tree
+from ._storage import DAMAGED, load_tree, save_tree, writing_to
 
 SAVE_EVERY = 1.0
 """Seconds of work that may be held unsaved."""
@@ -96,7 +96,8 @@ class CallLog:
         self._unsaved.append(answer)
         self._unsaved_seconds += time.monotonic() - started
         if self._unsaved_seconds >= SAVE_EVERY:
-            self._flush()
+            with writing_to(self._stem.parent):
+                self._flush()
         return answer
 
     def _file(self, first_call: int) -> Path:

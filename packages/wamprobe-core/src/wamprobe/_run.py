@@ -11,10 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ._errors import UsageError
 from ._evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
 from ._executors import Executor, Local, Pool
-from ._folder import FolderTakenError, RunFolder, writing_to
+from ._folder import FolderTakenError, RunFolder
 from ._identity import digest, identify, what_changed
 from ._loading import load_instruments
 from ._metric import Metric
@@ -26,6 +25,7 @@ from ._redaction import scrub
 from ._registry import Registry
 from ._restore_check import check_restore
 from ._session import ChunkResult, Session
+from ._storage import writing_to
 from ._summary import build_record
 from ._task import Task
 
@@ -182,7 +182,7 @@ def _run_chunks(
                         folder.journal.add(result)
     except BaseException:
         if folder:
-            with contextlib.suppress(OSError, UsageError):
+            with contextlib.suppress(OSError):
                 folder.journal.flush()
         raise
     return [results[span.start] for span in plan.spans]

@@ -13,9 +13,19 @@ from typing import IO, Any
 import numpy as np
 
 from ._arrays import Array
+from ._errors import UsageError
 
 DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
 """What reading a missing or truncated file may raise."""
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn a failure to write into one message."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write to {path}: {error.strerror or error}") from None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from string import Template
 import click
 
 from .._errors import UsageError
-from .._folder import writing_to
+from .._storage import writing_to
 from ._shared import current_registry
 
 _TRY_IT = {

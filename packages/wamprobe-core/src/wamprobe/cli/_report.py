@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from .._errors import UsageError
-from .._folder import write_reports, writing_to
+from .._folder import write_reports
 from .._record import RunRecord
+from .._storage import writing_to
 from ._shared import current_registry
 
 

@@ -1,0 +1,115 @@
+"""`python noxfile.py` lints and tests everything; `python noxfile.py -s demo` runs the demo.
+
+Our distributions are only ever installed by path: their names are on no package index, and
+`wamprobe` there is another project.
+"""
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+NOX = "nox>=2026.12"
+
+if __name__ == "__main__" and not importlib.util.find_spec("nox"):
+    private = ROOT / ".nox" / "bootstrap"
+    python = private / ("Scripts" if os.name == "nt" else "bin") / "python"
+    venv.create(private, with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", NOX], check=True)
+    sys.exit(subprocess.run([python, __file__, *sys.argv[1:]], check=False).returncode)
+
+import nox  # noqa: E402
+
+nox.needs_version = NOX.removeprefix("nox")
+nox.options.default_venv_backend = "venv"  # Its pip honours the machine's settings for CPU builds.
+nox.options.parallel = "auto"
+
+MEMBERS = {
+    path.parent.name: path.parent for path in sorted(ROOT.glob("*/wamprobe-*/pyproject.toml"))
+}
+WHEELS = ROOT / ".nox" / "built"
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Sessions run side by side.
+
+
+def pyproject(folder: Path) -> dict:
+    return tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))
+
+
+def wheels_for(name: str) -> set[Path]:
+    """A member's wheel, and those of the members that it depends on."""
+    needs = (
+        re.match(r"[\w-]+", text)[0] for text in pyproject(MEMBERS[name])["project"]["dependencies"]
+    )
+    own = set(WHEELS.glob(f"{name.replace('-', '_')}-*.whl"))
+    return own.union(*(wheels_for(need) for need in needs if need in MEMBERS))
+
+
+def test_needs(folder: Path) -> list[str]:
+    return pyproject(folder)["dependency-groups"]["test"]
+
+
+def install(session: nox.Session, *what: object) -> None:
+    session.install("--no-compile", *map(str, what))
+
+
+def build_members(session: nox.Session, folder: Path, *targets: str) -> None:
+    install(session, "hatchling")
+    shutil.rmtree(folder, ignore_errors=True)
+    for member in MEMBERS.values():
+        with session.chdir(member):
+            session.run("hatchling", "build", "-d", str(folder), *targets, silent=True, log=False)
+
+
+@nox.session(allow_parallel=True)
+def lint(session: nox.Session) -> None:
+    """Ruff on all code."""
+    install(session, "ruff")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session(default=False, allow_parallel=True)
+def wheels(session: nox.Session) -> None:
+    """Build each member's wheel once, for the sessions that need them."""
+    build_members(session, WHEELS, "-t", "wheel")
+
+
+@nox.session(requires=["wheels"], allow_parallel=True)
+def together(session: nox.Session) -> None:
+    """With everything installed: strict mypy, the tests that span members, and the manual."""
+    install(session, *WHEELS.glob("*.whl"), *test_needs(ROOT))
+    if not session.posargs:
+        session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
+        session.run("mkdocs", "build", "--strict", "--quiet", "--site-dir", session.create_tmp())
+    session.run("pytest", *(session.posargs or ["tests"]), env=ONE_THREAD)
+
+
+@nox.session(requires=["wheels"], allow_parallel=True)
+@nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in MEMBERS])
+def member(session: nox.Session, name: str) -> None:
+    """One distribution's tests, with only core and the siblings that it declares."""
+    install(session, *wheels_for(name), *test_needs(MEMBERS[name]))
+    session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
+
+
+@nox.session(default=False)
+def demo(session: nox.Session) -> None:
+    """Install the default plugins and probe the reference models."""
+    install(session, ROOT)
+    session.run("wamprobe", "demo", *session.posargs)
+
+
+@nox.session(default=False)
+def build(session: nox.Session) -> None:
+    """A wheel and an sdist of each distribution, in dist/."""
+    build_members(session, ROOT / "dist")
+
+
+if __name__ == "__main__":
+    nox.main()
