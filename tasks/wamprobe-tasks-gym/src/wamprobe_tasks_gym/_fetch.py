@@ -53,7 +53,7 @@ def fetch_spec(name: str, flag: str, noop: str) -> TaskSpec:
 class Fetch(MujocoTask):
     simulators = ("mujoco", "gymnasium", "gymnasium-robotics")
     views: ClassVar[dict[str, Any]] = {
-        "front": {"lookat": (1.33, 0.75, 0.52), "distance": 1.0, "azimuth": 180, "elevation": -32},
+        "front": {"lookat": (1.34, 0.75, 0.58), "distance": 1.0, "azimuth": 170, "elevation": -22},
         "wide": {"lookat": (1.3, 0.75, 0.55), "distance": 2.5, "azimuth": 132, "elevation": -14},
     }
     fingers_needed: ClassVar[int]

@@ -1,9 +1,14 @@
-"""Gymnasium's Pusher-v5."""
+"""Gymnasium's Pusher-v5.
+
+Its cylinder weighs 8 mg, which makes the contact so soft that the cylinder yields at about 4 cm/s
+and a faster hand passes through it. Models are trained on just that, so it stays the default.
+"""
 
 import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 
 from wamprobe import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec
@@ -18,6 +23,7 @@ _MAX_TORQUE = 2.0
 _GOAL_RADIUS = 0.08
 _CRADLED = 0.072  # From the wrist to the axis of a cylinder that rests against the hand.
 _BENT_ARM = np.array([0.0, 0.6, 0.0, -0.4, 0.0, -0.2, 0.0])
+_SOLID_MASS = 0.1  # kg
 _XYZ = ("x", "y", "z")
 
 
@@ -28,7 +34,7 @@ class Pusher(MujocoTask):
     }
     template = TaskSpec(
         name="pusher",
-        horizon=8,
+        horizon=16,
         branches=6,
         action_low=(-_MAX_TORQUE,) * 7,
         action_high=(_MAX_TORQUE,) * 7,
@@ -45,20 +51,29 @@ class Pusher(MujocoTask):
         observed_groups=("effector", "object", "joint_angle", "joint_velocity"),
         observation_size=23,
         noop="zero torque, under which a moving arm coasts",
-        control=Control(steps=40, prefix=4, tolerance=0.05),
+        control=Control(steps=96, prefix=4, tolerance=0.05),
         chunk_size=128,
     )
+
+    def __init__(
+        self, horizon: int = 16, branches: int = 6, size: int = 96, solid: bool = False
+    ) -> None:
+        super().__init__(horizon, branches, size)
+        self.spec = attrs.evolve(self.spec, options={**self.spec.options, "solid": solid})
+        if solid:
+            self.env.model.body("object").mass = _SOLID_MASS
+            mujoco.mj_setConst(self.env.model, self._scratch)
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         # Torques would need most of an episode to lower the arm, so it starts at the cylinder.
         while True:
             self.reset(rng)
             cylinder = self.observation[17:20]
-            offset = np.array([_CRADLED + rng.uniform(0.003, 0.05), rng.uniform(-0.025, 0.025), 0])
+            offset = np.array([_CRADLED + rng.uniform(0.003, 0.03), rng.uniform(-0.025, 0.025), 0])
             if self._place_hand(cylinder, offset, roll=rng.uniform(-1.3, 0.3)):
                 break
         self.step(np.zeros(7))
-        effort = rng.uniform(0.3, 1) * (rng.random() < 0.7)
+        effort = rng.uniform(0.04, 0.15) * (rng.random() < 0.7)
         for _ in range(LEAD_IN):
             state = self.state_from_observation(self.observation)
             yield effort * self._torques(state[_JOINTS], (cylinder - state[_HAND])[None])[0]
@@ -127,7 +142,7 @@ class Pusher(MujocoTask):
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon, state = self.spec.horizon, contexts.state
         spread = between(seeds, "spread", -0.7, 0.7, count)
-        effort = between(seeds, "effort", 0.5, 1, count, 1)
+        effort = between(seeds, "effort", 0.03, 0.3, count, 1)
 
         def towards(offsets: Array) -> Array:
             sink = np.broadcast_to(5 * (state[:, 5] - state[:, 2])[:, None], spread.shape)
@@ -137,7 +152,7 @@ class Pusher(MujocoTask):
 
         kinds = {
             "push": towards(contexts.goal - state[:, _CYLINDER]),
-            "wander": _MAX_TORQUE * wander(seeds, count, horizon, 7),
+            "wander": 0.3 * _MAX_TORQUE * wander(seeds, count, horizon, 7),
             "shove": towards(state[:, _CYLINDER] - state[:, _HAND]),
         }
         return self.mix(np.zeros((len(seeds), 7)), kinds)

@@ -1,0 +1,136 @@
+"""An episode of any Gymnasium environment that can be saved, restored and drawn."""
+
+import atexit
+import copy
+import os
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, UsageError
+
+from ._environment import Env, runs_mujoco
+from ._gl import select_gl
+from ._imports import import_quietly
+from ._snapshot import MujocoSnapshot
+
+
+@attrs.frozen(eq=False)
+class Moment:
+    """How an episode got here, and what the environment last said."""
+
+    seed: int
+    actions: tuple[Any, ...]
+    observation: Any
+    reward: float = 0.0
+    success: bool | None = None
+    """None if the environment does not say."""
+    over: bool = False
+
+
+class Episode:
+    """Restores by resetting with the same seed and replaying the actions."""
+
+    def __init__(self, env: Env) -> None:
+        self.env = env
+        self._has_drawn = False
+        self.reset(0)
+
+    def reset(self, seed: int) -> None:
+        result = self.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise UsageError("the environment's reset() must return (observation, info)")
+        self.now = Moment(seed, (), copy.deepcopy(result[0]), success=_success(result[1]))
+
+    def step(self, action: Any) -> None:
+        """Once the episode is over, the environment stays as it is and pays nothing more."""
+        now = self.now
+        if now.over:
+            self.now = attrs.evolve(now, reward=0.0)
+            return
+        observation, reward, terminated, truncated, info = self.env.step(copy.copy(action))
+        self.now = Moment(
+            now.seed,
+            (*now.actions, action),
+            copy.deepcopy(observation),
+            np.asarray(reward, dtype=float).item(),
+            _success(info),
+            over=bool(terminated or truncated),
+        )
+
+    def save(self) -> Any:
+        return self.now
+
+    def restore(self, saved: Any) -> None:
+        self.reset(saved.seed)
+        for action in saved.actions:
+            self.step(action)
+
+    def draw(self) -> Array:
+        """The environment's own picture, [H,W,3]."""
+        if not self._has_drawn:
+            self._start_drawing()
+        if viewer := self._viewer():
+            viewer.make_context_current()  # Gymnasium assumes that no other context exists.
+        frame = np.asarray(self.env.render())
+        if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
+            raise UsageError(
+                f"the environment's render() must give uint8 [H,W,3], not {frame.dtype} "
+                f"{list(frame.shape)}; or run without frames, with frames=false"
+            )
+        return frame
+
+    def _start_drawing(self) -> None:
+        if runs_mujoco(self.env):
+            select_gl()
+        else:
+            for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+                os.environ.setdefault(driver, "dummy")
+            import_quietly("pygame")
+        # Gymnasium aims a free camera at the first scene it draws, so that is always the same one.
+        saved = self.save()
+        self.reset(0)
+        self.env.render()
+        self.restore(saved)
+        self._has_drawn = True
+        atexit.register(self.close)
+
+    def _viewer(self) -> Any:
+        return getattr(getattr(self.env.unwrapped, "mujoco_renderer", None), "viewer", None)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        if self._has_drawn and (viewer := self._viewer()):
+            # Left to the garbage collector, this would be freed in another renderer's context.
+            viewer.make_context_current()
+            viewer.con.free()
+        self._has_drawn = False
+        self.env.close()
+
+
+class MujocoEpisode(Episode):
+    """Restores from a snapshot of MuJoCo, the goal and the environment's random generator."""
+
+    def save(self) -> Any:
+        bare: Any = self.env.unwrapped
+        physics = MujocoSnapshot.take(bare.model, bare.data)
+        goal = copy.copy(vars(bare).get("goal"))
+        return self.now, physics, goal, bare.np_random.bit_generator.state
+
+    def restore(self, saved: Any) -> None:
+        bare: Any = self.env.unwrapped
+        self.now, physics, goal, bare.np_random.bit_generator.state = saved
+        physics.restore(bare.model, bare.data)
+        if goal is not None:
+            bare.goal = copy.copy(goal)
+
+    def draw(self) -> Array:
+        saved = self.save()
+        frame = super().draw()
+        self.restore(saved)  # Fetch recomputes its poses to draw, and aims its next step from them.
+        return frame
+
+
+def _success(info: dict[str, Any]) -> bool | None:
+    return next((bool(info[key]) for key in ("is_success", "success") if key in info), None)
