@@ -39,10 +39,10 @@ def describe(session: Session) -> dict[str, Any]:
     }
 
 
-def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
-    """What identifies an adapter that was loaded from `source`. It is not yet scrubbed."""
+def describe_model(source: Any, adapter: Any, *, files_only: bool = False) -> dict[str, Any]:
+    """What identifies an adapter, not yet scrubbed. Before `setup`, ask for `files_only`."""
     with blame(f"the provenance of {type(adapter).__name__}"):
-        declared = getattr(adapter, "provenance", None) or {}
+        declared = {} if files_only else getattr(adapter, "provenance", None) or {}
         return {
             "source": source if isinstance(source, str) else type(adapter).__name__,
             "code_sha256": _code_digest(source, adapter),
@@ -80,7 +80,7 @@ def _code_digest(source: Any, adapter: Any) -> str | None:
 def _distributions(session: Session) -> dict[str, str | None]:
     """The plugins whose code was loaded or whose reports will be written."""
     evaluation, instruments = session.evaluation, session.instruments
-    used = {parse_spec(spec)[0].partition("://")[0] for spec in evaluation.specs}
+    used = {spec.partition(",")[0].partition("://")[0].strip() for spec in evaluation.specs}
     used.update(instruments.metrics, instruments.diagnostics, instruments.diagnoses)
     used.update(row.id for row in session.plan.rows if row.is_mark)
     used.update(evaluation.registry.names("reporters"), ["run", evaluation.kind])
