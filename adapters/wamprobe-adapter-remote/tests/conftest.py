@@ -1,0 +1,68 @@
+import contextlib
+import threading
+
+import pytest
+from websockets.sync.server import serve
+
+import wamprobe
+import wamprobe_adapter_remote
+from wamprobe.testing import DotTask
+from wamprobe_adapter_remote import protocol
+from wamprobe_adapter_remote.server import Server, listen
+from wamprobe_adapter_remote.service import Service
+
+
+@pytest.fixture(autouse=True)
+def no_token(monkeypatch):
+    monkeypatch.delenv(protocol.TOKEN_VARIABLE, raising=False)
+
+
+@pytest.fixture
+def registry():
+    return wamprobe.Registry([wamprobe_adapter_remote])
+
+
+@pytest.fixture
+def served():
+    """Serves an adapter from a thread, and gives its URL."""
+    with contextlib.ExitStack() as cleanup:
+
+        def start(adapter, token=None):
+            listener = listen("127.0.0.1", 0, token)
+            server = Server(Service(adapter, token=token), listener, token)
+            thread = threading.Thread(target=server.run, daemon=True)
+            thread.start()
+            cleanup.callback(thread.join, 5)
+            cleanup.callback(server.stop)
+            return f"ws://127.0.0.1:{listener.getsockname()[1]}"
+
+        yield start
+
+
+@pytest.fixture
+def stub():
+    """Runs a bare WebSocket handler, and gives its URL."""
+    with contextlib.ExitStack() as cleanup:
+
+        def start(handler, **settings):
+            server = cleanup.enter_context(serve(handler, "127.0.0.1", 0, **settings))
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            return f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
+
+        yield start
+
+
+@pytest.fixture
+def connected(registry):
+    """Gives a model as the loop holds it, and the plain question about three contexts."""
+    with contextlib.ExitStack() as cleanup:
+
+        def connect(source, task=None):
+            task = task or DotTask()
+            adapter, model_id = wamprobe.load_adapter(source, registry)
+            if hasattr(adapter, "close"):
+                cleanup.callback(adapter.close)
+            model = wamprobe.Model(adapter, task.spec, model_id=model_id)
+            return model, wamprobe.Chunk.make(task, 0, range(3), model.setup.views).query()
+
+        yield connect
