@@ -24,7 +24,11 @@ def describe(session: Session) -> dict[str, Any]:
     evaluation = session.evaluation
     models = {}
     for source, model in zip(evaluation.models, session.models, strict=False):
-        models[model.id] = scrub(describe_model(source, model.adapter), evaluation.specs)
+        with blame(f"the provenance of model {model.id!r}"):
+            declared = getattr(model.adapter, "provenance", None) or {}
+            described = describe_model(source, model.adapter)
+            described.update(declared() if callable(declared) else declared)
+        models[model.id] = scrub(described, evaluation.specs)
     return {
         "suite_fingerprint": session.plan.fingerprint,
         "distributions": _distributions(session),
@@ -39,16 +43,13 @@ def describe(session: Session) -> dict[str, Any]:
     }
 
 
-def describe_model(source: Any, adapter: Any, *, files_only: bool = False) -> dict[str, Any]:
-    """What identifies an adapter, not yet scrubbed. Before `setup`, ask for `files_only`."""
-    with blame(f"the provenance of {type(adapter).__name__}"):
-        declared = {} if files_only else getattr(adapter, "provenance", None) or {}
-        return {
-            "source": source if isinstance(source, str) else type(adapter).__name__,
-            "code_sha256": _code_digest(source, adapter),
-            "files": _file_digests(source),
-            **(declared() if callable(declared) else declared),
-        }
+def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
+    """Digests of the code and files that an adapter was loaded from. Not yet scrubbed."""
+    return {
+        "source": source if isinstance(source, str) else type(adapter).__name__,
+        "code_sha256": _code_digest(source, adapter),
+        "files": _file_digests(source),
+    }
 
 
 def option_paths(source: Any) -> dict[str, Path]:
