@@ -1,6 +1,6 @@
-"""What the numbers in an array of frames mean: which axis is which, and what is black and white."""
+"""What stored frames mean: which axis is which, what is black and white, and where time starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -13,6 +13,7 @@ _CHANNEL_COUNTS = (1, 3, 4)
 _CHANNEL_AXES = {"THWC": 3, "TCHW": 1, "CTHW": 0}
 _OVERSHOOT = 0.3
 _NEARLY_BLACK = 0.05
+_LATE = 0.2
 
 
 def possible_layouts(clip_shape: tuple[int, ...]) -> list[str]:
@@ -66,3 +67,19 @@ def decide_range(
     if np.abs(levels - levels.round()).max() < 0.1:
         return UNIT if (levels.round() % 2 == 0).any() else None
     return UNIT if abs(low) <= _NEARLY_BLACK else None
+
+
+def starts_with_the_present(samples: Iterable[tuple[Array, Array, Array]]) -> bool:
+    """From predicted and true clips [K,S,H,W,3] and the initial frame [H,W,3] of some contexts.
+
+    Such clips part a step later than the true ones, which compression does not hide. Clips
+    that never part, as those of a model that ignores actions, do not count.
+    """
+    spread, true_spread, distance = np.zeros((3, 2))
+    for predicted, true, initial in samples:
+        ours, theirs = predicted[:, :2].astype(np.float32), true[:, :2].astype(np.float32)
+        spread += ours.var(axis=0).sum(axis=(1, 2, 3))
+        true_spread += theirs.var(axis=0).sum(axis=(1, 2, 3))
+        distance += [np.square(ours[:, 0] - other).sum() for other in (initial, theirs[:, 0])]
+    parts_late = spread[0] * true_spread[1] < _LATE * spread[1] * true_spread[0]
+    return bool(parts_late and distance[0] < distance[1])

@@ -134,5 +134,7 @@ class Timeline:
             else:
                 yield "it starts after the first action, leave out --drop-first and --every"
         usable = min(self.count, (length - self.drop_first) // self.every) * self.stride
+        if length == self.length - 1 and self.stride == 1:
+            yield "it is the truth that starts with the present, add ,drop_first=true to its path"
         if usable > 0:
             yield f"only the first {usable} steps are to be scored, pass --steps {usable}"

@@ -14,11 +14,13 @@ from ._npy import StoredArray, reading
 
 TRUTH_KEYS = (
     *("initial_state", "states", "initial_frame", "frames", "latents", "actions", "returns"),
-    *("noop", "context_ids", "goal", "action_names"),
+    *("noop", "context_ids"),
 )
+TASK_KEYS = ("goal", "action_names")
+"""Further truth, which means something only with the task that exported it."""
 PREDICTION_KEYS = ("states", "frames", "latents", "scores", "context_ids")
 _BY_CAMERA = ("frames", "initial_frame")
-_EXPORTED_KEYS = (*TRUTH_KEYS, "observations", "success", "seeds")
+_EXPORTED_KEYS = (*TRUTH_KEYS, *TASK_KEYS, "observations", "success", "seeds")
 _OTHER_WORDS_FOR_IDS = ("id", "ids", "context", "contexts", "episode_id", "episode_ids")
 
 

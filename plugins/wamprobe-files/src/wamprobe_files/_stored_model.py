@@ -18,12 +18,13 @@ from wamprobe import (
 
 from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
+from ._pixels import starts_with_the_present
 from ._reading import Reading, Timeline
 from ._sets import PREDICTION_KEYS, FileSet
 from ._shapes import check_shape, finite
 from ._truth import Truth
 
-_SAMPLED_CONTEXTS = 2
+_SAMPLED_CONTEXTS = 4
 
 
 class StoredModel(DirectModel):
@@ -196,22 +197,21 @@ class StoredModel(DirectModel):
 
     def _check_start(self, truth: Truth) -> None:
         """A clip of the right length may still start with the frame that the model was given."""
-        contexts = range(min(self._contexts, _SAMPLED_CONTEXTS))
-        for camera in self._footage.keys() & truth.initial_frames.keys():
-            moves = truth_moves = False
-            for context in contexts:
-                initial = truth.initial_frames[camera].read([context])
-                same = (self._footage[camera].read([context]) == initial).all(axis=(0, 1, 3, 4, 5))
-                if not same[0]:
-                    break
-                moves |= not same[:2].all()
-                first = truth.frames(camera, [context], self.reading.stride)[:, :, :1]
-                truth_moves |= bool((first != initial).any())
-            else:
-                if moves and truth_moves:
-                    steps = max(1, truth.horizon - self.reading.stride)
-                    raise UsageError(
-                        f"{self._footage[camera].frames.label} starts with an exact copy of the "
-                        "conditioning frame, and step 0 must be after the first action. Pass "
-                        f"--drop-first --steps {steps}, or --keep-first if it is a prediction"
-                    )
+        stride = self.reading.stride
+        for camera, initial in truth.initial_frames.items():
+            if camera not in self._footage or truth.horizon < 2 * stride:
+                continue
+            samples = (
+                (
+                    self._footage[camera].read([context])[0],
+                    truth.frames(camera, [context], stride)[0],
+                    initial.read([context])[0, 0, 0],
+                )
+                for context in range(min(self._contexts, _SAMPLED_CONTEXTS))
+            )
+            if starts_with_the_present(samples):
+                raise UsageError(
+                    f"{self._footage[camera].frames.label} seems to start with the conditioning "
+                    "frame, and step 0 must be after the first action. Pass --drop-first --steps "
+                    f"{truth.horizon - stride}, or --keep-first if that frame is a prediction"
+                )

@@ -12,7 +12,7 @@ from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
 from ._npy import StoredArray
 from ._reading import Reading, Timeline
-from ._sets import TRUTH_KEYS, FileSet, split_key
+from ._sets import TASK_KEYS, TRUTH_KEYS, FileSet, split_key
 from ._shapes import check_shape, finite
 from ._suite import TRUTH, Suite
 
@@ -25,7 +25,8 @@ class Truth:
 
     def __init__(self, suite: Suite, reading: Reading, steps: int | None) -> None:
         self.suite = suite
-        self.files = FileSet(suite.truth, TRUTH_KEYS)
+        self._keys = (*TRUTH_KEYS, *TASK_KEYS) if "scorer" in suite.data else TRUTH_KEYS
+        self.files = FileSet(suite.truth, self._keys)
         self.arrays = self.files.arrays
         sources = self.files.by_camera("frames", self._cameras())
         frames = {camera: open_frames(source, reading) for camera, source in sources.items()}
@@ -120,10 +121,6 @@ class Truth:
             "initial_state": {"contexts": count, "state size": self.width("states") or None},
             "goal": {"contexts": count, "goal size": None},
         }
-        if "scorer" not in self.suite.data:  # A goal means something only to its task.
-            self.arrays.pop("goal", None)
-        if not self.suite.is_exported:
-            self.arrays.pop("action_names", None)
         for key, axes in expected.items():
             if key in self.arrays:
                 check_shape(self.arrays[key], axes, more=key == "latents")
@@ -194,7 +191,7 @@ class Truth:
         for name, digest in self.suite.data["files"].items():
             folder, _, key = name.removesuffix(".npy").partition("/")
             base = split_key(key)[0]
-            if folder != TRUTH or base not in TRUTH_KEYS or self.digests.get(key) == digest:
+            if folder != TRUTH or base not in self._keys or self.digests.get(key) == digest:
                 continue
             if key in self.digests or base not in ("frames", "initial_frame"):
                 state = "has changed" if key in self.digests else "is missing"

@@ -1,0 +1,118 @@
+"""Your own truth, with and without a hand-written `suite.json`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+GROUPS = [
+    {"name": "effector", "indices": [0], "unit": "m", "resolution": 0.001},
+    {"name": "object", "indices": [1, 2], "unit": "m"},
+]
+
+
+def groups_of(record):
+    return {g["name"]: (g["indices"], g["kind"]) for g in record.summary["task"]["state_groups"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "groups", [GROUPS, {"effector": [0], "object": {"indices": [1, 2]}}], ids=["list", "mapping"]
+)
+def test_a_hand_written_suite_names_the_groups(bench, groups, encoding):
+    text = json.dumps({"task": "my robot", "state_groups": groups})
+    Path("Suite.JSON").write_text(text, encoding=encoding)
+    for suite in ("truth.npz", ".", "Suite.JSON"):
+        record = bench.score(bench.npz(states=bench.states), suite)
+        assert record.summary["task"]["name"] == "my robot"
+        assert groups_of(record) == {"effector": ([0], "position"), "object": ([1, 2], "position")}
+
+
+def test_columns_in_no_group_are_no_positions(bench):
+    Path("suite.json").write_text(json.dumps({"state_groups": GROUPS[:1]}))
+    assert groups_of(bench.score("truth.npz"))["unnamed"] == ([1, 2], "other")
+
+
+def test_a_subset_of_the_groups_in_any_order(bench):
+    Path("suite.json").write_text(json.dumps({"state_groups": GROUPS}))
+    path = bench.npz(states=bench.states[..., 1:])
+    assert "--state-groups; there are: effector (1), object (2)" in bench.refusal(path)
+    assert bench.error("states", path, state_groups="object") == 0
+    path = bench.npz(states=bench.states[..., [1, 2, 0]])
+    assert bench.error("states", f"{path},state_groups=object,effector") == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"state_groups": [],}', "no valid JSON"),
+        ("[]", "not of type 'object'"),
+        ('{"stategroups": []}', "did you mean 'state_groups'"),
+        ('{"schema_version": 2}', "newer"),
+        ('{"state_groups": {"a": [0], "a": [1]}}', "'a' twice"),
+        ('{"state_groups": {"a": [0, 1], "b": [1, 2]}}', "share a name or a column"),
+        ('{"state_groups": {"a": [1, 2, 3]}}', "columns 0 to 2"),
+        ('{"state_groups": {"a": "0:2"}}', "$.state_groups.a"),
+        ('{"state_groups": [{"name": "a", "indices": [0], "knid": "flag"}]}', "'knid'"),
+        ('{"state_groups": {"a": {"indices": [0], "unit": "m"}, "b": [1]}}', "one unit"),
+    ],
+)
+def test_slips_in_a_hand_written_suite(bench, text, cause):
+    Path("suite.json").write_text(text)
+    message = bench.refusal("truth.npz")
+    assert message.startswith("suite.json")
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"noop": [0, 1, 2]}, "(noop) must hold each context's no-op as a branch index"),
+        ({"noop": [0, -1, 0]}, "branch index"),
+        ({"returns": np.zeros((3, 2, 4))}, "(returns) has the shape [3, 2, 4]"),
+        ({"initial_state": np.zeros((3, 2))}, "state size: 3"),
+        ({"initial_frame": np.zeros((3, 8, 8, 3), np.uint8)}, "(initial_frame) has frames of 8×8"),
+        ({"actions": np.zeros((3, 2, 3, 2))}, "drop_first=true"),
+        ({"context_ids": ["a", "b", "a"]}, "'a' 2 times"),
+        ({"states": np.zeros((3, 1, 4, 3))}, "of 2 to"),
+        ({"states": None, "frames": None}, "holds no truth"),
+        ({"return": np.zeros((3, 2))}, "no 'returns'"),
+    ],
+)
+def test_truth_that_does_not_agree_with_itself(bench, change, cause):
+    message = bench.refusal(bench.npz(states=bench.states), bench.truth(**change))
+    assert message.startswith("truth.npz")
+    assert cause in message
+
+
+def test_truth_that_starts_with_the_present(bench):
+    steps = [3, 0, 1, 2, 3]
+    bench.npz(states=bench.states, frames=bench.frames)
+    bench.truth(states=bench.states[:, :, steps], frames=bench.frames[:, :, steps])
+    assert "drop_first=true" in bench.refusal("model.npz")
+    for metric in ("states", "frames"):
+        assert bench.error(metric, "model.npz", "truth.npz,drop_first=true") == 0
+
+
+def test_true_clips_beside_arrays(bench):
+    path = bench.npz(frames=bench.frames, scores=np.tile([0, 1], (3, 1)))
+    bench.videos(bench.frames[::-1], "take{c}/{k}.mp4", root="robot")
+    np.save("robot/returns.npy", [[1, 0], [5, 0], [0, 1]])
+    assert "add context_ids.npy" in bench.refusal(path, "robot")
+    np.save("robot/context_ids.npy", ["take2", "take1", "take0"])
+    values = bench.score(path, "robot").tables["model"].values
+    assert values["frames"].tolist() == [0, 0, 0]
+    assert values["regret"].tolist() == [1, 5, 0]
+
+
+def test_own_truth_is_named_by_its_content(bench):
+    def fingerprint(suite):
+        return bench.score("truth.npz", suite).summary["provenance"]["suite_fingerprint"]
+
+    first = fingerprint("truth.npz")
+    arrays = {"states": bench.states, "frames": bench.frames}
+    assert fingerprint(bench.npz("copy.npz", np.savez_compressed, **arrays)) == first
+    assert fingerprint(bench.npz("other.npz", **{**arrays, "states": -bench.states})) != first
+    Path("suite.json").write_text(json.dumps({"state_groups": GROUPS[:1]}))
+    assert fingerprint("truth.npz") != first
