@@ -40,7 +40,9 @@ def require_same(chunk: Chunk, restored: Futures, other: Futures, what: str) -> 
     rounding = 0.0 if isinstance(chunk.task, SimulatorTask) else 1e-12
     for name, ours, theirs in _fields(chunk.task, restored, other):
         difference = np.abs(ours.astype(np.float64) - theirs)
-        if (bad := ~(difference <= rounding * np.abs(ours).max(initial=0))).any():
+        # Rewards are only read off the state, and some are summed in no fixed order (PushT's).
+        slack = 1e-12 if ours is restored.returns else rounding
+        if (bad := ~(difference <= slack * np.abs(ours).max(initial=0))).any():
             where = np.argwhere(bad)[0]
             step = f" from step {where[2]}" if len(where) > 2 else ""
             raise CheckError(

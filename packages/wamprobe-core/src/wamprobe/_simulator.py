@@ -11,7 +11,7 @@ import numpy as np
 from ._arrays import Array
 from ._spec import View
 from ._task import Contexts, Futures, Task
-from ._truth_cache import cached_rollout
+from ._truth_cache import TruthCache
 
 _ATTEMPTS = 100
 
@@ -95,20 +95,13 @@ class SimulatorTask(Task):
         return _gather(snapshots, contexts.seeds, contexts.step + actions.shape[1])
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        def simulate(row: int) -> dict[str, Array]:
-            branches = []
-            for sequence in actions[row]:
-                self.restore_context(contexts, row)
-                branches.append(self._record(sequence, views))
-            return _stack(branches)
-
         rows = range(len(contexts))
-        if views and self.cache_frames and contexts.step == 0:
-            arrays = [
-                cached_rollout(self.spec, contexts, r, actions, views, simulate) for r in rows
-            ]
+        cacheable = views and self.cache_frames and contexts.step == 0
+        if cacheable and (cache := TruthCache()).limit:
+            arrays = [self._cached(cache, contexts, row, actions[row], views) for row in rows]
+            cache.trim()
         else:
-            arrays = [simulate(row) for row in rows]
+            arrays = [self._branch(contexts.snapshots[row], actions[row], views) for row in rows]
         return self._futures(_stack(arrays), views)
 
     def uninterrupted(self, indices: Array, seeds: Array, actions: Array) -> Futures:
@@ -148,6 +141,27 @@ class SimulatorTask(Task):
             self.step(action)
             reading = self.read()
         return _Snapshot(self.save(), reading or self.read(), tuple(trail))
+
+    def _branch(
+        self, snapshot: _Snapshot, actions: Array, views: Sequence[View]
+    ) -> dict[str, Array]:
+        branches = []
+        for sequence in actions:
+            self.restore(snapshot.saved)
+            branches.append(self._record(sequence, views))
+        return _stack(branches)
+
+    def _cached(
+        self, cache: TruthCache, contexts: Contexts, row: int, actions: Array, views: Sequence[View]
+    ) -> dict[str, Array]:
+        snapshot, seed = contexts.snapshots[row], int(contexts.seeds[row])
+        # One fresh frame per view is in the key: no version tells of another driver or texture.
+        frames = [self._replay(snapshot, view, 1) for view in views]
+        return cache.fetch(
+            [self.spec.to_dict(), seed, repr(tuple(views))],
+            [contexts.state[row], actions, *frames],
+            lambda: self._branch(snapshot, actions, views),
+        )
 
     def _record(self, actions: Array, views: Sequence[View]) -> dict[str, Array]:
         readings = []

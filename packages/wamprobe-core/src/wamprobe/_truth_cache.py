@@ -3,72 +3,82 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+import re
+import time
+import zlib
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ._arrays import Array
 from ._errors import UsageError
-from ._spec import TaskSpec, View
 from ._storage import DAMAGED, replacing
-from ._task import Contexts
 
 DEFAULT_LIMIT_GB = 5.0
 
+_ENTRY = re.compile(r"[0-9a-f]{64}\.npz")
+_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
+_ABANDONED_AFTER_SECONDS = 3600
 
-def cached_rollout(
-    spec: TaskSpec,
-    contexts: Contexts,
-    row: int,
-    actions: Array,
-    views: Sequence[View],
-    simulate: Callable[[int], dict[str, Array]],
-) -> dict[str, Array]:
-    """`simulate(row)`, from disk if the same rollout was rendered before."""
-    limit = _limit_bytes()
-    if limit <= 0:
-        return simulate(row)
-    identity = [spec.to_dict(), int(contexts.seeds[row]), actions.shape[1:], repr(tuple(views))]
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True, default=str).encode())
-    digest.update(contexts.state[row].tobytes() + actions[row].tobytes())
-    path = _folder() / f"{digest.hexdigest()}.npz"
-    with suppress(*DAMAGED), path.open("rb") as file, np.load(file) as stored:
-        arrays = dict(stored)
-        os.utime(path)
+
+class TruthCache:
+    """The folder and limit that the environment names. Failing to write costs only time."""
+
+    def __init__(self) -> None:
+        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+        root = Path(os.environ.get("WAMPROBE_CACHE") or user_cache / "wamprobe")
+        self.folder = root.expanduser() / "truth"
+        self.limit = _limit_bytes()
+
+    def fetch(
+        self, settings: Any, inputs: Iterable[Array], simulate: Callable[[], dict[str, Array]]
+    ) -> dict[str, Array]:
+        """`simulate()`, from disk if it ran before with the same JSON `settings` and `inputs`."""
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        for array in inputs:
+            digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        path = self.folder / f"{digest.hexdigest()}.npz"
+        with suppress(*DAMAGED, zlib.error), path.open("rb") as file, np.load(file) as stored:
+            arrays = dict(stored)
+            with suppress(OSError):
+                os.utime(path)
+            return arrays
+        arrays = simulate()
+        with suppress(OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as entry:
+                np.savez_compressed(entry, **arrays)  # type: ignore[arg-type]
         return arrays
-    arrays = simulate(row)
-    with suppress(OSError):  # A cache that cannot be written costs time and nothing else.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as entry:
-            np.savez_compressed(entry, **arrays)  # type: ignore[arg-type]
-        _evict(path.parent, limit)
-    return arrays
+
+    def trim(self) -> None:
+        """Drop the entries that were used longest ago, and what killed writers left."""
+        entries = []
+        with suppress(OSError):
+            for path in self.folder.iterdir():
+                with suppress(OSError):  # Another process was quicker.
+                    status = path.stat()
+                    if _ENTRY.fullmatch(path.name):
+                        entries.append((status.st_mtime_ns, status.st_size, path))
+                    elif _PARTIAL.fullmatch(path.name) and _abandoned(status):
+                        path.unlink()
+        total = 0
+        for _, size, path in sorted(entries, reverse=True):
+            total += size
+            if total > self.limit:
+                with suppress(OSError):
+                    path.unlink()
 
 
-def _folder() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("WAMPROBE_CACHE") or user_cache / "wamprobe") / "truth"
+def _abandoned(status: os.stat_result) -> bool:
+    return time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS
 
 
 def _limit_bytes() -> float:
-    text = os.environ.get("WAMPROBE_CACHE_GB", DEFAULT_LIMIT_GB)
-    try:
-        return float(text) * 1e9
-    except ValueError:
-        raise UsageError(f"WAMPROBE_CACHE_GB must be a number, not {text!r}") from None
-
-
-def _evict(folder: Path, limit: float) -> None:
-    """Drop the entries that were used longest ago, down to `limit` bytes."""
-    entries = []
-    for path in folder.glob(f"{'[0-9a-f]' * 64}.npz"):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            entries.append((status.st_mtime_ns, status.st_size, path))
-    total = 0
-    for _, size, path in sorted(entries, reverse=True):
-        total += size
-        if total > limit:
-            path.unlink(missing_ok=True)
+    text = os.environ.get("WAMPROBE_CACHE_GB") or DEFAULT_LIMIT_GB
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise UsageError(f"WAMPROBE_CACHE_GB must be a number, 0 or more, not {text!r}")

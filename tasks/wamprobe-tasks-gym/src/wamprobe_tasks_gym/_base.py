@@ -55,7 +55,7 @@ class ReadyMadeTask(SimulatorTask):
     def mix(self, noop: Array, kinds: Mapping[str, Array]) -> Candidates:
         """The no-op `noop[C,A]`, then each of `kinds[C,K,T,A]` in turn, up to K branches."""
         names = list(kinds)
-        actions = np.empty(kinds[names[0]].shape)
+        actions: Array = np.empty(kinds[names[0]].shape)
         actions[:, 0] = noop[:, None]
         labels = ["noop"]
         for branch in range(1, actions.shape[1]):

@@ -16,7 +16,6 @@ from wamprobe import (
     Candidates,
     CheckError,
     Contexts,
-    Control,
     Futures,
     Reading,
     SimulatorTask,
@@ -138,11 +137,11 @@ class GymTask(SimulatorTask):
             "scorer": self._scorer is not None,
             "success": episode.now.success is not None,
         }
-        horizon, side = options["horizon"], options["size"]
+        side = options["size"]
         libraries = ["mujoco"] * environments.runs_mujoco(self.env)
         return TaskSpec(
             name="gym",
-            horizon=horizon,
+            horizon=options["horizon"],
             branches=options["branches"],
             action_low=self._actions.low,
             action_high=self._actions.high,
@@ -154,7 +153,6 @@ class GymTask(SimulatorTask):
             observed_groups=[] if self._state else [group.name for group in groups],
             observation_size=observations.size,
             noop="" if self._noop is None else f"the user's: {pieces.describe(self._noop)}",
-            control=Control(steps=4 * horizon, prefix=max(1, horizon // 4), tolerance=0.0),
             chunk_size=32,
         )
 

@@ -83,7 +83,9 @@ def default_groups(parts: Sequence[Part]) -> tuple[StateGroup, ...]:
 def describe(piece: Any) -> Any:
     """A piece as JSON data, the same in every process."""
     if isinstance(piece, np.ndarray | np.generic):
-        return piece.tolist()
+        return describe(piece.tolist())
+    if isinstance(piece, float) and not np.isfinite(piece):
+        return str(piece)
     if isinstance(piece, str | int | float | None):
         return piece
     if isinstance(piece, list | tuple | range):

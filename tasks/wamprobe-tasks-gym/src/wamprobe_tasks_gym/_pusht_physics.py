@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 import pymunk
-import shapely
+import shapely  # type: ignore[import-untyped]
 
 from wamprobe import Array
 
