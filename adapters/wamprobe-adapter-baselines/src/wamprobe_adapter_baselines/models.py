@@ -34,7 +34,7 @@ class CopyLast(Reference):
         return "initial_state" in task.provides
 
     def gives_frames(self, task: TaskSpec) -> bool:
-        return task.max_history > 0
+        return task.context_count is None or "initial_frame" in task.provides
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         chunk = query.chunk

@@ -63,6 +63,7 @@ class Reference(DirectModel):
                 "the states or frames that it starts from"
             )
         self._setup = Setup(task, capabilities)
+        self.callable = task.action_size > 0  # Without actions, no other question can be put.
         return capabilities
 
     def answer(self, query: Query) -> Prediction:

@@ -58,11 +58,11 @@ class OccludedObject(PlanarTask):
             [
                 screen + between(seeds, "paddle x", -0.25, 0.25),
                 coin(seeds, "paddle side") * between(seeds, "paddle y", 0.6, 0.72),
-                screen + between(seeds, "ball x", -0.015, 0.015),
+                screen + between(seeds, "ball x", -0.01, 0.01),
                 between(seeds, "ball y", -0.22, 0.22),
                 polar(speed, between(seeds, "slant", -0.35, 0.35)),
                 screen,
-                BALL_RADIUS + between(seeds, "cover", 0.04, 0.07),
+                BALL_RADIUS + between(seeds, "cover", 0.052, 0.075),
             ]
         )
 

@@ -1,0 +1,75 @@
+"""Closed loop with the reference models, the causal pack and the real tasks."""
+
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import wamprobe
+from wamprobe.testing import DotModel, DotTask, broken_orders
+from wamprobe_closedloop import closed_loop
+
+ANALYTIC = ["pointmass", "blockpush", "gripper-catch", "occluded-object"]
+MODELS = ["oracle", "noisy", "copy-last", "wrong-direction", "action-agnostic"]
+RETURN, GAP = "closed_loop_return", "closed_loop_oracle_gap"
+
+
+def assert_replays(record, name):
+    """One action at a time, in a task that is loaded anew."""
+    task = wamprobe.load_task(name)
+    start = wamprobe.Chunk.make(task, record.summary["seed"], range(len(record.context_ids)))
+    for table in record.tables.values():
+        actions = np.array([episode["actions"] for episode in table.details[RETURN]])
+        contexts, states = start.contexts, []
+        for step in range(actions.shape[1]):
+            contexts = task.advance(contexts, actions[:, step : step + 1])
+            states.append(contexts.state)
+        replayed = task.score(np.stack(states, axis=1)[:, None], contexts.goal)[:, 0]
+        assert_array_equal(replayed, table.values[RETURN])
+    task.close()
+
+
+@pytest.mark.parametrize("planner", ["candidates", "cem"])
+@pytest.mark.parametrize("task", ANALYTIC)
+def test_the_reference_models_come_in_order(task, planner):
+    record = closed_loop(MODELS, task, 40, planner=planner, curve=16)
+    assert not record.tables["oracle"].values[GAP].any()
+    assert record.metric("closed_loop_success", "oracle").value == 1
+    for blind in (*MODELS[2:], "random"):
+        assert record.metric(RETURN, "noisy").ci[0] > record.metric(RETURN, blind).value
+    assert broken_orders(record) == []
+    if task != "pointmass":
+        tolerance = record.summary["settings"]["contract"]["tolerance"]
+        assert record.metric(GAP, "action-only").ci[0] > 2 * tolerance
+    assert_replays(record, task)
+
+
+def test_more_candidates_find_more_of_the_noise():
+    record = closed_loop("noisy,std=0.3", "pointmass", 40)
+    curve = record.summary["models"]["noisy"]["metrics"]["exploitation_overestimate"]["curve"]
+    assert curve["x"] == [4, 8, 16, 32, 64, 128, 256]
+    assert curve["value"] == sorted(curve["value"])
+
+
+def test_offline_ranking_is_that_of_a_run_and_null_without_futures():
+    policy = DotModel(model_id="policy", states=False, actions=True)
+    record = closed_loop([DotModel(gain=0.3), policy], DotTask(), 12, curve=0)
+    offline = wamprobe.evaluate(DotModel(gain=0.3), DotTask(), 12, metrics="ranking")
+    for metric in ("crc_spearman", "top1_regret"):
+        assert record.metric(metric, "dot") == offline.metric(metric)
+        for controller in ("policy", "random", "action-only"):
+            null = record.metric(metric, controller)
+            assert (null.value, null.reason) == (None, "the controller predicts no futures")
+
+
+@pytest.mark.parametrize("task", ["fetch-push", "pusht"])
+def test_cem_on_simulator_futures_controls_the_physics(task):
+    if not os.environ.get("CI"):
+        pytest.importorskip("wamprobe_tasks_gym")
+    record = closed_loop("copy-last", f"{task},size=32", 2, planner="cem", curve=0)
+    returns = {model: table.values[RETURN] for model, table in record.tables.items()}
+    assert (returns["simulator"] > returns["random"]).all()
+    if task == "fetch-push":
+        assert record.metric("task_success", "simulator").value > 0
+    assert_replays(record, task)
