@@ -83,11 +83,11 @@ class Setup:
                 return "the truth holds no states"
             case "frames" if not task.cameras:
                 return "the truth holds no frames"
+            case "latents" if not self.callable and "latents" not in task.provides:
+                return "the truth holds no latents"
             case "states" | "frames" | "latents" | "actions" if requirement not in model.outputs:
                 return f"the model declares no {requirement}"
             case "latents" if "latents" not in task.provides and not (self.encodes and self.views):
-                if not self.callable:
-                    return "the truth holds no latents"
                 return "the task has no frames" if self.encodes else "the model has no encode()"
             case "ranking":
                 return self._lacks("returns") or self._lacks_scores()
