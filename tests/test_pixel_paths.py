@@ -43,7 +43,6 @@ def test_the_torch_path_agrees_when_run_on_the_cpu(frames, monkeypatch):
     with torch.autocast("cpu"):
         np.testing.assert_allclose(path.ssim(*frames), _cpu.ssim(*frames), rtol=0, atol=1e-4)
         assert np.array_equal(path.sums(*frames), _cpu.sums(*frames))
-    assert torch.backends.cudnn.enabled
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

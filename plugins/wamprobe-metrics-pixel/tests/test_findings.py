@@ -104,7 +104,8 @@ def test_a_negative_of_a_shaded_scene_is_no_flip():
 
 
 def test_two_contexts_are_no_evidence():
-    assert findings(Altered(bgr), contexts=2) == {}
+    assert list(findings(Altered(bgr), contexts=2)) == ["too-few-contexts"]
+    assert findings(Altered(noisy), contexts=2) == {}
 
 
 def test_the_faulty_camera_is_named():

@@ -85,9 +85,12 @@ def test_any_size_matches_the_references(shape):
 
 
 def test_flat_and_saturated_frames_survive_float32():
-    levels = np.array([0, 1, 2, 16, 100, 127, 128, 200, 240, 253, 254, 255], np.uint8)
-    a, b = (grid.reshape(-1, 1, 1, 1) for grid in np.meshgrid(levels, levels))
-    assert_match_references(*(np.tile(grid, (1, 14, 14, 3)) for grid in (a, b)))
+    a, b = np.reshape(np.meshgrid(range(256), range(256)), (2, -1))
+    x, y = (
+        np.broadcast_to(v.astype("u1")[:, None, None, None], (len(v), 11, 11, 3)) for v in (a, b)
+    )
+    on_paper = (2 * a * b + 2.55**2) / (a * a + b * b + 2.55**2)
+    np.testing.assert_allclose(ssim(x, y), on_paper, rtol=0, atol=1e-4)
     white = np.full((1, 200, 200, 3), 255, np.uint8)
     assert_match_references(white, white * 0)
     assert_match_references(

@@ -22,10 +22,13 @@ C2 = (0.03 * PEAK) ** 2
 WINDOW = 11
 SIGMA = 1.5
 
-TAPS = tuple(math.exp(-(distance**2) / (2 * SIGMA**2)) for distance in range(WINDOW // 2 + 1))
-"""The Gaussian by distance from its centre, where it is 1."""
+_GAUSSIAN = [math.exp(-((tap - WINDOW // 2) ** 2) / (2 * SIGMA**2)) for tap in range(WINDOW)]
+TAPS = tuple(round(weight / _GAUSSIAN[0] * 2**13) / 2**13 for weight in _GAUSSIAN)
+"""The Gaussian, scaled so that its ends are 1 and need no multiplication.
 
-TAP_SUM = 2 * sum(TAPS) - 1
+Flat frames are float32's worst case, as every window rounds alike. With 13 binary places, every
+pair of flat levels stays within 1e-4, with or without fused multiply-add.
+"""
 
 
 def similarity(mean_s: Any, mean_d: Any, square_s: Any, square_d: Any) -> Any:

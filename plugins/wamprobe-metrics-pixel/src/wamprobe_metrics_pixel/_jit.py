@@ -1,10 +1,8 @@
-"""How the kernels are compiled.
+"""How the kernels are compiled."""
 
-Numba renews a cached kernel when the kernel's own file changes. After editing a module that it
-imports, touch that file too.
-"""
-
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numba import njit, types
@@ -25,9 +23,17 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Any]:
     """Compile a function for one signature, cached on disk, to run without the GIL."""
 
     def compile_(function: Callable[..., None]) -> Any:
+        # Numba notices a change to the kernel's own file, but not to what that file imports.
+        # The cache is filed under this name, so an upgrade never runs stale code.
+        function.__qualname__ += f"_{_digest_of_imports()}"
         try:
             return njit(arguments, nogil=True, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # No writable cache folder, as in a read-only container.
             return njit(arguments, nogil=True, **_OPTIONS)(function)
 
     return compile_
+
+
+def _digest_of_imports() -> str:
+    sources = (Path(__file__).with_name(name) for name in ("_definition.py", "_jit.py", "_simd.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]

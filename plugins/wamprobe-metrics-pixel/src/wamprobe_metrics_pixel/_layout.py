@@ -39,7 +39,15 @@ that fault whatever the noise, less with blur, and anything for a colour cast.""
 _SMALLEST_SLOPE = 0.25
 """Of the corrected image on the true one: it must show the scene, not only its mean colour."""
 
-_SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong")
+_CHECK_NEXT = {
+    "channels-swapped": "Frames go in and come out as RGB. Look for OpenCV, which reads and "
+    "writes BGR, between the model and its output.",
+    "frames-flipped": "Frames go in and come out upright, as rows by columns. Look for a flip in "
+    "the training data or the preprocessing that the output does not undo; OpenGL renders bottom "
+    "to top.",
+}
+# Not `ignores-actions`: a layout leaves the distances between branches as they are.
+_SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong", "too-few-contexts")
 
 
 def _mean_image(clips: Array) -> Array:
@@ -104,20 +112,17 @@ class _Fits:
         return int(turn), int(order)
 
     def share_removed(self, before: Layout, after: Layout, change: Layout) -> Estimate | None:
-        """The share of the error that one `change` removes, if it is large and well supported."""
+        """The share of the error that one `change` removes, if it is large enough to matter."""
         removed = self.error[before] - self.error[after]
         caused = self.true_error[change].mean()
         if caused < _SMALLEST_ERROR or not _EXPECTED[0] <= removed.mean() / caused <= _EXPECTED[1]:
             return None
         weights = np.maximum(self.error[before], _SMALLEST_ERROR)
         share = estimate(removed / weights, weights, bounds=(None, 1))
-        assert share.value is not None and share.ci is not None
-        return share if share.value >= _SMALLEST_SHARE and share.ci[0] > 0 else None
+        return share if share.value and share.value >= _SMALLEST_SHARE else None
 
 
 def _judge(case: Case) -> list[Finding]:
-    if case.contexts < _FEWEST_CONTEXTS:
-        return []
     swapped: dict[str, Estimate] = {}
     flipped: dict[str, Estimate] = {}
     for camera, table in case.measured.items():
@@ -129,32 +134,27 @@ def _judge(case: Case) -> list[Finding]:
             swapped[f"{frames} are read as BGR"] = share
         if share := fits.share_removed((0, order), best, change=(turn, 0)):
             flipped[f"{frames} are {list(_TURNS)[turn]}"] = share
-    faults = [
-        (
-            "channels-swapped",
-            swapped,
-            "Frames go in and come out as RGB. Look for OpenCV, which reads and writes BGR, "
-            "between the model and its output.",
-        ),
-        (
-            "frames-flipped",
-            flipped,
-            "Frames go in and come out upright, as rows by columns. Look for a flip in the "
-            "training data or the preprocessing that the output does not undo; OpenGL renders "
-            "bottom to top.",
-        ),
-    ]
-    return [
-        Finding(
-            name,
-            f"It fits the truth far better when its {' and its '.join(shares)}.",
-            {f"share of squared error gone when {fix}": share for fix, share in shares.items()},
-            check_next=advice,
-            explains=_SYMPTOMS,
-        )
-        for name, shares, advice in faults
-        if shares
-    ]
+    faults = {"channels-swapped": swapped, "frames-flipped": flipped}
+    return [_finding(name, shares) for name, shares in faults.items() if shares]
+
+
+def _finding(name: str, shares: dict[str, Estimate]) -> Finding:
+    """`shares` is keyed by the correction, in words."""
+    supported = {
+        fix: share
+        for fix, share in shares.items()
+        if share.n >= _FEWEST_CONTEXTS and share.ci and share.ci[0] > 0
+    }
+    fixes = " and its ".join(supported or shares)
+    evidence = {
+        f"share of squared error gone when {fix}": share
+        for fix, share in (supported or shares).items()
+    }
+    if not supported:
+        text = f"It may fit the truth better when its {fixes}, but these contexts cannot show it."
+        return Finding("too-few-contexts", text, evidence, check_next="Run it on more contexts.")
+    text = f"It fits the truth far better when its {fixes}."
+    return Finding(name, text, evidence, _CHECK_NEXT[name], explains=_SYMPTOMS)
 
 
 DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames",), contexts=48)

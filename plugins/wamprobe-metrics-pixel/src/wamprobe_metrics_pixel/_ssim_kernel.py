@@ -14,7 +14,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from ._definition import C1, C2, PEAK, TAP_SUM, TAPS, WINDOW
+from ._definition import C1, C2, PEAK, TAPS, WINDOW
 from ._jit import BYTES, inlined, kernel
 from ._simd import LANES, RUN, fma, full, interleave, load, load_pair, split, store
 
@@ -28,23 +28,27 @@ _CELL = 2 * _HALF
 _BYTE_ROW = (_TILE + _HALO) * 3 * LANES + 64
 _CELL_ROW = _TILE * _CELL + _HALF
 
-_GAIN = TAP_SUM**2  # The filter is not normalised; the formula's constants are scaled instead.
+_GAIN = sum(TAPS) ** 2  # The filter is not normalised; the formula's constants are scaled instead.
 
 
 @inlined
 def _filter_pair(cells: Any, at: int, step: int) -> Any:
-    """Two neighbouring outputs of the Gaussian, which share all but two of their loads."""
-    centre = at + _RADIUS * step
-    first = before = load(cells, centre)
-    second = after = load(cells, centre + step)
-    for distance in range(1, _RADIUS + 1):
-        weight = full(first, TAPS[distance])
-        earlier = load(cells, centre - distance * step)
-        first = fma(weight, earlier + after, first)
-        after = load(cells, centre + (distance + 1) * step)
-        second = fma(weight, before + after, second)
-        before = earlier
-    return first, second
+    """Two neighbouring outputs of the Gaussian, which share all but two of their loads.
+
+    The small outer taps come first, which keeps float32's rounding within the tolerance.
+    """
+    low, high = load(cells, at + step), load(cells, at + _HALO * step)
+    first = load(cells, at) + high
+    second = low + load(cells, at + WINDOW * step)
+    for tap in range(1, _RADIUS):
+        weight = full(first, TAPS[tap])
+        inner_high = load(cells, at + (_HALO - tap) * step)
+        first = fma(weight, low + inner_high, first)
+        low = load(cells, at + (tap + 1) * step)
+        second = fma(weight, low + high, second)
+        high = inner_high
+    centre = full(first, TAPS[_RADIUS])
+    return fma(centre, low, first), fma(centre, high, second)
 
 
 @inlined

@@ -1,4 +1,8 @@
-"""The torch path, for CUDA. Frames travel as uint8 and are widened on the device."""
+"""The torch path, for CUDA. Frames travel as uint8 and are widened on the device.
+
+It computes in float64, which neither TF32 nor autocast can coarsen, whatever the model under test
+has switched on.
+"""
 
 from collections.abc import Callable
 
@@ -9,10 +13,10 @@ from torch.nn.functional import conv2d
 
 from wamprobe import Array
 
-from ._definition import PEAK, TAP_SUM, TAPS, Frames, similarity
+from ._definition import PEAK, TAPS, Frames, similarity
 
-# A batch takes about 60 times its bytes on the device, which the model under test shares.
-_BATCH_BYTES = 8 << 20
+# A batch takes about 160 times its bytes on the device, which the model under test shares.
+_BATCH_BYTES = 4 << 20
 
 
 @attrs.frozen
@@ -21,14 +25,7 @@ class TorchPath:
 
     def ssim(self, x: Frames, y: Frames) -> Array:
         """SSIM [N] of frames [N,H,W,3]."""
-        # cuDNN may convolve in TF32 and autocast in half precision; both lose the variances.
-        cudnn = torch.backends.cudnn
-        was_enabled, cudnn.enabled = cudnn.enabled, False
-        try:
-            with torch.autocast(torch.device(self.device).type, enabled=False):
-                return self._in_batches(_ssim, x, y)
-        finally:
-            cudnn.enabled = was_enabled
+        return self._in_batches(_ssim, x, y)
 
     def sums(self, x: Frames, y: Frames) -> Array:
         """Sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
@@ -46,21 +43,21 @@ class TorchPath:
         return torch.cat(parts).cpu().numpy()
 
     def _planes(self, frames: Frames) -> torch.Tensor:
-        """float32 [N,3,H,W] on the device."""
+        """float64 [N,3,H,W] on the device."""
         sent = torch.tensor(np.ascontiguousarray(frames), device=self.device)
-        return sent.permute(0, 3, 1, 2).contiguous().float()
+        return sent.permute(0, 3, 1, 2).contiguous().double()
 
 
 def _sums(maps: torch.Tensor) -> torch.Tensor:
-    return maps.sum(dim=(3, 4), dtype=torch.float64)
+    return maps.sum(dim=(3, 4))
 
 
 def _ssim(maps: torch.Tensor) -> torch.Tensor:
     """[N] from maps [N,4,3,H,W], by a separable depthwise convolution."""
     planes = maps.flatten(1, 2)
     groups = planes.shape[1]
-    taps = maps.new_tensor([tap / TAP_SUM for tap in (*TAPS[:0:-1], *TAPS)]).repeat(groups, 1)
+    taps = maps.new_tensor([tap / sum(TAPS) for tap in TAPS]).repeat(groups, 1)
     planes = conv2d(planes, taps[:, None, None, :], groups=groups)
     planes = conv2d(planes, taps[:, None, :, None], groups=groups)
     values: torch.Tensor = similarity(*planes.split(3, dim=1))
-    return values.mean(dim=(1, 2, 3), dtype=torch.float64)
+    return values.mean(dim=(1, 2, 3))
