@@ -1,0 +1,9 @@
+"""The LIBERO benchmark as a WAMProbe task."""
+
+from wamprobe import Factory, hookimpl
+
+
+@hookimpl
+def wamprobe_tasks() -> list[Factory]:
+    summary = "a Panda arm follows an instruction; suite=spatial|object|goal|10, task=0..9"
+    return [Factory("libero", "wamprobe_tasks_libero.task:Libero", summary)]
