@@ -51,7 +51,7 @@ class Service:
             name = type(self._adapter).__name__
             raise UsageError(f"{name} is no adapter: it needs `capabilities` and `predict(batch)`")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
-        self._files = describe_model(source, self._adapter, files_only=True)
+        self._files = describe_model(source, self._adapter)
         self._model: Model | None = None
         self._rows = 0
 
