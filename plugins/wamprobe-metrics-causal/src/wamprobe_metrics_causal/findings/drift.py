@@ -14,7 +14,7 @@ _DRIFT = 0.13, 0.07
 
 
 def measure(trial: Trial) -> dict[str, Array]:
-    """[C]: the squared drift beyond the other branches' scatter, and the squared separation."""
+    """[C]: the squared drift beyond sampling noise, and the squared separation."""
     if trial.setup.lacks(["noop", "initial_state"]):
         return {}
     part, effects = paths(trial)[WHOLE], STATES.effects(trial)[WHOLE]
@@ -26,16 +26,28 @@ def measure(trial: Trial) -> dict[str, Array]:
     covered = divide(dot(move, true_move), squared, squared > 0, 0.0).clip(0, 1)
     drift = move - covered[:, None] * true_move
 
-    branches = trial.task.branches
-    noop = trial.chunk.candidates.noop
-    assert noop is not None
-    errors = (part.predicted[:, :, -1] - part.true[:, :, -1])[np.arange(branches) != noop[:, None]]
-    errors = errors.reshape(len(noop), branches - 1, -1)
-    scatter = errors.var(axis=1, ddof=1).sum(axis=1) if branches > 2 else 0.0
+    assert trial.chunk.candidates.noop is not None
+    scatter = _scatter(part.predicted - part.true, trial.chunk.candidates.noop)
     return {
         "excess": dot(drift, drift) - scatter,
         "separation": effects.true_separation**2 * effects.separated,
     }
+
+
+def _scatter(errors: Array, noop: Array) -> Array:
+    """[C]: the variance of sampling noise, from `errors[C,K,S,D]`.
+
+    Noise shows between the other branches or, where they share it, from step to step.
+    """
+    contexts, branches, steps, size = errors.shape
+    variances = [np.zeros(contexts)]
+    if branches > 2:
+        others = errors[:, :, -1][np.arange(branches) != noop[:, None]]
+        variances.append(others.reshape(contexts, -1, size).var(axis=1, ddof=1).sum(axis=1))
+    if steps > 2:
+        jitter = np.diff(errors[np.arange(contexts), noop], 2, axis=1)
+        variances.append(dot(jitter, jitter).mean(axis=1) / 6)  # 1 + 4 + 1 times the variance.
+    return np.asarray(np.max(variances, axis=0))
 
 
 def judge(measured: Measured) -> list[Finding]:

@@ -21,6 +21,8 @@ _WHOLE_STEP = 0.3
 """How far, in steps, the fitted shift may be from the whole number."""
 _REMOVED = 0.3
 """The share of the squared error beyond noise that the shift must remove."""
+_RESPONDS = 0.2, 0.1
+"""A gain at the first step that rules out a delay, and the least that its interval may reach."""
 
 
 def _delays(setup: Setup) -> list[int]:
@@ -40,7 +42,7 @@ def measure(trial: Trial) -> dict[str, Array]:
     """Per delay, [C,2,7]: sums over each half of the comparable steps.
 
     With the prediction p, the truth y and the delayed truth z, they are p·p, p·y, p·z, y·y, y·z,
-    z·z, and room for noise.
+    z·z, and room for noise. `onset` [C,2] holds p·y and y·y at the first predicted step.
     """
     part, effects = paths(trial)[WHOLE], STATES.effects(trial)[WHOLE]
     horizon, stride = trial.task.horizon, trial.setup.capabilities.stride
@@ -56,7 +58,7 @@ def measure(trial: Trial) -> dict[str, Array]:
     p_p = np.einsum("csd,csd->cs", predicted, predicted)
     p_true, true_true = predicted @ true.swapaxes(1, 2), true @ true.swapaxes(1, 2)
     noise = (NOISE * effects.true_separation * effects.separated) ** 2 * size * (branches - 1)
-    measured = {}
+    measured = {"onset": np.stack([p_true[:, 0, stride], true_true[:, stride, stride]], axis=1)}
     for delay in _delays(trial.setup):
         y = np.arange(stride, min(horizon, horizon + delay) + 1, stride)
         p, z = np.arange(len(y)), np.maximum(y - delay, 0)
@@ -105,5 +107,10 @@ def _judge_delay(delay: int, halves: Array) -> tuple[float, Finding] | None:
 
 
 def judge(setup: Setup, measured: Measured) -> list[Finding]:
-    fits = [fit for delay in _delays(setup) if (fit := _judge_delay(delay, measured[str(delay)]))]
-    return [max(fits, key=lambda fit: fit[0])[1]] if fits else []
+    fits = {
+        delay: fit for delay in _delays(setup) if (fit := _judge_delay(delay, measured[str(delay)]))
+    }
+    if fits and ratio(*measured["onset"].T).above(*_RESPONDS):
+        # A sluggish model trails the truth too, but it does not wait before it starts.
+        fits = {delay: fit for delay, fit in fits.items() if delay < setup.capabilities.stride}
+    return [max(fits.values(), key=lambda fit: fit[0])[1]] if fits else []
