@@ -76,6 +76,12 @@ def test_a_bright_scene_is_not_taken_for_a_darker_one(bench):
     assert bench.cli("score", "truth.npz", path, "--pixel-range", "-1..1").exit_code == 0
 
 
+def test_an_outlier_does_not_turn_the_range(bench):
+    path = bench.npz(frames=bench.frames / 255 - 0.4 * (bench.frames == 0))
+    assert "ambiguous" in bench.refusal(path)
+    assert bench.error("frames", path, pixel_range="0..1") == 0
+
+
 def test_unusual_ranges_are_asked_for(bench):
     for frames, known in (
         (bench.frames / 51 - 2, "-2..3"),

@@ -47,6 +47,7 @@ def test_a_subset_of_the_groups_in_any_order(bench):
     ("text", "cause"),
     [
         ('{"state_groups": [],}', "no valid JSON"),
+        ('{"state_groups": {"a": {"indices": [0], "resolution": Infinity}}}', "no valid JSON"),
         ("[]", "not of type 'object'"),
         ('{"stategroups": []}', "did you mean 'state_groups'"),
         ('{"schema_version": 2}', "newer"),

@@ -12,6 +12,7 @@ UNIT, SIGNED, BYTE = (0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)
 _CHANNEL_COUNTS = (1, 3, 4)
 _CHANNEL_AXES = {"THWC": 3, "TCHW": 1, "CTHW": 0}
 _OVERSHOOT = 0.3
+_FAR_OVERSHOOT = 0.75
 _NEARLY_BLACK = 0.05
 _LATE = 0.2
 
@@ -48,7 +49,7 @@ def decide_range(
     """The range of frames that span `low` to `high`, or None if they leave it open.
 
     A bright scene in -1..1 has the values of a darker one in 0..1. `error` gives a sample's
-    distance from the truth under a range. It can only confirm 0..1: choosing the range that fits
+    distance from the truth under a range. It only confirms or doubts: choosing the range that fits
     best would flatter a model whose frames are too dark.
     """
     if sample.dtype.kind != "f":
@@ -57,8 +58,9 @@ def decide_range(
         return BYTE
     if low < -1 - _OVERSHOOT or high > 1 + _OVERSHOOT:
         return None
-    if low < -_OVERSHOOT:
-        return SIGNED
+    if low < -_OVERSHOOT:  # An unclamped decoder in 0..1 can have outliers as low as this.
+        doubted = low > -_FAR_OVERSHOOT and error is not None and error(UNIT) < error(SIGNED)
+        return None if doubted else SIGNED
     reaches_black = low <= _NEARLY_BLACK
     if error is not None:
         return UNIT if error(SIGNED) > error(UNIT) * (1 if reaches_black else 2) else None

@@ -22,6 +22,7 @@ from wamprobe import (
 
 from ._reading import TRUTH_OPTIONS, parse_source
 from ._scorer import LiveTask
+from ._sets import combined
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
 from ._suite import find_suite
@@ -106,8 +107,8 @@ def stored_evaluation(
         for files in (truth.files, *(model.files for model in models)):
             if files.ignored:
                 _note(f"not read from {files.path}: {', '.join(files.ignored)}")
-            if latents := files.arrays.get("latents"):
-                stored.budget(latents.row_bytes)
+        if latents := truth.arrays.get("latents"):
+            stored.budget(latents.row_bytes * truth.latent_stride)
         yield Evaluation(
             task=stored,
             models=models,
@@ -115,7 +116,7 @@ def stored_evaluation(
             seed=int(truth.suite.data.get("seed", 0)),
             metrics=metrics,
             kind="score",
-            settings={"truth": {key: {"sha256": value} for key, value in truth.digests.items()}},
+            settings={"truth_sha256": combined(truth.digests)},
             registry=registry,
         )
 

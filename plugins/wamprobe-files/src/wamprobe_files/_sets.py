@@ -2,6 +2,8 @@
 
 import difflib
 import functools
+import hashlib
+import json
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -28,6 +30,11 @@ def split_key(name: str) -> tuple[str, str]:
     """The key in lower case, and the camera as written ("" for the main one)."""
     key, _, camera = name.strip().partition(".")
     return key.lower(), camera
+
+
+def combined(*parts: object) -> str:
+    """One SHA-256 for several digests and settings."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 class FileSet:

@@ -20,7 +20,7 @@ from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
 from ._pixels import starts_with_the_present
 from ._reading import Reading, Timeline
-from ._sets import PREDICTION_KEYS, FileSet
+from ._sets import PREDICTION_KEYS, FileSet, combined
 from ._shapes import check_shape, finite
 from ._truth import Truth
 
@@ -78,7 +78,7 @@ class StoredModel(DirectModel):
             size = truth.footage[camera].size
             self._footage[camera] = Footage(each, truth.branches, timeline, size, reading.fit)
         for key in ("states", "latents"):
-            if array := arrays.get(key):
+            if key in truth.arrays and (array := arrays.get(key)):
                 width = {f"{key.removesuffix('s')} size": None}
                 check_shape(array, {**leading, "steps": None, **width}, more=key == "latents")
                 # Options that are needed for the clips leave alone what is right as it is.
@@ -91,33 +91,32 @@ class StoredModel(DirectModel):
             check_shape(scores, {**leading, **({"score": 1} if len(scores.shape) == 3 else {})})
         self._check_states(task)
         self._check_latents(truth)
-        digests = self.files.digests()
+        digest = combined(self.files.digests())
         references = {
             index: truth.frames(camera, [0], reading.stride)
             for index, (camera, each) in enumerate(frames.items())
             if isinstance(each, ArrayFrames)
         }
         pixel_range = settle(list(self._footage.values()), references, reading, row_ids)
-        if reading.drop_first is None and "states" not in arrays:  # States get a finding instead.
+        if reading.drop_first is None and "states" not in self._timelines:  # Those get a finding.
             self._check_start(truth)
         used = attrs.asdict(attrs.evolve(reading, id=None, pixel_range=pixel_range))
         defaults = attrs.asdict(Reading())
         self.provenance = {
             "source": self.files.path.resolve().name,
             "code_sha256": None,
-            "file_sha256": {key: {"sha256": digest} for key, digest in digests.items()},
+            "files": {"predictions": {"sha256": digest}},
             "read_with": {key: value for key, value in used.items() if value != defaults[key]},
             "lossy": bool(frames) and (self.files.is_lossy() or truth.files.is_lossy()),
         }
 
     def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         arrays, groups = self.files.arrays, self.reading.state_groups
-        states = "states" in arrays and bool(task.state_groups)
         self._capabilities = ModelCapabilities(
             self.id,
-            states=states,
+            states="states" in self._timelines,
             frames=bool(self._footage) and wanted.frames,
-            latents="latents" in arrays,
+            latents="latents" in self._timelines,
             scores="scores" in arrays,
             state_groups="observation" if groups == ("observation",) else groups,
             stride=self.reading.stride,

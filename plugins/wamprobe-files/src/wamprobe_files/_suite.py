@@ -83,6 +83,7 @@ def read_suite(file: Path) -> dict[str, Any]:
             raise UsageError(f"{file} is larger than {_MAX_BYTES // 2**20} MiB, which is the limit")
         try:
             data = json.loads(file.read_bytes(), object_pairs_hook=unique)
+            json.dumps(data, allow_nan=False)  # The run record is strict JSON.
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{file} is no valid JSON: {error}") from None
     version = data.get("schema_version") if isinstance(data, dict) else None

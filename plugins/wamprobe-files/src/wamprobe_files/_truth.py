@@ -1,7 +1,5 @@
 """A truth set, checked and ready to be read by context."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +10,7 @@ from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
 from ._npy import StoredArray
 from ._reading import Reading, Timeline
-from ._sets import TASK_KEYS, TRUTH_KEYS, FileSet, split_key
+from ._sets import TASK_KEYS, TRUTH_KEYS, FileSet, combined, split_key
 from ._shapes import check_shape, finite
 from ._suite import TRUTH, Suite
 
@@ -209,5 +207,6 @@ class Truth:
         if "states" not in content and not self.footage:
             content = self.digests
         groups = self.suite.state_groups(self.width("states")) if self.width("states") else ()
-        identity = [self.suite.data.get("fingerprint") or content, groups, self.horizon, reading]
-        return hashlib.sha256(json.dumps(identity, default=repr).encode()).hexdigest()
+        layout = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
+        options = [self.horizon, bool(reading.drop_first), reading.pixel_range, reading.layout]
+        return combined(self.suite.data.get("fingerprint") or content, layout, options)
