@@ -3,7 +3,7 @@
 import sys
 import time
 
-from ._adapter import Batch, Cost, Prediction, WAMAdapter
+from ._adapter import OUTPUTS, Batch, Cost, Prediction, WAMAdapter
 
 
 def cuda_available() -> bool:
@@ -23,6 +23,8 @@ def measure(adapter: WAMAdapter, batch: Batch) -> tuple[Prediction, Cost]:
             cuda.reset_peak_memory_stats(device)
     start = time.perf_counter()
     prediction = adapter.predict(batch)
+    if jax := sys.modules.get("jax"):  # It returns arrays before it has computed them.
+        jax.block_until_ready([getattr(prediction, name, None) for name in OUTPUTS])
     allocated = reserved = None
     if cuda and devices:
         for device in devices:
