@@ -72,7 +72,7 @@ def test_displacement_counts_from_the_start_of_the_chunk(length, expected):
         if key.startswith("effector_displacement")
     }
     assert values == pytest.approx(expected)
-    assert entry(record)["metrics"]["effector_displacement"]["notes"] == {"steps": length}
+    assert entry(record)["metrics"]["effector_displacement"]["notes"]["basis"] == {"steps": length}
 
 
 def test_chunks_are_executed_within_the_action_limits():
@@ -124,7 +124,14 @@ def test_nfe_sensitivity_holds_the_seed():
 
 def test_a_long_list_of_step_counts_is_thinned():
     record = run(Policy(noise, nfe=range(1, 101)), metrics="nfe_action_rms")
-    assert entry(record)["metrics"]["nfe_action_rms"]["notes"] == {"nfe": [1, 3, 6, 16, 40, 100]}
+    assert entry(record)["metrics"]["nfe_action_rms"]["notes"]["basis"]["nfe"] == [
+        1,
+        3,
+        6,
+        16,
+        40,
+        100,
+    ]
 
 
 def test_a_gripper_flip_is_reported_apart():

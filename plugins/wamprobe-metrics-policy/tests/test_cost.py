@@ -144,3 +144,13 @@ def test_a_cpu_model_beside_an_idle_gpu_has_no_memory_figure(cuda):
     memory = run(DotModel()).metric("peak_memory_allocated")
     assert memory.value is None
     assert "no CUDA memory" in memory.reason
+
+
+def test_the_clock_waits_for_jax(monkeypatch):
+    model = Slow(monkeypatch)
+
+    def block_until_ready(outputs):
+        model.now += 2 * sum(len(output) for output in outputs if output is not None)
+
+    monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(block_until_ready=block_until_ready))
+    assert run(model).metric("latency").value == 3

@@ -105,11 +105,16 @@ def distance(points: Array, others: Array) -> Array:
     return np.asarray(np.linalg.norm(points - others, axis=-1).mean(axis=-1))
 
 
-def by_prefix(per_step: Array, **notes: object) -> dict[str, Values]:
+def basis(steps: int, **more: object) -> dict[str, object]:
+    """Notes on what a value rests on. `compare` leaves out values that differ in it."""
+    return {"basis": {"steps": steps, **more}}
+
+
+def by_prefix(per_step: Array, **more: object) -> dict[str, Values]:
     """`per_step[C,T]` at the chunk's end, and after each prefix that the chunk reaches."""
     length = per_step.shape[1]
-    prefixes = {str(n): Values(per_step[:, n - 1]) for n in PREFIXES if n <= length}
-    return {"": Values(per_step[:, -1], notes={"steps": length, **notes}), **prefixes}
+    steps = {"": length, **{str(n): n for n in PREFIXES if n <= length}}
+    return {key: Values(per_step[:, n - 1], notes=basis(n, **more)) for key, n in steps.items()}
 
 
 def _effector(task: TaskSpec) -> StateGroup | None:

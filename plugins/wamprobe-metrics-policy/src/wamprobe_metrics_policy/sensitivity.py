@@ -48,8 +48,8 @@ class _Seeds:
     def samplings(self, trial: Trial) -> list[Sampling]:
         return [Sampling(seed, chunks.usual_sampling(trial).nfe) for seed in range(self.count)]
 
-    def notes(self, trial: Trial) -> dict[str, Any]:
-        return {"seeds": self.count, "nfe": chunks.usual_sampling(trial).nfe}
+    def basis(self, trial: Trial) -> dict[str, Any]:
+        return {"seeds": self.count}
 
     def curve(self, trial: Trial, draws: Sequence[Array], gap: Gap) -> Curve | None:
         return None
@@ -69,7 +69,7 @@ class _StepCounts:
     def samplings(self, trial: Trial) -> list[Sampling]:
         return [Sampling(0, nfe) for nfe in chunks.nfe_levels(trial.model.capabilities)]
 
-    def notes(self, trial: Trial) -> dict[str, Any]:
+    def basis(self, trial: Trial) -> dict[str, Any]:
         return {"nfe": chunks.nfe_levels(trial.model.capabilities)}
 
     def curve(self, trial: Trial, draws: Sequence[Array], gap: Gap) -> Curve | None:
@@ -117,9 +117,10 @@ def _rms(first: Array, second: Array) -> Array:
 def _action_rms(varied: Varied, trial: Trial) -> Result:
     def over(draws: Sequence[Array]) -> Values:
         curve = varied.curve(trial, draws, _rms)
-        return Values(_mean_over_pairs(draws, _rms), curve=curve, notes=varied.notes(trial))
+        return Values(_mean_over_pairs(draws, _rms), curve=curve, notes=notes)
 
     draws = _action_chunks(trial, varied)
+    notes = chunks.basis(draws[0].shape[1], **varied.basis(trial))
     gripper = trial.task.gripper_actions
     if not 0 < len(gripper) < trial.task.action_size:
         return over(draws)
@@ -132,13 +133,13 @@ def _gripper_flips(varied: Varied, trial: Trial) -> Result:
     middle = np.add(task.action_low, task.action_high)[gripper] / 2
     sides = [draw[..., gripper] > middle for draw in _action_chunks(trial, varied)]
     flips = _mean_over_pairs(sides, lambda first, second: (first != second).mean(axis=(1, 2)))
-    return Values(flips, notes=varied.notes(trial))
+    return Values(flips, notes=chunks.basis(sides[0].shape[1], **varied.basis(trial)))
 
 
 def _endpoint_distance(varied: Varied, trial: Trial) -> Result:
     _action_chunks(trial, varied)  # Refuses chunks of different lengths.
     paths = [chunks.effector_path(trial, sampling) for sampling in varied.samplings(trial)]
-    result = chunks.by_prefix(_mean_over_pairs(paths, chunks.distance), **varied.notes(trial))
+    result = chunks.by_prefix(_mean_over_pairs(paths, chunks.distance), **varied.basis(trial))
     curve = varied.curve(trial, [path[:, -1] for path in paths], chunks.distance)
     return {**result, "": attrs.evolve(result[""], curve=curve)}
 
