@@ -64,3 +64,9 @@ def test_a_broken_run_continues_to_the_same_record(tmp_path, calls):
     resumed, unbroken = Fragile(99), Fragile(99)
     assert run(resumed, output=tmp_path).results == run(unbroken).results
     assert next(resumed.count) < next(unbroken.count)
+
+
+def test_a_slow_batch_says_where_it_is(tmp_path, monkeypatch):
+    assert "step 3 of 5" not in invoke("--output", tmp_path / "quick").stderr
+    monkeypatch.setattr("wamprobe_closedloop.progress.EVERY", 0)
+    assert "'dot': step 3 of 5" in invoke("--output", tmp_path / "slow").stderr

@@ -16,6 +16,7 @@ from wamprobe.cli import (
 
 from .contract import CEM_POPULATION, PLANNERS
 from .evaluation import DEFAULT_CURVE, MOST_BATCH_CONTEXTS, make_evaluation
+from .progress import showing_steps
 
 _TASKS = "  [default: the task's]"
 
@@ -69,7 +70,8 @@ def closed_loop(options: RunOptions, **settings: Any) -> None:
     assert evaluation.chunk_size
     if evaluation.chunk_size * ((options.workers or 1) - 1) >= settings["contexts"]:
         click.echo("Some workers get no contexts; lower --batch-contexts to use them.", err=True)
-    execute(evaluation, options, _show)
+    with showing_steps():
+        execute(evaluation, options, _show)
 
 
 def _show(record: RunRecord) -> str:

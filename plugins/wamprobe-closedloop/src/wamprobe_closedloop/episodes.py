@@ -1,6 +1,7 @@
 """Plays one episode per context of a chunk, all in step. S is the contract's steps."""
 
 import functools
+import logging
 
 import attrs
 import numpy as np
@@ -23,6 +24,8 @@ from .contract import Contract
 from .controllers import Simulator, is_policy, simulator_beside
 from .planners import PLAN
 from .scoring import query_at, score
+
+_log = logging.getLogger(__name__)
 
 _REPLAY_FRAMES = 20
 _REPLAY_SIDE = 128
@@ -112,6 +115,7 @@ def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array,
         return score(model, query_at(first, contexts, candidates), window)
 
     for round_ in contract.rounds:
+        _log.info("%r: step %d of %d", model.id, round_.step, contract.steps)
         judge_now = functools.partial(judge, contexts, round_.window)
         actions, winner = PLAN[contract.planner](task, contract, contexts, judge_now)
         executed.append(actions[:, : round_.execute])
@@ -124,6 +128,7 @@ def _follow_policy(contract: Contract, model: Model, first: Query) -> tuple[Arra
     task, contexts = first.chunk.task, first.chunk.contexts
     executed, remaining = [], contract.steps
     while remaining:
+        _log.info("%r: step %d of %d", model.id, contract.steps - remaining, contract.steps)
         query = query_at(first, contexts, _idle(task.candidates(contexts)))
         proposed = model.ask(query, one_batch=True).actions
         assert proposed is not None
