@@ -9,7 +9,7 @@ def format_number(value: float | None) -> str:
     """Three significant digits, but never rounded onto 1, which often means perfect."""
     if value is None:
         return "null"
-    if 1000 <= abs(value) < 1e7:
+    if 999.5 <= abs(value) < 1e7:
         return f"{value:.0f}"
     if 1e-6 < abs(abs(value) - 1) < 5e-3:
         return f"{value:.6f}".rstrip("0") if abs(abs(value) - 1) < 5e-4 else f"{value:.3f}"
