@@ -69,14 +69,14 @@ def test_equal_models_seldom_fail_six_gates_and_a_doubled_error_does():
     rng = np.random.default_rng(3)
     gates = [f"{name}:0" for name in NAMES]
     false_fails = caught = 0
-    for trial in range(1000):
+    for trial in range(4000):
         difficulty = rng.lognormal(0, 0.4, 12)
         old, new = record_of(noisy_metrics(rng, difficulty)), noisy_metrics(rng, difficulty)
         false_fails += any(v.status == "fail" for v in compare(old, record_of(new), gates).gates)
         if trial < 50:
             doubled = record_of({**new, "m0": 2 * old.tables["dot"].values["m0"]})
             caught += compare(old, doubled, gates).gates[0].status == "fail"
-    assert 20 <= false_fails <= 60
+    assert 0.03 <= false_fails / 4000 <= 0.06
     assert caught == 50
 
 

@@ -1,0 +1,68 @@
+"""Imports run one way, and nothing heavy is imported before it is used."""
+
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import wamprobe
+import wamprobe.cli
+import wamprobe.testing
+
+ROOT = Path(__file__).parents[1]
+MEMBERS = sorted(path.parent for path in ROOT.glob("*/wamprobe-*/pyproject.toml"))
+PUBLIC = {module.__name__: module.__all__ for module in (wamprobe, wamprobe.cli, wamprobe.testing)}
+
+
+def project(member):
+    return tomllib.loads((member / "pyproject.toml").read_text("utf-8"))["project"]
+
+
+def absolute_imports(folder):
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((path, alias.name, None) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield from ((path, node.module, alias.name) for alias in node.names)
+
+
+@pytest.mark.parametrize("member", MEMBERS, ids=lambda member: member.name)
+def test_a_member_imports_only_core_and_declared_siblings(member):
+    declared = {
+        re.match(r"[\w-]+", need)[0].replace("-", "_") for need in project(member)["dependencies"]
+    }
+    own = member.name.replace("-", "_")
+    for path, module, name in absolute_imports(member / "src"):
+        package = module.partition(".")[0]
+        if package == "wamprobe":
+            assert module in PUBLIC, path
+            assert name in (None, *PUBLIC[module]), path
+        elif package.startswith("wamprobe_") and package != own:
+            assert module in declared, path
+
+
+def test_examples_import_only_what_core_exports():
+    for path, module, _ in absolute_imports(ROOT / "examples"):
+        assert not module.startswith("wamprobe.") or module in PUBLIC, path
+
+
+@pytest.mark.parametrize("member", MEMBERS, ids=lambda member: member.name)
+def test_a_member_has_a_readme_and_a_bounded_need_of_core(member):
+    assert (member / project(member)["readme"]).read_text("utf-8").startswith(f"# {member.name}")
+    if member.name != "wamprobe-core":
+        assert "wamprobe-core>=0.1,<0.2" in project(member)["dependencies"]
+
+
+@pytest.mark.parametrize("argument", ["--help", "list-plugins"])
+def test_starting_imports_nothing_heavy(argument):
+    command = [sys.executable, "-X", "importtime", "-m", "wamprobe", argument]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"torch", "numba", "mujoco", "scipy", "matplotlib", "av", "ray"}
+    assert "broken" not in done.stdout
