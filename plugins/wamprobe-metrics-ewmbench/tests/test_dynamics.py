@@ -63,6 +63,7 @@ def test_a_perfect_prediction_scores_one_in_float32_too(track, scale):
     track = track * scale
     assert score(track, track) == score(track.astype(np.float32), track) == 1
     assert score(track[::-1], track) == 1
+    assert compare_motion(track.astype(np.float32), track).velocity_distance == 0
 
 
 @pytest.mark.parametrize("track", [CURVE, LINE, SPEEDING_LINE, LINE / 100])

@@ -65,4 +65,4 @@ def test_the_encoder_runs_only_when_asked_for_and_is_recorded(pixel_encoder):
 
     assert "scene_consistency" not in metrics(None)
     notes = metrics("scene_consistency,checkpoint=a/b,size=28")["scene_consistency"]["notes"]
-    assert (notes["checkpoint"], notes["size"]) == ("a/b", 28)
+    assert (notes["checkpoint"], notes["basis"]["size"]) == ("a/b", 28)

@@ -93,7 +93,7 @@ def _read_board(
     sheet = read_sheet(path, [column for column in (x, y) if column])
     if not (x and y):
         raise UsageError(
-            f"Name two columns of {path.name} with --x and --y. {sheet.list_columns()}"
+            f"name two columns of {path.name} with --x and --y. {sheet.list_columns()}"
         )
     return board_from_sheet(sheet, x, y, names=names, decimal=decimal)
 
@@ -135,4 +135,4 @@ def _write(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text + "\n", encoding="utf-8")
     except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+        raise UsageError(f"cannot write {path}: {error.strerror}.") from error

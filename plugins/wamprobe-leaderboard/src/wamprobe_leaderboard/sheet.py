@@ -62,7 +62,7 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+        raise UsageError(f"cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path.name} is over {MAX_BYTES:,} bytes, the limit for a table.")
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup

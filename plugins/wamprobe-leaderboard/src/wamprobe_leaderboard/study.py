@@ -70,7 +70,7 @@ def study_board(board: Board, *, seed: int = 0) -> Study:
     if len(board.entries) < 2:
         reasons = "".join(f" Left out: {row.model} ({row.reason})." for row in board.left_out[:5])
         raise UsageError(
-            f"A rank study needs at least 2 models with both {board.x.name} and {board.y.name}; "
+            f"a rank study needs at least 2 models with both {board.x.name} and {board.y.name}; "
             f"{board.source} has {len(board.entries)}.{reasons}"
         )
     xs, ys = [entry.x for entry in board.entries], [entry.y for entry in board.entries]

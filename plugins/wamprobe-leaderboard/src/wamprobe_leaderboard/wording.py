@@ -75,7 +75,7 @@ def flattery(study: Study) -> str | None:
     text = (
         f"{x.name} flatters {placing.entry.model} most: it drops from rank {placing.rank_x:g} to "
         f"rank {placing.rank_y:g} on {y.name}"
-        + (f" (as far as {', '.join(flattered.tied_with)})." if flattered.tied_with else ".")
+        + (f" (tied with {', '.join(flattered.tied_with)})." if flattered.tied_with else ".")
     )
     if reference == placing.entry:
         return f"{text} It is itself the reference, {flattered.why_reference}."

@@ -39,9 +39,9 @@ class Dinov2:
 
     @property
     def description(self) -> dict[str, Any]:
-        """What two scores must share to be comparable."""
-        checkpoint, digest = scrub(self.checkpoint), _load(self.checkpoint)[1]
-        return {"checkpoint": checkpoint, "weights_sha256": digest, "size": self.size}
+        """For the record. Two scores are compared only if they share the `basis`."""
+        basis = {"weights_sha256": _load(self.checkpoint)[1], "size": self.size}
+        return {"checkpoint": scrub(self.checkpoint), "basis": basis}
 
     def __call__(self, frame: Frame) -> NDArray[np.float32]:
         """Embeddings [P,E] of the patches of `frame[H,W,3]`, without class or register tokens."""
@@ -75,6 +75,8 @@ def _load(checkpoint: str) -> tuple[Any, str]:
 
     source = Path(checkpoint).expanduser() if checkpoint.startswith("~") else checkpoint
     try:
+        if checkpoint.startswith((".", "/", "~")) and not Path(source).is_dir():
+            raise ValueError("there is no such folder")
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type not in _ARCHITECTURES:
             raise ValueError(f"it holds a {config.model_type} model")

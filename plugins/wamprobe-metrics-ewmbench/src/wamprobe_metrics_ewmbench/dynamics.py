@@ -60,6 +60,7 @@ def compare_motion(predicted: ArrayLike, true: ArrayLike, resolution: ArrayLike 
     score = np.where(_reach(p) > zero, score, ~truth_moves)
     # Speeds that add up to the same path, to within the resolution, are a perfect match.
     matched = w_v <= np.maximum(zero / speed_g.shape[-1], rounding)
+    w_v, w_a = (np.where(distance <= rounding, 0.0, distance) for distance in (w_v, w_a))
     return Motion(np.where(matched, 1.0, np.minimum(score, 1.0)), w_v, w_a, truth_moves)
 
 
