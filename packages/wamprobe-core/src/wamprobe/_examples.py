@@ -12,7 +12,8 @@ from ._metric import Trial, Values
 Example = dict[str, Any]
 """`index`, `badness`, `typical` (whether it may stand as the typical context) and `arrays`."""
 
-_TYPICAL_FROM = 64
+_TYPICAL_FROM = (0, 16, 32, 48)
+"""The chunks with these contexts offer a typical one; each offer's frames are held to the end."""
 _FRAME_BRANCHES = 8
 _FRAME_STEPS = 16
 
@@ -25,7 +26,7 @@ class ExamplePicker:
         self._worst = (-np.inf, 0)
 
     def offer(self, trial: Trial, result: Values, values: Array) -> list[Example]:
-        """A new worst, and the median of each early chunk."""
+        """A new worst, and the median of a few early chunks."""
         badness = _badness(self._card, values)
         indices = trial.chunk.indices
         offers = {}
@@ -33,7 +34,7 @@ class ExamplePicker:
         if (rank := (badness[worst], -indices[worst])) > self._worst:
             self._worst = rank
             offers[worst] = False
-        if indices[0] < _TYPICAL_FROM:
+        if np.isin(_TYPICAL_FROM, indices).any():
             ranked = np.argsort(-badness, kind="stable")[: max(1, int(np.isfinite(badness).sum()))]
             offers[int(ranked[len(ranked) // 2])] = True
         return [
