@@ -28,7 +28,7 @@ _ORDERS = ([0, 1, 2], [2, 1, 0])
 Layout = tuple[int, int]
 """Indices into `_TURNS` and `_ORDERS`."""
 
-_FEWEST_CONTEXTS = 5
+_FEWEST_CONTEXTS = 8
 _SMALLEST_SHARE = 0.25
 """Of the squared error, that a correction must remove."""
 _SMALLEST_ERROR = 1e-3
@@ -157,4 +157,4 @@ def _finding(name: str, shares: dict[str, Estimate]) -> Finding:
     return Finding(name, text, evidence, _CHECK_NEXT[name], explains=_SYMPTOMS)
 
 
-DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames",), contexts=48)
+DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames",), contexts=32)

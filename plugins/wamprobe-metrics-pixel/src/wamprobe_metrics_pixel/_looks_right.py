@@ -27,18 +27,19 @@ def _judge(case: Case) -> list[Finding]:
         return []
     looks, moves = good[0], failed[0]
     evidence = {looks: case.metrics[looks]}
-    if still := case.marks.get("copy-last", {}).get(looks):
+    still = case.marks.get("copy-last", {}).get(looks)
+    if still and still != evidence[looks]:
         evidence[f"{looks} of copy-last"] = still
     evidence[moves] = case.metrics[moves]
     return [
         Finding(
             "looks-right-moves-wrong",
-            f"Its frames score well ({looks} {format_number(evidence[looks].value)}), yet its "
-            f"{_CAUSAL[moves]} tell only {evidence[moves].value:.0%} of the pairs of branches "
-            "apart, where guessing gets 50%.",
+            f"It looks right ({looks} {format_number(evidence[looks].value)}), yet its "
+            f"{_CAUSAL[moves]} match the true branch in only {evidence[moves].value:.0%} of "
+            "pairs, where guessing gets 50%.",
             evidence,
-            check_next="Do not quote the pixel scores as evidence of dynamics: a still background "
-            "earns them. Look at the difference frames of the worst context in the report.",
+            check_next="Do not quote the pixel scores as evidence of dynamics; a still background "
+            "can earn them. Look at the difference frames of the worst context in the report.",
         )
     ]
 
