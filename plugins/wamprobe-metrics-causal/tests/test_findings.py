@@ -111,7 +111,7 @@ def test_a_task_without_different_returns_cannot_judge_a_choice():
 
     found = live(DotModel(0.5), Unrewarding())
     assert list(found) == ["weak-effect", "uninformative-task"]
-    assert "differ in return in only 0%" in found["uninformative-task"]
+    assert "differ in return in none of" in found["uninformative-task"]
 
 
 def test_a_delay_is_counted_in_actions_whatever_the_stride(altered):
@@ -170,3 +170,8 @@ def test_collapse_shows_in_stored_latents():
     latents = np.ones((40, 5, 8, 4))
     record = evaluate_arrays({"states": MOVES, "latents": latents}, {"latents": latents})
     assert [finding["id"] for finding in record.findings()] == ["collapsed-latents"]
+
+
+def test_heavy_noise_hides_no_reversal_and_is_no_weakness():
+    assert list(stored(30 * NOISE - MOVES)) == ["reversed-effect"]
+    assert list(stored(100 * NOISE, contexts=12)) == ["too-few-contexts"]

@@ -69,6 +69,8 @@ def _judge(case: Case) -> list[Finding]:
             found += obstacle if space is spaces[0] else []
         else:
             found += _judge_states(case) if space is STATES else response.judge(space, case)
+    if verdicts := [finding for finding in found if finding.id != "too-few-contexts"]:
+        found = verdicts
     found += informative.judge_returns(under("task", case.measured))
     first_of_each: dict[str, Finding] = {}
     for finding in found:

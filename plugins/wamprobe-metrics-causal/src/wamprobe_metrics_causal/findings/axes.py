@@ -24,6 +24,8 @@ _MIXED = 0.7, 0.4
 _REMOVED = 0.5, 0.25
 """The share of the squared error that rewiring must remove."""
 _REVERSED = 0.5, 0.2
+"""The cosine or the gain with the truth reversed. Noise lowers the one, and weakness the other."""
+_SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong")
 
 
 def _axes(group: StateGroup) -> tuple[str, ...]:
@@ -73,6 +75,7 @@ class _Fit:
     group: StateGroup
     wiring: Array
     cosine: Quantity
+    gain: Quantity
     removed: Quantity
 
     @property
@@ -110,7 +113,8 @@ def _fit(group: StateGroup, products: Array) -> _Fit | None:
     scale = np.sqrt(predicted.sum() / true.sum())
     cosine = ratio(after, (predicted / scale + true * scale) / 2)
     error = np.where(true > 0, predicted + scale**2 * true - 2 * scale * before, 0)
-    return _Fit(group, wiring, cosine, ratio(2 * scale * (after - before), error))
+    removed = ratio(2 * scale * (after - before), error)
+    return _Fit(group, wiring, cosine, ratio(after, true), removed)
 
 
 def judge(setup: Setup, measured: Measured) -> list[Finding]:
@@ -130,20 +134,25 @@ def judge(setup: Setup, measured: Measured) -> list[Finding]:
                 {label.format(fit.group.name): fit.removed.estimate() for fit in mixed},
                 check_next="Compare the order and signs of the action and state columns with "
                 "those of the training data. Images count y downwards; simulators seldom do.",
-                explains=("wrong-futures",),
+                explains=_SYMPTOMS,
             )
         ]
-    if opposite := [fit for fit in fits if fit.is_reversal and fit.cosine.above(*_REVERSED)]:
-        label = "cosine of its effects on {!r} with the reverse of the true ones"
+    opposite = [
+        fit
+        for fit in fits
+        if fit.is_reversal and (fit.cosine.above(*_REVERSED) or fit.gain.above(*_REVERSED))
+    ]
+    if opposite:
+        label = "gain on {!r}, with the true effects reversed"
         names = listed([repr(fit.group.name) for fit in opposite])
         return [
             Finding(
                 "reversed-effect",
                 f"It moves {names} the opposite way to the action's true effect.",
-                {label.format(fit.group.name): fit.cosine.estimate() for fit in opposite},
+                {label.format(fit.group.name): fit.gain.estimate() for fit in opposite},
                 check_next="Check the sign of the actions, and that a predicted change is added "
                 "to the state and was trained as next minus current.",
-                explains=("wrong-futures",),
+                explains=_SYMPTOMS,
             )
         ]
     return []

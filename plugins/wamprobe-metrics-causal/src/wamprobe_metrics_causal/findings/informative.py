@@ -28,14 +28,18 @@ def _hardly(share: Quantity) -> bool:
     return np.nansum(share.values) < _ENOUGH and share.below(*_HARDLY)
 
 
+def _few(share: Quantity) -> str:
+    return f"only {share.value:.0%}" if share.value else "none"
+
+
 def judge_returns(measured: Measured) -> list[Finding]:
     if not measured or not _hardly(share := Quantity(measured["varies"], is_share=True)):
         return []
     return [
         Finding(
             "uninformative-task",
-            f"Its choice of action cannot be judged here: the branches differ in return in only "
-            f"{share.value:.0%} of the contexts.",
+            "Its choice of action cannot be judged here: the branches differ in return in "
+            f"{_few(share)} of the contexts.",
             {"share of contexts whose true returns differ": share.estimate()},
             check_next="Do not read a regret of 0 as skill. Use a denser return, a longer horizon "
             "or candidates that reach the object.",
@@ -51,16 +55,14 @@ def judge_futures(space: Space, measured: Measured) -> list[Finding]:
             Finding(
                 "uninformative-task",
                 f"It cannot be judged here: the true {space.noun} differ between the branches in "
-                f"only {share.value:.0%} of the contexts.",
+                f"{_few(share)} of the contexts.",
                 {evidence: share.estimate()},
                 check_next="Check that each branch executes its own actions. Then use larger or "
                 "more varied actions, or a longer horizon.",
             )
         ]
     if (count := round(float(np.nansum(share.values)))) < FEWEST:
-        text = (
-            f"The true {space.noun} differ in only {count} of the contexts, too few for a verdict."
-        )
+        text = f"A verdict needs {FEWEST} contexts whose true {space.noun} differ, and has {count}."
         return [too_few(text, {evidence: share.estimate()})]
     return []
 

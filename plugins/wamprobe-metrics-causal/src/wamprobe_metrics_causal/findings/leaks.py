@@ -18,7 +18,7 @@ _LEAK = 0.2, 0.1
 """As a share of the true separation: the leak, and the least that its interval may reach."""
 _OF_CHANGE = 1 / 3
 """The least share of the squared change that the leak, and not noise, must account for."""
-_SYMPTOMS = ("ignores-actions", "wrong-futures", "weak-effect", "noop-drift", "too-few-contexts")
+_SYMPTOMS = ("ignores-actions", "wrong-futures", "weak-effect", "noop-drift")
 
 
 def measure(trial: Trial, space: Space | None) -> dict[str, Array]:

@@ -43,10 +43,10 @@ def judge(space: Space, case: Case) -> list[Finding]:
 
     if space is STATES:
         label, match = "effect_gain", Quantity(measured["gain"], measured["weight"])
-        associated = abs(match.value) < _NO_GAIN[1] and association.above(*_ASSOCIATED)
+        associated = match.value < _NO_GAIN[1] and association.above(*_ASSOCIATED)
         # A faint but faithful response is a matter of size.
         faithful = associated and match.value > spread.value / 2
-        if faithful or not match.near(0, *_NO_GAIN):
+        if faithful or not (match.near(0, *_NO_GAIN) or match.below(0, 0)):
             return []
     else:
         label = f"{prefix}branch_identification"

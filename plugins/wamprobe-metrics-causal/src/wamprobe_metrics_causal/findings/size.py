@@ -99,7 +99,12 @@ class Sizes:
         gains = {g: self.gain(g) for g in self.groups or [WHOLE] if g not in frozen}
         if self.groups and not frozen:
             gains[WHOLE] = self.gain(WHOLE)
-        weak = {part: gain for part, gain in gains.items() if gain.below(*_WEAK)}
+        # With no sure response at all, "too little" would claim more than is known.
+        weak = {
+            part: gain
+            for part, gain in gains.items()
+            if gain.below(*_WEAK) and (gain.above(0, 0) or gain.near(0, *_NO_GAIN))
+        }
         strong = {part: gain for part, gain in gains.items() if gain.above(*_STRONG)}
         return [
             *self._finding("weak-effect", "too little", weak, gains),
@@ -114,9 +119,9 @@ class Sizes:
         groups = [part for part in wrong if part != WHOLE]
         right = [part for part, gain in gains.items() if abs(gain.value - 1) < 1 - _WEAK[1]]
         if WHOLE in wrong and not (groups and right):
-            factor = f"its effects are {format_number(wrong[WHOLE].value)} times the true ones"
+            factor = f"its effects are {_factor(wrong[WHOLE])} times the true ones"
         else:
-            each = [f"{format_number(wrong[g].value)} times the true one on {g!r}" for g in groups]
+            each = [f"{_factor(wrong[g])} times the true one on {g!r}" for g in groups]
             factor = f"its effect is {listed(each)}"
         return [
             Finding(
@@ -136,6 +141,10 @@ class Sizes:
             return []
         text = "These contexts cannot show whether it responds to the action by the right amount."
         return [too_few(text, {"effect_gain": found})]
+
+
+def _factor(gain: Quantity) -> str:
+    return format_number(max(0.0, gain.value))
 
 
 def _named(groups: list[str]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from wamprobe import Array, Finding, Setup, Trial
 
 from ..accuracy import paths
+from ..effects import dot
 from ..spaces import STATES, WHOLE, columns
 from .axes import centred
 from .support import NOISE, Measured, ratio
@@ -55,17 +56,15 @@ def measure(trial: Trial) -> dict[str, Array]:
     predicted = by_step(part.predicted)
     true = by_step(trial.chunk.truth.states.take(columns(part.groups), axis=-1))
     true = np.pad(true, ((0, 0), (1, 0), (0, 0)))  # Until the first action, the branches agree.
-    p_p = np.einsum("csd,csd->cs", predicted, predicted)
-    p_true, true_true = predicted @ true.swapaxes(1, 2), true @ true.swapaxes(1, 2)
     noise = (NOISE * effects.true_separation * effects.separated) ** 2 * size * (branches - 1)
-    measured = {"onset": np.stack([p_true[:, 0, stride], true_true[:, stride, stride]], axis=1)}
+    first = true[:, stride]
+    measured = {"onset": np.stack([dot(predicted[:, 0], first), dot(first, first)], axis=1)}
     for delay in _delays(trial.setup):
-        y = np.arange(stride, min(horizon, horizon + delay) + 1, stride)
-        p, z = np.arange(len(y)), np.maximum(y - delay, 0)
-        products = [p_p[:, p], p_true[:, p, y], p_true[:, p, z]]
-        products += [true_true[:, y, y], true_true[:, y, z], true_true[:, z, z]]
-        steps = np.stack([*products, np.outer(noise, np.ones(len(y)))], axis=-1)
-        measured[str(delay)] = np.add.reduceat(steps, [0, len(y) // 2], axis=1)
+        steps = np.arange(stride, min(horizon, horizon + delay) + 1, stride)
+        p, y, z = predicted[:, : len(steps)], true[:, steps], true[:, np.maximum(steps - delay, 0)]
+        products = [dot(p, p), dot(p, y), dot(p, z), dot(y, y), dot(y, z), dot(z, z)]
+        table = np.stack([*products, np.outer(noise, np.ones(len(steps)))], axis=-1)
+        measured[str(delay)] = np.add.reduceat(table, [0, len(steps) // 2], axis=1)
     return measured
 
 
