@@ -2,6 +2,7 @@
 
 import os
 
+import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -43,6 +44,26 @@ def test_the_reference_models_come_in_order(task, planner):
         tolerance = record.summary["settings"]["contract"]["tolerance"]
         assert record.metric(GAP, "action-only").ci[0] > 2 * tolerance
     assert_replays(record, task)
+
+
+class GoalFramePlanner(DotModel):
+    """Scores each candidate by how near its last latent comes to that of the goal frame."""
+
+    def __init__(self, gain):
+        outputs = {"states": False, "frames": True, "latents": True, "scores": True}
+        super().__init__(gain, model_id=f"gain {gain}", wants_goal_frames=True, **outputs)
+
+    def predict(self, batch):
+        future = super().predict(batch)
+        goal = self.encode(batch.goal_frames["top"][:, None])[:, 0]
+        return attrs.evolve(future, scores=-np.abs(future.latents[:, -1] - goal).sum(axis=1))
+
+
+def test_a_latent_model_plans_from_goal_frames():
+    models = [GoalFramePlanner(1), GoalFramePlanner(0)]
+    record = closed_loop(models, DotTask(), 16, planner="cem", curve=8)
+    assert record.metric("task_success", "gain 1").value > 0.7
+    assert record.metric("task_success", "gain 0").value == 0
 
 
 def test_more_candidates_find_more_of_the_noise():

@@ -126,11 +126,11 @@ def test_ties_go_to_the_earliest_candidate(scores, winner):
 def test_each_round_is_one_batch_with_new_seeds_that_repeat():
     first, again = Spy(), Spy()
     for spy in (first, again):
-        play(spy, contexts=12, candidates=20)
+        play(spy, contexts=12, candidates=500)
     seeds, repeated = (np.array([batch.seeds for batch in spy.rounds]) for spy in (first, again))
-    assert seeds.shape == (4, 12 * 20)
+    assert seeds.shape == (4, 12 * 500)
     assert_array_equal(seeds, repeated)
-    assert_array_equal(seeds, seeds[:, ::20].repeat(20, axis=1))
+    assert_array_equal(seeds, seeds[:, ::500].repeat(500, axis=1))
     assert len(set(seeds.flat)) == 4 * 12
     assert 0 <= seeds.min() <= seeds.max() < 2**31
 
@@ -149,6 +149,14 @@ def test_a_video_model_sees_the_present_and_the_goal():
     later = task.advance(contexts, executed(record)[:, :2])
     assert_array_equal(spy.rounds[1].frames["top"][::4], task.history_frames(later, view, 1))
     assert_array_equal(spy.rounds[1].goal_frames["top"][::4], task.goal_frames(contexts, view))
+
+
+def test_frames_past_the_memory_budget_are_asked_for_in_parts(monkeypatch):
+    whole = play(DotModel(gain=0.5, frames=True))
+    monkeypatch.setattr("wamprobe_closedloop.scoring._FRAME_BYTES", 3 * 6 * 5 * 16 * 16 * 3)
+    parts = play(spy := Spy(gain=0.5, frames=True))
+    assert [len(batch) for batch in spy.rounds] == [18, 6] * 4
+    assert_array_equal(executed(parts), executed(whole))
 
 
 def test_more_cem_iterations_get_closer():
@@ -217,9 +225,10 @@ def test_the_exploitation_curve_matches_a_plain_loop():
 
 
 def test_the_worst_episode_is_kept_for_replay():
-    record = play(DotModel(gain=-1))
+    record = play(DotModel(gain=-1), steps=23)
     worst = record.summary["models"]["dot"]["examples"]["worst"]
     row, arrays = record.tables["dot"].values[GAP].argmax(), record.examples[worst["file"]]
+    assert arrays["replay_frame_steps"].tolist() == [*range(0, 23, 2), 23]
     assert worst["context_id"] == record.context_ids[row]
     for name, model in (("replay", "dot"), ("reference", "simulator")):
         assert_array_equal(arrays[f"{name}_actions"], executed(record, model=model)[row])

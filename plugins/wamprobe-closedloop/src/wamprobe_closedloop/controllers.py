@@ -1,5 +1,6 @@
 """The three rows that stand beside every user's model, and the role that a model plays."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from wamprobe import (
@@ -48,6 +49,13 @@ class ActionOnly(DirectModel):
     def answer(self, query: Query) -> Prediction:
         chunk = query.chunk
         return Prediction(scores=chunk.task.score_actions(chunk.contexts, query.actions))
+
+
+STOCK_ROWS: dict[str, Callable[[], DirectModel]] = {
+    "simulator": Simulator,
+    "random": Random,
+    "action-only": ActionOnly,
+}
 
 
 def simulator_beside(model: Model) -> Model:

@@ -9,14 +9,11 @@ import numpy as np
 from wamprobe import (
     Array,
     Candidates,
-    Chunk,
     Contexts,
     Model,
     ModelError,
     Query,
     Trial,
-    UsageError,
-    View,
     blame,
 )
 
@@ -26,9 +23,6 @@ from .planners import PLAN
 from .scoring import query_at, score
 
 _log = logging.getLogger(__name__)
-
-_REPLAY_FRAMES = 20
-_REPLAY_SIDE = 128
 
 
 @attrs.frozen(eq=False)
@@ -56,38 +50,6 @@ def reference_episodes(contract: Contract, trial: Trial) -> Episodes:
     return trial.chunk.shared(
         "closed-loop", lambda: _play(contract, simulator_beside(trial.model), trial.query)
     )
-
-
-def replay(chunk: Chunk, row: int, episodes: Episodes, name: str) -> dict[str, Array]:
-    """One episode for the report, from its start."""
-    actions = episodes.actions[row]
-    arrays = {
-        f"{name}_states": np.vstack([chunk.contexts.state[row], episodes.states[row]]),
-        f"{name}_actions": np.array(actions),
-    }
-    film = chunk.shared(("film", row, actions.tobytes()), lambda: _film(chunk, row, actions))
-    if film:
-        view, frames = film
-        arrays[f"{name}_frames.{view.camera}"] = frames
-        arrays["replay_frame_steps"] = np.arange(len(frames)) * view.stride
-    return arrays
-
-
-def _film(chunk: Chunk, row: int, actions: Array) -> tuple[View, Array] | None:
-    task, steps = chunk.task, len(actions)
-    if not task.spec.cameras:
-        return None
-    camera, size = next(iter(task.spec.cameras.items()))
-    height, width = (max(1, side * _REPLAY_SIDE // max(_REPLAY_SIDE, *size)) for side in size)
-    stride = next(s for s in range(-(-steps // _REPLAY_FRAMES), steps + 1) if steps % s == 0)
-    view, context = View(camera, (height, width), stride), chunk.contexts.select([row])
-    try:
-        with blame(f"task {task.spec.name!r}"):
-            first = task.history_frames(context, view, 1)[0]
-            later = task.rollout(context, actions[None, None], [view]).frames[view][0, 0]
-    except UsageError:  # This machine cannot render; the replay keeps its paths.
-        return None
-    return view, np.concatenate([first, later])
 
 
 def _play(contract: Contract, model: Model, first: Query) -> Episodes:

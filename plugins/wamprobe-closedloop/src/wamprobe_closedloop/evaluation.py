@@ -20,12 +20,13 @@ from wamprobe import (
 )
 
 from .contract import Contract
-from .controllers import ActionOnly, Random, Simulator
+from .controllers import STOCK_ROWS
 from .exploitation import FEWEST, counts_up_to
 from .metrics import metrics_for
 
 DEFAULT_CURVE = 256
 MOST_BATCH_CONTEXTS = 256
+_BATCH_BYTES = 2**29
 
 
 def closed_loop(
@@ -77,17 +78,21 @@ def make_evaluation(
         raise UsageError(f"a batch needs at least 1 context, not {batch_contexts}")
     spec = _spec_of(task, registry)
     contract = Contract.settle(spec, **options)
-    widest = attrs.evolve(spec, branches=contract.candidates, chunk_size=MOST_BATCH_CONTEXTS)
-    fitting = largest_chunk(widest, ())
     return attrs.evolve(
         plain,
         kind="closed-loop",
-        models=(*plain.models, Simulator(), Random(), ActionOnly()),
+        models=(*plain.models, *(row() for row in STOCK_ROWS.values())),
         metrics=metrics_for(contract, counts_up_to(curve), registry),
         nfe=nfe,
-        chunk_size=batch_contexts or fitting,
-        settings={"contract": contract.to_dict(), "curve": curve},
+        chunk_size=batch_contexts or _contexts_that_fit(spec, max(contract.candidates, curve)),
+        settings={"contract": contract.to_dict(), "curve": curve, "stock_rows": list(STOCK_ROWS)},
     )
+
+
+def _contexts_that_fit(task: TaskSpec, candidates: int) -> int:
+    offline = largest_chunk(attrs.evolve(task, chunk_size=MOST_BATCH_CONTEXTS), ())
+    per_step = 8 * (task.action_size + task.state_size + task.observation_size)
+    return max(1, min(offline, _BATCH_BYTES // (candidates * task.horizon * per_step)))
 
 
 def _spec_of(task: str | Task, registry: Registry) -> TaskSpec:

@@ -10,8 +10,9 @@ from wamprobe import Array, Curve, Metric, Registry, Result, Setup, Trial, Value
 from . import cards
 from .contract import Contract
 from .controllers import cannot_control, role_of
-from .episodes import episodes_of, reference_episodes, replay
+from .episodes import episodes_of, reference_episodes
 from .exploitation import Exploitation, measure
+from .replay import replay
 
 _NO_FUTURES = "the controller predicts no futures"
 
