@@ -1,7 +1,6 @@
 """Two models on one suite, paired by context."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -58,16 +57,15 @@ def match_models(
 ) -> list[tuple[Side, Side]]:
     """The named models; else each run's only one, a run's only two, or those with equal ids."""
     require_same_suite(old, new)
-    names: Sequence[tuple[str, str]]
+    ours, theirs = own_models(old), own_models(new)
     if old_model or new_model:
         names = [(_pick(old, old_model, new_model), _pick(new, new_model, old_model))]
-    elif old is new and len(old.tables) == 2:
-        first, second = old.tables
-        names = [(first, second)]
-    elif len(old.tables) == len(new.tables) == 1:
-        names = [(old.model_id(), new.model_id())]
+    elif old is new and len(ours) == 2:
+        names = [(ours[0], ours[1])]
+    elif len(ours) == len(theirs) == 1:
+        names = [(ours[0], theirs[0])]
     else:
-        names = [] if old is new else [(id_, id_) for id_ in old.tables if id_ in new.tables]
+        names = [] if old is new else [(id_, id_) for id_ in ours if id_ in theirs]
     if not names:
         raise UsageError(
             f"say which models to compare with --old-model ({', '.join(old.tables)}) "
@@ -76,8 +74,15 @@ def match_models(
     return [(Side(old, before), Side(new, after)) for before, after in names]
 
 
+def own_models(record: RunRecord) -> list[str]:
+    """The ids without the rows that a command adds to every run."""
+    stock = record.summary["settings"].get("stock_rows", ())
+    return [id_ for id_ in record.tables if id_ not in stock]
+
+
 def _pick(record: RunRecord, name: str | None, other: str | None) -> str:
-    return record.model_id(name or (other if len(record.tables) > 1 else None))
+    own = own_models(record)
+    return record.model_id(name or (own[0] if len(own) == 1 else other))
 
 
 def require_same_suite(old: RunRecord, new: RunRecord) -> None:

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ._arrays import Array
-from ._comparison import Pairing, Side, incomparable, match_models, pair
+from ._comparison import Pairing, Side, incomparable, match_models, own_models, pair
 from ._errors import UsageError
 from ._limits import LIMITS
 from ._options import suggest
@@ -98,10 +98,9 @@ def compare(
                 pairings[before.model, after.model, key] = pair(before, after, key)
     for gate in parsed:
         _check_gate(gate, sides, left_out)
-    if dropped := [id_ for id_ in old.tables if id_ not in new.tables]:
-        renamed = old_model or new_model or len(old.tables) == len(new.tables) == 1
-        if parsed and not renamed:
-            raise UsageError(f"the new run lacks the model {dropped[0]!r}; choose with --old-model")
+    dropped = set(own_models(old)) - {side.model for both in sides for side in both}
+    if parsed and dropped and not (old_model or new_model):
+        raise UsageError(f"the new run lacks the model {min(dropped)!r}; choose with --old-model")
     return Comparison(_differences(pairings), _judge(parsed, sides, pairings), left_out)
 
 

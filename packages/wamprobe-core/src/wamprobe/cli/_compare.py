@@ -40,7 +40,7 @@ def compare(
     A gate that fails exits with 1.
     """
     before = RunRecord.load(old)
-    after = RunRecord.load(new) if new else before
+    after = RunRecord.load(new) if new and new.resolve() != old.resolve() else before
     result = _gates.compare(before, after, gates, old_model=old_model, new_model=new_model)
     click.echo(json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result))
     failing = ("fail", "inconclusive") if strict else ("fail",)
