@@ -9,6 +9,7 @@ import numpy as np
 from wamprobe import Array, Contexts, Control, Reading, StateGroup, TaskSpec
 
 from ._base import FEATURES, between, length
+from ._fetch_sensors import Sensors
 from ._mujoco_task import MujocoTask
 from ._renderer import mujoco
 
@@ -67,6 +68,10 @@ class Fetch(MujocoTask):
     @property
     def cube(self) -> Array:
         return np.asarray(self.observation["observation"][CUBE])
+
+    def prepare(self, env: Any) -> None:
+        super().prepare(env)
+        env.generate_mujoco_observations = Sensors(env)
 
     def reset(self, rng: np.random.Generator) -> None:
         self._command = 0.0
@@ -150,7 +155,7 @@ class Fetch(MujocoTask):
         self.step(np.zeros(4))
         for action in self.move_to(gripper, 0.0, within=0.004, steps=30):
             self.step(action)
-        cube.qpos[:] = (*goal, 1, 0, 0, 0)
+        cube.qpos[:], cube.qvel[:] = (*goal, 1, 0, 0, 0), 0
         if not self.env.block_gripper:
             for side in "lr":
                 data.joint(f"robot0:{side}_gripper_finger_joint").qpos[:] = _HALF_CUBE

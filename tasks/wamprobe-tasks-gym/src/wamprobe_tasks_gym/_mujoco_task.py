@@ -26,8 +26,12 @@ class MujocoTask(ReadyMadeTask):
     def env(self) -> Any:
         module, name = self.environment
         env = getattr(import_quietly(module), name)()
-        draw_plainly(env.model)
+        self.prepare(env)
         return env
+
+    def prepare(self, env: Any) -> None:
+        """Adjust the new environment."""
+        draw_plainly(env.model)
 
     @functools.cached_property
     def renderer(self) -> Renderer:

@@ -60,20 +60,25 @@ class Pusher(MujocoTask):
     ) -> None:
         super().__init__(horizon, branches, size)
         self.spec = attrs.evolve(self.spec, options={**self.spec.options, "solid": solid})
-        if solid:
-            self.env.model.body("object").mass = _SOLID_MASS
-            mujoco.mj_setConst(self.env.model, self._scratch)
+
+    def prepare(self, env: Any) -> None:
+        super().prepare(env)
+        if self.spec.options["solid"]:
+            env.model.body("object").mass = _SOLID_MASS
+            mujoco.mj_setConst(env.model, mujoco.MjData(env.model))
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         # Torques would need most of an episode to lower the arm, so it starts at the cylinder.
+        moving = rng.random() < 0.65
         while True:
             self.reset(rng)
             cylinder = self.observation[17:20]
-            offset = np.array([_CRADLED + rng.uniform(0.003, 0.03), rng.uniform(-0.025, 0.025), 0])
+            gap = rng.uniform(0.001, 0.008 if moving else 0.02)
+            offset = np.array([_CRADLED + gap, rng.uniform(-0.025, 0.025), 0])
             if self._place_hand(cylinder, offset, roll=rng.uniform(-1.3, 0.3)):
                 break
         self.step(np.zeros(7))
-        effort = rng.uniform(0.04, 0.15) * (rng.random() < 0.7)
+        effort = moving * rng.uniform(0.08, 0.16)
         for _ in range(LEAD_IN):
             state = self.state_from_observation(self.observation)
             yield effort * self._torques(state[_JOINTS], (cylinder - state[_HAND])[None])[0]

@@ -1,0 +1,338 @@
+"""`gym,id=...` and `GymTask`."""
+
+import pickle
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.envs.mujoco.reacher_v5 import ReacherEnv
+
+from wamprobe import (
+    CheckError,
+    Chunk,
+    ModelCapabilities,
+    Prediction,
+    StateGroup,
+    UsageError,
+    View,
+    check_restore,
+    evaluate,
+    load_task,
+)
+from wamprobe.testing import FINAL_ERROR, task_checks
+from wamprobe_tasks_gym import GymTask
+
+USER_FILE = """
+import gymnasium
+import numpy as np
+from gymnasium.envs.classic_control import PendulumEnv
+from wamprobe import StateGroup
+
+gymnasium.registry.pop("Swing-v0", None)
+gymnasium.register("Swing-v0", lambda **arguments: PendulumEnv(**arguments))
+GROUPS = [StateGroup("tip", (0, 1), "m", 0.001)]
+
+def height(states, goal):
+    return states[:, :, -1, 0]
+
+def balance(observation):
+    return np.clip(-observation[1:2], -2, 2)
+
+def ladder(observation, rng, count, horizon):
+    return np.linspace(-2, 2, count)[:, None].repeat(horizon, axis=1)
+"""
+
+
+class Line(gymnasium.Env):
+    """A point that moves by its action, and is paid its position."""
+
+    metadata: ClassVar = {"render_modes": ["rgb_array"]}
+    render_mode = "rgb_array"
+    action_space = spaces.Box(-1, 1, (1,), np.float64)
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    wall = np.inf
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(-1, 1, 1)
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.x[0] < self.wall, "stepped after the end"
+        self.x += self.push(action)
+        return self.observe(), self.x[0], self.x[0] >= self.wall, False, {}
+
+    def push(self, action):
+        return action
+
+    def observe(self):
+        return self.x  # The same array every time, as careless environments do.
+
+    def render(self):
+        return np.full((8, 8, 3), 128 + 4 * self.x[0]).astype(np.uint8)
+
+
+def line(**attributes):
+    return type("Variant", (Line,), attributes)
+
+
+class Sluggish(ReacherEnv):
+    """Its motors lag, which MuJoCo does not know."""
+
+    def reset_model(self):
+        self.torque = np.zeros(2)
+        return super().reset_model()
+
+    def step(self, action):
+        self.torque = (self.torque + action) / 2
+        return super().step(self.torque)
+
+
+class Integrator:
+    capabilities = ModelCapabilities("integrator", states=True, state_groups="observation")
+
+    def predict(self, batch):
+        return Prediction(states=batch.observation[:, None] + batch.actions.cumsum(axis=1))
+
+
+@pytest.fixture
+def user_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "swing.py").write_text(USER_FILE)
+    return tmp_path / "swing.py"
+
+
+@pytest.mark.parametrize(
+    "env_id",
+    [
+        *("CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Blackjack-v1", "Hopper-v5", "Ant-v5"),
+        *("HalfCheetah-v5", "FetchPickAndPlace-v4", "PointMaze_UMaze-v3", "gym_pusht/PushT-v0"),
+    ],
+)
+def test_registered_environments_restore_exactly(env_id):
+    task = load_task(f"gym,id={env_id},branches=3,warmup=8")
+    check_restore(task, contexts=4)
+    assert "noop" not in task.spec.provides
+    assert {group.unit for group in task.spec.position_groups} == {"mixed units"}
+
+
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "FetchPickAndPlace-v4"])
+def test_conformance(env_id):
+    task = GymTask(env_id, horizon=3, branches=2, warmup=4)
+    for check in task_checks(task, contexts=2)[:-1]:
+        check()
+    task.close()
+
+
+def test_a_right_model_has_no_error_and_rewards_are_the_return():
+    task = GymTask(make=Line, positions=[0], unit="m")
+    record = evaluate(Integrator(), task, 8, metrics=[FINAL_ERROR])
+    assert record.metric("final_error", "integrator").value == pytest.approx(0, abs=1e-12)
+    truth = Chunk.make(task, 0, range(3)).truth
+    np.testing.assert_allclose(truth.returns, truth.states.sum(axis=(2, 3)))
+
+
+def test_an_ended_episode_stays_where_it_ended_and_pays_nothing():
+    task = GymTask(make=line(wall=1.5))
+    contexts = Chunk.make(task, 0, range(20)).contexts
+    assert (contexts.state < 1.5).all()
+    futures = task.rollout(contexts, np.ones((20, 1, 30, 1)))
+    for start, states, (paid,) in zip(contexts.state, futures.states, futures.returns, strict=True):
+        path = start + np.arange(1, np.ceil(1.5 - start[0]) + 1)
+        np.testing.assert_allclose(states[0, len(path) - 1 :], path[-1])
+        assert paid == pytest.approx(path.sum())
+
+
+def test_a_time_limit_ends_no_branch():
+    task = GymTask(make=lambda: gymnasium.wrappers.TimeLimit(Line(), 3))
+    chunk = Chunk.make(task, 0, range(2))
+    expected = chunk.contexts.state[:, None] + chunk.candidates.actions.sum(axis=2)
+    np.testing.assert_allclose(chunk.truth.states[:, :, -1], expected)
+
+
+def test_all_branches_share_the_environments_own_noise():
+    task = GymTask(make=line(push=lambda self, action: action + self.np_random.normal()))
+    check_restore(task)
+    chunk = Chunk.make(task, 0, range(2))
+    noise = chunk.truth.states - chunk.candidates.actions.cumsum(axis=2)
+    np.testing.assert_allclose(np.ptp(noise, axis=1), 0, atol=1e-12)
+
+
+def test_wrappers_with_a_memory_are_replayed():
+    def stacked():
+        return gymnasium.wrappers.FrameStackObservation(gymnasium.make("Reacher-v5"), 3)
+
+    task = GymTask(make=stacked)
+    check_restore(task)
+    assert task.spec.state_size == 30
+
+
+def test_hidden_state_that_the_snapshot_misses_is_refused():
+    check_restore(GymTask(make=Sluggish))
+    task = GymTask(make=Sluggish, restore="mujoco")
+    with pytest.raises(CheckError, match="the state group 'observation' differs"):
+        evaluate(Integrator(), task, 2, metrics=[FINAL_ERROR])
+
+
+def wear(self, action):
+    self.steps = getattr(self, "steps", 0) + 1
+    return action / (1 + 1e-6 * self.steps)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        line(push=wear),
+        line(push=lambda self, action: action + np.random.default_rng().normal()),
+        lambda: gymnasium.wrappers.NormalizeObservation(Line()),
+    ],
+    ids=["wear", "unseeded", "running-mean"],
+)
+def test_state_that_outlives_a_reset_is_refused(make):
+    with pytest.raises(CheckError, match="does not restore exactly"):
+        check_restore(GymTask(make=make))
+
+
+def test_a_render_that_changes_the_future_is_refused():
+    def render(self):
+        self.x += 0.01
+        return Line.render(self)
+
+    with pytest.raises(CheckError, match=r"render\(\)"):
+        Chunk.make(GymTask(make=line(render=render)), 0, range(1), [View("render", (4, 4))]).truth  # noqa: B018
+
+
+def test_a_free_camera_does_not_depend_on_what_was_drawn_first():
+    def frames(order):
+        task = GymTask("Reacher-v5", env={"width": 32, "height": 32})
+        contexts = Chunk.make(task, 0, range(2)).contexts.select(order)
+        drawn = task.history_frames(contexts, View("render", (32, 32)), 1)[order]
+        task.close()
+        return drawn
+
+    np.testing.assert_array_equal(frames([0, 1]), frames([1, 0]))
+
+
+def test_a_dict_observation_splits_into_state_goal_and_camera():
+    box, image = Line.observation_space, spaces.Box(0, 255, (16, 16, 3), np.uint8)
+    space = {"arm": spaces.Dict(x=box, gear=spaces.Discrete(2)), "desired_goal": box, "eye": image}
+
+    def observe(self):
+        eye = np.full(image.shape, 7, np.uint8)
+        return {"arm": {"gear": 1, "x": self.x}, "desired_goal": np.array([5.0]), "eye": eye}
+
+    task = GymTask(make=line(observation_space=spaces.Dict(space), observe=observe))
+    chunk = Chunk.make(task, 0, range(1))
+    assert {g.name: g.indices for g in task.spec.state_groups} == {
+        "arm.x": (0,),
+        "arm.gear": (1, 2),
+    }
+    assert chunk.contexts.state[0, 1:].tolist() == [0, 1]
+    assert chunk.contexts.goal.tolist() == [[5]]
+    assert list(task.spec.cameras) == ["eye", "render"]
+    assert (chunk.history_frames(View("eye", (4, 6))) == 7).all()
+
+
+@pytest.mark.parametrize(
+    "space", [spaces.Discrete(2, start=3), spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2)]
+)
+def test_discrete_candidates_are_legal_and_distinct(space):
+    def push(self, action):
+        assert action in space
+        return np.sum(action)
+
+    chunk = Chunk.make(GymTask(make=line(action_space=space, push=push)), 0, range(5))
+    assert [len(np.unique(actions, axis=0)) for actions in chunk.candidates.actions] == [6] * 5
+    moves = chunk.truth.states[:, :, -1, 0] - chunk.contexts.state
+    np.testing.assert_allclose(moves, chunk.candidates.actions.sum(axis=(2, 3)), atol=1e-9)
+
+
+def test_a_state_function_and_a_policy():
+    task = GymTask(
+        make=Line,
+        state=lambda env: [env.x[0], 2 * env.x[0]],
+        policy=lambda observation, rng: np.clip(3 - observation, -1, 1),
+    )
+    np.testing.assert_allclose(Chunk.make(task, 0, range(2)).contexts.state, [[3, 6]] * 2)
+    assert task.spec.observed_groups == ()
+
+
+@pytest.mark.parametrize("module", ["swing.py", "swing"])
+def test_pieces_from_the_users_file(user_file, module):
+    pieces = {"groups": "GROUPS", "scorer": "height", "noop": "balance", "candidates": "ladder"}
+    options = ",".join(f"{option}={module}:{name}" for option, name in pieces.items())
+    task = load_task(f"gym,id={module}:Swing-v0,env.g=3,branches=4,{options}")
+    chunk = Chunk.make(task, 0, range(3))
+    assert task.env.unwrapped.g == 3
+    assert task.spec.state_groups[1] == StateGroup("rest", [2], kind="other")
+    np.testing.assert_array_equal(chunk.truth.returns, chunk.truth.states[:, :, -1, 0])
+    first = chunk.candidates.actions[:, :, 0, 0]
+    np.testing.assert_array_equal(
+        first[range(3), chunk.candidates.noop], -chunk.contexts.state[:, 1]
+    )
+    assert {-2, 0, 2} < set(first[0])
+    assert pickle.loads(pickle.dumps(task)).spec == task.spec
+
+
+def test_an_edited_scorer_is_another_suite(user_file):
+    name = "gym,id=Pendulum-v1,scorer=swing.py:height"
+    before = load_task(name).fingerprint(0)
+    user_file.write_text(f"{USER_FILE}\nUNRELATED = 1\n")
+    assert load_task(name).fingerprint(0) == before
+    user_file.write_text(USER_FILE.replace("return states", "return -states"))
+    assert load_task(name).fingerprint(0) != before
+
+
+@pytest.mark.parametrize("noop", ["zeros", "0,0", "[0, 0]", "0 0.0"])
+def test_ways_to_write_a_noop(noop):
+    chunk = Chunk.make(load_task(f"gym,id=Reacher-v5,noop={noop},positions=8,9"), 0, range(1))
+    assert not chunk.candidates.actions[0, chunk.candidates.noop[0]].any()
+    assert [group.indices for group in chunk.task.spec.position_groups] == [(8, 9)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("horizon=4", "needs either id"),
+        ("id=Pendulm-v1", "Did you mean: `Pendulum`"),
+        ("id=missing.py:Mine-v0", "no file missing.py"),
+        ("id=Pendulum-v1,g=3", r"env\.g="),
+        ("id=Pendulum-v1,env.gravity=3", "'gravity'"),
+        ("id=Pendulum-v1,noop=3", "action space"),
+        ("id=Pendulum-v1,noop=nan", "action space"),
+        ("id=Pendulum-v1,noop=0,0", r"shape \(1,\)"),
+        ("id=Pendulum-v1,noop=still", "must be numbers"),
+        ("id=CartPole-v1,noop=0.5", "action space"),
+        ("id=Pendulum-v1,positions=3", "has 3 columns"),
+        ("id=Pendulum-v1,positions=0.5", "column numbers"),
+        ("id=Pendulum-v1,unit=m", "positions"),
+        ("id=Pendulum-v1,groups=swing.py:height", "list of wamprobe.StateGroup"),
+        ("id=Pendulum-v1,scorer=swing.py:balance", r"function of \(states, goal\)"),
+        ("id=Pendulum-v1,scorer=height", "file.py:name"),
+        ("id=Pendulum-v1,restore=mujoco", "MuJoCo"),
+        ("id=Pendulum-v1,warmup=-1", "warmup"),
+        ("make=swing.py:GROUPS", "gymnasium.Env"),
+    ],
+)
+def test_bad_input_names_its_cause(user_file, options, message):
+    with pytest.raises(UsageError, match=message):
+        load_task(f"gym,{options}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"make": line(action_space=Line.observation_space)}, "unbounded"),
+        ({"make": line(action_space=spaces.Dict(a=Line.action_space))}, "Dict action space"),
+        ({"make": line(observation_space=spaces.Text(5))}, "Text observation"),
+        ({"make": Line, "scorer": lambda states, goal: states.sum()}, "per context and branch"),
+        ({"make": Line, "candidates": lambda *_: np.zeros((2, 8))}, r"shape \(6, 8, 1\)"),
+        ({"id": Line()}, "make="),
+    ],
+)
+def test_unusable_pieces_name_their_cause(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        Chunk.make(GymTask(**arguments), 0, range(1)).truth  # noqa: B018
