@@ -33,9 +33,13 @@ def holding(task, chunk):
     return held
 
 
-@pytest.mark.parametrize("number", range(len(task_checks("libero"))))
-def test_conformance(task, number):
-    task_checks(task, contexts=1)[number]()
+# The reference models are other distributions', so the top-level tests check their order.
+@pytest.mark.parametrize(
+    "name", [c.name for c in task_checks("libero") if "reference" not in c.name]
+)
+def test_conformance(task, name):
+    (check,) = (check for check in task_checks(task, contexts=1) if check.name == name)
+    assert check() is None
 
 
 @pytest.mark.parametrize(("suite", "number"), ONE_PER_SUITE)
@@ -43,14 +47,22 @@ def test_restored_branches_equal_uninterrupted_runs(libero, suite, number):
     check_restore(libero(suite, number), contexts=2)
 
 
-def test_a_step_is_liberos_own_step_bit_for_bit(task, holding):
-    actions = np.random.default_rng(0).uniform(-1, 1, (8, 7))
-    actions[:4, 6], actions[2:4, 3:6] = 1, 0  # Without a turn, the controller keeps an old goal.
-    paths = []
-    for step in (task.step, task.simulator.env.step):
-        task.restore_context(holding.contexts, 0)
-        paths.append([(step(action), task.simulator.data.qpos.copy())[1] for action in actions])
-    np.testing.assert_array_equal(*paths)
+def test_an_episode_gives_liberos_own_observations_bit_for_bit(task, holding):
+    rng = np.random.default_rng(holding.contexts.seeds[0])
+    tumble = np.random.default_rng(0).uniform(-1, 1, (8, 7))
+    tumble[:4, 6], tumble[2:4, 3:6] = 1, 0  # Without a turn, the controller keeps an old goal.
+    actions, ours = [], []
+    for action in itertools.chain(task.begin(int(holding.indices[0]), rng), tumble):
+        task.step(action)
+        actions.append(action)
+        ours.append(task.read().observation)
+
+    next(task.begin(int(holding.indices[0]), np.random.default_rng(holding.contexts.seeds[0])))
+    env = task.simulator.env
+    env._update_observables(force=True)  # The end of LIBERO's `set_init_state`.
+    steps = [env.step(action)[0] for action in actions]
+    theirs = [[*step["robot0_proprio-state"], *step["object-state"]] for step in steps]
+    np.testing.assert_array_equal(ours, theirs)
 
 
 def test_the_published_separation_and_drift(libero):
@@ -150,7 +162,7 @@ def test_frames_are_liberos_own_turned_upright_at_any_size(task, chunk):
 def test_frames_come_from_the_cache_the_second_time(task, holding, monkeypatch):
     view, actions = View("wrist", (48, 64), 2), holding.candidates.actions[:, :1, :2]
     first = task.rollout(holding.contexts, actions, [view])
-    monkeypatch.setattr(task, "render", None)
+    monkeypatch.setattr(task, "read", None)
     again = task.rollout(holding.contexts, actions, [view])
     np.testing.assert_array_equal(first.frames[view], again.frames[view])
 

@@ -1,5 +1,6 @@
 """Frames as LIBERO draws them, but upright, at any size and only on request."""
 
+import atexit
 import importlib
 import weakref
 from typing import Any
@@ -30,6 +31,7 @@ class Canvas:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self.close = weakref.finalize(self, _free, self._gl, self._context)
+        atexit.register(self.close)  # So that it runs before MuJoCo shuts EGL down.
         self._scene = mujoco.MjvScene(model, maxgeom=1000)
         self._options = mujoco.MjvOption()
         self._options.geomgroup[0] = 0  # The collision shapes.

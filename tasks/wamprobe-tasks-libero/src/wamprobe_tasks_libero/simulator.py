@@ -15,6 +15,7 @@ from .upstream import build_environment, global_seed
 
 # A reset moves the furniture by writing to the model, and a lit stove changes a site's colour.
 _MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba")
+_SUBSTEPS = 25
 _PLAIN = (np.ndarray, np.generic, int, float, type(None))
 
 
@@ -24,6 +25,7 @@ class Saved:
     model: dict[str, Array]
     controller: dict[str, Any]
     finger_targets: Array
+    unfinished: Array | None
 
 
 class Simulator:
@@ -33,6 +35,7 @@ class Simulator:
         self.env = build_environment(scene_file, assets)
         self.model, self.data = self.env.sim.model._model, self.env.sim.data._data
         self._robot = self.env.robots[0]
+        self._unfinished: Array | None = None
         self._as_built = self.save()
 
     def reset(self, initial_state: Array, seed: int) -> None:
@@ -52,22 +55,29 @@ class Simulator:
         self.env._post_process()
 
     def step(self, action: Array) -> None:
-        """The same motion as `env.step`, bit for bit, in under half the time.
+        """The same motion as `env.step`, bit for bit, stopping at the instant that it reports.
 
-        robosuite solves the dynamics three times per substep, where the controller needs only
-        the first half of one step, and it polls every sensor each time.
+        LIBERO reads its sensors and cameras after 24 of a step's 25 substeps. So the last
+        substep is left for the next call.
         """
+        if self._unfinished is not None:
+            self._substep(self._unfinished, first=False)
+            self.env._post_process()
+        for number in range(_SUBSTEPS - 1):
+            self._substep(action, first=number == 0)
+        self._unfinished = action
+
+    def _substep(self, action: Array, first: bool) -> None:
+        """robosuite solves the dynamics three times for this. Its controller needs half of one."""
         import mujoco
 
+        mujoco.mj_step1(self.model, self.data)
         self.env.sim.forward = lambda: None
         try:
-            for substep in range(int(self.env.control_timestep / self.env.model_timestep)):
-                mujoco.mj_step1(self.model, self.data)
-                self._robot.control(action, policy_step=substep == 0)
-                mujoco.mj_step2(self.model, self.data)
+            self._robot.control(action, policy_step=first)
         finally:
             del self.env.sim.forward
-        self.env._post_process()
+        mujoco.mj_step2(self.model, self.data)
 
     def observe(self) -> dict[str, Array]:
         """LIBERO's observation of this instant."""
@@ -88,6 +98,7 @@ class Simulator:
             {name: getattr(self.model, name).copy() for name in _MODEL_FIELDS},
             {name: copy.copy(x) for name, x in controller.items() if isinstance(x, _PLAIN)},
             self._robot.gripper.current_action.copy(),
+            self._unfinished,
         )
 
     def restore(self, saved: Saved) -> None:
@@ -96,6 +107,7 @@ class Simulator:
         saved.physics.restore(self.model, self.data)
         vars(self._robot.controller).update(copy.deepcopy(saved.controller))
         self._robot.gripper.current_action = saved.finger_targets.copy()
+        self._unfinished = saved.unfinished
 
     def scene_digest(self) -> str:
         """Names the scene's bodies, meshes and textures, wherever their files lie."""
