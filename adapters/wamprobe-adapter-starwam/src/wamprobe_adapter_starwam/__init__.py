@@ -1,0 +1,9 @@
+"""StarWAM's LIBERO policy as a WAMProbe model."""
+
+from wamprobe import Factory, hookimpl
+
+
+@hookimpl
+def wamprobe_adapters() -> list[Factory]:
+    summary = "StarWAM's LIBERO policy; checkpoint=FILE, backbone=DIR, recipe=FILE"
+    return [Factory("starwam", "wamprobe_adapter_starwam.adapter:StarWAM", summary)]
