@@ -38,6 +38,16 @@ def format_overview(record: RunRecord) -> str:
     return f"{_heading(record)}\n{format_table(rows)}"
 
 
+def no_findings(model: Mapping[str, Any]) -> str:
+    """What to say of a model's entry in the summary that has no finding."""
+    if not model["diagnoses"]:
+        return "No diagnosis runs with these metrics."
+    return (
+        f"No findings from the diagnoses that ran ({', '.join(model['diagnoses'])}). "
+        "The metrics say how large its errors are."
+    )
+
+
 def _heading(record: RunRecord) -> str:
     summary = record.summary
     name = printable(summary["task"]["name"])
@@ -71,7 +81,7 @@ def _verdict(model_id: str, model: Mapping[str, Any]) -> Iterator[str]:
         if finding["next"]:
             yield _wrap(f"Next: {finding['next']}", 6)
     if not model["findings"]:
-        yield "  No findings." if model["diagnoses"] else "  No diagnosis runs with these metrics."
+        yield _wrap(no_findings(model), 2)
 
 
 def _wrap(text: str, indent: int) -> str:

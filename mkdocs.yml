@@ -1,0 +1,48 @@
+site_name: WAMProbe
+site_description: Counterfactual tests for robot world models
+theme:
+  name: readthedocs
+  highlightjs: false
+hooks: [docs/cards.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - first-run.md
+  - Your model:
+      - models.md
+      - action-models.md
+      - files.md
+      - remote.md
+      - starwam.md
+  - Tasks:
+      - tasks-analytic.md
+      - tasks-gym.md
+      - tasks-libero.md
+      - own-simulator.md
+  - The verdict:
+      - reports.md
+      - findings.md
+      - closed-loop.md
+      - statistics.md
+      - run-record.md
+  - Metrics:
+      - metrics.md
+      - reference-models.md
+      - pixel-metrics.md
+      - ewmbench-metrics.md
+  - Studies:
+      - control-study.md
+      - rank-study.md
+  - Running at scale:
+      - long-runs.md
+      - performance.md
+      - limits.md
+  - Extending:
+      - plugins.md
+      - architecture.md

@@ -1,0 +1,62 @@
+"""Frames for the page. One image holds every step of a branch, and a slider moves along it."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from PIL import Image
+
+from wamprobe import Array
+
+_MAX_SIDE = 192
+_MIN_SIDE = 16
+
+
+@attrs.frozen
+class Film:
+    """Strips that one slider moves together."""
+
+    camera: str
+    columns: tuple[str, ...]
+    steps: list[int]
+    aspect: str
+    strips: list[tuple[str, str]]
+    """A caption and a PNG data URL each."""
+
+
+def make_film(
+    camera: str, clips: dict[str, Array], captions: Sequence[str], steps: Array, budget: int
+) -> Film:
+    """`clips[column][K,S,H,W,3]` side by side, shrunk until the URLs fit `budget` bytes."""
+    height, width = next(iter(clips.values())).shape[2:4]
+    joined = np.concatenate(list(clips.values()), axis=3)
+    images = [Image.fromarray(branch.reshape(-1, *branch.shape[2:])) for branch in joined]
+    scale = min(1, _MAX_SIDE / max(height, width))
+    while True:
+        rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
+        size = (columns * len(clips), rows * len(steps))
+        urls = [_data_url(image.resize(size, Image.Resampling.BOX)) for image in images]
+        if (total := sum(map(len, urls))) <= budget or max(rows, columns) <= _MIN_SIDE:
+            break
+        scale *= 0.9 * math.sqrt(budget / total)
+    fitting = np.cumsum(list(map(len, urls))) <= budget
+    strips = [
+        strip
+        for strip, fits in zip(zip(captions, urls, strict=False), fitting, strict=False)
+        if fits
+    ]
+    return Film(camera, tuple(clips), steps.tolist(), f"{size[0]} / {rows}", strips)
+
+
+def difference(first: Array, second: Array) -> Array:
+    """The absolute difference of two uint8 arrays."""
+    return np.asarray(np.maximum(first, second) - np.minimum(first, second))
+
+
+def _data_url(image: Image.Image) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=2)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
