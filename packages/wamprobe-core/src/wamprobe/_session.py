@@ -121,18 +121,22 @@ class Session:
 
     def _load_models(self) -> list[Row]:
         judges_frames = any("frames" in m.card.requires for m in self.instruments.metrics.values())
-        rows: list[Row] = []
         for source in self.evaluation.models:
             model = self._load(source, everything(self.task.spec, frames=judges_frames))
-            if any(row.id == model.id for row in rows):
+            if any(other.id == model.id for other in self.models[:-1]):
                 raise UsageError(f"two models have the id {model.id!r}; rename one with id=NAME")
             nfe, supported = self.evaluation.nfe, model.capabilities.nfe
             if nfe is not None and supported and nfe not in supported:
                 raise UsageError(
                     f"model {model.id!r} supports the NFE {list(supported)}, not {nfe}"
                 )
-            rows.append(gate(model.setup, self.instruments))
-        return rows
+        # Only a model that runs elsewhere says for itself whether it has CUDA.
+        here = [
+            m for m in self.models if not (m.setup.direct or hasattr(m.adapter, "cuda_available"))
+        ]
+        for model in here:
+            model.setup = attrs.evolve(model.setup, shares_gpu=len(here) > 1)
+        return [gate(model.setup, self.instruments) for model in self.models]
 
     def _add_marks(self, rows: list[Row]) -> None:
         """Give each model reference rows in its own layout, stride and frame size."""

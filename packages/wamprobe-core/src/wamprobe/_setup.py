@@ -29,6 +29,8 @@ class Setup:
     """True for reference models and stored predictions, which take no batches."""
     cuda: bool = False
     """Whether CUDA is there where the model runs."""
+    shares_gpu: bool = False
+    """Whether another user's model is loaded in the same process."""
 
     @functools.cached_property
     def groups(self) -> tuple[StateGroup, ...]:
