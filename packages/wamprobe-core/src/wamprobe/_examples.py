@@ -16,6 +16,7 @@ _TYPICAL_FROM = (0, 16, 32, 48)
 """The chunks with these contexts offer a typical one; each offer's frames are held to the end."""
 _FRAME_BRANCHES = 8
 _FRAME_STEPS = 16
+_FRAME_SIDE = 256
 
 
 class ExamplePicker:
@@ -90,7 +91,8 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
             clip = predicted.frames[view.camera][row, :_FRAME_BRANCHES]
             steps = np.unique(np.linspace(0, clip.shape[1] - 1, _FRAME_STEPS).round().astype(int))
             arrays["frame_steps"] = (steps + 1) * view.stride
-            arrays[f"predicted_frames.{view.camera}"] = clip[:, steps]
+            thin = -(-max(view.size) // _FRAME_SIDE)
+            arrays[f"predicted_frames.{view.camera}"] = clip[:, steps, ::thin, ::thin]
             truth = chunk.truth.frames[view][row, :_FRAME_BRANCHES]
-            arrays[f"true_frames.{view.camera}"] = truth[:, steps]
+            arrays[f"true_frames.{view.camera}"] = truth[:, steps, ::thin, ::thin]
     return arrays
