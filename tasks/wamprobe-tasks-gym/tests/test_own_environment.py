@@ -277,6 +277,12 @@ def test_pieces_from_the_users_file(user_file, module):
     assert pickle.loads(pickle.dumps(task)).spec == task.spec
 
 
+def test_an_environment_that_takes_no_render_mode_has_no_camera(monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Line-v0", line(render_mode=None))
+    monkeypatch.setitem(gymnasium.registry, "Line-v0", spec)
+    assert GymTask("Line-v0").spec.cameras == {}
+
+
 def test_an_edited_scorer_is_another_suite(user_file):
     name = "gym,id=Pendulum-v1,scorer=swing.py:height"
     before = load_task(name).fingerprint(0)

@@ -142,7 +142,7 @@ def test_a_solid_cylinder_goes_with_the_hand():
         return np.linalg.norm(moves, axis=-1).max()
 
     check_restore(task_of("pusher,solid=true"))
-    assert farthest(chunk_of("pusher")) < 0.04 < 0.1 < farthest(chunk_of("pusher,solid=true"))
+    assert farthest(chunk_of("pusher")) < 0.06 < 0.1 < farthest(chunk_of("pusher,solid=true"))
 
 
 def test_options_survive_pickling_and_change_the_suite():

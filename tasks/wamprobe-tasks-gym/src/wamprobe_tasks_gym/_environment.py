@@ -47,9 +47,15 @@ def from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
 
 
 def _drawing(env: Env, name: str, arguments: Mapping[str, Any]) -> Env:
+    """The same environment with a camera, unless its class only inherited the claim to one."""
+    try:
+        drawing = gymnasium.make(
+            name, disable_env_checker=True, **{**arguments, "render_mode": "rgb_array"}
+        )
+    except TypeError:
+        return env
     env.close()
-    drawing = {**arguments, "render_mode": "rgb_array"}
-    return gymnasium.make(name, disable_env_checker=True, **drawing)
+    return drawing
 
 
 def from_factory(make: Any, arguments: Mapping[str, Any]) -> Env:
