@@ -154,3 +154,9 @@ def test_the_clock_waits_for_jax(monkeypatch):
 
     monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(block_until_ready=block_until_ready))
     assert run(model).metric("latency").value == 3
+
+
+def test_models_that_share_a_process_get_no_memory_figure(cuda):
+    models = run([DotModel(), DotModel(model_id="other")]).summary["models"]
+    for model in models.values():
+        assert "another model" in model["skipped"]["peak_memory_allocated"]

@@ -59,7 +59,13 @@ def _lacks_model(setup: Setup) -> str | None:
 
 
 def _lacks_cuda(setup: Setup) -> str | None:
-    return _lacks_model(setup) or (None if setup.cuda else "the model does not run on PyTorch CUDA")
+    if setup.direct:
+        return _lacks_model(setup)
+    if not setup.cuda:
+        return "the model has no PyTorch CUDA memory to read"
+    if setup.shares_gpu:
+        return "another model's memory would count too (run or serve each on its own)"
+    return None
 
 
 def _memory(kind: str, what: str) -> Metric:
@@ -74,7 +80,7 @@ def _memory(kind: str, what: str) -> Metric:
         interval="unbounded",
         aggregation=_AGGREGATION,
         misleads="It is neither board memory nor energy. It counts all that PyTorch holds in the "
-        "model's process, so measure one model per run, or serve each on its own.",
+        "model's process, and nothing that other libraries hold.",
         reference_order=(),
     )
     return Metric(card, functools.partial(_cost, f"peak_{kind}"), skip=_lacks_cuda, probe=True)
