@@ -176,6 +176,7 @@ class StoredModel(DirectModel):
             groups = ", ".join(f"{g.name} ({len(g.indices)})" for g in task.state_groups)
             raise UsageError(
                 f"{array.label} has states of size {array.shape[3]}; expected {size}. If it holds "
+                "the simulator's own observations, pass --state-groups observation. If it holds "
                 f"only some groups, name them in order with --state-groups; there are: {groups}"
             )
 
