@@ -34,7 +34,8 @@ def _measure(trial: Trial, nfe: int | None, count: int) -> Array:
 def _values(trial: Trial, field: str, nfe: int | None) -> Values:
     timed = trial.chunk.indices < TIMED_CONTEXTS
     values = np.full(len(timed), np.nan)
-    values[timed] = _measure(trial, nfe, int(timed.sum()))[:, _FIELDS.index(field)]
+    if timed.any():
+        values[timed] = _measure(trial, nfe, int(timed.sum()))[:, _FIELDS.index(field)]
     reason = np.where(
         timed,
         "the model used no CUDA memory",
@@ -44,7 +45,7 @@ def _values(trial: Trial, field: str, nfe: int | None) -> Values:
 
 
 def _cost(field: str, trial: Trial) -> Result:
-    if trial.sample or trial.chunk.indices[0] >= TIMED_CONTEXTS:
+    if trial.sample:
         return {}
     model = trial.model.capabilities
     result = {"": _values(trial, field, chunks.usual_sampling(trial).nfe)}

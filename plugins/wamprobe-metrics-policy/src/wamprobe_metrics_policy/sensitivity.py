@@ -76,7 +76,7 @@ class _StepCounts:
         """Convergence: each step count against the largest."""
         *fewer, most = chunks.nfe_levels(trial.model.capabilities)
         gaps = np.stack([gap(draw, draws[-1]) for draw in draws[:-1]], axis=1)
-        return Curve(f"NFE, against {most}", tuple(fewer), gaps)
+        return Curve(f"NFE (gap to NFE {most})", tuple(fewer), gaps)
 
     def skip(self, setup: Setup) -> str | None:
         if len(set(setup.capabilities.nfe)) < 2:
