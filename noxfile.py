@@ -50,8 +50,8 @@ def wheels_for(name: str) -> set[Path]:
     return own.union(*(wheels_for(need) for need in needs if need in MEMBERS))
 
 
-def test_needs(folder: Path) -> list[str]:
-    return pyproject(folder)["dependency-groups"]["test"]
+def group(folder: Path, name: str = "test") -> list[str]:
+    return pyproject(folder)["dependency-groups"][name]
 
 
 def install(session: nox.Session, *what: object) -> None:
@@ -83,7 +83,8 @@ def wheels(session: nox.Session) -> None:
 @nox.session(requires=["wheels"], allow_parallel=True)
 def together(session: nox.Session) -> None:
     """With everything installed: strict mypy, the tests that span members, and the manual."""
-    install(session, *WHEELS.glob("*.whl"), *test_needs(ROOT))
+    needs = {need for folder in (ROOT, *MEMBERS.values()) for need in group(folder)}
+    install(session, *WHEELS.glob("*.whl"), *sorted(needs), *group(ROOT, "docs"))
     if not session.posargs:
         session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
         session.run("mkdocs", "build", "--strict", "--quiet", "--site-dir", session.create_tmp())
@@ -94,7 +95,7 @@ def together(session: nox.Session) -> None:
 @nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in MEMBERS])
 def member(session: nox.Session, name: str) -> None:
     """One distribution's tests, with only core and the siblings that it declares."""
-    install(session, *wheels_for(name), *test_needs(MEMBERS[name]))
+    install(session, *wheels_for(name), *group(MEMBERS[name]))
     session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
 
 
@@ -103,6 +104,14 @@ def demo(session: nox.Session) -> None:
     """Install the default plugins and probe the reference models."""
     install(session, ROOT)
     session.run("wamprobe", "demo", *session.posargs)
+
+
+@nox.session(default=False, requires=["wheels"])
+def manual(session: nox.Session) -> None:
+    """Build the manual into site/, with the cards of every metric pack."""
+    packs = (name for name in MEMBERS if "metrics" in name or "closedloop" in name)
+    install(session, *set().union(*map(wheels_for, packs)), *group(ROOT, "docs"))
+    session.run("mkdocs", "build", "--strict")
 
 
 @nox.session(default=False)

@@ -29,6 +29,8 @@ def format_estimate(estimate: Estimate) -> str:
 
 def printable(text: str) -> str:
     """Users' text with line breaks and terminal controls spelled out."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -1,5 +1,6 @@
 """`report.md`."""
 
+import html
 import re
 
 from markupsafe import Markup
@@ -8,7 +9,6 @@ from wamprobe import Reporter, RunRecord, printable
 
 from .content import Content, environment
 
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word and a bracket that starts no link are plain text already.
 _SPECIAL = re.compile(
     r"[\\`*|~$#!]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|:(?=//)|(?<=www)\.|^[-+] "
@@ -19,8 +19,7 @@ def escape(value: object) -> str:
     """Every value that the template prints goes through this, unless it is marked safe."""
     if isinstance(value, Markup):
         return str(value)
-    text = _SPECIAL.sub(r"\\\g<0>", printable(str(value)))
-    return "".join(_ENTITIES.get(character, character) for character in text)
+    return html.escape(_SPECIAL.sub(r"\\\g<0>", printable(str(value))), quote=False)
 
 
 def render(record: RunRecord) -> str:
