@@ -6,8 +6,8 @@ import click
 
 from .study import Outcomes, Row, hits, study
 
-TUNED_ON = ("pointmass", "blockpush", "reacher")
-HELD_OUT = ("gripper-catch", "occluded-object", "pusht", "fetch-push")
+TUNED_ON = ("pointmass", "blockpush", "gripper-catch", "reacher")
+HELD_OUT = ("occluded-object", "pusht", "fetch-push")
 
 
 def _line(*cells: str) -> str:

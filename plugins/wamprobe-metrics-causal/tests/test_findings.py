@@ -175,3 +175,8 @@ def test_collapse_shows_in_stored_latents():
 def test_heavy_noise_hides_no_reversal_and_is_no_weakness():
     assert list(stored(30 * NOISE - MOVES)) == ["reversed-effect"]
     assert list(stored(100 * NOISE, contexts=12)) == ["too-few-contexts"]
+
+
+def test_a_late_arm_explains_the_object_that_it_misses():
+    moves = np.concatenate([delayed(1)[..., :3], np.roll(MOVES[..., 3:], 1, axis=0)], axis=-1)
+    assert stored(moves + NOISE) == {"time-offset": "Its group 'effector' is 1 step late."}

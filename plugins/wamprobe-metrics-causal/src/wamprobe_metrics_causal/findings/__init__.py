@@ -39,11 +39,10 @@ def _judge_states(case: Case) -> list[Finding]:
         return miswired
     sizes = size.Sizes(setup, under("size", measured))
     frozen = sizes.frozen()
-    if not frozen:
-        if late := timing.judge(setup, under("timing", measured)):
-            return late
-        if blind := response.judge(STATES, case):
-            return blind
+    if shifted := timing.judge(setup, under("timing", measured)):
+        return shifted + frozen
+    if not frozen and (blind := response.judge(STATES, case)):
+        return blind
     found = frozen + sizes.misjudged() + drift.judge(under("drift", measured))
     return found or sizes.unsettled()
 

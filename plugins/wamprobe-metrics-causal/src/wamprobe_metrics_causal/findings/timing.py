@@ -9,12 +9,13 @@ import numpy as np
 
 from wamprobe import Array, Finding, Setup, Trial
 
-from ..accuracy import paths
+from ..accuracy import Paths, paths
 from ..effects import dot
-from ..spaces import STATES, WHOLE, columns
+from ..spaces import STATES, WHOLE, columns, positions
 from .axes import centred
-from .support import NOISE, Measured, ratio
+from .support import NOISE, Measured, prefixed, ratio, under
 
+_ARM = "effector"
 _LONGEST = 3
 _GAIN = 0.7, 1.4
 """The gain that must remain once the shift is undone."""
@@ -39,13 +40,26 @@ def _delays(setup: Setup) -> list[int]:
     ]
 
 
+def _parts(setup: Setup) -> list[str]:
+    """A late arm can miss the object altogether, so the arm is also tried alone."""
+    names = [group.name for group in positions(setup)]
+    return [WHOLE, _ARM] if _ARM in names and len(names) > 1 else [WHOLE]
+
+
 def measure(trial: Trial) -> dict[str, Array]:
+    measured: dict[str, Array] = {}
+    for suffix in _parts(trial.setup):
+        measured |= prefixed(suffix, _measure_part(trial, paths(trial)[suffix]))
+    return measured
+
+
+def _measure_part(trial: Trial, part: Paths) -> dict[str, Array]:
     """Per delay, [C,2,7]: sums over each half of the comparable steps.
 
     With the prediction p, the truth y and the delayed truth z, they are p·p, p·y, p·z, y·y, y·z,
     z·z, and room for noise. `onset` [C,2] holds p·y and y·y at the first predicted step.
     """
-    part, effects = paths(trial)[WHOLE], STATES.effects(trial)[WHOLE]
+    effects = STATES.effects(trial)[WHOLE]
     horizon, stride = trial.task.horizon, trial.setup.capabilities.stride
     contexts, branches, _, size = part.true.shape
 
@@ -68,7 +82,7 @@ def measure(trial: Trial) -> dict[str, Array]:
     return measured
 
 
-def _judge_delay(delay: int, halves: Array) -> tuple[float, Finding] | None:
+def _judge_delay(suffix: str, delay: int, halves: Array) -> tuple[float, Finding] | None:
     pp, py, pz, yy, yz, zz, noise = halves.sum(axis=1).T
     if min(yy.sum(), zz.sum()) <= 0:
         return None
@@ -94,9 +108,10 @@ def _judge_delay(delay: int, halves: Array) -> tuple[float, Finding] | None:
     if not share.above(0, 0):
         return None
     count = f"{abs(delay)} step{'s' * (abs(delay) > 1)}"
+    subject = f"Its group {suffix!r} is" if suffix else "Its states are"
     return share.value, Finding(
         "time-offset",
-        f"Its states are {count} {'late' if delay > 0 else 'early'}.",
+        f"{subject} {count} {'late' if delay > 0 else 'early'}.",
         {f"share of squared error gone when shifted by {count}": share.estimate()},
         check_next="Step 0 of a prediction is the state after the first action. Check that the "
         "output does not start with the initial state or skip a step, and that training paired "
@@ -105,11 +120,20 @@ def _judge_delay(delay: int, halves: Array) -> tuple[float, Finding] | None:
     )
 
 
-def judge(setup: Setup, measured: Measured) -> list[Finding]:
+def _judge_part(setup: Setup, suffix: str, measured: Measured) -> list[Finding]:
     fits = {
-        delay: fit for delay in _delays(setup) if (fit := _judge_delay(delay, measured[str(delay)]))
+        delay: fit
+        for delay in _delays(setup)
+        if (fit := _judge_delay(suffix, delay, measured[str(delay)]))
     }
     if fits and ratio(*measured["onset"].T).above(*_RESPONDS):
         # A sluggish model trails the truth too, but it does not wait before it starts.
         fits = {delay: fit for delay, fit in fits.items() if delay < setup.capabilities.stride}
     return [max(fits.values(), key=lambda fit: fit[0])[1]] if fits else []
+
+
+def judge(setup: Setup, measured: Measured) -> list[Finding]:
+    for suffix in _parts(setup):
+        if found := _judge_part(setup, suffix, under(suffix, measured)):
+            return found
+    return []
