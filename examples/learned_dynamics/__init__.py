@@ -1,0 +1,1 @@
+"""Trains small state, video and latent world models, and probes them."""
