@@ -135,3 +135,20 @@ def test_each_camera_is_scored_apart():
     assert gains == pytest.approx([1, 0, 0.5])
     assert values["pixel_effect_direction"] == pytest.approx(0.5**0.5)
     assert "state_fde" not in values
+
+
+def test_rounding_that_differs_from_row_to_row_is_no_result():
+    class Jittery(DotModel):
+        rng = np.random.default_rng(0)
+
+        def predict(self, batch):
+            exact = super().predict(batch)
+            states, latents = (
+                array * (1 + 2e-6 * self.rng.uniform(-1, 1, array.shape))
+                for array in (exact.states, exact.latents)
+            )
+            return Prediction(states=states, latents=latents)
+
+    values = profile(Jittery(0, latents=True))
+    zeros = "action_dependence", "effect_direction", "masked_action_dependence", "goal_sensitivity"
+    assert {values[prefix + name] for prefix in ("", "latent_") for name in zeros} == {0}

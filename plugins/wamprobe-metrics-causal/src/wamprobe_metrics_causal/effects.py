@@ -15,6 +15,7 @@ from wamprobe import Array
 
 ROUNDING = 1e-6
 """The relative size below which a difference is taken for rounding."""
+_NEGLIGIBLE = 1e-4
 _BLOCK = 8192
 
 
@@ -137,8 +138,12 @@ class Effects:
         return np.asarray(divide(self.dp_dy, self.dp * self.dy, both, 0.0).clip(-1, 1))
 
     def relative(self, lengths: Array) -> Array:
-        """`lengths[C]` over the true separation; NaN where that is zero."""
-        return divide(lengths, self.true_separation, self.separated)
+        """`lengths[C]` over the true separation; NaN where that is zero.
+
+        Rounding gives exactly 0, or a comparison of two models would find it significant.
+        """
+        rounding = lengths <= np.minimum(self.zero, _NEGLIGIBLE * self.true_separation)
+        return divide(np.where(rounding, 0.0, lengths), self.true_separation, self.separated)
 
     def direction(self) -> Array:
         return masked_mean(self.cosines, self.counted)

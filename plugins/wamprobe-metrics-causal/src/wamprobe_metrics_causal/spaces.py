@@ -14,6 +14,8 @@ Parts = Mapping[str, Array]
 """Final futures [C,K,D] by group or camera."""
 WHOLE = ""
 """The suffix of a value over all parts."""
+LATENT_ROUNDING = 1e-5
+"""Of a latent's length. A float32 rollout alone moves equal rows apart by over 1e-6 of it."""
 T = TypeVar("T")
 
 
@@ -145,7 +147,7 @@ class Latents(Space):
     def zero(self, trial: Trial, part: str) -> Array:
         true = _last(trial.true_latents)
         squares = np.einsum("ckd,ckd->ck", true, true, dtype=np.float64)
-        return np.asarray(ROUNDING * np.sqrt(squares.max(axis=1)))
+        return np.asarray(LATENT_ROUNDING * np.sqrt(squares.max(axis=1)))
 
 
 STATES, FRAMES, LATENTS = SPACES = States(), Frames(), Latents()

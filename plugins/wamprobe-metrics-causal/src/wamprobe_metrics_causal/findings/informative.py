@@ -4,9 +4,9 @@ import numpy as np
 
 from wamprobe import Array, Finding, Trial
 
-from ..effects import ROUNDING, Effects, masked_mean
+from ..effects import Effects, masked_mean
 from ..ranking import true_ranking
-from ..spaces import FRAMES, LATENTS, WHOLE, Space, columns, judged, resolution
+from ..spaces import FRAMES, LATENT_ROUNDING, LATENTS, WHOLE, Space, columns, judged, resolution
 from .support import FEWEST, Measured, Quantity, too_few
 
 _HARDLY = 0.2, 0.5
@@ -83,7 +83,7 @@ def measure_collapse(trial: Trial) -> dict[str, Array]:
     if different is None:
         return {"alike": np.full(len(trial.chunk), np.nan)}
     latents = LATENTS.effects(trial)[WHOLE]
-    alike = latents.dy <= _ALIKE / ROUNDING * latents.zero[:, None]
+    alike = latents.dy <= _ALIKE / LATENT_ROUNDING * latents.zero[:, None]
     return {"alike": masked_mean(alike.astype(np.float64), different)}
 
 
