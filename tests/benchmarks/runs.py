@@ -1,6 +1,6 @@
 """Whole `wamprobe run` processes against the original wamprobe 0.1.0, on Linux.
 
-python -m tests.benchmarks.runs [--peer ENVIRONMENT] [--rounds 3] [states] [frames] [scaling] [workers]
+python -m tests.benchmarks.runs [--peer ENVIRONMENT] [--rounds 3] [states|frames|scaling|workers]
 
 Without --peer, the original is installed from PyPI into a temporary environment of its own. Times
 are wall times, the best of the rounds, with every process but the workers' pinned to one core.

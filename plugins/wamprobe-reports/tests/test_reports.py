@@ -100,7 +100,7 @@ def page(record):
 def test_the_page_draws_every_plot_offline_and_without_errors(page, record):
     assert page.trouble == []
     assert [url for url in page.requested if not url.startswith("data:")] == [page.url]
-    assert page.locator(".plot").count() == page.locator(".plot > svg").count() == 7
+    assert page.locator(".plot").count() == page.locator(".plot > svg[viewBox]").count() == 7
     assert page.locator("h2").first.inner_text() == "Findings"
 
 

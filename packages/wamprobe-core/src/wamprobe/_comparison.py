@@ -57,7 +57,7 @@ def match_models(
 ) -> list[tuple[Side, Side]]:
     """The named models; else each run's only one, a run's only two, or those with equal ids."""
     require_same_suite(old, new)
-    ours, theirs = own_models(old), own_models(new)
+    ours, theirs = old.own_models, new.own_models
     if old_model or new_model:
         names = [(_pick(old, old_model, new_model), _pick(new, new_model, old_model))]
     elif old is new and len(ours) == 2:
@@ -74,14 +74,8 @@ def match_models(
     return [(Side(old, before), Side(new, after)) for before, after in names]
 
 
-def own_models(record: RunRecord) -> list[str]:
-    """The ids without the rows that a command adds to every run."""
-    stock = record.summary["settings"].get("stock_rows", ())
-    return [id_ for id_ in record.tables if id_ not in stock]
-
-
 def _pick(record: RunRecord, name: str | None, other: str | None) -> str:
-    own = own_models(record)
+    own = record.own_models
     return record.model_id(name or (own[0] if len(own) == 1 else other))
 
 

@@ -41,7 +41,10 @@ class Evaluation:
     kind: str = "run"
     """The command that this is the work of."""
     settings: Mapping[str, Any] = attrs.field(factory=dict)
-    """More JSON data that the results depend on. It is recorded, and checked on resuming."""
+    """More JSON data that the results depend on. It is recorded, and checked on resuming.
+
+    Two entries mean something to core. Runs compare only if their "contract" is the same. The
+    models that "stock_rows" names are yardsticks: they get no findings, examples or gates."""
     registry: Registry = attrs.field(factory=Registry)
 
     def __attrs_post_init__(self) -> None:

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ._arrays import Array
-from ._comparison import Pairing, Side, incomparable, match_models, own_models, pair
+from ._comparison import Pairing, Side, incomparable, match_models, pair
 from ._errors import UsageError
 from ._limits import LIMITS
 from ._options import suggest
@@ -98,7 +98,7 @@ def compare(
                 pairings[before.model, after.model, key] = pair(before, after, key)
     for gate in parsed:
         _check_gate(gate, sides, left_out)
-    dropped = set(own_models(old)) - {side.model for both in sides for side in both}
+    dropped = set(old.own_models) - {side.model for both in sides for side in both}
     if parsed and dropped and not (old_model or new_model):
         raise UsageError(f"the new run lacks the model {min(dropped)!r}; choose with --old-model")
     return Comparison(_differences(pairings), _judge(parsed, sides, pairings), left_out)

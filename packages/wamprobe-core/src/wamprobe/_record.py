@@ -54,10 +54,16 @@ class RunRecord:
         """The lines of `results.jsonl`."""
         return [json.loads(line) for block in self.result_blocks() for line in block.splitlines()]
 
+    @property
+    def own_models(self) -> list[str]:
+        """The ids, without the yardsticks that a command adds to every run."""
+        stock = self.summary["settings"].get("stock_rows", ())
+        return [id_ for id_ in self.tables if id_ not in stock]
+
     def model_id(self, model: str | None = None) -> str:
-        """`model`, checked; it may be left out if the run has only one."""
-        if model is None and len(self.tables) == 1:
-            return next(iter(self.tables))
+        """`model`, checked; it may be left out if the run has only one of its own."""
+        if model is None and len(self.own_models) == 1:
+            return self.own_models[0]
         if model not in self.tables:
             raise UsageError(f"name one of the run's models: {', '.join(map(repr, self.tables))}")
         return model

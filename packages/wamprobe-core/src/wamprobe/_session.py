@@ -136,7 +136,11 @@ class Session:
         ]
         for model in here:
             model.setup = attrs.evolve(model.setup, shares_gpu=len(here) > 1)
-        return [gate(model.setup, self.instruments) for model in self.models]
+        rows = [gate(model.setup, self.instruments) for model in self.models]
+        for row in rows:
+            if row.id in self.evaluation.settings.get("stock_rows", ()):
+                row.diagnoses, row.example_metric = [], None
+        return rows
 
     def _add_marks(self, rows: list[Row]) -> None:
         """Give each model reference rows in its own layout, stride and frame size."""

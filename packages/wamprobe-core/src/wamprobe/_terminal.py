@@ -21,7 +21,7 @@ def format_run(record: RunRecord) -> str:
         blocks.append(
             _profile({id_: models[id_] for id_ in ids[start : start + _MODELS_PER_TABLE]})
         )
-    blocks += ["\n".join(_verdict(id_, model)) for id_, model in models.items()]
+    blocks += ["\n".join(_verdict(id_, models[id_])) for id_ in record.own_models]
     return "\n\n".join(blocks)
 
 

@@ -74,9 +74,7 @@ class Content:
 
     @property
     def own_models(self) -> dict[str, Any]:
-        """Without the baselines that closed-loop adds to every run."""
-        stock = self.summary["settings"].get("stock_rows", ())
-        return {id_: model for id_, model in self.models.items() if id_ not in stock}
+        return {id_: self.models[id_] for id_ in self.record.own_models}
 
     @property
     def title(self) -> str:

@@ -95,7 +95,8 @@ def intervals(panel: Panel) -> Figure | None:
     # The card's own ends keep a small difference from filling the whole axis.
     reach += [*lows, *highs, *(end for end in panel.card.range if end is not None)]
     reach += [0, 1] if panel.card.direction == "one" else []
-    pad = 0.04 * (max(reach) - min(reach)) or 1
+    reach += [reach[0] + 1] if max(reach) == min(reach) else []
+    pad = 0.04 * (max(reach) - min(reach))
     labels = [
         row.model if panel.rows else f"{row.key.partition('/')[2]}, {row.model}" for row in rows
     ]

@@ -9,17 +9,22 @@ for (const film of document.querySelectorAll(".film")) {
   });
 }
 
-// Each plot becomes a plain SVG, which scales to a phone or a printed page by itself.
+// Each plot becomes a plain SVG, which scales to a phone or a printed page by itself. No timer is
+// involved, so all are there by the time that the page has loaded.
 async function drawPlots() {
-  const waiting = [...document.querySelectorAll(".plot")];
-  const distance = (plot) => Math.abs(plot.getBoundingClientRect().top - innerHeight / 2);
-  while (waiting.length) {
-    const plot = waiting.sort((a, b) => distance(b) - distance(a)).pop(); // What is in view first.
-    const figure = JSON.parse(plot.firstElementChild.textContent);
-    const { width, height } = figure.layout;
-    const svg = await Plotly.toImage(figure, { format: "svg", width, height, imageDataOnly: true });
-    plot.replaceChildren(new DOMParser().parseFromString(svg, "image/svg+xml").documentElement);
+  const easel = document.body.appendChild(document.createElement("div"));
+  easel.style.cssText = "position: absolute; left: -2000px; top: 0";
+  const drawn = new Map();
+  for (const plot of document.querySelectorAll(".plot")) {
+    const { data, layout } = JSON.parse(plot.firstElementChild.textContent);
+    await Plotly.newPlot(easel, data, layout, { staticPlot: true });
+    const text = Plotly.Snapshot.toSVG(easel);
+    const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+    svg.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
+    drawn.set(plot, svg);
   }
+  easel.remove();
+  for (const [plot, svg] of drawn) plot.replaceChildren(svg);
   document.body.classList.add("drawn");
 }
 drawPlots();
