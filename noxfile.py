@@ -4,7 +4,6 @@ Our distributions are only ever installed by path: their names are on no package
 `wamprobe` there is another project.
 """
 
-import importlib.util
 import os
 import re
 import shutil
@@ -12,21 +11,28 @@ import subprocess
 import sys
 import tomllib
 import venv
+from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-NOX = "nox>=2026.12"
+NOX_RELEASE = (2026, 12)
 
-if __name__ == "__main__" and not importlib.util.find_spec("nox"):
+
+def has_nox() -> bool:
+    versions = (found.version.split(".")[:2] for found in metadata.distributions(name="nox"))
+    return any(tuple(map(int, version)) >= NOX_RELEASE for version in versions)
+
+
+if __name__ == "__main__" and not has_nox():
     private = ROOT / ".nox" / "bootstrap"
     python = private / ("Scripts" if os.name == "nt" else "bin") / "python"
     venv.create(private, with_pip=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", NOX], check=True)
+    requirement = "nox>={}.{}".format(*NOX_RELEASE)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", requirement], check=True)
     sys.exit(subprocess.run([python, __file__, *sys.argv[1:]], check=False).returncode)
 
 import nox  # noqa: E402
 
-nox.needs_version = NOX.removeprefix("nox")
 nox.options.default_venv_backend = "venv"  # Its pip honours the machine's settings for CPU builds.
 nox.options.parallel = "auto"
 

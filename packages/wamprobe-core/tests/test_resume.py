@@ -226,6 +226,13 @@ def test_a_full_disk_is_one_message_and_the_run_continues(tmp_path, monkeypatch,
     assert run(Flaky(), tmp_path, 64).results == run(Flaky(), None, 64).results
 
 
+def test_a_changed_simulator_is_caught(unfinished, monkeypatch):
+    rollout = DotTask.rollout
+    monkeypatch.setattr(DotTask, "rollout", lambda s, c, a, v=(): rollout(s, c, a / 2, v))
+    with pytest.raises(UsageError, match="other candidates or true futures"):
+        run(Flaky(), unfinished)
+
+
 def test_damaged_saved_work_is_computed_again(unfinished):
     for path in unfinished.glob(".unfinished/c*.zip"):
         path.write_bytes(path.read_bytes()[:-40])

@@ -18,7 +18,7 @@ _ROUNDING = 1e-6
 
 
 def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
-    """Digests of the run's parts, and each repeatable model's answers to a small sample."""
+    """Digests of the run's parts, and a small sample of the truth and of repeatable answers."""
     evaluation, plan = session.evaluation, session.plan
     settings = [evaluation.kind, evaluation.samples, evaluation.nfe, evaluation.probe_contexts]
     metrics = [spec for spec in evaluation.metrics if isinstance(spec, str)]
@@ -44,7 +44,12 @@ def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
             nfe = evaluation.nfe if model.capabilities.nfe else None
             answers[model.id] = Trial(model, chunk, nfe=nfe).predicted.arrays()
     parts["the chunking"] = [span.stop for span in plan.spans]
-    return {"digests": {name: digest(part) for name, part in parts.items()}, "answers": answers}
+    truth = [chunk.candidates.actions, chunk.truth.states, chunk.truth.returns]
+    return {
+        "digests": {name: digest(part) for name, part in parts.items()},
+        "truth": [array for array in truth if array is not None and array.size],
+        "answers": answers,
+    }
 
 
 def _without_host(source: str) -> tuple[str, dict[str, str]]:
@@ -62,11 +67,13 @@ def what_changed(saved: dict[str, Any], current: dict[str, Any]) -> str | None:
     for name, value in current["digests"].items():
         if saved["digests"].get(name) != value:
             return f"{name} changed"
+    if not all(map(_same, saved["truth"], current["truth"])):
+        return "the task now gives other candidates or true futures"
     for model, arrays in current["answers"].items():
         if not all(_same(saved["answers"][model][name], array) for name, array in arrays.items()):
             return (
-                f"model {model!r} now answers a saved sample differently, so its code or weights "
-                "changed (or it ignores its seed, and should declare deterministic_seed=False)"
+                f"model {model!r} now answers a saved sample differently, so its code, weights or "
+                "hardware changed (or it ignores its seed; then declare deterministic_seed=False)"
             )
     return None
 

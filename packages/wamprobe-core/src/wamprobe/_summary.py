@@ -167,7 +167,7 @@ def _entries(
         reason = "; ".join(text for text, _ in column["reasons"].most_common())
         entries[key] = attrs.evolve(result, reason=reason).to_dict()
         if "notes" in column:
-            entries[key]["notes"] = column["notes"]
+            entries[key]["notes"] = scrub(column["notes"])
         if curve := column.get("curve"):
             points = [
                 estimate(values, bounds=bounds, bounded=curve["bounded"])
