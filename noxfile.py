@@ -75,7 +75,7 @@ def build_members(session: nox.Session, folder: Path, *targets: str) -> None:
 @nox.session(allow_parallel=True)
 def lint(session: nox.Session) -> None:
     """Ruff on all code."""
-    install(session, "ruff")
+    install(session, "ruff~=0.17.8")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
 

@@ -1,5 +1,6 @@
 """Conformance of an adapter."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -135,7 +136,8 @@ def _smoke_run(subject: _Subject) -> str | None:
     subject.answers  # noqa: B018 (validated against the capabilities)
     if not model.setup.lacks(["latents"]):
         Trial(model, subject.query.chunk).true_latents  # noqa: B018 (so is the encoding)
-    adapter = model.adapter if isinstance(model.adapter, DirectModel) else _Borrowed(model.adapter)
+    # The run binds a direct model anew, perhaps to fewer outputs than the other checks ask for.
+    adapter = copy.copy(model.adapter) if model.setup.direct else _Borrowed(model.adapter)
     metrics = [_ANSWERED, *load_instruments((), subject.registry).metrics.values()]
     evaluate(adapter, subject.task, 2, metrics=metrics, probe_contexts=1, registry=subject.registry)
     return None
