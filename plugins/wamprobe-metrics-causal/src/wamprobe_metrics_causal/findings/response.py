@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Finding, Trial
+from wamprobe import Array, Case, Estimate, Finding, Trial
 
 from ..dependence import ads_effect
 from ..spaces import STATES, WHOLE, Space, judged
@@ -55,7 +55,7 @@ def judge(space: Space, case: Case) -> list[Finding]:
             return []
         if match.interval[1] >= _CHANCE[1]:
             text = f"These contexts cannot show whether its {space.noun} beat chance."
-            return [too_few(text, {label: match.estimate()})]
+            return [too_few(text, _as_in_profile(case, {label: match}))]
         associated = association.above(*_ASSOCIATED) or _reads_actions(space, case)
 
     evidence = {f"{prefix}action_dependence_ratio": spread, label: match}
@@ -69,7 +69,7 @@ def judge(space: Space, case: Case) -> list[Finding]:
             "wrong-futures",
             f"Its {space.noun} change from branch to branch, but match the true branch no better "
             "than chance.",
-            {name: quantity.estimate() for name, quantity in evidence.items()},
+            _as_in_profile(case, evidence),
             check_next="Check that the actions have the order, sign, scale and frame of reference "
             "of the training data, and that row i of the output answers row i of the batch.",
         )
@@ -88,5 +88,12 @@ def _ignores(case: Case, text: str, evidence: dict[str, Quantity]) -> Finding:
         if case.setup.capabilities.action_conditioned
         else "It declares that it is not action-conditioned, so it cannot compare candidates."
     )
-    estimates = {name: quantity.estimate() for name, quantity in evidence.items()}
-    return Finding("ignores-actions", text, estimates, check_next=advice)
+    if not case.setup.callable:
+        advice += " In files, check too that contexts and branches are in the suite's order."
+    return Finding("ignores-actions", text, _as_in_profile(case, evidence), check_next=advice)
+
+
+def _as_in_profile(case: Case, evidence: dict[str, Quantity]) -> dict[str, Estimate]:
+    """A report must not give two intervals under one metric's name."""
+    profile = {name: metric for name, metric in case.metrics.items() if metric.n}
+    return {name: profile.get(name) or quantity.estimate() for name, quantity in evidence.items()}
