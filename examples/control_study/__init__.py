@@ -1,0 +1,1 @@
+"""Which offline metric predicts closed-loop return, across models?"""
