@@ -1,5 +1,6 @@
 """A script that takes the gripper from an initial state to where actions matter."""
 
+import itertools
 from collections.abc import Iterator
 
 import attrs
@@ -21,6 +22,13 @@ _STANDOFF = 0.07
 _UP = np.array([0.0, 0.0, 1.0])
 _POINTING_DOWN = Rotation.from_matrix([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
 """The gripper as it starts, with its fingers apart along y."""
+_HAND = np.array(
+    [
+        *itertools.product((-0.03, 0, 0.03), np.linspace(-0.1, 0.1, 11), (0.04, 0.07, 0.1)),
+        *itertools.product((0,), (-0.05, 0.05), (0, 0.01, 0.02)),
+    ]
+)
+"""Points in the palm and the open fingers of that gripper, from between its fingertips."""
 
 
 @attrs.frozen(eq=False)
@@ -82,7 +90,7 @@ def _plan(simulator: Simulator, part: Part, rng: np.random.Generator) -> _Grasp:
     jitter = rng.normal(0, 0.002, 3)
     if part.verb == "open":  # A drawer's handle is a bar, which is pinched from the front.
         outwards = -np.array(data.xaxis[part.joint])
-        tilt = Rotation.from_rotvec(np.cross(_UP, outwards) * rng.uniform(1.15, 1.3))
+        tilt = Rotation.from_rotvec(np.cross(_UP, outwards) * rng.uniform(1.35, 1.5))
         pull = np.append(outwards * rng.uniform(0.5, 0.9), np.zeros(3))
         return _Grasp(part.position(data) + jitter, tilt * _POINTING_DOWN, pull)
     if part.verb == "turnon":
@@ -92,31 +100,43 @@ def _plan(simulator: Simulator, part: Part, rng: np.random.Generator) -> _Grasp:
 
     depth = min(0.03, (high[2] - low[2]) / 2)
     top = corners[corners[:, 2] >= high[2] - 2 * depth]
-    yaw, width = _narrowest(top)
-    point = np.append((top.min(axis=0) + top.max(axis=0))[:2] / 2, high[2] - depth)
-    if width > _WIDEST_PINCH:  # A bowl, mug or plate, which is pinched by its rim.
-        yaw = 0.0
-        point[:2] = part.position(data)[:2]
-        point[1] += _freer_side(simulator, part, point, rng) * (width / 2 - 0.008)
+    pinches = _pinches(top, part.position(data), high[2] - depth)
+    costs = [
+        _crowding(simulator, part, point, yaw) + 0.5 * abs(yaw) + rng.uniform(0, 0.2)
+        for point, yaw in pinches
+    ]
+    point, yaw = pinches[np.argmin(costs)]
     lift = np.array([*rng.normal(0, 0.15, 2), rng.uniform(0.5, 0.9), 0, 0, 0]).clip(-1, 1)
-    return _Grasp(point + jitter, _yawed(yaw + rng.normal(0, 0.08)), lift)
+    return _Grasp(point + jitter, _yawed(yaw + rng.normal(0, 0.05)), lift)
 
 
-def _narrowest(corners: Array) -> tuple[float, float]:
-    """The gripper's yaw at which these points are narrowest between its fingers, and that width."""
-    yaws = np.linspace(-np.pi / 2, np.pi / 2, 25)
-    widths = np.ptp(corners[:, :2] @ np.array([-np.sin(yaws), np.cos(yaws)]), axis=0)
-    best = (widths + 0.005 * np.abs(yaws)).argmin()  # A round thing is not worth turning for.
-    return float(yaws[best]), float(widths[best])
+def _pinches(top: Array, origin: Array, height: float) -> list[tuple[Array, float]]:
+    """The points and yaws at which an object can be held, from the corners of its `top`."""
+    yaws = np.linspace(-np.pi / 2, np.pi / 2, 13)
+    across = np.column_stack([-np.sin(yaws), np.cos(yaws)])
+    widths = np.ptp(top[:, :2] @ across.T, axis=0)
+    if widths.min() <= _WIDEST_PINCH:
+        middle = np.append((top.min(axis=0) + top.max(axis=0))[:2] / 2, height)
+        return [(middle, yaw) for yaw in yaws[widths <= min(widths.min() + 0.025, 0.075)]]
+    radius = widths.min() / 2 - 0.008  # A bowl, mug or plate, which is held by its rim.
+    return [
+        (np.append(origin[:2] + side * radius * direction, height), yaw)
+        for yaw, direction in zip(yaws, across, strict=True)
+        for side in (-1, 1)
+    ]
 
 
-def _freer_side(simulator: Simulator, part: Part, point: Array, rng: np.random.Generator) -> float:
-    """The side along y, -1 or 1, on which the hand has more room above `point`."""
+def _crowding(simulator: Simulator, part: Part, point: Array, yaw: float) -> int:
+    """How many points of the hand would be inside other things."""
     model, data = simulator.model, simulator.data
-    furniture = [simulator.env.obj_body_id[name] for name in simulator.env.fixtures_dict]
-    offsets = data.geom_xpos[np.isin(model.body_rootid[model.geom_bodyid], furniture)] - point
-    in_the_way = offsets[(offsets[:, 2] > 0.02) & (np.linalg.norm(offsets[:, :2], axis=1) < 0.25)]
-    return -float(np.sign(in_the_way[:, 1].mean())) if len(in_the_way) else rng.choice([-1.0, 1.0])
+    others = np.isin(model.body_rootid[model.geom_bodyid], list(simulator.env.obj_body_id.values()))
+    others &= model.geom_contype > 0
+    others[part.shapes] = False
+    hand = point + Rotation.from_rotvec(yaw * _UP).apply(_HAND)
+    offsets = hand - data.geom_xpos[others, None]
+    local = np.einsum("gij,gpi->gpj", data.geom_xmat[others].reshape(-1, 3, 3), offsets)
+    centres, halves = np.split(model.geom_aabb[others, None], 2, axis=-1)
+    return int((np.abs(local - centres) < halves + 0.012).all(axis=-1).any(axis=0).sum())
 
 
 def _yawed(angle: float) -> Rotation:

@@ -21,7 +21,6 @@ from wamprobe import (
     check_limit,
     suggest,
 )
-from wamprobe_tasks_gym import select_gl
 
 from .approach import OPEN, approach, still
 from .cameras import CAMERAS, Canvas
@@ -102,7 +101,6 @@ class Libero(SimulatorTask):
             versions={
                 **{name: metadata.version(name) for name in _VERSIONED},
                 "scene": self.simulator.scene_digest()[:16],
-                "gl": select_gl(required=False) or "none",
             },
             typical_motion=0.007 * horizon,
             scorer_groups=("effector", "object"),
