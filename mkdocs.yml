@@ -3,7 +3,6 @@ site_description: Counterfactual tests for robot world models
 theme:
   name: readthedocs
   highlightjs: false
-hooks: [docs/cards.py]
 exclude_docs: |
   *.py
   __pycache__/

@@ -88,12 +88,11 @@ def wheels(session: nox.Session) -> None:
 
 @nox.session(requires=["wheels"], allow_parallel=True)
 def together(session: nox.Session) -> None:
-    """With everything installed: strict mypy, the tests that span members, and the manual."""
+    """With everything installed: strict mypy, and the tests that span members."""
     needs = {need for folder in (ROOT, *MEMBERS.values()) for need in group(folder)}
-    install(session, *WHEELS.glob("*.whl"), *sorted(needs), *group(ROOT, "docs"))
+    install(session, *WHEELS.glob("*.whl"), *sorted(needs))
     if not session.posargs:
         session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
-        session.run("mkdocs", "build", "--strict", "--quiet", "--site-dir", session.create_tmp())
     session.run("pytest", *(session.posargs or ["tests"]), env=ONE_THREAD)
 
 
@@ -112,11 +111,10 @@ def demo(session: nox.Session) -> None:
     session.run("wamprobe", "demo", *session.posargs)
 
 
-@nox.session(default=False, requires=["wheels"])
+@nox.session(allow_parallel=True)
 def manual(session: nox.Session) -> None:
-    """Build the manual into site/, with the cards of every metric pack."""
-    packs = (name for name in MEMBERS if "metrics" in name or "closedloop" in name)
-    install(session, *set().union(*map(wheels_for, packs)), *group(ROOT, "docs"))
+    """Build the manual, strictly, into site/."""
+    install(session, *group(ROOT, "docs"))
     session.run("mkdocs", "build", "--strict")
 
 

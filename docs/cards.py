@@ -1,9 +1,12 @@
-"""MkDocs hook: fills the page of metric cards from the installed plugins."""
+"""`python docs/cards.py` writes the installed plugins' cards into metrics.md."""
+
+from pathlib import Path
 
 from wamprobe import MetricCard, Registry
 from wamprobe_closedloop import CARDS
 
-MARKER = "<!-- cards -->"
+PAGE = Path(__file__).with_name("metrics.md")
+MARKER = "<!-- The rest is written by cards.py. -->"
 BETTER = {"higher": "higher", "lower": "lower", "one": "nearer to 1", "none": "not ranked"}
 
 
@@ -23,9 +26,7 @@ def render(card: MetricCard) -> str:
     return "\n".join([f"### `{card.name}`", "", card.definition, "", *lines, ""])
 
 
-def on_page_markdown(markdown: str, **_: object) -> str:
-    if MARKER not in markdown:
-        return markdown
+def page() -> str:
     registry = Registry()
     packs = {
         plugin.distribution: [
@@ -36,4 +37,9 @@ def on_page_markdown(markdown: str, **_: object) -> str:
     }
     packs["wamprobe-closedloop"] = list(CARDS)
     sections = ("\n".join([f"## {name}\n", *map(render, cards)]) for name, cards in packs.items())
-    return markdown.replace(MARKER, "\n".join(sections))
+    introduction = PAGE.read_text("utf-8").partition(MARKER)[0]
+    return "\n".join([f"{introduction}{MARKER}\n", *sections])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -40,3 +41,8 @@ def test_the_page_runs(page, tmp_path):
             command, cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True, text=True
         )
         assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
+
+
+def test_the_page_of_cards_is_current():
+    generated = runpy.run_path(ROOT / "docs" / "cards.py")["page"]()
+    assert (ROOT / "docs" / "metrics.md").read_text("utf-8") == generated, "python docs/cards.py"

@@ -132,6 +132,17 @@ def test_half_precision_and_gradients_are_accepted():
         assert 0 < error < 0.01
 
 
+def test_a_module_in_training_is_left_so():
+    module = Step()
+    evaluate(TorchAdapter(module), DotTask(), 2, metrics=FINAL_ERROR)
+    assert module.dropout.training
+
+
+def test_a_bare_module_is_told_to_be_wrapped():
+    with pytest.raises(UsageError, match="TorchAdapter"):
+        evaluate(Step(), DotTask(), 2, metrics=FINAL_ERROR)
+
+
 def test_a_missing_device_is_named():
     with pytest.raises(UsageError, match="cuda:99"):
         TorchAdapter(Step(), device="cuda:99")

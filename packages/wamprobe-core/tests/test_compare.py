@@ -137,11 +137,13 @@ def test_the_command(cli):
         "compare few few --gate final_error:5%": 0,
         "compare few few --gate final_error:5% --strict": 1,
         "compare old seed": 2,
+        "compare old new --strict": 2,
         "compare old few": 2,
         "compare old new --gate final_eror:5%": 2,
         "compare old new --gate final_error": 2,
     }
     assert {line: cli(line).exit_code for line in statuses} == statuses
+    assert "margin of 5 m (" in cli("compare old new --gate final_error:5").stdout
     assert "worse" in cli("compare old new").stdout
 
 

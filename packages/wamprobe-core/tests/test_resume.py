@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import pytest
@@ -224,6 +225,32 @@ def test_a_full_disk_is_one_message_and_the_run_continues(tmp_path, monkeypatch,
             run(Flaky(), tmp_path, 64)
     assert not Path(tmp_path, "summary.json").exists()
     assert run(Flaky(), tmp_path, 64).results == run(Flaky(), None, 64).results
+
+
+def test_a_renewed_key_does_not_stop_a_run_from_continuing(tmp_path):
+    (tmp_path / "m.py").write_text(
+        "from wamprobe.testing import DotModel\n"
+        "def make(api_key):\n"
+        "    class M(DotModel):\n"
+        "        def predict(self, batch):\n"
+        "            assert api_key == 'renewed' or not batch.context_ids[0].endswith('32')\n"
+        "            return super().predict(batch)\n"
+        "    return M()\n"
+    )
+    with pytest.raises(ModelError):
+        run(f"{tmp_path}/m.py:make,api_key=expired", tmp_path / "run")
+    assert (
+        run(f"{tmp_path}/m.py:make,api_key=renewed", tmp_path / "run").metric("final_error").n
+        == 300
+    )
+
+
+def test_a_notebooks_class_is_refused_for_workers(monkeypatch):
+    notebook = types.ModuleType("__main__")
+    notebook.Mine = type("Mine", (DotModel,), {"__module__": "__main__"})
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    with pytest.raises(UsageError, match="put it in a file"):
+        run(notebook.Mine(), None, workers=2)
 
 
 def test_a_changed_simulator_is_caught(unfinished, monkeypatch):

@@ -1,5 +1,7 @@
 """Runs a module on WAMProbe's batches."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -31,7 +33,7 @@ class TorchAdapter:
     argument of that many standard normal numbers per row and step, drawn from the row's seed. A
     module that samples by itself needs `stochastic=True`, and is then run row by row.
 
-    Further keywords are capabilities. The module is put in eval mode and moved to `device`.
+    Further keywords are capabilities. The module is moved to `device`, and keeps its mode.
     """
 
     def __init__(
@@ -61,17 +63,17 @@ class TorchAdapter:
             raise UsageError("the torch adapter takes one camera; write an adapter for several")
         self.mode, self.predicts, self.residual, self.noise = mode, predicts, residual, noise
         self.device = _device(device)
-        self.module = module.to(self.device).eval()
+        self.module = module.to(self.device)
         weights = (p for p in module.parameters() if p.is_floating_point())
         self.dtype = next(weights, torch.zeros(())).dtype
         self.provenance: dict[str, Any] = {"device": self.device.type, "dtype": str(self.dtype)}
 
-    @torch.inference_mode()
     def predict(self, batch: Batch) -> Prediction:
-        if self.capabilities.stochastic and not self.noise:
-            future = torch.cat([self._seeded(batch.select([row])) for row in range(len(batch))])
-        else:
-            future = self._future(batch)
+        with _evaluating(self.module):
+            if self.capabilities.stochastic and not self.noise:
+                future = torch.cat([self._seeded(batch.select([row])) for row in range(len(batch))])
+            else:
+                future = self._future(batch)
         if self.predicts == "frames":
             return Prediction(frames=future.movedim(2, -1))
         return Prediction(latents=future) if self.predicts == "latents" else Prediction(future)
@@ -82,11 +84,11 @@ class TorchAdapter:
             raise AttributeError("only a latent model encodes")
         return self._encode
 
-    @torch.inference_mode()
     def _encode(self, frames: Array) -> Tensor:
         """Latents [N,T,...] of uint8 `frames[N,T,H,W,3]`."""
         encoder: Any = self.module.encode
-        latents: Tensor = encoder(self._pixels(frames).flatten(0, 1))
+        with _evaluating(self.module):
+            latents: Tensor = encoder(self._pixels(frames).flatten(0, 1))
         return latents.unflatten(0, frames.shape[:2])  # type: ignore[no-any-return]
 
     def _seeded(self, row: Batch) -> Tensor:
@@ -134,6 +136,19 @@ class TorchAdapter:
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, dtype=self.dtype, device=self.device)
+
+
+@contextlib.contextmanager
+def _evaluating(module: torch.nn.Module) -> Iterator[None]:
+    """A module that is probed in the middle of training must go on training as before."""
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        for part, training in modes.items():
+            part.training = training
 
 
 def _device(name: str) -> torch.device:

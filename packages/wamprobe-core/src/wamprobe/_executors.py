@@ -54,10 +54,14 @@ class Local:
 def pickled(evaluation: Evaluation) -> bytes:
     """The recipe for a worker of our own; nothing from a file or a server is ever unpickled."""
     try:
-        return pickle.dumps(evaluation)
+        recipe = pickle.dumps(evaluation)
+        if b"__main__" in recipe and not hasattr(sys.modules["__main__"], "__file__"):
+            raise TypeError("it is defined in a notebook or at a prompt")
+        return recipe
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise UsageError(
-            f"the model or task cannot be sent to a worker ({error}); name it as file.py:attr"
+            f"the model or task cannot be sent to a worker ({error}); "
+            "put it in a file and name it as file.py:attr, or use one worker"
         ) from None
 
 

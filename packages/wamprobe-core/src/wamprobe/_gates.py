@@ -16,6 +16,7 @@ from ._options import suggest
 from ._paired import ALPHA, adjusted_p_values
 from ._record import RunRecord
 from ._statistics import Estimate, estimate
+from ._text import format_number
 
 MIN_CONTEXTS = 5
 """With fewer, no pattern of signs has a chance below 5%."""
@@ -175,7 +176,7 @@ def _judge(
         elif pairing is None:
             reason = "the old model lacks this metric"
         elif p_worse[column] <= ALPHA:
-            status, reason = "fail", f"worse by more than the margin (p = {p_worse[column]:.2g})"
+            status, reason = "fail", f"worse than the margin of {_allowed(gate, pairing)}"
         elif undefined > 0:
             status = "fail" if p_lost[column] <= ALPHA or not pairing.n else status
             reason = f"the new model leaves it undefined on {undefined} more contexts"
@@ -184,13 +185,21 @@ def _judge(
         elif not _without_rounding(pairing.harm(), pairing)[~np.isnan(pairing.old)].any():
             status, reason = "pass", f"the same on all {len(sample)} contexts"
         elif p_within[column] <= ALPHA and _upper_bound(sample) <= 0:
-            status, reason = "pass", f"within the margin (p = {p_within[column]:.2g})"
+            status, reason = "pass", f"no worse than the margin of {_allowed(gate, pairing)}"
         else:
             needed = _contexts_needed(sample, pairing, len(cases))
             reason = "too sparse, or too near the margin, to say how many contexts would decide it"
             reason = f"about {needed:,} contexts would decide it" if needed else reason
         verdicts.append(Verdict(before.model, after.model, gate.text, status, reason, needed))
     return verdicts
+
+
+def _allowed(gate: Gate, pairing: Pairing) -> str:
+    """The margin in both forms, so that a forgotten percent sign shows."""
+    old = abs(float(np.nanmean(pairing.old)))
+    margin = gate.margin * old if gate.relative else gate.margin
+    share = f" ({100 * margin / old:,.0f}% of the old value)" if old else ""
+    return f"{format_number(margin)} {pairing.card.unit}".rstrip() + share
 
 
 def _upper_bound(excess: Array) -> float:

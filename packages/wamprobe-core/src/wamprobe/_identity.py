@@ -11,6 +11,7 @@ from ._metric import Trial
 from ._model import DirectModel
 from ._options import parse_spec
 from ._provenance import option_paths
+from ._redaction import is_private
 from ._session import Session
 
 _SAMPLE_CONTEXTS = 2
@@ -35,7 +36,7 @@ def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
     for source, model in zip(evaluation.models, session.models, strict=False):
         folders = [path for path in option_paths(source).values() if path.is_dir()]
         parts[f"the code, options or weights of model {model.id!r}"] = [
-            _without_host(source) if isinstance(source, str) else None,
+            _without_access(source) if isinstance(source, str) else None,
             model.capabilities.to_dict(),
             provenance["models"][model.id],
             [_weights_in(folder) for folder in folders],
@@ -52,10 +53,10 @@ def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _without_host(source: str) -> tuple[str, dict[str, str]]:
-    """A pre-empted server may come back elsewhere; its provenance and the sample identify it."""
+def _without_access(source: str) -> tuple[str, dict[str, str]]:
+    """A server may come back elsewhere and a key be renewed; the model is still the same."""
     name, options = parse_spec(source)
-    return name.partition("://")[0], options
+    return name.partition("://")[0], {k: v for k, v in options.items() if not is_private(k)}
 
 
 def digest(data: Any) -> str:

@@ -6,6 +6,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -46,7 +47,7 @@ def load_adapter(model: Any, registry: Registry | None = None) -> tuple[Any, str
 
 
 def _is_factory(target: Any) -> bool:
-    return inspect.isclass(target) or (callable(target) and not hasattr(target, "predict"))
+    return inspect.isclass(target) or inspect.isroutine(target) or isinstance(target, partial)
 
 
 def _build(kind: str, name: str, options: dict[str, str], registry: Registry) -> Any:

@@ -235,7 +235,10 @@ def _capabilities(adapter: Any, task: TaskSpec, wanted: ModelCapabilities | None
         return adapter.bind(task, wanted or everything(task))
     name = type(adapter).__name__
     if not callable(getattr(adapter, "predict", None)):
-        raise UsageError(f"{name} is no adapter: it needs `capabilities` and `predict(batch)`")
+        advice = "it needs `capabilities` and `predict(batch)`"
+        if hasattr(adapter, "forward"):
+            advice += "; wrap a torch module in TorchAdapter, or use --model torch,module=..."
+        raise UsageError(f"{name} is no adapter: {advice}")
     if hasattr(adapter, "setup"):
         adapter.setup(task)
     capabilities = getattr(adapter, "capabilities", None)

@@ -68,13 +68,15 @@ def build_record(
                     "value": None if np.isnan(value) else value,
                     "file": file,
                 }
+        # A diagnosis whose metrics are all null had nothing to look at.
+        defined = {key.partition("/")[0] for key, entry in entries[index].items() if entry["n"]}
         models[row.id] = {
             "capabilities": row.setup.capabilities.to_dict(),
             "layout": _layout(row.setup),
             "metrics": entries[index],
             "skipped": {name: scrub(reason) for name, reason in row.skipped.items()},
             "findings": [f.to_dict() for f in _findings(row, case, parts[index], instruments)],
-            "diagnoses": row.diagnoses,
+            "diagnoses": [name for name in row.diagnoses if instruments.triggers[name] & defined],
             "marks": marks,
             "examples": shown,
         }

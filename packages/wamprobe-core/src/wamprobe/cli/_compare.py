@@ -8,6 +8,7 @@ import attrs
 import click
 
 from .. import _gates
+from .._errors import UsageError
 from .._record import RunRecord
 from .._text import format_estimate, format_number, format_table, printable
 
@@ -39,6 +40,8 @@ def compare(
 
     A gate that fails exits with 1.
     """
+    if strict and not gates:
+        raise UsageError("--strict judges gates, so name at least one --gate")
     before = RunRecord.load(old)
     after = RunRecord.load(new) if new and new.resolve() != old.resolve() else before
     result = _gates.compare(before, after, gates, old_model=old_model, new_model=new_model)
