@@ -113,7 +113,7 @@ def _in_order(paths: Sequence[Path], what: str) -> tuple[list[Path], int]:
         if fields[::2] != parts[0][::2]:
             raise UsageError(
                 f"{folder} mixes names such as {paths[0].name} and {path.name}; "
-                f"keep one file per {what} there"
+                f"keep one file or folder per {what} there, named by its index: 0, 1, ..."
             )
     columns = list(zip(*(map(int, fields[1::2]) for fields in parts), strict=True))
     varying = [column for column in columns if len(set(column)) > 1] or columns[-1:]

@@ -24,6 +24,7 @@ from ._shapes import check_numbers, finite
 
 Size = tuple[int, int]
 _DECLARED_OVERSHOOT = 0.5
+_STRAY_FRAMES = 0.01
 
 
 @attrs.define
@@ -83,13 +84,16 @@ class ArrayFrames:
             yield opaque_rgb(to_bytes(picked, self.pixel_range), self.label)
 
     def extent(self, row_ids: Sequence[str]) -> tuple[float, float]:
-        """The lowest and highest colour value in the whole array."""
-        low, high = np.inf, -np.inf
+        """The lowest and highest colour value, apart from strays in a few frames."""
+        lows, highs = [], []
         for start, block in self.array.blocks():
             finite(block, self.label, row_ids[start : start + len(block)])
             colours = self._arranged(block, self.layout)[..., :3]
-            low, high = min(low, float(colours.min())), max(high, float(colours.max()))
-        return low, high
+            lows.append(colours.min(axis=(3, 4, 5)).ravel())
+            highs.append(colours.max(axis=(3, 4, 5)).ravel())
+        low, high = np.sort(np.hstack(lows)), np.sort(np.hstack(highs))
+        strays = int(_STRAY_FRAMES * len(low))
+        return float(low[strays]), float(high[-1 - strays])
 
     def _view(self, layout: str | None) -> Array:
         return self._arranged(np.broadcast_to(np.uint8(0), self.array.shape), layout)

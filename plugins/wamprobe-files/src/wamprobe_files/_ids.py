@@ -45,6 +45,11 @@ def match_ids(given: Sequence[str], suite: Sequence[str], count: int, label: str
             given, suite = plain_given, plain_suite
     known = set(suite)
     if foreign := [name for name in given if name not in known]:
+        if all(map(str.isdigit, given)) and not any(map(str.isdigit, suite)):
+            raise UsageError(
+                f"{label} numbers its contexts, as in {foreign[0]!r}. Unless it belongs to another "
+                f"suite, name them by the suite's context_ids: {suite[0]!r} to {suite[-1]!r}"
+            )
         raise UsageError(
             f"{label} belongs to another suite (another task, seed, horizon or number of "
             f"contexts): {len(foreign)} of its context ids are unknown, such as {foreign[0]!r}. "

@@ -9,6 +9,7 @@ from wamprobe import Array
 PixelRange = tuple[float, float]
 
 UNIT, SIGNED, BYTE = (0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)
+_CENTRED = (-0.5, 0.5)
 _CHANNEL_COUNTS = (1, 3, 4)
 _CHANNEL_AXES = {"THWC": 3, "TCHW": 1, "CTHW": 0}
 _OVERSHOOT = 0.3
@@ -58,12 +59,15 @@ def decide_range(
         return BYTE
     if low < -1 - _OVERSHOOT or high > 1 + _OVERSHOOT:
         return None
-    if low < -_OVERSHOOT:  # An unclamped decoder in 0..1 can have outliers as low as this.
-        doubted = low > -_FAR_OVERSHOOT and error is not None and error(UNIT) < error(SIGNED)
-        return None if doubted else SIGNED
-    reaches_black = low <= _NEARLY_BLACK
-    if error is not None:
-        return UNIT if error(SIGNED) > error(UNIT) * (1 if reaches_black else 2) else None
+    if low <= -_FAR_OVERSHOOT:
+        return None if error is not None and 2 * error(UNIT) < error(SIGNED) else SIGNED
+    if error is not None:  # An unclamped decoder in 0..1 can overshoot almost as far.
+        likely, other = (SIGNED, UNIT) if low < -_OVERSHOOT else (UNIT, SIGNED)
+        rivals = [other, _CENTRED] if high < _FAR_OVERSHOOT else [other]
+        margin = 1 if low <= _NEARLY_BLACK else 2
+        return likely if min(map(error, rivals)) > margin * error(likely) else None
+    if low < -_OVERSHOOT:
+        return None
     # Bytes scaled to 0..1 are multiples of 1/255, and scaled to -1..1 only the odd ones.
     levels = sample.astype(np.float32) * 255
     if np.abs(levels - levels.round()).max() < 0.1:

@@ -109,6 +109,11 @@ class Timeline:
         if length == self.length or (self.trim and length > self.length):
             return
         problem = f"{label} has {length} steps; expected {self.length}"
+        if length < self.length and label.lower().endswith(".gif"):
+            raise UsageError(
+                f"{problem}. GIF writers merge equal frames, so a still clip loses steps; save "
+                "MP4, PNG or .npy. Only if every clip is this short, pass --stride or --steps"
+            )
         if self.is_truth:
             raise UsageError(
                 f"{problem}, like the rest of the truth. Step 0 is after the first action; if it "

@@ -102,8 +102,9 @@ def stored_evaluation(
         for model in models:
             held.callback(model.files.close)
             model.check(truth, stored.spec)
-            if model.provenance["lossy"]:
-                _note(f"the frames of {model.id} or of the truth went through lossy compression")
+            _note_reading(model)
+        if not truth_reading.pixel_range:
+            _note_range("the truth", truth.pixel_range)
         for files in (truth.files, *(model.files for model in models)):
             if files.ignored:
                 _note(f"not read from {files.path}: {', '.join(files.ignored)}")
@@ -147,6 +148,26 @@ def _attach_live_task(
                 f"the scorer that {suite.file} names is not used: {error}. Only a model's own "
                 "scores are ranked, unless you name the task with --task"
             )
+
+
+def _note_reading(model: StoredModel) -> None:
+    provenance = model.provenance
+    if provenance["lossy"]:
+        _note(f"the frames of {model.id} or of the truth went through lossy compression")
+    if provenance["contexts_matched_by"] == "position":
+        _note(
+            f"{model.id} has no context_ids, so its rows are taken in the truth's order; "
+            "another order or suite may go unnoticed"
+        )
+    if provenance["branches_reordered"]:
+        _note(f"the branches of {model.id} are put in the truth's order, by their names or actions")
+    if not model.reading.pixel_range:
+        _note_range(model.id, provenance["read_with"].get("pixel_range"))
+
+
+def _note_range(owner: str, inferred: Sequence[float] | None) -> None:
+    if inferred:
+        _note(f"the pixel range of {owner} is taken to be {inferred[0]:g}..{inferred[1]:g}")
 
 
 def _note(text: str) -> None:

@@ -16,11 +16,13 @@ from ._npy import StoredArray, reading
 
 TRUTH_KEYS = (
     *("initial_state", "states", "initial_frame", "frames", "latents", "actions", "returns"),
-    *("noop", "context_ids"),
+    *("noop", "context_ids", "action_names"),
 )
-TASK_KEYS = ("goal", "action_names")
+TASK_KEYS = ("goal",)
 """Further truth, which means something only with the task that exported it."""
-PREDICTION_KEYS = ("states", "frames", "latents", "scores", "context_ids")
+LABEL_KEYS = ("context_ids", "action_names", "actions")
+"""They say which context and branch a prediction is of."""
+PREDICTION_KEYS = ("states", "frames", "latents", "scores", *LABEL_KEYS)
 _BY_CAMERA = ("frames", "initial_frame")
 _EXPORTED_KEYS = (*TRUTH_KEYS, *TASK_KEYS, "observations", "success", "seeds")
 _OTHER_WORDS_FOR_IDS = ("id", "ids", "context", "contexts", "episode_id", "episode_ids")
@@ -81,6 +83,21 @@ class FileSet:
                 raise UsageError(f"{found[camera].label} and {source.label} are of one camera")
             found[camera] = source
         return {camera: found[camera] for camera in cameras if camera in found}
+
+    def advice(self) -> str:
+        """For a set in which nothing was found."""
+        inside = entries(self.path) if self.path.is_dir() else []
+        if archives := [str(path) for path in inside if path.suffix.lower() == ".npz"]:
+            return f"Name the archive itself: {' or '.join(archives[:3])}"
+        if self.ignored:
+            return (
+                f"It has only {', '.join(map(repr, self.ignored))}. An array is known by its key "
+                "or file name, so save it as frames.npy or with savez(frames=...), for example"
+            )
+        return (
+            "Expected .npy arrays under those names, or <context id>/<branch>.mp4, or images in "
+            "<context id>/<branch>/, where <branch> is 0, 1, ... and not the action's name"
+        )
 
     def digests(self) -> dict[str, str]:
         return {key: source.sha256() for key, source in sorted(self.sources.items())}

@@ -33,6 +33,20 @@ def check_shape(array: StoredArray, axes: Mapping[str, int | None], more: bool =
     )
 
 
+def check_names(array: StoredArray, contexts: int, branches: int) -> None:
+    if array.shape not in ((contexts, branches), (branches,)):
+        raise UsageError(
+            f"{array.label} has the shape {list(array.shape)}; expected a name for each of "
+            f"[contexts: {contexts}, branches: {branches}]"
+        )
+
+
+def read_names(array: StoredArray, rows: Array) -> Array:
+    """Text [C,K], from names per context or one list for all."""
+    names = array.take(rows) if len(array.shape) == 2 else np.tile(array.whole(), (len(rows), 1))
+    return np.char.decode(names, errors="replace") if names.dtype.kind == "S" else names.astype(str)
+
+
 def finite(values: Array, label: str, context_ids: Sequence[str]) -> Array:
     """`values[C,...]`, refused if one is NaN or infinite."""
     if values.dtype.kind != "f" or not values.size:

@@ -18,9 +18,10 @@ from wamprobe import (
 
 from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
+from ._pairing import branch_order, check_filled, check_positions
 from ._pixels import starts_with_the_present
 from ._reading import Reading, Timeline
-from ._sets import PREDICTION_KEYS, FileSet, combined
+from ._sets import LABEL_KEYS, PREDICTION_KEYS, FileSet, combined
 from ._shapes import check_shape, finite
 from ._truth import Truth
 
@@ -41,11 +42,10 @@ class StoredModel(DirectModel):
         self._trim = trim
         self._footage: dict[str, Footage] = {}
         self._timelines: dict[str, Timeline] = {}
-        if not set(self.files.sources) - {"context_ids"}:
-            found = f", but {', '.join(self.files.ignored)}" if self.files.ignored else ""
+        if not set(self.files.sources) - set(LABEL_KEYS):
             raise UsageError(
-                f"{path} holds no predictions: no states, frames, latents or scores{found}. "
-                "Expected .npy arrays under those names, or <context id>/<branch index>.mp4"
+                f"{path} holds no predictions: no states, frames, latents or scores. "
+                + self.files.advice()
             )
 
     @property
@@ -91,6 +91,8 @@ class StoredModel(DirectModel):
             check_shape(scores, {**leading, **({"score": 1} if len(scores.shape) == 3 else {})})
         self._check_states(task)
         self._check_latents(truth)
+        self._check_filled(truth)
+        self._order = branch_order(arrays, self._rows, len(row_ids), truth)
         digest = combined(self.files.digests())
         references = {
             index: truth.frames(camera, [0], reading.stride)
@@ -98,6 +100,9 @@ class StoredModel(DirectModel):
             if isinstance(each, ArrayFrames)
         }
         pixel_range = settle(list(self._footage.values()), references, reading, row_ids)
+        by_position = self.files.ids is None and bool(set(arrays) - set(LABEL_KEYS))
+        if by_position:
+            self._check_positions(truth)
         if reading.drop_first is None and "states" not in self._timelines:  # Those get a finding.
             self._check_start(truth)
         used = attrs.asdict(attrs.evolve(reading, id=None, pixel_range=pixel_range))
@@ -107,6 +112,8 @@ class StoredModel(DirectModel):
             "code_sha256": None,
             "files": {"predictions": {"sha256": digest}},
             "read_with": {key: value for key, value in used.items() if value != defaults[key]},
+            "contexts_matched_by": "position" if by_position else "id",
+            "branches_reordered": self._order is not None,
             "lossy": bool(frames) and (self.files.is_lossy() or truth.files.is_lossy()),
         }
 
@@ -129,7 +136,10 @@ class StoredModel(DirectModel):
         outputs: dict[str, Any] = {}
         for key in self._capabilities.outputs:
             if key == "frames":
-                outputs[key] = {name: each.read(contexts) for name, each in self._footage.items()}
+                outputs[key] = {
+                    name: self._ordered(each.read(contexts), contexts)
+                    for name, each in self._footage.items()
+                }
                 continue
             array = self.files.arrays[key]
             values = array.take(self._rows[contexts])
@@ -137,8 +147,29 @@ class StoredModel(DirectModel):
                 values = values.reshape(values.shape[:2])
             else:
                 values = values[:, :, self._timelines[key].picked]
-            outputs[key] = finite(values, array.label, query.chunk.ids)
+            outputs[key] = self._ordered(finite(values, array.label, query.chunk.ids), contexts)
         return Prediction(**outputs)
+
+    def _ordered(self, values: Array, contexts: Array) -> Array:
+        """`values[C,K,...]` with the branches in the truth's order."""
+        if self._order is None:
+            return values
+        return np.asarray(values[np.arange(len(values))[:, None], self._order[contexts]])
+
+    def _check_filled(self, truth: Truth) -> None:
+        for camera, footage in self._footage.items():
+            if isinstance(footage.frames, ArrayFrames):
+                check_filled(camera, footage.frames.array, self._rows, truth)
+        for key in self._timelines:
+            if key != "states" or not self.reading.state_groups:  # One group may well be at rest.
+                check_filled(key, self.files.arrays[key], self._rows, truth)
+
+    def _check_positions(self, truth: Truth) -> None:
+        if "states" in self._timelines and not self.reading.state_groups:
+            check_positions(self.files.arrays["states"], "", self._contexts, truth)
+        for camera, footage in list(self._footage.items())[:1]:
+            if isinstance(footage.frames, ArrayFrames):
+                check_positions(footage, camera, self._contexts, truth)
 
     def _match_rows(self, truth: Truth) -> tuple[Array, list[str]]:
         """The row of each context in the arrays, and the context of each row."""

@@ -70,9 +70,7 @@ class StoredTask(Task):
 
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         rows, truth = contexts.snapshots, self.truth
-        names = truth.numbers("action_names", rows)
-        if names is None:
-            names = np.broadcast_to(np.arange(count).astype(str), (len(rows), count))
+        names = truth.names(rows)
         actions = self._numbers("actions", rows, count, truth.horizon)
         return Candidates(actions, names, None if truth.noop is None else truth.noop[rows])
 

@@ -1,6 +1,6 @@
 """A truth set, checked and ready to be read by context."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from ._ids import match_ids
 from ._npy import StoredArray
 from ._reading import Reading, Timeline
 from ._sets import TASK_KEYS, TRUTH_KEYS, FileSet, combined, split_key
-from ._shapes import check_shape, finite
+from ._shapes import check_names, check_shape, finite, read_names
 from ._suite import TRUTH, Suite
 
 _MAIN_CAMERA = "main"
+_SAMPLED_CONTEXTS = 16
 _PER_STEP = ("actions", "states", "latents")
 
 
@@ -46,6 +47,8 @@ class Truth:
         if suite.is_exported:
             self._check_unchanged()
         self._settle(reading)
+        if reading.drop_first is None and not suite.is_exported and self.stored_horizon > 1:
+            self._check_start()
         self.fingerprint = self._fingerprint(reading)
 
     def numbers(self, key: str, contexts: Array) -> Array | None:
@@ -60,6 +63,12 @@ class Truth:
                 values = values.repeat(self.latent_stride, axis=2)
             values = values[:, :, : self.horizon]
         return finite(values, array.label, [self.ids[context] for context in contexts.tolist()])
+
+    def names(self, contexts: Array) -> Array:
+        """[C,K]; by default, each branch's index."""
+        if array := self.arrays.get("action_names"):
+            return read_names(array, contexts)
+        return np.broadcast_to(np.arange(self.branches).astype(str), (len(contexts), self.branches))
 
     def frames(self, camera: str, contexts: Sequence[int], stride: int) -> Array:
         """[C,K,S,H,W,3]"""
@@ -87,8 +96,8 @@ class Truth:
             label, count, branches = clips[0].label, 1, len(clips[0].contexts[0])
         else:
             raise UsageError(
-                f"{self.suite.truth} holds no truth: none of states, frames, latents and returns"
-                + (f", but {', '.join(self.files.ignored)}" if self.files.ignored else "")
+                f"{self.suite.truth} holds no truth: no states, frames, latents or returns. "
+                + self.files.advice()
             )
         if count > LIMITS["contexts"] or not 2 <= branches <= LIMITS["branches"]:
             raise UsageError(
@@ -122,6 +131,8 @@ class Truth:
         for key, axes in expected.items():
             if key in self.arrays:
                 check_shape(self.arrays[key], axes, more=key == "latents")
+        if names := self.arrays.get("action_names"):
+            check_names(names, count, self.branches)
         for each in frames:
             if isinstance(each, ArrayFrames):
                 check_shape(each.array, leading, more=True)
@@ -170,7 +181,31 @@ class Truth:
             for index, camera in enumerate(self.footage)
             if camera in self.initial_frames
         }
-        settle(list(self.footage.values()), references, reading, self.ids)
+        self.pixel_range = settle(list(self.footage.values()), references, reading, self.ids)
+
+    def _check_start(self) -> None:
+        """Truth that starts with the present would make every model seem a step early."""
+        rows = np.arange(min(len(self.ids), _SAMPLED_CONTEXTS))
+        pairs: Iterable[tuple[Array, Array]]
+        if {"states", "initial_state"} <= self.arrays.keys():
+            pairs = [(self.arrays["states"].take(rows), self.arrays["initial_state"].take(rows))]
+        else:
+            pairs = (
+                (self.footage[camera].read([row]), still.read([row])[:, 0, 0])
+                for camera, still in self.initial_frames.items()
+                for row in rows.tolist()
+            )
+        moves_later = False
+        for futures, present in pairs:
+            if (futures[:, :, 0] != present[:, None].astype(futures.dtype)).any():
+                return
+            moves_later |= bool((futures[:, :, 1] != futures[:, :, 0]).any())
+        if moves_later:
+            raise UsageError(
+                f"in {self.suite.truth}, step 0 of every branch is the initial state or frame, and "
+                "it must be after the first action. Follow the truth's path with ,drop_first=true, "
+                "or with ,drop_first=false if no action shows before the second step"
+            )
 
     def _noop(self) -> Array | None:
         if (array := self.arrays.get("noop")) is None:
