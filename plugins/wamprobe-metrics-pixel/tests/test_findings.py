@@ -157,3 +157,49 @@ def test_looks_right_needs_both_halves_beyond_doubt(psnr, identification, expect
     )
     diagnosis = Registry([wamprobe_metrics_pixel]).create("findings", "looks-right-moves-wrong")
     assert bool(diagnosis.judge(case)) == expected
+
+
+@pytest.mark.parametrize("degrade", [np.asarray, noisy, blurry])
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (lambda f: f / 2 + 127.5, "0..1 are read as -1..1"),
+        (lambda f: f * 2 - 255, "-1..1 are read as 0..1"),
+        (lambda f: f / 2 + 63.75, "-0.5..0.5 are read as -1..1"),
+        (lambda f: f / 255, "0..1 are read as 0..255"),
+        (lambda f: f * 0.7 + 50, "black comes out near 5"),
+    ],
+)
+def test_a_wrong_range_is_named(fault, words, degrade):
+    found = findings(Altered(lambda frames: fault(degrade(frames))))
+    assert list(found) == ["pixel-range"]
+    assert words in found["pixel-range"]["text"]
+
+
+class Shifted(Altered):
+    def __init__(self, alter, lag):
+        super().__init__(alter)
+        self.lag = lag
+
+    def predict(self, batch):
+        actions = batch.actions.copy()
+        if self.lag == 1:
+            actions = np.hstack([0 * actions[:, :1], actions[:, :-1]])
+        else:
+            actions = np.hstack([actions[:, :1] + actions[:, 1:2], actions[:, 2:], actions[:, -1:]])
+        return super().predict(attrs.evolve(batch, actions=actions))
+
+
+@pytest.mark.parametrize(
+    ("lag", "word", "degrade"),
+    [(1, "late", np.asarray), (1, "late", noisy), (1, "late", blurry), (-1, "early", np.asarray)],
+)
+def test_frames_that_are_a_step_off(lag, word, degrade):
+    found = findings(Shifted(degrade, lag))
+    assert [finding["text"] for finding in found.values()] == [f"Its frames are 1 step {word}."]
+
+
+@pytest.mark.parametrize("degrade", [np.asarray, blurry, lambda frames: noisy(frames, 80)])
+@pytest.mark.parametrize("gain", [0.3, 0.5, 0.7, 1.5, 2])
+def test_a_slow_or_fast_model_is_not_called_late_or_early(gain, degrade):
+    assert findings(Altered(degrade, gain)) == {}

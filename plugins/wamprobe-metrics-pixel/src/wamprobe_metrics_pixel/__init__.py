@@ -31,6 +31,8 @@ def wamprobe_findings() -> list[Factory]:
             "channels-swapped and frames-flipped",
             _PACKS,
         ),
+        Factory("pixel-range", f"{__name__}._range:DIAGNOSIS", "wrong black and white", _PACKS),
+        Factory("frame-timing", f"{__name__}._timing:DIAGNOSIS", "time-offset in frames", _PACKS),
         Factory(
             "looks-right-moves-wrong",
             f"{__name__}._looks_right:DIAGNOSIS",

@@ -13,6 +13,8 @@ import numpy as np
 
 from wamprobe import Array, Case, Diagnosis, Estimate, Finding, Trial, estimate
 
+from ._samples import CONTEXTS, frames_of, is_supported, mean_image
+
 # What to do to predicted planes [...,H,W]. The last four need square frames.
 _TURNS: dict[str, Callable[[Array], Array]] = {
     "as they are": lambda planes: planes,
@@ -28,7 +30,6 @@ _ORDERS = ([0, 1, 2], [2, 1, 0])
 Layout = tuple[int, int]
 """Indices into `_TURNS` and `_ORDERS`."""
 
-_FEWEST_CONTEXTS = 8
 _SMALLEST_SHARE = 0.25
 """Of the squared error, that a correction must remove."""
 _SMALLEST_ERROR = 1e-3
@@ -50,12 +51,6 @@ _CHECK_NEXT = {
 _SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong", "too-few-contexts")
 
 
-def _mean_image(clips: Array) -> Array:
-    """[C,3,H,W] from [C,K,S,H,W,3]."""
-    total = clips[:, :, 0].sum(axis=1, dtype=np.uint32) + clips[:, :, -1].sum(1, dtype=np.uint32)
-    return np.asarray(np.ascontiguousarray(np.moveaxis(total, -1, 1)) / (2 * clips.shape[1]))
-
-
 def _compare(images: Array, truth: Array) -> Array:
     """[C,2,turns,orders]: squared error and covariance of `images[C,3,H,W]` in each layout."""
     count, _, height, width = truth.shape
@@ -75,7 +70,7 @@ def _compare(images: Array, truth: Array) -> Array:
 
 
 def _true_image(clips: Array) -> tuple[Array, Array]:
-    image = _mean_image(clips)
+    image = mean_image(clips)
     return image, _compare(image, image)
 
 
@@ -85,7 +80,7 @@ def _measure(trial: Trial) -> dict[str, Array]:
     for view in trial.setup.views:
         compute = functools.partial(_true_image, trial.true_frames[view.camera])
         truth, own = trial.chunk.shared((__name__, view), compute)
-        predicted = _mean_image(trial.predicted.frames[view.camera])
+        predicted = mean_image(trial.predicted.frames[view.camera])
         tables[view.camera] = np.stack([_compare(predicted, truth), own], axis=1)
     return tables
 
@@ -128,7 +123,7 @@ def _judge(case: Case) -> list[Finding]:
     for camera, table in case.measured.items():
         fits = _Fits(*np.moveaxis(table.reshape(len(table), 4, -1, len(_ORDERS)), 0, -1))
         turn, order = best = fits.best()
-        frames = f"frames of camera {camera!r}" if len(case.measured) > 1 else "frames"
+        frames = frames_of(camera, len(case.measured))
         # Each fault is judged with the other one corrected, so that neither hides the other.
         if share := fits.share_removed((turn, 0), best, change=(0, order)):
             swapped[f"{frames} are read as BGR"] = share
@@ -140,11 +135,7 @@ def _judge(case: Case) -> list[Finding]:
 
 def _finding(name: str, shares: dict[str, Estimate]) -> Finding:
     """`shares` is keyed by the correction, in words."""
-    supported = {
-        fix: share
-        for fix, share in shares.items()
-        if share.n >= _FEWEST_CONTEXTS and share.ci and share.ci[0] > 0
-    }
+    supported = {fix: share for fix, share in shares.items() if is_supported(share)}
     fixes = " and its ".join(supported or shares)
     evidence = {
         f"share of squared error gone when {fix}": share
@@ -157,4 +148,4 @@ def _finding(name: str, shares: dict[str, Estimate]) -> Finding:
     return Finding(name, text, evidence, _CHECK_NEXT[name], explains=_SYMPTOMS)
 
 
-DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames",), contexts=32)
+DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames",), contexts=CONTEXTS)

@@ -20,9 +20,9 @@ _PSNR = MetricCard(
     unit="dB",
     range=(0, _scores.PSNR_CEILING),
     direction="higher",
-    misleads="A still background dominates, and a frame in which nothing moved counts as 100 dB, "
-    "so copying the last frame can beat a true future that went through a video codec. Read it "
-    "beside copy-last's value.",
+    misleads="A still background dominates, and an exact frame counts as 100 dB. A frozen model is "
+    "exact on the no-op, which lifts its mean by over 10 dB with six branches, so it can beat a "
+    "true future that went through a video codec. Read it beside copy-last's value.",
     reference_order=("oracle = 100", *_ORDER),
     interval="unbounded",
     aggregation=_AGGREGATION,
