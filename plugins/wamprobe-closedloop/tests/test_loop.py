@@ -241,7 +241,7 @@ def test_the_worst_episode_is_kept_for_replay():
 def test_a_task_without_defaults_needs_a_tolerance_for_success():
     task = dot_with(control=None)
     skipped = play(DotModel(), task=task).summary["models"]["dot"]["skipped"]
-    assert list(skipped) == ["closed_loop_success"]
+    assert list(skipped) == ["closed_loop_success", "clipped_actions"]
     assert play(DotModel(), task=task, tolerance=0).metric("closed_loop_success", "dot").value == 1
 
 
@@ -276,3 +276,16 @@ def test_a_task_that_advances_differently_than_it_rolls_out_is_caught():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         play(DotModel(), **options)
+
+
+def test_a_policy_is_told_how_many_of_its_steps_are_clipped():
+    def too_far(answer):
+        actions = answer.actions * 0
+        actions[:, 0] = 5
+        return Prediction(actions=actions)
+
+    record = play(Spy(too_far, **POLICY), 20, prefix=2)
+    assert record.metric("clipped_actions", "dot").value == 0.5
+    assert [finding["id"] for finding in record.findings("dot")] == ["actions-clipped"]
+    honest = play(DotModel(**POLICY), 20).summary["models"]["dot"]
+    assert (honest["findings"], honest["diagnoses"]) == ([], ["actions-clipped"])

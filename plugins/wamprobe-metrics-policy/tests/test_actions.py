@@ -189,3 +189,10 @@ def test_bad_input_is_refused():
     for metric in ("nfe_action_rms", "nfe_endpoint_distance"):
         with pytest.raises(wamprobe.PredictionError, match=r"changing lengths: \[1, 2\]"):
             run(Policy(lambda row: np.zeros((row.nfe, 2)), nfe=(1, 2)), metrics=metric)
+
+
+@pytest.mark.parametrize(("steps", "found"), [(0, []), (1, []), (6, ["actions-clipped"])])
+def test_clipped_steps_are_counted_and_a_slight_overshoot_is_not(steps, found):
+    record = run(Policy(lambda row: [[0, -5]] * steps + [[0.21, 0]] * (8 - steps)), contexts=20)
+    assert record.metric("clipped_actions").value == steps / 8
+    assert [finding["id"] for finding in record.findings()] == found

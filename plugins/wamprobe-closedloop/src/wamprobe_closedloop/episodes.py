@@ -13,9 +13,11 @@ from wamprobe import (
     Model,
     ModelError,
     Query,
+    TaskSpec,
     Trial,
     blame,
 )
+from wamprobe_metrics_policy import clipped_share
 
 from .contract import Contract
 from .controllers import Simulator, is_policy, simulator_beside
@@ -37,6 +39,8 @@ class Episodes:
     """[C]"""
     success: Array | None
     """[C], at the last step."""
+    clipped: Array
+    """[C]: the share of steps in which a policy's action was clipped."""
 
 
 def episodes_of(contract: Contract, trial: Trial) -> Episodes:
@@ -56,7 +60,8 @@ def _play(contract: Contract, model: Model, first: Query) -> Episodes:
     task, start = first.chunk.task, first.chunk.contexts
     control = _follow_policy if is_policy(contract, model.setup) else _plan
     with blame(f"task {task.spec.name!r}"):
-        actions, chosen, end = control(contract, model, first)
+        wanted, chosen, end = control(contract, model, first)
+        actions = _legal(task.spec, wanted) if control is _follow_policy else wanted
         # Scored from one run through, so the return is what replaying the actions gives.
         run = task.rollout(start, actions[:, None])
         returns = task.score(run.states, start.goal)[:, 0]
@@ -66,7 +71,8 @@ def _play(contract: Contract, model: Model, first: Query) -> Episodes:
             "end in the finite state that advance() reached"
         )
     success = None if run.success is None else run.success[:, 0, -1]
-    return Episodes(actions, chosen, run.states[:, 0], returns, success)
+    clipped = clipped_share(task.spec, wanted)
+    return Episodes(actions, chosen, run.states[:, 0], returns, success, clipped)
 
 
 def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array, Contexts]:
@@ -88,17 +94,21 @@ def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array,
 
 def _follow_policy(contract: Contract, model: Model, first: Query) -> tuple[Array, Array, Contexts]:
     task, contexts = first.chunk.task, first.chunk.contexts
-    executed, remaining = [], contract.steps
+    wanted, remaining = [], contract.steps
     while remaining:
         _log.info("%r: step %d of %d", model.id, contract.steps - remaining, contract.steps)
         query = query_at(first, contexts, _idle(task.candidates(contexts)))
         proposed = model.ask(query, one_batch=True).actions
         assert proposed is not None
         actions = proposed[:, 0, : min(contract.prefix, remaining)]
-        executed.append(actions.clip(task.spec.action_low, task.spec.action_high))
-        contexts = task.advance(contexts, executed[-1])
+        wanted.append(actions)
+        contexts = task.advance(contexts, _legal(task.spec, actions))
         remaining -= actions.shape[1]
-    return np.hstack(executed), np.zeros((len(contexts), 0), int), contexts
+    return np.hstack(wanted), np.zeros((len(contexts), 0), int), contexts
+
+
+def _legal(task: TaskSpec, actions: Array) -> Array:
+    return actions.clip(task.action_low, task.action_high)
 
 
 def _idle(candidates: Candidates) -> Candidates:

@@ -6,10 +6,11 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Curve, Metric, Registry, Result, Setup, Trial, Values
+from wamprobe_metrics_policy import clipped_actions
 
 from . import cards
 from .contract import Contract
-from .controllers import cannot_control, role_of
+from .controllers import cannot_control, is_policy, role_of
 from .episodes import episodes_of, reference_episodes
 from .exploitation import Exploitation, measure
 from .replay import replay
@@ -25,6 +26,9 @@ def metrics_for(contract: Contract, counts: tuple[int, ...], registry: Registry)
         metric(cards.GAP, partial(_gap, contract), example_priority=50),
         metric(cards.SUCCESS, partial(_success, contract), skip=partial(_no_tolerance, contract)),
         metric(cards.TASK_SUCCESS, partial(_task_success, contract)),
+        metric(
+            clipped_actions.card, partial(_clipped, contract), skip=partial(_no_policy, contract)
+        ),
     ]
     if counts:
         chosen += [
@@ -70,6 +74,14 @@ def _no_tolerance(contract: Contract, setup: Setup) -> str | None:
 
 def _task_success(contract: Contract, trial: Trial) -> Values:
     return Values(episodes_of(contract, trial).success)
+
+
+def _clipped(contract: Contract, trial: Trial) -> Values:
+    return Values(episodes_of(contract, trial).clipped)
+
+
+def _no_policy(contract: Contract, setup: Setup) -> str | None:
+    return None if is_policy(contract, setup) else "it does not play as a policy"
 
 
 def _regret(contract: Contract, counts: tuple[int, ...], trial: Trial) -> Values:

@@ -2,6 +2,10 @@
 
 import wamprobe
 
+from .clipping import clipped_actions, clipped_share
+
+__all__ = ["clipped_actions", "clipped_share"]
+
 _METRICS = {
     "cost": {
         "latency": "Seconds per prediction.",
@@ -16,6 +20,7 @@ _METRICS = {
         "nfe_gripper_flips": "How often the sampler's step count flips the gripper.",
         "nfe_endpoint_distance": "How far the sampler's step count moves the effector's endpoint.",
     },
+    "clipping": {"clipped_actions": "How often the actions pass the task's limits."},
     "outcome": {
         "effector_displacement": "How far one action chunk moves the effector.",
         "chunk_task_success": "Whether one action chunk solves the task.",
@@ -30,3 +35,9 @@ def wamprobe_metrics() -> list[wamprobe.Factory]:
         for module, metrics in _METRICS.items()
         for name, summary in metrics.items()
     ]
+
+
+@wamprobe.hookimpl
+def wamprobe_findings() -> list[wamprobe.Factory]:
+    build, summary = f"{__name__}.clipping:DIAGNOSIS", "actions beyond the task's limits"
+    return [wamprobe.Factory("actions-clipped", build, summary, packs=("policy",))]

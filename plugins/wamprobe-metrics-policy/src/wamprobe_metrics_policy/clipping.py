@@ -1,0 +1,61 @@
+"""Actions beyond the task's limits are clipped. How often, and when that is a fault."""
+
+from wamprobe import Array, Case, Diagnosis, Finding, Metric, MetricCard, TaskSpec, Trial, Values
+
+from . import chunks
+
+_OVERSHOOT = 0.05
+"""Of an action's range. A sampler that aims at a limit, as for a gripper, passes it a little."""
+_LARGE, _CLEARLY_ABOVE = 0.25, 0.1
+"""Limits on the share and on the bottom of its interval."""
+
+
+def clipped_share(task: TaskSpec, actions: Array) -> Array:
+    """[C]: the share of the steps of `actions[C,T,A]` that clipping changes noticeably."""
+    excess = abs(actions - actions.clip(task.action_low, task.action_high))
+    slack = [_OVERSHOOT * (b - a) for a, b in zip(task.action_low, task.action_high, strict=True)]
+    share: Array = (excess > slack).any(axis=2).mean(axis=1)
+    return share
+
+
+def _compute(trial: Trial) -> Values:
+    return Values(clipped_share(trial.task, chunks.actions(trial, chunks.usual_sampling(trial))))
+
+
+clipped_actions = Metric(
+    MetricCard(
+        name="clipped_actions",
+        definition="The share of executed steps in which an action of the model passes the task's "
+        "limit by more than 5% of its range, and is clipped.",
+        requires=("actions", "simulator"),
+        unit="",
+        range=(0, 1),
+        direction="lower",
+        misleads="Actions that are too small, or wrong within the limits, score 0. A policy that "
+        "was trained with clipping may rely on it.",
+        reference_order=(),
+    ),
+    _compute,
+    marks=False,
+)
+
+
+def _judge(case: Case) -> list[Finding]:
+    share = case.metrics.get("clipped_actions")
+    if not (share and share.value and share.ci):
+        return []
+    if share.value < _LARGE or share.ci[0] < _CLEARLY_ABOVE:
+        return []
+    return [
+        Finding(
+            "actions-clipped",
+            f"Its actions pass the task's limits in {share.value:.0%} of the steps, so what is "
+            "executed is not what it asked for.",
+            {"clipped_actions": share},
+            check_next="Actions are in the task's own units. Look for a normalisation that is not "
+            "undone, or for positions where the task takes changes.",
+        )
+    ]
+
+
+DIAGNOSIS = Diagnosis(_judge, requires=("actions",))
