@@ -145,3 +145,39 @@ def test_a_page_is_replaced_only_on_request(study, tmp_path):
 def test_bad_usage_is_named(study, arguments, message):
     with pytest.raises(UsageError, match=message):
         study(*arguments)
+
+
+def scored(table, heading, footer=""):
+    """Success falls exactly as the column `heading` rises."""
+    rows = f"Model,{heading},Success\nA,1,9\nB,2,7\nC,3,4\nMeanFlow,4,2\n{footer}"
+    return table(rows)[0], "--x", heading, "--y", "success", "--json"
+
+
+@pytest.mark.parametrize(
+    "heading", ["FVD", "fid50k", "LPIPS (VGG)", "val_mse", "TrackingError", "L1", "Jerk ⇩", "rFVD"]
+)
+def test_a_heading_that_names_an_error_is_ranked_lowest_first(study, table, heading):
+    result = study(*scored(table, heading))
+    assert result["spearman"] == 1
+    assert "--higher-is-better x" in result["notes"][0]
+    assert study(*scored(table, heading), "--higher-is-better", "x")["spearman"] == -1
+
+
+@pytest.mark.parametrize("heading", ["PSNR (dB)", "Fidelity", "FVD ↑", "Grade"])
+def test_other_headings_are_ranked_highest_first(study, table, heading):
+    assert study(*scored(table, heading))["spearman"] == -1
+
+
+@pytest.mark.parametrize("heading", ["FVD score", "1 - LPIPS", "Error reduction", "Distance"])
+def test_a_doubtful_heading_is_asked_about(study, table, heading):
+    with pytest.raises(UsageError, match="--lower-is-better x or --higher-is-better x"):
+        study(*scored(table, heading))
+    assert study(*scored(table, heading), "--lower-is-better", "x")["spearman"] == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["Std. dev.", "STDEV", "Standard deviation", "S.D.", "Mean (all models)", "Max", "SEM"]
+)
+def test_a_footer_is_no_model(study, table, name):
+    result = study(*scored(table, "FVD", f"{name},0.5,0.1"))
+    assert (result["spearman"], len(result["rows"]), len(result["left_out"])) == (1, 4, 1)

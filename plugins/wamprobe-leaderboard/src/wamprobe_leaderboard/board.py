@@ -14,7 +14,8 @@ class Score:
 @attrs.frozen
 class Column:
     name: str
-    lower_is_better: bool = False
+    lower_is_better: bool | None = False
+    """None until a table's heading or an option settles it."""
 
     @property
     def direction(self) -> str:

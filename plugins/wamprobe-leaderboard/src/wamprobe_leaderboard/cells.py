@@ -11,7 +11,6 @@ _EMPHASIS = re.compile(
     r"|\{\\(?:bf|bfseries) ([^{}]*)\}|<(?:b|strong|u|i|em)>([^<>]*)</\w+>"
     r"|\*\*([^*]+)\*\*|^__(.+)__$|^_(.+)_$|^\*([^*]+)\*$|^\$([^$]+)\$$"
 )
-_LOWER = re.compile(r"[↓⬇▼]|\\downarrow|lower is better", re.IGNORECASE)
 _HEADING_MARKS = re.compile(r"\\(?:up|down)arrow|(?:low|high)er is better|[\W_]")
 _MISSING = re.compile(
     r"[-–—−?./×]*|#?n[/.]?a\.?|nan|null|none|missing|tbd|#(?:div/0|value|ref|num)!", re.IGNORECASE
@@ -43,10 +42,6 @@ def matching(wanted: str, names: Sequence[str]) -> list[int]:
         if key and (found := [i for i, name in enumerate(names) if spelling(name) == key]):
             return found
     return []
-
-
-def says_lower_is_better(heading: str) -> bool:
-    return bool(_LOWER.search(heading))
 
 
 def is_missing(cell: str) -> bool:

@@ -7,8 +7,9 @@ import attrs
 import click
 
 from wamprobe import RunRecord, UsageError
-from wamprobe_leaderboard.board import Board, Reference
+from wamprobe_leaderboard.board import Board, Column, Reference
 from wamprobe_leaderboard.cells import matching
+from wamprobe_leaderboard.direction import direction_of
 from wamprobe_leaderboard.ewmbench import ewmbench_board
 from wamprobe_leaderboard.page import as_html
 from wamprobe_leaderboard.render import as_json, as_text
@@ -29,6 +30,12 @@ _DECIMAL_MARKS = {"point": ".", "comma": ","}
     metavar="COLUMN",
     multiple=True,
     help="Rank this column's smallest value first. Takes a name, x or y, and can be repeated.",
+)
+@click.option(
+    "--higher-is-better",
+    metavar="COLUMN",
+    multiple=True,
+    help="The opposite. Without either, the heading decides: FVD, MSE or a ↓ mean lower.",
 )
 @click.option("--reference", metavar="MODEL", help="Give gaps to this row [default: best on y].")
 @click.option("--names", metavar="COLUMN", help="The column of model names [default: inferred].")
@@ -57,6 +64,7 @@ def rank_study(
     x: str | None,
     y: str | None,
     lower_is_better: tuple[str, ...],
+    higher_is_better: tuple[str, ...],
     reference: str | None,
     names: str | None,
     decimal: str | None,
@@ -71,7 +79,7 @@ def rank_study(
     """
     files = _output_files(output, overwrite) if output else []
     board = _read_board(table, x, y, names, _DECIMAL_MARKS.get(decimal or ""))
-    board = _with_lower_is_better(board, lower_is_better)
+    board = _with_directions(board, lower_is_better, higher_is_better)
     if reference:
         board = _with_reference(board, reference)
     study = study_board(board, seed=seed)
@@ -98,19 +106,39 @@ def _read_board(
     return board_from_sheet(sheet, x, y, names=names, decimal=decimal)
 
 
-def _with_lower_is_better(board: Board, wanted: Sequence[str]) -> Board:
+def _with_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) -> Board:
     columns = [board.x, board.y]
-    for name in wanted:
-        found = matching(name, [column.name for column in columns]) or matching(name, ["x", "y"])
-        if not found:
-            raise UsageError(
-                f"--lower-is-better takes {board.x.name}, {board.y.name}, x or y, not {name!r}."
-            )
-        columns[found[0]] = attrs.evolve(columns[found[0]], lower_is_better=True)
-    if columns == [board.x, board.y]:
-        return board
+    given: dict[int, str] = {}
+    for option, names in (("lower", lower), ("higher", higher)):
+        for name in names:
+            found = matching(name, [c.name for c in columns]) or matching(name, ["x", "y"])
+            if not found:
+                raise UsageError(
+                    f"--{option}-is-better takes {board.x.name}, {board.y.name}, x or y, "
+                    f"not {name!r}."
+                )
+            if given.setdefault(found[0], option) != option:
+                raise UsageError(f"{name!r} is given as both lower and higher is better.")
+    notes = list(board.notes)
+    for index, column in enumerate(columns):
+        if index in given:
+            columns[index] = Column(column.name, given[index] == "lower")
+        elif column.lower_is_better is None:
+            axis, direction = "xy"[index], direction_of(column.name)
+            if direction is None:
+                raise UsageError(
+                    f"the heading {column.name!r} leaves open which way is better. Pass "
+                    f"--lower-is-better {axis} or --higher-is-better {axis}."
+                )
+            columns[index] = Column(column.name, direction == "lower")
+            if direction == "lower":
+                notes.append(
+                    f"By its heading, lower is better for {column.name}; "
+                    f"--higher-is-better {axis} turns that round."
+                )
     # The source's own conclusion holds only for its own directions.
-    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=None)
+    overturn = board.overturn if columns == [board.x, board.y] else None
+    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=overturn, notes=tuple(notes))
 
 
 def _with_reference(board: Board, wanted: str) -> Board:

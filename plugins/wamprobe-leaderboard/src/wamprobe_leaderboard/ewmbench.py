@@ -2,7 +2,7 @@
 
 import attrs
 
-from wamprobe_leaderboard.board import Board, Reference
+from wamprobe_leaderboard.board import Board, Column, Reference
 from wamprobe_leaderboard.sheet import parse_sheet
 from wamprobe_leaderboard.table import board_from_sheet
 
@@ -36,6 +36,8 @@ def ewmbench_board(x: str | None = None, y: str | None = None) -> Board:
         notes.insert(0, "SceneC scores appearance (scene consistency) and Dyn scores dynamics.")
     return attrs.evolve(
         board,
+        x=Column(board.x.name),  # Higher is better in every column, the distances too.
+        y=Column(board.y.name),
         reference=Reference(best[0], "the best overall"),
         overturn=overturn(board) if is_main_study else None,
         notes=tuple(notes),

@@ -9,7 +9,12 @@ from wamprobe_leaderboard.board import Board, Column, Entry, LeftOut, Score
 from wamprobe_leaderboard.sheet import Row, Sheet
 
 _NAME_HEADING = re.compile(r"(model|method|system)s?([ _]?(name|id))?|name", re.IGNORECASE)
-_SUMMARY_ROW = re.compile(r"(average|avg|mean|median|(grand |sub)?total|sum|std)[.:]?", re.I)
+_SUMMARY_WORD = re.compile(
+    r"average|avg|mean|median|(grand|sub)?total|sum|overall|count|min(imum)?|max(imum)?|range|iqr"
+    r"|variance|std|st?d?dev[ps]?|stderr|deviation|σ|correlation|pearson|spearman"
+)
+_SHORT_SUMMARY = re.compile(r"s\.?[de]\.?|s\.?e\.?m\.?|st\W*dev\.?|standard error", re.IGNORECASE)
+_FILLER_WORD = re.compile(r"sd|standard|dev|err(or)?|grand|of|over|across|all|models|rho")
 
 
 def board_from_sheet(
@@ -36,8 +41,7 @@ def board_from_sheet(
             kept[model] = row
 
     scores = [_scores(sheet, list(kept.values()), column, decimal) for column in columns]
-    headings = [sheet.header[column] for column in columns]
-    x_column, y_column = (Column(name, cells.says_lower_is_better(name)) for name in headings)
+    x_column, y_column = (Column(sheet.header[column], None) for column in columns)
     return Board(sheet.name, x_column, y_column, tuple(map(Entry, kept, *scores)), tuple(left_out))
 
 
@@ -93,10 +97,19 @@ def _reason_to_leave_out(
 ) -> str | None:
     if not row.has_figures:
         return f"line {row.line} has no numbers"
-    if _SUMMARY_ROW.fullmatch(model):
+    if _is_summary(model):
         return f"line {row.line} summarises other rows"
     missing = [sheet.header[column] for column in columns if cells.is_missing(row[column])]
     return f"no value for {' or '.join(missing)} on line {row.line}" if missing else None
+
+
+def _is_summary(name: str) -> bool:
+    """As `Std. dev.` or `Mean (all models)`, and not `MeanFlow` or `SD 1.5`."""
+    if _SHORT_SUMMARY.fullmatch(name):
+        return True
+    words = re.findall(r"[^\W_]+", name.casefold())
+    others = [word for word in words if not _SUMMARY_WORD.fullmatch(word)]
+    return len(others) < len(words) and all(map(_FILLER_WORD.fullmatch, others))
 
 
 def _scores(sheet: Sheet, rows: Sequence[Row], column: int, decimal: str | None) -> list[Score]:
