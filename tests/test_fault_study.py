@@ -11,7 +11,7 @@ from examples.fault_study.study import LEARNED_LATE, hits, study
 def test_planted_faults_are_named_and_healthy_models_left_alone(task, draws):
     outcomes = study(task, suites=1, draws=draws, seed=11)
     del outcomes[LEARNED_LATE]
-    assert len(outcomes) >= 27
+    assert len(outcomes) >= 31
     wrong = {
         row.label: runs
         for row, runs in outcomes.items()

@@ -49,6 +49,23 @@ def rewired(matrix: list[list[int]], states: Array, query: Query, rng: Generator
     return _start(query) + moves
 
 
+def actions_rewired(matrix: list[list[int]], states: Array, query: Query, rng: Generator) -> Array:
+    """The simulator's answer when `matrix` is applied to the first two action columns."""
+    actions = query.chunk.candidates.actions.copy()
+    actions[..., :2] = actions[..., :2] @ np.transpose(matrix)
+    key = "rewired actions", actions.tobytes()
+    return query.chunk.shared(key, lambda: query.chunk.futures(actions).states)
+
+
+def changes(states: Array, query: Query, rng: Generator) -> Array:
+    return states - _start(query)
+
+
+def single_changes(states: Array, query: Query, rng: Generator) -> Array:
+    """What a one-step network gives when its residual is forgotten."""
+    return np.diff(changes(states, query, rng), axis=2, prepend=0)
+
+
 def frozen(states: Array, query: Query, rng: Generator) -> Array:
     task = query.chunk.task.spec
     others = sorted(set(position_columns(task)) - set(task.group("effector").indices))
@@ -100,6 +117,14 @@ def by_name(query: Query, rng: Generator) -> Array:
     return (query.names[:, :, None] == query.chunk.query().names[:, None]).argmax(axis=2)
 
 
+def by_position(query: Query, rng: Generator) -> Array:
+    return np.broadcast_to(np.arange(query.names.shape[1]), query.names.shape)
+
+
+def _has_signed_actions(task: TaskSpec) -> bool:
+    return task.action_low[1] == -task.action_high[1]
+
+
 def _has_object(task: TaskSpec) -> bool:
     return len(task.position_groups) > 1
 
@@ -125,9 +150,19 @@ FAULTS = [
     Fault("actions one step late", "time-offset", actions_late),
     Fault("x and y swapped", "mixed-axes", partial(rewired, [[0, 1], [1, 0]])),
     Fault("y negated", "mixed-axes", partial(rewired, [[1, 0], [0, -1]])),
+    Fault("action columns swapped", "mixed-axes", partial(actions_rewired, [[0, 1], [1, 0]])),
+    Fault(
+        "an action column negated",
+        "mixed-axes",
+        partial(actions_rewired, [[1, 0], [0, -1]]),
+        applies=_has_signed_actions,
+    ),
+    Fault("changes since the start", "ignores-start", changes),
+    Fault("each step's change", "ignores-start", single_changes),
     Fault("the object stays put", "frozen-group", frozen, applies=_has_object),
     Fault("drift of 20%", "noop-drift", drifting),
     Fault("looks the name up", "reads-action-name", pick=by_name),
+    Fault("answers by its row", "reads-batch-position", pick=by_position),
     Fault("half way to the goal", "reads-goal", drawn_to_goal, applies=_has_goal),
     _video("BGR", "channels-swapped", lambda frames, *_: frames[..., ::-1]),
     _video("upside down", "frames-flipped", lambda frames, *_: frames[..., ::-1, :, :]),

@@ -9,7 +9,17 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, DirectModel, ModelCapabilities, Prediction, Query, TaskSpec, View
+from wamprobe import (
+    Array,
+    Candidates,
+    Chunk,
+    DirectModel,
+    ModelCapabilities,
+    Prediction,
+    Query,
+    TaskSpec,
+    View,
+)
 
 NOISE = 0.05
 """The standard deviation on each position coordinate and step, over the true separation."""
@@ -26,8 +36,22 @@ def unaltered(futures: Array, query: Query, rng: np.random.Generator) -> Array:
 
 def by_action(query: Query, rng: np.random.Generator) -> Array:
     """[C,K]: the candidate whose actions each branch holds."""
+    return _same_actions(query).argmax(axis=2)
+
+
+def with_candidates(chunk: Chunk, actions: Array) -> Chunk:
+    """The same contexts with other candidates [C,K,T,A], simulated once for all models."""
+    candidates = Candidates(actions, chunk.candidates.names, chunk.candidates.noop)
+    return chunk.shared(
+        ("candidates", actions.tobytes()),
+        lambda: Chunk(chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates),
+    )
+
+
+def _same_actions(query: Query) -> Array:
+    """[C,K,K]: whether a branch holds a candidate's actions."""
     candidates = query.chunk.candidates.actions
-    return (query.actions[:, :, None] == candidates[:, None]).all(axis=(3, 4)).argmax(axis=2)
+    return (query.actions[:, :, None] == candidates[:, None]).all(axis=(3, 4))
 
 
 @attrs.frozen
@@ -68,6 +92,8 @@ class Planted(DirectModel):
         return ModelCapabilities(self.model_id, states=True, deterministic_seed=False)
 
     def answer(self, query: Query) -> Prediction:
+        if not _same_actions(query).any(axis=2).all():
+            query = attrs.evolve(query, chunk=with_candidates(query.chunk, query.actions))
         chunk = query.chunk
         states = self._futures(chunk.truth.states, query)
         columns = position_columns(chunk.task.spec)

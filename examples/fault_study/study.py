@@ -28,7 +28,8 @@ from .planted import plant
 CONTEXTS = 50
 TRAINING_CONTEXTS = 100
 WIRING = frozenset(
-    {"reversed-effect", "time-offset", "mixed-axes", "reads-action-name", "reads-goal"}
+    {"reversed-effect", "time-offset", "mixed-axes", "ignores-start"}
+    | {"reads-action-name", "reads-batch-position", "reads-goal"}
 )
 # The findings gather their own evidence; one metric of each kind sets them all off.
 _PROBES = "masked_action_dependence", "shuffle_consistency", "goal_sensitivity"

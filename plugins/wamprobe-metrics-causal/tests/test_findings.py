@@ -63,6 +63,19 @@ FAULTS = {
         "its x follows minus the true y and its y follows the true x",
     ),
     "frozen": (MOVES * [1, 1, 1, 0, 0, 0], "frozen-group", "'effector', but never moves 'object'"),
+    "changes": (MOVES - START[:, None, None], "ignores-start", "but from zero"),
+    "no residual": (
+        np.diff(MOVES, axis=2, prepend=0) - START[:, None, None],
+        "ignores-start",
+        "but from zero",
+    ),
+    "one start": (MOVES + 5 - START[:, None, None], "ignores-start", "from one fixed place"),
+    "astray": (
+        0.6 * MOVES + 0.8 * np.roll(MOVES, 1, axis=0),
+        "wrong-futures",
+        "large enough, but point the wrong way",
+    ),
+    "weak and noisy": (0.5 * MOVES + 7 * NOISE, "weak-effect", "its effects are 0.[45]"),
     "drifting": (MOVES + 0.4, "noop-drift", "drifts by 2[0-9]%"),
 }
 

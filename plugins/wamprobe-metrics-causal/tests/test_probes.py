@@ -56,7 +56,7 @@ def test_reading_the_position_is_exposed(altered):
     assert abs(values["effect_direction"]) < 0.2
     assert values["masked_action_dependence"] == pytest.approx(1)
     findings = evaluate(model, Compass(), 40, metrics="causal").findings()
-    assert [finding["id"] for finding in findings] == ["ignores-actions"]
+    assert [finding["id"] for finding in findings] == ["reads-batch-position"]
 
 
 def test_a_shuffle_moves_every_action_and_nothing_else(altered):

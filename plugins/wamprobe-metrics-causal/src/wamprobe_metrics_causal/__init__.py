@@ -28,6 +28,6 @@ def wamprobe_findings() -> Iterator[Factory]:
     yield Factory(
         "causal",
         f"{__name__}.findings:DIAGNOSIS",
-        "ignored actions, wrong direction, size, timing or axes, drift and leaks",
+        "ignored actions, wrong direction, size, timing, axes or start, drift and leaks",
         packs=("causal",),
     )

@@ -5,11 +5,18 @@ import numpy as np
 from wamprobe import Array, Case, Diagnosis, Finding, Setup, Trial
 
 from ..spaces import LATENTS, SPACES, STATES, Space, judged
-from . import axes, drift, informative, leaks, response, size, timing
+from . import axes, columns, drift, informative, leaks, response, size, start, timing
 from .support import Measured, prefixed, too_few, under
 
 _FEWEST_CONTEXTS = 8
-_ON_STATES = {"axes": axes, "size": size, "timing": timing, "drift": drift}
+_ON_STATES = {
+    "start": start,
+    "axes": axes,
+    "columns": columns,
+    "size": size,
+    "timing": timing,
+    "drift": drift,
+}
 
 
 def _spaces(setup: Setup) -> list[Space]:
@@ -35,7 +42,14 @@ def _measure(trial: Trial) -> dict[str, Array]:
 def _judge_states(case: Case) -> list[Finding]:
     """A cause that accounts for the other measurements ends the search."""
     setup, measured = case.setup, case.measured
+    if unanchored := start.judge(under("start", measured)):
+        # Later steps have lost the earlier ones, so only the first shows that actions are read.
+        if timing.responds_at_once(under("timing", measured)):
+            return unanchored
+        return unanchored + [f for f in response.judge(STATES, case) if f.id == "ignores-actions"]
     if miswired := axes.judge(setup, under("axes", measured)):
+        return miswired
+    if miswired := columns.judge(setup.task, under("columns", measured)):
         return miswired
     sizes = size.Sizes(setup, under("size", measured))
     frozen = sizes.frozen()
@@ -57,7 +71,7 @@ def _judge(case: Case) -> list[Finding]:
                 f"contexts, and this run has {case.contexts}."
             )
         ]
-    found = leaks.judge(under("leaks", case.measured))
+    found = leaks.judge(case.setup, under("leaks", case.measured))
     spaces = [space for space in _spaces(case.setup) if _was_measured(space, case.measured)]
     for space in spaces:
         evidence = under(space.noun, case.measured)
@@ -68,8 +82,8 @@ def _judge(case: Case) -> list[Finding]:
             found += obstacle if space is spaces[0] else []
         else:
             found += _judge_states(case) if space is STATES else response.judge(space, case)
-    if verdicts := [finding for finding in found if finding.id != "too-few-contexts"]:
-        found = verdicts
+    if any(f.id != "too-few-contexts" and not leaks.is_noise(case.setup, f.id) for f in found):
+        found = [finding for finding in found if finding.id != "too-few-contexts"]
     found += informative.judge_returns(under("task", case.measured))
     first_of_each: dict[str, Finding] = {}
     for finding in found:

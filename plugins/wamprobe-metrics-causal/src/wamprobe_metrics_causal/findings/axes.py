@@ -19,13 +19,13 @@ _WIDEST = 16
 """A wider group without declared axes is only tested for reversal."""
 _WORTH = 0.01
 """A more complex wiring must gain this share of the best possible fit."""
-_MIXED = 0.7, 0.4
+MIXED = 0.7, 0.4
 """The cosine with the truth after rewiring, and the least that its interval may reach."""
-_REMOVED = 0.5, 0.25
+REMOVED = 0.5, 0.25
 """The share of the squared error that rewiring must remove."""
 _REVERSED = 0.5, 0.2
 """The cosine or the gain with the truth reversed. Noise lowers the one, and weakness the other."""
-_SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong")
+SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong")
 
 
 def _axes(group: StateGroup) -> tuple[str, ...]:
@@ -122,7 +122,7 @@ def judge(setup: Setup, measured: Measured) -> list[Finding]:
     mixed = [
         fit
         for fit in fits
-        if not fit.is_reversal and fit.cosine.above(*_MIXED) and fit.removed.above(*_REMOVED)
+        if not fit.is_reversal and fit.cosine.above(*MIXED) and fit.removed.above(*REMOVED)
     ]
     if mixed:
         faults = "; ".join(f"in {fit.group.name!r}, {fit.describe()}" for fit in mixed)
@@ -134,7 +134,7 @@ def judge(setup: Setup, measured: Measured) -> list[Finding]:
                 {label.format(fit.group.name): fit.removed.estimate() for fit in mixed},
                 check_next="Compare the order and signs of the action and state columns with "
                 "those of the training data. Images count y downwards; simulators seldom do.",
-                explains=_SYMPTOMS,
+                explains=SYMPTOMS,
             )
         ]
     opposite = [
@@ -152,7 +152,7 @@ def judge(setup: Setup, measured: Measured) -> list[Finding]:
                 {label.format(fit.group.name): fit.gain.estimate() for fit in opposite},
                 check_next="Check the sign of the actions, and that a predicted change is added "
                 "to the state and was trained as next minus current.",
-                explains=_SYMPTOMS,
+                explains=SYMPTOMS,
             )
         ]
     return []

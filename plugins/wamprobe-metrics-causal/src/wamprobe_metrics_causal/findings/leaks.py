@@ -1,4 +1,4 @@
-"""`reads-action-name` and `reads-goal`: the answer changes with what should not matter.
+"""`reads-action-name`, `reads-batch-position`, `reads-goal`: what should not matter does.
 
 Sampling noise moves a probe's answer as a leak does. So where a probe saw a change, the model is
 asked once more, as a control.
@@ -6,7 +6,7 @@ asked once more, as a control.
 
 import numpy as np
 
-from wamprobe import Array, Finding, Trial
+from wamprobe import Array, Finding, Setup, Trial
 
 from ..probes import answers, derangement, masked_actions, mean_moves, reorder
 from ..spaces import WHOLE, Space
@@ -23,40 +23,43 @@ _SYMPTOMS = ("ignores-actions", "wrong-futures", "weak-effect", "noop-drift")
 
 def measure(trial: Trial, space: Space | None) -> dict[str, Array]:
     """[C,3] per leak, squared: the leak, the whole change and the true separation, or zeros."""
-    measured = dict.fromkeys(("name", "goal"), np.zeros((len(trial.chunk), 3)))
+    measured = dict.fromkeys(_FINDINGS, np.zeros((len(trial.chunk), 3)))
     if space is not None:
         effects = space.effects(trial)[WHOLE]
         suspect = _SUSPECT * effects.true_separation.sum()
-        for leak, change, size in (("name", "masked", _by_name), ("goal", "goal", _by_goal)):
+        for change, control in (("masked", _when_masked), ("goal", _by_goal)):
             if change in answers(trial):
-                sizes = np.stack([*size(trial, space, suspect), effects.true_separation**2], axis=1)
-                measured[leak] = sizes * effects.separated[:, None]
+                leaks, changed = control(trial, space, suspect)
+                for leak, leaked in leaks.items():
+                    sizes = np.stack([leaked, changed, effects.true_separation**2], axis=1)
+                    measured[leak] = sizes * effects.separated[:, None]
     return measured
 
 
-def _by_name(trial: Trial, space: Space, suspect: float) -> tuple[Array, Array]:
-    """Of the spread under masked actions, the leak is what changes places with the names."""
+def _when_masked(trial: Trial, space: Space, suspect: float) -> tuple[Measured, Array]:
+    """Of the spread under masked actions, what moves with the names, and what stays in its row."""
     masked = space.finals(trial, answers(trial)["masked"])
     spread = space.compare(trial, masked, masked)[WHOLE]
-    leak = np.zeros(len(trial.chunk))
+    leaks = dict.fromkeys(("name", "position"), np.zeros(len(trial.chunk)))
     if spread.predicted_separation.sum() > suspect:
         sources = derangement(trial)
         names = reorder(trial.query.names, sources)
         renamed = space.finals(trial, trial.ask(actions=masked_actions(trial), names=names))
-        expected = {name: reorder(part, sources) for name, part in masked.items()}
-        followed = space.compare(trial, renamed, expected)[WHOLE]
-        leak = np.nan_to_num(followed.gain()[0]) * spread.predicted_separation**2
-    return leak, spread.predicted_separation**2
+        moved = {name: reorder(part, sources) for name, part in masked.items()}
+        for leak, expected in (("name", moved), ("position", masked)):
+            followed = space.compare(trial, renamed, expected)[WHOLE]
+            leaks[leak] = np.nan_to_num(followed.gain()[0]) * spread.predicted_separation**2
+    return leaks, spread.predicted_separation**2
 
 
-def _by_goal(trial: Trial, space: Space, suspect: float) -> tuple[Array, Array]:
+def _by_goal(trial: Trial, space: Space, suspect: float) -> tuple[Measured, Array]:
     """Of the move under another goal, the leak is what exceeds that of simply asking again."""
     first = space.finals(trial, trial.predicted)
     move = mean_moves(first, space.finals(trial, answers(trial)["goal"]))[WHOLE]
     again = move
     if move.sum() > suspect:
         again = mean_moves(first, space.finals(trial, trial.ask()))[WHOLE]
-    return move**2 - again**2, move**2
+    return {"goal": move**2 - again**2}, move**2
 
 
 _FINDINGS = {
@@ -66,6 +69,14 @@ _FINDINGS = {
         "spread its futures by {:.0%} of the true separation.",
         "spread that follows the names, over the true separation",
         "Keep batch.action_names out of the model's input. A planner's candidates have no names.",
+    ),
+    "position": (
+        "reads-batch-position",
+        "Its answer depends on the row's place in the batch: with the same actions in every "
+        "branch, the place alone spreads its futures by {:.0%} of the true separation.",
+        "spread that stays with the rows, over the true separation",
+        "Run `wamprobe check` on it. Look for sorting or reshaping of rows, a row index used as an "
+        "input, or one noise stream for the whole batch in place of one per entry of batch.seeds.",
     ),
     "goal": (
         "reads-goal",
@@ -78,7 +89,12 @@ _FINDINGS = {
 }
 
 
-def judge(measured: Measured) -> list[Finding]:
+def is_noise(setup: Setup, finding: str) -> bool:
+    """A sampler that reads its position draws noise once per batch, which explains nothing else."""
+    return finding == "reads-batch-position" and setup.capabilities.stochastic
+
+
+def judge(setup: Setup, measured: Measured) -> list[Finding]:
     findings = []
     for leak, sizes in measured.items():
         leaked, changed, separation = sizes.T
@@ -86,7 +102,6 @@ def judge(measured: Measured) -> list[Finding]:
         if leaked.sum() > _OF_CHANGE * changed.sum() and squared.above(*np.square(_LEAK)):
             name, text, label, advice = _FINDINGS[leak]
             size = squared.root()
-            findings.append(
-                Finding(name, text.format(size.value), {label: size}, advice, _SYMPTOMS)
-            )
+            symptoms = () if is_noise(setup, name) else _SYMPTOMS
+            findings.append(Finding(name, text.format(size.value), {label: size}, advice, symptoms))
     return findings

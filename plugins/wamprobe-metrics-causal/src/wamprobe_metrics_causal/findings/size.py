@@ -1,13 +1,17 @@
-"""`weak-effect`, `strong-effect` and `frozen-group`: how far each group moves."""
+"""`weak-effect`, `strong-effect` and `frozen-group`: how far each group moves.
+
+A low gain from effects of full length is no weakness, but `wrong-futures`.
+"""
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Finding, Setup, Trial, format_number
+from wamprobe import Array, Estimate, Finding, Setup, Trial, format_number
 
-from ..accuracy import paths
+from ..accuracy import Paths, paths
 from ..effects import dot, length
 from ..spaces import STATES, WHOLE, positions, resolution
+from .axes import centred
 from .support import NOISE, Measured, Quantity, listed, ratio, too_few
 
 _WEAK = 0.8, 0.9
@@ -24,7 +28,8 @@ _STILL = 0.1
 def measure(trial: Trial) -> dict[str, Array]:
     """Per part, [C,4]: the sums of p·y, y·y and p·p over what truly moves, and room for noise.
 
-    `effect` takes p and y between branches, and `move` from the start.
+    `effect` takes p and y between branches, and `move` from the start. `jitter` [C] is the part
+    of an effect's p·p that changes from step to step as sampling noise does.
     """
     effects = STATES.effects(trial)
     measured = {}
@@ -33,6 +38,7 @@ def measure(trial: Trial) -> dict[str, Array]:
         own = effects[suffix]
         products = own.dp_dy, own.dy_dy, own.dp_dp, 2 * noise[:, None]
         measured[f"effect/{suffix}"] = _sums(products, own.counted)
+        measured[f"jitter/{suffix}"] = _jitter(part) * own.counted.sum(axis=1)
         if suffix and "initial_state" in trial.task.provides:
             start = part.start(trial)[:, None]
             p, y = part.predicted[:, :, -1] - start, part.true[:, :, -1] - start
@@ -40,6 +46,15 @@ def measure(trial: Trial) -> dict[str, Array]:
             products = dot(p, y), dot(y, y), dot(p, p), noise[:, None]
             measured[f"move/{suffix}"] = _sums(products, moves)
     return measured
+
+
+def _jitter(part: Paths) -> Array:
+    if part.true.shape[2] < 3:
+        return np.zeros(len(part.true))
+    bends = centred(np.diff(part.predicted[:, :, -3:], 2, axis=2))
+    true_bends = centred(np.diff(part.true[:, :, -3:], 2, axis=2))
+    excess = (bends**2 - true_bends**2).sum(axis=(1, 2, 3)) / (bends.shape[1] - 1)
+    return np.asarray(excess / 3)  # A bend has 6 times the variance, and an effect twice.
 
 
 def _sums(products: tuple[Array, ...], counted: Array) -> Array:
@@ -57,6 +72,11 @@ class Sizes:
 
     def gain(self, suffix: str, of: str = "effect") -> Quantity:
         return ratio(*self.measured[f"{of}/{suffix}"].T[:2])
+
+    def _is_long_enough(self, suffix: str) -> bool:
+        _, true, predicted, room = self.measured[f"effect/{suffix}"].sum(axis=0)
+        noise = max(room, self.measured[f"jitter/{suffix}"].sum())
+        return bool(predicted - noise > _WEAK[0] ** 2 * true)
 
     def _is_still(self, group: str, of: str) -> bool:
         if f"{of}/{group}" not in self.measured:
@@ -105,10 +125,26 @@ class Sizes:
             for part, gain in gains.items()
             if gain.below(*_WEAK) and (gain.above(0, 0) or gain.near(0, *_NO_GAIN))
         }
+        astray = {part: weak.pop(part) for part in list(weak) if self._is_long_enough(part)}
         strong = {part: gain for part, gain in gains.items() if gain.above(*_STRONG)}
         return [
             *self._finding("weak-effect", "too little", weak, gains),
             *self._finding("strong-effect", "too much", strong, gains),
+            *self._astray(astray),
+        ]
+
+    def _astray(self, gains: dict[str, Quantity]) -> list[Finding]:
+        if not gains:
+            return []
+        where = "" if WHOLE in gains else f" on {_named(list(gains))}"
+        return [
+            Finding(
+                "wrong-futures",
+                f"Its effects{where} are large enough, but point the wrong way.",
+                _evidence(gains),
+                check_next="Check the order and signs of the action columns, and their frame of "
+                "reference, against the training data.",
+            )
         ]
 
     def _finding(
@@ -127,7 +163,7 @@ class Sizes:
             Finding(
                 name,
                 f"It responds {how}: {factor}.",
-                {f"effect_gain/{part}".rstrip("/"): g.estimate() for part, g in wrong.items()},
+                _evidence(wrong),
                 check_next="Check the scaling of actions and states, their units and the time "
                 "step. If these are right, the network has not yet learnt the effect's size.",
                 explains=("wrong-futures", *(["noop-drift"] if name == "strong-effect" else [])),
@@ -141,6 +177,10 @@ class Sizes:
             return []
         text = "These contexts cannot show whether it responds to the action by the right amount."
         return [too_few(text, {"effect_gain": found})]
+
+
+def _evidence(gains: dict[str, Quantity]) -> dict[str, Estimate]:
+    return {f"effect_gain/{part}".rstrip("/"): gain.estimate() for part, gain in gains.items()}
 
 
 def _factor(gain: Quantity) -> str:

@@ -120,13 +120,17 @@ def _judge_delay(suffix: str, delay: int, halves: Array) -> tuple[float, Finding
     )
 
 
+def responds_at_once(measured: Measured, suffix: str = WHOLE) -> bool:
+    return ratio(*under(suffix, measured)["onset"].T).above(*_RESPONDS)
+
+
 def _judge_part(setup: Setup, suffix: str, measured: Measured) -> list[Finding]:
     fits = {
         delay: fit
         for delay in _delays(setup)
-        if (fit := _judge_delay(suffix, delay, measured[str(delay)]))
+        if (fit := _judge_delay(suffix, delay, measured[f"{suffix}/{delay}"]))
     }
-    if fits and ratio(*measured["onset"].T).above(*_RESPONDS):
+    if fits and responds_at_once(measured, suffix):
         # A sluggish model trails the truth too, but it does not wait before it starts.
         fits = {delay: fit for delay, fit in fits.items() if delay < setup.capabilities.stride}
     return [max(fits.values(), key=lambda fit: fit[0])[1]] if fits else []
@@ -134,6 +138,6 @@ def _judge_part(setup: Setup, suffix: str, measured: Measured) -> list[Finding]:
 
 def judge(setup: Setup, measured: Measured) -> list[Finding]:
     for suffix in _parts(setup):
-        if found := _judge_part(setup, suffix, under(suffix, measured)):
+        if found := _judge_part(setup, suffix, measured):
             return found
     return []
