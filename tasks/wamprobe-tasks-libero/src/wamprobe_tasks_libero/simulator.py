@@ -75,6 +75,11 @@ class Simulator:
         self.env.sim.forward = lambda: None
         try:
             self._robot.control(action, policy_step=first)
+        except SystemError as error:  # Numba's disguise for a Ctrl-C that arrives in its code.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
         finally:
             del self.env.sim.forward
         mujoco.mj_step2(self.model, self.data)
