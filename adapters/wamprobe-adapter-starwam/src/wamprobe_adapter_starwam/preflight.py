@@ -108,6 +108,7 @@ def _memory(options: Options) -> Iterator[str]:
             min(released, path.stat().st_size / 1e9) if path and path.is_file() else released
         )
     # The network and the text encoder take turns. On a CPU, both are widened to float32.
+    free: float | None
     if options.device == "cpu":
         needed = max(2 * sizes["checkpoint"] + sizes["vae"], 3 * sizes["text_encoder"])
         free = psutil.virtual_memory().available / 1e9
