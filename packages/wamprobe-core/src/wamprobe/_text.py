@@ -5,26 +5,27 @@ from collections.abc import Sequence
 from ._statistics import Estimate
 
 
-def format_number(value: float | None) -> str:
-    """Three significant digits, but never rounded onto 1, which often means perfect."""
+def format_number(value: float | None, digits: int = 3) -> str:
+    """So many significant digits, and more rather than round onto 1, which often means perfect."""
     if value is None:
         return "null"
-    if 999.5 <= abs(value) < 1e7:
+    if 10**digits - 0.5 <= abs(value) < 1e7:
         return f"{value:.0f}"
-    if 1e-6 < abs(abs(value) - 1) < 5e-3:
-        return f"{value:.6f}".rstrip("0") if abs(abs(value) - 1) < 5e-4 else f"{value:.3f}"
-    return f"{value + 0.0:.3g}"
+    while digits < 7 and f"{abs(value):.{digits}g}" == "1":
+        digits += 1
+    return f"{value + 0.0:.{digits}g}"
 
 
 def format_estimate(estimate: Estimate) -> str:
-    """The value and its interval."""
-    value = format_number(estimate.value)
+    """The value and its interval, with the digits that tell the interval's ends apart."""
     if estimate.ci is None:
-        return value
+        return format_number(estimate.value)
     low, high = estimate.ci
     if low == high:
-        return f"{value} [all equal]"
-    return f"{value} [{format_number(low)}, {format_number(high)}]"
+        return f"{format_number(estimate.value)} [all equal]"
+    apart = (d for d in range(3, 7) if format_number(low, d) != format_number(high, d))
+    digits = next(apart, 3)
+    return "{} [{}, {}]".format(*(format_number(x, digits) for x in (estimate.value, low, high)))
 
 
 def printable(text: str) -> str:
