@@ -118,7 +118,7 @@ def test_workers_give_the_same_record_and_survive_their_parents_death(unbroken, 
     process.wait()
     assert start(tmp_path, "--workers", "2").wait() == 0
     assert content(tmp_path) == unbroken
-    assert len(list(tmp_path.glob("closed-*"))) == 2
+    assert len(list(tmp_path.glob("closed-*"))) >= 2  # An idle orphan closes its model too.
 
 
 def test_a_second_process_is_refused(unbroken, tmp_path):
