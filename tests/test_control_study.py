@@ -39,7 +39,7 @@ def test_the_blind_and_corrupted_models_are_what_they_are_called(runs):
     def value(key, model):
         return runs.offline.metric(key, model).value
 
-    gain = value("effect_gain", "state-d100-w128-s2000")
+    gain = value("effect_gain", "state-d100-w128-s8000")
     for model, factor in {"reversed": -1, "halved": 0.5, "shifted": 1, "state-blind": 0}.items():
         assert value("effect_gain", model) == pytest.approx(factor * gain, abs=1e-4)
     assert value("action_dependence/object", "object-frozen") == 0
