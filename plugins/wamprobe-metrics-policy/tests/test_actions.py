@@ -196,3 +196,11 @@ def test_clipped_steps_are_counted_and_a_slight_overshoot_is_not(steps, found):
     record = run(Policy(lambda row: [[0, -5]] * steps + [[0.21, 0]] * (8 - steps)), contexts=20)
     assert record.metric("clipped_actions").value == steps / 8
     assert [finding["id"] for finding in record.findings()] == found
+
+
+@pytest.mark.parametrize(("scale", "found"), [(1, ["actions-normalised"]), (300, [])])
+def test_actions_that_were_never_scaled_back_are_named(scale, found):
+    task = DotTask()
+    task.spec = attrs.evolve(task.spec, action_low=(0, 0), action_high=(512, 512))
+    record = run(Policy(lambda row: [[0.9 * scale, 0.2 * scale]] * 8), task, 8)
+    assert [finding["id"] for finding in record.findings()] == found

@@ -46,13 +46,17 @@ class RunRecord:
     path: Path | None = None
 
     def __repr__(self) -> str:
-        task = self.summary["task"]["name"]
-        return f"<RunRecord of {', '.join(self.tables)} on {len(self.context_ids)} {task} contexts>"
+        return f"<RunRecord of {', '.join(self.tables)} on {self.task_title}>"
 
     @property
     def results(self) -> list[dict[str, Any]]:
         """The lines of `results.jsonl`."""
         return [json.loads(line) for block in self.result_blocks() for line in block.splitlines()]
+
+    @property
+    def task_title(self) -> str:
+        task = self.summary["task"]
+        return str(task.get("title") or task["name"])
 
     @property
     def own_models(self) -> list[str]:

@@ -119,6 +119,8 @@ class TaskSpec:
     observation_size: int = 0
     gripper_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
     """Action columns that open or close a gripper."""
+    title: str = ""
+    """For headings, where the name alone does not say which task this is."""
     noop: str = ""
     """What the no-op is, in words."""
     control: Control | None = None

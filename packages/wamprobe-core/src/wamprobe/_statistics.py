@@ -15,6 +15,7 @@ RESAMPLES = 4000
 EXACT_UP_TO = 500
 """Above this many contexts, three moments stand in for resampling."""
 NO_WIDTH = "all contexts agree, so the interval has no width; that is not certainty"
+ROUGH = "an interval on fewer than 8 contexts is rough, and often far too wide"
 
 Bounds = tuple[float | None, float | None]
 
@@ -76,7 +77,7 @@ def estimate(
         low, high = mean + below, mean + above
     low = min(mean, low if floor is None else max(low, floor))
     high = max(mean, high if ceiling is None else min(high, ceiling))
-    note = NO_WIDTH if low == high else None
+    note = NO_WIDTH if low == high else ROUGH if n < 8 else None
     return Estimate(mean, (float(low), float(high)), n, undefined, note=note)
 
 

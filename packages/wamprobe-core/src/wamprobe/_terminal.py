@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._record import RunRecord
-from ._statistics import Estimate
+from ._statistics import ROUGH, Estimate
 from ._text import format_estimate, format_number, format_table, printable
 
 _MODELS_PER_TABLE = 3
@@ -19,8 +19,10 @@ def format_run(record: RunRecord) -> str:
     ids = list(models)
     for start in range(0, len(ids), _MODELS_PER_TABLE):
         blocks.append(
-            _profile({id_: models[id_] for id_ in ids[start : start + _MODELS_PER_TABLE]})
+            _profile(record, {id_: models[id_] for id_ in ids[start : start + _MODELS_PER_TABLE]})
         )
+    if any(e.get("note") == ROUGH for model in models.values() for e in model["metrics"].values()):
+        blocks.append(f"Note: {ROUGH}.")
     blocks += ["\n".join(_verdict(id_, models[id_])) for id_ in record.own_models]
     return "\n\n".join(blocks)
 
@@ -50,14 +52,14 @@ def no_findings(model: Mapping[str, Any]) -> str:
 
 def _heading(record: RunRecord) -> str:
     summary = record.summary
-    name = printable(summary["task"]["name"])
+    name = printable(record.task_title)
     return f"{name}: {summary['contexts']} contexts, seed {summary['seed']}"
 
 
-def _profile(models: Mapping[str, Any]) -> str:
-    rows = [["metric [95% interval]", *(cell for id_ in models for cell in (id_, "n"))]]
+def _profile(record: RunRecord, models: Mapping[str, Any]) -> str:
+    rows = [["metric [95% interval]", "unit", *(cell for id_ in models for cell in (id_, "n"))]]
     for key in dict.fromkeys(key for model in models.values() for key in model["metrics"]):
-        row = [key]
+        row = [key, record.card(key).unit]
         for model in models.values():
             entry = model["metrics"].get(key)
             row += [format_estimate(Estimate.from_dict(entry)), str(entry["n"])] if entry else "--"

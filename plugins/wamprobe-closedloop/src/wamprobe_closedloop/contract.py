@@ -47,7 +47,10 @@ class Contract:
         """The contract on this task. An option that is None takes its default."""
         for feature in ("scorer", "simulator"):
             if feature not in task.provides:
-                raise UsageError(f"closed loop needs a {feature}, and task {task.name!r} has none")
+                advice = f"; give it one with {feature}=" if feature in task.options else ""
+                raise UsageError(
+                    f"closed loop needs a {feature}, and task {task.name!r} has none{advice}"
+                )
         if planner not in PLANNERS:
             raise UsageError(f"there is no planner {planner!r}; {suggest(planner, PLANNERS)}")
         given = {name: value for name, value in options.items() if value is not None}

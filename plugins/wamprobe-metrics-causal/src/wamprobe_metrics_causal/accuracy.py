@@ -132,6 +132,10 @@ _ERROR_ORDER = (
     *("oracle = 0", "appearance-corrupted = 0", "oracle > noisy", "oracle > action-agnostic"),
     *("oracle > copy-last", "copy-last > wrong-direction"),
 )
+_POINTS_ADD_UP = (
+    "The distance is over all coordinates together, so three keypoints that are each 10 off give "
+    "17.3."
+)
 _ADE = MetricCard(
     name="state_ade",
     definition="Average displacement error. It is the Euclidean distance between predicted and "
@@ -141,7 +145,7 @@ _ADE = MetricCard(
     range=(0, None),
     direction="lower",
     misleads="It needs the task's own columns and units, and a group that moves far hides one "
-    "that moves little.",
+    f"that moves little. {_POINTS_ADD_UP}",
     reference_order=_ERROR_ORDER,
     interval="unbounded",
 )
@@ -150,7 +154,8 @@ _FDE = attrs.evolve(
     name="state_fde",
     definition="Final displacement error. It is the Euclidean distance between predicted and "
     "true positions at the last step, averaged over branches.",
-    misleads="It hides errors on the way, and a group that moves far hides one that moves little.",
+    misleads="It hides errors on the way, and a group that moves far hides one that moves little. "
+    f"{_POINTS_ADD_UP}",
     headline=True,
 )
 _DIRECTION = MetricCard(

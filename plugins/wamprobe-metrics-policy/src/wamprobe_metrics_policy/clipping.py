@@ -1,6 +1,19 @@
-"""Actions beyond the task's limits are clipped. How often, and when that is a fault."""
+"""Actions that do not fit the task's range: how often they are clipped, and wrong units."""
 
-from wamprobe import Array, Case, Diagnosis, Finding, Metric, MetricCard, TaskSpec, Trial, Values
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Case,
+    Diagnosis,
+    Finding,
+    Metric,
+    MetricCard,
+    TaskSpec,
+    Trial,
+    Values,
+    estimate,
+)
 
 from . import chunks
 
@@ -8,6 +21,8 @@ _OVERSHOOT = 0.05
 """Of an action's range. A sampler that aims at a limit, as for a gripper, passes it a little."""
 _LARGE, _CLEARLY_ABOVE = 0.25, 0.1
 """Limits on the share and on the bottom of its interval."""
+_WIDE, _NORMALISED = 100, 2
+"""Actions no larger than the second, in a range as wide as the first, were never scaled back."""
 
 
 def clipped_share(task: TaskSpec, actions: Array) -> Array:
@@ -40,7 +55,35 @@ clipped_actions = Metric(
 )
 
 
+def _measure(trial: Trial) -> dict[str, Array]:
+    """[C]: whether every action with a wide range stays near -1..1 or 0..1."""
+    wide = np.subtract(trial.task.action_high, trial.task.action_low) >= _WIDE
+    assert trial.predicted.actions is not None
+    small = np.abs(trial.predicted.actions[..., wide]) <= _NORMALISED
+    return {"normalised": (small.all(axis=(1, 2, 3)) & wide.any()).astype(np.float64)}
+
+
 def _judge(case: Case) -> list[Finding]:
+    return _normalised(case) or _clipped(case)
+
+
+def _normalised(case: Case) -> list[Finding]:
+    share = estimate(case.measured["normalised"], bounds=(0, 1), bounded=True)
+    if not share.ci or share.ci[0] < 0.5:
+        return []
+    task = case.setup.task
+    return [
+        Finding(
+            "actions-normalised",
+            f"Its actions stay within ±{_NORMALISED:g}, where the task takes "
+            f"{min(task.action_low):g} to {max(task.action_high):g}.",
+            {"share of contexts where they do": share},
+            check_next="Actions are in the task's own units. Undo the policy's normalisation.",
+        )
+    ]
+
+
+def _clipped(case: Case) -> list[Finding]:
     share = case.metrics.get("clipped_actions")
     if not (share and share.value and share.ci):
         return []
@@ -58,4 +101,4 @@ def _judge(case: Case) -> list[Finding]:
     ]
 
 
-DIAGNOSIS = Diagnosis(_judge, requires=("actions",))
+DIAGNOSIS = Diagnosis(_judge, _measure, requires=("actions",))

@@ -80,7 +80,7 @@ class Content:
     def title(self) -> str:
         ids = list(self.own_models)
         who = " and ".join(ids) if len(ids) <= 2 else f"{len(ids)} models"
-        return f"{who} on {self.summary['task']['name']}"
+        return f"{who} on {self.record.task_title}"
 
     @property
     def subtitle(self) -> str:

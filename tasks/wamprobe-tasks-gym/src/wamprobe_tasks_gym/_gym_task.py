@@ -141,6 +141,7 @@ class GymTask(SimulatorTask):
         libraries = ["mujoco"] * environments.runs_mujoco(self.env)
         return TaskSpec(
             name="gym",
+            title=self.env.spec.id if self.env.spec else type(self.env.unwrapped).__name__,
             horizon=options["horizon"],
             branches=options["branches"],
             action_low=self._actions.low,

@@ -82,6 +82,7 @@ class Libero(SimulatorTask):
         self._observed_columns = self._find_observed_columns(observation)
         self.spec = TaskSpec(
             name="libero",
+            title=f"libero {self._problem.suite} {task} ({self._problem.instruction})",
             horizon=horizon,
             branches=branches,
             action_low=[-1] * 7,

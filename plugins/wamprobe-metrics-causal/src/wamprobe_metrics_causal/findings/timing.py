@@ -115,7 +115,8 @@ def _judge_delay(suffix: str, delay: int, halves: Array) -> tuple[float, Finding
         {f"share of squared error gone when shifted by {count}": share.estimate()},
         check_next="Step 0 of a prediction is the state after the first action. Check that the "
         "output does not start with the initial state or skip a step, and that training paired "
-        "each action with the state that it led to.",
+        "each action with the state that it led to. A model that leaves out a controller's lag "
+        "looks early too.",
         explains=("wrong-futures",),
     )
 
