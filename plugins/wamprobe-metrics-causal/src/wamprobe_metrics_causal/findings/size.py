@@ -101,7 +101,7 @@ class Sizes:
         for group, of in frozen.items():
             label = "effect_gain" if of == "effect" else "predicted over true displacement"
             evidence[f"{label}/{group}"] = self.gain(group, of).estimate()
-        never = "never moves" if set(frozen.values()) == {"move"} else "lets no action move"
+        never = "never moves" if set(frozen.values()) == {"move"} else "its actions hardly move"
         return [
             Finding(
                 "frozen-group",
