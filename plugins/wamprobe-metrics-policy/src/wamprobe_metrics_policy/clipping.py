@@ -60,7 +60,7 @@ def _measure(trial: Trial) -> dict[str, Array]:
     wide = np.subtract(trial.task.action_high, trial.task.action_low) >= _WIDE
     assert trial.predicted.actions is not None
     small = np.abs(trial.predicted.actions[..., wide]) <= _NORMALISED
-    return {"normalised": (small.all(axis=(1, 2, 3)) & wide.any()).astype(np.float64)}
+    return {"normalised": np.asarray(small.all(axis=(1, 2, 3)) & wide.any(), dtype=np.float64)}
 
 
 def _judge(case: Case) -> list[Finding]:
