@@ -34,7 +34,7 @@ from ._spec import Control, StateGroup, TaskSpec, View
 from ._statistics import Estimate, estimate
 from ._storage import replacing, sha256_of, writing_to
 from ._task import Candidates, Contexts, Futures, Task
-from ._terminal import format_overview, format_run, no_findings
+from ._terminal import format_run, no_findings
 from ._text import format_estimate, format_number, format_table, printable
 
 __all__ = [
@@ -100,7 +100,6 @@ __all__ = [
     "evaluate",
     "format_estimate",
     "format_number",
-    "format_overview",
     "format_run",
     "format_table",
     "hookimpl",

@@ -56,18 +56,8 @@ def build_record(
             weights=table.weights,
             marks={mark: _estimates(marked) for mark, marked in marks.items()},
         )
-        shown = {}
-        if offers := [offer for part in parts[index] for offer in part["examples"]]:
-            key = str(row.example_metric)
-            for kind, offer in choose_examples(offers, cards[key], table.values[key]).items():
-                value = float(table.values[key][offer["index"]])
-                examples[file := f"{EXAMPLES}/{index}-{kind}.npz"] = offer["arrays"]
-                shown[kind] = {
-                    "context_id": context_ids[offer["index"]],
-                    "metric": key,
-                    "value": None if np.isnan(value) else value,
-                    "file": file,
-                }
+        shown = _examples(row, index, parts[index], table, cards, context_ids)
+        examples.update({entry["file"]: entry.pop("arrays") for entry in shown.values()})
         # A diagnosis whose metrics are all null had nothing to look at.
         defined = {key.partition("/")[0] for key, entry in entries[index].items() if entry["n"]}
         models[row.id] = {
@@ -109,6 +99,32 @@ def build_record(
         },
     }
     return RunRecord(_as_stored(summary), context_ids, tables, examples)
+
+
+def _examples(
+    row: Row,
+    index: int,
+    parts: Sequence[Mapping[str, Any]],
+    table: Table,
+    cards: Mapping[str, MetricCard],
+    context_ids: Sequence[str],
+) -> Entries:
+    """The summary's entries for the worst and the typical context, each with its `arrays`."""
+    key = row.example_metric
+    offers = [offer for part in parts for offer in part["examples"]]
+    if not (key and offers):
+        return {}
+    shown = {}
+    for kind, offer in choose_examples(offers, cards[key], table.values[key]).items():
+        value = float(table.values[key][offer["index"]])
+        shown[kind] = {
+            "context_id": context_ids[offer["index"]],
+            "metric": key,
+            "value": None if np.isnan(value) else value,
+            "file": f"{EXAMPLES}/{index}-{kind}.npz",
+            "arrays": offer["arrays"],
+        }
+    return shown
 
 
 def _layout(setup: Setup) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import numpy as np
 from wamprobe import Array, Case, Estimate, Finding, Trial
 
 from ..dependence import ads_effect
-from ..spaces import STATES, WHOLE, Space, judged
+from ..spaces import FRAMES, STATES, WHOLE, Space, judged
 from .support import Quantity, too_few, under
 
 _NO_SPREAD = 0.02, 0.05
@@ -64,14 +64,19 @@ def judge(space: Space, case: Case) -> list[Finding]:
     if association.count and not associated:
         text = f"Its {space.noun} differ between branches, but in ways unrelated to the action."
         return [_ignores(case, text, evidence)]
+    advice = (
+        "Check that the actions have the order, sign, scale and frame of reference of the training "
+        "data, and that row i of the output answers row i of the batch."
+    )
+    if space is FRAMES:
+        advice += " Look at the frames too: the right motion in inverted colours reads the same."
     return [
         Finding(
             "wrong-futures",
             f"Its {space.noun} change from branch to branch, but match the true branch no better "
             "than chance.",
             _as_in_profile(case, evidence),
-            check_next="Check that the actions have the order, sign, scale and frame of reference "
-            "of the training data, and that row i of the output answers row i of the batch.",
+            check_next=advice,
         )
     ]
 
