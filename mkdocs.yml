@@ -3,6 +3,7 @@ site_description: Counterfactual tests for robot world models
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 exclude_docs: |
   *.py
   __pycache__/
