@@ -23,13 +23,13 @@ def test_every_card_holds_on_states(task):
         assert oracle <= noisy < noisier, metric
 
 
-@pytest.mark.parametrize("task", ["pusht", "fetch-pick"])
+@pytest.mark.parametrize("task", TASKS)
 def test_every_card_holds_on_frames(task, tmp_path, monkeypatch):
     monkeypatch.setenv("WAMPROBE_CACHE", str(tmp_path))
     small = f"{task},size=32,horizon=4,branches=4"
     record = wamprobe.evaluate(MODELS, small, 4, metrics="pixel,pixel_effect_direction")
     assert record.metric("pixel_effect_direction", "oracle").value == pytest.approx(1)
-    assert record.metric("psnr", "appearance-corrupted").value < 10
+    assert record.metric("psnr", "appearance-corrupted").value < 15  # Greys invert to greys.
     assert broken_orders(record) == []
 
 
