@@ -70,7 +70,8 @@ def test_a_copy_loads_as_a_model_with_the_readmes_backend(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("check", adapter_checks(StateFutureAdapter(), "pointmass"), ids=str)
 def test_conformance(check):
-    check()
+    if reason := check():
+        pytest.skip(reason)
 
 
 @pytest.mark.parametrize("form", [np.array, tuple, lambda path: [np.array(p) for p in path]])

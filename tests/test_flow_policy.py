@@ -40,8 +40,8 @@ def test_seeds_take_different_paths_to_the_goal(record):
 
 
 def test_the_example_conforms(model):
-    for check in adapter_checks(model, "pointmass"):
-        check()
+    skipped = [check.name for check in adapter_checks(model, "pointmass") if check()]
+    assert skipped == ["actions-reach-the-model"]  # A policy takes none.
 
 
 def test_a_steady_stub_moves_a_centimetre_a_step():

@@ -1,6 +1,7 @@
 """The schemas, and a stored run of format 1, which every later release must open whole."""
 
 import json
+import shlex
 import shutil
 from importlib import resources
 from pathlib import Path
@@ -71,3 +72,20 @@ def test_a_stored_run_opens_whole(name, tmp_path):
     cli("report", folder)
     assert "noisy" in (folder / "report.md").read_text()
     cli("compare", folder, "--old-model=noisy", "--new-model=noisy", "--gate=top1_regret:0")
+
+
+@pytest.mark.parametrize("name", ["run", "closed-loop"])
+def test_a_stored_run_pairs_with_a_fresh_one(name, tmp_path, monkeypatch):
+    """A changed seed stream or fingerprint would part users' stored runs from their new ones."""
+    stored = wamprobe.RunRecord.load(STORED / name)
+    monkeypatch.chdir(tmp_path)
+    cli(*shlex.split(stored.summary["provenance"]["command"])[1:])
+    fresh = wamprobe.RunRecord.load(tmp_path / name)
+    assert fresh.context_ids == stored.context_ids
+    for model, table in stored.tables.items():
+        for key, values in table.values.items():
+            if fresh.summary["cards"][key.partition("/")[0]].get("version", 1) == 1:
+                assert fresh.tables[model].values[key] == pytest.approx(values, nan_ok=True), key
+    paired = wamprobe.compare(stored, fresh, ["top1_regret:0"])
+    assert "top1_regret" in {difference.metric for difference in paired.differences}
+    assert not [verdict for verdict in paired.gates if verdict.status == "fail"]

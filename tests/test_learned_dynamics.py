@@ -61,7 +61,7 @@ def test_only_the_twin_with_actions_identifies_branches(twins, predicts, prefix,
     assert [finding["id"] for finding in record.findings("blind")] == ["ignores-actions"]
     assert record.findings("conditioned") == []
     for check in adapter_checks(models[-1], "blockpush"):
-        check()
+        assert check() is None
 
 
 def test_training_contexts_are_not_the_probed_ones():

@@ -237,8 +237,8 @@ def test_a_run_gives_the_actions_of_starwams_own_pipeline(tiny, tmp_path, monkey
 
 def test_conformance(tiny, task):
     with closing(StarWAM(**tiny.options)) as adapter:
-        for check in adapter_checks(adapter, task):
-            check()
+        skipped = [check.name for check in adapter_checks(adapter, task) if check()]
+    assert skipped == ["actions-reach-the-model"]  # A policy takes none.
 
 
 def test_a_training_checkpoint_loads_as_the_flat_one(tiny, task, tmp_path):

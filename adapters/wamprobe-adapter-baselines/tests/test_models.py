@@ -40,10 +40,10 @@ def test_the_packs():
     assert registry.names("adapters", pack="marks") == ["oracle", "copy-last"]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_conformance(name):
-    for check in adapter_checks(name, DotTask()):
-        check()
+@pytest.mark.parametrize("check", [c for name in NAMES for c in adapter_checks(name)], ids=str)
+def test_conformance(check):
+    if reason := check():
+        pytest.skip(reason)
 
 
 def test_oracle_and_its_inverted_twin():

@@ -53,7 +53,7 @@ def test_every_input_and_output_crosses_exactly(served, connected):
 
 def test_a_served_model_conforms(served):
     for check in adapter_checks(RemoteModel(served(DotModel(**EVERYTHING))), DotTask()):
-        check()
+        assert check() is None
 
 
 class FitsTheTask:

@@ -26,10 +26,10 @@ def test_the_demo_pack():
     assert wamprobe.Registry().names("tasks", pack="demo") == NAMES
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_conformance(name):
-    for check in task_checks(name):
-        check()
+@pytest.mark.parametrize("check", [c for name in NAMES for c in task_checks(name)], ids=str)
+def test_conformance(check):
+    if reason := check():
+        pytest.skip(reason)
 
 
 def test_contexts_differ_in_substance_and_none_is_solved(chunk):

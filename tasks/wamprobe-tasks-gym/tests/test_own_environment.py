@@ -122,8 +122,8 @@ def test_registered_environments_restore_exactly(env_id):
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "FetchPickAndPlace-v4"])
 def test_conformance(env_id):
     task = GymTask(env_id, horizon=3, branches=2, warmup=4)
-    for check in task_checks(task, contexts=2)[:-1]:
-        check()
+    skipped = {check.name for check in task_checks(task, contexts=2)[:-1] if check()}
+    assert skipped <= {"restore-matches-fresh-process", "advance-matches-rollout"}
     task.close()
 
 
