@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from wamprobe import Registry, Table, UsageError, compare, evaluate
-from wamprobe._paired import adjusted_p_values
+from wamprobe._stats.paired import adjusted_p_values
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 NAMES = [f"m{index}" for index in range(6)]

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from wamprobe import ModelError, Registry, RunRecord, UsageError, _journal, evaluate
+from wamprobe import ModelError, Registry, RunRecord, UsageError, evaluate
+from wamprobe._engine import journal
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 MODEL = """
@@ -38,12 +39,12 @@ class Slow(DotModel):
 """
 LAUNCHER = """
 import sys
-import wamprobe._journal
+import wamprobe._engine.journal
 from wamprobe import Factory, Registry, hookimpl
 from wamprobe.cli import main
 from wamprobe.testing import FINAL_ERROR
 
-wamprobe._journal.SAVE_EVERY = 0.015
+wamprobe._engine.journal.SAVE_EVERY = 0.015
 
 class Plugin:
     @hookimpl
@@ -220,7 +221,7 @@ def test_a_full_disk_is_one_message_and_the_run_continues(tmp_path, monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        patch.setattr(_journal, "SAVE_EVERY", 0)
+        patch.setattr(journal, "SAVE_EVERY", 0)
         with pytest.raises(UsageError, match="No space left"):
             run(Flaky(), tmp_path, 64)
     assert not Path(tmp_path, "summary.json").exists()

@@ -3,39 +3,39 @@
 This module, `wamprobe.cli` and `wamprobe.testing` are all that users and plugins import.
 """
 
-from ._adapter import Batch, Cost, ModelCapabilities, Prediction, WAMAdapter
-from ._arrays import Array, to_numpy
-from ._card import MetricCard
-from ._chunk import Chunk, Query
-from ._cost import measure
-from ._errors import CheckError, ModelError, PredictionError, UsageError, WAMProbeError, blame
-from ._evaluation import Evaluation
-from ._executors import Executor, Local, Pool, Work, pickled
-from ._findings import Case, Diagnosis, Finding
-from ._gates import Comparison, compare
-from ._hookspecs import Factory, hookimpl
-from ._limits import LIMITS, check_limit
-from ._loading import load_adapter, load_attribute, load_task
-from ._metric import Curve, Metric, Result, TaskDiagnostic, Trial, Values
-from ._model import DirectModel, Model, Outputs
-from ._options import call_with_options, parse_spec, suggest
-from ._plan import largest_chunk
-from ._provenance import describe_model
-from ._record import Reporter, RunRecord, Table
-from ._redaction import scrub
-from ._registry import Registry
-from ._restore_check import check_restore
-from ._run import evaluate, run_evaluation
-from ._seeds import derive_seeds, normal, uniform
-from ._session import Session
-from ._setup import Setup
-from ._simulator import Reading, SimulatorTask
-from ._spec import Control, StateGroup, TaskSpec, View
-from ._statistics import Estimate, estimate
-from ._storage import replacing, sha256_of, writing_to
-from ._task import Candidates, Contexts, Futures, Task
-from ._terminal import format_run, no_findings
-from ._text import format_estimate, format_number, format_table, printable
+from ._api.adapter import Batch, Cost, ModelCapabilities, Prediction, WAMAdapter
+from ._api.card import MetricCard
+from ._api.chunk import Chunk, Query
+from ._api.diagnosis import Case, Diagnosis, Finding
+from ._api.metric import Curve, Metric, Result, TaskDiagnostic, Trial, Values
+from ._api.setup import Setup
+from ._api.spec import Control, StateGroup, TaskSpec, View
+from ._api.task import Candidates, Contexts, Futures, Task
+from ._base.arrays import Array, to_numpy
+from ._base.errors import CheckError, ModelError, PredictionError, UsageError, WAMProbeError, blame
+from ._base.limits import LIMITS, check_limit
+from ._base.options import call_with_options, parse_spec, suggest
+from ._base.redaction import scrub
+from ._base.seeds import derive_seeds, normal, uniform
+from ._base.storage import replacing, sha256_of, writing_to
+from ._compare.gates import Comparison, compare
+from ._engine.evaluation import Evaluation
+from ._engine.executors import Executor, Local, Pool, Work, pickled
+from ._engine.plan import largest_chunk
+from ._engine.provenance import describe_model
+from ._engine.run import evaluate, run_evaluation
+from ._engine.session import Session
+from ._models.cost import measure
+from ._models.model import DirectModel, Model, Outputs
+from ._plugins.hookspecs import Factory, hookimpl
+from ._plugins.loading import load_adapter, load_attribute, load_task
+from ._plugins.registry import Registry
+from ._record.record import Reporter, RunRecord, Table
+from ._record.terminal import format_run, no_findings
+from ._record.text import format_estimate, format_number, format_table, printable
+from ._stats.intervals import Estimate, estimate
+from ._tasks.restore_check import check_restore
+from ._tasks.simulator import Reading, SimulatorTask
 
 __all__ = [
     "LIMITS",

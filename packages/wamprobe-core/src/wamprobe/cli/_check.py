@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import click
 
-from .._errors import CheckError, UsageError, WAMProbeError, blame
-from .._limits import check_limit
-from .._loading import load_adapter, load_task
-from .._text import printable
+from .._base.errors import CheckError, UsageError, WAMProbeError, blame
+from .._base.limits import check_limit
+from .._plugins.loading import load_adapter, load_task
+from .._record.text import printable
 from ..testing import Check, adapter_checks, task_checks
 from ._shared import current_registry
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import attrs
 import click
 
-from .. import _gates
-from .._errors import UsageError
-from .._record import RunRecord
-from .._text import format_estimate, format_number, format_table, printable
+from .._base.errors import UsageError
+from .._compare import gates as _gates
+from .._record.record import RunRecord
+from .._record.text import format_estimate, format_number, format_table, printable
 
 
 @click.command()

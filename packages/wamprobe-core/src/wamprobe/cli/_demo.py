@@ -6,10 +6,10 @@ from pathlib import Path
 import attrs
 import click
 
-from .._errors import UsageError
-from .._evaluation import Evaluation
-from .._folder import RunFolder
-from .._terminal import format_overview
+from .._base.errors import UsageError
+from .._engine.evaluation import Evaluation
+from .._engine.folder import RunFolder
+from .._record.terminal import format_overview
 from ._shared import RunOptions, current_registry, execute, run_options
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from .._errors import ModelError, UsageError, WAMProbeError
-from .._registry import Registry
+from .._base.errors import ModelError, UsageError, WAMProbeError
+from .._plugins.registry import Registry
 
 
 class _Terminated(BaseException):

@@ -9,8 +9,8 @@ from string import Template
 
 import click
 
-from .._errors import UsageError
-from .._storage import writing_to
+from .._base.errors import UsageError
+from .._base.storage import writing_to
 from ._shared import current_registry
 
 _TRY_IT = {

@@ -5,8 +5,8 @@ import textwrap
 
 import click
 
-from .._errors import UsageError
-from .._registry import KINDS
+from .._base.errors import UsageError
+from .._plugins.registry import KINDS
 from ._shared import current_registry
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from .._errors import UsageError
-from .._folder import write_reports
-from .._record import RunRecord
-from .._storage import writing_to
+from .._base.errors import UsageError
+from .._base.storage import writing_to
+from .._engine.folder import write_reports
+from .._record.record import RunRecord
 from ._shared import current_registry
 
 

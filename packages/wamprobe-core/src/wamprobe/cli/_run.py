@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .._evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
+from .._engine.evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
 from ._shared import (
     RunOptions,
     current_registry,

@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 import click
 
-from .._evaluation import DEFAULT_CONTEXTS, Evaluation
-from .._record import RunRecord
-from .._registry import Registry
-from .._run import load_executor, run_evaluation
-from .._terminal import format_run
+from .._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
+from .._engine.run import load_executor, run_evaluation
+from .._plugins.registry import Registry
+from .._record.record import RunRecord
+from .._record.terminal import format_run
 
 Command = Callable[..., Any]
 

@@ -1,6 +1,6 @@
 """Conformance checks, and a tiny task and model to test a plugin against core alone."""
 
-from .._orders import broken_orders
+from .._compare.orders import broken_orders
 from ._adapter_checks import adapter_checks
 from ._arrays import evaluate_arrays
 from ._conformance import Check

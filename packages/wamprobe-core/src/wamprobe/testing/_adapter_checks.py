@@ -8,18 +8,18 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .._adapter import Prediction
-from .._arrays import Array, to_numpy
-from .._card import MetricCard
-from .._chunk import Chunk, Query
-from .._errors import CheckError, PredictionError, blame
-from .._loading import load_adapter, load_instruments, load_task
-from .._metric import Metric, Trial, Values
-from .._model import DirectModel, Model, flatten
-from .._registry import Registry
-from .._run import evaluate
-from .._task import Task
-from .._validation import Validator
+from .._api.adapter import Prediction
+from .._api.card import MetricCard
+from .._api.chunk import Chunk, Query
+from .._api.metric import Metric, Trial, Values
+from .._api.task import Task
+from .._base.arrays import Array, to_numpy
+from .._base.errors import CheckError, PredictionError, blame
+from .._engine.run import evaluate
+from .._models.model import DirectModel, Model, flatten
+from .._models.validation import Validator
+from .._plugins.loading import load_adapter, load_instruments, load_task
+from .._plugins.registry import Registry
 from ._conformance import Check
 from ._dot import DotTask
 

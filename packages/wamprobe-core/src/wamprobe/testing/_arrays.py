@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._adapter import OUTPUTS, ModelCapabilities, Prediction
-from .._arrays import Array
-from .._chunk import Query
-from .._model import DirectModel
-from .._record import RunRecord
-from .._run import evaluate
-from .._spec import StateGroup, TaskSpec, View
-from .._task import Candidates, Contexts, Futures, Task
+from .._api.adapter import OUTPUTS, ModelCapabilities, Prediction
+from .._api.chunk import Query
+from .._api.spec import StateGroup, TaskSpec, View
+from .._api.task import Candidates, Contexts, Futures, Task
+from .._base.arrays import Array
+from .._engine.run import evaluate
+from .._models.model import DirectModel
+from .._record.record import RunRecord
 
 
 def evaluate_arrays(

@@ -6,13 +6,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .._adapter import Batch, ModelCapabilities, Prediction
-from .._arrays import Array
-from .._card import MetricCard
-from .._metric import Metric, Trial, Values
-from .._seeds import uniform
-from .._spec import Control, StateGroup, TaskSpec, View
-from .._task import Candidates, Contexts, Futures, Task
+from .._api.adapter import Batch, ModelCapabilities, Prediction
+from .._api.card import MetricCard
+from .._api.metric import Metric, Trial, Values
+from .._api.spec import Control, StateGroup, TaskSpec, View
+from .._api.task import Candidates, Contexts, Futures, Task
+from .._base.arrays import Array
+from .._base.seeds import uniform
 
 _STEP = 0.2
 

@@ -10,16 +10,16 @@ from concurrent.futures import ProcessPoolExecutor
 import attrs
 import numpy as np
 
-from .._chunk import Chunk
-from .._errors import CheckError, blame
-from .._loading import load_instruments, load_task
-from .._metric import Metric
-from .._orders import broken_orders
-from .._registry import Registry
-from .._restore_check import check_restore, require_same
-from .._run import evaluate
-from .._spec import View
-from .._task import Futures, Task
+from .._api.chunk import Chunk
+from .._api.metric import Metric
+from .._api.spec import View
+from .._api.task import Futures, Task
+from .._base.errors import CheckError, blame
+from .._compare.orders import broken_orders
+from .._engine.run import evaluate
+from .._plugins.loading import load_instruments, load_task
+from .._plugins.registry import Registry
+from .._tasks.restore_check import check_restore, require_same
 from ._conformance import Check
 
 

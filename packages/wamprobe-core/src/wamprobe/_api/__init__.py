@@ -1,0 +1,1 @@
+"""What plugins implement: tasks, adapters, predictors, readers, metrics, cards and diagnoses."""

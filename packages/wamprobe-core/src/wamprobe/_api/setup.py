@@ -1,0 +1,116 @@
+"""One model on one task: what it is given, and which metrics it can have."""
+
+import functools
+from collections.abc import Iterable
+
+import attrs
+
+from .._base.errors import UsageError
+from .adapter import ModelCapabilities
+from .spec import FEATURES, StateGroup, TaskSpec, View
+
+REQUIREMENTS = (
+    *("states", "frames", "latents", "actions", "ranking", "action_conditioned", "callable"),
+    *(feature for feature in FEATURES if feature != "latents"),
+)
+"""What a card may require."""
+
+
+@attrs.frozen
+class Setup:
+    """All that is known before the first prediction."""
+
+    task: TaskSpec
+    capabilities: ModelCapabilities
+    callable: bool = True
+    """False for stored predictions, which answer no further questions."""
+    encodes: bool = False
+    direct: bool = False
+    """True for reference models and stored predictions, which take no batches."""
+    cuda: bool = False
+    """Whether CUDA is there where the model runs."""
+    shares_gpu: bool = False
+    """Whether another user's model is loaded in the same process."""
+
+    @functools.cached_property
+    def groups(self) -> tuple[StateGroup, ...]:
+        """The state groups that the model predicts, in its own order."""
+        declared = self.capabilities.state_groups
+        if not self.capabilities.states:
+            return ()
+        names = self.task.observed_groups if declared == "observation" else declared
+        return tuple(map(self.task.group, names)) or self.task.state_groups
+
+    @functools.cached_property
+    def views(self) -> tuple[View, ...]:
+        """The cameras that the model sees and, if it gives frames, predicts."""
+        model = self.capabilities
+        visual = model.frames or model.wants_goal_frames or (model.latents and self.encodes)
+        cameras = model.cameras or (tuple(self.task.cameras)[:1] if visual else ())
+        return tuple(
+            View(camera, model.frame_size or self.task.cameras[camera], model.stride)
+            for camera in cameras
+        )
+
+    def check(self) -> None:
+        """Refuse a model that asks for what the task cannot give."""
+        model, task = self.capabilities, self.task
+        problem = None
+        if unknown := [camera for camera in model.cameras if camera not in task.cameras]:
+            problem = f"has no camera {unknown[0]!r}; it has: {', '.join(task.cameras) or 'none'}"
+        elif model.frames and not task.cameras:
+            problem = "has no cameras, and the model predicts frames"
+        elif model.states and not task.state_groups:
+            problem = "has no states, and the model predicts them"
+        elif model.states and model.state_groups == "observation" and not task.observed_groups:
+            problem = "cannot read states from observations"
+        elif model.wants_goal_frames and "goal_frames" not in task.provides:
+            problem = "cannot draw the goal frames that the model wants"
+        elif task.horizon % model.stride:
+            problem = f"has a horizon of {task.horizon}, no multiple of the stride {model.stride}"
+        elif model.history > task.max_history:
+            problem = f"keeps a history of {task.max_history}, and the model wants {model.history}"
+        if problem:
+            raise UsageError(f"model {model.model_id!r} does not fit: task {task.name!r} {problem}")
+        self.groups  # noqa: B018 (raises for an unknown group)
+
+    def lacks(self, requirements: Iterable[str]) -> str | None:
+        """Why these requirements are not met, or None."""
+        return next(filter(None, map(self._lacks, requirements)), None)
+
+    def _lacks(self, requirement: str) -> str | None:
+        model, task = self.capabilities, self.task
+        match requirement:
+            case "states" if not task.state_groups:
+                return "the truth holds no states"
+            case "frames" if not task.cameras:
+                return "the truth holds no frames"
+            case "latents" if not self.callable and "latents" not in task.provides:
+                return "the truth holds no latents"
+            case "states" | "frames" | "latents" | "actions" if requirement not in model.outputs:
+                return f"the model declares no {requirement}"
+            case "latents" if "latents" not in task.provides and not (self.encodes and self.views):
+                return "the task has no frames" if self.encodes else "the model has no encode()"
+            case "ranking":
+                return self._lacks("returns") or self._lacks_scores()
+            case "action_conditioned" if not model.action_conditioned:
+                return "the model is not action-conditioned"
+            case "callable" if not self.callable:
+                return "stored predictions cannot be asked again"
+            case "returns" if "scorer" in task.provides:
+                return None
+            case feature if feature in FEATURES and feature not in (*task.provides, "latents"):
+                return f"the task {FEATURES[feature]}"
+        return None
+
+    def _lacks_scores(self) -> str | None:
+        if self.capabilities.scores:
+            return None
+        if not self.capabilities.states:
+            return "the model declares neither scores nor states"
+        if "scorer" not in self.task.provides:
+            return "the model declares no scores, and the task has no scorer"
+        needed = self.task.scorer_groups or [group.name for group in self.task.state_groups]
+        if missing := [name for name in needed if self.task.group(name) not in self.groups]:
+            return f"the scorer reads the group {missing[0]!r}, which the model does not predict"
+        return None

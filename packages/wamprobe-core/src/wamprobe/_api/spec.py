@@ -1,0 +1,189 @@
+"""What a task declares about itself. All of it is plain data that fits in JSON."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+import attrs
+
+from .._base.errors import UsageError
+from .._base.limits import check_limit
+
+FEATURES = {
+    "initial_state": "gives no initial state",
+    "initial_frame": "gives no initial frame",  # Said by stored tasks; a live one can always draw.
+    "noop": "marks no no-op branch",
+    "goal": "has no separate goal",
+    "goal_frames": "cannot draw its goal",
+    "scorer": "has no scorer",
+    "returns": "gives no true returns",
+    "success": "has no success test",
+    "latents": "holds no true latents",
+    "simulator": "has no simulator to try further actions in",
+    "drawing": "cannot draw arbitrary states",
+}
+"""What a task may provide, each with the words for its absence."""
+
+
+def _ints(values: Iterable[int]) -> tuple[int, ...]:
+    return tuple(int(value) for value in values)
+
+
+def _floats(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(float(value) for value in values)
+
+
+def _names(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(values)
+
+
+def _sorted_names(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(values)))
+
+
+def _sizes(cameras: Mapping[str, Iterable[int]]) -> dict[str, tuple[int, int]]:
+    return {name: (int(height), int(width)) for name, (height, width) in cameras.items()}
+
+
+@attrs.frozen
+class StateGroup:
+    """Columns of the state that belong together.
+
+    Only `position` groups enter distances. `flag` groups (0 or 1) get an accuracy, and `other`
+    groups (velocities, raw angles) are model inputs alone. `resolution` is the smallest effect
+    that matters. `axes` names the coordinates of one point; a group may hold several points.
+    """
+
+    name: str
+    indices: tuple[int, ...] = attrs.field(converter=_ints)
+    unit: str = ""
+    resolution: float | None = None
+    kind: Literal["position", "flag", "other"] = "position"
+    axes: tuple[str, ...] = attrs.field(default=(), converter=_names)
+
+    def __attrs_post_init__(self) -> None:
+        if self.kind not in ("position", "flag", "other"):
+            raise UsageError(f"group {self.name!r}: kind must be position, flag or other")
+        if not self.indices or min(self.indices) < 0:
+            raise UsageError(f"group {self.name!r} needs state columns, counted from 0")
+        if self.resolution is not None and not self.resolution >= 0:
+            raise UsageError(f"group {self.name!r}: resolution must be 0 or more")
+        if self.axes and len(self.indices) % len(self.axes):
+            raise UsageError(f"group {self.name!r}: its columns are no whole number of points")
+
+
+@attrs.frozen
+class View:
+    """A camera at a (height, width), with one frame after every `stride` actions."""
+
+    camera: str
+    size: tuple[int, int]
+    stride: int = 1
+
+
+@attrs.frozen
+class Control:
+    """A task's closed-loop defaults. A return within `tolerance` of the reference succeeds."""
+
+    steps: int
+    prefix: int
+    tolerance: float
+
+
+@attrs.frozen(kw_only=True)
+class TaskSpec:
+    """A task's layout, limits and features. Adapters get it in `setup`."""
+
+    name: str
+    horizon: int
+    branches: int
+    action_low: tuple[float, ...] = attrs.field(converter=_floats)
+    action_high: tuple[float, ...] = attrs.field(converter=_floats)
+    state_groups: tuple[StateGroup, ...] = ()
+    cameras: dict[str, tuple[int, int]] = attrs.field(factory=dict, converter=_sizes)
+    """Default (height, width) by name; the first is the main camera."""
+    provides: tuple[str, ...] = attrs.field(default=(), converter=_sorted_names)
+    """Keys of `FEATURES`."""
+    options: dict[str, Any] = attrs.field(factory=dict)
+    """Every option that changes contexts or truth, defaults included."""
+    versions: dict[str, str] = attrs.field(factory=dict)
+    """Versions of the simulator and of the task's own code."""
+    typical_motion: float = 1.0
+    """How far a branch usually moves the position groups."""
+    scorer_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    """The groups that the scorer reads; empty means all."""
+    observed_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    """The groups that `Task.state_from_observation` fills."""
+    observation_size: int = 0
+    gripper_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
+    """Action columns that open or close a gripper."""
+    title: str = ""
+    """For headings, where the name alone does not say which task this is."""
+    noop: str = ""
+    """What the no-op is, in words."""
+    control: Control | None = None
+    max_history: int = 8
+    chunk_size: int = 1024
+    """Most contexts per chunk; a slow simulator keeps it at a few seconds' work."""
+    context_count: int | None = None
+    """How many contexts exist, if they are stored rather than generated."""
+
+    def __attrs_post_init__(self) -> None:
+        check_limit("horizon", self.horizon)
+        check_limit("branches", self.branches, minimum=1 if self.context_count else 2)
+        for size in self.cameras.values():
+            for side in size:
+                check_limit("frame side", side)
+        if unknown := set(self.provides) - set(FEATURES):
+            raise UsageError(f"task {self.name!r} provides unknown features: {sorted(unknown)}")
+        columns = [index for group in self.state_groups for index in group.indices]
+        names = [group.name for group in self.state_groups]
+        if len(set(columns)) < len(columns) or len(set(names)) < len(names):
+            raise UsageError(f"task {self.name!r}: state groups share a name or a column")
+        if len(units := {group.unit for group in self.position_groups}) > 1:
+            raise UsageError(
+                f"task {self.name!r}: position groups must share one unit, not {sorted(units)}; "
+                "give the others the kind 'other'"
+            )
+
+    @property
+    def action_size(self) -> int:
+        return len(self.action_low)
+
+    @property
+    def state_size(self) -> int:
+        return max((max(group.indices) + 1 for group in self.state_groups), default=0)
+
+    @property
+    def position_groups(self) -> tuple[StateGroup, ...]:
+        return tuple(group for group in self.state_groups if group.kind == "position")
+
+    def group(self, name: str) -> StateGroup:
+        for group in self.state_groups:
+            if group.name == name:
+                return group
+        known = ", ".join(group.name for group in self.state_groups) or "none"
+        raise UsageError(f"task {self.name!r} has no state group {name!r}; it has: {known}")
+
+    def fingerprint(self, seed: int) -> str:
+        """Names the suite that this task makes from `seed`, whatever the number of contexts."""
+        recipe = [self.name, self.options, self.horizon, self.branches, seed]
+        return hashlib.sha256(json.dumps(recipe, sort_keys=True, default=str).encode()).hexdigest()
+
+    def context_ids(self, seed: int, indices: Iterable[int]) -> tuple[str, ...]:
+        """Ids that no other suite shares, and that are safe as folder names."""
+        prefix = f"{re.sub(r'[^A-Za-z0-9-]+', '-', self.name)}-{self.fingerprint(seed)[:8]}"
+        return tuple(f"{prefix}-{index:06d}" for index in indices)
+
+    def to_dict(self) -> dict[str, Any]:
+        return attrs.asdict(self)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`. Keys that a later release added are ignored."""
+        fields = {name: data[name] for name in attrs.fields_dict(cls) if name in data}
+        fields["state_groups"] = tuple(StateGroup(**g) for g in data.get("state_groups", ()))
+        fields["control"] = Control(**data["control"]) if data.get("control") else None
+        return cls(**fields)

@@ -1,0 +1,1 @@
+"""Plumbing that every layer uses: arrays, errors, limits, options, seeds, redaction and files."""

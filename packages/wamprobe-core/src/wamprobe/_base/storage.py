@@ -1,0 +1,78 @@
+"""Whole-or-nothing files, and trees of arrays stored without pickle."""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from .arrays import Array
+from .errors import UsageError
+
+DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
+"""What reading a missing or truncated file may raise."""
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn a failure to write into one message."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write to {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write `path` so that it is either complete or untouched. A kill litters only `scratch`."""
+    partial = (scratch or path.parent) / f".{uuid.uuid4().hex}.partial"
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def save_tree(path: Path, tree: Any) -> None:
+    """Store JSON data whose leaves may be arrays."""
+    # One zip member per array would cost more than computing a cheap chunk does.
+    blob = bytearray()
+
+    def stow(array: Array | np.generic) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
+        reference = {"__array__": [array.dtype.str, array.shape, len(blob), array.size]}
+        blob.extend(array.tobytes())
+        return reference
+
+    text = json.dumps(tree, default=stow)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("tree.json", text)
+        archive.writestr("arrays", bytes(blob))
+
+
+def load_tree(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        text, blob = archive.read("tree.json"), archive.read("arrays")
+
+    def fetch(node: dict[str, Any]) -> Any:
+        if "__array__" not in node:
+            return node
+        dtype, shape, offset, size = node["__array__"]
+        return np.frombuffer(blob, dtype, size, offset).reshape(shape).copy()
+
+    return json.loads(text, object_hook=fetch)

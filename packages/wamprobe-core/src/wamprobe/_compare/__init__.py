@@ -1,0 +1,1 @@
+"""Pairing two runs, and gates on their differences."""

@@ -1,0 +1,1 @@
+"""Running an evaluation: its plan, loop, executors, journal, provenance and folder."""

@@ -1,0 +1,114 @@
+"""Where a run's numbers come from: code, weights, software and hardware."""
+
+import contextlib
+import inspect
+import json
+import os
+import platform
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import blame
+from .._base.options import parse_spec
+from .._base.redaction import is_private, scrub
+from .._base.storage import sha256_of
+from .session import Session
+
+_LIBRARIES = ("numpy", "scipy", "torch", "numba", "jax", "mujoco", "gymnasium")
+
+
+def describe(session: Session) -> dict[str, Any]:
+    """The provenance that only the process with the model can know, safe to publish."""
+    evaluation = session.evaluation
+    models = {}
+    for source, model in zip(evaluation.models, session.models, strict=False):
+        with blame(f"the provenance of model {model.id!r}"):
+            declared = getattr(model.adapter, "provenance", None) or {}
+            described = describe_model(source, model.adapter)
+            described.update(declared() if callable(declared) else declared)
+        models[model.id] = scrub(described, evaluation.specs)
+    return {
+        "suite_fingerprint": session.plan.fingerprint,
+        "distributions": _distributions(session),
+        "commit": _commit(),
+        "models": models,
+        "hardware": _hardware(),
+        "software": {
+            "python": platform.python_version(),
+            "system": platform.system(),
+            **{name: _version(name) for name in _LIBRARIES if name in ("scipy", *sys.modules)},
+        },
+    }
+
+
+def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
+    """Digests of the code and files that an adapter was loaded from. Not yet scrubbed."""
+    return {
+        "source": source if isinstance(source, str) else type(adapter).__name__,
+        "code_sha256": _code_digest(source, adapter),
+        "files": _file_digests(source),
+    }
+
+
+def option_paths(source: Any) -> dict[str, Path]:
+    """The options of a model that name an existing file or folder, such as a checkpoint."""
+    options = parse_spec(source)[1] if isinstance(source, str) else {}
+    paths = {}
+    for key, text in options.items():
+        with contextlib.suppress(OSError, RuntimeError, ValueError):  # No path at all.
+            path = Path(text.rpartition(":")[0] if ".py:" in text else text).expanduser()
+            if text and key != "id" and not is_private(key) and path.exists():
+                paths[key] = path
+    return paths
+
+
+def _file_digests(source: Any) -> dict[str, dict[str, str]]:
+    paths = option_paths(source)
+    return {key: {"sha256": sha256_of(path)} for key, path in paths.items() if path.is_file()}
+
+
+def _code_digest(source: Any, adapter: Any) -> str | None:
+    location = parse_spec(source)[0].rpartition(":")[0] if isinstance(source, str) else ""
+    try:
+        file = location if location.endswith(".py") else inspect.getfile(type(adapter))
+        return sha256_of(Path(file).expanduser())
+    except (OSError, TypeError):  # Defined in a notebook.
+        return None
+
+
+def _distributions(session: Session) -> dict[str, str | None]:
+    """The plugins whose code was loaded or whose reports will be written."""
+    evaluation, instruments = session.evaluation, session.instruments
+    used = {spec.partition(",")[0].partition("://")[0].strip() for spec in evaluation.specs}
+    used.update(instruments.metrics, instruments.diagnostics, instruments.diagnoses)
+    used.update(row.id for row in session.plan.rows if row.is_mark)
+    used.update(evaluation.registry.names("reporters"), ["run", evaluation.kind])
+    return {
+        plugin.distribution: plugin.version
+        for plugin in evaluation.registry.plugins
+        if any(f.name in used for factories in plugin.factories.values() for f in factories)
+    }
+
+
+def _commit() -> str | None:
+    """WAMProbe's commit, which pip knows for an install from Git."""
+    origin = json.loads(metadata.distribution("wamprobe-core").read_text("direct_url.json") or "{}")
+    return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
+
+
+def _version(library: str) -> str | None:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _hardware() -> dict[str, Any]:
+    hardware: dict[str, Any] = {"machine": platform.machine(), "cpu_count": os.cpu_count()}
+    with contextlib.suppress(OSError, StopIteration), Path("/proc/cpuinfo").open() as lines:
+        hardware["cpu"] = next(x for x in lines if x.startswith("model name")).split(":")[1].strip()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        hardware["gpu"] = torch.cuda.get_device_name()
+    return hardware

@@ -1,0 +1,1 @@
+"""The predictors, which put questions to models, and the checks on their answers."""

@@ -1,0 +1,1 @@
+"""The hooks, the registry of what they list, and loading by name."""

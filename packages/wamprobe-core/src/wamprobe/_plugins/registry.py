@@ -1,0 +1,129 @@
+"""Finds plugins, and makes things by kind and name."""
+
+import os
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from typing import Any
+
+import attrs
+import pluggy
+
+from .._base.errors import UsageError, blame
+from .._base.options import call_with_options, suggest
+from . import builtin, hookspecs
+from .hookspecs import Factory
+
+KINDS = {
+    "adapters": "model",
+    "metrics": "metric",
+    "tasks": "task",
+    "reporters": "reporter",
+    "findings": "diagnosis",
+    "commands": "command",
+    "executors": "executor",
+}
+_EXTRAS = {
+    "gym": ("reacher", "pusher", "pusht", "fetch-push", "fetch-pick", "gym"),
+    "libero": ("libero",),
+    "torch": ("torch",),
+    "starwam": ("starwam",),
+    "ray": ("ray",),
+    "ewmbench": ("ewmbench", "scene_consistency", "dynamic_consistency"),
+}
+
+
+@attrs.frozen
+class Plugin:
+    """What one entry point adds, or why it failed to load."""
+
+    distribution: str
+    version: str | None
+    factories: Mapping[str, tuple[Factory, ...]] = attrs.field(factory=dict)
+    error: str | None = None
+
+
+class Registry:
+    """The installed plugins, or exactly the given ones. Core's own is always there.
+
+    `WAMPROBE_PLUGINS`, a comma-separated list of distributions, limits which installed ones load.
+    """
+
+    def __init__(self, plugins: Iterable[object] | None = None) -> None:
+        self._given = None if plugins is None else tuple(plugins)
+        self.plugins = [_load("wamprobe-core", metadata.version("wamprobe-core"), builtin)]
+        if self._given is not None:
+            for plugin in self._given:
+                name = getattr(plugin, "__name__", type(plugin).__name__)
+                self.plugins.append(_load(name, None, plugin))
+            return
+        allowed = os.environ.get("WAMPROBE_PLUGINS")
+        for entry in sorted(metadata.entry_points(group="wamprobe"), key=lambda e: e.name):
+            assert entry.dist
+            fields = entry.dist.metadata
+            if allowed is None or fields["Name"] in allowed.replace(" ", "").split(","):
+                self.plugins.append(_load(fields["Name"], fields["Version"], entry))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Registry, (self._given,)  # A worker finds its own plugins.
+
+    def factories(self, kind: str) -> list[Factory]:
+        return [factory for plugin in self.plugins for factory in plugin.factories.get(kind, ())]
+
+    def names(self, kind: str, pack: str | None = None) -> list[str]:
+        chosen = (f for f in self.factories(kind) if pack is None or pack in f.packs)
+        return list(dict.fromkeys(factory.name for factory in chosen))
+
+    def find(self, kind: str, name: str) -> tuple[Plugin, Factory]:
+        claims = [
+            (plugin, factory)
+            for plugin in self.plugins
+            for factory in plugin.factories.get(kind, ())
+            if factory.name == name
+        ]
+        if len(claims) > 1:
+            owners = " and ".join(plugin.distribution for plugin, _ in claims)
+            raise UsageError(f"the {KINDS[kind]} {name!r} is claimed by {owners}; uninstall one")
+        if not claims:
+            raise UsageError(self._unknown(kind, name))
+        return claims[0]
+
+    def create(self, kind: str, name: str, options: Mapping[str, str] | None = None) -> Any:
+        """Build one thing from options as the command line gives them."""
+        what = f"{KINDS[kind]} {name!r}"
+        with blame(what):
+            return call_with_options(self.find(kind, name)[1].load(), options or {}, what)
+
+    def _unknown(self, kind: str, name: str) -> str:
+        known = set(self.names(kind))
+        if kind == "metrics":
+            known.update(pack for factory in self.factories(kind) for pack in factory.packs)
+        advice = suggest(name, known)
+        installed = " ".join(plugin.distribution for plugin in self.plugins)
+        for extra, names in _EXTRAS.items():
+            if name.lower() in names and f"-{extra}" not in installed:
+                advice = f"in your clone of WAMProbe, run: pip install '.[{extra}]'"
+        broken = "".join(
+            f"\nThe plugin {plugin.distribution} failed to load: {plugin.error}"
+            for plugin in self.plugins
+            if plugin.error
+        )
+        return f"unknown {KINDS[kind]} {name!r}; {advice}{broken}"
+
+
+def _load(distribution: str, version: str | None, source: object) -> Plugin:
+    # A manager of its own, so that one plugin's failure is not another's.
+    manager = pluggy.PluginManager("wamprobe")
+    manager.add_hookspecs(hookspecs)
+    try:
+        manager.register(source.load() if isinstance(source, metadata.EntryPoint) else source)
+        manager.check_pending()
+        factories = {}
+        for kind in KINDS:
+            hook = getattr(manager.hook, f"wamprobe_{kind}")
+            if listed := tuple(factory for result in hook() for factory in result):
+                if not all(isinstance(factory, Factory) for factory in listed):
+                    raise TypeError(f"wamprobe_{kind} must list wamprobe.Factory objects")
+                factories[kind] = listed
+    except (Exception, SystemExit) as error:
+        return Plugin(distribution, version, error=f"{type(error).__name__}: {error}")
+    return Plugin(distribution, version, factories)

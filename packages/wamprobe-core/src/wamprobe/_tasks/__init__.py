@@ -1,0 +1,1 @@
+"""The two bases of tasks, the truth cache and the restore check."""

@@ -1,0 +1,225 @@
+"""The task interface on top of a simulator that is stepped one action at a time."""
+
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._api.spec import View
+from .._api.task import Contexts, Futures, Task
+from .._base.arrays import Array
+from .truth_cache import TruthCache
+
+_ATTEMPTS = 100
+
+
+@attrs.frozen(eq=False)
+class Reading:
+    """The simulator now. The arrays must be copies, which later steps leave alone."""
+
+    state: Array
+    observation: Array
+    proprio: Array = attrs.field(factory=lambda: np.zeros(0))
+    goal: Array = attrs.field(factory=lambda: np.zeros(0))
+    instruction: str = ""
+    reward: float = 0.0
+    """Of the last step; summed as the return where the task has no scorer."""
+    success: bool = False
+
+
+@attrs.frozen(eq=False)
+class _Step:
+    saved: Any
+    observation: Array
+    action: Array
+
+
+@attrs.frozen(eq=False)
+class _Snapshot:
+    saved: Any
+    reading: Reading
+    trail: tuple[_Step, ...]
+    """The steps that led here, from which history is drawn."""
+
+
+class SimulatorTask(Task):
+    """Write `begin`, `step`, `read`, `save`, `restore`, `propose` and, with cameras, `render`."""
+
+    cache_frames = False
+    """Keep rendered truth on disk. Set it only if `spec` identifies the simulator completely."""
+
+    @abstractmethod
+    def begin(self, index: int, rng: np.random.Generator) -> Iterable[Array]:
+        """Reset the simulator, then give the actions that lead to the context.
+
+        Each is stepped before the next is asked for, so a generator can steer. A context that
+        ends up solved is drawn again.
+        """
+
+    @abstractmethod
+    def step(self, action: Array) -> None:
+        """Apply one action [A]."""
+
+    @abstractmethod
+    def read(self) -> Reading:
+        """Called after a reset or a step, never straight after `restore`."""
+
+    @abstractmethod
+    def save(self) -> Any:
+        """Everything that decides the future."""
+
+    @abstractmethod
+    def restore(self, saved: Any) -> None:
+        """Return exactly to a saved state, whatever was reset or stepped since."""
+
+    def render(self, camera: str, size: tuple[int, int]) -> Array:
+        """The current frame [H,W,3], uint8 RGB, upright. It must not change the future."""
+        raise NotImplementedError(f"{self.spec.name} has no cameras")
+
+    def restore_context(self, contexts: Contexts, row: int) -> None:
+        """Put the simulator in one context, for example to pose it for a goal frame."""
+        self.restore(contexts.snapshots[row].saved)
+
+    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
+        snapshots = [self._start(int(i), int(s)) for i, s in zip(indices, seeds, strict=True)]
+        return _gather(snapshots, seeds, step=0)
+
+    def advance(self, contexts: Contexts, actions: Array) -> Contexts:
+        snapshots = []
+        for snapshot, sequence in zip(contexts.snapshots, actions, strict=True):
+            self.restore(snapshot.saved)
+            snapshots.append(self._follow(sequence, snapshot))
+        return _gather(snapshots, contexts.seeds, contexts.step + actions.shape[1])
+
+    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
+        rows = range(len(contexts))
+        cacheable = views and self.cache_frames and contexts.step == 0
+        if cacheable and (cache := TruthCache()).limit:
+            arrays = [self._cached(cache, contexts, row, actions[row], views) for row in rows]
+            cache.trim()
+        else:
+            arrays = [self._branch(contexts.snapshots[row], actions[row], views) for row in rows]
+        return self._futures(_stack(arrays), views)
+
+    def uninterrupted(self, indices: Array, seeds: Array, actions: Array) -> Futures:
+        arrays = []
+        for index, seed, (sequence,) in zip(indices, seeds, actions, strict=True):
+            self._start(int(index), int(seed))
+            arrays.append(_stack([self._record(sequence, ())]))
+        return self._futures(_stack(arrays), ())
+
+    def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
+        return np.stack([self._replay(snapshot, view, history) for snapshot in contexts.snapshots])
+
+    def past(self, contexts: Contexts, steps: int) -> tuple[Array, Array]:
+        observations = np.empty((len(contexts), steps, contexts.observation.shape[1]))
+        actions = np.zeros((len(contexts), steps, self.spec.action_size))
+        for row, snapshot in enumerate(contexts.snapshots):
+            trail = snapshot.trail[-steps:]
+            observations[row] = trail[0].observation if trail else snapshot.reading.observation
+            for position, step in enumerate(trail, start=steps - len(trail)):
+                observations[row, position], actions[row, position] = step.observation, step.action
+        return observations, actions
+
+    def _start(self, index: int, seed: int) -> _Snapshot:
+        rng = np.random.default_rng(seed)
+        for _ in range(_ATTEMPTS):
+            snapshot = self._follow(self.begin(index, rng))
+            if not snapshot.reading.success:
+                return snapshot
+        raise RuntimeError(f"{_ATTEMPTS} contexts in a row were already solved")
+
+    def _follow(self, actions: Iterable[Array], start: _Snapshot | None = None) -> _Snapshot:
+        trail = deque(start.trail if start else (), maxlen=self.spec.max_history)
+        reading = start.reading if start else None
+        for action in actions:
+            observation = (reading or self.read()).observation
+            trail.append(_Step(self.save(), observation, np.array(action, dtype=float)))
+            self.step(action)
+            reading = self.read()
+        return _Snapshot(self.save(), reading or self.read(), tuple(trail))
+
+    def _branch(
+        self, snapshot: _Snapshot, actions: Array, views: Sequence[View]
+    ) -> dict[str, Array]:
+        branches = []
+        for sequence in actions:
+            self.restore(snapshot.saved)
+            branches.append(self._record(sequence, views))
+        return _stack(branches)
+
+    def _cached(
+        self, cache: TruthCache, contexts: Contexts, row: int, actions: Array, views: Sequence[View]
+    ) -> dict[str, Array]:
+        snapshot, seed = contexts.snapshots[row], int(contexts.seeds[row])
+        # One fresh frame per view is in the key: no version tells of another driver or texture.
+        frames = [self._replay(snapshot, view, 1) for view in views]
+        return cache.fetch(
+            [self.spec.to_dict(), seed, repr(tuple(views))],
+            [contexts.state[row], actions, *frames],
+            lambda: self._branch(snapshot, actions, views),
+        )
+
+    def _record(self, actions: Array, views: Sequence[View]) -> dict[str, Array]:
+        readings = []
+        clips: list[list[Array]] = [[] for _ in views]
+        for count, action in enumerate(actions, start=1):
+            self.step(action)
+            readings.append(self.read())
+            drawn: dict[tuple[str, tuple[int, int]], Array] = {}
+            for view, clip in zip(views, clips, strict=True):
+                if count % view.stride == 0:
+                    shot = (view.camera, view.size)
+                    if shot not in drawn:
+                        drawn[shot] = np.array(self.render(*shot))
+                    clip.append(drawn[shot])
+        return {
+            "states": np.array([reading.state for reading in readings]),
+            "observations": np.array([reading.observation for reading in readings]),
+            "returns": np.array(sum(reading.reward for reading in readings)),
+            "success": np.array([reading.success for reading in readings]),
+            **{f"frames{number}": np.array(clip) for number, clip in enumerate(clips)},
+        }
+
+    def _replay(self, snapshot: _Snapshot, view: View, history: int) -> Array:
+        # A frame drawn straight after a restore can differ from the original, so step up to it.
+        trail = snapshot.trail[-history:]
+        self.restore(trail[0].saved if trail else snapshot.saved)
+        frames = []
+        if missing := history - len(trail):
+            frames = [np.array(self.render(view.camera, view.size))] * missing
+        for step in trail:
+            self.step(step.action)
+            frames.append(np.array(self.render(view.camera, view.size)))
+        return np.stack(frames)
+
+    def _futures(self, arrays: dict[str, Array], views: Sequence[View]) -> Futures:
+        provides = self.spec.provides
+        return Futures(
+            states=arrays["states"],
+            observations=arrays["observations"],
+            frames={view: arrays[f"frames{number}"] for number, view in enumerate(views)},
+            returns=None if "scorer" in provides else arrays["returns"],
+            success=arrays["success"] if "success" in provides else None,
+        )
+
+
+def _stack(items: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    return {key: np.array([item[key] for item in items]) for key in items[0]}
+
+
+def _gather(snapshots: list[_Snapshot], seeds: Array, step: int) -> Contexts:
+    readings = [snapshot.reading for snapshot in snapshots]
+    return Contexts(
+        seeds=seeds,
+        state=[reading.state for reading in readings],
+        observation=[reading.observation for reading in readings],
+        proprio=[reading.proprio for reading in readings],
+        goal=[reading.goal for reading in readings],
+        instructions=tuple(reading.instruction for reading in readings),
+        snapshots=snapshots,
+        step=step,
+    )
