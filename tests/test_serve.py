@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import wamprobe
 from wamprobe.cli import main
-from wamprobe_adapter_remote.link import Link
+from wamprobe_adapter_remote._link import Link
 
 MODEL = """
 import os

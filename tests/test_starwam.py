@@ -29,8 +29,8 @@ starwam = pytest.importorskip("starwam")
 import torch  # noqa: E402
 from starwam.backbone import wan22  # noqa: E402
 
-from wamprobe_adapter_starwam import release  # noqa: E402
-from wamprobe_adapter_starwam.adapter import StarWAM  # noqa: E402
+from wamprobe_adapter_starwam import _release  # noqa: E402
+from wamprobe_adapter_starwam._adapter import StarWAM  # noqa: E402
 
 TASK = "libero,suite=object,task=0,start=settled"
 INSTRUCTION = "pick up the alphabet soup and place it in the basket"
@@ -69,7 +69,7 @@ def tiny(surroundings, tmp_path_factory):
     origin = json.loads(metadata.distribution("starwam").read_text("direct_url.json"))
     checkout = Path(url2pathname(urlparse(origin["url"]).path))
     root = tmp_path_factory.mktemp("tiny")
-    path = {key: root / artifact.name for key, artifact in release.ARTIFACTS.items()}
+    path = {key: root / artifact.name for key, artifact in _release.ARTIFACTS.items()}
     path["checkpoint"].parent.mkdir(parents=True)
     path["stats"].write_text(json.dumps(STATS))
     sizes = {
@@ -86,7 +86,7 @@ def tiny(surroundings, tmp_path_factory):
     tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(
-        root / release.TOKENIZER
+        root / _release.TOKENIZER
     )
     torch.manual_seed(0)
     torch.save(wan22.umt5_xxl(encoder_only=True).state_dict(), path["text_encoder"])
@@ -101,7 +101,7 @@ def tiny(surroundings, tmp_path_factory):
         "data.state_stats_path": path["stats"],
         "data.text_embedding_cache_dir": root / "their-cache",
     }
-    config = load_config(checkout / release.RECIPE)
+    config = load_config(checkout / _release.RECIPE)
     apply_overrides(config, [f"{key}={value}" for key, value in settings.items()])
     model = starwam.build_framework(config, device="cpu", dtype=torch.float32).eval()
     for weight in model.parameters():  # Some start at zero, which would hide the inputs.
@@ -110,7 +110,7 @@ def tiny(surroundings, tmp_path_factory):
     options = {
         "checkpoint": path["checkpoint"],
         "backbone": root,
-        "recipe": checkout / release.RECIPE,
+        "recipe": checkout / _release.RECIPE,
         "stats": path["stats"],
         "device": "cpu",
         "verify": False,
@@ -228,8 +228,8 @@ def test_a_run_gives_the_actions_of_starwams_own_pipeline(tiny, tmp_path, monkey
         assert "the model" in row["skipped"][metric]
     assert row["metrics"]["seed_action_rms"]["value"] > 0
     provenance = summary["provenance"]["models"]["starwam"]
-    assert provenance["revision"] == release.REVISION
-    assert provenance["checkpoint_sha256"] == release.file_digest(tiny.options["checkpoint"])
+    assert provenance["revision"] == _release.REVISION
+    assert provenance["checkpoint_sha256"] == _release.file_digest(tiny.options["checkpoint"])
     assert (provenance["verified"], provenance["released_files"]) == (False, [])
     assert (provenance["overrides"], provenance["device"]) == (TINY, "cpu")
     assert "redacted" not in json.dumps({**provenance, "source": "", "repository": ""})
@@ -268,16 +268,16 @@ def test_no_file_gets_to_run_code(tiny, task, tmp_path, key):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     root = shutil.copytree(tiny.options["backbone"], tmp_path / "copy")
-    torch.save(Trap(), root / release.ARTIFACTS[key].name)
+    torch.save(Trap(), root / _release.ARTIFACTS[key].name)
     with pytest.raises(UsageError, match="holds more than tensors"):
-        answer(tiny, task, backbone=root, checkpoint=root / release.ARTIFACTS["checkpoint"].name)
+        answer(tiny, task, backbone=root, checkpoint=root / _release.ARTIFACTS["checkpoint"].name)
     assert not (tmp_path / "ran").exists()
 
 
 def test_embeddings_are_cached_for_each_encoder(tiny, task, tmp_path, monkeypatch):
     first = answer(tiny, task, some_batch("place the soup"))
     root = shutil.copytree(tiny.options["backbone"], tmp_path / "copy")
-    encoder = root / release.ARTIFACTS["text_encoder"].name
+    encoder = root / _release.ARTIFACTS["text_encoder"].name
     torch.save(wan22.umt5_xxl(encoder_only=True).state_dict(), encoder)
     assert np.abs(answer(tiny, task, some_batch("place the soup"), backbone=root) - first).max() > 0
     monkeypatch.delattr(wan22, "Wan22TextEncoder")
@@ -287,7 +287,7 @@ def test_embeddings_are_cached_for_each_encoder(tiny, task, tmp_path, monkeypatc
 def test_starwams_own_text_cache_replaces_the_encoder(tiny, task, tmp_path):
     tiny.rollout._load_context(INSTRUCTION, tiny.config, {}, tiny.model, torch.device("cpu"), None)
     root = shutil.copytree(tiny.options["backbone"], tmp_path / "copy")
-    (root / release.ARTIFACTS["text_encoder"].name).unlink()
+    (root / _release.ARTIFACTS["text_encoder"].name).unlink()
     without = {"backbone": root, "text_cache": root / "their-cache"}
     np.testing.assert_array_equal(answer(tiny, task, **without), answer(tiny, task))
     with pytest.raises(UsageError, match="has no embedding of 'wave'"):

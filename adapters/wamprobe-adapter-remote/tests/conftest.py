@@ -7,14 +7,14 @@ from websockets.sync.server import serve
 import wamprobe
 import wamprobe_adapter_remote
 from wamprobe.testing import DotTask
-from wamprobe_adapter_remote import protocol
-from wamprobe_adapter_remote.server import Server, listen
-from wamprobe_adapter_remote.service import Service
+from wamprobe_adapter_remote import _protocol
+from wamprobe_adapter_remote._server import Server, listen
+from wamprobe_adapter_remote._service import Service
 
 
 @pytest.fixture(autouse=True)
 def no_token(monkeypatch):
-    monkeypatch.delenv(protocol.TOKEN_VARIABLE, raising=False)
+    monkeypatch.delenv(_protocol.TOKEN_VARIABLE, raising=False)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from wamprobe_adapter_remote.codec import MalformedError, pack, unpack
+from wamprobe_adapter_remote._codec import MalformedError, pack, unpack
 
 # What openpi's own codec makes of these two values.
 ARRAY = "84c40b5f5f6e6461727261795f5fc3c40464617461c4020102c4056474797065a37c7531c40573686170659102"

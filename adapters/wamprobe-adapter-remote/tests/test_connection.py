@@ -10,9 +10,9 @@ from websockets.sync.client import connect
 
 import wamprobe
 from wamprobe.testing import DotModel
-from wamprobe_adapter_remote import codec, protocol
-from wamprobe_adapter_remote.link import Link
-from wamprobe_adapter_remote.server import check_exposure
+from wamprobe_adapter_remote import _codec, _protocol
+from wamprobe_adapter_remote._link import Link
+from wamprobe_adapter_remote._server import check_exposure
 
 TOKEN = "open-sesame"
 
@@ -114,7 +114,7 @@ def test_an_inference_may_outlast_many_keep_alive_pings(served, connected, monke
             time.sleep(0.5)
             return super().predict(batch)
 
-    monkeypatch.setattr(protocol, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(_protocol, "PING_SECONDS", 0.01)
     model, query = connected(served(Slow()))
     assert model.cost(query, range(1)).seconds >= 0.5
 
@@ -141,9 +141,9 @@ def test_a_server_that_never_greets_times_out(stub, connected):
     [
         "text",
         b"\xc1",
-        codec.pack({"prompt": "an openpi request"}),
-        codec.pack({"method": "predict", "batch": {}}),
-        codec.pack({"method": "setup", "task": {"name": "half"}}),
+        _codec.pack({"prompt": "an openpi request"}),
+        _codec.pack({"method": "predict", "batch": {}}),
+        _codec.pack({"method": "setup", "task": {"name": "half"}}),
     ],
 )
 def test_a_malformed_request_is_answered_and_spares_the_server(served, connected, message):
@@ -156,10 +156,10 @@ def test_a_malformed_request_is_answered_and_spares_the_server(served, connected
     assert model.ask(query).states.shape == (3, 4, 4, 2)
 
 
-@pytest.mark.parametrize("reply", [b"\xc1", b"\x80", codec.pack({"error": 1}), codec.pack([])])
+@pytest.mark.parametrize("reply", [b"\xc1", b"\x80", _codec.pack({"error": 1}), _codec.pack([])])
 def test_a_malformed_reply_is_blamed_on_the_server(stub, connected, reply):
     def handler(connection):
-        connection.send(codec.pack({protocol.GREETING: protocol.VERSION}))
+        connection.send(_codec.pack({_protocol.GREETING: _protocol.VERSION}))
         for _ in connection:
             connection.send(reply)
 
@@ -168,13 +168,13 @@ def test_a_malformed_reply_is_blamed_on_the_server(stub, connected, reply):
 
 
 def test_another_protocol_version_is_refused(stub, connected):
-    url = stub(lambda connection: connection.send(codec.pack({protocol.GREETING: 99})))
+    url = stub(lambda connection: connection.send(_codec.pack({_protocol.GREETING: 99})))
     with pytest.raises(wamprobe.UsageError, match="speaks protocol 99"):
         connected(url)
 
 
 def test_messages_past_the_limit_are_refused(served, connected, monkeypatch):
-    monkeypatch.setattr(protocol, "MAX_MESSAGE_BYTES", 20_000)
+    monkeypatch.setattr(_protocol, "MAX_MESSAGE_BYTES", 20_000)
     url = served(DotModel(frames=True))
     model, query = connected(url)
     with pytest.raises(wamprobe.UsageError, match=r"answer takes.*max_batch"):

@@ -4,7 +4,7 @@ import pytest
 
 import wamprobe
 from wamprobe.testing import DotTask
-from wamprobe_adapter_remote import codec
+from wamprobe_adapter_remote import _codec
 
 
 @pytest.fixture
@@ -17,12 +17,12 @@ def openpi(stub):
         def handler(connection):
             connection.send(b"\x80")
             for message in connection:
-                requests.append(codec.unpack(message))
+                requests.append(_codec.unpack(message))
                 reply = policy(requests[-1])
                 if isinstance(reply, str):
                     connection.send(reply)
                     return connection.close(1011)
-                connection.send(codec.pack({**reply, "server_timing": {"infer_ms": 250.0}}))
+                connection.send(_codec.pack({**reply, "server_timing": {"infer_ms": 250.0}}))
             return None
 
         return stub(handler), requests

@@ -10,7 +10,7 @@ import pytest
 import wamprobe
 from wamprobe import Cost, ModelCapabilities, Prediction
 from wamprobe.testing import DotModel, DotTask, adapter_checks
-from wamprobe_adapter_remote.client import RemoteModel
+from wamprobe_adapter_remote._client import RemoteModel
 
 EVERYTHING = {"frames": True, "latents": True, "scores": True, "actions": True}
 

@@ -12,20 +12,20 @@ from click.testing import CliRunner
 from wamprobe import UsageError, load_adapter
 from wamprobe.cli import main
 from wamprobe.testing import DotTask
-from wamprobe_adapter_starwam import release
-from wamprobe_adapter_starwam.adapter import StarWAM
+from wamprobe_adapter_starwam import _release
+from wamprobe_adapter_starwam._adapter import StarWAM
 
 
 @pytest.fixture
 def files(tmp_path):
     """Stand-ins for the release's files, laid out as it is."""
-    for artifact in release.ARTIFACTS.values():
+    for artifact in _release.ARTIFACTS.values():
         (tmp_path / artifact.name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / artifact.name).write_bytes(b"0" * 1000)
     ranges = {key: {"min": [0] * n, "max": [1] * n} for key, n in [("action", 7), ("state", 8)]}
-    (tmp_path / release.ARTIFACTS["stats"].name).write_text(json.dumps(ranges))
-    (tmp_path / release.TOKENIZER).mkdir(parents=True)
-    checkpoint = tmp_path / release.ARTIFACTS["checkpoint"].name
+    (tmp_path / _release.ARTIFACTS["stats"].name).write_text(json.dumps(ranges))
+    (tmp_path / _release.TOKENIZER).mkdir(parents=True)
+    checkpoint = tmp_path / _release.ARTIFACTS["checkpoint"].name
     return {"checkpoint": checkpoint, "backbone": tmp_path, "device": "cpu"}
 
 
@@ -34,10 +34,10 @@ def lines(adapter, word):
 
 
 def test_check_lists_what_a_bare_model_lacks(monkeypatch):
-    monkeypatch.setattr(release, "source_digest", lambda: None)
+    monkeypatch.setattr(_release, "source_digest", lambda: None)
     result = CliRunner().invoke(main, ["check", "--model", "starwam,device=cuda:99"])
     assert result.exit_code == 1
-    for words in ["checkpoint=FILE", "backbone=DIR", "recipe=FILE", release.REVISION, "16.3 GB"]:
+    for words in ["checkpoint=FILE", "backbone=DIR", "recipe=FILE", _release.REVISION, "16.3 GB"]:
         assert words in result.output
 
 
@@ -53,21 +53,21 @@ def test_hashes_are_verified_unless_other_files_are_asked_for(files, monkeypatch
     assert len(lines(StarWAM(**files), "SHA-256")) == 4
     assert not lines(StarWAM(**files, verify=False), str(files["backbone"]))
     digest = hashlib.sha256(b"0" * 1000).hexdigest()
-    pinned = attrs.evolve(release.ARTIFACTS["checkpoint"], sha256=digest)
-    monkeypatch.setitem(release.ARTIFACTS, "checkpoint", pinned)
+    pinned = attrs.evolve(_release.ARTIFACTS["checkpoint"], sha256=digest)
+    monkeypatch.setitem(_release.ARTIFACTS, "checkpoint", pinned)
     assert not lines(StarWAM(**files), "the checkpoint")
     files["checkpoint"].write_bytes(b"0" * 999)
     assert "SHA-256" in lines(StarWAM(**files), "the checkpoint")[0]
 
 
 def test_other_code_is_refused_unless_asked_for(files, monkeypatch):
-    monkeypatch.setattr(release, "source_digest", lambda: "other")
+    monkeypatch.setattr(_release, "source_digest", lambda: "other")
     assert lines(StarWAM(**files), "the installed code differs")
     assert not lines(StarWAM(**files, verify=False), "the installed code differs")
 
 
 def test_a_text_cache_stands_in_for_the_text_encoder(files):
-    (files["backbone"] / release.ARTIFACTS["text_encoder"].name).unlink()
+    (files["backbone"] / _release.ARTIFACTS["text_encoder"].name).unlink()
     assert "there is no file" in lines(StarWAM(**files), "the text encoder")[0]
     assert not lines(StarWAM(**files, text_cache=files["backbone"]), "the text encoder")
 

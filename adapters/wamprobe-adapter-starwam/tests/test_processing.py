@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wamprobe import UsageError
-from wamprobe_adapter_starwam.processing import Range, commands, image_input, proprio_input
+from wamprobe_adapter_starwam._processing import Range, commands, image_input, proprio_input
 
 
 def bounds(low, high):

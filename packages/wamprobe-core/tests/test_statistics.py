@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wamprobe import _statistics, estimate
+from wamprobe._stats import intervals as _statistics, estimate
 
 SIZES = (8, 12, 30, 100)
 RUNS = 1500

@@ -13,7 +13,6 @@ import wamprobe_files
 from wamprobe import Factory, Metric, MetricCard, Registry, Values
 from wamprobe.cli import main
 from wamprobe.testing import DotTask
-from wamprobe_files import plugin
 
 
 def _metric(name, requires, compute):
@@ -73,7 +72,7 @@ class Bench:
     """Saves files in the current folder, and scores them."""
 
     def __init__(self):
-        self.registry = Registry([plugin, Plugin()])
+        self.registry = Registry([wamprobe_files, Plugin()])
         rng = np.random.default_rng(0)
         self.states = rng.normal(size=(3, 2, 4, 3))
         self.frames = rng.integers(0, 256, (3, 2, 4, 9, 11, 3), dtype=np.uint8)

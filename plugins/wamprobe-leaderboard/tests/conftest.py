@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from wamprobe_leaderboard.command import rank_study
+from wamprobe_leaderboard._command import rank_study
 
 
 @pytest.fixture

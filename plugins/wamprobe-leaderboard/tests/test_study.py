@@ -6,8 +6,8 @@ import attrs
 import pytest
 
 from wamprobe import UsageError
-from wamprobe_leaderboard.board import Entry, Score
-from wamprobe_leaderboard.ewmbench import ewmbench_board, overturn
+from wamprobe_leaderboard._board import Entry, Score
+from wamprobe_leaderboard._ewmbench import ewmbench_board, overturn
 
 
 def rows(looks, motion, header="model,looks,motion"):

@@ -58,7 +58,7 @@ def cluster():
 
 
 def on_ray(cluster, **options):
-    from wamprobe_ray.executor import RayExecutor
+    from wamprobe_ray._executor import RayExecutor
 
     return RayExecutor(cluster.address, **options)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wamprobe_tasks_analytic.canvas import BACKGROUND, Canvas
+from wamprobe_tasks_analytic._canvas import BACKGROUND, Canvas
 
 BLACK = (0, 0, 0)
 CENTRES = np.vstack([np.random.default_rng(0).uniform(-1.3, 1.3, (300, 2)), [[1e20, -1e20]]])

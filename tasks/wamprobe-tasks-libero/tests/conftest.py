@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from wamprobe_tasks_libero.task import Libero
+from wamprobe_tasks_libero._task import Libero
 
 
 @pytest.fixture(scope="session", autouse=True)

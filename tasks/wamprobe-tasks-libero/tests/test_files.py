@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wamprobe import UsageError, load_task
-from wamprobe_tasks_libero.catalog import SUITES, find_assets, find_problem, read_array
+from wamprobe_tasks_libero._catalog import SUITES, find_assets, find_problem, read_array
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from wamprobe import Factory, hookimpl
 @hookimpl
 def wamprobe_adapters() -> list[Factory]:
     def model(name: str, build: str, summary: str, *packs: str) -> Factory:
-        return Factory(name, f"{__name__}.models:{build}", summary, packs=("reference", *packs))
+        return Factory(name, f"{__name__}._models:{build}", summary, packs=("reference", *packs))
 
     return [
         model("oracle", "Oracle", "the simulator's own futures", "marks"),

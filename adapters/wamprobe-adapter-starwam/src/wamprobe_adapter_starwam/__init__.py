@@ -6,4 +6,4 @@ from wamprobe import Factory, hookimpl
 @hookimpl
 def wamprobe_adapters() -> list[Factory]:
     summary = "StarWAM's LIBERO policy; checkpoint=FILE, backbone=DIR, recipe=FILE"
-    return [Factory("starwam", "wamprobe_adapter_starwam.adapter:StarWAM", summary)]
+    return [Factory("starwam", f"{__name__}._adapter:StarWAM", summary)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from wamprobe import Factory, hookimpl
 
 if TYPE_CHECKING:
-    from .adapter import TorchAdapter
+    from ._adapter import TorchAdapter
 
 __all__ = ["TorchAdapter"]
 
@@ -13,11 +13,11 @@ __all__ = ["TorchAdapter"]
 def __getattr__(name: str) -> Any:
     if name != "TorchAdapter":
         raise AttributeError(name)
-    from .adapter import TorchAdapter  # Listing plugins must not import torch.
+    from ._adapter import TorchAdapter  # Listing plugins must not import torch.
 
     return TorchAdapter
 
 
 @hookimpl
 def wamprobe_adapters() -> list[Factory]:
-    return [Factory("torch", "wamprobe_adapter_torch.loading:load", "A torch.nn.Module.")]
+    return [Factory("torch", f"{__name__}._loading:load", "A torch.nn.Module.")]

@@ -2,9 +2,9 @@
 
 from wamprobe import Factory, hookimpl
 
-from .cards import CARDS
-from .contract import Contract
-from .evaluation import closed_loop
+from ._cards import CARDS
+from ._contract import Contract
+from ._evaluation import closed_loop
 
 __all__ = ["CARDS", "Contract", "closed_loop"]
 
@@ -12,4 +12,4 @@ __all__ = ["CARDS", "Contract", "closed_loop"]
 @hookimpl
 def wamprobe_commands() -> list[Factory]:
     summary = "Control a task with each model in the loop."
-    return [Factory("closed-loop", f"{__name__}.command:closed_loop", summary)]
+    return [Factory("closed-loop", f"{__name__}._command:closed_loop", summary)]

@@ -1,7 +1,8 @@
 """How far two columns of a leaderboard agree: the `rank-study` command and its statistics."""
 
 from wamprobe import Factory, hookimpl
-from wamprobe_leaderboard.agreement import (
+
+from ._agreement import (
     PermutationNull,
     RankAgreement,
     average_ranks,
@@ -14,4 +15,4 @@ __all__ = ["PermutationNull", "RankAgreement", "average_ranks", "rank_agreement"
 @hookimpl
 def wamprobe_commands() -> list[Factory]:
     summary = "Measure how far two columns of a leaderboard agree."
-    return [Factory("rank-study", "wamprobe_leaderboard.command:rank_study", summary)]
+    return [Factory("rank-study", f"{__name__}._command:rank_study", summary)]

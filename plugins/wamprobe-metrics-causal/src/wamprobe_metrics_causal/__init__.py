@@ -7,15 +7,15 @@ from wamprobe import Factory, Metric, TaskDiagnostic, hookimpl
 
 @hookimpl
 def wamprobe_metrics() -> Iterator[Factory]:
-    from . import accuracy, dependence, diagnostics, probes, ranking
-    from .spaces import FRAMES, LATENTS, SPACES, STATES
+    from . import _accuracy, _dependence, _diagnostics, _probes, _ranking
+    from ._spaces import FRAMES, LATENTS, SPACES, STATES
 
     packs: list[tuple[str, Sequence[Metric | TaskDiagnostic]]] = [
-        ("state", [*dependence.metrics(STATES), *accuracy.METRICS, *diagnostics.DIAGNOSTICS]),
-        ("ranking", ranking.METRICS),
-        ("pixel-causal", dependence.metrics(FRAMES)),
-        ("latent", dependence.metrics(LATENTS)),
-        ("probes", [metric for space in SPACES for metric in probes.metrics(space)]),
+        ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *_diagnostics.DIAGNOSTICS]),
+        ("ranking", _ranking.METRICS),
+        ("pixel-causal", _dependence.metrics(FRAMES)),
+        ("latent", _dependence.metrics(LATENTS)),
+        ("probes", [metric for space in SPACES for metric in _probes.metrics(space)]),
     ]
     for pack, members in packs:
         for member in members:
@@ -27,7 +27,7 @@ def wamprobe_metrics() -> Iterator[Factory]:
 def wamprobe_findings() -> Iterator[Factory]:
     yield Factory(
         "causal",
-        f"{__name__}.findings:DIAGNOSIS",
+        f"{__name__}._findings:DIAGNOSIS",
         "ignored actions, wrong direction, size, timing, axes or start, drift and leaks",
         packs=("causal",),
     )

@@ -1,16 +1,17 @@
 """EWMBench's scene and dynamic consistency, as WAMProbe metrics and as plain functions."""
 
 from wamprobe import Factory, hookimpl
-from wamprobe_metrics_ewmbench.dynamics import Motion, compare_motion
-from wamprobe_metrics_ewmbench.hands import compare_hands
-from wamprobe_metrics_ewmbench.scene import scene_consistency
+
+from ._dynamics import Motion, compare_motion
+from ._hands import compare_hands
+from ._scene import scene_consistency
 
 __all__ = ["Motion", "compare_hands", "compare_motion", "scene_consistency"]
 
 
 @hookimpl
 def wamprobe_metrics() -> list[Factory]:
-    module = "wamprobe_metrics_ewmbench.metrics"
+    module = f"{__name__}._metrics"
     # A pack named after the score, so that asking for it brings its raw distances along.
     packs = ("ewmbench", "dynamic_consistency")
     motion = {
@@ -34,4 +35,4 @@ def wamprobe_metrics() -> list[Factory]:
 @hookimpl
 def wamprobe_commands() -> list[Factory]:
     summary = "Score videos and hand tracks in EWMBench's folder layout."
-    return [Factory("score-ewmbench", "wamprobe_metrics_ewmbench.command:score_ewmbench", summary)]
+    return [Factory("score-ewmbench", f"{__name__}._command:score_ewmbench", summary)]

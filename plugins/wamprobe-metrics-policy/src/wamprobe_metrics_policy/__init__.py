@@ -2,7 +2,7 @@
 
 import wamprobe
 
-from .clipping import clipped_actions, clipped_share
+from ._clipping import clipped_actions, clipped_share
 
 __all__ = ["clipped_actions", "clipped_share"]
 
@@ -31,7 +31,7 @@ _METRICS = {
 @wamprobe.hookimpl
 def wamprobe_metrics() -> list[wamprobe.Factory]:
     return [
-        wamprobe.Factory(name, f"{__name__}.{module}:{name}", summary, packs=("policy",))
+        wamprobe.Factory(name, f"{__name__}._{module}:{name}", summary, packs=("policy",))
         for module, metrics in _METRICS.items()
         for name, summary in metrics.items()
     ]
@@ -39,5 +39,5 @@ def wamprobe_metrics() -> list[wamprobe.Factory]:
 
 @wamprobe.hookimpl
 def wamprobe_findings() -> list[wamprobe.Factory]:
-    build, summary = f"{__name__}.clipping:DIAGNOSIS", "actions beyond the task's limits"
+    build, summary = f"{__name__}._clipping:DIAGNOSIS", "actions beyond the task's limits"
     return [wamprobe.Factory("actions-clipped", build, summary, packs=("policy",))]

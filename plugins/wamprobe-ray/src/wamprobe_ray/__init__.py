@@ -5,4 +5,4 @@ from wamprobe import Factory, hookimpl
 
 @hookimpl
 def wamprobe_executors() -> list[Factory]:
-    return [Factory("ray", "wamprobe_ray.executor:RayExecutor", "Actors on a Ray cluster.")]
+    return [Factory("ray", f"{__name__}._executor:RayExecutor", "Actors on a Ray cluster.")]

@@ -6,6 +6,6 @@ from wamprobe import Factory, hookimpl
 @hookimpl
 def wamprobe_reporters() -> list[Factory]:
     return [
-        Factory("markdown", "wamprobe_reports.markdown:REPORTER", "report.md"),
-        Factory("html", "wamprobe_reports.page:REPORTER", "report.html"),
+        Factory("markdown", f"{__name__}._markdown:REPORTER", "report.md"),
+        Factory("html", f"{__name__}._page:REPORTER", "report.html"),
     ]

@@ -12,6 +12,6 @@ def wamprobe_tasks() -> list[Factory]:
         ("occluded-object", "occluded:OccludedObject", "stop a ball that rolls behind a screen"),
     ]
     return [
-        Factory(name, f"{__name__}.{build}", summary, packs=("demo",))
+        Factory(name, f"{__name__}._{build}", summary, packs=("demo",))
         for name, build, summary in tasks
     ]

@@ -6,4 +6,4 @@ from wamprobe import Factory, hookimpl
 @hookimpl
 def wamprobe_tasks() -> list[Factory]:
     summary = "a Panda arm follows an instruction; suite=spatial|object|goal|10, task=0..9"
-    return [Factory("libero", "wamprobe_tasks_libero.task:Libero", summary)]
+    return [Factory("libero", f"{__name__}._task:Libero", summary)]

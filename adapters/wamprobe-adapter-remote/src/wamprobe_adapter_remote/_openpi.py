@@ -1,0 +1,115 @@
+"""A plain openpi policy server: one observation in, one action chunk out."""
+
+from typing import Any
+
+import attrs
+
+from wamprobe import Array, Batch, Cost, ModelCapabilities, Prediction, TaskSpec, UsageError
+
+from ._link import Link
+from ._protocol import check_figure
+
+_FLIPS = {"none": (1, 1), "horizontal": (1, -1), "vertical": (-1, 1), "both": (-1, -1)}
+_STATES = ("auto", "proprio", "observation", "state")
+
+
+@attrs.frozen(kw_only=True)
+class OpenpiLayout:
+    """How a request is laid out. The defaults are openpi's for LIBERO; `none` drops a field."""
+
+    images: str = "auto"
+    """`CAMERA:FIELD,...`. By default the main camera, and a wrist camera if there is one."""
+    size: int | None = None
+    """The side of the images; by default the task's, as openpi's server resizes them."""
+    flip: str = "auto"
+    """Applied to upright frames. By default `horizontal` on LIBERO, and else `none`."""
+    state: str = "auto"
+    """The `Batch` field to send. By default `proprio`, or `observation` if that is empty."""
+    prompt: str = ""
+    """In place of the task's instruction."""
+    state_field: str | None = "observation/state"
+    prompt_field: str | None = "prompt"
+    goal_field: str | None = None
+    actions_field: str = "actions"
+
+    def __attrs_post_init__(self) -> None:
+        for name, choices in (("flip", ("auto", *_FLIPS)), ("state", _STATES)):
+            if (value := getattr(self, name)) not in choices:
+                raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+    def image_fields(self, task: TaskSpec) -> dict[str, str]:
+        """The camera for each image field."""
+        if self.images.lower() == "none":
+            return {}
+        if self.images == "auto":
+            cameras = list(task.cameras)
+            wrists = [name for name in cameras[1:] if "wrist" in name or "hand" in name]
+            names = ("observation/image", "observation/wrist_image")
+            return dict(zip(names, cameras[:1] + wrists, strict=False))
+        pairs = [[word.strip() for word in item.split(":", 1)] for item in self.images.split(",")]
+        if not all(len(pair) == 2 and all(pair) for pair in pairs):
+            raise UsageError(f"images must look like CAMERA:FIELD,CAMERA:FIELD, not {self.images}")
+        return {field: camera for camera, field in pairs}
+
+    def flip_for(self, task: TaskSpec) -> str:
+        if self.flip != "auto":
+            return self.flip
+        # LIBERO renders upside down and openpi rotates that by 180°: upright, but mirrored.
+        return "horizontal" if task.name.startswith("libero") else "none"
+
+
+class OpenpiPolicy:
+    """It takes no seed, NFE or candidate action, so the metrics that need one are skipped."""
+
+    cuda_available = False
+
+    def __init__(self, link: Link, task: TaskSpec, layout: OpenpiLayout) -> None:
+        self._link = link
+        self._layout = layout = attrs.evolve(layout, flip=layout.flip_for(task))
+        self._images = layout.image_fields(task)
+        self.capabilities = ModelCapabilities(
+            "openpi",
+            actions=True,
+            cameras=dict.fromkeys(self._images.values()),
+            frame_size=layout.size,
+            wants_state=layout.state == "state",
+            action_conditioned=False,
+            stochastic=True,
+            deterministic_seed=False,
+            max_batch=1,
+        )
+        self.provenance = {"openpi": {**attrs.asdict(layout), "images": self._images}}
+
+    def predict(self, batch: Batch) -> Prediction:
+        replies = [self._link.ask(self._request(batch, row)) for row in range(len(batch))]
+        field = self._layout.actions_field
+        for reply in replies:
+            if field not in reply:
+                raise UsageError(
+                    f"the reply of {self._link.server} has no {field!r}, only {list(reply)}; "
+                    "name the right field with actions_field=NAME"
+                )
+        with self._link.reading():
+            cost = None
+            if all("server_timing" in reply for reply in replies):
+                times = [check_figure(reply["server_timing"]["infer_ms"]) for reply in replies]
+                cost = Cost(sum(times) / 1000)
+            return Prediction(actions=[reply[field] for reply in replies], cost=cost)
+
+    def _request(self, batch: Batch, row: int) -> dict[str, Any]:
+        layout = self._layout
+        down, across = _FLIPS[layout.flip]
+        fields = {
+            layout.state_field: self._state(batch)[row],
+            layout.prompt_field: layout.prompt or batch.instructions[row],
+            layout.goal_field: batch.goal[row],
+        }
+        for field, camera in self._images.items():
+            fields[field] = batch.frames[camera][row, -1, ::down, ::across]
+        return {field: value for field, value in fields.items() if field}
+
+    def _state(self, batch: Batch) -> Array:
+        if self._layout.state == "auto":
+            return batch.proprio if batch.proprio.size else batch.observation
+        state: Array = getattr(batch, self._layout.state)
+        return state

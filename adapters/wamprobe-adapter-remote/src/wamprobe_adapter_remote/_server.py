@@ -1,0 +1,125 @@
+"""The WebSocket side of `wamprobe serve`: who may connect, and one model call at a time."""
+
+import contextlib
+import hmac
+import ipaddress
+import logging
+import queue
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from http import HTTPStatus
+
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
+from websockets.sync.server import ServerConnection, serve
+
+from wamprobe import ModelError, UsageError, WAMProbeError, blame
+
+from . import _codec, _protocol
+from ._service import Client, Service
+
+# Port scans and dropped clients are routine, and the library logs each with a traceback.
+_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
+_GOODBYE_SECONDS = 2
+
+
+def check_exposure(address: str, token: str | None) -> None:
+    if not token and not ipaddress.ip_address(address).is_loopback:
+        raise UsageError(
+            f"other machines can reach {address}, so serving there needs a token; set "
+            f"{_protocol.TOKEN_VARIABLE} to the same long random text on both sides"
+        )
+
+
+def listen(host: str, port: int, token: str | None) -> socket.socket:
+    try:
+        choices = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
+        check_exposure(str(address[0]), token)
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"cannot listen on {host}:{port}: {error}") from None
+
+
+class Server:
+    """Connections get a thread each. The model runs in the thread that calls `run`.
+
+    That is the thread that loaded it, so per-thread state (torch's grad mode and current device,
+    an OpenGL context) is as it would be in process.
+    """
+
+    def __init__(self, service: Service, listener: socket.socket, token: str | None) -> None:
+        self._service = service
+        self._token = token
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._sockets = serve(
+            self._converse,
+            sock=listener,
+            process_request=self._admit,
+            server_header=None,
+            open_timeout=_protocol.DEFAULT_TIMEOUT,  # A model that holds the GIL delays handshakes.
+            logger=_SILENT,
+            **_protocol.socket_settings(),
+        )
+
+    def run(self) -> None:
+        """Serve until `stop` or an interrupt."""
+        threading.Thread(target=self._sockets.serve_forever, daemon=True).start()
+        try:
+            while job := self._jobs.get():
+                job()
+        finally:
+            # It waits for every connection's thread, and those with a queued job never end.
+            goodbye = threading.Thread(target=self._sockets.shutdown, daemon=True)
+            goodbye.start()
+            goodbye.join(_GOODBYE_SECONDS)
+
+    def stop(self) -> None:
+        self._jobs.put(None)
+
+    def _admit(self, connection: ServerConnection, request: Request) -> Response | None:
+        if "Origin" in request.headers:  # Browsers always send it, and other clients do not.
+            return connection.respond(HTTPStatus.FORBIDDEN, "Web pages may not connect.\n")
+        if request.path == "/healthz":
+            return connection.respond(HTTPStatus.OK, "OK\n")
+        if self._token:
+            given = ",".join(request.headers.get_all("Authorization"))
+            expected = _protocol.authorization(self._token)
+            if not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
+                return connection.respond(HTTPStatus.UNAUTHORIZED, "A token is needed.\n")
+        return None
+
+    def _converse(self, connection: ServerConnection) -> None:
+        client = Client()
+        with contextlib.suppress(ConnectionClosed):
+            connection.send(_codec.pack({_protocol.GREETING: _protocol.VERSION}))
+            for message in connection:
+                connection.send(reply := self._wait_for_reply(client, message))
+                if isinstance(reply, str):
+                    connection.close(CloseCode.POLICY_VIOLATION, "malformed request")
+                    return
+
+    def _wait_for_reply(self, client: Client, message: bytes | str) -> bytes | str:
+        replies: queue.SimpleQueue[bytes | str] = queue.SimpleQueue()
+        self._jobs.put(lambda: replies.put(self._reply(client, message)))
+        return replies.get()
+
+    def _reply(self, client: Client, message: bytes | str) -> bytes | str:
+        """Text, as openpi sends errors, if the request is malformed."""
+        try:
+            with blame("the server"):
+                try:
+                    answer = self._service.answer(client, _codec.unpack(message))
+                except _codec.MalformedError as error:
+                    return f"malformed request to `wamprobe serve`: {error}"
+                return _protocol.check_size(_codec.pack(answer), "the model's answer")
+        except WAMProbeError as error:
+            described = _protocol.describe_error(error, self._token)
+            failed = isinstance(error, ModelError)
+        print(f"{described['traceback']}Error: {described['message']}", file=sys.stderr)
+        if failed:  # Only now has the traceback let go of the call's tensors.
+            self._service.release_gpu_memory()
+        return _codec.pack({"error": described})

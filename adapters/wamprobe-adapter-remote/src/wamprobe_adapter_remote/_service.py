@@ -1,0 +1,148 @@
+"""The served model: turns requests into calls to its adapter. It knows nothing of sockets."""
+
+import gc
+import platform
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from wamprobe import (
+    Array,
+    Batch,
+    DirectModel,
+    Model,
+    Prediction,
+    PredictionError,
+    Registry,
+    TaskSpec,
+    UsageError,
+    blame,
+    describe_model,
+    load_adapter,
+    measure,
+    scrub,
+    to_numpy,
+)
+
+from ._codec import MalformedError
+
+
+@attrs.define
+class Client:
+    """What the server remembers of one connection."""
+
+    task: TaskSpec | None = None
+
+
+class Service:
+    """One adapter for any number of clients. Its methods are called from one thread."""
+
+    def __init__(
+        self, source: Any, registry: Registry | None = None, token: str | None = None
+    ) -> None:
+        # `scrub` removes the private options of these wherever they recur.
+        self._specs = [source if isinstance(source, str) else "", f"serve,token={token or ''}"]
+        self._adapter, self._model_id = load_adapter(source, registry)
+        if isinstance(self._adapter, DirectModel):
+            raise UsageError("a reference model needs the task itself, so it cannot be served")
+        if not callable(getattr(self._adapter, "predict", None)):
+            name = type(self._adapter).__name__
+            raise UsageError(f"{name} is no adapter: it needs `capabilities` and `predict(batch)`")
+        # Hashed now: training may overwrite the checkpoint while these weights are served.
+        self._files = describe_model(source, self._adapter)
+        self._model: Model | None = None
+        self._rows = 0
+
+    def answer(self, client: Client, request: Mapping[str, Any]) -> dict[str, Any]:
+        match request:
+            case {"method": "setup", "task": dict(task)}:
+                client.task = _read(TaskSpec.from_dict, task)
+                return self._describe(self._set_up(client.task))
+            case {"method": "predict", "batch": dict(batch)} if client.task:
+                return self._predict(self._set_up(client.task), _read(_batch, batch))
+            case {"method": "encode", "frames": frames} if client.task:
+                model = self._set_up(client.task)
+                with blame(f"encode() of the served model {model.id!r}"):
+                    return {"latents": _numbers(model, "latents", self._adapter.encode(frames))}
+        raise MalformedError("expected the method setup, and after it predict or encode")
+
+    def release_gpu_memory(self) -> None:
+        gc.collect()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+
+    def close(self) -> None:
+        if hasattr(self._adapter, "close"):
+            with blame("closing the served model"):
+                self._adapter.close()
+
+    def _set_up(self, task: TaskSpec) -> Model:
+        """Clients may differ in their task, and the adapter holds one at a time."""
+        if self._model is None or self._model.setup.task != task:
+            self._model = None  # A setup that fails may have undone the last one.
+            self._model = Model(self._adapter, task, model_id=self._model_id)
+        return self._model
+
+    def _describe(self, model: Model) -> dict[str, Any]:
+        server = {"python": platform.python_version()}
+        if torch := sys.modules.get("torch"):
+            server["torch"] = str(torch.__version__)
+            if model.setup.cuda:
+                server["gpu"] = torch.cuda.get_device_name()
+        with blame(f"the provenance of the served model {model.id!r}"):
+            declared = getattr(self._adapter, "provenance", None) or {}
+            declared = dict(declared() if callable(declared) else declared)
+        return {
+            "capabilities": model.capabilities.to_dict(),
+            "provenance": scrub({**self._files, **declared, "server": server}, self._specs),
+            "cuda": model.setup.cuda,
+            "encodes": model.setup.encodes,
+        }
+
+    def _predict(self, model: Model, batch: Batch) -> dict[str, Any]:
+        if len(batch) < self._rows and model.setup.cuda:
+            self.release_gpu_memory()  # Or what the larger batch reserved would count for this one.
+        self._rows = len(batch)
+        first = batch.context_ids[0]
+        with blame(f"the served model {model.id!r}, in the batch that starts at context {first},"):
+            prediction, cost = measure(self._adapter, batch)
+            if not isinstance(prediction, Prediction):
+                raise PredictionError(
+                    f"model {model.id!r} returned {type(prediction).__name__}; "
+                    "expected a wamprobe.Prediction"
+                )
+            outputs = {
+                name: _numbers(model, name, value)
+                for name, value in attrs.asdict(prediction, recurse=False).items()
+                if name != "cost" and value is not None
+            }
+            return {"outputs": outputs, "cost": attrs.asdict(cost)}
+
+
+def _read(build: Any, fields: dict[str, Any]) -> Any:
+    try:
+        return build(fields)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise MalformedError(str(error)) from None
+
+
+def _batch(fields: dict[str, Any]) -> Batch:
+    batch = Batch(**fields)
+    if batch.actions.ndim != 3 or not 0 < len(batch) == len(batch.actions):
+        raise ValueError("a batch needs one row of actions for each of its contexts")
+    return batch
+
+
+def _numbers(model: Model, name: str, value: Any) -> Array | dict[str, Any]:
+    """An output as it can be sent. The client checks it against the capabilities."""
+    if isinstance(value, Mapping):
+        return {str(camera): _numbers(model, name, clip) for camera, clip in value.items()}
+    try:
+        array = to_numpy(value)
+    except (TypeError, ValueError):
+        array = None
+    if array is None or array.dtype.kind not in "fiub":
+        raise PredictionError(f"model {model.id!r} returned {name} that are no array of numbers")
+    return array

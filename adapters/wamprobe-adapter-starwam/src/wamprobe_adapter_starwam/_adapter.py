@@ -1,0 +1,166 @@
+"""The model `starwam`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from wamprobe import Batch, ModelCapabilities, Prediction, TaskSpec, UsageError, suggest
+
+from . import _processing, _release
+from ._options import OWN_SETTINGS, Options
+from ._preflight import missing
+from ._processing import ACTION_SIZE, CAMERAS, PROPRIO_SIZE, Range
+
+if TYPE_CHECKING:
+    from ._network import Network
+
+
+class StarWAM:
+    """StarWAM's LIBERO MoT policy. It samples actions and accepts none, so it predicts no futures.
+
+    `overrides` are the recipe's settings by their dotted names. `verify=False` accepts files,
+    code and a recipe other than the release's. Nothing is loaded before `setup`.
+    """
+
+    def __init__(
+        self,
+        checkpoint: str | Path | None = None,
+        backbone: str | Path | None = None,
+        recipe: str | Path | None = None,
+        stats: str | Path | None = None,
+        text_cache: str | Path | None = None,
+        device: str = "cuda",
+        verify: bool = True,
+        **overrides: Any,
+    ) -> None:
+        for key in overrides:
+            if key in OWN_SETTINGS:
+                raise UsageError(f"starwam takes {key} as the option {OWN_SETTINGS[key]}=...")
+            if "." not in key:
+                known = set(attrs.fields_dict(Options)) - {"overrides"}
+                raise UsageError(f"starwam has no option {key!r}; {suggest(key, known)}")
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", device):
+            raise UsageError(f"starwam runs on the device cpu, cuda or cuda:N, not {device!r}")
+        self._options = Options(
+            checkpoint=checkpoint,
+            backbone=backbone,
+            recipe=recipe,
+            stats=stats,
+            text_cache=text_cache,
+            device=device,
+            verify=verify,
+            overrides=overrides,
+        )
+        self.capabilities = ModelCapabilities(
+            "starwam",
+            actions=True,
+            action_conditioned=False,
+            stochastic=True,
+            nfe=(1, 4, 8),
+            max_batch=1,
+            cameras=CAMERAS,
+            frame_size=_processing.RENDER_SIZE,
+        )
+        self.provenance: dict[str, Any] = {}
+        self._network: Network | None = None
+        self._texts: dict[str, Any] = {}
+
+    def preflight(self) -> list[str]:
+        """What is missing: packages, files, the release's hashes, a device and memory."""
+        return missing(self._options)
+
+    def setup(self, task: TaskSpec) -> None:
+        if task.action_size != ACTION_SIZE or not set(CAMERAS) <= set(task.cameras):
+            raise UsageError(
+                f"starwam needs LIBERO's {ACTION_SIZE} actions and its cameras "
+                f"{' and '.join(CAMERAS)}, which the task {task.name!r} does not have"
+            )
+        if self._network:
+            return
+        if problems := self.preflight():
+            raise UsageError("\n  ".join(["starwam cannot be loaded. It lacks:", *problems]))
+        from ._text import Embeddings
+
+        options = self._options
+        self._config = options.read_recipe()
+        self._actions = Range.read(options.file("stats"), "action", ACTION_SIZE)
+        self._states = Range.read(options.file("stats"), "state", PROPRIO_SIZE)
+        self._embeddings = Embeddings(options, self._config)
+        steps = self._config.inference.num_inference_steps
+        fewer = [count for count in self.capabilities.nfe if count < steps]
+        self.capabilities = attrs.evolve(self.capabilities, nfe=[*fewer, steps])
+        self.provenance = _provenance(options, str(self._loaded().dtype))
+
+    def predict(self, batch: Batch) -> Prediction:
+        if batch.proprio.shape[1] != PROPRIO_SIZE or not all(batch.instructions):
+            raise UsageError(
+                f"starwam needs an instruction and LIBERO's {PROPRIO_SIZE} proprio values"
+            )
+        chunks = []
+        for row, instruction in enumerate(batch.instructions):
+            text = self._embedding(instruction)
+            frames = {camera: clip[row, -1] for camera, clip in batch.frames.items()}
+            output = self._loaded().sample(
+                _processing.image_input(frames, self._config.data.video_size),
+                text,
+                _processing.proprio_input(batch.proprio[row], self._states),
+                steps=batch.nfe or max(self.capabilities.nfe),
+                seed=int(batch.seeds[row]),
+            )
+            chunks.append(_processing.commands(output, self._actions))
+        return Prediction(actions=np.stack(chunks))
+
+    def close(self) -> None:
+        if self._network:
+            from ._network import release_memory
+
+            self._network = None
+            release_memory()
+
+    def _loaded(self) -> "Network":
+        from ._network import Network
+
+        self._network = self._network or Network(self._options, self._config)
+        return self._network
+
+    def _embedding(self, instruction: str) -> Any:
+        from ._network import release_memory
+
+        if instruction not in self._texts:
+            if self._embeddings.stored(instruction) is None:
+                self.close()  # Most GPUs hold the network or the text encoder, but not both.
+                self._embeddings.encode(instruction)
+                release_memory()
+            self._texts[instruction] = self._embeddings.stored(instruction)
+        return self._texts[instruction]
+
+
+def _provenance(options: Options, dtype: str) -> dict[str, Any]:
+    hashes = {key: _release.file_digest(options.file(key)) for key in options.files()}
+    released = [key for key, digest in hashes.items() if digest == _release.ARTIFACTS[key].sha256]
+    others = {
+        "recipe": options.recipe,
+        "backbone_config": options.file("vae").with_name("config.json"),
+        "tokenizer": options.tokenizer,
+        "text_cache": options.text_cache,
+    }
+    for key, path in others.items():
+        if path and path.exists():
+            hashes[key] = (_release.folder_digest if path.is_dir() else _release.file_digest)(path)
+    source = _release.source_digest()
+    return {
+        "repository": _release.REPOSITORY,
+        "revision": _release.REVISION if source == _release.SOURCE_SHA256 else None,
+        "source_sha256": source,
+        "licence": "Apache-2.0",
+        "verified": options.verify,
+        "released_files": released,
+        **{f"{key}_sha256": digest for key, digest in hashes.items()},
+        "overrides": dict(options.overrides),
+        "device": options.device,
+        "dtype": dtype.removeprefix("torch."),
+        "preprocessing_version": _processing.VERSION,
+    }

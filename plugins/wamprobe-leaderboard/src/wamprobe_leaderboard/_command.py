@@ -1,0 +1,167 @@
+"""The `rank-study` command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import click
+
+from wamprobe import RunRecord, UsageError
+
+from ._board import Board, Column, Reference
+from ._cells import matching
+from ._direction import direction_of
+from ._ewmbench import ewmbench_board
+from ._page import as_html
+from ._render import as_json, as_text
+from ._run import board_from_run
+from ._sheet import read_sheet
+from ._study import study_board
+from ._table import board_from_sheet
+
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+
+@click.command("rank-study")
+@click.argument("table")
+@click.option("--x", metavar="COLUMN", help="The column that may flatter, such as appearance.")
+@click.option("--y", metavar="COLUMN", help="The column to hold it against, such as dynamics.")
+@click.option(
+    "--lower-is-better",
+    metavar="COLUMN",
+    multiple=True,
+    help="Rank this column's smallest value first. Takes a name, x or y, and can be repeated.",
+)
+@click.option(
+    "--higher-is-better",
+    metavar="COLUMN",
+    multiple=True,
+    help="The opposite. Without either, the heading decides: FVD, MSE or a ↓ mean lower.",
+)
+@click.option("--reference", metavar="MODEL", help="Give gaps to this row [default: best on y].")
+@click.option("--names", metavar="COLUMN", help="The column of model names [default: inferred].")
+@click.option(
+    "--decimal",
+    type=click.Choice(list(_DECIMAL_MARKS)),
+    help="The decimal mark, for a table in which 1,234 could be read two ways.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="Seeds the Monte Carlo null of a long table.",
+)
+@click.option("--json", "json_output", is_flag=True, help="Print JSON in place of text.")
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Also write rank-study.html and rank-study.json here, or just the page to FILE.html.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
+def rank_study(
+    table: str,
+    x: str | None,
+    y: str | None,
+    lower_is_better: tuple[str, ...],
+    higher_is_better: tuple[str, ...],
+    reference: str | None,
+    names: str | None,
+    decimal: str | None,
+    seed: int,
+    json_output: bool,
+    output: Path | None,
+    overwrite: bool,
+) -> None:
+    """Measure how far two columns of a leaderboard agree.
+
+    TABLE is `ewmbench` (built in), a CSV or TSV file, or a run folder with several models.
+    """
+    files = _output_files(output, overwrite) if output else []
+    board = _read_board(table, x, y, names, _DECIMAL_MARKS.get(decimal or ""))
+    board = _with_directions(board, lower_is_better, higher_is_better)
+    if reference:
+        board = _with_reference(board, reference)
+    study = study_board(board, seed=seed)
+    for path in files:
+        _write(path, as_json(study) if path.suffix == ".json" else as_html(study))
+    click.echo(as_json(study) if json_output else as_text(study))
+    if files:
+        click.echo(f"\nWrote {' and '.join(map(str, files))}", err=True)
+
+
+def _read_board(
+    table: str, x: str | None, y: str | None, names: str | None, decimal: str | None
+) -> Board:
+    if table.casefold() == "ewmbench":
+        return ewmbench_board(x, y)
+    path = Path(table)
+    if path.is_dir() or path.name == "summary.json":
+        return board_from_run(RunRecord.load(path), x, y)
+    sheet = read_sheet(path, [column for column in (x, y) if column])
+    if not (x and y):
+        raise UsageError(
+            f"name two columns of {path.name} with --x and --y. {sheet.list_columns()}"
+        )
+    return board_from_sheet(sheet, x, y, names=names, decimal=decimal)
+
+
+def _with_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) -> Board:
+    columns = [board.x, board.y]
+    given: dict[int, str] = {}
+    for option, names in (("lower", lower), ("higher", higher)):
+        for name in names:
+            found = matching(name, [c.name for c in columns]) or matching(name, ["x", "y"])
+            if not found:
+                raise UsageError(
+                    f"--{option}-is-better takes {board.x.name}, {board.y.name}, x or y, "
+                    f"not {name!r}."
+                )
+            if given.setdefault(found[0], option) != option:
+                raise UsageError(f"{name!r} is given as both lower and higher is better.")
+    notes = list(board.notes)
+    for index, column in enumerate(columns):
+        if index in given:
+            columns[index] = Column(column.name, given[index] == "lower")
+        elif column.lower_is_better is None:
+            axis, direction = "xy"[index], direction_of(column.name)
+            if direction is None:
+                raise UsageError(
+                    f"the heading {column.name!r} leaves open which way is better. Pass "
+                    f"--lower-is-better {axis} or --higher-is-better {axis}."
+                )
+            columns[index] = Column(column.name, direction == "lower")
+            if direction == "lower":
+                notes.append(
+                    f"By its heading, lower is better for {column.name}; "
+                    f"--higher-is-better {axis} turns that round."
+                )
+    # The source's own conclusion holds only for its own directions.
+    overturn = board.overturn if columns == [board.x, board.y] else None
+    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=overturn, notes=tuple(notes))
+
+
+def _with_reference(board: Board, wanted: str) -> Board:
+    models = [entry.model for entry in board.entries]
+    found = matching(wanted, models)
+    if len(found) != 1:
+        raise UsageError(f"--reference takes one of {', '.join(models)}, not {wanted!r}.")
+    return attrs.evolve(board, reference=Reference(models[found[0]], "the chosen reference"))
+
+
+def _output_files(output: Path, overwrite: bool) -> list[Path]:
+    is_page = output.suffix.lower() in (".html", ".htm")
+    files = [output] if is_page else [output / "rank-study.html", output / "rank-study.json"]
+    for path in files:
+        if path.exists() and not overwrite:
+            raise UsageError(f"{path} exists. Choose another --output, or pass --overwrite.")
+    return files
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}.") from error

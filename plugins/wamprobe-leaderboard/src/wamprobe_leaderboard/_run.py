@@ -1,0 +1,89 @@
+"""A run's models as a leaderboard, with its metrics as the columns."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from wamprobe import RunRecord, UsageError, printable
+
+from ._board import Board, Column, Entry, LeftOut, Score
+from ._cells import matching
+
+_TIE = 1e-6
+
+
+def board_from_run(record: RunRecord, x: str | None, y: str | None) -> Board:
+    models = record.summary["models"]
+    known = list(dict.fromkeys(key for model in models.values() for key in model["metrics"]))
+    keys = [_key(wanted, known) for wanted in (x, y)]
+
+    ranked, left_out = [], []
+    for model in models:
+        if reasons := [why for key in keys if (why := _why_absent(record, model, key))]:
+            left_out.append(LeftOut(printable(model), printable("; ".join(reasons))))
+        else:
+            ranked.append(model)
+
+    (x_column, xs), (y_column, ys) = (_column(record, key, ranked) for key in keys)
+    return Board(
+        source=f"Run on {printable(record.summary['task']['name'])}",
+        x=x_column,
+        y=y_column,
+        entries=tuple(map(Entry, map(printable, ranked), xs, ys)),
+        left_out=tuple(left_out),
+        notes=(
+            "The study ranks the models' means and ignores their intervals.",
+            *(_contexts_note(record, key, ranked) for key in keys),
+        ),
+    )
+
+
+def _key(wanted: str | None, known: Sequence[str]) -> str:
+    found = matching(wanted or "", known)
+    if len(found) != 1:
+        problem = f"the run has no metric {wanted!r}" if wanted else "give both --x and --y"
+        raise UsageError(f"{problem}; its metrics are: {printable(', '.join(known))}")
+    return known[found[0]]
+
+
+def _why_absent(record: RunRecord, model: str, key: str) -> str | None:
+    entry = record.summary["models"][model]
+    if key not in entry["metrics"]:
+        why = entry["skipped"].get(key.partition("/")[0])
+        return f"{key} was skipped, as {why}" if why else f"it has no {key}"
+    estimate = record.metric(key, model)
+    return f"{key} is null, as {estimate.reason}" if estimate.value is None else None
+
+
+def _column(record: RunRecord, key: str, models: Sequence[str]) -> tuple[Column, list[Score]]:
+    direction = record.card(key).direction
+    if direction == "none":
+        raise UsageError(f"{key} cannot rank models: by its card, no direction is better")
+    values = np.array([record.metric(key, model).value for model in models], dtype=np.float64)
+    # Capped, or one diverging model would make all the others tie.
+    tolerance = _TIE * min(1.0, np.abs(values).max(initial=0))
+    if direction == "one":
+        key, values = f"|{key} - 1|", np.abs(values - 1)
+    scores = [Score(value, f"{value:.6g}") for value in _tied(values.tolist(), tolerance)]
+    return Column(printable(key), lower_is_better=direction != "higher"), scores
+
+
+def _tied(values: list[float], tolerance: float) -> list[float]:
+    """Neighbours that differ only by rounding, as a float32 oracle does, take one value."""
+    values = [value if abs(value) > tolerance else 0.0 for value in values]
+    shared: dict[float, float] = {}
+    below = -np.inf
+    for value in sorted(values):
+        close = math.isclose(value, below, rel_tol=_TIE, abs_tol=tolerance)
+        shared[value] = shared[below] if close else value
+        below = value
+    return [shared[value] for value in values]
+
+
+def _contexts_note(record: RunRecord, key: str, models: Sequence[str]) -> str:
+    counts = {model: record.metric(key, model).n for model in models}
+    most = max(counts.values(), default=0)
+    fewer = ", ".join(f"{n} for {model}" for model, n in counts.items() if n < most)
+    note = f"{key} rests on {most} of {record.summary['contexts']} contexts"
+    return printable(f"{note} (only {fewer})." if fewer else f"{note}.")

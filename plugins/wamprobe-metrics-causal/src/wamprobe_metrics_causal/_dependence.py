@@ -1,0 +1,229 @@
+"""Does the future follow the action? The same seven metrics on states, frames and latents."""
+
+from collections.abc import Callable
+from functools import partial
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Metric, MetricCard, Result, Trial, Values
+
+from ._association import RELABELLINGS, Association, content_key, p_value
+from ._effects import Effects
+from ._spaces import FRAMES, LATENTS, STATES, WHOLE, Space
+
+Measure = Callable[[Space, Trial, Effects], Values]
+BLIND = ("copy-last", "action-agnostic")
+_TOO_FEW_BRANCHES = "it needs at least three branches"
+_EXAMPLE_PRIORITY = {FRAMES: 30, LATENTS: 20}
+
+
+def blind_score(value: float) -> tuple[str, ...]:
+    """The claims that both action-blind reference models score `value`."""
+    return tuple(f"{model} = {value}" for model in BLIND)
+
+
+def card_in(space: Space, card: MetricCard) -> MetricCard:
+    """The card of a metric on states, adapted to `space`."""
+    orders = card.reference_order
+    if space is not STATES:
+        # Mirrored or noisy motion has no fixed look; inverted colours have no fixed order.
+        drawn = {"oracle", *BLIND}
+        orders = tuple(
+            claim
+            for claim in orders
+            if all(side in drawn or not side[0].isalpha() for side in claim.split())
+        )
+    return attrs.evolve(
+        card,
+        name=space.prefix + card.name,
+        definition=card.definition.format(futures=space.noun),
+        requires=(space.noun, *card.requires),
+        misleads=f"{card.misleads} {space.caveat}".strip(),
+        reference_order=orders,
+        headline=card.headline and space is STATES,
+    )
+
+
+def _dependence(space: Space, trial: Trial, effects: Effects) -> Values:
+    return Values(np.minimum(1, effects.relative(effects.predicted_separation)), space.alike)
+
+
+def _dependence_ratio(space: Space, trial: Trial, effects: Effects) -> Values:
+    ratio = effects.relative(effects.predicted_separation)
+    return Values(ratio, space.alike, weights=effects.true_separation)
+
+
+def _association(trial: Trial, effects: Effects) -> Association:
+    return trial.shared(("causal.association", effects), lambda: Association.of(effects))
+
+
+def _where_testable(space: Space, effects: Effects, values: Array) -> Values:
+    if effects.branches < 3:
+        return Values(np.full(len(values), np.nan), _TOO_FEW_BRANCHES)
+    return Values(np.where(effects.separated, values, np.nan), space.alike)
+
+
+def ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
+    association = _association(trial, effects)
+    return _where_testable(space, effects, association.observed() - association.expected())
+
+
+def _ads_test(space: Space, trial: Trial) -> Values:
+    effects = space.effects(trial)[WHOLE]
+    association = _association(trial, effects)
+    true, predicted = (
+        np.sum([content_key(part) for part in finals.values()], axis=0)
+        for finals in (space.true_finals(trial), space.finals(trial, trial.predicted))
+    )
+    # The prediction only breaks ties, so all samples of a context are relabelled together.
+    order = np.lexsort((predicted, content_key(trial.query.actions), true))
+    observed = association.observed()
+    totals = np.append(observed.sum(), association.null_sums(trial.chunk, order))
+    return attrs.evolve(_where_testable(space, effects, observed), totals=totals)
+
+
+def _direction(space: Space, trial: Trial, effects: Effects) -> Values:
+    return Values(effects.direction(), space.alike)
+
+
+def _gain(space: Space, trial: Trial, effects: Effects) -> Values:
+    gain, weights = effects.gain()
+    return Values(gain, space.alike, weights=weights)
+
+
+def identification(effects: Effects, noop: Array | None, alike: str) -> Values:
+    values = effects.identification(noop)
+    if not (effects.separated & np.isnan(values)).any():
+        return Values(values, alike)
+    return Values(values, np.where(effects.separated, "only pairs with the no-op differ", alike))
+
+
+def _identification(space: Space, trial: Trial, effects: Effects) -> Values:
+    return identification(effects, trial.chunk.candidates.noop, space.alike)
+
+
+def _per_part(measure: Measure, space: Space, trial: Trial) -> Result:
+    return space.report(trial, space.effects(trial), partial(measure, space, trial))
+
+
+_SPREAD_MISLEADS = "Futures can differ and all be wrong, or differ through sampling noise alone."
+_SPREAD_ORDER = ("oracle = 1", "wrong-direction = 1", "appearance-corrupted = 1", *blind_score(0))
+_DEPENDENCE = MetricCard(
+    name="action_dependence",
+    definition="How far the predicted {futures} spread over the actions, as a share of the true "
+    "spread. Spread is the mean distance between the final {futures} of two branches. At most 1.",
+    requires=(),
+    unit="",
+    range=(0, 1),
+    direction="higher",
+    misleads=_SPREAD_MISLEADS,
+    reference_order=_SPREAD_ORDER,
+    headline=True,
+)
+_RATIO = MetricCard(
+    name="action_dependence_ratio",
+    definition="The spread of the predicted {futures} over the true spread, not clipped. Spread "
+    "is the mean distance between the final {futures} of two branches.",
+    requires=(),
+    unit="",
+    range=(0, None),
+    direction="one",
+    misleads=_SPREAD_MISLEADS,
+    reference_order=_SPREAD_ORDER,
+    interval="unbounded",
+    aggregation="ratio of sums over contexts",
+)
+_ADS_EFFECT = MetricCard(
+    name="ads_effect",
+    definition="Association of predicted with true final {futures}, beyond chance. It is the RV "
+    "coefficient (the cosine of their centred Gram matrices over the branches) minus its mean "
+    "over all relabellings of the branches, and 0 if the predictions do not differ. Higher is "
+    "stronger evidence.",
+    requires=(),
+    unit="",
+    range=(-1, 1),
+    direction="none",
+    misleads="It shows association, not accuracy: the oracle need not score best, so it is never "
+    "ranked or gated on. A reversed model passes, and it has no power where all true futures "
+    "are equally far apart.",
+    reference_order=blind_score(0),
+)
+_ADS_P_VALUE = MetricCard(
+    name="ads_p_value",
+    definition="One permutation test of whether the predicted {futures} depend on the action. The "
+    f"statistic is the RV coefficient summed over contexts; the null relabels the branches within "
+    f"each context, {RELABELLINGS} times. The smallest value is {1 / (RELABELLINGS + 1)}.",
+    requires=(),
+    unit="",
+    range=(0, 1),
+    direction="lower",
+    misleads="It gives no effect size, and is coarse with few contexts and branches.",
+    reference_order=(*blind_score(1), "oracle > copy-last", "wrong-direction > copy-last"),
+    interval="none",
+    aggregation="one test over all contexts",
+)
+_DIRECTION = MetricCard(
+    name="effect_direction",
+    definition="Whether changing the action changes the final {futures} the right way. It is the "
+    "mean cosine between the predicted and the true difference, over pairs of branches that "
+    "truly differ; a predicted difference of zero counts as 0.",
+    requires=(),
+    unit="",
+    range=(-1, 1),
+    direction="higher",
+    misleads="It ignores the size of the effect.",
+    reference_order=(
+        *("oracle = 1", "appearance-corrupted = 1", "oracle > noisy", "noisy > copy-last"),
+        *(*blind_score(0), "0 > wrong-direction"),
+    ),
+    headline=True,
+)
+_GAIN = MetricCard(
+    name="effect_gain",
+    definition="The factor by which the predicted {futures} scale the true effect of an action. "
+    "It is the least-squares slope of predicted on true differences between branches, which "
+    "sampling noise does not inflate.",
+    requires=(),
+    unit="",
+    range=(None, None),
+    direction="one",
+    misleads="Large effects dominate it.",
+    reference_order=(
+        *("oracle = 1", "appearance-corrupted = 1", *blind_score(0)),
+        "copy-last > wrong-direction",
+    ),
+    interval="unbounded",
+    aggregation="ratio of sums over contexts",
+)
+_IDENTIFICATION = MetricCard(
+    name="branch_identification",
+    definition="How often the predicted {futures} tell two actions apart the right way round. It "
+    "is the share of pairs of branches whose predicted difference has a positive cosine with the "
+    "true one, with half credit at 0. Pairs with the no-op are left out, and chance is 0.5.",
+    requires=(),
+    unit="",
+    range=(0, 1),
+    direction="higher",
+    misleads="It reaches 1 long before the predictions are accurate.",
+    reference_order=(
+        *("oracle = 1", "appearance-corrupted = 1", "noisy > copy-last"),
+        *(*blind_score(0.5), "copy-last > wrong-direction"),
+    ),
+)
+
+
+def metrics(space: Space) -> list[Metric]:
+    def each_part(card: MetricCard, measure: Measure, priority: int = 0) -> Metric:
+        compute = partial(_per_part, measure, space)
+        return Metric(card_in(space, card), compute, space.skip, example_priority=priority)
+
+    return [
+        each_part(_DEPENDENCE, _dependence),
+        each_part(_RATIO, _dependence_ratio),
+        each_part(_ADS_EFFECT, ads_effect),
+        Metric(card_in(space, _ADS_P_VALUE), partial(_ads_test, space), space.skip, finish=p_value),
+        each_part(_DIRECTION, _direction, _EXAMPLE_PRIORITY.get(space, 0)),
+        each_part(_GAIN, _gain),
+        each_part(_IDENTIFICATION, _identification),
+    ]

@@ -1,0 +1,57 @@
+"""Two measures of the task itself, per position group."""
+
+import numpy as np
+
+from wamprobe import Chunk, MetricCard, Result, TaskDiagnostic, Values
+
+from ._effects import differences, length
+
+
+def _separation(chunk: Chunk) -> Result:
+    spec, finals = chunk.task.spec, chunk.truth.states[:, :, -1]
+    return {
+        group.name: Values(length(differences(finals.take(group.indices, axis=-1))).mean(axis=1))
+        for group in (spec.position_groups if spec.branches > 1 else ())
+    }
+
+
+def _noop_drift(chunk: Chunk) -> Result:
+    ends = chunk.truth.states[np.arange(len(chunk)), chunk.candidates.noop, -1]
+    moves = ends - chunk.contexts.state
+    return {
+        group.name: Values(length(moves.take(group.indices, axis=-1)))
+        for group in chunk.task.spec.position_groups
+    }
+
+
+DIAGNOSTICS = [
+    TaskDiagnostic(
+        MetricCard(
+            name="branch_separation",
+            definition="How far apart the task's branches truly end. It is the mean distance "
+            "between a group's final positions, over all pairs of branches.",
+            requires=("states",),
+            unit="position",
+            range=(0, None),
+            direction="none",
+            misleads="It compares only within one task.",
+            reference_order=(),
+            interval="unbounded",
+        ),
+        _separation,
+    ),
+    TaskDiagnostic(
+        MetricCard(
+            name="noop_drift",
+            definition="How far a group truly moves under the no-op.",
+            requires=("states", "initial_state", "noop"),
+            unit="position",
+            range=(0, None),
+            direction="none",
+            misleads="Controllers settle and objects fall, so a value above 0 is no fault.",
+            reference_order=(),
+            interval="unbounded",
+        ),
+        _noop_drift,
+    ),
+]

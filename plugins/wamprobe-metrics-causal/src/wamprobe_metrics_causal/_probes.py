@@ -1,0 +1,158 @@
+"""Probes ask the model again with one thing changed. The seeds stay the same."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Metric,
+    MetricCard,
+    Outputs,
+    Result,
+    Trial,
+    Values,
+    blame,
+    derive_seeds,
+    uniform,
+)
+
+from ._association import content_key
+from ._dependence import blind_score, card_in, identification
+from ._effects import length
+from ._spaces import WHOLE, Parts, Space
+
+
+def answers(trial: Trial) -> dict[str, Outputs]:
+    """What the probes that have run on this trial were told, by the change they made."""
+    return trial.shared("causal.answers", dict)
+
+
+def ask_once(trial: Trial, change: str, **fields: Any) -> Outputs:
+    if change not in answers(trial):
+        answers(trial)[change] = trial.ask(**fields)
+    return answers(trial)[change]
+
+
+def reorder(branches: Array, sources: Array) -> Array:
+    """`branches[C,K,...]`, with branch k taken from `sources[C,K]`."""
+    return np.asarray(branches[np.arange(len(branches))[:, None], sources])
+
+
+def derangement(trial: Trial) -> Array:
+    """[C,K]: another branch for each, in one random cycle that ignores how they were listed."""
+    by_content = content_key(trial.query.actions).argsort(axis=1)
+    keys = uniform(trial.chunk.contexts.seeds, "derangement", by_content.shape[1:])
+    cycle = reorder(by_content, keys.argsort(axis=1))
+    return reorder(np.roll(cycle, 1, axis=1), cycle.argsort(axis=1))
+
+
+def masked_actions(trial: Trial) -> Array:
+    """[C,K,T,A]: the no-op's actions in every branch."""
+    noop = trial.chunk.candidates.noop
+    assert noop is not None
+    return reorder(trial.query.actions, np.broadcast_to(noop[:, None], trial.query.names.shape))
+
+
+def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
+    """How far a branch's final future moves on average [C], over the `WHOLE` and by part."""
+    moves = {
+        name: np.array(
+            [
+                length(new - old.astype(np.float64))
+                for new, old in zip(after[name], part, strict=True)
+            ]
+        )
+        for name, part in before.items()
+    }
+    moves[WHOLE] = length(np.stack(list(moves.values()), axis=-1))
+    return {name: move.mean(axis=1) for name, move in moves.items()}
+
+
+def _masked(space: Space, trial: Trial) -> Result:
+    masked = space.finals(trial, ask_once(trial, "masked", actions=masked_actions(trial)))
+    return space.report(
+        trial,
+        space.compare(trial, masked, space.true_finals(trial)),
+        lambda effects: Values(effects.relative(effects.predicted_separation), space.alike),
+    )
+
+
+def _shuffled(space: Space, trial: Trial) -> Result:
+    sources = derangement(trial)
+    shuffled = ask_once(trial, "shuffled", actions=reorder(trial.query.actions, sources))
+    first = space.finals(trial, trial.predicted)
+    expected = {name: reorder(part, sources) for name, part in first.items()}
+    noop = trial.chunk.candidates.noop
+    if noop is not None:
+        noop = (sources == noop[:, None]).argmax(axis=1)
+    alike = f"the predicted {space.noun} do not differ between the branches"
+    return space.report(
+        trial,
+        space.compare(trial, space.finals(trial, shuffled), expected),
+        lambda effects: identification(effects, noop, alike),
+    )
+
+
+def _other_goal(space: Space, trial: Trial) -> Result:
+    chunk = trial.chunk
+    with blame(f"task {trial.task.name!r}"):
+        seeds = derive_seeds(chunk.contexts.seeds, "other goal")
+        goal = chunk.shared("causal.goal", lambda: chunk.task.other_goals(chunk.contexts, seeds))
+    after = space.finals(trial, ask_once(trial, "goal", goal=goal))
+    moves = mean_moves(space.finals(trial, trial.predicted), after)
+    relative = {name: e.relative(moves[name]) for name, e in space.effects(trial).items()}
+    return space.report(trial, relative, lambda values: Values(values, space.alike))
+
+
+_ASKED_AGAIN = ("action_conditioned", "callable")
+_MASKED = MetricCard(
+    name="masked_action_dependence",
+    definition="How far the predicted {futures} still spread when every branch gets the no-op's "
+    "actions. Each branch keeps its name, and the spread is a share of the true one. It is the "
+    "floor that noise or a leak puts under action dependence.",
+    requires=(*_ASKED_AGAIN, "noop"),
+    unit="",
+    range=(0, None),
+    direction="lower",
+    misleads="A model that ignores everything scores 0 too, and sampling noise looks like a leak.",
+    reference_order=("oracle = 0", "wrong-direction = 0", *blind_score(0)),
+    interval="unbounded",
+)
+_SHUFFLED = MetricCard(
+    name="shuffle_consistency",
+    definition="Whether the predicted {futures} move with the actions when these change places. "
+    "Names and positions stay. It is branch identification against the model's own first answers "
+    "for the actions that each branch now holds.",
+    requires=_ASKED_AGAIN,
+    unit="",
+    range=(0, 1),
+    direction="higher",
+    misleads="A model can be consistent and wrong, and sampling noise lowers it.",
+    reference_order=("oracle = 1", "wrong-direction = 1", "appearance-corrupted = 1"),
+)
+_OTHER_GOAL = MetricCard(
+    name="goal_sensitivity",
+    definition="How far the predicted {futures} move when only the goal changes. It is the mean "
+    "move of a branch's final future, as a share of the true spread between branches.",
+    requires=(*_ASKED_AGAIN, "goal"),
+    unit="",
+    range=(0, None),
+    direction="lower",
+    misleads="It cannot see a goal that the model reads from its observation or from the image, "
+    "and a sampler that ignores its seed raises it.",
+    reference_order=("oracle = 0", "wrong-direction = 0", "copy-last = 0"),
+    interval="unbounded",
+)
+
+
+def metrics(space: Space) -> list[Metric]:
+    return [
+        Metric(card_in(space, card), partial(compute, space), space.skip, probe=True)
+        for card, compute in (
+            (_MASKED, _masked),
+            (_SHUFFLED, _shuffled),
+            (_OTHER_GOAL, _other_goal),
+        )
+    ]

@@ -1,0 +1,164 @@
+"""Would the model pick the right action? Its scores against the true returns, [C,K] each."""
+
+import functools
+from typing import Self
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
+
+from ._dependence import blind_score
+from ._effects import ROUNDING, differences, divide, dot, length, masked_mean
+
+_CONSTANT_RETURNS = "the true returns are constant"
+_CONSTANT = np.array([_CONSTANT_RETURNS, "the predicted scores are constant"], dtype=object)
+
+
+@attrs.frozen(eq=False)
+class Ranking:
+    """The order of each context's branches. Values tie with a close enough neighbour."""
+
+    above: Array
+    """[C,K]: how many branches beat this one."""
+    tied: Array
+    """[C,K]: how many share its rank, itself included."""
+    signs: Array
+    """[C,P]: 1 if a pair's first branch is better, -1 if its second is, and 0 for a tie."""
+    varies: Array
+    """[C]"""
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        rows = np.arange(len(values))[:, None]
+        order = values.argsort(axis=1)
+        ascending = values[rows, order]
+        tolerance = ROUNDING * np.maximum(-ascending[:, :1], ascending[:, -1:])
+        levels = np.zeros(values.shape, dtype=np.intp)
+        levels[rows, order[:, 1:]] = (np.diff(ascending, axis=1) > tolerance).cumsum(axis=1)
+        cells = levels + rows * values.shape[1]
+        sizes = np.bincount(cells.ravel(), minlength=values.size).reshape(values.shape)
+        above = values.shape[1] - sizes.cumsum(axis=1).take(cells)
+        signs = np.sign(differences(levels)).astype(np.float64)
+        return cls(above, sizes.take(cells), signs, sizes[:, 0] < values.shape[1])
+
+    @property
+    def centred_ranks(self) -> Array:
+        """[C,K]: average ranks, less their mean."""
+        return np.asarray(self.above + (self.tied - self.above.shape[1]) / 2)
+
+
+def _returns(trial: Trial) -> Array:
+    returns = trial.chunk.truth.returns
+    assert returns is not None
+    return returns
+
+
+def true_ranking(trial: Trial) -> Ranking:
+    return trial.chunk.shared("causal.ranking", lambda: Ranking.of(_returns(trial)))
+
+
+def _rankings(trial: Trial) -> tuple[Ranking, Ranking]:
+    return true_ranking(trial), trial.shared("causal.ranking", lambda: Ranking.of(trial.scores))
+
+
+def _correlation(trial: Trial, left: Array, right: Array) -> Values:
+    true, predicted = _rankings(trial)
+    cosine = divide(dot(left, right), length(left) * length(right), true.varies & predicted.varies)
+    return Values(cosine.clip(-1, 1), _CONSTANT[true.varies.astype(int)])
+
+
+def _spearman(trial: Trial) -> Values:
+    return _correlation(trial, *(ranking.centred_ranks for ranking in _rankings(trial)))
+
+
+def _kendall(trial: Trial) -> Values:
+    return _correlation(trial, *(ranking.signs for ranking in _rankings(trial)))
+
+
+def _ndcg(trial: Trial) -> Values:
+    returns = _returns(trial)
+    gains = returns - returns.min(axis=1, keepdims=True)
+    discounts = np.append(0, np.cumsum(1 / np.log2(np.arange(gains.shape[1]) + 2)))
+    true, predicted = _rankings(trial)
+    best, achieved = (
+        dot(gains, (discounts[order.above + order.tied] - discounts[order.above]) / order.tied)
+        for order in (true, predicted)
+    )
+    return Values(np.minimum(1, divide(achieved, best, true.varies)), _CONSTANT_RETURNS)
+
+
+def _pairwise_accuracy(trial: Trial) -> Values:
+    true, predicted = _rankings(trial)
+    credit = (1 + true.signs * predicted.signs) / 2
+    return Values(masked_mean(credit, true.signs != 0), _CONSTANT_RETURNS)
+
+
+def _regret(trial: Trial) -> Values:
+    returns = _returns(trial)
+    true, predicted = _rankings(trial)
+    losses = np.where(true.above > 0, returns.max(axis=1, keepdims=True) - returns, 0.0)
+    return Values(masked_mean(losses, predicted.above == 0), bounds=(0.0, float(losses.max())))
+
+
+def _one_branch(setup: Setup) -> str | None:
+    return "the task has only one branch" if setup.task.branches < 2 else None
+
+
+_SCORES = "Scores are the model's own, or else the task's scorer on its predicted states."
+_PERFECT = ("oracle = 1", "appearance-corrupted = 1", "oracle >= noisy", "oracle > wrong-direction")
+_card = functools.partial(MetricCard, requires=("ranking",), unit="", direction="higher")
+_SPEARMAN = _card(
+    name="crc_spearman",
+    definition="Spearman correlation of the candidates' scores with their true returns. Ties get "
+    f"their average rank. {_SCORES}",
+    range=(-1, 1),
+    misleads="It is unstable with few or tied candidates.",
+    reference_order=_PERFECT,
+)
+_KENDALL = _card(
+    name="crc_kendall_tau_b",
+    definition=f"Kendall's tau-b of the candidates' scores with their true returns. {_SCORES}",
+    range=(-1, 1),
+    misleads="It ignores how much the returns differ.",
+    reference_order=_PERFECT,
+)
+_NDCG = _card(
+    name="crc_ndcg",
+    definition="Normalised discounted cumulative gain of the candidates, ordered by score. The "
+    "gain is the return above the context's lowest, the discount is 1 / log2(rank + 1), and tied "
+    f"scores share their discounts. {_SCORES}",
+    range=(0, 1),
+    misleads="Chance is far above 0, and values compare only under the same shift of the returns.",
+    reference_order=(*_PERFECT, "noisy > copy-last", "copy-last = action-agnostic"),
+)
+_PAIRWISE = _card(
+    name="crc_pairwise_accuracy",
+    definition="The share of pairs of candidates that the scores order rightly. A tie in score "
+    f"earns half, and pairs that tie in return are left out. {_SCORES}",
+    range=(0, 1),
+    misleads="Few pairs remain where most returns tie.",
+    reference_order=(*_PERFECT, "noisy > copy-last", *blind_score(0.5)),
+)
+_REGRET = _card(
+    name="top1_regret",
+    definition="The return lost by taking the best-scored candidate. It is the best true return "
+    f"minus the mean return of the candidates that tie for the best score. {_SCORES}",
+    unit="return",
+    range=(0, None),
+    direction="lower",
+    misleads="It is only as good as the candidates, and 0 for every model where their returns tie.",
+    reference_order=(
+        *("oracle = 0", "appearance-corrupted = 0", "oracle >= noisy", "noisy > copy-last"),
+        *("copy-last = action-agnostic", "oracle > wrong-direction"),
+    ),
+    headline=True,
+)
+
+METRICS = [
+    Metric(_SPEARMAN, _spearman, _one_branch),
+    Metric(_KENDALL, _kendall, _one_branch),
+    Metric(_NDCG, _ndcg, _one_branch),
+    Metric(_PAIRWISE, _pairwise_accuracy, _one_branch),
+    Metric(_REGRET, _regret, _one_branch, example_priority=5),
+]

@@ -1,0 +1,134 @@
+"""Folders in EWMBench's layout.
+
+The truth is `<task>/<episode>/` and a prediction `<task>/<episode>/<trial>/`. Each of those may
+hold `video/<numbered images>` and `traj/traj.npy`.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from wamprobe import LIMITS, UsageError
+
+from ._dynamics import Floats
+from ._hands import detected
+from ._scene import Frame
+
+TRACKS, VIDEO = "traj/traj.npy", "video"
+MAX_FRAMES = LIMITS["horizon"]
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+_NUMBER = re.compile(r"(\d+)")
+
+
+def find_episodes(truth: Path) -> dict[str, Path]:
+    """Each episode's folder, by its id `<task>/<episode>`."""
+    episodes = {
+        f"{task.name}/{episode.name}": episode
+        for task in _folders(truth)
+        for episode in _folders(task)
+    }
+    if not any(_is_clip(episode) or (episode / "prompt").is_dir() for episode in episodes.values()):
+        raise UsageError(
+            f"{truth} is no truth folder: expected <task>/<episode>/ with {TRACKS}, "
+            f"{VIDEO}/ or prompt/ inside"
+        )
+    return episodes
+
+
+def find_trials(predictions: Path, episodes: Sequence[str]) -> list[list[Path]]:
+    """The trial folders of each episode. Every episode needs one, or skipping hard ones pays."""
+    found = {
+        f"{task.name}/{episode.name}": [episode] if _is_clip(episode) else _folders(episode)
+        for task in _folders(predictions)
+        for episode in _folders(task)
+    }
+    if missing := [episode for episode in episodes if not found.get(episode)]:
+        raise UsageError(
+            f"{predictions} has no <task>/<episode>/<trial>/ for {len(missing)} of the "
+            f"{len(episodes)} episodes of the truth, such as {missing[0]}"
+        )
+    if unknown := sorted(set(found) - set(episodes)):
+        raise UsageError(f"{predictions} has the episode {unknown[0]}, which the truth lacks")
+    return [found[episode] for episode in episodes]
+
+
+def all_have(clips: Sequence[Path], part: str) -> bool:
+    """Whether the clips hold `part`. Some with it and some without is an error."""
+    lacking = [clip for clip in clips if not (clip / part).exists()]
+    if 0 < len(lacking) < len(clips):
+        raise UsageError(f"{lacking[0] / part} is missing, though other folders beside it have one")
+    return not lacking
+
+
+def read_tracks(clip: Path) -> Floats:
+    """`[T,2,2]`, as shares of the image's width and height."""
+    path = clip / TRACKS
+    try:
+        stored = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path} as a NumPy array of numbers: {error}") from error
+    if stored.shape[1:] != (2, 2) or stored.dtype.kind not in "fiu":
+        raise UsageError(
+            f"{path} holds {stored.dtype} of shape {stored.shape}; expected numbers of shape "
+            "(frames, 2 hands, x and y)"
+        )
+    if len(stored) > MAX_FRAMES:
+        raise UsageError(f"{path} has {len(stored):,} frames; the limit is {MAX_FRAMES:,}")
+    tracks = np.array(stored, dtype=np.float64)
+    if (largest := np.abs(tracks[detected(tracks)]).max(initial=0)) > 2:
+        raise UsageError(
+            f"{path} has a coordinate of {largest:g}; divide x by the image's width and y by its "
+            "height, and mark a missing hand with (-1, -1)"
+        )
+    return tracks
+
+
+def frame_paths(clip: Path) -> list[Path]:
+    """The images of a clip, in the order of their numbers: frame_2 comes before frame_10."""
+    folder = clip / VIDEO
+    paths = [path for path in _entries(folder) if path.suffix.lower() in _IMAGE_SUFFIXES]
+    if not 0 < len(paths) <= MAX_FRAMES:
+        raise UsageError(f"{folder} has {len(paths):,} images; expected 1 to {MAX_FRAMES:,}")
+    series = {_NUMBER.sub("#", path.stem.lower()) for path in paths}
+    if len(series) > 1 or len({_natural(path.stem) for path in paths}) < len(paths):
+        raise UsageError(f"{folder} must hold one numbered series of images, each frame once")
+    return paths
+
+
+def read_frames(paths: Sequence[Path]) -> Iterator[Frame]:
+    """RGB frames [H,W,3] of one size, one at a time."""
+    sizes = set()
+    for path in paths:
+        try:
+            with Image.open(path) as image:
+                frame = np.asarray(image.convert("RGB"))
+        except (OSError, Image.DecompressionBombError) as error:
+            raise UsageError(f"cannot read {path} as an image: {error}") from error
+        sizes.add(frame.shape)
+        if len(sizes) > 1:
+            raise UsageError(f"{path} differs in size from the frames before it")
+        yield frame
+
+
+def _is_clip(folder: Path) -> bool:
+    return (folder / TRACKS).is_file() or (folder / VIDEO).is_dir()
+
+
+def _folders(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir()]
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What a folder holds, in natural order, without hidden files and archivers' leftovers."""
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith((".", "__"))]
+    except OSError as error:
+        raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from error
+    return sorted(paths, key=lambda path: (_natural(path.stem), path.name))
+
+
+def _natural(name: str) -> tuple[str | int, ...]:
+    return tuple(int(part) if i % 2 else part for i, part in enumerate(_NUMBER.split(name.lower())))

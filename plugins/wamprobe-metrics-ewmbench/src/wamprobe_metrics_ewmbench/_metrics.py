@@ -1,0 +1,106 @@
+"""The metrics on a task's predicted states and frames."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from wamprobe import Metric, MetricCard, Result, Setup, StateGroup, Trial, Values
+
+from . import _cards, _scene
+from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
+from ._dynamics import Motion, compare_motion
+
+
+def scene_consistency(checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_SIZE) -> Metric:
+    encoder = Dinov2(checkpoint, size)
+    return Metric(
+        _cards.SCENE,
+        functools.partial(_scene_values, encoder),
+        skip=functools.partial(_scene_skip, encoder),
+    )
+
+
+def _scene_skip(encoder: Dinov2, setup: Setup) -> str | None:
+    if setup.task.horizon // setup.capabilities.stride < 2:
+        return "the model predicts only one frame per branch"
+    encoder.load()  # A wrong checkpoint must fail before any work is done or replaced.
+    return None
+
+
+def _scene_values(encoder: Dinov2, trial: Trial) -> Result:
+    by_camera = {
+        camera: np.array(
+            [[_scene.scene_consistency(clip, encoder) for clip in context] for context in clips]
+        ).mean(axis=1)
+        for camera, clips in trial.predicted.frames.items()
+    }
+    values = {"": np.mean(list(by_camera.values()), axis=0)}
+    if len(by_camera) > 1:
+        values |= by_camera
+    return {key: Values(value, notes=encoder.description) for key, value in values.items()}
+
+
+def _positions(setup: Setup) -> list[StateGroup]:
+    return [group for group in setup.groups if group.kind == "position"]
+
+
+def _motion_skip(setup: Setup) -> str | None:
+    if not _positions(setup):
+        return "the model predicts no position group"
+    points = setup.task.horizon // setup.capabilities.stride
+    if points < 2 and "initial_state" not in setup.task.provides:
+        return "one step with no initial state gives no speed"
+    return None
+
+
+def _motions(trial: Trial) -> dict[str, Motion]:
+    """Motions [C,K] of all position groups together, and of each where the task has several."""
+    groups = _positions(trial.setup)
+    parts = {"": groups}
+    if len(trial.task.position_groups) > 1:
+        parts |= {group.name: [group] for group in groups}
+    return {key: _motion(trial, members) for key, members in parts.items()}
+
+
+def _motion(trial: Trial, groups: Sequence[StateGroup]) -> Motion:
+    assert trial.predicted.states is not None
+    columns = [index for group in groups for index in group.indices]
+    predicted, true = trial.predicted.states[..., columns], trial.true_states[..., columns]
+    if "initial_state" in trial.task.provides:
+        start = trial.chunk.contexts.state[:, None, None, columns].repeat(true.shape[1], axis=1)
+        predicted, true = (np.concatenate([start, track], axis=2) for track in (predicted, true))
+    return compare_motion(predicted, true, min(group.resolution or 0.0 for group in groups))
+
+
+def _motion_values(summarise: Callable[[Motion], Values], trial: Trial) -> Result:
+    motions = trial.shared(_motions, lambda: _motions(trial))
+    return {key: summarise(motion) for key, motion in motions.items()}
+
+
+def _score(motion: Motion) -> Values:
+    return Values(motion.score.mean(axis=1))
+
+
+def _moving_score(motion: Motion) -> Values:
+    moves = motion.truth_moves
+    with np.errstate(invalid="ignore"):
+        return Values((motion.score * moves).sum(axis=1) / moves.sum(axis=1), "no branch moves")
+
+
+def _velocity(motion: Motion) -> Values:
+    return Values(motion.velocity_distance.mean(axis=1))
+
+
+def _acceleration(motion: Motion) -> Values:
+    return Values(motion.acceleration_distance.mean(axis=1), "two points give no change of speed")
+
+
+def _motion_metric(card: MetricCard, summarise: Callable[[Motion], Values]) -> Metric:
+    return Metric(card, functools.partial(_motion_values, summarise), skip=_motion_skip)
+
+
+DYNAMIC_CONSISTENCY = _motion_metric(_cards.DYNAMICS, _score)
+DYNAMIC_CONSISTENCY_MOVING = _motion_metric(_cards.MOVING_DYNAMICS, _moving_score)
+VELOCITY_WASSERSTEIN = _motion_metric(_cards.VELOCITY, _velocity)
+ACCELERATION_WASSERSTEIN = _motion_metric(_cards.ACCELERATION, _acceleration)

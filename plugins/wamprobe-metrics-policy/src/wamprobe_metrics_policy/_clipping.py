@@ -1,0 +1,104 @@
+"""Actions that do not fit the task's range: how often they are clipped, and wrong units."""
+
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Case,
+    Diagnosis,
+    Finding,
+    Metric,
+    MetricCard,
+    TaskSpec,
+    Trial,
+    Values,
+    estimate,
+)
+
+from . import _chunks
+
+_OVERSHOOT = 0.05
+"""Of an action's range. A sampler that aims at a limit, as for a gripper, passes it a little."""
+_LARGE, _CLEARLY_ABOVE = 0.25, 0.1
+"""Limits on the share and on the bottom of its interval."""
+_WIDE, _NORMALISED = 100, 2
+"""Actions no larger than the second, in a range as wide as the first, were never scaled back."""
+
+
+def clipped_share(task: TaskSpec, actions: Array) -> Array:
+    """[C]: the share of the steps of `actions[C,T,A]` that clipping changes noticeably."""
+    excess = abs(actions - actions.clip(task.action_low, task.action_high))
+    slack = [_OVERSHOOT * (b - a) for a, b in zip(task.action_low, task.action_high, strict=True)]
+    share: Array = (excess > slack).any(axis=2).mean(axis=1)
+    return share
+
+
+def _compute(trial: Trial) -> Values:
+    return Values(clipped_share(trial.task, _chunks.actions(trial, _chunks.usual_sampling(trial))))
+
+
+clipped_actions = Metric(
+    MetricCard(
+        name="clipped_actions",
+        definition="The share of executed steps in which an action of the model passes the task's "
+        "limit by more than 5% of its range, and is clipped.",
+        requires=("actions", "simulator"),
+        unit="",
+        range=(0, 1),
+        direction="lower",
+        misleads="Actions that are too small, or wrong within the limits, score 0. A policy that "
+        "was trained with clipping may rely on it.",
+        reference_order=(),
+    ),
+    _compute,
+    marks=False,
+)
+
+
+def _measure(trial: Trial) -> dict[str, Array]:
+    """[C]: whether every action with a wide range stays near -1..1 or 0..1."""
+    wide = np.subtract(trial.task.action_high, trial.task.action_low) >= _WIDE
+    assert trial.predicted.actions is not None
+    small = np.abs(trial.predicted.actions[..., wide]) <= _NORMALISED
+    return {"normalised": np.asarray(small.all(axis=(1, 2, 3)) & wide.any(), dtype=np.float64)}
+
+
+def _judge(case: Case) -> list[Finding]:
+    return _normalised(case) or _clipped(case)
+
+
+def _normalised(case: Case) -> list[Finding]:
+    share = estimate(case.measured["normalised"], bounds=(0, 1), bounded=True)
+    if not share.ci or share.ci[0] < 0.5:
+        return []
+    task = case.setup.task
+    return [
+        Finding(
+            "actions-normalised",
+            f"Its actions stay within ±{_NORMALISED:g}, where the task takes "
+            f"{min(task.action_low):g} to {max(task.action_high):g}.",
+            {"share of contexts where they do": share},
+            check_next="Actions are in the task's own units. Undo the policy's normalisation.",
+        )
+    ]
+
+
+def _clipped(case: Case) -> list[Finding]:
+    share = case.metrics.get("clipped_actions")
+    if not (share and share.value and share.ci):
+        return []
+    if share.value < _LARGE or share.ci[0] < _CLEARLY_ABOVE:
+        return []
+    return [
+        Finding(
+            "actions-clipped",
+            f"Its actions pass the task's limits in {share.value:.0%} of the steps, so what is "
+            "executed is not what it asked for.",
+            {"clipped_actions": share},
+            check_next="Actions are in the task's own units. Look for a normalisation that is not "
+            "undone, or for positions where the task takes changes.",
+        )
+    ]
+
+
+DIAGNOSIS = Diagnosis(_judge, _measure, requires=("actions",))

@@ -1,0 +1,185 @@
+"""What the four tasks share. A subclass gives its start, its dynamics, its moves and its picture.
+
+Axes: C contexts, K branches, T steps, D state, A action. The effector is state columns 0 and 1.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Candidates,
+    Contexts,
+    Futures,
+    StateGroup,
+    Task,
+    TaskSpec,
+    View,
+    derive_seeds,
+)
+
+from ._canvas import Canvas
+from ._geometry import length
+
+EFFECTOR, OBJECT = slice(0, 2), slice(2, 4)
+EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR = (0, 90, 181), (220, 90, 20), (96, 102, 108)
+SUCCESS_RADIUS = 0.1
+SUBSTEPS = 4
+"""Contact is resolved this often per action, so that nothing passes through anything."""
+_HISTORY = 8
+_FEATURES = (
+    *("initial_state", "noop", "goal", "goal_frames"),
+    *("scorer", "success", "simulator", "drawing"),
+)
+
+
+def point(name: str, columns: slice) -> StateGroup:
+    return StateGroup(name, range(columns.start, columns.stop), "m", 1e-3, axes=("x", "y"))
+
+
+class PlanarTask(Task):
+    """The state is all there is. Snapshots hold the latest states and actions, [C,7,D+A]."""
+
+    reach: ClassVar[float]
+    """The camera sees from `-reach` to `reach` on both axes."""
+    subject: ClassVar[slice] = OBJECT
+    """What must reach the goal."""
+    instruction: ClassVar[str]
+
+    def __init__(
+        self, size: int, groups: tuple[StateGroup, ...], limits: tuple[float, ...], **spec: Any
+    ) -> None:
+        self.spec = TaskSpec(
+            action_low=[-limit for limit in limits],
+            action_high=limits,
+            state_groups=groups,
+            observed_groups=tuple(group.name for group in groups),
+            observation_size=sum(len(group.indices) for group in groups),
+            scorer_groups=("object" if self.subject == OBJECT else "effector",),
+            cameras={"main": (size, size)},
+            options={"size": size},
+            provides=_FEATURES,
+            max_history=_HISTORY,
+            **spec,
+        )
+        self._limits = np.array(limits)
+
+    @abstractmethod
+    def start(self, seeds: Array) -> Array:
+        """Initial states [C,D]."""
+
+    @abstractmethod
+    def draw_goals(self, state: Array, seeds: Array) -> Array:
+        """Goals [C,2] that `state[C,D]` has not reached."""
+
+    @abstractmethod
+    def step(self, state: Array, action: Array) -> None:
+        """Change `state[...,D]` in place by one legal `action[...,A]`."""
+
+    @abstractmethod
+    def moves(self, state: Array, seeds: Array, count: int) -> tuple[Array, Array]:
+        """Actions [C,count,T,A] other than the no-op, and their names [count] or [C,count]."""
+
+    @abstractmethod
+    def paint(self, canvas: Canvas, states: Array) -> None:
+        """Draw `states[N,D]`. The goal is never shown, so frames cannot give it away."""
+
+    @abstractmethod
+    def solved(self, state: Array, goal: Array) -> Array:
+        """States [C,D] with `goal[C,2]` reached."""
+
+    def rest(self, state: Array) -> Array:
+        """The no-op action [C,A]."""
+        return np.zeros((len(state), self.spec.action_size))
+
+    def rewind(self, states: Array, steps: Array) -> None:
+        """Move each start in `states[C,n,D]` back by `steps[n,1]` no-ops, in place."""
+
+    def proprio(self, state: Array) -> Array:
+        return state[:, EFFECTOR]
+
+    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
+        state = self.start(seeds)
+        trail = np.concatenate([state, self.rest(state)], axis=1)[:, None].repeat(_HISTORY - 1, 1)
+        self.rewind(trail[..., : state.shape[1]], np.arange(_HISTORY - 1, 0, -1)[:, None])
+        return Contexts(
+            seeds=seeds,
+            state=state,
+            proprio=self.proprio(state),
+            goal=self.draw_goals(state, seeds),
+            instructions=(self.instruction,) * len(seeds),
+            snapshots=trail,
+        )
+
+    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
+        moves, names = self.moves(contexts.state, seeds, count - 1)
+        rest = self.rest(contexts.state)[:, None, None].repeat(self.spec.horizon, axis=2)
+        actions = np.concatenate([rest, moves.clip(-self._limits, self._limits)], axis=1)
+        names = np.concatenate([np.full((*names.shape[:-1], 1), "noop"), names], axis=-1)
+        return Candidates(actions, names, np.zeros(len(contexts), int))
+
+    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
+        states = self._simulate(contexts.state, actions)
+        frames = {v: self.draw(contexts, states[:, :, v.stride - 1 :: v.stride], v) for v in views}
+        success = length(states[..., self.subject] - contexts.goal[:, None, None]) < SUCCESS_RADIUS
+        return Futures(states=states, observations=states, frames=frames, success=success)
+
+    def advance(self, contexts: Contexts, actions: Array) -> Contexts:
+        after = self._simulate(contexts.state, actions[:, None])[:, 0]
+        before = np.concatenate([contexts.state[:, None], after[:, :-1]], axis=1)
+        trail = np.concatenate([contexts.snapshots, np.dstack([before, actions])], axis=1)
+        state = after[:, -1]
+        return attrs.evolve(
+            contexts,
+            state=state,
+            observation=state,
+            proprio=self.proprio(state),
+            snapshots=trail[:, 1 - _HISTORY :],
+            step=contexts.step + actions.shape[1],
+        )
+
+    def score(self, states: Array, goal: Array) -> Array:
+        return -length(states[:, :, -1, self.subject] - goal[:, None])
+
+    def score_actions(self, contexts: Contexts, actions: Array) -> Array:
+        needed = contexts.goal - contexts.state[:, self.subject]
+        return -length(actions[..., :2].sum(axis=2) - needed[:, None])
+
+    def other_goals(self, contexts: Contexts, seeds: Array) -> Array:
+        return self.draw_goals(contexts.state, derive_seeds(seeds, "other goal"))
+
+    def past(self, contexts: Contexts, steps: int) -> tuple[Array, Array]:
+        trail = contexts.snapshots[:, _HISTORY - 1 - steps :]
+        return trail[..., : self.spec.state_size], trail[..., self.spec.state_size :]
+
+    def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
+        earlier, _ = self.past(contexts, history - 1)
+        return self.draw(contexts, np.hstack([earlier, contexts.state[:, None]]), view)
+
+    def goal_frames(self, contexts: Contexts, view: View) -> Array:
+        return self.draw(contexts, self.solved(contexts.state, contexts.goal), view)
+
+    def draw(self, contexts: Contexts, states: Array, view: View) -> Array:
+        rows = states.reshape(-1, states.shape[-1])
+        canvas = Canvas(len(rows), view.size, self.reach)
+        self.paint(canvas, rows)
+        return canvas.frames.reshape(*states.shape[:-1], *view.size, 3)
+
+    def _simulate(self, start: Array, actions: Array) -> Array:
+        actions = actions.clip(-self._limits, self._limits)
+        state = start[:, None].repeat(actions.shape[1], axis=1)
+        states = np.empty((*actions.shape[:3], start.shape[1]))
+        for step in range(actions.shape[2]):
+            self.step(state, actions[:, :, step])
+            states[:, :, step] = state
+        return states
+
+
+def numbered(kinds: Sequence[str], count: int) -> tuple[Array, Array]:
+    """The kind [count] of each move, taken in turn, and names such as `push-2`."""
+    kind = np.resize(np.array(kinds), count)
+    return kind, np.array([f"{name}-{number}" for number, name in enumerate(kind, start=1)])

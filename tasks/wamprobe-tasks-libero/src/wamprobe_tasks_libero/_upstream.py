@@ -1,0 +1,83 @@
+"""Importing LIBERO and robosuite without their side effects, and building a scene."""
+
+import atexit
+import functools
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from wamprobe import UsageError
+from wamprobe_tasks_gym import select_gl
+
+from ._catalog import HOW_TO_GET_ASSETS
+
+
+def build_environment(scene_file: Path, assets: Path) -> Any:
+    """LIBERO's robosuite environment, with no cameras and no time limit."""
+    libero = _import_libero()
+    with mock.patch.object(libero, "_assets_path_cache", str(assets)), global_seed(0):
+        try:
+            return libero.envs.env_wrapper.ControlEnv(
+                str(scene_file),
+                use_camera_obs=False,
+                has_offscreen_renderer=False,
+                hard_reset=False,
+                ignore_done=True,
+            ).env
+        except (FileNotFoundError, ValueError, SyntaxError) as error:  # The last is bad XML.
+            raise UsageError(
+                f"LIBERO's 3D assets in {assets} are incomplete or damaged ({error}). "
+                f"{HOW_TO_GET_ASSETS}"
+            ) from error
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """robosuite draws from NumPy's global generator, which belongs to the user."""
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
+
+
+@functools.cache
+def _import_libero() -> Any:
+    # By default robosuite logs to a fixed file in /tmp, insists on EGL, and warns about both.
+    macros = ModuleType("robosuite.macros_private")
+    vars(macros).update(FILE_LOGGING_LEVEL=None, MUJOCO_GPU_RENDERING=False)
+    sys.modules.setdefault(macros.__name__, macros)
+
+    variables = {} if select_gl(required=False) else {"MUJOCO_GL": "disable"}
+    config = Path(os.environ.get("LIBERO_CONFIG_PATH") or Path.home() / ".libero")
+    if not (config / "config.yaml").is_file():
+        # LIBERO writes the file that it misses, and first asks questions if stdout is a terminal.
+        config = Path(tempfile.mkdtemp(prefix="wamprobe-libero-"))
+        atexit.register(shutil.rmtree, config, ignore_errors=True)
+    with _environment(**variables, LIBERO_CONFIG_PATH=str(config)), redirect_stdout(io.StringIO()):
+        import libero.libero.envs.env_wrapper
+    return libero.libero
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    """Set these for a while. Others that are set meanwhile stay, as PyOpenGL needs."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
