@@ -88,11 +88,12 @@ def wheels(session: nox.Session) -> None:
 
 @nox.session(requires=["wheels"], allow_parallel=True)
 def together(session: nox.Session) -> None:
-    """With everything installed: strict mypy, and the tests that span members."""
+    """With everything installed: strict mypy, core's layers, and the tests that span members."""
     needs = {need for folder in (ROOT, *MEMBERS.values()) for need in group(folder)}
     install(session, *WHEELS.glob("*.whl"), *sorted(needs))
     if not session.posargs:
         session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
+        session.run("lint-imports", "--no-cache")
     session.run("pytest", *(session.posargs or ["tests"]), env=ONE_THREAD)
 
 

@@ -11,11 +11,15 @@ import pytest
 
 import wamprobe
 import wamprobe.cli
+import wamprobe.plugin
 import wamprobe.testing
 
 ROOT = Path(__file__).parents[1]
 MEMBERS = sorted(path.parent for path in ROOT.glob("*/wamprobe-*/pyproject.toml"))
-PUBLIC = {module.__name__: module.__all__ for module in (wamprobe, wamprobe.cli, wamprobe.testing)}
+PUBLIC = {
+    module.__name__: module.__all__
+    for module in (wamprobe, wamprobe.cli, wamprobe.plugin, wamprobe.testing)
+}
 
 
 def project(member):
@@ -55,7 +59,7 @@ def test_examples_import_only_what_core_exports():
 def test_a_member_has_a_readme_and_a_bounded_need_of_core(member):
     assert (member / project(member)["readme"]).read_text("utf-8").startswith(f"# {member.name}")
     if member.name != "wamprobe-core":
-        assert "wamprobe-core>=0.1,<0.2" in project(member)["dependencies"]
+        assert "wamprobe-core>=0.1.1,<0.2" in project(member)["dependencies"]
 
 
 @pytest.mark.parametrize("argument", ["--help", "list-plugins"])

@@ -18,7 +18,7 @@ def test_the_reference_models_come_in_their_order(monkeypatch, tmp_path):
     monkeypatch.setenv("WAMPROBE_LIBERO_ASSETS", str(folder))
     monkeypatch.setenv("WAMPROBE_CACHE", str(tmp_path))
     metrics = "action_dependence,effect_direction,effect_gain,state_fde,crc_spearman,top1_regret"
-    models = Registry().names("adapters", pack="reference")
+    models = Registry().references()
     record = evaluate(models, "libero,suite=object", contexts=4, metrics=metrics)
     assert broken_orders(record) == []
     oracle, mirrored = (

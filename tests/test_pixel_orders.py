@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from wamprobe import DirectModel, Prediction, Registry, evaluate, load_adapter
+from wamprobe import DirectModel, Prediction, evaluate
+from wamprobe.plugin import load_model
 from wamprobe.testing import broken_orders
 
 TASKS = ["pointmass", "blockpush", "gripper-catch", "occluded-object"]
@@ -15,18 +16,18 @@ LAYOUT = {"channels-swapped", "frames-flipped"}
 class Altered(DirectModel):
     """A video model: the frames of a reference model, altered."""
 
-    callable = False
+    stored = True
 
     def __init__(self, name, alter, source="oracle"):
         self.name, self.alter = name, alter
-        self.source = load_adapter(source, Registry())[0]
+        self.source = load_model(source).model
 
-    def bind(self, task, wanted):
-        capabilities = self.source.bind(task, wanted)
+    def declare(self, task, wanted):
+        capabilities = self.source.declare(task, wanted)
         return attrs.evolve(capabilities, model_id=self.name, states=False, stochastic=False)
 
-    def answer(self, query):
-        clips = self.source.answer(query).frames
+    def answer(self, query, setup):
+        clips = self.source.answer(query, setup).frames
         return Prediction(frames={camera: self.alter(clip) for camera, clip in clips.items()})
 
 

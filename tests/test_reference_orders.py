@@ -8,7 +8,7 @@ import wamprobe
 from wamprobe.testing import broken_orders
 
 TASKS = ["pointmass", "blockpush", "gripper-catch", "occluded-object"]
-MODELS = wamprobe.Registry().names("adapters", pack="reference")
+MODELS = wamprobe.Registry().references()
 NOISE = [0.03, 0.2, 1.0]
 
 pytestmark = pytest.mark.parametrize("task", TASKS)

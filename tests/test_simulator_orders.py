@@ -5,7 +5,7 @@ import pytest
 import wamprobe
 from wamprobe.testing import broken_orders
 
-MODELS = wamprobe.Registry().names("adapters", pack="reference")
+MODELS = wamprobe.Registry().references()
 TASKS = ["reacher", "pusher", "pusht", "fetch-push", "fetch-pick"]
 RANKING = ["crc_spearman", "crc_pairwise_accuracy", "top1_regret"]
 

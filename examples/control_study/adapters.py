@@ -8,7 +8,8 @@ import torch
 
 from examples.learned_dynamics.networks import FRAME_SIZE, VideoModel
 from examples.learned_dynamics.training import pixels
-from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, normal
+from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec
+from wamprobe.plugin import normal
 from wamprobe_adapter_torch import TorchAdapter
 
 

@@ -17,6 +17,7 @@ from examples.learned_dynamics.data import Rollouts, collect
 from examples.learned_dynamics.networks import FRAME_SIZE, Dynamics, VideoModel
 from examples.learned_dynamics.training import train_dynamics, train_video
 from wamprobe import RunRecord, Task
+from wamprobe.plugin import replacing, writing_to
 from wamprobe_adapter_torch import TorchAdapter
 from wamprobe_closedloop import closed_loop
 
@@ -60,7 +61,7 @@ def kind_of(model_id: str) -> str:
 
 
 def run_task(name: str, size: Size, folder: Path) -> Runs:
-    with wamprobe.writing_to(folder):
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with closing(wamprobe.load_task(name)) as task:
         models = Zoo(task, size, folder).models()
@@ -132,7 +133,7 @@ class Zoo:
         if not path.exists():
             click.echo(f"{self.task.spec.name}: training {name}", err=True)
             weights = train().state_dict()
-            with wamprobe.replacing(path) as file:
+            with replacing(path) as file:
                 torch.save(weights, file)
         network.load_state_dict(torch.load(path, weights_only=True))
 
@@ -142,7 +143,7 @@ class Zoo:
         if not path.exists():
             data = collect(self.task, self.size.training, FRAME_SIZE if self.with_video else None)
             arrays = attrs.asdict(data, filter=lambda _, array: array is not None)
-            with wamprobe.replacing(path) as file:
+            with replacing(path) as file:
                 np.savez_compressed(file, **arrays)
         with np.load(path) as saved:
             return Rollouts(**saved)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from wamprobe import format_estimate
+from wamprobe.plugin import format_estimate
 
 from .analysis import RETURN, SUBSETS, Correlation, models_of, split_half
 from .study import Runs
@@ -44,9 +44,7 @@ def _returns(runs: Mapping[str, Runs]) -> str:
         known = model in each.control.tables
         return format_estimate(each.control.metric(RETURN, model)) if known else "–"
 
-    stock = (
-        row for each in runs.values() for row in each.control.summary["settings"]["stock_rows"]
-    )
+    stock = (row for each in runs.values() for row in each.control.typed.settings.baselines)
     models = [*stock, *(model for each in runs.values() for model in models_of(each, "all"))]
     rows = [[f"`{m}`", *(cell(each, m) for each in runs.values())] for m in dict.fromkeys(models)]
     return _table("Model", runs, rows)

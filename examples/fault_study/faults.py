@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from wamprobe import Array, Query, TaskSpec
+from wamprobe import Array, Chunk, TaskSpec
+from wamprobe.plugin import Query
 
 from .planted import Fault, position_columns, separation
 
@@ -37,7 +38,7 @@ def actions_late(states: Array, query: Query, rng: Generator) -> Array:
     actions = chunk.candidates.actions
     wait = actions[np.arange(len(chunk)), chunk.candidates.noop][:, None, :1]
     delayed = np.concatenate([wait.repeat(actions.shape[1], axis=1), actions[:, :, :-1]], axis=2)
-    return chunk.shared("delayed actions", lambda: chunk.futures(delayed).states)
+    return chunk.shared(Chunk.futures, delayed).states
 
 
 def rewired(matrix: list[list[int]], states: Array, query: Query, rng: Generator) -> Array:
@@ -53,8 +54,7 @@ def actions_rewired(matrix: list[list[int]], states: Array, query: Query, rng: G
     """The simulator's answer when `matrix` is applied to the first two action columns."""
     actions = query.chunk.candidates.actions.copy()
     actions[..., :2] = actions[..., :2] @ np.transpose(matrix)
-    key = "rewired actions", actions.tobytes()
-    return query.chunk.shared(key, lambda: query.chunk.futures(actions).states)
+    return query.chunk.shared(Chunk.futures, actions).states
 
 
 def changes(states: Array, query: Query, rng: Generator) -> Array:

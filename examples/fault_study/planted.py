@@ -11,15 +11,14 @@ import numpy as np
 
 from wamprobe import (
     Array,
-    Candidates,
     Chunk,
     DirectModel,
     ModelCapabilities,
     Prediction,
-    Query,
+    Setup,
     TaskSpec,
-    View,
 )
+from wamprobe.plugin import Query
 
 NOISE = 0.05
 """The standard deviation on each position coordinate and step, over the true separation."""
@@ -41,11 +40,11 @@ def by_action(query: Query, rng: np.random.Generator) -> Array:
 
 def with_candidates(chunk: Chunk, actions: Array) -> Chunk:
     """The same contexts with other candidates [C,K,T,A], simulated once for all models."""
-    candidates = Candidates(actions, chunk.candidates.names, chunk.candidates.noop)
-    return chunk.shared(
-        ("candidates", actions.tobytes()),
-        lambda: Chunk(chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates),
-    )
+    return chunk.shared(_with_candidates, actions)
+
+
+def _with_candidates(chunk: Chunk, actions: Array) -> Chunk:
+    return chunk.at(chunk.contexts, attrs.evolve(chunk.candidates, actions=actions))
 
 
 def _same_actions(query: Query) -> Array:
@@ -88,10 +87,10 @@ class Planted(DirectModel):
         self.fault, self.model_id, self.seed = fault, model_id, seed
         self.rng = np.random.default_rng(seed)
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities(self.model_id, states=True, deterministic_seed=False)
 
-    def answer(self, query: Query) -> Prediction:
+    def answer(self, query: Query, setup: Setup) -> Prediction:
         if not _same_actions(query).any(axis=2).all():
             query = attrs.evolve(query, chunk=with_candidates(query.chunk, query.actions))
         chunk = query.chunk
@@ -115,19 +114,18 @@ class Planted(DirectModel):
 class PlantedVideo(Planted):
     """Gives two frames of each future, as rendering is what takes the time."""
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
-        self.view = View(next(iter(task.cameras)), (FRAME_SIZE, FRAME_SIZE), task.horizon // 2)
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities(
             self.model_id,
             frames=self.fault.output == "frames",
             latents=self.fault.output == "latents",
             frame_size=FRAME_SIZE,
-            stride=self.view.stride,
+            stride=task.horizon // 2,
             deterministic_seed=False,
         )
 
-    def answer(self, query: Query) -> Prediction:
-        frames = self._futures(query.chunk.truth.frames[self.view], query)
+    def answer(self, query: Query, setup: Setup) -> Prediction:
+        frames = self._futures(query.chunk.truth.frames[setup.views[0]], query)
         noise = self.rng.integers(-GREY_NOISE, GREY_NOISE + 1, frames.shape, dtype=np.int16)
         frames = (frames + noise).clip(0, 255).astype(np.uint8)
         if self.fault.output == "latents":

@@ -7,19 +7,8 @@ from contextlib import closing
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Candidates,
-    Chunk,
-    Contexts,
-    Evaluation,
-    Futures,
-    Registry,
-    Task,
-    View,
-    load_task,
-    run_evaluation,
-)
+from wamprobe import Array, Candidates, Chunk, Contexts, Futures, Registry, Task, View, load_task
+from wamprobe.plugin import Evaluation, run_evaluation
 
 from .faults import FAULTS, HEALTHY
 from .learned import Learned, LearnedLate

@@ -11,6 +11,7 @@ import click
 import torch
 
 import wamprobe
+from wamprobe.plugin import writing_to
 
 from . import networks
 from .data import collect
@@ -74,7 +75,7 @@ def main(
             output = output or Path("runs", f"{task.spec.name}-{predicts}")
             if any(output.glob("*.pt")):
                 raise wamprobe.UsageError(f"{output} holds checkpoints; choose another --output")
-            with wamprobe.writing_to(output):
+            with writing_to(output):
                 output.mkdir(parents=True, exist_ok=True)
             models = train(task, predicts, train_contexts, steps)
     except wamprobe.UsageError as error:

@@ -3,7 +3,8 @@
 import attrs
 import numpy as np
 
-from wamprobe import Array, Contexts, Task, View, derive_seeds, uniform
+from wamprobe import Array, Contexts, Task, View, uniform
+from wamprobe.plugin import derive_seeds
 
 ROUNDS = 3
 """Each context is branched so many times, each one horizon further into its episode."""

@@ -14,7 +14,7 @@ import time
 import numba
 import numpy as np
 
-from wamprobe import format_table
+from wamprobe.plugin import format_table
 from wamprobe_metrics_pixel import psnr_and_global_ssim, ssim
 
 OPENCV_SSIM, OPENCV_PSNR = "SSIM, OpenCV quality", "PSNR, OpenCV"

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wamprobe
-from wamprobe import Candidates, Chunk, Futures, Model, ModelCapabilities, StateGroup, View
+from wamprobe import Candidates, Chunk, Futures, ModelCapabilities, StateGroup, View
+from wamprobe.plugin import load_model
 from wamprobe.testing import FINAL_ERROR, DotTask, adapter_checks
 
 NAMES = [
@@ -23,7 +24,7 @@ def dot(without=(), **changes):
 
 def load(name, task, **wanted):
     template = ModelCapabilities("wanted", **{"states": True, "frames": True, **wanted})
-    return Model(wamprobe.load_adapter(name)[0], task.spec, template)
+    return load_model(name).predictor(task.spec, template)
 
 
 def ask(name, task=None, contexts=6, **changes):
@@ -36,8 +37,8 @@ def ask(name, task=None, contexts=6, **changes):
 
 def test_the_packs():
     registry = wamprobe.Registry()
-    assert registry.names("adapters", pack="reference") == NAMES
-    assert registry.names("adapters", pack="marks") == ["oracle", "copy-last"]
+    assert registry.references() == NAMES
+    assert registry.references(marks_only=True) == ["oracle", "copy-last"]
 
 
 @pytest.mark.parametrize("check", [c for name in NAMES for c in adapter_checks(name)], ids=str)
@@ -100,7 +101,7 @@ def test_noise_follows_the_seed_and_the_actions_alone():
 @pytest.mark.parametrize("std", ["-1", "nan", "inf"])
 def test_a_bad_std_is_refused(std):
     with pytest.raises(wamprobe.UsageError, match="std must be"):
-        wamprobe.load_adapter(f"noisy,std={std}")
+        load_model(f"noisy,std={std}")
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -131,7 +132,12 @@ class Stored(DotTask):
     def __init__(self):
         super().__init__()
         self.spec = attrs.evolve(
-            self.spec, provides=["returns"], context_count=6, action_low=(), action_high=()
+            self.spec,
+            provides=["returns"],
+            context_count=6,
+            recorded=True,
+            action_low=(),
+            action_high=(),
         )
 
     def candidates(self, contexts, count=None):

@@ -6,6 +6,7 @@ from websockets.sync.server import serve
 
 import wamprobe
 import wamprobe_adapter_remote
+from wamprobe.plugin import load_model
 from wamprobe.testing import DotTask
 from wamprobe_adapter_remote import _protocol
 from wamprobe_adapter_remote._server import Server, listen
@@ -59,10 +60,8 @@ def connected(registry):
 
         def connect(source, task=None):
             task = task or DotTask()
-            adapter, model_id = wamprobe.load_adapter(source, registry)
-            if hasattr(adapter, "close"):
-                cleanup.callback(adapter.close)
-            model = wamprobe.Model(adapter, task.spec, model_id=model_id)
+            loaded = cleanup.enter_context(contextlib.closing(load_model(source, registry)))
+            model = loaded.predictor(task.spec)
             return model, wamprobe.Chunk.make(task, 0, range(3), model.setup.views).query()
 
         yield connect

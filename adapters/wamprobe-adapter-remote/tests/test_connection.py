@@ -55,7 +55,7 @@ def test_the_token_is_not_echoed_even_by_the_model(served, connected, monkeypatc
     model, query = connected(served(Careless(), TOKEN))
     with pytest.raises(wamprobe.ModelError) as caught:
         model.ask(query)
-    shown = [caught.value, caught.value.traceback_text, model.adapter.provenance]
+    shown = [caught.value, caught.value.traceback_text, model.provenance()]
     assert TOKEN not in str([*shown, capsys.readouterr()])
 
 
@@ -116,7 +116,7 @@ def test_an_inference_may_outlast_many_keep_alive_pings(served, connected, monke
 
     monkeypatch.setattr(_protocol, "PING_SECONDS", 0.01)
     model, query = connected(served(Slow()))
-    assert model.cost(query, range(1)).seconds >= 0.5
+    assert model.time(query, range(1)).seconds >= 0.5
 
 
 def test_a_hung_model_times_out(served, connected):

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import wamprobe
+from wamprobe.plugin import Cost, scrub
 from wamprobe.testing import DotTask
 from wamprobe_adapter_remote import _codec
 
@@ -56,8 +57,10 @@ def test_it_declares_no_seed_and_no_future(openpi, connected):
     model, query = connected(openpi()[0])
     declared = model.capabilities
     assert (declared.model_id, declared.outputs, declared.nfe) == ("openpi", ("actions",), ())
-    assert not (declared.deterministic_seed or declared.action_conditioned or model.setup.cuda)
-    assert model.cost(query, range(1)) == wamprobe.Cost(0.25)
+    assert not (
+        declared.deterministic_seed or declared.action_conditioned or model.setup.placement.cuda
+    )
+    assert model.time(query, range(1)) == Cost(0.25)
 
 
 def test_the_layout_is_configurable_and_recorded(openpi, connected):
@@ -71,7 +74,7 @@ def test_the_layout_is_configurable_and_recorded(openpi, connected):
     assert requests[0]["task"] == "go there, now"
     upright = query.chunk.history_frames(wamprobe.View("top", (10, 10)))[0, -1]
     np.testing.assert_array_equal(requests[0]["left"], upright)
-    recorded = wamprobe.scrub(model.adapter.provenance)["openpi"]
+    recorded = scrub(model.provenance())["openpi"]
     assert (recorded["flip"], recorded["actions_field"]) == ("none", "action")
 
 

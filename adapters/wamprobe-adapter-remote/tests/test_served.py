@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import wamprobe
-from wamprobe import Cost, ModelCapabilities, Prediction
+from wamprobe import ModelCapabilities, Prediction
+from wamprobe.plugin import Cost
 from wamprobe.testing import DotModel, DotTask, adapter_checks
 from wamprobe_adapter_remote._client import RemoteModel
 
@@ -82,8 +83,8 @@ def test_what_depends_on_setup_crosses(served, connected):
     model, _ = connected(served(adapter), DotTask(horizon=6))
     assert adapter.task == DotTask(horizon=6).spec
     assert (model.id, model.capabilities.nfe, model.setup.encodes) == ("fitted", (6,), False)
-    assert model.adapter.provenance["horizon"] == 6
-    assert "hunter2" not in str(model.adapter.provenance)
+    assert model.provenance()["horizon"] == 6
+    assert "hunter2" not in str(model.provenance())
 
 
 def test_clients_share_a_server_and_each_keeps_its_task(served, connected):
@@ -108,15 +109,18 @@ def test_the_servers_cost_and_gpu_cross(served, connected, monkeypatch):
             return attrs.evolve(super().predict(batch), cost=Cost(2.5, 11.25, 11.5))
 
     monkeypatch.delitem(sys.modules, "torch", raising=False)
-    assert not connected(served(DotModel()))[0].setup.cuda
+    assert not connected(served(DotModel()))[0].setup.placement.cuda
     cuda = SimpleNamespace(
-        is_available=lambda: True, is_initialized=lambda: False, get_device_name=lambda: "fake"
+        is_available=lambda: True,
+        is_initialized=lambda: True,
+        device_count=lambda: 0,
+        get_device_name=lambda: "fake",
     )
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, __version__="2"))
     model, query = connected(served(Measured()))
-    assert model.setup.cuda
-    assert model.adapter.provenance["server"]["gpu"] == "fake"
-    assert model.cost(query, range(1)) == Cost(2.5, 11.25, 11.5)
+    assert model.setup.placement.cuda
+    assert model.provenance()["server"]["gpu"] == "fake"
+    assert model.time(query, range(1)) == Cost(2.5, 11.25, 11.5)
 
 
 class OutOfMemoryError(RuntimeError):

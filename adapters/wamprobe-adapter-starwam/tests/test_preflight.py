@@ -9,8 +9,9 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from wamprobe import UsageError, load_adapter
+from wamprobe import UsageError
 from wamprobe.cli import main
+from wamprobe.plugin import load_model
 from wamprobe.testing import DotTask
 from wamprobe_adapter_starwam import _release
 from wamprobe_adapter_starwam._adapter import StarWAM
@@ -43,7 +44,7 @@ def test_check_lists_what_a_bare_model_lacks(monkeypatch):
 
 def test_making_the_adapter_loads_nothing():
     script = (
-        "import sys, wamprobe; wamprobe.load_adapter('starwam,checkpoint=x')[0].close();"
+        "import sys, wamprobe.plugin as p; p.load_model('starwam,checkpoint=x').close();"
         "sys.exit('torch' in sys.modules or 'starwam' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -89,7 +90,7 @@ def test_memory_is_judged_by_the_files_at_hand_else_by_the_release(files, monkey
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(UsageError, match=message):
-        load_adapter(f"starwam,{options}")
+        load_model(f"starwam,{options}")
 
 
 def test_a_task_that_is_not_libero_is_refused_before_anything_is_read():

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from wamprobe import Chunk, Model, Prediction, UsageError, evaluate
+from wamprobe import Chunk, Prediction, UsageError, evaluate
+from wamprobe.plugin import load_model
 from wamprobe.testing import FINAL_ERROR, DotTask, adapter_checks
 from wamprobe_adapter_torch import TorchAdapter
 
@@ -74,13 +75,13 @@ def test_an_exact_module_has_no_error(adapter):
 )
 def test_conformance(adapter):
     before = torch.get_rng_state()
-    assert [check() for check in adapter_checks(adapter)] == [None] * 5
+    assert [check() for check in adapter_checks(adapter)] == [None] * 4
     assert torch.equal(torch.get_rng_state(), before)
 
 
 def test_frames_slide_through_the_history():
     task = DotTask()
-    model = Model(TorchAdapter(Shift(), predicts="frames", history=2), task.spec)
+    model = load_model(TorchAdapter(Shift(), predicts="frames", history=2)).predictor(task.spec)
     query = Chunk.make(task, 0, range(2)).query()
     frames = model.ask(query).frames["top"]
     corner = query.chunk.history_frames(model.setup.views[0])[:, 0, 0, 0, 0]

@@ -17,11 +17,11 @@ def dot_model(gain: float = 1.0, frames: bool = False):
 class DotPlugin:
     @hookimpl
     def wamprobe_tasks(self):
-        return [Factory("dot", DotTask, packs=("demo",))]
+        return [Factory("dot", DotTask)]
 
     @hookimpl
     def wamprobe_adapters(self):
-        return [Factory("dot", dot_model, packs=("reference",))]
+        return [Factory("dot", dot_model, role="reference")]
 
     @hookimpl
     def wamprobe_metrics(self):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from wamprobe import Factory, RunRecord, UsageError, hookimpl, scrub
+from wamprobe import Factory, RunRecord, UsageError, hookimpl
+from wamprobe.plugin import scrub
 from wamprobe.testing import FINAL_ERROR, DotTask
 
 RUN = "run --task dot --model dot,gain=0.5 --contexts 5"
@@ -29,9 +30,8 @@ def test_run_writes_a_folder_that_report_rebuilds(cli):
 
 
 def test_the_default_folder_is_new_each_time(cli):
-    assert [cli(line).exit_code for line in (RUN, RUN, "demo --contexts 2")] == [0, 0, 0]
+    assert [cli(line).exit_code for line in (RUN, RUN)] == [0, 0]
     assert len(list(Path("runs").glob("dot-*/summary.json"))) == 2
-    assert Path("runs/demo-1/dot/summary.json").exists()
 
 
 def test_overwrite_removes_only_our_files_and_only_when_the_new_run_can_start(cli):
@@ -59,7 +59,6 @@ def test_a_strangers_file_is_never_replaced(cli, name):
         (f"{RUN} --seed -1", "seed must be"),
         (f"{RUN} --workers 0", "workers must be"),
         ("run --task dott --model dot", "did you mean 'dot'"),
-        ("run --task pusht --model dot", "pip install '.[gym]'"),
         ("run --task dot,horizn=3 --model dot", "did you mean 'horizon'"),
         ("run --task dot,horizon=x --model dot", "must be a whole number"),
         ("run --task dot --model missing.py:M", "no file missing.py"),

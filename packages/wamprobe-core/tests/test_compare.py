@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from wamprobe import Registry, Table, UsageError, compare, evaluate
+from wamprobe import Registry, UsageError, compare, evaluate
 from wamprobe._stats.paired import adjusted_p_values
+from wamprobe.plugin import Table
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 NAMES = [f"m{index}" for index in range(6)]

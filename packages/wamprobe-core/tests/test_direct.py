@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from wamprobe import (
-    Curve,
     DirectModel,
     Factory,
     ModelCapabilities,
@@ -17,6 +16,7 @@ from wamprobe import (
     evaluate,
     hookimpl,
 )
+from wamprobe.plugin import Curve
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 
@@ -26,12 +26,11 @@ class Shifted(DirectModel):
     def __init__(self, shift: float = 0.25):
         self.shift = shift
 
-    def bind(self, task, wanted):
-        self.stride = wanted.stride
+    def declare(self, task, wanted):
         return ModelCapabilities("shifted", states=True, stride=wanted.stride)
 
-    def answer(self, query):
-        stride = self.stride
+    def answer(self, query, setup):
+        stride = setup.capabilities.stride
         states = query.chunk.futures(query.actions).states[:, :, stride - 1 :: stride]
         return Prediction(states=states + np.array([self.shift, 0]))
 
@@ -39,7 +38,7 @@ class Shifted(DirectModel):
 class Marks:
     @hookimpl
     def wamprobe_adapters(self):
-        return [Factory("shifted", Shifted, packs=("marks",))]
+        return [Factory("shifted", Shifted, role="mark")]
 
 
 def run(model, metrics=FINAL_ERROR, plugins=()):

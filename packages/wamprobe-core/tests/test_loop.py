@@ -14,11 +14,13 @@ from wamprobe import (
     PredictionError,
     Registry,
     RunRecord,
+    Trial,
     UsageError,
     Values,
     evaluate,
     hookimpl,
 )
+from wamprobe.plugin import Need
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 
@@ -209,7 +211,7 @@ def test_probes_use_the_first_contexts_and_the_record_reads_back(tmp_path):
             "a%s": Values(indices, weights=indices + 1.0, details=[{"i": int(i)} for i in indices])
         }
 
-    metrics = [FINAL_ERROR, metric(weighted, probe=True)]
+    metrics = [FINAL_ERROR, metric(weighted, needs=(Need(Trial.ask, probe=True),))]
     model = DotModel(0.5, model_id='a "%d"\n|<b>')
     record = run(model, 50, metrics=metrics, probe_contexts=20, output=tmp_path)
     assert record.metric("custom/a%s").n == 20

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wamprobe._stats import intervals as _statistics, estimate
+from wamprobe._stats import intervals
+from wamprobe.plugin import estimate
 
 SIZES = (8, 12, 30, 100)
 RUNS = 1500
@@ -47,7 +48,7 @@ def test_moments_agree_with_resampling_where_they_take_over(draw, bounded, monke
     sample, _ = draw(np.random.default_rng(0), 501)
     options = {"bounds": (0, 1 if bounded else None), "bounded": bounded}
     approximate = estimate(sample, **options).ci
-    monkeypatch.setattr(_statistics, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(intervals, "EXACT_UP_TO", 1000)
     low, high = estimate(sample, **options).ci
     assert approximate == pytest.approx((low, high), abs=0.04 * (high - low))
 

@@ -1,6 +1,7 @@
 import pytest
 
-from wamprobe import Estimate, format_estimate, format_number
+from wamprobe import Estimate
+from wamprobe.plugin import format_estimate, format_number
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,8 @@ class Spy(DotModel):
 
     @property
     def rounds(self):
-        """Without the first batch, which is the offline one."""
-        return self.batches[1:]
+        """Without the last batch, which is the offline one."""
+        return self.batches[:-1]
 
 
 def play(model, contexts=6, task=None, **options):

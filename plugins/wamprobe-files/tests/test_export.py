@@ -13,6 +13,7 @@ import pytest
 
 import wamprobe
 from wamprobe import UsageError
+from wamprobe.plugin import Session
 from wamprobe.testing import DotModel, DotTask
 
 DATA = Path(__file__).parent / "data"
@@ -272,16 +273,16 @@ def test_the_commands(bench):
 
 @pytest.mark.parametrize("changed", [None, "model", "truth"])
 def test_resuming_never_mixes_two_files(bench, changed, monkeypatch):
-    def run(self, span, journal=None, original=wamprobe.Session.run):
+    def run(self, span, *more, original=Session.run):
         started.append(span.start)
         if span.start == stop:
             raise KeyboardInterrupt
-        return original(self, span, journal)
+        return original(self, span, *more)
 
     states = np.random.default_rng(0).normal(size=(40, 2, 1, 1))
     bench.npz("truth.npz", states=states)
     unbroken = bench.score(bench.npz(states=2 * states))
-    monkeypatch.setattr(wamprobe.Session, "run", run)
+    monkeypatch.setattr(Session, "run", run)
     started, stop = [], 32
     with pytest.raises(KeyboardInterrupt):
         bench.score("model.npz", output="run")

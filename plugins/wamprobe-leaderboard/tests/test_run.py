@@ -39,7 +39,7 @@ def run(tmp_path_factory):
             values[0] = NAN if trial.model.id == "weak" else values[0]
             return Values(values, "it abstains")
 
-        return Metric(card, compute, marks=False)
+        return Metric(card, compute)
 
     directions = {"score": "higher", "error": "lower", "gain": "one", "evidence": "none"}
     metrics = [metric(i, *item) for i, item in enumerate(directions.items())]

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from wamprobe import DirectModel, ModelCapabilities, Prediction, evaluate, normal
+from wamprobe import DirectModel, ModelCapabilities, Prediction, evaluate
+from wamprobe.plugin import normal
 from wamprobe.testing import DotModel, DotTask
 
 
@@ -13,10 +14,10 @@ class Blind(DirectModel):
     def __init__(self, number, fixed=False):
         self.number, self.fixed = number, fixed
 
-    def bind(self, task, wanted):
+    def declare(self, task, wanted):
         return ModelCapabilities(f"blind-{self.number}", states=True, stochastic=True)
 
-    def answer(self, query):
+    def answer(self, query, setup):
         seeds = query.chunk.contexts.seeds if self.fixed else query.seeds
         return Prediction(states=normal(seeds, str(self.number), query.actions.shape[1:]))
 

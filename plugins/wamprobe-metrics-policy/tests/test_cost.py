@@ -7,6 +7,7 @@ import pytest
 
 import wamprobe
 import wamprobe_metrics_policy
+from wamprobe.plugin import Cost
 from wamprobe.testing import DotModel, DotTask
 
 
@@ -46,30 +47,30 @@ def test_a_policy_is_timed_at_each_step_count(monkeypatch):
 def test_timing_adds_nine_rows_to_a_run_of_any_length(monkeypatch):
     model = Slow(monkeypatch, stochastic=True, nfe=(1, 4))
     record = run(model, contexts=50, samples=2)
-    assert sum(model.sizes) == 50 * 4 * 2 + 9
+    assert sum(model.sizes) == 9
     assert record.metric("latency").n == 8
 
 
 def test_a_cost_that_the_model_reports_wins():
     class Elsewhere(DotModel):
         def predict(self, batch):
-            return attrs.evolve(super().predict(batch), cost=wamprobe.Cost(2.5))
+            return attrs.evolve(super().predict(batch), cost=Cost(2.5))
 
     assert run(Elsewhere()).metric("latency").value == 2.5
 
 
 def test_what_cannot_be_measured_is_skipped(monkeypatch):
     class Reference(wamprobe.DirectModel):
-        def bind(self, task, wanted):
+        def declare(self, task, wanted):
             return wamprobe.ModelCapabilities("reference", states=True)
 
-        def answer(self, query):
+        def answer(self, query, setup):
             return wamprobe.Prediction(states=query.chunk.truth.states)
 
     class Stored(Reference):
-        callable = False
+        stored = True
 
-        def bind(self, task, wanted):
+        def declare(self, task, wanted):
             return wamprobe.ModelCapabilities("stored", states=True)
 
     monkeypatch.delitem(sys.modules, "torch", raising=False)

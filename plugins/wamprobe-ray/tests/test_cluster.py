@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from wamprobe import Evaluation, Local, ModelError, UsageError, run_evaluation
+from wamprobe import ModelError, UsageError
+from wamprobe.plugin import Evaluation, Local, run_evaluation
 from wamprobe.testing import FINAL_ERROR, DotTask
 
 MODEL = '''

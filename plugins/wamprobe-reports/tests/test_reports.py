@@ -11,7 +11,6 @@ from playwright.sync_api import sync_playwright
 
 import wamprobe_reports
 from wamprobe import (
-    Curve,
     Diagnosis,
     Factory,
     Finding,
@@ -22,6 +21,7 @@ from wamprobe import (
     evaluate,
     hookimpl,
 )
+from wamprobe.plugin import Curve
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 HOSTILE = '<img src=x onerror="alert(1)"></script> a|b\n# *c* `d` [e](f) <a href="g">&amp; ```'
@@ -54,7 +54,7 @@ class Plugin:
 
     @hookimpl
     def wamprobe_adapters(self):
-        return [Factory("copy-last", lambda: DotModel(0, frames=True), packs=("marks",))]
+        return [Factory("copy-last", lambda: DotModel(0, frames=True), role="mark")]
 
 
 def run(folder, models, task=None, contexts=12):

@@ -10,17 +10,16 @@ from gymnasium import spaces
 from gymnasium.envs.mujoco.reacher_v5 import ReacherEnv
 
 from wamprobe import (
-    CheckError,
     Chunk,
     ModelCapabilities,
     Prediction,
     StateGroup,
     UsageError,
     View,
-    check_restore,
     evaluate,
     load_task,
 )
+from wamprobe.plugin import CheckError, check_restore
 from wamprobe.testing import FINAL_ERROR, task_checks
 from wamprobe_tasks_gym import GymTask
 

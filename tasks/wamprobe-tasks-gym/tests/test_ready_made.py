@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 import pytest
 
-from wamprobe import Chunk, UsageError, View, check_restore, load_task
+from wamprobe import Chunk, UsageError, View, load_task
+from wamprobe.plugin import check_restore
 from wamprobe.testing import task_checks
 
 MANIPULATION = ["pusher", "pusht", "fetch-push", "fetch-pick"]

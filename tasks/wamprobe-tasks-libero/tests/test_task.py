@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from wamprobe import Chunk, View, check_restore
+from wamprobe import Chunk, View
+from wamprobe.plugin import check_restore
 from wamprobe.testing import task_checks
 
 # Task 0 of "goal" opens a drawer, and task 2 of "10" lights the stove and carries a pot.

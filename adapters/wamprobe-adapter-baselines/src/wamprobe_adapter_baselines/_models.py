@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import Array, Futures, Query, TaskSpec, UsageError, View, derive_seeds, normal
+from wamprobe import Array, Futures, TaskSpec, UsageError, View
+from wamprobe.plugin import Query, derive_seeds, normal
 
-from ._reference import Displaced, Reference, position_columns
+from ._reference import Displaced, Reference
 
 MAX_STD = 1e6
 
@@ -34,7 +35,7 @@ class CopyLast(Reference):
         return "initial_state" in task.provides
 
     def gives_frames(self, task: TaskSpec) -> bool:
-        return task.context_count is None or "initial_frame" in task.provides
+        return not task.recorded or "initial_frame" in task.provides
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         chunk = query.chunk
@@ -78,7 +79,7 @@ class ActionAgnostic(Reference):
 def _motion(query: Query, truth: Futures) -> Array:
     """How much each branch changes, [C,K]: in the positions, or in the frames if there are none."""
     task = query.chunk.task.spec
-    if columns := position_columns(task):
+    if columns := task.columns():
         known = "initial_state" in task.provides
         start = query.chunk.contexts.state[:, None] if known else truth.states[:, :, 0]
         return np.asarray(np.linalg.norm((truth.states[:, :, -1] - start)[..., columns], axis=-1))
@@ -96,7 +97,7 @@ class WrongDirection(Displaced):
 
     def displace(self, query: Query, positions: Array) -> Array:
         chunk = query.chunk
-        start = chunk.contexts.state[:, None, None, position_columns(chunk.task.spec)]
+        start = chunk.contexts.state[:, None, None, chunk.task.spec.columns()]
         return np.asarray(start - (positions - start))
 
 

@@ -12,12 +12,12 @@ from wamprobe import (
     Futures,
     ModelCapabilities,
     Prediction,
-    Query,
     Setup,
     TaskSpec,
     UsageError,
     View,
 )
+from wamprobe.plugin import Query
 
 
 class Reference(DirectModel):
@@ -25,7 +25,6 @@ class Reference(DirectModel):
 
     name: ClassVar[str]
     stochastic: ClassVar[bool] = False
-    _setup: Setup
 
     @abstractmethod
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
@@ -40,7 +39,7 @@ class Reference(DirectModel):
     def gives_returns(self) -> bool:
         return True
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         states = wanted.states and bool(task.state_groups) and self.gives_states(task)
         frames = wanted.frames and bool(task.cameras) and self.gives_frames(task)
         # Without a scorer, only a model's own scores can rank the branches.
@@ -62,25 +61,23 @@ class Reference(DirectModel):
                 f"model {self.name!r} cannot be computed: task {task.name!r} lacks "
                 "the states or frames that it starts from"
             )
-        self._setup = Setup(task, capabilities)
-        self.callable = task.action_size > 0  # Without actions, no other question can be put.
         return capabilities
 
-    def answer(self, query: Query) -> Prediction:
-        model, views = self._setup.capabilities, self._setup.views
+    def answer(self, query: Query, setup: Setup) -> Prediction:
+        model, views = setup.capabilities, setup.views
         futures = self.imagine(query, views)
         return Prediction(
-            states=self._cut(futures.states) if model.states else None,
+            states=_cut(futures.states, setup) if model.states else None,
             frames={view.camera: futures.frames[view] for view in views} or None,
             scores=futures.returns if model.scores else None,
         )
 
-    def _cut(self, states: Array) -> Array:
-        model = self._setup.capabilities
-        states = states[:, :, model.stride - 1 :: model.stride]
-        if not model.state_groups:
-            return states
-        return states[..., [index for group in self._setup.groups for index in group.indices]]
+
+def _cut(states: Array, setup: Setup) -> Array:
+    """`states[C,K,T,D]` at the model's stride, and in its groups."""
+    model = setup.capabilities
+    states = states[:, :, model.stride - 1 :: model.stride]
+    return states[..., setup.task.columns(setup.groups)] if model.state_groups else states
 
 
 class Displaced(Reference):
@@ -101,7 +98,7 @@ class Displaced(Reference):
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         chunk = query.chunk
-        columns = position_columns(chunk.task.spec)
+        columns = chunk.task.spec.columns()
         states = chunk.futures(query.actions).states.copy()
         states[..., columns] = self.displace(query, states[..., columns])
         frames = {
@@ -113,7 +110,3 @@ class Displaced(Reference):
             for view in views
         }
         return Futures(states=states, frames=frames)
-
-
-def position_columns(task: TaskSpec) -> list[int]:
-    return [index for group in task.position_groups for index in group.indices]

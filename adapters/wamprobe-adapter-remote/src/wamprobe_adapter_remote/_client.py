@@ -6,17 +6,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import (
-    Array,
-    Batch,
-    Cost,
-    ModelCapabilities,
-    Prediction,
-    TaskSpec,
-    UsageError,
-    call_with_options,
-    suggest,
-)
+from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe.plugin import Cost, Placement, call_with_options, suggest
 
 from . import _protocol
 from ._link import Link, parse_url
@@ -39,7 +30,7 @@ class ServedModel:
         with link.reading():
             self.capabilities = ModelCapabilities.from_dict(reply["capabilities"])
             self.provenance = dict(reply["provenance"])
-            self.cuda_available = bool(reply["cuda"])
+            self.placement = Placement(cuda=bool(reply["cuda"]))
             self.encodes = bool(reply["encodes"])
 
     def predict(self, batch: Batch) -> Prediction:
@@ -72,7 +63,7 @@ class RemoteModel:
 
     capabilities: ModelCapabilities
     provenance: dict[str, Any]
-    cuda_available: bool
+    placement = Placement()
     encode: Callable[[Any], Any] | None = None
 
     def __init__(
@@ -112,7 +103,7 @@ class RemoteModel:
             self.encode = model.encode if model.encodes else None
         limits = filter(None, (self._max_batch, model.capabilities.max_batch))
         self.capabilities = attrs.evolve(model.capabilities, max_batch=min(limits, default=None))
-        self.provenance, self.cuda_available = model.provenance, model.cuda_available
+        self.provenance, self.placement = model.provenance, model.placement
         self._model = model
 
     def predict(self, batch: Batch) -> Prediction:

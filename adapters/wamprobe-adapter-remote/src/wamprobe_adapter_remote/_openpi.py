@@ -4,7 +4,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Array, Batch, Cost, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe.plugin import Cost, Placement
 
 from ._link import Link
 from ._protocol import check_figure
@@ -61,7 +62,7 @@ class OpenpiLayout:
 class OpenpiPolicy:
     """It takes no seed, NFE or candidate action, so the metrics that need one are skipped."""
 
-    cuda_available = False
+    placement = Placement()
 
     def __init__(self, link: Link, task: TaskSpec, layout: OpenpiLayout) -> None:
         self._link = link

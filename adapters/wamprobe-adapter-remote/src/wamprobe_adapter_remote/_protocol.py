@@ -5,7 +5,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from wamprobe import ModelError, PredictionError, UsageError, WAMProbeError, printable
+from wamprobe import ModelError, PredictionError, UsageError, WAMProbeError
+from wamprobe.plugin import printable
 
 VERSION = 1
 GREETING = "wamprobe_protocol"

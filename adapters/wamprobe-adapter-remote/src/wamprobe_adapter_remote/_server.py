@@ -16,7 +16,8 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 from websockets.sync.server import ServerConnection, serve
 
-from wamprobe import ModelError, UsageError, WAMProbeError, blame
+from wamprobe import ModelError, UsageError, WAMProbeError
+from wamprobe.plugin import blame, release_gpu_memory
 
 from . import _codec, _protocol
 from ._service import Client, Service
@@ -121,5 +122,5 @@ class Server:
             failed = isinstance(error, ModelError)
         print(f"{described['traceback']}Error: {described['message']}", file=sys.stderr)
         if failed:  # Only now has the traceback let go of the call's tensors.
-            self._service.release_gpu_memory()
+            release_gpu_memory()
         return _codec.pack({"error": described})

@@ -1,6 +1,5 @@
 """The served model: turns requests into calls to its adapter. It knows nothing of sockets."""
 
-import gc
 import platform
 import sys
 from collections.abc import Mapping
@@ -8,21 +7,16 @@ from typing import Any
 
 import attrs
 
-from wamprobe import (
-    Array,
-    Batch,
-    DirectModel,
-    Model,
-    Prediction,
-    PredictionError,
-    Registry,
-    TaskSpec,
-    UsageError,
+from wamprobe import Array, Batch, Prediction, PredictionError, Registry, TaskSpec, UsageError
+from wamprobe.plugin import (
+    Predictor,
     blame,
     describe_model,
-    load_adapter,
-    measure,
+    gpu_name,
+    load_model,
+    release_gpu_memory,
     scrub,
+    timed_prediction,
     to_numpy,
 )
 
@@ -44,15 +38,13 @@ class Service:
     ) -> None:
         # `scrub` removes the private options of these wherever they recur.
         self._specs = [source if isinstance(source, str) else "", f"serve,token={token or ''}"]
-        self._adapter, self._model_id = load_adapter(source, registry)
-        if isinstance(self._adapter, DirectModel):
+        self._loaded = load_model(source, registry)
+        self._adapter = self._loaded.model
+        if self._loaded.make_predictor:
             raise UsageError("a reference model needs the task itself, so it cannot be served")
-        if not callable(getattr(self._adapter, "predict", None)):
-            name = type(self._adapter).__name__
-            raise UsageError(f"{name} is no adapter: it needs `capabilities` and `predict(batch)`")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
         self._files = describe_model(source, self._adapter)
-        self._model: Model | None = None
+        self._model: Predictor | None = None
         self._rows = 0
 
     def answer(self, client: Client, request: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,46 +60,37 @@ class Service:
                     return {"latents": _numbers(model, "latents", self._adapter.encode(frames))}
         raise MalformedError("expected the method setup, and after it predict or encode")
 
-    def release_gpu_memory(self) -> None:
-        gc.collect()
-        if torch := sys.modules.get("torch"):
-            torch.cuda.empty_cache()
-
     def close(self) -> None:
-        if hasattr(self._adapter, "close"):
-            with blame("closing the served model"):
-                self._adapter.close()
+        self._loaded.close()
 
-    def _set_up(self, task: TaskSpec) -> Model:
+    def _set_up(self, task: TaskSpec) -> Predictor:
         """Clients may differ in their task, and the adapter holds one at a time."""
         if self._model is None or self._model.setup.task != task:
             self._model = None  # A setup that fails may have undone the last one.
-            self._model = Model(self._adapter, task, model_id=self._model_id)
+            self._model = self._loaded.predictor(task)
         return self._model
 
-    def _describe(self, model: Model) -> dict[str, Any]:
+    def _describe(self, model: Predictor) -> dict[str, Any]:
         server = {"python": platform.python_version()}
         if torch := sys.modules.get("torch"):
             server["torch"] = str(torch.__version__)
-            if model.setup.cuda:
-                server["gpu"] = torch.cuda.get_device_name()
-        with blame(f"the provenance of the served model {model.id!r}"):
-            declared = getattr(self._adapter, "provenance", None) or {}
-            declared = dict(declared() if callable(declared) else declared)
+        if gpu := gpu_name():
+            server["gpu"] = gpu
+        declared = model.provenance()
         return {
             "capabilities": model.capabilities.to_dict(),
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),
-            "cuda": model.setup.cuda,
+            "cuda": _has_cuda(model),
             "encodes": model.setup.encodes,
         }
 
-    def _predict(self, model: Model, batch: Batch) -> dict[str, Any]:
-        if len(batch) < self._rows and model.setup.cuda:
-            self.release_gpu_memory()  # Or what the larger batch reserved would count for this one.
+    def _predict(self, model: Predictor, batch: Batch) -> dict[str, Any]:
+        if len(batch) < self._rows and _has_cuda(model):
+            release_gpu_memory()  # Or what the larger batch reserved would count for this one.
         self._rows = len(batch)
         first = batch.context_ids[0]
         with blame(f"the served model {model.id!r}, in the batch that starts at context {first},"):
-            prediction, cost = measure(self._adapter, batch)
+            prediction, cost = timed_prediction(self._adapter, batch)
             if not isinstance(prediction, Prediction):
                 raise PredictionError(
                     f"model {model.id!r} returned {type(prediction).__name__}; "
@@ -119,6 +102,10 @@ class Service:
                 if name != "cost" and value is not None
             }
             return {"outputs": outputs, "cost": attrs.asdict(cost)}
+
+
+def _has_cuda(model: Predictor) -> bool:
+    return bool(model.setup.placement and model.setup.placement.cuda)
 
 
 def _read(build: Any, fields: dict[str, Any]) -> Any:
@@ -135,7 +122,7 @@ def _batch(fields: dict[str, Any]) -> Batch:
     return batch
 
 
-def _numbers(model: Model, name: str, value: Any) -> Array | dict[str, Any]:
+def _numbers(model: Predictor, name: str, value: Any) -> Array | dict[str, Any]:
     """An output as it can be sent. The client checks it against the capabilities."""
     if isinstance(value, Mapping):
         return {str(camera): _numbers(model, name, clip) for camera, clip in value.items()}

@@ -80,9 +80,7 @@ class TorchAdapter:
 
     @property
     def encode(self) -> Any:
-        if self.predicts != "latents":
-            raise AttributeError("only a latent model encodes")
-        return self._encode
+        return self._encode if self.predicts == "latents" else None
 
     def _encode(self, frames: Array) -> Tensor:
         """Latents [N,T,...] of uint8 `frames[N,T,H,W,3]`."""

@@ -11,6 +11,8 @@ _CONTROLS = tuple(
 
 RETURN = MetricCard(
     name="closed_loop_return",
+    family="Control",
+    question="controls",
     definition="The task's return at the end of an episode that the model controlled.",
     requires=_NEEDS,
     unit="return",
@@ -23,6 +25,8 @@ RETURN = MetricCard(
 )
 GAP = MetricCard(
     name="closed_loop_oracle_gap",
+    family="Control",
+    question="controls",
     definition="The return of the same planner on simulator futures, minus the model's return.",
     requires=_NEEDS,
     unit="return",
@@ -34,6 +38,8 @@ GAP = MetricCard(
 )
 SUCCESS = MetricCard(
     name="closed_loop_success",
+    family="Control",
+    question="controls",
     definition="The share of contexts whose gap is at most the task's fixed tolerance.",
     requires=_NEEDS,
     unit="",
@@ -45,6 +51,8 @@ SUCCESS = MetricCard(
 )
 TASK_SUCCESS = MetricCard(
     name="task_success",
+    family="Control",
+    question="controls",
     definition="The share of episodes that pass the task's own success test at their last step.",
     requires=(*_NEEDS, "success"),
     unit="",
@@ -56,6 +64,8 @@ TASK_SUCCESS = MetricCard(
 )
 REGRET = MetricCard(
     name="exploitation_regret",
+    family="Control",
+    question="controls",
     definition="The best true return among many candidates at the start, minus that of the one "
     "that the model scores highest. The value is at the most candidates, and the curve starts "
     "at 4.",
@@ -69,6 +79,8 @@ REGRET = MetricCard(
 )
 OVERESTIMATE = MetricCard(
     name="exploitation_overestimate",
+    family="Control",
+    question="controls",
     definition="The predicted return of the candidate that the model scores highest, minus its "
     "true return. The value is at the most candidates, and the curve starts at 4.",
     requires=_NEEDS,

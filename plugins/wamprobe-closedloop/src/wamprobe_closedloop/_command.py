@@ -6,17 +6,17 @@ import click
 
 from wamprobe import RunRecord, format_run
 from wamprobe.cli import (
-    RunOptions,
     current_registry,
     execute,
     model_option,
+    nfe_option,
     run_options,
     suite_options,
 )
+from wamprobe.plugin import DEFAULT_CONTEXTS, RunOptions
 
 from ._contract import CEM_POPULATION, PLANNERS
 from ._evaluation import DEFAULT_CURVE, MOST_BATCH_CONTEXTS, make_evaluation
-from ._progress import showing_steps
 
 _TASKS = "  [default: the task's]"
 
@@ -51,7 +51,7 @@ _TASKS = "  [default: the task's]"
     show_default=True,
     help="Most candidates of the exploitation curve; 0 leaves it out.",
 )
-@click.option("--nfe", type=int, help="Sampler steps.  [default: the most that a model supports]")
+@nfe_option
 @click.option(
     "--batch-contexts",
     type=int,
@@ -68,14 +68,15 @@ def closed_loop(options: RunOptions, **settings: Any) -> None:
     """
     evaluation = make_evaluation(registry=current_registry(), **settings)
     assert evaluation.chunk_size
-    if evaluation.chunk_size * ((options.workers or 1) - 1) >= settings["contexts"]:
+    contexts = evaluation.contexts or DEFAULT_CONTEXTS
+    if evaluation.chunk_size * ((options.workers or 1) - 1) >= contexts:
         click.echo("Some workers get no contexts; lower --batch-contexts to use them.", err=True)
-    with showing_steps():
-        execute(evaluation, options, _show)
+    execute(evaluation, options, _show)
 
 
 def _show(record: RunRecord) -> str:
-    contract = record.summary["settings"]["contract"]
+    contract = record.typed.settings.contract
+    assert contract
     return (
         f"Planner {contract['planner']}: {contract['steps']} steps, {contract['candidates']} "
         f"candidates of {contract['horizon']} steps, {contract['prefix']} executed per round.\n"

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import attrs
 
-from wamprobe import LIMITS, Control, TaskSpec, UsageError, suggest
+from wamprobe import Control, TaskSpec, UsageError
+from wamprobe.plugin import LIMITS, suggest
 
 PLANNERS = ("candidates", "cem")
 CEM_POPULATION = 16

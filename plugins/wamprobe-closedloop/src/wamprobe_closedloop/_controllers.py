@@ -5,15 +5,14 @@ from typing import Literal
 
 from wamprobe import (
     DirectModel,
-    Model,
     ModelCapabilities,
     Prediction,
-    Query,
     Setup,
     TaskSpec,
     UsageError,
     uniform,
 )
+from wamprobe.plugin import Predictor, Query
 
 from ._contract import Contract
 
@@ -23,46 +22,47 @@ Role = Literal["planner", "policy", "baseline"]
 class Simulator(DirectModel):
     """True futures: the reference for the gap."""
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities("simulator", states=True)
 
-    def answer(self, query: Query) -> Prediction:
+    def answer(self, query: Query, setup: Setup) -> Prediction:
         return Prediction(states=query.chunk.futures(query.actions).states)
 
 
 class Random(DirectModel):
     """Scores by lot, so the planner picks any of its candidates."""
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities("random", scores=True, stochastic=True, action_conditioned=False)
 
-    def answer(self, query: Query) -> Prediction:
+    def answer(self, query: Query, setup: Setup) -> Prediction:
         return Prediction(scores=uniform(query.seeds, "lots", query.names.shape[1:]))
 
 
 class ActionOnly(DirectModel):
     """Sees the goal and the actions, and knows no dynamics."""
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities("action-only", scores=True)
 
-    def answer(self, query: Query) -> Prediction:
+    def answer(self, query: Query, setup: Setup) -> Prediction:
         chunk = query.chunk
         return Prediction(scores=chunk.task.score_actions(chunk.contexts, query.actions))
 
 
-STOCK_ROWS: dict[str, Callable[[], DirectModel]] = {
+BASELINES: dict[str, Callable[[], DirectModel]] = {
     "simulator": Simulator,
     "random": Random,
     "action-only": ActionOnly,
 }
 
 
-def simulator_beside(model: Model) -> Model:
-    """The simulator on a model's task, saving its work where the model does."""
-    simulator = Model(Simulator(), model.setup.task)
-    simulator.remember = model.remember
-    return simulator
+def simulator_on(task: TaskSpec) -> Predictor:
+    return Simulator().make_predictor(task, ModelCapabilities("simulator"), None)
+
+
+def is_simulator(model: Predictor) -> bool:
+    return model.setup.sees_truth and model.id == "simulator"
 
 
 def is_policy(contract: Contract, setup: Setup) -> bool:
@@ -72,8 +72,8 @@ def is_policy(contract: Contract, setup: Setup) -> bool:
     return model.actions and (contract.as_policy or not can_plan)
 
 
-def role_of(contract: Contract, model: Model) -> Role:
-    if isinstance(model.adapter, Random | ActionOnly):
+def role_of(contract: Contract, model: Predictor) -> Role:
+    if model.setup.sees_truth and model.id in BASELINES and not is_simulator(model):
         return "baseline"
     return "policy" if is_policy(contract, model.setup) else "planner"
 

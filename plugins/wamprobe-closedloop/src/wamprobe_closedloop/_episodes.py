@@ -1,30 +1,18 @@
 """Plays one episode per context of a chunk, all in step. S is the contract's steps."""
 
 import functools
-import logging
 
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Candidates,
-    Contexts,
-    Model,
-    ModelError,
-    Query,
-    TaskSpec,
-    Trial,
-    blame,
-)
+from wamprobe import Array, Candidates, Chunk, Contexts, ModelError, TaskSpec, Trial
+from wamprobe.plugin import Predictor, Query, blame
 from wamprobe_metrics_policy import clipped_share
 
 from ._contract import Contract
-from ._controllers import Simulator, is_policy, simulator_beside
+from ._controllers import is_policy, is_simulator, simulator_on
 from ._planners import PLAN
 from ._scoring import query_at, score
-
-_log = logging.getLogger(__name__)
 
 
 @attrs.frozen(eq=False)
@@ -43,20 +31,23 @@ class Episodes:
     """[C]: the share of steps in which a policy's action was clipped."""
 
 
-def episodes_of(contract: Contract, trial: Trial) -> Episodes:
-    if isinstance(trial.model.adapter, Simulator):
-        return reference_episodes(contract, trial)
-    return trial.shared("closed-loop", lambda: _play(contract, trial.model, trial.query))
+def own_episodes(trial: Trial, contract: Contract) -> Episodes:
+    """The episodes that the trial's model plays."""
+    if is_simulator(trial.model):
+        return reference_episodes(trial, contract)
+    return _play(contract, trial.model, trial.query)
 
 
-def reference_episodes(contract: Contract, trial: Trial) -> Episodes:
-    """Those of the same planner on simulator futures."""
-    return trial.chunk.shared(
-        "closed-loop", lambda: _play(contract, simulator_beside(trial.model), trial.query)
-    )
+def reference_episodes(trial: Trial, contract: Contract) -> Episodes:
+    """The episodes of the same planner on simulator futures, played once for all models."""
+    return trial.chunk.shared(_play_reference, contract)
 
 
-def _play(contract: Contract, model: Model, first: Query) -> Episodes:
+def _play_reference(chunk: Chunk, contract: Contract) -> Episodes:
+    return _play(contract, simulator_on(chunk.task.spec), chunk.query())
+
+
+def _play(contract: Contract, model: Predictor, first: Query) -> Episodes:
     task, start = first.chunk.task, first.chunk.contexts
     control = _follow_policy if is_policy(contract, model.setup) else _plan
     with blame(f"task {task.spec.name!r}"):
@@ -75,7 +66,7 @@ def _play(contract: Contract, model: Model, first: Query) -> Episodes:
     return Episodes(actions, chosen, run.states[:, 0], returns, success, clipped)
 
 
-def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array, Contexts]:
+def _plan(contract: Contract, model: Predictor, first: Query) -> tuple[Array, Array, Contexts]:
     task, contexts = first.chunk.task, first.chunk.contexts
     executed, chosen = [], []
 
@@ -83,7 +74,7 @@ def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array,
         return score(model, query_at(first, contexts, candidates), window)
 
     for round_ in contract.rounds:
-        _log.info("%r: step %d of %d", model.id, round_.step, contract.steps)
+        first.chunk.keeper.note(f"{model.id!r}: step {round_.step} of {contract.steps}")
         judge_now = functools.partial(judge, contexts, round_.window)
         actions, winner = PLAN[contract.planner](task, contract, contexts, judge_now)
         executed.append(actions[:, : round_.execute])
@@ -92,11 +83,14 @@ def _plan(contract: Contract, model: Model, first: Query) -> tuple[Array, Array,
     return np.hstack(executed), np.column_stack(chosen), contexts
 
 
-def _follow_policy(contract: Contract, model: Model, first: Query) -> tuple[Array, Array, Contexts]:
+def _follow_policy(
+    contract: Contract, model: Predictor, first: Query
+) -> tuple[Array, Array, Contexts]:
     task, contexts = first.chunk.task, first.chunk.contexts
     wanted, remaining = [], contract.steps
     while remaining:
-        _log.info("%r: step %d of %d", model.id, contract.steps - remaining, contract.steps)
+        done = contract.steps - remaining
+        first.chunk.keeper.note(f"{model.id!r}: step {done} of {contract.steps}")
         query = query_at(first, contexts, _idle(task.candidates(contexts)))
         proposed = model.ask(query, one_batch=True).actions
         assert proposed is not None

@@ -1,26 +1,14 @@
 """From a task, models and options to an evaluation for core's loop."""
 
-from pathlib import Path
 from typing import Any
 
 import attrs
 
-from wamprobe import (
-    LIMITS,
-    Evaluation,
-    Local,
-    Registry,
-    RunRecord,
-    Task,
-    TaskSpec,
-    UsageError,
-    largest_chunk,
-    load_task,
-    run_evaluation,
-)
+from wamprobe import Registry, RunRecord, Task, TaskSpec, UsageError, load_task
+from wamprobe.plugin import LIMITS, Evaluation, RunOptions, largest_chunk, run_evaluation
 
 from ._contract import Contract
-from ._controllers import STOCK_ROWS
+from ._controllers import BASELINES
 from ._exploitation import FEWEST, counts_up_to
 from ._metrics import metrics_for
 
@@ -35,25 +23,17 @@ def closed_loop(
     contexts: int | None = None,
     seed: int = 0,
     *,
-    output: str | Path | None = None,
-    overwrite: bool = False,
-    workers: int = 1,
-    progress: bool = False,
     registry: Registry | None = None,
     **options: Any,
 ) -> RunRecord:
     """Control a task with a model, or with each of a list. Files are written only with `output`.
 
-    `options` are those of `wamprobe closed-loop`, such as `planner="cem"`, `steps=20` or `curve=0`.
+    `options` are those of `wamprobe closed-loop`, such as `planner="cem"`, `steps=20`, `curve=0`
+    or `output`.
     """
-    return run_evaluation(
-        make_evaluation(model, task, contexts, seed, registry or Registry(), **options),
-        output=output,
-        overwrite=overwrite,
-        executor=Local(workers),
-        progress=progress,
-        command=("wamprobe_closedloop.closed_loop",),
-    )
+    how = RunOptions.take(options, "wamprobe_closedloop.closed_loop")
+    evaluation = make_evaluation(model, task, contexts, seed, registry or Registry(), **options)
+    return run_evaluation(evaluation, how)
 
 
 def make_evaluation(
@@ -81,11 +61,13 @@ def make_evaluation(
     return attrs.evolve(
         plain,
         kind="closed-loop",
-        models=(*plain.models, *(row() for row in STOCK_ROWS.values())),
+        baselines=[baseline() for baseline in BASELINES.values()],
+        marks=False,
         metrics=metrics_for(contract, counts_up_to(curve), registry),
         nfe=nfe,
         chunk_size=batch_contexts or _contexts_that_fit(spec, max(contract.candidates, curve)),
-        settings={"contract": contract.to_dict(), "curve": curve, "stock_rows": list(STOCK_ROWS)},
+        contract=contract.to_dict(),
+        settings={"curve": curve},
     )
 
 

@@ -1,18 +1,19 @@
-"""The closed loop as metrics, so that it runs, resumes and is recorded like any evaluation."""
+"""The closed loop's metrics. Each declares the episodes, or other work, that it rests on."""
 
 from functools import partial
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Curve, Metric, Registry, Result, Setup, Trial, Values
+from wamprobe import Array, Metric, Registry, Setup, Trial, Values
+from wamprobe.plugin import Curve, Need, Outputs, Result
 from wamprobe_metrics_policy import clipped_actions
 
 from . import _cards
 from ._contract import Contract
 from ._controllers import cannot_control, is_policy, role_of
-from ._episodes import episodes_of, reference_episodes
-from ._exploitation import Exploitation, measure
+from ._episodes import own_episodes, reference_episodes
+from ._exploitation import Exploitation, exploitation
 from ._replay import replay
 
 _NO_FUTURES = "the controller predicts no futures"
@@ -20,29 +21,33 @@ _NO_FUTURES = "the controller predicts no futures"
 
 def metrics_for(contract: Contract, counts: tuple[int, ...], registry: Registry) -> list[Metric]:
     """`counts` are those of the exploitation curve. Everything here pickles, for the workers."""
-    metric = partial(Metric, skip=partial(cannot_control, contract), marks=False)
+    own, reference = Need(own_episodes, (contract,)), Need(reference_episodes, (contract,))
+    metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
+    paired = partial(metric, needs=(own, reference))
+    no_tolerance, no_policy = partial(_no_tolerance, contract), partial(_no_policy, contract)
     chosen = [
         metric(_cards.RETURN, partial(_return, contract)),
-        metric(_cards.GAP, partial(_gap, contract), example_priority=50),
-        metric(_cards.SUCCESS, partial(_success, contract), skip=partial(_no_tolerance, contract)),
+        paired(_cards.GAP, partial(_gap, contract), example_priority=50),
+        paired(_cards.SUCCESS, partial(_success, contract), skip=no_tolerance),
         metric(_cards.TASK_SUCCESS, partial(_task_success, contract)),
-        metric(
-            clipped_actions.card, partial(_clipped, contract), skip=partial(_no_policy, contract)
-        ),
+        metric(clipped_actions.card, partial(_clipped, contract), skip=no_policy),
     ]
     if counts:
+        curve = Need(_exploitation, (contract, counts))
         chosen += [
-            metric(_cards.REGRET, partial(_regret, contract, counts)),
-            metric(_cards.OVERESTIMATE, partial(_overestimate, contract, counts)),
+            metric(_cards.REGRET, partial(_regret, curve, counts), needs=(curve,)),
+            metric(_cards.OVERESTIMATE, partial(_overestimate, curve, counts), needs=(curve,)),
         ]
+    opening = Need(_opening_prediction, (contract,))
     for name in registry.names("metrics", pack="ranking"):
-        card = attrs.evolve(registry.create("metrics", name).card, requires=("scorer",))
-        chosen.append(metric(card, partial(_offline, contract, registry, name)))
+        offline: Metric = registry.create("metrics", name)
+        card = attrs.evolve(offline.card, requires=("scorer",))
+        chosen.append(metric(card, partial(_offline, opening, offline), needs=(opening,)))
     return chosen
 
 
 def _return(contract: Contract, trial: Trial) -> Values:
-    episodes = episodes_of(contract, trial)
+    episodes = trial.shared(own_episodes, contract)
     pairs = zip(episodes.actions.tolist(), episodes.chosen.tolist(), strict=True)
     return Values(
         episodes.returns,
@@ -52,7 +57,7 @@ def _return(contract: Contract, trial: Trial) -> Values:
 
 
 def _gap(contract: Contract, trial: Trial) -> Values:
-    own, reference = episodes_of(contract, trial), reference_episodes(contract, trial)
+    own, reference = trial.shared(own_episodes, contract), reference_episodes(trial, contract)
 
     def example(row: int) -> dict[str, Array]:
         chunk = trial.chunk
@@ -73,43 +78,46 @@ def _no_tolerance(contract: Contract, setup: Setup) -> str | None:
 
 
 def _task_success(contract: Contract, trial: Trial) -> Values:
-    return Values(episodes_of(contract, trial).success)
+    return Values(trial.shared(own_episodes, contract).success)
 
 
 def _clipped(contract: Contract, trial: Trial) -> Values:
-    return Values(episodes_of(contract, trial).clipped)
+    return Values(trial.shared(own_episodes, contract).clipped)
 
 
 def _no_policy(contract: Contract, setup: Setup) -> str | None:
     return None if is_policy(contract, setup) else "it does not play as a policy"
 
 
-def _regret(contract: Contract, counts: tuple[int, ...], trial: Trial) -> Values:
-    if role_of(contract, trial.model) != "planner":
+def _exploitation(trial: Trial, contract: Contract, counts: tuple[int, ...]) -> Exploitation | None:
+    is_planner = role_of(contract, trial.model) == "planner"
+    return exploitation(trial, contract, counts) if is_planner else None
+
+
+def _regret(need: Need[Exploitation | None], counts: tuple[int, ...], trial: Trial) -> Values:
+    if not (found := need(trial)):
         return _null(trial, _NO_FUTURES)
-    found = _exploitation(contract, counts, trial)
     curve = Curve("candidates", counts, found.regret, bounded=True)
     return Values(found.regret[:, -1], bounds=(0, found.spread), curve=curve)
 
 
-def _overestimate(contract: Contract, counts: tuple[int, ...], trial: Trial) -> Values:
-    if role_of(contract, trial.model) != "planner":
+def _overestimate(need: Need[Exploitation | None], counts: tuple[int, ...], trial: Trial) -> Values:
+    if not (found := need(trial)):
         return _null(trial, _NO_FUTURES)
     if trial.model.capabilities.scores:
         return _null(trial, "the model's own scores need not be in the unit of the return")
-    overestimate = _exploitation(contract, counts, trial).overestimate
-    return Values(overestimate[:, -1], curve=Curve("candidates", counts, overestimate))
+    return Values(found.overestimate[:, -1], curve=Curve("candidates", counts, found.overestimate))
 
 
-def _exploitation(contract: Contract, counts: tuple[int, ...], trial: Trial) -> Exploitation:
-    return trial.shared("exploitation", lambda: measure(contract, counts, trial))
+def _opening_prediction(trial: Trial, contract: Contract) -> Outputs | None:
+    """A planner's answer to the task's candidates at the start. A policy is not asked."""
+    return trial.predicted if role_of(contract, trial.model) == "planner" else None
 
 
-def _offline(contract: Contract, registry: Registry, name: str, trial: Trial) -> Result:
+def _offline(opening: Need[Outputs | None], metric: Metric, trial: Trial) -> Result:
     """A ranking metric on the task's candidates at the start, exactly as `run` gives it."""
-    if role_of(contract, trial.model) != "planner":
+    if not opening(trial):
         return _null(trial, _NO_FUTURES)
-    metric: Metric = registry.create("metrics", name)
     if reason := metric.skip_reason(trial.setup):
         return _null(trial, reason)
     return metric.compute(trial)

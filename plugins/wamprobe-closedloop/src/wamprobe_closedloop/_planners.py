@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Task, derive_seeds, normal
+from wamprobe import Array, Candidates, Contexts, Task
+from wamprobe.plugin import derive_seeds, normal
 
 from ._contract import Contract
 from ._scoring import best_first

@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 
-from wamprobe import Array, Chunk, UsageError, View, blame
+from wamprobe import Array, Chunk, UsageError, View
+from wamprobe.plugin import blame
 
 from ._episodes import Episodes
 
@@ -20,8 +21,7 @@ def replay(chunk: Chunk, row: int, episodes: Episodes, name: str) -> dict[str, A
         f"{name}_actions": np.array(actions),
     }
     steps = np.array([*range(0, len(actions), -(-len(actions) // _MOST_FRAMES)), len(actions)])
-    key = ("film", row, actions.tobytes())
-    for camera, frames in chunk.shared(key, lambda: _film(chunk, row, actions, steps)).items():
+    for camera, frames in chunk.shared(_film, row, actions, steps).items():
         arrays.update({f"{name}_frames.{camera}": frames, "replay_frame_steps": steps})
     return arrays
 

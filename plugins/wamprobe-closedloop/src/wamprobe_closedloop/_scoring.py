@@ -3,20 +3,9 @@
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Candidates,
-    Chunk,
-    Contexts,
-    DirectModel,
-    Model,
-    ModelError,
-    PredictionError,
-    Query,
-    derive_seeds,
-)
+from wamprobe import Array, Candidates, Contexts, ModelError, PredictionError
+from wamprobe.plugin import Predictor, Query, derive_seeds, tie_levels
 
-TIE = 1e-6
 _FRAME_BYTES = 2**30
 """Most bytes of frames in and out of one question."""
 
@@ -26,19 +15,24 @@ def query_at(first: Query, contexts: Contexts, candidates: Candidates) -> Query:
 
     A context has one seed per round, so that a stochastic model's scores within it compare.
     """
-    start = first.chunk
-    chunk = Chunk(start.task, start.seed, start.indices, contexts, candidates)
+    chunk = first.chunk.at(contexts, candidates)
     seeds = first.seeds
     if contexts.step:
         seeds = derive_seeds(seeds, "round", contexts.step) % 2**31
     return attrs.evolve(chunk.query(nfe=first.nfe), seeds=seeds)
 
 
-def score(model: Model, query: Query, window: int) -> Array:
+def score(model: Predictor, query: Query, window: int) -> Array:
     """Scores [C,K] of the first `window` steps of each candidate."""
-    if isinstance(model.adapter, DirectModel):
-        # Simulating is slow too, so it is saved for a resumed run as an adapter's answers are.
-        return model.remember(lambda: {"scores": _score(model, query, window)})["scores"]
+
+    def compute() -> dict[str, Array]:
+        return {"scores": _score_in_parts(model, query, window)}
+
+    # Simulating is slow too, so scores are saved for a resumed run whatever the model.
+    return query.chunk.keeper.remember((model.id, "scores", query.key, window), compute)["scores"]
+
+
+def _score_in_parts(model: Predictor, query: Query, window: int) -> Array:
     count = max(1, _FRAME_BYTES // _frame_bytes(model, query))
     parts = [
         attrs.evolve(query, actions=query.actions[:, part], names=query.names[:, part])
@@ -49,16 +43,10 @@ def score(model: Model, query: Query, window: int) -> Array:
 
 def best_first(scores: Array) -> Array:
     """The candidates' positions, best first along the last axis; tied ones keep their order."""
-    order = np.argsort(-scores, axis=-1, kind="stable")
-    descending = np.take_along_axis(scores, order, axis=-1)
-    tolerance = TIE * np.abs(scores).max(axis=-1, keepdims=True)
-    drops = np.diff(descending, axis=-1, prepend=descending[..., :1]) < -tolerance
-    levels = np.empty_like(order)
-    np.put_along_axis(levels, order, drops.cumsum(axis=-1), axis=-1)
-    return np.argsort(levels, axis=-1, kind="stable")
+    return np.argsort(-tie_levels(scores), axis=-1, kind="stable")
 
 
-def _score(model: Model, query: Query, window: int) -> Array:
+def _score(model: Predictor, query: Query, window: int) -> Array:
     if window == query.actions.shape[2]:
         return model.scores(query, model.ask(query, one_batch=True))
     if model.capabilities.scores:
@@ -70,7 +58,7 @@ def _score(model: Model, query: Query, window: int) -> Array:
     return model.scores(query, attrs.evolve(outputs, states=states))
 
 
-def _own_scores(model: Model, query: Query) -> Array:
+def _own_scores(model: Predictor, query: Query) -> Array:
     try:
         return model.scores(query, model.ask(query, one_batch=True))
     except (ModelError, PredictionError) as error:
@@ -81,7 +69,7 @@ def _own_scores(model: Model, query: Query) -> Array:
         raise
 
 
-def _frame_bytes(model: Model, query: Query) -> int:
+def _frame_bytes(model: Predictor, query: Query) -> int:
     """Per candidate, over all contexts."""
     capabilities = model.capabilities
     predicted = capabilities.frames * query.actions.shape[2] // capabilities.stride

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import attrs
 
-from wamprobe import Array, UsageError, sha256_of
+from wamprobe import Array, UsageError
+from wamprobe.plugin import sha256_of
 
 from ._ids import natural_order
 from ._media import (

@@ -8,13 +8,13 @@ import click
 
 from wamprobe import UsageError
 from wamprobe.cli import (
-    RunOptions,
     current_registry,
     execute,
     metric_options,
     run_options,
     suite_options,
 )
+from wamprobe.plugin import RunOptions
 
 from . import _export
 from ._reading import FITS, LAYOUTS

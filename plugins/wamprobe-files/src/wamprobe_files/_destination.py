@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, UsageError, replacing, sha256_of, writing_to
+from wamprobe import Array, UsageError
+from wamprobe.plugin import locked, replacing, sha256_of, writing_to
 
 from ._sets import TRUTH_KEYS, split_key
 from ._suite import INPUTS, STAGING, SUITE, TRUTH, read_suite
@@ -29,18 +30,14 @@ class Destination:
 
     @contextlib.contextmanager
     def claimed(self, overwrite: bool) -> Iterator[None]:
-        import filelock
-
         created = not self.path.exists()
         with writing_to(self.path):
             if not created and not self.path.is_dir():
                 raise UsageError(f"the output {self.path} is a file, not a folder")
             self._check_vacant(overwrite)
             self._staging.mkdir(parents=True, exist_ok=True)
-            try:
-                lock = filelock.FileLock(self._staging / "lock").acquire(blocking=False)
-            except filelock.Timeout:
-                raise UsageError(f"another process is writing to {self.path}") from None
+        lock = contextlib.ExitStack()
+        lock.enter_context(locked(self._staging / "lock", self.path))
         try:
             with lock:
                 if not (self.path / SUITE).exists():  # An export was killed as it moved its files.

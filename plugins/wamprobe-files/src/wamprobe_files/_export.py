@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,16 @@ from wamprobe import (
     TaskSpec,
     UsageError,
     View,
+    load_task,
+)
+from wamprobe.plugin import (
     check_limit,
     check_restore,
+    count_contexts,
     largest_chunk,
-    load_task,
+    progress_bar,
     scrub,
+    slug,
     suggest,
 )
 
@@ -37,7 +41,7 @@ _LARGEST_CHUNK = 256
 def export(
     task: str | Task,
     output: str | Path | None = None,
-    contexts: int = 50,
+    contexts: int | None = None,
     seed: int = 0,
     *,
     frames: bool = True,
@@ -53,9 +57,8 @@ def export(
 
     Frames are those of the task's main camera, unless `cameras` are named or `frames` is False.
     """
-    from tqdm import tqdm
-
-    check_limit("contexts", contexts)
+    if contexts is not None:
+        check_limit("contexts", contexts)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise UsageError(f"the seed must be a whole number, 0 or more, not {seed!r}")
     wanted = ModelCapabilities("export", cameras=cameras, frame_size=frame_size, history=history)
@@ -65,20 +68,13 @@ def export(
             held.callback(live.close)
         spec = live.spec
         views = _views(spec, wanted, frames, goal_frames)
-        if contexts > (spec.context_count or contexts):
-            raise UsageError(f"{spec.name} has {spec.context_count} contexts, not {contexts}")
+        contexts = count_contexts(spec, contexts)
         size = min(largest_chunk(spec, views), _LARGEST_CHUNK)
         path = Path(output) if output is not None else _new_folder(live, seed)
         destination = Destination(path, contexts)
         held.enter_context(destination.claimed(overwrite))
         check_restore(live, seed)
-        bar = tqdm(
-            desc=spec.name,
-            total=contexts,
-            unit=" contexts",
-            disable=not progress,
-            mininterval=0.1 if sys.stderr.isatty() else 5,
-        )
+        bar = progress_bar(spec.name, contexts, progress)
         with bar:
             for start in range(0, contexts, size):
                 chunk = Chunk.make(live, seed, range(start, min(start + size, contexts)), views)
@@ -117,7 +113,7 @@ def _views(
 
 
 def _new_folder(task: Task, seed: int) -> Path:
-    stem = f"{re.sub(r'[^A-Za-z0-9-]+', '-', task.spec.name)}-suite-{task.fingerprint(seed)[:8]}"
+    stem = f"{slug(task.spec.name)}-suite-{task.fingerprint(seed)[:8]}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(path for name in names if not ((path := Path("runs", name)) / SUITE).exists())
 

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, UsageError
+from wamprobe.plugin import frames_to_bytes
 
 from ._clips import Clip, ClipFolder
 from ._media import check_size, opaque_rgb
@@ -17,7 +18,6 @@ from ._pixels import (
     decide_range,
     mean_error,
     possible_layouts,
-    to_bytes,
 )
 from ._reading import Reading, Timeline
 from ._shapes import check_numbers, finite
@@ -81,7 +81,7 @@ class ArrayFrames:
         for clip in self.raw(context):
             steps = timeline.picked
             picked = clip[steps.start : steps.stop : steps.step]
-            yield opaque_rgb(to_bytes(picked, self.pixel_range), self.label)
+            yield opaque_rgb(frames_to_bytes(picked, self.pixel_range), self.label)
 
     def extent(self, row_ids: Sequence[str]) -> tuple[float, float]:
         """The lowest and highest colour value, apart from strays in a few frames."""

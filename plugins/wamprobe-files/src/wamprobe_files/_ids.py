@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import LIMITS, Array, UsageError
+from wamprobe import Array, UsageError
+from wamprobe.plugin import LIMITS
 
 from ._npy import StoredArray
 

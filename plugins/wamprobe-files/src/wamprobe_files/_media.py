@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wamprobe import LIMITS, Array, UsageError
+from wamprobe import Array, UsageError
+from wamprobe.plugin import LIMITS
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile

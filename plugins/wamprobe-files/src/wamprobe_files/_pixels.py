@@ -31,15 +31,6 @@ def channels_last(clips: Array, layout: str) -> Array:
     return np.moveaxis(clips, _CHANNEL_AXES[layout] - 4, -1)
 
 
-def to_bytes(values: Array, pixel_range: PixelRange) -> Array:
-    """Rounded as a live model's frames are, so that both score alike."""
-    if values.dtype == np.uint8:
-        return values
-    low, high = pixel_range
-    scaled = (values.astype(np.float32) - low) * np.float32(255 / (high - low))
-    return np.asarray(np.rint(scaled.clip(0, 255)).astype(np.uint8))
-
-
 def mean_error(frames: Array, reference: Array) -> float:
     return float(np.abs(frames.astype(np.int16) - reference).mean())
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import UsageError, call_with_options, parse_spec, suggest
+from wamprobe import UsageError
+from wamprobe.plugin import call_with_options, parse_spec, suggest
 
 FITS = ("resize", "crop", "crop-centre")
 LAYOUTS = ("THWC", "TCHW", "CTHW")

@@ -7,18 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wamprobe import (
-    Evaluation,
-    Local,
-    Metric,
-    Registry,
-    RunRecord,
-    Task,
-    UsageError,
-    WAMProbeError,
-    printable,
-    run_evaluation,
-)
+from wamprobe import Metric, Registry, RunRecord, Task, UsageError, WAMProbeError
+from wamprobe.plugin import Evaluation, RunOptions, printable, run_evaluation
 
 from ._reading import TRUTH_OPTIONS, parse_source
 from ._scorer import LiveTask
@@ -39,10 +29,6 @@ def score(
     steps: int | None = None,
     task: str | Task | None = None,
     metrics: str | Sequence[str | Metric] | None = None,
-    output: str | Path | None = None,
-    overwrite: bool = False,
-    workers: int = 1,
-    progress: bool = False,
     registry: Registry | None = None,
     **reading: Any,
 ) -> RunRecord:
@@ -51,8 +37,9 @@ def score(
     `suite` is an exported folder or a truth set. `task` supplies the scorer where the suite's own
     task is not installed by name. Further keywords say how to read the predictions, as the
     command's options do: `stride`, `every`, `drop_first`, `state_groups`, `pixel_range`, `layout`
-    and `fit`.
+    and `fit`. `output`, `overwrite`, `workers` and `progress` are as in `wamprobe.evaluate`.
     """
+    options = RunOptions.take(reading, "wamprobe_files.score")
     with stored_evaluation(
         suite,
         [predictions] if isinstance(predictions, str | os.PathLike) else predictions,
@@ -63,14 +50,7 @@ def score(
         metrics=metrics,
         registry=registry or Registry(),
     ) as evaluation:
-        return run_evaluation(
-            evaluation,
-            output=output,
-            overwrite=overwrite,
-            executor=Local(workers),
-            progress=progress,
-            command=("wamprobe_files.score",),
-        )
+        return run_evaluation(evaluation, options)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Registry, Task, UsageError, load_task, parse_spec, scrub
+from wamprobe import Registry, Task, UsageError, load_task
+from wamprobe.plugin import parse_spec, scrub
 
 # No dot, colon or slash outside a number, so that no option can name a module, a file or a URL.
 _PLAIN = re.compile(r"[\w -]*|[-+]?\d*\.\d+(e[-+]?\d+)?", re.ASCII)

@@ -6,15 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    DirectModel,
-    ModelCapabilities,
-    Prediction,
-    Query,
-    TaskSpec,
-    UsageError,
-)
+from wamprobe import Array, DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec, UsageError
+from wamprobe.plugin import Query
 
 from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
@@ -31,7 +24,7 @@ _SAMPLED_CONTEXTS = 4
 class StoredModel(DirectModel):
     """One prediction set, checked against the first `contexts` of the truth."""
 
-    callable = False
+    stored = True
 
     def __init__(self, path: Path, reading: Reading, contexts: int, trim: bool) -> None:
         self.id = reading.id or (path.resolve().name if path.is_dir() else path.stem)
@@ -117,9 +110,9 @@ class StoredModel(DirectModel):
             "lossy": bool(frames) and (self.files.is_lossy() or truth.files.is_lossy()),
         }
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         arrays, groups = self.files.arrays, self.reading.state_groups
-        self._capabilities = ModelCapabilities(
+        return ModelCapabilities(
             self.id,
             states="states" in self._timelines,
             frames=bool(self._footage) and wanted.frames,
@@ -129,12 +122,11 @@ class StoredModel(DirectModel):
             stride=self.reading.stride,
             cameras=list(self._footage) if wanted.frames else (),
         )
-        return self._capabilities
 
-    def answer(self, query: Query) -> Prediction:
+    def answer(self, query: Query, setup: Setup) -> Prediction:
         contexts = query.chunk.indices
         outputs: dict[str, Any] = {}
-        for key in self._capabilities.outputs:
+        for key in setup.capabilities.outputs:
             if key == "frames":
                 outputs[key] = {
                     name: self._ordered(each.read(contexts), contexts)

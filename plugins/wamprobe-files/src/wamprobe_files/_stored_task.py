@@ -1,12 +1,13 @@
 """Stored truth behind the interface of a task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Futures, Task, TaskSpec, UsageError, View, blame
+from wamprobe import Array, Candidates, Futures, RecordedTask, TaskSpec, UsageError, View
+from wamprobe.plugin import blame
 
 from ._scorer import LiveTask
 from ._shapes import finite
@@ -16,14 +17,14 @@ _CHUNK_BYTES = 32 * 2**20
 _CHECKED_CONTEXTS = 16
 
 
-class StoredTask(Task):
-    """`Contexts.snapshots` holds each context's row."""
+class StoredTask(RecordedTask):
+    """A truth set as a task."""
 
     def __init__(self, truth: Truth) -> None:
         self.truth = truth
         self._live: LiveTask | None = None
         try:
-            self.spec = _spec(truth)
+            super().__init__(_spec(truth), truth.ids, truth.fingerprint)
         except (UsageError, TypeError, ValueError, KeyError) as error:
             source = str(truth.suite.file or truth.suite.truth)
             raise UsageError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
@@ -58,30 +59,17 @@ class StoredTask(Task):
         fitting = max(1, _CHUNK_BYTES // max(1, bytes_per_context))
         self.spec = attrs.evolve(self.spec, chunk_size=min(self.spec.chunk_size, fitting))
 
-    def context_ids(self, seed: int, indices: Array) -> tuple[str, ...]:
-        return tuple(self.truth.ids[index] for index in indices.tolist())
+    def read_starts(self, rows: Array) -> Mapping[str, Any]:
+        return {"state": self._numbers("initial_state", rows), "goal": self._numbers("goal", rows)}
 
-    def fingerprint(self, seed: int) -> str:
-        return self.truth.fingerprint
+    def read_candidates(self, rows: Array) -> Candidates:
+        truth = self.truth
+        actions = self._numbers("actions", rows, truth.branches, truth.horizon)
+        noop = None if truth.noop is None else truth.noop[rows]
+        return Candidates(actions, truth.names(rows), noop)
 
-    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
-        state, goal = self._numbers("initial_state", indices), self._numbers("goal", indices)
-        return Contexts(seeds=seeds, state=state, goal=goal, snapshots=indices)
-
-    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
-        rows, truth = contexts.snapshots, self.truth
-        names = truth.names(rows)
-        actions = self._numbers("actions", rows, count, truth.horizon)
-        return Candidates(actions, names, None if truth.noop is None else truth.noop[rows])
-
-    def candidates(self, contexts: Contexts, count: int | None = None) -> Candidates:
-        """In the stored order, which predictions follow."""
-        return self.propose(contexts, contexts.seeds, self.spec.branches)
-
-    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        rows, truth = contexts.snapshots, self.truth
-        if not np.array_equal(actions, self.candidates(contexts).actions):
-            raise UsageError(f"{truth.suite.truth} holds the futures of its own actions only")
+    def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
+        truth = self.truth
         return Futures(
             states=self._numbers("states", rows, truth.branches, truth.horizon),
             frames={view: truth.frames(view.camera, rows, view.stride) for view in views},
@@ -89,10 +77,10 @@ class StoredTask(Task):
             latents=truth.numbers("latents", rows),
         )
 
-    def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
+    def read_history(self, rows: Array, view: View, history: int) -> Array:
         if view.camera not in self.truth.initial_frames:
             raise UsageError(f"{self.truth.suite.truth} holds no initial frame of {view.camera!r}")
-        return self.truth.initial_frames[view.camera].read(contexts.snapshots)[:, 0]
+        return self.truth.initial_frames[view.camera].read(rows)[:, 0]
 
     def score(self, states: Array, goal: Array) -> Array:
         assert self._live
@@ -123,7 +111,6 @@ def _spec(truth: Truth) -> TaskSpec:
         "options": data.get("options", {}),
         "horizon": truth.horizon,
         "branches": truth.branches,
-        "context_count": len(truth.ids),
         "state_groups": [attrs.asdict(group) for group in groups],
         "cameras": {camera: footage.size for camera, footage in truth.footage.items()},
         "provides": provides,

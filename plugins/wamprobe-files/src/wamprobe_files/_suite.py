@@ -8,7 +8,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import StateGroup, UsageError, suggest
+from wamprobe import StateGroup, UsageError
+from wamprobe.plugin import suggest
 
 from ._clips import entries
 from ._npy import reading

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from wamprobe import LIMITS, Array, UsageError
+from wamprobe import Array, UsageError
+from wamprobe.plugin import LIMITS
 
 from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
 from ._ids import match_ids
@@ -70,7 +71,7 @@ class Truth:
             return read_names(array, contexts)
         return np.broadcast_to(np.arange(self.branches).astype(str), (len(contexts), self.branches))
 
-    def frames(self, camera: str, contexts: Sequence[int], stride: int) -> Array:
+    def frames(self, camera: str, contexts: Iterable[int], stride: int) -> Array:
         """[C,K,S,H,W,3]"""
         return self.footage[camera].read(contexts)[:, :, stride - 1 : self.horizon : stride]
 

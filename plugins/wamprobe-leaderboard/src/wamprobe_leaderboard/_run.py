@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import RunRecord, UsageError, printable
+from wamprobe import RunRecord, UsageError
+from wamprobe.plugin import printable
 
 from ._board import Board, Column, Entry, LeftOut, Score
 from ._cells import matching

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from wamprobe import Factory, Metric, TaskDiagnostic, hookimpl
+from wamprobe import Factory, Metric, SetMetric, TaskDiagnostic, hookimpl
 
 
 @hookimpl
@@ -10,7 +10,7 @@ def wamprobe_metrics() -> Iterator[Factory]:
     from . import _accuracy, _dependence, _diagnostics, _probes, _ranking
     from ._spaces import FRAMES, LATENTS, SPACES, STATES
 
-    packs: list[tuple[str, Sequence[Metric | TaskDiagnostic]]] = [
+    packs: list[tuple[str, Sequence[Metric | SetMetric | TaskDiagnostic]]] = [
         ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *_diagnostics.DIAGNOSTICS]),
         ("ranking", _ranking.METRICS),
         ("pixel-causal", _dependence.metrics(FRAMES)),

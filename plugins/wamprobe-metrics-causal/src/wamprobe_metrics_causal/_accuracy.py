@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Curve, Metric, MetricCard, Result, Setup, StateGroup, Trial, Values
+from wamprobe import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
+from wamprobe.plugin import Curve, Result
 
 from ._effects import divide, dot, length, masked_mean
-from ._spaces import STATES, WHOLE, columns, lacks_positions, positions, resolution
+from ._spaces import STATES, WHOLE, lacks_positions, positions, resolution
 
 STILL = 0.01
 """The no-op counts as still if it moves at most this share of the true separation."""
@@ -32,29 +33,29 @@ class Paths:
 
     def start(self, trial: Trial) -> Array:
         """[C,D]"""
-        return trial.chunk.contexts.state.take(columns(self.groups), axis=-1)
+        return trial.chunk.contexts.state.take(trial.task.columns(self.groups), axis=-1)
 
 
 def paths(trial: Trial) -> dict[str, Paths]:
     """Over the `WHOLE`, and per group if the task has several."""
+    return trial.shared(_split)
 
-    def split() -> dict[str, Paths]:
-        states = trial.predicted.states
-        assert states is not None
-        parts = {WHOLE: positions(trial.setup)}
-        if STATES.has_parts(trial.setup):
-            parts |= {group.name: [group] for group in parts[WHOLE]}
-        return {
-            suffix: Paths(
-                suffix,
-                groups,
-                states.take(columns(groups), axis=-1),
-                trial.true_states.take(columns(groups), axis=-1),
-            )
-            for suffix, groups in parts.items()
-        }
 
-    return trial.shared("causal.paths", split)
+def _split(trial: Trial) -> dict[str, Paths]:
+    states = trial.predicted.states
+    assert states is not None
+    parts = {WHOLE: positions(trial.setup)}
+    if STATES.has_parts(trial.setup):
+        parts |= {group.name: [group] for group in parts[WHOLE]}
+    return {
+        suffix: Paths(
+            suffix,
+            groups,
+            states.take(trial.task.columns(groups), axis=-1),
+            trial.true_states.take(trial.task.columns(groups), axis=-1),
+        )
+        for suffix, groups in parts.items()
+    }
 
 
 def noop_ends(trial: Trial, part: Paths) -> tuple[Array, Array]:
@@ -119,8 +120,8 @@ def _flag_accuracy(trial: Trial) -> Result:
     result = {}
     for suffix, groups in parts.items():
         if set(groups) <= set(trial.setup.groups):
-            predicted = trial.predicted.states.take(columns(groups), axis=-1) > 0.5
-            true = trial.true_states.take(columns(groups), axis=-1) > 0.5
+            predicted = trial.predicted.states.take(trial.task.columns(groups), axis=-1) > 0.5
+            true = trial.true_states.take(trial.task.columns(groups), axis=-1) > 0.5
             result[suffix] = Values((predicted == true).mean(axis=(1, 2, 3)))
         elif suffix == WHOLE:
             reason = "the model does not predict every flag; see those that it does"
@@ -138,6 +139,8 @@ _POINTS_ADD_UP = (
 )
 _ADE = MetricCard(
     name="state_ade",
+    family="States",
+    question="accurate",
     definition="Average displacement error. It is the Euclidean distance between predicted and "
     "true positions, averaged over steps and branches; the record keeps it per step too.",
     requires=("states",),
@@ -160,6 +163,8 @@ _FDE = attrs.evolve(
 )
 _DIRECTION = MetricCard(
     name="counterfactual_direction",
+    family="States",
+    question="accurate",
     definition="Whether each branch moves the right way from the start. It is the mean cosine "
     "between predicted and true displacement, over branches that truly move; a prediction that "
     "stays put counts as 0.",
@@ -176,6 +181,8 @@ _DIRECTION = MetricCard(
 )
 _STABILITY = MetricCard(
     name="noop_stability",
+    family="States",
+    question="accurate",
     definition="Whether the prediction stays put under the no-op. It is 1 minus the predicted "
     "move as a share of the true spread between branches, and at least 0. It is defined only "
     f"where the true no-op moves at most {STILL:.0%} of that spread.",
@@ -197,6 +204,8 @@ _FIDELITY = attrs.evolve(
 )
 _FLAGS = MetricCard(
     name="flag_accuracy",
+    family="States",
+    question="accurate",
     definition="The share of flags, such as contact, that are predicted rightly. It counts every "
     "step of every branch, and a value above 0.5 means that a flag is set.",
     requires=("states",),

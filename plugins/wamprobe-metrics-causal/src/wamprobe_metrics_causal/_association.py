@@ -50,8 +50,8 @@ class Association:
         traces = np.einsum("cij->c", self.distances) / (2 * branches)
         return np.asarray(traces * np.einsum("cii->c", self.true_gram) / (branches - 1))
 
-    def null_sums(self, chunk: Chunk, order: Array) -> Array:
-        """RV summed over the contexts [B], with each one's branches relabelled at random.
+    def null(self, chunk: Chunk, order: Array) -> Array:
+        """RV [C,B], with each context's branches relabelled at random.
 
         Relabellings apply to the branches as sorted by `order[C,K]`.
         """
@@ -63,9 +63,9 @@ class Association:
         if branches <= _TABULATE_UP_TO:
             products = distances[:, :, None] * self.true_gram[rows, *cells][:, None]
             every = products.reshape(contexts, -1) @ _pair_moves(branches)
-            draws = chunk.shared("causal.relabellings", lambda: _draw(chunk, every.shape[1]))
-            return np.asarray(every.take(draws).sum(axis=0))
-        sums = np.zeros(RELABELLINGS)
+            draws = chunk.shared(_draw, every.shape[1])
+            return np.asarray(every.take(draws))
+        null = np.zeros((contexts, RELABELLINGS))
         step = max(1, _BLOCK // len(first))
         for context, seed in enumerate(chunk.contexts.seeds):
             keys = np.random.default_rng(seed).random((RELABELLINGS, branches))
@@ -73,12 +73,13 @@ class Association:
             for start in range(0, RELABELLINGS, step):
                 block = labels[start : start + step]
                 moved = self.true_gram[context].take(block[:, first] * branches + block[:, second])
-                sums[start : start + step] += moved @ distances[context]
-        return sums
+                null[context, start : start + step] = moved @ distances[context]
+        return null
 
 
-def p_value(totals: Array) -> float:
-    """From the observed sum followed by the B null sums."""
+def p_value(rows: Array) -> float:
+    """From `rows[n,1+B]`, each an observed RV followed by its B null values."""
+    totals = rows.sum(axis=0)
     observed, null = totals[0], totals[1:]
     at_least = null >= observed - 1e-9 * max(1.0, observed)
     return float((1 + at_least.sum()) / (1 + len(null)))

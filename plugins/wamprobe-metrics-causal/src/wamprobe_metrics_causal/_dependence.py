@@ -6,7 +6,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Result, Trial, Values
+from wamprobe import Array, Metric, MetricCard, SetMetric, Trial, Values
+from wamprobe.plugin import Features, Result
 
 from ._association import RELABELLINGS, Association, content_key, p_value
 from ._effects import Effects
@@ -39,6 +40,8 @@ def card_in(space: Space, card: MetricCard) -> MetricCard:
         name=space.prefix + card.name,
         definition=card.definition.format(futures=space.noun),
         requires=(space.noun, *card.requires),
+        family=space.noun.capitalize(),
+        question="follows_action",
         misleads=f"{card.misleads} {space.caveat}".strip(),
         reference_order=orders,
         headline=card.headline and space is STATES,
@@ -55,7 +58,11 @@ def _dependence_ratio(space: Space, trial: Trial, effects: Effects) -> Values:
 
 
 def _association(trial: Trial, effects: Effects) -> Association:
-    return trial.shared(("causal.association", effects), lambda: Association.of(effects))
+    return trial.shared(_associate, effects)
+
+
+def _associate(trial: Trial, effects: Effects) -> Association:
+    return Association.of(effects)
 
 
 def _where_testable(space: Space, effects: Effects, values: Array) -> Values:
@@ -69,7 +76,7 @@ def ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
     return _where_testable(space, effects, association.observed() - association.expected())
 
 
-def _ads_test(space: Space, trial: Trial) -> Values:
+def _ads_test(space: Space, trial: Trial) -> Features:
     effects = space.effects(trial)[WHOLE]
     association = _association(trial, effects)
     true, predicted = (
@@ -78,9 +85,9 @@ def _ads_test(space: Space, trial: Trial) -> Values:
     )
     # The prediction only breaks ties, so all samples of a context are relabelled together.
     order = np.lexsort((predicted, content_key(trial.query.actions), true))
-    observed = association.observed()
-    totals = np.append(observed.sum(), association.null_sums(trial.chunk, order))
-    return attrs.evolve(_where_testable(space, effects, observed), totals=totals)
+    observed = _where_testable(space, effects, association.observed())
+    rows = np.column_stack([observed.values, association.null(trial.chunk, order)])
+    return Features(rows, observed.reason)
 
 
 def _direction(space: Space, trial: Trial, effects: Effects) -> Values:
@@ -213,16 +220,25 @@ _IDENTIFICATION = MetricCard(
 )
 
 
-def metrics(space: Space) -> list[Metric]:
+def metrics(space: Space) -> list[Metric | SetMetric]:
+    needs = (space.judging,)
+
     def each_part(card: MetricCard, measure: Measure, priority: int = 0) -> Metric:
         compute = partial(_per_part, measure, space)
-        return Metric(card_in(space, card), compute, space.skip, example_priority=priority)
+        return Metric(card_in(space, card), compute, space.skip, needs, priority)
 
     return [
         each_part(_DEPENDENCE, _dependence),
         each_part(_RATIO, _dependence_ratio),
         each_part(_ADS_EFFECT, ads_effect),
-        Metric(card_in(space, _ADS_P_VALUE), partial(_ads_test, space), space.skip, finish=p_value),
+        SetMetric(
+            card_in(space, _ADS_P_VALUE),
+            partial(_ads_test, space),
+            p_value,
+            space.skip,
+            needs,
+            summed=True,
+        ),
         each_part(_DIRECTION, _direction, _EXAMPLE_PRIORITY.get(space, 0)),
         each_part(_GAIN, _gain),
         each_part(_IDENTIFICATION, _identification),

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Chunk, MetricCard, Result, TaskDiagnostic, Values
+from wamprobe import Chunk, MetricCard, TaskDiagnostic, Values
+from wamprobe.plugin import Result
 
 from ._effects import differences, length
 
@@ -28,6 +29,7 @@ DIAGNOSTICS = [
     TaskDiagnostic(
         MetricCard(
             name="branch_separation",
+            family="The task",
             definition="How far apart the task's branches truly end. It is the mean distance "
             "between a group's final positions, over all pairs of branches.",
             requires=("states",),
@@ -43,6 +45,7 @@ DIAGNOSTICS = [
     TaskDiagnostic(
         MetricCard(
             name="noop_drift",
+            family="The task",
             definition="How far a group truly moves under the no-op.",
             requires=("states", "initial_state", "noop"),
             unit="position",

@@ -1,38 +1,16 @@
 """Probes ask the model again with one thing changed. The seeds stay the same."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Metric,
-    MetricCard,
-    Outputs,
-    Result,
-    Trial,
-    Values,
-    blame,
-    derive_seeds,
-    uniform,
-)
+from wamprobe import Array, Chunk, Metric, MetricCard, Trial, Values, uniform
+from wamprobe.plugin import Need, Outputs, Result, blame, derive_seeds
 
 from ._association import content_key
 from ._dependence import blind_score, card_in, identification
 from ._effects import length
 from ._spaces import WHOLE, Parts, Space
-
-
-def answers(trial: Trial) -> dict[str, Outputs]:
-    """What the probes that have run on this trial were told, by the change they made."""
-    return trial.shared("causal.answers", dict)
-
-
-def ask_once(trial: Trial, change: str, **fields: Any) -> Outputs:
-    if change not in answers(trial):
-        answers(trial)[change] = trial.ask(**fields)
-    return answers(trial)[change]
 
 
 def reorder(branches: Array, sources: Array) -> Array:
@@ -55,6 +33,29 @@ def masked_actions(trial: Trial) -> Array:
     return reorder(trial.query.actions, np.broadcast_to(noop[:, None], trial.query.names.shape))
 
 
+def _ask_masked(trial: Trial) -> Outputs:
+    return trial.ask(actions=masked_actions(trial))
+
+
+def _ask_shuffled(trial: Trial) -> Outputs:
+    return trial.ask(actions=reorder(trial.query.actions, derangement(trial)))
+
+
+def _ask_other_goal(trial: Trial) -> Outputs:
+    return trial.ask(goal=trial.chunk.shared(_other_goals))
+
+
+def _other_goals(chunk: Chunk) -> Array:
+    with blame(f"task {chunk.task.spec.name!r}"):
+        seeds = derive_seeds(chunk.contexts.seeds, "other goal")
+        return chunk.task.other_goals(chunk.contexts, seeds)
+
+
+MASKED, SHUFFLED, OTHER_GOAL = PROBES = tuple(
+    Need(ask, probe=True) for ask in (_ask_masked, _ask_shuffled, _ask_other_goal)
+)
+
+
 def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
     """How far a branch's final future moves on average [C], over the `WHOLE` and by part."""
     moves = {
@@ -71,7 +72,7 @@ def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
 
 
 def _masked(space: Space, trial: Trial) -> Result:
-    masked = space.finals(trial, ask_once(trial, "masked", actions=masked_actions(trial)))
+    masked = space.finals(trial, MASKED(trial))
     return space.report(
         trial,
         space.compare(trial, masked, space.true_finals(trial)),
@@ -81,7 +82,7 @@ def _masked(space: Space, trial: Trial) -> Result:
 
 def _shuffled(space: Space, trial: Trial) -> Result:
     sources = derangement(trial)
-    shuffled = ask_once(trial, "shuffled", actions=reorder(trial.query.actions, sources))
+    shuffled = SHUFFLED(trial)
     first = space.finals(trial, trial.predicted)
     expected = {name: reorder(part, sources) for name, part in first.items()}
     noop = trial.chunk.candidates.noop
@@ -96,11 +97,7 @@ def _shuffled(space: Space, trial: Trial) -> Result:
 
 
 def _other_goal(space: Space, trial: Trial) -> Result:
-    chunk = trial.chunk
-    with blame(f"task {trial.task.name!r}"):
-        seeds = derive_seeds(chunk.contexts.seeds, "other goal")
-        goal = chunk.shared("causal.goal", lambda: chunk.task.other_goals(chunk.contexts, seeds))
-    after = space.finals(trial, ask_once(trial, "goal", goal=goal))
+    after = space.finals(trial, OTHER_GOAL(trial))
     moves = mean_moves(space.finals(trial, trial.predicted), after)
     relative = {name: e.relative(moves[name]) for name, e in space.effects(trial).items()}
     return space.report(trial, relative, lambda values: Values(values, space.alike))
@@ -149,10 +146,10 @@ _OTHER_GOAL = MetricCard(
 
 def metrics(space: Space) -> list[Metric]:
     return [
-        Metric(card_in(space, card), partial(compute, space), space.skip, probe=True)
-        for card, compute in (
-            (_MASKED, _masked),
-            (_SHUFFLED, _shuffled),
-            (_OTHER_GOAL, _other_goal),
+        Metric(card_in(space, card), partial(compute, space), space.skip, (space.judging, probe))
+        for card, compute, probe in (
+            (_MASKED, _masked, MASKED),
+            (_SHUFFLED, _shuffled, SHUFFLED),
+            (_OTHER_GOAL, _other_goal, OTHER_GOAL),
         )
     ]

@@ -6,10 +6,11 @@ from typing import Self
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
+from wamprobe import Array, Chunk, Metric, MetricCard, Setup, Trial, Values
+from wamprobe.plugin import tie_levels
 
 from ._dependence import blind_score
-from ._effects import ROUNDING, differences, divide, dot, length, masked_mean
+from ._effects import differences, divide, dot, length, masked_mean
 
 _CONSTANT_RETURNS = "the true returns are constant"
 _CONSTANT = np.array([_CONSTANT_RETURNS, "the predicted scores are constant"], dtype=object)
@@ -31,11 +32,7 @@ class Ranking:
     @classmethod
     def of(cls, values: Array) -> Self:
         rows = np.arange(len(values))[:, None]
-        order = values.argsort(axis=1)
-        ascending = values[rows, order]
-        tolerance = ROUNDING * np.maximum(-ascending[:, :1], ascending[:, -1:])
-        levels = np.zeros(values.shape, dtype=np.intp)
-        levels[rows, order[:, 1:]] = (np.diff(ascending, axis=1) > tolerance).cumsum(axis=1)
+        levels = tie_levels(values)
         cells = levels + rows * values.shape[1]
         sizes = np.bincount(cells.ravel(), minlength=values.size).reshape(values.shape)
         above = values.shape[1] - sizes.cumsum(axis=1).take(cells)
@@ -55,11 +52,20 @@ def _returns(trial: Trial) -> Array:
 
 
 def true_ranking(trial: Trial) -> Ranking:
-    return trial.chunk.shared("causal.ranking", lambda: Ranking.of(_returns(trial)))
+    return trial.chunk.shared(_rank_returns)
+
+
+def _rank_returns(chunk: Chunk) -> Ranking:
+    assert chunk.truth.returns is not None
+    return Ranking.of(chunk.truth.returns)
+
+
+def _rank_scores(trial: Trial) -> Ranking:
+    return Ranking.of(trial.scores)
 
 
 def _rankings(trial: Trial) -> tuple[Ranking, Ranking]:
-    return true_ranking(trial), trial.shared("causal.ranking", lambda: Ranking.of(trial.scores))
+    return true_ranking(trial), trial.shared(_rank_scores)
 
 
 def _correlation(trial: Trial, left: Array, right: Array) -> Values:
@@ -102,12 +108,19 @@ def _regret(trial: Trial) -> Values:
 
 
 def _one_branch(setup: Setup) -> str | None:
-    return "the task has only one branch" if setup.task.branches < 2 else None
+    return setup.lacks(["branches"])
 
 
 _SCORES = "Scores are the model's own, or else the task's scorer on its predicted states."
 _PERFECT = ("oracle = 1", "appearance-corrupted = 1", "oracle >= noisy", "oracle > wrong-direction")
-_card = functools.partial(MetricCard, requires=("ranking",), unit="", direction="higher")
+_card = functools.partial(
+    MetricCard,
+    requires=("ranking",),
+    unit="",
+    direction="higher",
+    family="Choosing an action",
+    question="chooses_well",
+)
 _SPEARMAN = _card(
     name="crc_spearman",
     definition="Spearman correlation of the candidates' scores with their true returns. Ties get "

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Outputs, Setup, StateGroup, Trial, Values
+from wamprobe import Array, Chunk, Setup, StateGroup, Trial, Values
+from wamprobe.plugin import Need, Outputs
 
 from ._effects import ROUNDING, Effects
 
@@ -38,7 +39,7 @@ class Space(ABC):
         """[C]: the longest length that counts as zero."""
 
     def skip(self, setup: Setup) -> str | None:
-        return "the task has only one branch" if setup.task.branches < 2 else None
+        return setup.lacks(["branches"])
 
     def compare(self, trial: Trial, predicted: Parts, true: Parts) -> dict[str, Effects]:
         """The effects over the `WHOLE` and on each part."""
@@ -51,14 +52,18 @@ class Space(ABC):
 
     def effects(self, trial: Trial) -> dict[str, Effects]:
         """The model's plain answer against the truth."""
-        known = judged(trial)
-        if self not in known:
-            predicted = self.finals(trial, trial.predicted)
-            known[self] = self.compare(trial, predicted, self.true_finals(trial))
-        return known[self]
+        return self.judging(trial)
+
+    @property
+    def judging(self) -> Need[dict[str, Effects]]:
+        """The work behind `effects`."""
+        return Need(_effects, (self,))
 
     def has_parts(self, setup: Setup) -> bool:
         return False
+
+    def __reduce__(self) -> str:
+        return self.noun.upper()  # A worker uses its own instance, which shared work is keyed by.
 
     def report(
         self, trial: Trial, parts: Mapping[str, T], measure: Callable[[T], Values]
@@ -153,9 +158,13 @@ class Latents(Space):
 STATES, FRAMES, LATENTS = SPACES = States(), Frames(), Latents()
 
 
-def judged(trial: Trial) -> dict[Space, dict[str, Effects]]:
-    """The effects that metrics have asked for so far."""
-    return trial.shared("causal.effects", dict)
+def _effects(trial: Trial, space: Space) -> dict[str, Effects]:
+    return space.compare(trial, space.finals(trial, trial.predicted), space.true_finals(trial))
+
+
+def judged(trial: Trial) -> list[Space]:
+    """The spaces that the run's metrics judge."""
+    return [space for space in SPACES if trial.has(space.judging)]
 
 
 def _last(steps: Array) -> Array:
@@ -171,21 +180,17 @@ def lacks_positions(setup: Setup) -> str | None:
     return None if positions(setup) else "the model predicts no position group"
 
 
-def columns(groups: Sequence[StateGroup]) -> list[int]:
-    return [index for group in groups for index in group.indices]
-
-
 def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
     """[C]: the smallest effect that matters to any of the groups."""
-
-    def undeclared() -> Array:
-        true = chunk.truth.states.take(columns(chunk.task.spec.position_groups), axis=-1)
-        return np.asarray(ROUNDING * np.abs(true).reshape(len(chunk), -1).max(axis=1))
-
     each = [
-        chunk.shared("causal.resolution", undeclared)
+        chunk.shared(_undeclared_resolution)
         if group.resolution is None
         else np.full(len(chunk), group.resolution)
         for group in groups
     ]
     return np.asarray(np.min(each, axis=0))
+
+
+def _undeclared_resolution(chunk: Chunk) -> Array:
+    true = chunk.truth.states.take(chunk.task.spec.columns(), axis=-1)
+    return np.asarray(ROUNDING * np.abs(true).reshape(len(chunk), -1).max(axis=1))

@@ -7,6 +7,7 @@ _STEP_DEPENDENT = "It depends on the frame rate and on the model's stride."
 
 SCENE = MetricCard(
     name="scene_consistency",
+    family="EWMBench",
     definition=(
         "For each predicted frame after the first: the cosine between its DINOv2 patch embeddings "
         "and those of the same patches in the previous frame, and in the first. Each is averaged "
@@ -28,6 +29,7 @@ SCENE = MetricCard(
 
 DYNAMICS = MetricCard(
     name="dynamic_consistency",
+    family="EWMBench",
     definition=(
         "EWMBench's DYN: min(1, (0.007 VR / W_v + 0.003 AR / W_a) / 22.519). W_v and W_a are the "
         "Wasserstein distances between predicted and true speeds and changes of speed; VR and AR "
@@ -50,6 +52,7 @@ DYNAMICS = MetricCard(
 
 MOVING_DYNAMICS = MetricCard(
     name="dynamic_consistency_moving",
+    family="EWMBench",
     definition="dynamic_consistency over the branches in which the truth moves.",
     requires=("states",),
     unit="",
@@ -67,6 +70,7 @@ MOVING_DYNAMICS = MetricCard(
 def _distance(name: str, samples: str) -> MetricCard:
     return MetricCard(
         name=name,
+        family="EWMBench",
         definition=f"The Wasserstein-1 distance between the predicted and true {samples}.",
         requires=("states",),
         unit="position",

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from wamprobe import Evaluation, Metric, UsageError, parse_spec
-from wamprobe.cli import RunOptions, current_registry, execute, run_options
+from wamprobe import Metric, UsageError
+from wamprobe.cli import current_registry, execute, run_options
+from wamprobe.plugin import Evaluation, RunOptions, parse_spec
 
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
 from ._folder_metrics import motion_metrics, scene_metric
@@ -60,12 +61,16 @@ def score_ewmbench(
         chosen.append(scene_metric(encoder, models))
     if TRACKS in parts:
         chosen += motion_metrics(episodes, models)
+    settings = {}
+    if any(model.videos for model in models):
+        settings["encoder"] = {**encoder.notes, "basis": encoder.basis}
     evaluation = Evaluation(
         task=episodes,
         models=models,
         metrics=chosen,
         kind="score-ewmbench",
-        settings={"encoder": encoder.description} if any(m.videos for m in models) else {},
+        marks=False,
+        settings=settings,
         registry=current_registry(),
     )
     execute(evaluation, options)

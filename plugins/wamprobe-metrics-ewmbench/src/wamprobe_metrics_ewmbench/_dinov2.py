@@ -9,7 +9,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from wamprobe import UsageError, scrub
+from wamprobe import UsageError
+from wamprobe.plugin import scrub
 
 from ._scene import Frame
 
@@ -39,10 +40,14 @@ class Dinov2:
         return _load(self.checkpoint)[0]
 
     @property
-    def description(self) -> dict[str, Any]:
-        """For the record. Two scores are compared only if they share the `basis`."""
-        basis = {"weights_sha256": _load(self.checkpoint)[1], "size": self.size}
-        return {"checkpoint": scrub(self.checkpoint), "basis": basis}
+    def notes(self) -> dict[str, Any]:
+        """What the record says of the encoder."""
+        return {"checkpoint": scrub(self.checkpoint)}
+
+    @property
+    def basis(self) -> dict[str, Any]:
+        """What two scores must share to be compared."""
+        return {"weights_sha256": _load(self.checkpoint)[1], "size": self.size}
 
     def __call__(self, frame: Frame) -> NDArray[np.float32]:
         """Embeddings [P,E] of the patches of `frame[H,W,3]`, without class or register tokens."""

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -25,13 +26,18 @@ _MOTION_FIELDS = {
 
 def scene_metric(encoder: Dinov2, models: Sequence[Trials]) -> Metric:
     skips = {m.model_id: f"its trials have no {_layout.VIDEO}/" for m in models if not m.videos}
-    return _metric(_cards.SCENE, functools.partial(_scene, encoder), skips)
+    videos = {model.model_id: model.videos for model in models}
+    return _metric(_cards.SCENE, functools.partial(_scene, encoder, videos), skips)
 
 
 def motion_metrics(truth: Episodes, models: Sequence[Trials]) -> list[Metric]:
     reason = f"{'its trials have' if truth.tracks else 'the truth has'} no {_layout.TRACKS}"
     skips = {m.model_id: reason for m in models if not (truth.tracks and m.tracks)}
-    return [_metric(card, functools.partial(_motion, card), skips) for card in _MOTION_FIELDS]
+    tracks = {model.model_id: model.tracks for model in models}
+    return [
+        _metric(card, functools.partial(_motion, card, truth.tracks, tracks), skips)
+        for card in _MOTION_FIELDS
+    ]
 
 
 def _metric(
@@ -39,28 +45,27 @@ def _metric(
 ) -> Metric:
     unit = "share of the image's side" if card.unit else ""
     skip = functools.partial(_skip, skips)
-    return Metric(attrs.evolve(card, requires=(), unit=unit), compute, skip=skip, marks=False)
+    return Metric(attrs.evolve(card, requires=(), unit=unit), compute, skip, needs=())
 
 
 def _skip(skips: Mapping[str, str], setup: Setup) -> str | None:
     return skips.get(setup.capabilities.model_id)
 
 
-def _scene(encoder: Dinov2, trial: Trial) -> Values:
-    model = trial.model.adapter
-    assert isinstance(model, Trials) and model.videos
+def _scene(encoder: Dinov2, videos: Mapping[str, list[list[list[Path]]]], trial: Trial) -> Values:
+    own = videos[trial.model.id]
     values = [
-        np.mean([scene_consistency(_layout.read_frames(v), encoder) for v in model.videos[index]])
+        np.mean([scene_consistency(_layout.read_frames(v), encoder) for v in own[index]])
         for index in trial.chunk.indices
     ]
-    return Values(values, "a video has only one frame", notes=encoder.description)
+    return Values(values, "a video has only one frame", notes=encoder.notes, basis=encoder.basis)
 
 
-def _motion(card: MetricCard, trial: Trial) -> Values:
-    truth, model = trial.chunk.task, trial.model.adapter
-    assert isinstance(truth, Episodes) and truth.tracks
-    assert isinstance(model, Trials) and model.tracks
-    episodes = [_episode(card, model.tracks[i], truth.tracks[i]) for i in trial.chunk.indices]
+def _motion(
+    card: MetricCard, true: Sequence[Floats], tracks: Mapping[str, list[list[Floats]]], trial: Trial
+) -> Values:
+    own = tracks[trial.model.id]
+    episodes = [_episode(card, own[index], true[index]) for index in trial.chunk.indices]
     values, reasons = zip(*episodes, strict=True)
     return Values(values, np.array(reasons))
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from wamprobe import LIMITS, UsageError
+from wamprobe import UsageError
+from wamprobe.plugin import LIMITS
 
 from ._dynamics import Floats
 from ._hands import detected

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wamprobe import Metric, MetricCard, Result, Setup, StateGroup, Trial, Values
+from wamprobe import Metric, MetricCard, Setup, StateGroup, Trial, Values
+from wamprobe.plugin import Result
 
 from . import _cards, _scene
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
@@ -38,7 +39,10 @@ def _scene_values(encoder: Dinov2, trial: Trial) -> Result:
     values = {"": np.mean(list(by_camera.values()), axis=0)}
     if len(by_camera) > 1:
         values |= by_camera
-    return {key: Values(value, notes=encoder.description) for key, value in values.items()}
+    return {
+        key: Values(value, notes=encoder.notes, basis=encoder.basis)
+        for key, value in values.items()
+    }
 
 
 def _positions(setup: Setup) -> list[StateGroup]:
@@ -74,7 +78,7 @@ def _motion(trial: Trial, groups: Sequence[StateGroup]) -> Motion:
 
 
 def _motion_values(summarise: Callable[[Motion], Values], trial: Trial) -> Result:
-    motions = trial.shared(_motions, lambda: _motions(trial))
+    motions = trial.shared(_motions)
     return {key: summarise(motion) for key, motion in motions.items()}
 
 

@@ -12,23 +12,21 @@ import numpy as np
 
 from wamprobe import (
     Array,
-    Candidates,
-    Contexts,
     DirectModel,
     Futures,
     ModelCapabilities,
     Prediction,
-    Query,
-    Task,
+    RecordedTask,
+    Setup,
     TaskSpec,
     View,
-    sha256_of,
 )
+from wamprobe.plugin import Query, sha256_of
 
 from . import _layout
 
 
-class Episodes(Task):
+class Episodes(RecordedTask):
     """The truth folder. `tracks` holds each episode's `[T,2,2]`, if they have any."""
 
     def __init__(self, folder: Path) -> None:
@@ -37,38 +35,25 @@ class Episodes(Task):
         clips = list(episodes.values())
         tracked = clips if _layout.all_have(clips, _layout.TRACKS) else []
         self.tracks = list(map(_layout.read_tracks, tracked))
-        self._fingerprint = _digest(self.ids, [clip / _layout.TRACKS for clip in tracked])
-        self.spec = TaskSpec(
+        fingerprint = _digest(self.ids, [clip / _layout.TRACKS for clip in tracked])
+        spec = TaskSpec(
             name="ewmbench",
-            context_count=len(episodes),
             branches=1,
             horizon=max([1, *map(len, self.tracks)]),
             action_low=(),
             action_high=(),
             chunk_size=2,  # Encoding an episode takes long, and work is saved by the chunk.
         )
+        super().__init__(spec, self.ids, fingerprint)
 
-    def context_ids(self, seed: int, indices: Array) -> tuple[str, ...]:
-        return tuple(self.ids[index] for index in indices)
-
-    def fingerprint(self, seed: int) -> str:
-        return self._fingerprint
-
-    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
-        return Contexts(seeds=seeds, state=np.zeros((len(indices), 0)))
-
-    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
-        actions = np.zeros((len(contexts), count, self.spec.horizon, 0))
-        return Candidates(actions, np.full(count, "episode"))
-
-    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        return Futures(states=np.zeros((*actions.shape[:3], 0)))
+    def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
+        return Futures(states=np.zeros((len(rows), 1, self.spec.horizon, 0)))
 
 
 class Trials(DirectModel):
     """One model's folder. `tracks` and `videos` are by episode and trial, or empty."""
 
-    callable = False
+    stored = True
 
     def __init__(self, folder: Path, model_id: str, episodes: Sequence[str], parts: set[str]):
         self.model_id = model_id
@@ -89,10 +74,10 @@ class Trials(DirectModel):
             "files_sha256": _digest(names, files),
         }
 
-    def bind(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities(model_id=self.model_id, action_conditioned=False)
 
-    def answer(self, query: Query) -> Prediction:
+    def answer(self, query: Query, setup: Setup) -> Prediction:
         return Prediction()
 
 

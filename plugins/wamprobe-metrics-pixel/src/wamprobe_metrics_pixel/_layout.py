@@ -5,13 +5,13 @@ the first and last frames of its branches. A layout commutes with that mean, whi
 search and holds less of the model's noise than any single frame.
 """
 
-import functools
 from collections.abc import Callable
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Estimate, Finding, Trial, estimate
+from wamprobe import Array, Case, Chunk, Diagnosis, Estimate, Finding, Trial, View
+from wamprobe.plugin import estimate
 
 from ._samples import CONTEXTS, frames_of, is_supported, mean_image
 
@@ -69,7 +69,8 @@ def _compare(images: Array, truth: Array) -> Array:
     return table
 
 
-def _true_image(clips: Array) -> tuple[Array, Array]:
+def _true_image(chunk: Chunk, view: View) -> tuple[Array, Array]:
+    clips = chunk.truth.frames[view]
     image = mean_image(clips)
     return image, _compare(image, image)
 
@@ -78,8 +79,7 @@ def _measure(trial: Trial) -> dict[str, Array]:
     """[C,2,2,turns,orders] per camera: `_compare` for the prediction and for the truth itself."""
     tables = {}
     for view in trial.setup.views:
-        compute = functools.partial(_true_image, trial.true_frames[view.camera])
-        truth, own = trial.chunk.shared((__name__, view), compute)
+        truth, own = trial.chunk.shared(_true_image, view)
         predicted = mean_image(trial.predicted.frames[view.camera])
         tables[view.camera] = np.stack([_compare(predicted, truth), own], axis=1)
     return tables

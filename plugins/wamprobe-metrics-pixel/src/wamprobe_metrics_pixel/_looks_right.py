@@ -1,6 +1,7 @@
 """`looks-right-moves-wrong`: pixel scores that a paper would print, from futures that are wrong."""
 
-from wamprobe import Case, Diagnosis, Estimate, Finding, format_number
+from wamprobe import Case, Diagnosis, Estimate, Finding
+from wamprobe.plugin import format_number
 
 _GOOD = {"psnr": 25.0, "ssim": 0.9, "global_ssim": 0.95}
 """A score is good if its whole interval is at least this."""

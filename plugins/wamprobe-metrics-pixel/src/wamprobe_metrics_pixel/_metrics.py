@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Result, Setup, Trial, Values
+from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
+from wamprobe.plugin import Result
 
 from . import _scores
 from ._definition import WINDOW
@@ -14,6 +15,8 @@ _ORDER = ("oracle > copy-last", "copy-last > appearance-corrupted")
 
 _PSNR = MetricCard(
     name="psnr",
+    family="Frames",
+    question="looks_right",
     definition="10 log10(255² / MSE) of each predicted RGB frame against the true one, at most "
     "100 dB.",
     requires=("frames",),
@@ -30,6 +33,8 @@ _PSNR = MetricCard(
 )
 _GLOBAL_SSIM = MetricCard(
     name="global_ssim",
+    family="Frames",
+    question="looks_right",
     definition="The SSIM formula applied once to each whole colour channel (population moments, "
     "C1 = 2.55², C2 = 7.65²), averaged over the channels.",
     requires=("frames",),
@@ -44,6 +49,8 @@ _GLOBAL_SSIM = MetricCard(
 )
 _SSIM = MetricCard(
     name="ssim",
+    family="Frames",
+    question="looks_right",
     definition="Standard SSIM: an 11×11 Gaussian window of σ 1.5, population moments and no "
     "padded border, averaged over the colour channels.",
     requires=("frames",),
@@ -88,9 +95,11 @@ def _clips(trial: Trial, camera: str) -> tuple[Array, Array]:
 
 
 def _whole_frame(trial: Trial, camera: str, device: str) -> tuple[Array, Array]:
-    return trial.shared(
-        (__name__, camera), lambda: _scores.psnr_and_global_ssim(*_clips(trial, camera), device)
-    )
+    return trial.shared(_score_whole_frames, camera, device)
+
+
+def _score_whole_frames(trial: Trial, camera: str, device: str) -> tuple[Array, Array]:
+    return _scores.psnr_and_global_ssim(*_clips(trial, camera), device)
 
 
 def _by_camera(per_frame: Callable[[Trial, str], Array]) -> Callable[[Trial], Result]:

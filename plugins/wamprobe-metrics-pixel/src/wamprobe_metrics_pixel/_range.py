@@ -1,10 +1,9 @@
 """`pixel-range`: the frames show the scene, with black and white in the wrong place."""
 
-import functools
-
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Trial, estimate
+from wamprobe import Array, Case, Chunk, Diagnosis, Finding, Trial, View
+from wamprobe.plugin import estimate
 
 from ._samples import CONTEXTS, frames_of, is_supported, mean_image, thumbnails
 
@@ -36,8 +35,9 @@ _CHECK_NEXT = (
 _SYMPTOMS = ("wrong-futures", "looks-right-moves-wrong", "too-few-contexts")
 
 
-def _true_images(clips: Array) -> list[Array]:
+def _true_images(chunk: Chunk, view: View) -> list[Array]:
     """[C,pixels] as it is, and under each misreading."""
+    clips = chunk.truth.frames[view]
     ends = thumbnails(clips)[:, :, [0, -1]]
     versions = [ends, *(table[ends] for table in _TABLES)]
     return [mean_image(version).reshape(len(clips), -1) for version in versions]
@@ -47,8 +47,7 @@ def _measure(trial: Trial) -> dict[str, Array]:
     """[C,columns] per camera, as `_finding` unpacks them."""
     tables = {}
     for view in trial.setup.views:
-        compute = functools.partial(_true_images, trial.true_frames[view.camera])
-        true, *misread = trial.chunk.shared((__name__, view), compute)
+        true, *misread = trial.chunk.shared(_true_images, view)
         ours = mean_image(thumbnails(trial.predicted.frames[view.camera])).reshape(true.shape)
         terms = [ours, true, ours * ours, true * true, ours * true]
         terms += [np.square(ours - image) for image in (true, *misread)]

@@ -6,7 +6,8 @@ background, and by cosine, which blur and noise lower at every step alike.
 
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Trial, estimate
+from wamprobe import Array, Case, Diagnosis, Finding, Trial
+from wamprobe.plugin import estimate
 
 from ._samples import CONTEXTS, frames_of, is_supported, thumbnails
 

@@ -6,18 +6,8 @@ Axes: C contexts, T steps of the policy's chunk, A action, P points of the effec
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Futures,
-    ModelCapabilities,
-    Query,
-    Setup,
-    StateGroup,
-    TaskSpec,
-    Trial,
-    Values,
-    derive_seeds,
-)
+from wamprobe import Array, Futures, ModelCapabilities, Setup, StateGroup, TaskSpec, Trial, Values
+from wamprobe.plugin import Query, derive_seeds
 
 PREFIXES = (8, 16, 32)
 MAX_NFE_LEVELS = 6
@@ -63,24 +53,27 @@ def single_branch(trial: Trial, sampling: Sampling) -> Query:
 
 def actions(trial: Trial, sampling: Sampling) -> Array:
     """The policy's chunk, [C,T,A]."""
+    return trial.shared(_ask, sampling)
 
-    def ask() -> Array:
-        if trial.model.capabilities.outputs == ("actions",) and sampling == usual_sampling(trial):
-            outputs = trial.predicted
-        else:
-            outputs = trial.model.ask(single_branch(trial, sampling))
-        assert outputs.actions is not None
-        return outputs.actions[:, 0]
 
-    return trial.shared(("policy actions", sampling), ask)
+def _ask(trial: Trial, sampling: Sampling) -> Array:
+    if trial.model.capabilities.outputs == ("actions",) and sampling == usual_sampling(trial):
+        outputs = trial.predicted
+    else:
+        outputs = trial.model.ask(single_branch(trial, sampling))
+    assert outputs.actions is not None
+    return outputs.actions[:, 0]
 
 
 def executed(trial: Trial, sampling: Sampling) -> Futures:
     """What follows the chunk, held to the action limits, from the context's saved state."""
     legal = actions(trial, sampling).clip(trial.task.action_low, trial.task.action_high)
     # Keyed by content: a deterministic policy's equal chunks are simulated once.
-    key = ("policy futures", legal.tobytes())
-    return trial.shared(key, lambda: trial.chunk.futures(legal[:, None]))
+    return trial.shared(_simulate, legal)
+
+
+def _simulate(trial: Trial, actions: Array) -> Futures:
+    return trial.chunk.futures(actions[:, None])
 
 
 def lacks_effector(setup: Setup) -> str | None:
@@ -106,15 +99,15 @@ def distance(points: Array, others: Array) -> Array:
 
 
 def basis(steps: int, **more: object) -> dict[str, object]:
-    """Notes on what a value rests on. `compare` leaves out values that differ in it."""
-    return {"basis": {"steps": steps, **more}}
+    """What a value rests on. `compare` leaves out values that differ in it."""
+    return {"steps": steps, **more}
 
 
 def by_prefix(per_step: Array, **more: object) -> dict[str, Values]:
     """`per_step[C,T]` at the chunk's end, and after each prefix that the chunk reaches."""
     length = per_step.shape[1]
     steps = {"": length, **{str(n): n for n in PREFIXES if n <= length}}
-    return {key: Values(per_step[:, n - 1], notes=basis(n, **more)) for key, n in steps.items()}
+    return {key: Values(per_step[:, n - 1], basis=basis(n, **more)) for key, n in steps.items()}
 
 
 def _effector(task: TaskSpec) -> StateGroup | None:

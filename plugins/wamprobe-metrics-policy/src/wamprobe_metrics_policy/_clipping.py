@@ -2,18 +2,8 @@
 
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Case,
-    Diagnosis,
-    Finding,
-    Metric,
-    MetricCard,
-    TaskSpec,
-    Trial,
-    Values,
-    estimate,
-)
+from wamprobe import Array, Case, Diagnosis, Finding, Metric, MetricCard, TaskSpec, Trial, Values
+from wamprobe.plugin import estimate
 
 from . import _chunks
 
@@ -40,6 +30,7 @@ def _compute(trial: Trial) -> Values:
 clipped_actions = Metric(
     MetricCard(
         name="clipped_actions",
+        family="Actions",
         definition="The share of executed steps in which an action of the model passes the task's "
         "limit by more than 5% of its range, and is clipped.",
         requires=("actions", "simulator"),
@@ -51,7 +42,6 @@ clipped_actions = Metric(
         reference_order=(),
     ),
     _compute,
-    marks=False,
 )
 
 

@@ -1,12 +1,12 @@
 """Time and CUDA memory of one prediction."""
 
 import functools
-import sys
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Cost, Metric, MetricCard, Result, Setup, Trial, Values
+from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
+from wamprobe.plugin import Cost, Need, Result, release_gpu_memory
 
 from . import _chunks
 
@@ -17,25 +17,46 @@ _FIELDS = list(attrs.fields_dict(Cost))
 _AGGREGATION = f"mean over the first {TIMED_CONTEXTS} contexts"
 
 
-def _measure(trial: Trial, nfe: int | None, count: int) -> Array:
-    """[count,3]: the fields of `Cost` for the chunk's first contexts, NaN where absent."""
+def _levels(trial: Trial) -> dict[str, int | None]:
+    """The NFE to time, by the suffix of its key."""
+    model = trial.model.capabilities
+    levels = {"": _chunks.usual_sampling(trial).nfe}
+    # A policy's speed at each NFE is what its NFE sensitivity is traded against.
+    if model.actions and len(declared := _chunks.nfe_levels(model)) > 1:
+        levels.update({f"nfe-{nfe}": nfe for nfe in declared})
+    return levels
+
+
+def _measure(trial: Trial, nfe: int | None) -> Array:
+    """[C,3]: the fields of `Cost`, NaN where absent and beyond the first contexts."""
     query = _chunks.single_branch(trial, _chunks.Sampling(0, nfe))
+    count = int((trial.chunk.indices < TIMED_CONTEXTS).sum())
 
     def calls() -> dict[str, Array]:
-        if torch := sys.modules.get("torch"):
-            torch.cuda.empty_cache()  # Or what larger batches reserved would count.
-        trial.model.cost(query, range(1))  # The warm-up.
-        costs = [trial.model.cost(query, range(row, row + 1)) for row in range(count)]
+        release_gpu_memory()  # Or what larger batches reserved would count.
+        trial.model.time(query, range(1))  # The warm-up.
+        costs = [trial.model.time(query, range(row, row + 1)) for row in range(count)]
         return {"costs": np.array([attrs.astuple(cost) for cost in costs], dtype=float)}
 
-    return trial.shared(("policy costs", nfe), lambda: trial.model.remember(calls)["costs"])
+    costs = np.full((len(trial.chunk), len(_FIELDS)), np.nan)
+    if count:
+        question = trial.model.id, "costs", query.key
+        costs[:count] = trial.chunk.keeper.remember(question, calls)["costs"]
+    return costs
+
+
+def _time(trial: Trial) -> dict[int | None, Array]:
+    """The costs by NFE. One sample of a stochastic model is enough."""
+    levels = {} if trial.sample else dict.fromkeys(_levels(trial).values())
+    return {nfe: _measure(trial, nfe) for nfe in levels}
+
+
+_TIMING = Need(_time, probe=True)
 
 
 def _values(trial: Trial, field: str, nfe: int | None) -> Values:
     timed = trial.chunk.indices < TIMED_CONTEXTS
-    values = np.full(len(timed), np.nan)
-    if timed.any():
-        values[timed] = _measure(trial, nfe, int(timed.sum()))[:, _FIELDS.index(field)]
+    values = _TIMING(trial)[nfe][:, _FIELDS.index(field)]
     reason = np.where(
         timed,
         "the model used no CUDA memory",
@@ -47,24 +68,19 @@ def _values(trial: Trial, field: str, nfe: int | None) -> Values:
 def _cost(field: str, trial: Trial) -> Result:
     if trial.sample:
         return {}
-    model = trial.model.capabilities
-    result = {"": _values(trial, field, _chunks.usual_sampling(trial).nfe)}
-    # A policy's speed at each NFE is what its NFE sensitivity is traded against.
-    if model.actions and len(levels := _chunks.nfe_levels(model)) > 1:
-        result.update({f"nfe-{nfe}": _values(trial, field, nfe) for nfe in levels})
-    return result
+    return {suffix: _values(trial, field, nfe) for suffix, nfe in _levels(trial).items()}
 
 
 def _lacks_model(setup: Setup) -> str | None:
-    return "a reference model has no cost of its own" if setup.direct else None
+    return None if setup.placement else "a reference model has no cost of its own"
 
 
 def _lacks_cuda(setup: Setup) -> str | None:
-    if setup.direct:
+    if not setup.placement:
         return _lacks_model(setup)
-    if not setup.cuda:
+    if not setup.placement.cuda:
         return "the model has no PyTorch CUDA memory to read"
-    if setup.shares_gpu:
+    if setup.placement.shared:
         return "another model's memory would count too (run or serve each on its own)"
     return None
 
@@ -72,6 +88,7 @@ def _lacks_cuda(setup: Setup) -> str | None:
 def _memory(kind: str, what: str) -> Metric:
     card = MetricCard(
         name=f"peak_memory_{kind}",
+        family="Cost",
         definition=f"The most memory that {what} during one prediction at batch size 1, weights "
         "included, summed over the devices in use.",
         requires=("callable",),
@@ -84,12 +101,15 @@ def _memory(kind: str, what: str) -> Metric:
         "model's process, and nothing that other libraries hold.",
         reference_order=(),
     )
-    return Metric(card, functools.partial(_cost, f"peak_{kind}"), skip=_lacks_cuda, probe=True)
+    return Metric(
+        card, functools.partial(_cost, f"peak_{kind}"), skip=_lacks_cuda, needs=(_TIMING,)
+    )
 
 
 latency = Metric(
     MetricCard(
         name="latency",
+        family="Cost",
         definition="Seconds for one prediction at batch size 1, with the device synchronised, "
         "after a warm-up call. A served model is timed on its server. For a policy, also at each "
         "NFE that is compared.",
@@ -105,7 +125,7 @@ latency = Metric(
     ),
     functools.partial(_cost, "seconds"),
     skip=_lacks_model,
-    probe=True,
+    needs=(_TIMING,),
 )
 peak_memory_allocated = _memory("allocated", "PyTorch's CUDA tensors take")
 peak_memory_reserved = _memory("reserved", "PyTorch's CUDA allocator holds")

@@ -1,6 +1,7 @@
 """What one action chunk does when it is executed."""
 
-from wamprobe import Metric, MetricCard, Result, Trial
+from wamprobe import Metric, MetricCard, Trial
+from wamprobe.plugin import Result
 
 from . import _chunks
 
@@ -22,6 +23,7 @@ def _success(trial: Trial) -> Result:
 effector_displacement = Metric(
     MetricCard(
         name="effector_displacement",
+        family="Actions",
         definition="Distance from the effector's position in the context to its position after "
         f"the model's action chunk is executed open-loop. {_PREFIXES}",
         requires=("actions", "simulator", "initial_state"),
@@ -35,12 +37,12 @@ effector_displacement = Metric(
     ),
     _displacement,
     skip=_chunks.lacks_effector,
-    marks=False,
 )
 
 chunk_task_success = Metric(
     MetricCard(
         name="chunk_task_success",
+        family="Actions",
         definition="The task's own success test after the model's action chunk is executed "
         f"open-loop. {_PREFIXES}",
         requires=("actions", "simulator", "success"),
@@ -52,5 +54,4 @@ chunk_task_success = Metric(
         reference_order=(),
     ),
     _success,
-    marks=False,
 )

@@ -8,18 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Curve,
-    Metric,
-    MetricCard,
-    PredictionError,
-    Result,
-    Setup,
-    Trial,
-    UsageError,
-    Values,
-)
+from wamprobe import Array, Metric, MetricCard, PredictionError, Setup, Trial, UsageError, Values
+from wamprobe.plugin import Curve, Need, Result
 
 from . import _chunks
 from ._chunks import Sampling
@@ -117,10 +107,10 @@ def _rms(first: Array, second: Array) -> Array:
 def _action_rms(varied: Varied, trial: Trial) -> Result:
     def over(draws: Sequence[Array]) -> Values:
         curve = varied.curve(trial, draws, _rms)
-        return Values(_mean_over_pairs(draws, _rms), curve=curve, notes=notes)
+        return Values(_mean_over_pairs(draws, _rms), curve=curve, basis=basis)
 
     draws = _action_chunks(trial, varied)
-    notes = _chunks.basis(draws[0].shape[1], **varied.basis(trial))
+    basis = _chunks.basis(draws[0].shape[1], **varied.basis(trial))
     gripper = trial.task.gripper_actions
     if not 0 < len(gripper) < trial.task.action_size:
         return over(draws)
@@ -133,7 +123,7 @@ def _gripper_flips(varied: Varied, trial: Trial) -> Result:
     middle = np.add(task.action_low, task.action_high)[gripper] / 2
     sides = [draw[..., gripper] > middle for draw in _action_chunks(trial, varied)]
     flips = _mean_over_pairs(sides, lambda first, second: (first != second).mean(axis=(1, 2)))
-    return Values(flips, notes=_chunks.basis(sides[0].shape[1], **varied.basis(trial)))
+    return Values(flips, basis=_chunks.basis(sides[0].shape[1], **varied.basis(trial)))
 
 
 def _endpoint_distance(varied: Varied, trial: Trial) -> Result:
@@ -151,7 +141,8 @@ def _metric(
     lacks: Callable[[Setup], str | None] | None = None,
 ) -> Metric:
     skip = functools.partial(_skip, varied, lacks)
-    return Metric(card, functools.partial(compute, varied), skip=skip, probe=True)
+    needs = (Need(_action_chunks, (varied,), probe=True),)
+    return Metric(card, functools.partial(compute, varied), skip, needs)
 
 
 def _skip(varied: Varied, lacks: Callable[[Setup], str | None] | None, setup: Setup) -> str | None:
@@ -161,6 +152,7 @@ def _skip(varied: Varied, lacks: Callable[[Setup], str | None] | None, setup: Se
 def _action_rms_metric(varied: Varied) -> Metric:
     card = MetricCard(
         name=f"{varied.name}_action_rms",
+        family="Actions",
         definition="Root mean square difference between two action chunks, averaged over "
         f"{varied.pairs}. `/continuous` leaves the gripper out.",
         requires=("actions", "callable"),
@@ -177,6 +169,7 @@ def _action_rms_metric(varied: Varied) -> Metric:
 def _gripper_flips_metric(varied: Varied) -> Metric:
     card = MetricCard(
         name=f"{varied.name}_gripper_flips",
+        family="Actions",
         definition="Share of a chunk's gripper commands that lie on different sides of the middle "
         f"of their range, averaged over {varied.pairs}.",
         requires=("actions", "callable"),
@@ -192,6 +185,7 @@ def _gripper_flips_metric(varied: Varied) -> Metric:
 def _endpoint_distance_metric(varied: Varied) -> Metric:
     card = MetricCard(
         name=f"{varied.name}_endpoint_distance",
+        family="Actions",
         definition="Distance between the effector's positions after two action chunks are "
         f"executed from the same saved state, averaged over {varied.pairs}. Also after 8, 16 and "
         "32 steps, as far as the chunk reaches.",

@@ -13,18 +13,8 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from wamprobe import (
-    Evaluation,
-    ModelError,
-    Pool,
-    Session,
-    UsageError,
-    WAMProbeError,
-    Work,
-    blame,
-    check_limit,
-    pickled,
-)
+from wamprobe import ModelError, UsageError, WAMProbeError
+from wamprobe.plugin import Evaluation, Pool, Session, Work, blame, check_limit, pickled
 
 MAX_LOSSES = 3
 """Workers that one item may take down with it before the item gets the blame."""

@@ -7,7 +7,8 @@ from typing import Any
 import attrs
 import jinja2
 
-from wamprobe import Estimate, MetricCard, RunRecord, format_estimate, format_number, no_findings
+from wamprobe import Estimate, MetricCard, RunRecord
+from wamprobe.plugin import ModelSummary, format_estimate, format_number, no_findings
 
 MARKS = ("oracle", "copy-last")
 _BETTER = {
@@ -233,6 +234,6 @@ def environment(**options: Any) -> jinja2.Environment:
         number=format_number,
         estimate=lambda e: format_estimate(e if isinstance(e, Estimate) else Estimate.from_dict(e)),
         text=as_text,
-        no_findings=no_findings,
+        no_findings=lambda model: no_findings(ModelSummary.from_dict(model)),
     )
     return templates

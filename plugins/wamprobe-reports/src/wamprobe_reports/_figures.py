@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, StateGroup, printable
+from wamprobe import Array, StateGroup
+from wamprobe.plugin import printable
 
 from ._content import Panel
 

@@ -5,7 +5,8 @@ import re
 
 from markupsafe import Markup
 
-from wamprobe import Reporter, RunRecord, printable
+from wamprobe import Reporter, RunRecord
+from wamprobe.plugin import printable
 
 from ._content import Content, environment
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from wamprobe import Reporter, RunRecord, format_number, printable
+from wamprobe import Reporter, RunRecord
+from wamprobe.plugin import format_number, printable
 
 from . import _figures
 from ._content import Content, environment

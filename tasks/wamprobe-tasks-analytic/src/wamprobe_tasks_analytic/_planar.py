@@ -10,17 +10,8 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Candidates,
-    Contexts,
-    Futures,
-    StateGroup,
-    Task,
-    TaskSpec,
-    View,
-    derive_seeds,
-)
+from wamprobe import Array, Candidates, Contexts, Futures, StateGroup, Task, TaskSpec, View
+from wamprobe.plugin import derive_seeds
 
 from ._canvas import Canvas
 from ._geometry import length

@@ -14,7 +14,6 @@ from PIL import Image
 from wamprobe import (
     Array,
     Candidates,
-    CheckError,
     Contexts,
     Futures,
     Reading,
@@ -23,8 +22,8 @@ from wamprobe import (
     TaskSpec,
     UsageError,
     View,
-    suggest,
 )
+from wamprobe.plugin import CheckError, suggest
 
 from . import _environment as environments
 from . import _pieces as pieces

@@ -7,16 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import (
-    Array,
-    Candidates,
-    Contexts,
-    Control,
-    Reading,
-    StateGroup,
-    TaskSpec,
-    UsageError,
-)
+from wamprobe import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec, UsageError
 
 from ._base import (
     FEATURES,

@@ -8,7 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, sha256_of
+from wamprobe import Array
+from wamprobe.plugin import sha256_of
 from wamprobe_tasks_gym import MujocoSnapshot
 
 from ._upstream import build_environment, global_seed

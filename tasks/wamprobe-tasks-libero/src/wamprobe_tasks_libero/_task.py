@@ -18,9 +18,8 @@ from wamprobe import (
     StateGroup,
     TaskSpec,
     UsageError,
-    check_limit,
-    suggest,
 )
+from wamprobe.plugin import check_limit, suggest
 
 from ._approach import OPEN, approach, still
 from ._cameras import CAMERAS, Canvas

@@ -11,8 +11,10 @@ import attrs
 import numpy as np
 
 from .._base.arrays import Array, read_only, read_only_or_none
+from .._base.devices import Cost
 from .._base.errors import UsageError
 from .._base.limits import check_limit
+from .._base.plain import Plain
 
 OUTPUTS = ("states", "frames", "latents", "scores", "actions")
 
@@ -44,7 +46,7 @@ def _counts(value: int | Iterable[int]) -> tuple[int, ...]:
 
 
 @attrs.frozen
-class ModelCapabilities:
+class ModelCapabilities(Plain):
     """What a model returns, wants and how it behaves. Metrics are gated on it."""
 
     model_id: str
@@ -93,13 +95,6 @@ class ModelCapabilities:
     @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(name for name in OUTPUTS if getattr(self, name))
-
-    def to_dict(self) -> dict[str, Any]:
-        return attrs.asdict(self)
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{name: data[name] for name in attrs.fields_dict(cls) if name in data})
 
 
 def _by_camera(frames: Mapping[str, Array]) -> dict[str, Array]:
@@ -153,15 +148,6 @@ class Batch:
         return type(self)(**take(attrs.asdict(self, recurse=False)))
 
 
-@attrs.frozen
-class Cost:
-    """What one call to a model took. Memory is the CUDA allocator's peak, in GiB."""
-
-    seconds: float
-    peak_allocated: float | None = None
-    peak_reserved: float | None = None
-
-
 @attrs.frozen(eq=False)
 class Prediction:
     """A model's answer: arrays, tensors or nested lists. Row i answers row i of the batch."""
@@ -187,7 +173,8 @@ class WAMAdapter(Protocol):
     Optional members: `setup(task_spec)`, called before the first batch and before
     `capabilities` is read; `encode(frames)`, from uint8 [N,T,H,W,3] (a mapping by camera if
     there are several) to latents [N,T,...]; `provenance`, a mapping; `preflight()`, a list
-    of what is missing before the model can load; and `close()`.
+    of what is missing before the model can load; `placement`, a `Placement`, if the model runs in
+    another process; and `close()`. A member that is None counts as absent.
     """
 
     @property

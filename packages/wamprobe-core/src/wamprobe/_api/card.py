@@ -1,23 +1,26 @@
 """The card that says what a metric means. Docs and reports are generated from it."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, get_args
 
 import attrs
 
 from .._base.errors import UsageError
+from .._base.plain import Plain
 from .setup import REQUIREMENTS
 
+Question = Literal["follows_action", "accurate", "chooses_well", "controls", "looks_right"]
 ORDER = re.compile(r"(\S+) (>|>=|=) (\S+)")
 
 
 @attrs.frozen(kw_only=True)
-class MetricCard:
+class MetricCard(Plain):
+    """What a metric means, what it requires and how it can mislead."""
+
     name: str
     definition: str
     requires: tuple[str, ...]
-    """Entries of `REQUIREMENTS`."""
+    """What the model and the task must have, such as "states" or "scorer"."""
     unit: str
     """Empty for a pure number; "position" stands for the unit of the task's position groups."""
     range: tuple[float | None, float | None]
@@ -25,13 +28,19 @@ class MetricCard:
     """What is better. "one" means nearer to 1; "none" is never ranked or gated on."""
     misleads: str
     reference_order: tuple[str, ...]
-    """Claims such as "oracle > copy-last" (is better than), with >, >= or =, between reference
-    models or numbers."""
+    """Claims such as "A > B" (A is better than B), with >, >= or =, between reference models or
+    numbers."""
     interval: Literal["bounded", "unbounded", "none"] = "bounded"
     """"bounded" where values pile up at the ends of the range."""
     aggregation: str = "mean over contexts"
     headline: bool = False
     """Whether overviews that have room for a few metrics show this one."""
+    version: int = 1
+    """The version of the definition. Values of two versions are never paired."""
+    family: str = ""
+    """The heading under which reports show it, in words."""
+    question: Question | None = None
+    """The question about a model that it helps to answer."""
 
     def __attrs_post_init__(self) -> None:
         problem = None
@@ -44,7 +53,11 @@ class MetricCard:
         elif self.interval not in ("bounded", "unbounded", "none"):
             problem = "needs the interval bounded, unbounded or none"
         elif not all(map(ORDER.fullmatch, self.reference_order)):
-            problem = "needs reference orders such as 'oracle > copy-last'"
+            problem = "needs reference orders of the form 'MODEL > MODEL'"
+        elif not isinstance(self.version, int) or self.version < 1:
+            problem = "needs a version of 1 or more"
+        elif self.question not in (None, *get_args(Question)):
+            problem = f"needs one of the questions {', '.join(get_args(Question))}, or none"
         if problem:
             raise UsageError(f"the card of metric {self.name!r} {problem}")
 
@@ -53,12 +66,3 @@ class MetricCard:
         if self.direction == "one":
             return abs(value - 1)
         return -value if self.direction == "higher" else value
-
-    def to_dict(self) -> dict[str, Any]:
-        return attrs.asdict(self)
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        fields = {name: data[name] for name in attrs.fields_dict(cls) if name in data}
-        tuples = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
-        return cls(**{**fields, **tuples})

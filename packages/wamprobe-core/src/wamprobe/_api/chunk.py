@@ -1,9 +1,10 @@
 """A chunk of contexts with its candidates and its truth, computed once for all models."""
 
 import functools
+import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import attrs
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from .._base.arrays import Array, read_only
 from .._base.errors import ModelError, blame
 from .._base.seeds import derive_seeds, model_seeds
+from .memo import Memo
 from .spec import View
 from .task import Candidates, Contexts, Futures, Task
 
-T = TypeVar("T")
+Arrays = dict[str, Array]
 
 
 def context_seeds(seed: int, indices: Array) -> Array:
@@ -22,21 +24,18 @@ def context_seeds(seed: int, indices: Array) -> Array:
     return derive_seeds(indices, "context", seed)
 
 
-class Memo:
-    """Lets metrics share what they would otherwise each compute."""
+class Keeper:
+    """Looks after the work on one chunk. This one saves nothing and says nothing."""
 
-    def __init__(self) -> None:
-        self._memo: dict[Hashable, Any] = {}
+    def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
+        """The arrays that an interrupted run saved for `question`, or else `compute()`.
 
-    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """The result of `compute`, which runs once per key."""
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]  # type: ignore[no-any-return]
+        The `repr` of `question` must tell it from every other question about the chunk.
+        """
+        return compute()
 
-    def forget(self) -> None:
-        """Free what is held now; it may refer back to this object, which delays collection."""
-        self._memo.clear()
+    def note(self, text: str) -> None:
+        """Say how far slow work has come."""
 
 
 class Chunk(Memo):
@@ -50,6 +49,7 @@ class Chunk(Memo):
         contexts: Contexts,
         candidates: Candidates,
         views: Sequence[View] = (),
+        keeper: Keeper | None = None,
     ) -> None:
         super().__init__()
         self.task = task
@@ -58,14 +58,23 @@ class Chunk(Memo):
         self.contexts = contexts
         self.candidates = candidates
         self.views = tuple(views)
+        self.keeper = keeper or Keeper()
         self.ids = task.context_ids(seed, indices)
 
     @classmethod
-    def make(cls, task: Task, seed: int, span: range, views: Sequence[View] = ()) -> Self:
+    def make(
+        cls,
+        task: Task,
+        seed: int,
+        span: range,
+        views: Sequence[View] = (),
+        keeper: Keeper | None = None,
+    ) -> Self:
+        """The contexts with the indices in `span`, and the task's candidates for them."""
         indices = np.asarray(span)
         with blame(f"task {task.spec.name!r}"):
             contexts = task.make_contexts(indices, context_seeds(seed, indices))
-            return cls(task, seed, indices, contexts, task.candidates(contexts), views)
+            return cls(task, seed, indices, contexts, task.candidates(contexts), views, keeper)
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -77,7 +86,12 @@ class Chunk(Memo):
         noop = None if given.noop is None else given.noop[rows]
         candidates = Candidates(given.actions[rows], names[rows], noop)
         contexts = self.contexts.select(rows)
-        return Chunk(self.task, self.seed, self.indices[rows], contexts, candidates, self.views)
+        indices = self.indices[rows]
+        return Chunk(self.task, self.seed, indices, contexts, candidates, self.views, self.keeper)
+
+    def at(self, contexts: Contexts, candidates: Candidates) -> "Chunk":
+        """The same contexts, perhaps advanced, with other candidates and no views."""
+        return Chunk(self.task, self.seed, self.indices, contexts, candidates, (), self.keeper)
 
     @functools.cached_property
     def truth(self) -> Futures:
@@ -96,26 +110,19 @@ class Chunk(Memo):
         return self._rollout(actions, views)
 
     def history_frames(self, view: View, history: int = 1) -> Array:
-        """[C,history,H,W,3], newest last."""
+        """The latest frames [C,history,H,W,3], newest last."""
         with self._blame():
-            return self.shared(
-                ("history", view.camera, view.size, history),
-                lambda: read_only(self.task.history_frames(self.contexts, view, history)),
-            )
+            return self.shared(_history_frames, attrs.evolve(view, stride=1), history)
 
     def goal_frames(self, view: View, goal: Array) -> Array:
-        """[C,H,W,3] of `goal[C,G]`."""
-        contexts = attrs.evolve(self.contexts, goal=goal)
+        """Frames [C,H,W,3] that show `goal[C,G]` reached."""
         with self._blame():
-            return self.shared(
-                ("goal", view.camera, view.size, goal.tobytes()),
-                lambda: read_only(self.task.goal_frames(contexts, view)),
-            )
+            return self.shared(_goal_frames, attrs.evolve(view, stride=1), goal)
 
     def past(self, steps: int) -> tuple[Array, Array]:
-        """Observations [C,steps,O] and actions [C,steps,A]."""
+        """Earlier observations [C,steps,O] and actions [C,steps,A]."""
         with self._blame():
-            return self.shared(("past", steps), lambda: self.task.past(self.contexts, steps))
+            return self.shared(_past, steps)
 
     def query(self, sample: int = 0, nfe: int | None = None) -> "Query":
         """The plain question: what follows each candidate?"""
@@ -160,6 +167,35 @@ class Query:
     seeds: Array
     """[C]"""
     nfe: int | None = None
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A digest that tells this question from others about the same run."""
+        chunk = self.chunk
+        arrays = (
+            chunk.indices,
+            chunk.contexts.state,
+            self.actions,
+            self.names,
+            self.goal,
+            self.seeds,
+        )
+        key = hashlib.sha256(repr((chunk.contexts.step, self.nfe, self.actions.shape)).encode())
+        for array in arrays:
+            key.update((array.astype(str) if array.dtype == object else array).tobytes())
+        return key.hexdigest()
+
+
+def _history_frames(chunk: Chunk, view: View, history: int) -> Array:
+    return read_only(chunk.task.history_frames(chunk.contexts, view, history))
+
+
+def _goal_frames(chunk: Chunk, view: View, goal: Array) -> Array:
+    return read_only(chunk.task.goal_frames(attrs.evolve(chunk.contexts, goal=goal), view))
+
+
+def _past(chunk: Chunk, steps: int) -> tuple[Array, Array]:
+    return chunk.task.past(chunk.contexts, steps)
 
 
 def _pick(futures: Futures, branches: Array, views: Sequence[View]) -> Futures:

@@ -7,39 +7,41 @@ import attrs
 
 from .._base.arrays import Array
 from .._stats.intervals import Estimate
-from .metric import Trial
 from .setup import Setup
+from .trial import PREDICTION, Need, Trial
 
 
 @attrs.frozen
 class Finding:
+    """One thing that is wrong with a model, or with what it was tested on."""
+
     id: str
     text: str
     """One plain sentence."""
     evidence: Mapping[str, Estimate] = attrs.field(factory=dict)
-    """By label."""
+    """The numbers that support it, by label."""
     check_next: str = ""
+    """What the user should look at next."""
     explains: tuple[str, ...] = ()
     """Ids of findings that are mere symptoms of this one, and are dropped."""
-
-    def to_dict(self) -> dict[str, Any]:
-        evidence = [{"label": label, **e.to_dict()} for label, e in self.evidence.items()]
-        return {"id": self.id, "text": self.text, "evidence": evidence, "next": self.check_next}
 
 
 @attrs.frozen(kw_only=True)
 class Case:
-    """One model after the run."""
+    """All that a diagnosis may know of one model, once every context has been run."""
 
     setup: Setup
     contexts: int
     metrics: Mapping[str, Estimate]
-    """Those that ran; the user may have chosen only some."""
+    """The metrics that ran, by key. The user may have chosen only some."""
     values: Mapping[str, Array]
     """[C] per metric, NaN where undefined."""
     weights: Mapping[str, Array]
+    """[C] per metric that is a ratio of sums."""
     marks: Mapping[str, Mapping[str, Estimate]]
-    """Metrics of `oracle` and `copy-last`, where they can be computed."""
+    """The same metrics of each reference mark, by its name, where they can be computed."""
+    episodes: Array | None = None
+    """[C]: the episode of each context, if contexts share episodes."""
     measured: Mapping[str, Array] = attrs.field(factory=dict)
     """[C,...] per name, from this diagnosis's own `measure`."""
 
@@ -52,6 +54,9 @@ class Diagnosis:
     measure: Callable[[Trial], Mapping[str, Array]] | None = None
     """Evidence beyond the metrics, as float arrays [C,...], averaged over samples."""
     requires: tuple[str, ...] = ()
+    """As on a `MetricCard`."""
+    needs: tuple[Need[Any], ...] = (PREDICTION,)
+    """The shared work that `measure` rests on. Probes reach the first contexts only."""
     contexts: int = 2048
     """`measure` runs on the chunks that start below this index."""
 

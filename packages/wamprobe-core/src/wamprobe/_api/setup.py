@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 import attrs
 
+from .._base.devices import Placement
 from .._base.errors import UsageError
 from .adapter import ModelCapabilities
 from .spec import FEATURES, StateGroup, TaskSpec, View
 
 REQUIREMENTS = (
     *("states", "frames", "latents", "actions", "ranking", "action_conditioned", "callable"),
+    "branches",
     *(feature for feature in FEATURES if feature != "latents"),
 )
 """What a card may require."""
@@ -22,15 +24,14 @@ class Setup:
 
     task: TaskSpec
     capabilities: ModelCapabilities
-    callable: bool = True
+    answers_again: bool = True
     """False for stored predictions, which answer no further questions."""
     encodes: bool = False
-    direct: bool = False
-    """True for reference models and stored predictions, which take no batches."""
-    cuda: bool = False
-    """Whether CUDA is there where the model runs."""
-    shares_gpu: bool = False
-    """Whether another user's model is loaded in the same process."""
+    """Whether the model has `encode`."""
+    placement: Placement | None = None
+    """Where the model runs. It is None for reference models and stored predictions."""
+    sees_truth: bool = False
+    """Whether the model is made from the true futures, as a reference model is."""
 
     @functools.cached_property
     def groups(self) -> tuple[StateGroup, ...]:
@@ -85,7 +86,7 @@ class Setup:
                 return "the truth holds no states"
             case "frames" if not task.cameras:
                 return "the truth holds no frames"
-            case "latents" if not self.callable and "latents" not in task.provides:
+            case "latents" if not self.answers_again and "latents" not in task.provides:
                 return "the truth holds no latents"
             case "states" | "frames" | "latents" | "actions" if requirement not in model.outputs:
                 return f"the model declares no {requirement}"
@@ -95,8 +96,10 @@ class Setup:
                 return self._lacks("returns") or self._lacks_scores()
             case "action_conditioned" if not model.action_conditioned:
                 return "the model is not action-conditioned"
-            case "callable" if not self.callable:
+            case "callable" if not self.answers_again:
                 return "stored predictions cannot be asked again"
+            case "branches" if task.branches < 2:
+                return "the truth has one future per context, so there are no branches to compare"
             case "returns" if "scorer" in task.provides:
                 return None
             case feature if feature in FEATURES and feature not in (*task.provides, "latents"):

@@ -1,19 +1,18 @@
 """What a task declares about itself. All of it is plain data that fits in JSON."""
 
-import hashlib
-import json
-import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import attrs
 
 from .._base.errors import UsageError
 from .._base.limits import check_limit
+from .._base.plain import Plain
+from .._base.storage import digest, slug
 
 FEATURES = {
     "initial_state": "gives no initial state",
-    "initial_frame": "gives no initial frame",  # Said by stored tasks; a live one can always draw.
+    "initial_frame": "gives no initial frame",  # Said by recorded tasks; a live one can draw.
     "noop": "marks no no-op branch",
     "goal": "has no separate goal",
     "goal_frames": "cannot draw its goal",
@@ -93,7 +92,7 @@ class Control:
 
 
 @attrs.frozen(kw_only=True)
-class TaskSpec:
+class TaskSpec(Plain):
     """A task's layout, limits and features. Adapters get it in `setup`."""
 
     name: str
@@ -128,17 +127,19 @@ class TaskSpec:
     chunk_size: int = 1024
     """Most contexts per chunk; a slow simulator keeps it at a few seconds' work."""
     context_count: int | None = None
-    """How many contexts exist, if they are stored rather than generated."""
+    """How many contexts exist, if their number is limited."""
+    recorded: bool = False
+    """Whether the truth was recorded, so that it holds the futures of its own actions only."""
 
     def __attrs_post_init__(self) -> None:
         check_limit("horizon", self.horizon)
-        check_limit("branches", self.branches, minimum=1 if self.context_count else 2)
+        check_limit("branches", self.branches, minimum=2 if "simulator" in self.provides else 1)
         for size in self.cameras.values():
             for side in size:
                 check_limit("frame side", side)
         if unknown := set(self.provides) - set(FEATURES):
             raise UsageError(f"task {self.name!r} provides unknown features: {sorted(unknown)}")
-        columns = [index for group in self.state_groups for index in group.indices]
+        columns = self.columns(self.state_groups)
         names = [group.name for group in self.state_groups]
         if len(set(columns)) < len(columns) or len(set(names)) < len(names):
             raise UsageError(f"task {self.name!r}: state groups share a name or a column")
@@ -167,23 +168,16 @@ class TaskSpec:
         known = ", ".join(group.name for group in self.state_groups) or "none"
         raise UsageError(f"task {self.name!r} has no state group {name!r}; it has: {known}")
 
+    def columns(self, groups: Iterable[StateGroup] | None = None) -> list[int]:
+        """The state columns of these groups in order, by default of the position groups."""
+        chosen = self.position_groups if groups is None else groups
+        return [index for group in chosen for index in group.indices]
+
     def fingerprint(self, seed: int) -> str:
         """Names the suite that this task makes from `seed`, whatever the number of contexts."""
-        recipe = [self.name, self.options, self.horizon, self.branches, seed]
-        return hashlib.sha256(json.dumps(recipe, sort_keys=True, default=str).encode()).hexdigest()
+        return digest([self.name, self.options, self.horizon, self.branches, seed])
 
     def context_ids(self, seed: int, indices: Iterable[int]) -> tuple[str, ...]:
         """Ids that no other suite shares, and that are safe as folder names."""
-        prefix = f"{re.sub(r'[^A-Za-z0-9-]+', '-', self.name)}-{self.fingerprint(seed)[:8]}"
+        prefix = f"{slug(self.name)}-{self.fingerprint(seed)[:8]}"
         return tuple(f"{prefix}-{index:06d}" for index in indices)
-
-    def to_dict(self) -> dict[str, Any]:
-        return attrs.asdict(self)
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`. Keys that a later release added are ignored."""
-        fields = {name: data[name] for name in attrs.fields_dict(cls) if name in data}
-        fields["state_groups"] = tuple(StateGroup(**g) for g in data.get("state_groups", ()))
-        fields["control"] = Control(**data["control"]) if data.get("control") else None
-        return cls(**fields)

@@ -97,7 +97,7 @@ class Futures:
     success: Array | None = attrs.field(default=None, converter=read_only_or_none)
     """[C,K,T], bool."""
     latents: Array | None = attrs.field(default=None, converter=read_only_or_none)
-    """[C,K,T,...]; only stored truth has them."""
+    """[C,K,T,...]; only recorded truth has them."""
     observations: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,T,O]"""
 
@@ -106,7 +106,8 @@ class Task(ABC):
     """A source of contexts, candidate actions and true futures.
 
     Three methods are required. The others serve the features that `spec.provides` names.
-    For a simulator that is stepped one action at a time, subclass `SimulatorTask`.
+    For a simulator that is stepped one action at a time, subclass `SimulatorTask`, and for truth
+    that is read from files, `RecordedTask`.
     """
 
     spec: TaskSpec
@@ -134,7 +135,12 @@ class Task(ABC):
         return Candidates(proposed.actions[rows, order], names[rows, order], noop)
 
     def context_ids(self, seed: int, indices: Array) -> tuple[str, ...]:
+        """The name of each context in the record and in files."""
         return self.spec.context_ids(seed, indices.tolist())
+
+    def episodes(self, indices: Array) -> tuple[str, ...] | None:
+        """The recorded episode that each context is a window of, if contexts share episodes."""
+        return None
 
     def fingerprint(self, seed: int) -> str:
         """Names the suite. Runs are compared only if it is the same."""

@@ -3,7 +3,10 @@
 import contextlib
 import difflib
 import inspect
+import os
 import re
+import types
+import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -13,7 +16,7 @@ T = TypeVar("T")
 
 OPTION_START = re.compile(r",(?=\s*[A-Za-z_][\w.-]*=)")
 _BOOLEANS = {"true": True, "false": False}
-_KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text"}
+_KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
 def parse_spec(text: str) -> tuple[str, dict[str, str]]:
@@ -50,35 +53,55 @@ def call_with_options(build: Callable[..., T], options: Mapping[str, str], what:
     for key, text in options.items():
         if key not in named and not open_ended:
             raise UsageError(f"{what} has no option {key!r}; {suggest(key, named)}")
-        kinds = _accepted_kinds(named[key]) if key in named else set()
-        values[key] = _convert(text, kinds, f"the option {key!r} of {what}")
+        accepted = _accepted(build, named[key]) if key in named else ()
+        values[key] = _convert(text, accepted, f"the option {key!r} of {what}")
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in values:
             raise UsageError(f"{what} needs the option {name}=...")
     return build(**values)
 
 
-def _accepted_kinds(parameter: inspect.Parameter) -> set[str]:
-    """Names of the plain types in the annotation; empty if it allows others too."""
-    annotation = parameter.annotation
-    if annotation is parameter.empty:
-        return {"str"} if isinstance(parameter.default, str) else set()
-    text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
-    kinds = {"str" if "Path" in part else part.strip() for part in text.split("|")}
-    return kinds if kinds <= {*_KINDS, "None"} else set()
+def _accepted(build: Callable[..., Any], parameter: inspect.Parameter) -> tuple[Any, ...]:
+    """The plain types and literal values that a parameter takes; empty if it takes others too."""
+    if parameter.annotation is parameter.empty:
+        return (str,) if isinstance(parameter.default, str) else ()
+    target = getattr(build, "func", build)
+    function = inspect.unwrap(target.__init__ if inspect.isclass(target) else target)
+    # One at a time, since another annotation may name a type that only a type checker imports.
+    alone = types.SimpleNamespace(__annotations__={"option": parameter.annotation})
+    try:
+        hint = typing.get_type_hints(alone, getattr(function, "__globals__", {}))["option"]
+    except (NameError, AttributeError, TypeError):
+        return ()
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    accepted: list[Any] = []
+    for member in typing.get_args(hint) if is_union else [hint]:
+        kind = typing.get_origin(member) or member
+        if kind is typing.Literal:
+            accepted += typing.get_args(member)
+        elif kind in (*_KINDS, types.NoneType):
+            accepted.append(kind)
+        elif inspect.isclass(kind) and issubclass(kind, os.PathLike):
+            accepted.append(str)
+        else:
+            return ()
+    return tuple(accepted)
 
 
-def _convert(text: str, kinds: set[str], what: str) -> Any:
-    allowed = kinds or {*_KINDS, "None"}
-    if "None" in allowed and text.lower() in ("none", "null"):
+def _convert(text: str, accepted: tuple[Any, ...], what: str) -> Any:
+    accepted = accepted or (*_KINDS, types.NoneType)
+    literals = {str(value): value for value in accepted if not inspect.isclass(value)}
+    if text in literals:
+        return literals[text]
+    if types.NoneType in accepted and text.lower() in ("none", "null"):
         return None
-    if "bool" in allowed and text.lower() in _BOOLEANS:
+    if bool in accepted and text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]
     for kind in (int, float):
-        if kind.__name__ in allowed:
+        if kind in accepted:
             with contextlib.suppress(ValueError):
                 return kind(text)
-    if "str" in allowed:
+    if str in accepted:
         return text
-    expected = " or ".join(words for kind, words in _KINDS.items() if kind in allowed)
-    raise UsageError(f"{what} must be {expected}, not {text!r}")
+    expected = [*literals, *(words for kind, words in _KINDS.items() if kind in accepted)]
+    raise UsageError(f"{what} must be {' or '.join(expected)}, not {text!r}")

@@ -1,8 +1,9 @@
-"""Whole-or-nothing files, and trees of arrays stored without pickle."""
+"""Whole-or-nothing files, locks, digests, and trees of arrays stored without pickle."""
 
 import hashlib
 import json
 import os
+import re
 import uuid
 import zipfile
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from .arrays import Array
-from .errors import UsageError
+from .errors import FolderTakenError, UsageError
 
 DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
 """What reading a missing or truncated file may raise."""
@@ -40,6 +41,30 @@ def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(lock: Path, folder: Path) -> Iterator[None]:
+    """Claim `folder` by the file `lock`. The claim ends with the process, however that ends."""
+    import filelock
+
+    with writing_to(folder):
+        try:
+            held = filelock.FileLock(lock).acquire(blocking=False)
+        except filelock.Timeout:
+            raise FolderTakenError(f"another process is writing to {folder}") from None
+    with held:
+        yield
+
+
+def slug(text: str) -> str:
+    """`text` as part of a file's name."""
+    return re.sub(r"[^A-Za-z0-9-]+", "-", text)
+
+
+def digest(data: Any) -> str:
+    """The SHA-256 of JSON data. Stored fingerprints rest on these exact bytes."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def sha256_of(path: Path) -> str:

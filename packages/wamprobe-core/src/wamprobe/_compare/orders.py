@@ -11,8 +11,7 @@ _ROUNDING = 1e-6
 def broken_orders(record: RunRecord) -> list[str]:
     """The claims that a run of reference models contradicts. Absent values prove nothing."""
     broken = []
-    for name in record.summary["cards"]:
-        card = record.card(name)
+    for name, card in record.typed.cards.items():
         for claim in card.reference_order:
             match = ORDER.fullmatch(claim)
             assert match
@@ -30,5 +29,5 @@ def _value(record: RunRecord, metric: str, side: str) -> float | None:
     try:
         return float(side)
     except ValueError:
-        entry = record.summary["models"].get(side, {}).get("metrics", {}).get(metric, {})
-        return entry.get("value")  # type: ignore[no-any-return]
+        model = record.typed.models.get(side)
+        return model.metrics[metric].value if model and metric in model.metrics else None

@@ -9,7 +9,11 @@ import numpy as np
 from .._api.card import MetricCard
 from .._base.arrays import Array
 from .._base.errors import UsageError
-from .._record.record import RunRecord, Table
+from .._record.record import RunRecord
+from .._record.results import Table
+from .._record.summary import ModelSummary, Summary
+from .._stats.intervals import by_episode
+from .sets import SetPairing
 
 _TRUTH_TOLERANCE = 1e-3
 """Simulators differ a little between processors, and that is still the same suite."""
@@ -17,6 +21,8 @@ _TRUTH_TOLERANCE = 1e-3
 
 @attrs.frozen
 class Side:
+    """One model of one run."""
+
     record: RunRecord
     model: str
 
@@ -24,10 +30,23 @@ class Side:
     def table(self) -> Table:
         return self.record.tables[self.model]
 
+    @property
+    def entry(self) -> ModelSummary:
+        return self.record.typed.models[self.model]
+
+    @property
+    def pairable(self) -> list[str]:
+        """The keys that have a value per context, or one per resample of the contexts."""
+        entries = self.entry.metrics.items()
+        return [key for key, entry in entries if key in self.table.values or entry.resamples]
+
 
 @attrs.frozen(eq=False)
 class Pairing:
-    """One metric of both models. Values are NaN where either model has none."""
+    """One metric of both models. Values are NaN where either model has none.
+
+    C counts episodes where contexts share them.
+    """
 
     key: str
     card: MetricCard
@@ -35,7 +54,7 @@ class Pairing:
     """[C]; for a ratio of sums, linearised so that their mean is the ratio."""
     new: Array
     lost: Array
-    """[C]: 1 where only the new model is undefined, -1 where only the old one is."""
+    """[C]: on how many more contexts the new model is undefined than the old one."""
 
     @property
     def n(self) -> int:
@@ -46,10 +65,24 @@ class Pairing:
         allowed = margin * np.sign(np.nanmean(self.old)) * self.old if relative else margin
         return np.asarray(self._badness(self.new) - self._badness(self.old) - allowed)
 
+    def without_rounding(self, change: Array) -> Array:
+        """`change[C]` with rounding errors set to 0, as their signs are no evidence."""
+        return np.where(np.abs(change) <= 1e-9 * np.nanmax(np.abs(self.old)), 0.0, change)
+
     def _badness(self, values: Array) -> Array:
         if self.card.direction == "one":  # It is the mean that should be near 1.
             return np.asarray((values - 1) * math.copysign(1, np.nanmean(values) - 1))
         return np.asarray(self.card.badness(values))
+
+
+Pairings = dict[tuple[str, str, str], Pairing | SetPairing]
+"""By old model, new model and key."""
+
+
+def shares_of_alpha(means: int, sets: int) -> tuple[float, float]:
+    """The share of the error rate for the joint test of the means, and for each set metric's."""
+    total = max(1, means + sets)
+    return max(1, means) / total, 1 / total
 
 
 def match_models(
@@ -80,7 +113,7 @@ def _pick(record: RunRecord, name: str | None, other: str | None) -> str:
 
 
 def require_same_suite(old: RunRecord, new: RunRecord) -> None:
-    before, after = old.summary, new.summary
+    before, after = old.typed, new.typed
     ours, theirs = _suite_facts(before), _suite_facts(after)
     # Stored truth keeps its fingerprint under whatever name and seed it is scored.
     labels = ("task", "seed") if ours["fingerprint"] == theirs["fingerprint"] else ()
@@ -90,7 +123,7 @@ def require_same_suite(old: RunRecord, new: RunRecord) -> None:
                 f"the runs are on different suites, so they cannot be paired: the {name} is "
                 f"{ours[name]} in one and {theirs[name]} in the other"
             )
-    checksums = zip(*(s["provenance"]["suite_checksum"] for s in (before, after)), strict=True)
+    checksums = zip(*(s.provenance.suite_checksum for s in (before, after)), strict=True)
     if old.context_ids != new.context_ids or any(
         a and b and not math.isclose(a, b, rel_tol=_TRUTH_TOLERANCE) for a, b in checksums
     ):
@@ -100,24 +133,26 @@ def require_same_suite(old: RunRecord, new: RunRecord) -> None:
         )
 
 
-def _suite_facts(summary: dict[str, Any]) -> dict[str, Any]:
+def _suite_facts(summary: Summary) -> dict[str, Any]:
     return {
-        "task": summary["task"]["name"],
-        "seed": summary["seed"],
-        "number of contexts": summary["contexts"],
-        "horizon": summary["task"]["horizon"],
-        "fingerprint": summary["provenance"]["suite_fingerprint"][:16],
-        "closed-loop contract": summary["settings"].get("contract"),
+        "task": summary.task.name,
+        "seed": summary.seed,
+        "number of contexts": summary.contexts,
+        "horizon": summary.task.horizon,
+        "fingerprint": summary.provenance.suite_fingerprint[:16],
+        "contract": summary.settings.contract,
     }
 
 
 def incomparable(old: Side, new: Side, key: str) -> str | None:
     """Why the same key does not mean the same thing for both models, or None."""
-    entries = [side.record.summary["models"][side.model] for side in (old, new)]
-    bases = [entry["metrics"][key].get("notes", {}).get("basis") for entry in entries]
+    versions = [side.record.card(key).version for side in (old, new)]
+    if versions[0] != versions[1]:
+        return f"its definition is version {versions[0]} in one run and {versions[1]} in the other"
+    bases = [side.entry.metrics[key].basis for side in (old, new)]
     if bases[0] != bases[1]:
         return f"it was measured differently: {bases[0]} and {bases[1]}"
-    before, after = (entry["layout"] for entry in entries)
+    before, after = (attrs.asdict(side.entry.layout) for side in (old, new))
     requires = new.record.card(key).requires
     aspects = []
     if {"states", "frames", "latents"} & set(requires):
@@ -133,18 +168,29 @@ def incomparable(old: Side, new: Side, key: str) -> str | None:
     return None
 
 
-def pair(old: Side, new: Side, key: str) -> Pairing:
+def pair(old: Side, new: Side, key: str) -> Pairing | SetPairing:
+    """One of the `pairable` keys of both models."""
+    card = new.record.card(key)
+    if key not in new.table.values:
+        return SetPairing.of(card, old.entry.metrics[key], new.entry.metrics[key])
+    episodes = old.record.episodes
     count = len(old.record.context_ids)
+    units = np.arange(count) if episodes is None else np.unique(episodes, return_inverse=True)[1]
     shared = min(len(old.table.values[key]), len(new.table.values[key]))
     missing = [np.isnan(side.table.values[key][:shared]) for side in (old, new)]
     both = np.flatnonzero(~missing[0] & ~missing[1])
-    columns = np.full((3, count), np.nan)
+    columns = np.full((3, units.max() + 1), np.nan)
     for column, side in zip(columns, (old, new), strict=False):
-        values = side.table.values[key][both]
-        if key in side.table.weights and len(both):
-            weights = side.table.weights[key][both]
+        values, weights = side.table.values[key][both], side.table.weights.get(key)
+        weights = None if weights is None else weights[both]
+        if episodes is not None:
+            values, weights = by_episode(values, weights, units[both])
+        if weights is not None and len(both):
             ratio = np.average(values, weights=weights)
             values = ratio + (values - ratio) * weights / weights.mean()
-        column[both] = values
-    columns[2, :shared] = missing[1].astype(float) - missing[0]
-    return Pairing(key, new.record.card(key), columns[0], columns[1], columns[2])
+        column[np.unique(units[both])] = values
+    reached = np.unique(units[:shared])
+    columns[2, reached] = np.bincount(units[:shared], missing[1].astype(float) - missing[0])[
+        reached
+    ]
+    return Pairing(key, card, columns[0], columns[1], columns[2])

@@ -1,17 +1,20 @@
 """What to evaluate: a recipe from which any process builds the same work."""
 
+import functools
 import numbers
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
-from .._api.metric import Metric, TaskDiagnostic
+from .._api.metric import ModelMetric, TaskDiagnostic
 from .._api.task import Task
 from .._base.errors import UsageError
 from .._base.limits import check_limit
+from .._plugins.instruments import Instruments, load_instruments
 from .._plugins.registry import Registry
 
+Choice = str | ModelMetric | TaskDiagnostic
 DEFAULT_CONTEXTS = 50
 DEFAULT_PROBE_CONTEXTS = 32
 
@@ -24,14 +27,18 @@ def _several(value: Any) -> tuple[Any, ...]:
 
 @attrs.frozen(kw_only=True, eq=False)
 class Evaluation:
-    """Names are built where the work runs. Objects must pickle to reach a worker."""
+    """The recipe of a run.
+
+    A task, model or metric that is given by name is built in each process that needs it. One that
+    is given as an object must pickle to reach a worker.
+    """
 
     task: str | Task
     models: tuple[Any, ...] = attrs.field(converter=_several)
     contexts: int | None = None
-    """By default all stored contexts, or `DEFAULT_CONTEXTS` generated ones."""
+    """By default all that a task has, or 50 where it can make any number."""
     seed: int = 0
-    metrics: tuple[str | Metric | TaskDiagnostic, ...] = attrs.field(default=(), converter=_several)
+    metrics: tuple[Choice, ...] = attrs.field(default=(), converter=_several)
     """Metrics and packs; by default all that need no download."""
     samples: int = 1
     nfe: int | None = None
@@ -40,11 +47,14 @@ class Evaluation:
     """Contexts per chunk, in place of the task's choice."""
     kind: str = "run"
     """The command that this is the work of."""
+    baselines: tuple[Any, ...] = attrs.field(default=(), converter=_several)
+    """Models that the command adds for comparison. They get no findings, examples or gates."""
+    marks: bool = True
+    """Whether to compute the reference marks beside each model."""
+    contract: Mapping[str, Any] | None = None
+    """JSON data: the rules that every model plays by. Runs compare only under the same rules."""
     settings: Mapping[str, Any] = attrs.field(factory=dict)
-    """More JSON data that the results depend on. It is recorded, and checked on resuming.
-
-    Two entries mean something to core. Runs compare only if their "contract" is the same. The
-    models that "stock_rows" names are yardsticks: they get no findings, examples or gates."""
+    """More JSON data that the results depend on. It is recorded, and checked on resuming."""
     registry: Registry = attrs.field(factory=Registry)
 
     def __attrs_post_init__(self) -> None:
@@ -57,6 +67,11 @@ class Evaluation:
             raise UsageError(f"the seed must be a whole number, 0 or more, not {self.seed!r}")
         if self.probe_contexts < 1:
             raise UsageError(f"probes need at least 1 context, not {self.probe_contexts}")
+
+    @functools.cached_property
+    def instruments(self) -> Instruments:
+        """The metrics and diagnoses, built once in each process."""
+        return load_instruments(self.metrics, self.registry)
 
     @property
     def specs(self) -> list[str]:

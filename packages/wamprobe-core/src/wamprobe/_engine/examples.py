@@ -1,19 +1,18 @@
 """Picks the worst and a typical context of each model, and keeps their paths and frames."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from .._api.card import MetricCard
-from .._api.metric import Trial, Values
+from .._api.metric import Values
+from .._api.predictor import Outputs
+from .._api.trial import PREDICTION, Trial
 from .._base.arrays import Array
-
-Example = dict[str, Any]
-"""`index`, `badness`, `typical` (whether it may stand as the typical context) and `arrays`."""
+from .results import Example
 
 _TYPICAL_FROM = (0, 16, 32, 48)
-"""The chunks with these contexts offer a typical one; each offer's frames are held to the end."""
+"""Only the chunks that hold these contexts offer a typical one, as offers are kept in memory."""
 _FRAME_BRANCHES = 8
 _FRAME_STEPS = 16
 _FRAME_SIDE = 256
@@ -39,15 +38,12 @@ class ExamplePicker:
             ranked = np.argsort(-badness, kind="stable")[: max(1, int(np.isfinite(badness).sum()))]
             offers[int(ranked[len(ranked) // 2])] = True
         return [
-            {
-                "index": int(indices[row]),
-                "badness": float(badness[row]),
-                "typical": typical,
-                "arrays": {
-                    **_arrays(trial, row),
-                    **(result.example(row) if result.example else {}),
-                },
-            }
+            Example(
+                int(indices[row]),
+                float(badness[row]),
+                typical,
+                {**_arrays(trial, row), **(result.example(row) if result.example else {})},
+            )
             for row, typical in offers.items()
         ]
 
@@ -58,10 +54,10 @@ def choose_examples(
     defined = card.badness(values[~np.isnan(values)])
     median = float(np.median(defined)) if len(defined) else 0.0
     return {
-        "worst": max(offers, key=lambda offer: (offer["badness"], -offer["index"])),
+        "worst": max(offers, key=lambda offer: (offer.badness, -offer.index)),
         "typical": min(
-            (offer for offer in offers if offer["typical"]),
-            key=lambda offer: (abs(offer["badness"] - median), offer["index"]),
+            (offer for offer in offers if offer.typical),
+            key=lambda offer: (abs(offer.badness - median), offer.index),
         ),
     }
 
@@ -71,7 +67,8 @@ def _badness(card: MetricCard, values: Array) -> Array:
 
 
 def _arrays(trial: Trial, row: int) -> dict[str, Array]:
-    chunk, predicted = trial.chunk, trial.predicted
+    chunk, was_asked = trial.chunk, trial.has(PREDICTION)
+    predicted = trial.predicted if was_asked else Outputs()
     per_context = {
         "action_names": trial.query.names,
         "actions": trial.query.actions,
@@ -81,7 +78,7 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
         "true_states": chunk.truth.states if trial.task.state_groups else None,
         "predicted_states": predicted.states,
         "returns": chunk.truth.returns,
-        "scores": None if trial.setup.lacks(["ranking"]) else trial.scores,
+        "scores": trial.scores if was_asked and not trial.setup.lacks(["ranking"]) else None,
     }
     arrays = {
         name: np.array(array[row]) for name, array in per_context.items() if array is not None

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import shutil
-import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -12,8 +11,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from .._base.errors import UsageError, WAMProbeError, blame
-from .._base.storage import DAMAGED, replacing, sha256_of, writing_to
+from .._base.errors import FolderTakenError, UsageError, WAMProbeError, blame
+from .._base.storage import DAMAGED, locked, replacing, sha256_of, writing_to
 from .._plugins.registry import Registry
 from .._record.record import (
     EXAMPLES,
@@ -22,13 +21,11 @@ from .._record.record import (
     UNFINISHED,
     Reporter,
     RunRecord,
+    as_stored,
     example_files,
 )
+from .._record.summary import Summary
 from .journal import Journal
-
-
-class FolderTakenError(UsageError):
-    """The folder holds another run, or another process is writing to it."""
 
 
 class RunFolder:
@@ -48,15 +45,8 @@ class RunFolder:
                 self._check_vacant()
             self._created = not self.path.exists()
             self.journal.path.mkdir(parents=True, exist_ok=True)
-            # SQLite's lock is portable, and dies with its process.
-            try:
-                self._lock = sqlite3.connect(self.journal.path / "lock", timeout=0)
-                self._lock.execute("PRAGMA journal_mode=OFF")
-                self._lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorname != "SQLITE_BUSY":
-                    raise OSError(str(error)) from error
-                raise FolderTakenError(f"another process is writing to {self.path}") from None
+        self._lock = contextlib.ExitStack()
+        self._lock.enter_context(locked(self.journal.path / "lock", self.path))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -89,8 +79,9 @@ class RunFolder:
             with replacing(self.path / name, self.journal.path) as file:
                 np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
             artifacts[name] = sha256_of(self.path / name)
-        record.summary["provenance"]["artifacts"] = artifacts
-        record = attrs.evolve(record, path=self.path)
+        provenance = attrs.evolve(record.typed.provenance, artifacts=artifacts)
+        summary = as_stored(attrs.evolve(record.typed, provenance=provenance))
+        record = attrs.evolve(record, summary=summary, path=self.path)
         _, failures = write_reports(record, self._registry, self.journal.path)
         with replacing(self.path / SUMMARY, self.journal.path) as file:
             file.write(json.dumps(record.summary, indent=1, allow_nan=False).encode() + b"\n")
@@ -100,8 +91,10 @@ class RunFolder:
 
     def _own_files(self) -> list[str]:
         names = [SUMMARY, RESULTS, *(r.filename for r in _reporters(self._registry)[0])]
-        with contextlib.suppress(*DAMAGED, TypeError):
-            names += example_files(json.loads((self.path / SUMMARY).read_bytes()))
+        with contextlib.suppress(*DAMAGED, TypeError, AttributeError, UsageError):
+            names += example_files(
+                Summary.from_dict(json.loads((self.path / SUMMARY).read_bytes()))
+            )
         return names
 
     def _check_vacant(self) -> None:

@@ -1,16 +1,15 @@
 """What saved work came from, so that a resumed run never mixes two things."""
 
-import hashlib
-import json
 from typing import Any
 
 import numpy as np
 
 from .._api.chunk import Chunk
-from .._api.metric import Trial
+from .._api.trial import Trial
 from .._base.options import parse_spec
 from .._base.redaction import is_private
-from .._models.model import DirectModel
+from .._base.storage import digest
+from .._record.summary import Provenance
 from .provenance import option_paths
 from .session import Session
 
@@ -18,32 +17,32 @@ _SAMPLE_CONTEXTS = 2
 _ROUNDING = 1e-6
 
 
-def identify(session: Session, provenance: dict[str, Any]) -> dict[str, Any]:
+def identify(session: Session, provenance: Provenance) -> dict[str, Any]:
     """Digests of the run's parts, and a small sample of the truth and of repeatable answers."""
     evaluation, plan = session.evaluation, session.plan
     settings = [evaluation.kind, evaluation.samples, evaluation.nfe, evaluation.probe_contexts]
     metrics = [spec for spec in evaluation.metrics if isinstance(spec, str)]
     parts = {
+        "the installed version of WAMProbe": provenance.distributions,
         "the task or seed": [plan.task.to_dict(), plan.fingerprint],
         "the number of contexts": plan.contexts,
-        "the settings": [*settings, evaluation.settings],
+        "the settings": [*settings, evaluation.contract, evaluation.settings],
         "the choice of models": [row.id for row in plan.rows],
         "the choice of metrics": [metrics, [(row.metrics, row.diagnoses) for row in plan.rows]],
-        "the installed version of WAMProbe": provenance["distributions"],
     }
     chunk = Chunk.make(session.task, evaluation.seed, plan.spans[0][:_SAMPLE_CONTEXTS])
     answers = {}
-    for source, model in zip(evaluation.models, session.models, strict=False):
+    for entrant in session.shown:
+        source, model = entrant.loaded.source, entrant.predictor
         folders = [path for path in option_paths(source).values() if path.is_dir()]
         parts[f"the code, options or weights of model {model.id!r}"] = [
             _without_access(source) if isinstance(source, str) else None,
             model.capabilities.to_dict(),
-            provenance["models"][model.id],
+            provenance.models[model.id],
             [_weights_in(folder) for folder in folders],
         ]
-        if model.capabilities.deterministic_seed and not isinstance(model.adapter, DirectModel):
-            nfe = evaluation.nfe if model.capabilities.nfe else None
-            answers[model.id] = Trial(model, chunk, nfe=nfe).predicted.arrays()
+        if model.capabilities.deterministic_seed and model.setup.placement:
+            answers[model.id] = model.ask(Trial(model, chunk, nfe=evaluation.nfe).query).arrays()
     parts["the chunking"] = [span.stop for span in plan.spans]
     truth = [chunk.candidates.actions, chunk.truth.states, chunk.truth.returns]
     return {
@@ -57,10 +56,6 @@ def _without_access(source: str) -> tuple[str, dict[str, str]]:
     """A server may come back elsewhere and a key be renewed; the model is still the same."""
     name, options = parse_spec(source)
     return name.partition("://")[0], {k: v for k, v in options.items() if not is_private(k)}
-
-
-def digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def what_changed(saved: dict[str, Any], current: dict[str, Any]) -> str | None:

@@ -2,12 +2,16 @@
 
 import contextlib
 import time
-from collections import deque
-from collections.abc import Callable
+import uuid
+from collections import Counter
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, Self
 
+from .._api.chunk import Arrays, Keeper
+from .._base.progress import Notes
 from .._base.storage import DAMAGED, load_tree, save_tree, writing_to
+from .results import ChunkResult
 
 SAVE_EVERY = 1.0
 """Seconds of work that may be held unsaved."""
@@ -18,7 +22,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._unsaved: list[dict[str, Any]] = []
+        self._unsaved: list[ChunkResult] = []
         self._saved_at = time.monotonic()
 
     def identity(self) -> Any:
@@ -35,40 +39,46 @@ class Journal:
             path.unlink()
         save_tree(self.path / "identity.zip", identity)
 
-    def finished(self) -> dict[int, dict[str, Any]]:
+    def finished(self) -> dict[int, ChunkResult]:
         """Saved chunk results by their first context. What is damaged is computed again."""
         results = {}
         for path in self.path.glob("chunks-*.zip"):
             with contextlib.suppress(*DAMAGED):
-                results.update({result["start"]: result for result in load_tree(path)})
+                saved = map(ChunkResult.from_dict, load_tree(path))
+                results.update({result.start: result for result in saved})
         return results
 
-    def add(self, result: dict[str, Any]) -> None:
+    def add(self, result: ChunkResult) -> None:
         self._unsaved.append(result)
         if time.monotonic() - self._saved_at >= SAVE_EVERY:
             self.flush()
 
     def flush(self) -> None:
         if self._unsaved:
-            save_tree(self.path / f"chunks-{self._unsaved[0]['start']}.zip", self._unsaved)
+            path = self.path / f"chunks-{self._unsaved[0].start}.zip"
+            save_tree(path, [result.to_dict() for result in self._unsaved])
             for result in self._unsaved:
-                for path in self.path.glob(f"calls-{result['start']}-*.zip"):
+                for path in self.path.glob(f"calls-{result.start}-*.zip"):
                     path.unlink(missing_ok=True)
             self._unsaved = []
         self._saved_at = time.monotonic()
 
 
-class CallLog:
-    """The answers to one chunk's calls, which always come in the same order."""
+class CallLog(Keeper):
+    """Saves the answers to one chunk's questions, and replays those of an interrupted run."""
 
-    def __init__(self, journal: Path | None, start: int) -> None:
+    def __init__(self, journal: Path | None, start: int, talks: bool = False) -> None:
         # A worker on a node that cannot see the folder keeps no log.
-        self._stem = journal / f"calls-{start}" if journal and journal.is_dir() else None
-        self._count = 0
-        self._saved: deque[Any] = deque()
-        self._replaying = True
-        self._unsaved: list[Any] = []
-        self._unsaved_seconds = 0.0
+        self._journal = journal if journal and journal.is_dir() else None
+        self._stem = f"calls-{start}-"
+        self._notes = Notes() if talks else None
+        self._asked: Counter[Hashable] = Counter()
+        self._saved: dict[str, Arrays] = {}
+        self._unsaved: dict[str, Arrays] = {}
+        self._saved_at = time.monotonic()
+        for path in self._journal.glob(f"{self._stem}*.zip") if self._journal else ():
+            with contextlib.suppress(*DAMAGED):
+                self._saved.update(load_tree(path))
 
     def __enter__(self) -> Self:
         return self
@@ -78,32 +88,25 @@ class CallLog:
             with contextlib.suppress(OSError):
                 self._flush()
 
-    def remember(self, call: Callable[[], Any]) -> Any:
-        """The saved answer to the next call, or else a new one."""
-        if self._stem is None:
-            return call()
-        if self._replaying and not self._saved:
-            try:
-                self._saved.extend(load_tree(self._file(self._count)))
-            except DAMAGED:
-                self._replaying = False
-        if self._saved:
-            self._count += 1
-            return self._saved.popleft()
-        started = time.monotonic()
-        answer = call()
-        self._count += 1
-        self._unsaved.append(answer)
-        self._unsaved_seconds += time.monotonic() - started
-        if self._unsaved_seconds >= SAVE_EVERY:
-            with writing_to(self._stem.parent):
+    def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
+        if self._journal is None:
+            return compute()
+        # A question that is put twice is answered twice, as a model may not repeat itself.
+        self._asked[question] += 1
+        key = repr((question, self._asked[question]))
+        if key in self._saved:
+            return self._saved.pop(key)
+        answer = self._unsaved[key] = compute()
+        if time.monotonic() - self._saved_at >= SAVE_EVERY:
+            with writing_to(self._journal):
                 self._flush()
         return answer
 
-    def _file(self, first_call: int) -> Path:
-        return Path(f"{self._stem}-{first_call}.zip")
+    def note(self, text: str) -> None:
+        if self._notes:
+            self._notes(text)
 
     def _flush(self) -> None:
-        if self._unsaved:
-            save_tree(self._file(self._count - len(self._unsaved)), self._unsaved)
-        self._unsaved, self._unsaved_seconds = [], 0.0
+        if self._journal and self._unsaved:
+            save_tree(self._journal / f"{self._stem}{uuid.uuid4().hex}.zip", self._unsaved)
+        self._unsaved, self._saved_at = {}, time.monotonic()

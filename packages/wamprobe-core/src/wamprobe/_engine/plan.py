@@ -1,32 +1,38 @@
 """Who gets which metric, and where the chunks end. It is settled before any prediction."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import attrs
 
+from .._api.diagnosis import Diagnosis
+from .._api.metric import Metric, ModelMetric
 from .._api.setup import Setup
 from .._api.spec import TaskSpec, View
 from .._base.errors import UsageError
 from .._base.limits import MAX_CONTEXT_BYTES
-from .._plugins.loading import Instruments
+from .._plugins.instruments import Instruments
 from .evaluation import DEFAULT_CONTEXTS, Evaluation
 
 _CHUNK_BYTES = 32 * 2**20
 _FIRST_CHUNK = 16
 
 
-@attrs.define
+@attrs.frozen
 class Row:
-    """One model of the run, or a reference mark that is computed for comparison."""
+    """One model of the run, with the work that is planned for it."""
 
+    key: str
+    """Tells it from every other row; marks in several layouts share their `id`."""
     setup: Setup
+    role: Literal["model", "baseline", "mark"]
+    """A user's model, a baseline that the command added, or a mark to show beside others."""
     metrics: list[str]
     skipped: dict[str, str] = attrs.field(factory=dict)
     diagnoses: list[str] = attrs.field(factory=list)
     example_metric: str | None = None
-    marks: dict[str, int] = attrs.field(factory=dict)
-    """The row of each mark."""
-    is_mark: bool = False
+    marks: dict[str, str] = attrs.field(factory=dict)
+    """For the name of each mark, the key of the row that computes it."""
 
     @property
     def id(self) -> str:
@@ -35,59 +41,59 @@ class Row:
 
 @attrs.frozen
 class Plan:
+    """The work of a run: its rows, what is rendered, and the span of each chunk."""
+
     task: TaskSpec
     fingerprint: str
     contexts: int
     rows: list[Row]
-    diagnostics: list[str]
+    task_diagnostics: list[str]
     views: list[View]
     spans: list[range]
 
 
-def gate(setup: Setup, instruments: Instruments) -> Row:
+def plan_row(key: str, setup: Setup, instruments: Instruments, is_baseline: bool) -> Row:
     """Sort the chosen metrics into those that apply to a model and those skipped."""
     reasons = {name: metric.skip_reason(setup) for name, metric in instruments.metrics.items()}
     metrics = [name for name, reason in reasons.items() if not reason]
-    priority = {name: instruments.metrics[name].example_priority for name in metrics}
-    return Row(
-        setup,
-        metrics,
-        skipped={name: why for name, why in {**reasons, **instruments.broken}.items() if why},
-        diagnoses=[
-            name
-            for name, diagnosis in instruments.diagnoses.items()
-            if instruments.triggers[name] & set(metrics) and not setup.lacks(diagnosis.requires)
-        ],
-        example_metric=max(filter(priority.get, metrics), key=priority.__getitem__, default=None),
-    )
+    skipped = {name: why for name, why in {**reasons, **instruments.broken}.items() if why}
+    if is_baseline:
+        return Row(key, setup, "baseline", metrics, skipped)
+    priority = {
+        name: metric.example_priority
+        for name in metrics
+        if isinstance(metric := instruments.metrics[name], Metric) and metric.example_priority
+    }
+    diagnoses = [
+        name
+        for name, diagnosis in instruments.diagnoses.items()
+        if instruments.triggers[name] & set(metrics) and not setup.lacks(diagnosis.requires)
+    ]
+    example_metric = max(priority, key=priority.__getitem__, default=None)
+    return Row(key, setup, "model", metrics, skipped, diagnoses, example_metric)
 
 
-def make_plan(
-    evaluation: Evaluation,
-    task: TaskSpec,
-    fingerprint: str,
-    rows: list[Row],
-    instruments: Instruments,
-) -> Plan:
+def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: list[Row]) -> Plan:
+    instruments = evaluation.instruments
     if not any(row.metrics for row in rows):
         reasons = dict.fromkeys(reason for row in rows for reason in row.skipped.values())
         raise UsageError(
             f"no metric applies: {'; '.join(reasons) or 'no metric for models is installed'}"
         )
-    contexts = int(evaluation.contexts or task.context_count or DEFAULT_CONTEXTS)
-    if contexts > (task.context_count or contexts):
-        raise UsageError(f"{task.name} has {task.context_count} contexts, not {contexts}")
+    contexts = count_contexts(task, evaluation.contexts)
     views = list(dict.fromkeys(v for row in rows for v in _judged_views(row, instruments)))
-    probed = any(instruments.metrics[name].probe for row in rows for name in row.metrics)
+    users: list[ModelMetric | Diagnosis] = [instruments.metrics[n] for r in rows for n in r.metrics]
+    users += [instruments.diagnoses[name] for row in rows for name in row.diagnoses]
+    probed = any(need.probe for user in users for need in user.needs)
     largest = largest_chunk(task, [*views, *(view for row in rows for view in row.setup.views)])
     return Plan(
         task,
         fingerprint,
         contexts,
         rows,
-        diagnostics=[
+        task_diagnostics=[
             name
-            for name, diagnostic in instruments.diagnostics.items()
+            for name, diagnostic in instruments.task_diagnostics.items()
             if all(_task_has(task, need) for need in diagnostic.card.requires)
         ],
         views=views,
@@ -98,6 +104,15 @@ def make_plan(
             cut=evaluation.probe_contexts if probed else 0,
         ),
     )
+
+
+def count_contexts(task: TaskSpec, asked: int | None) -> int:
+    """The contexts of a run: those asked for, else all that the task has, else the default."""
+    available = task.context_count
+    contexts = int(asked or available or DEFAULT_CONTEXTS)
+    if contexts > (available or contexts):
+        raise UsageError(f"{task.name} has {available} contexts, not {contexts}")
+    return contexts
 
 
 def largest_chunk(task: TaskSpec, views: Sequence[View]) -> int:

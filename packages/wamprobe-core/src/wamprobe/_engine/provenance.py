@@ -10,37 +10,37 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from .._base.devices import gpu_name
 from .._base.errors import blame
 from .._base.options import parse_spec
 from .._base.redaction import is_private, scrub
 from .._base.storage import sha256_of
+from .._record.summary import Provenance
 from .session import Session
 
 _LIBRARIES = ("numpy", "scipy", "torch", "numba", "jax", "mujoco", "gymnasium")
 
 
-def describe(session: Session) -> dict[str, Any]:
+def describe(session: Session) -> Provenance:
     """The provenance that only the process with the model can know, safe to publish."""
-    evaluation = session.evaluation
     models = {}
-    for source, model in zip(evaluation.models, session.models, strict=False):
-        with blame(f"the provenance of model {model.id!r}"):
-            declared = getattr(model.adapter, "provenance", None) or {}
-            described = describe_model(source, model.adapter)
-            described.update(declared() if callable(declared) else declared)
-        models[model.id] = scrub(described, evaluation.specs)
-    return {
-        "suite_fingerprint": session.plan.fingerprint,
-        "distributions": _distributions(session),
-        "commit": _commit(),
-        "models": models,
-        "hardware": _hardware(),
-        "software": {
+    for entrant in session.shown:
+        with blame(f"the provenance of model {entrant.row.id!r}"):
+            described = describe_model(entrant.loaded.source, entrant.loaded.model)
+        described.update(entrant.predictor.provenance())
+        models[entrant.row.id] = scrub(described, session.evaluation.specs)
+    return Provenance(
+        suite_fingerprint=session.plan.fingerprint,
+        distributions=_distributions(session),
+        commit=_commit(),
+        models=models,
+        hardware=_hardware(),
+        software={
             "python": platform.python_version(),
             "system": platform.system(),
             **{name: _version(name) for name in _LIBRARIES if name in ("scipy", *sys.modules)},
         },
-    }
+    )
 
 
 def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
@@ -82,8 +82,8 @@ def _distributions(session: Session) -> dict[str, str | None]:
     """The plugins whose code was loaded or whose reports will be written."""
     evaluation, instruments = session.evaluation, session.instruments
     used = {spec.partition(",")[0].partition("://")[0].strip() for spec in evaluation.specs}
-    used.update(instruments.metrics, instruments.diagnostics, instruments.diagnoses)
-    used.update(row.id for row in session.plan.rows if row.is_mark)
+    used.update(instruments.metrics, instruments.task_diagnostics, instruments.diagnoses)
+    used.update(row.id for row in session.plan.rows if row.role == "mark")
     used.update(evaluation.registry.names("reporters"), ["run", evaluation.kind])
     return {
         plugin.distribution: plugin.version
@@ -109,6 +109,6 @@ def _hardware() -> dict[str, Any]:
     hardware: dict[str, Any] = {"machine": platform.machine(), "cpu_count": os.cpu_count()}
     with contextlib.suppress(OSError, StopIteration), Path("/proc/cpuinfo").open() as lines:
         hardware["cpu"] = next(x for x in lines if x.startswith("model name")).split(":")[1].strip()
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        hardware["gpu"] = torch.cuda.get_device_name()
+    if gpu := gpu_name():
+        hardware["gpu"] = gpu
     return hardware

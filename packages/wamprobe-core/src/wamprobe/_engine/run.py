@@ -4,29 +4,33 @@ import contextlib
 import datetime
 import functools
 import itertools
-import re
 import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._api.metric import Metric
+import attrs
+
+from .._api.metric import ModelMetric
 from .._api.task import Task
-from .._base.options import parse_spec
+from .._base.errors import FolderTakenError
+from .._base.progress import progress_bar
 from .._base.redaction import scrub
-from .._base.storage import writing_to
-from .._plugins.loading import load_instruments
+from .._base.storage import digest, slug, writing_to
 from .._plugins.registry import Registry
 from .._record.record import RunRecord
+from .._record.summary import Provenance
 from .._tasks.restore_check import check_restore
 from .evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
-from .executors import Executor, Local, Pool
-from .folder import FolderTakenError, RunFolder
-from .identity import digest, identify, what_changed
+from .executors import Pool
+from .folder import RunFolder
+from .identity import identify, what_changed
+from .options import RunOptions
 from .plan import Plan
 from .provenance import describe
-from .session import ChunkResult, Session
+from .results import ChunkResult
+from .session import Session
 from .summary import build_record
 
 
@@ -36,7 +40,7 @@ def evaluate(
     contexts: int | None = None,
     seed: int = 0,
     *,
-    metrics: str | Sequence[str | Metric] | None = None,
+    metrics: str | ModelMetric | Sequence[str | ModelMetric] | None = None,
     samples: int = 1,
     nfe: int | None = None,
     probe_contexts: int = DEFAULT_PROBE_CONTEXTS,
@@ -48,7 +52,15 @@ def evaluate(
 ) -> RunRecord:
     """Probe a model, or a list of them, on a task. Files are written only with `output`.
 
-    A model is an adapter, or a name as `--model` takes it. Adapters are closed afterwards.
+    A model is an adapter, or a name as `--model` takes it. Adapters are closed afterwards. `task`
+    is a `Task`, or a name as `--task` takes it. It makes `contexts` start states from `seed`.
+
+    `metrics` are metrics and packs, by default all that apply and need no download. A stochastic
+    model is asked `samples` times, and a sampler takes `nfe` steps. The metrics that ask a model
+    again use the first `probe_contexts` contexts.
+
+    `overwrite` replaces the run in `output`. `workers` is a number of processes, `progress` shows
+    a bar, and `registry` limits the plugins.
     """
     evaluation = Evaluation(
         task=task,
@@ -61,43 +73,37 @@ def evaluate(
         probe_contexts=probe_contexts,
         registry=registry or Registry(),
     )
-    return run_evaluation(
-        evaluation, output=output, overwrite=overwrite, executor=Local(workers), progress=progress
-    )
+    options = RunOptions(output=output, overwrite=overwrite, workers=workers, progress=progress)
+    return run_evaluation(evaluation, options)
 
 
-def run_evaluation(
-    evaluation: Evaluation,
-    *,
-    output: str | Path | None = None,
-    under: Path | None = None,
-    overwrite: bool = False,
-    executor: Executor | None = None,
-    progress: bool = False,
-    command: Sequence[str] = ("wamprobe.evaluate",),
-) -> RunRecord:
-    """Write to the folder `output`, or to a new one `under` a folder, or nowhere."""
-    instruments = load_instruments(evaluation.metrics, evaluation.registry)
+def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) -> RunRecord:
+    """Carry out a recipe, and write its run folder if the options name a place for one."""
+    options = options or RunOptions()
+    registry, under = evaluation.registry, options.under
+    executor = options.load_executor(registry)
+    evaluation.instruments  # noqa: B018 (an unknown metric fails before any model is loaded)
     with contextlib.ExitStack() as held:
         folder = None
-        if output is not None:
-            folder = held.enter_context(RunFolder(Path(output), evaluation.registry, overwrite))
+        if options.output is not None:
+            folder = held.enter_context(RunFolder(options.output, registry, options.overwrite))
         elif under is not None:
             with writing_to(under):
                 under.mkdir(parents=True, exist_ok=True)
-        with (executor or Local()).start(evaluation) as pool:
+        with executor.start(evaluation) as pool:
             ((plan, provenance, identity),) = pool(_prepare, [bool(folder or under)])
             if folder:
-                _begin(folder, identity, overwrite)
+                _begin(folder, identity, options.overwrite)
             elif under:
-                folder = _new_folder(held, under, plan, identity, evaluation.registry)
-            results = _run_chunks(pool, plan, folder, progress)
-        provenance = {
-            "command": shlex.join(scrub(list(command), evaluation.specs)),
-            "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-            **provenance,
-        }
-        record = build_record(evaluation, plan, instruments, results, provenance)
+                folder = _new_folder(held, under, plan, identity, registry)
+            results = _run_chunks(pool, plan, folder, options.progress)
+        provenance = attrs.evolve(
+            provenance,
+            command=shlex.join(scrub(list(options.command), evaluation.specs)),
+            created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        )
+        record = build_record(evaluation, plan, results, provenance)
+        del results  # The record holds a copy, and the reports need the memory.
         if folder:
             with writing_to(folder.path):
                 record, failures = folder.finish(record)
@@ -106,23 +112,14 @@ def run_evaluation(
         return record
 
 
-def load_executor(spec: str, workers: int | None, registry: Registry) -> Executor:
-    """An executor from `NAME[,key=value...]`; `workers` becomes its option of that name."""
-    name, options = parse_spec(spec)
-    if workers is not None:
-        options["workers"] = str(workers)
-    executor: Executor = registry.create("executors", name, options)
-    return executor
-
-
-def _prepare(session: Session, resumable: bool) -> tuple[Plan, dict[str, Any], Any]:
+def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Any]:
     check_restore(session.task, session.evaluation.seed)
     provenance = describe(session)
     return session.plan, provenance, identify(session, provenance) if resumable else None
 
 
-def _run_span(journal: Path | None, session: Session, span: range) -> ChunkResult:
-    return session.run(span, journal)
+def _run_span(journal: Path | None, talks: bool, session: Session, span: range) -> ChunkResult:
+    return session.run(span, journal, talks)
 
 
 def _begin(folder: RunFolder, identity: Any, overwrite: bool) -> None:
@@ -143,7 +140,7 @@ def _new_folder(
     held: contextlib.ExitStack, under: Path, plan: Plan, identity: Any, registry: Registry
 ) -> RunFolder:
     """Named after the work, so that the same command finds its unfinished folder again."""
-    stem = f"{re.sub(r'[^A-Za-z0-9-]+', '-', plan.task.name)}-{digest(identity['digests'])[:8]}"
+    stem = f"{slug(plan.task.name)}-{digest(identity['digests'])[:8]}"
     for number in itertools.count(1):
         path = under / (stem if number == 1 else f"{stem}-{number}")
         with contextlib.suppress(FolderTakenError), contextlib.ExitStack() as attempt:
@@ -157,26 +154,17 @@ def _new_folder(
 def _run_chunks(
     pool: Pool, plan: Plan, folder: RunFolder | None, progress: bool
 ) -> list[ChunkResult]:
-    from tqdm import tqdm
-
     results = folder.journal.finished() if folder else {}
-    done = sum(len(result["ids"]) for result in results.values())
+    done = sum(len(result.ids) for result in results.values())
     if done and progress:
         print(f"Continuing after {done} of {plan.contexts} contexts.", file=sys.stderr)
-    work = functools.partial(_run_span, folder.journal.path.resolve() if folder else None)
-    bar = tqdm(
-        desc=plan.task.name,
-        total=plan.contexts,
-        initial=done,
-        unit=" contexts",
-        disable=not progress,
-        mininterval=0.1 if sys.stderr.isatty() else 5,
-    )
+    work = functools.partial(_run_span, folder.journal.path.resolve() if folder else None, progress)
+    bar = progress_bar(plan.task.name, plan.contexts, progress, done)
     try:
         with bar:
             for result in pool(work, [span for span in plan.spans if span.start not in results]):
-                results[result["start"]] = result
-                bar.update(len(result["ids"]))
+                results[result.start] = result
+                bar.update(len(result.ids))
                 if folder:
                     with writing_to(folder.path):
                         folder.journal.add(result)

@@ -10,9 +10,8 @@ from .._api.adapter import OUTPUTS, Prediction
 from .._api.setup import Setup
 from .._base.arrays import Array, to_numpy
 from .._base.errors import PredictionError
+from .._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
 
-PIXEL_OVERSHOOT = 0.5
-"""How far, as a share of its range, a float frame may overshoot before the range is doubted."""
 MAX_MAGNITUDE = 1e30
 """Past this, squared distances and their moments would overflow."""
 
@@ -111,8 +110,7 @@ class Validator:
                 f"returned frames from {array.min():.3g} to {array.max():.3g}; expected its "
                 f"pixel_range, {low:g} to {high:g}. Declare the right range, or clamp the frames"
             )
-        scaled = (array.astype(np.float32) - low) * np.float32(255 / (high - low))
-        return np.asarray(np.rint(scaled.clip(0, 255)).astype(np.uint8, order="C"))
+        return frames_to_bytes(array, (low, high))
 
     def _numbers(self, what: str, value: Any) -> Array:
         try:

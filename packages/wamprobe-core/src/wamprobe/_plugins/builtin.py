@@ -7,11 +7,9 @@ from .hookspecs import Factory, hookimpl
 def wamprobe_commands() -> list[Factory]:
     return [
         Factory("run", "wamprobe.cli._run:run", "Probe models on a task."),
-        Factory("demo", "wamprobe.cli._demo:demo", "Probe the reference models."),
         Factory("report", "wamprobe.cli._report:report", "Rebuild a run's reports."),
         Factory("compare", "wamprobe.cli._compare:compare", "Compare two runs, and gate on it."),
         Factory("check", "wamprobe.cli._check:check", "Check a task or an adapter."),
-        Factory("new", "wamprobe.cli._new:new", "Write an installable plugin to start from."),
         Factory("list-plugins", "wamprobe.cli._plugins:list_plugins", "Show what is installed."),
     ]
 

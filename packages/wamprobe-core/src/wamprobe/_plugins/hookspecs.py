@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import pluggy
@@ -26,20 +26,31 @@ class Factory:
     """Group names. `--metrics` accepts them, and a diagnosis runs with its packs' metrics."""
     default: bool = True
     """False for a metric that runs only when asked for, as one that needs a download must."""
+    role: Literal["reference", "mark"] | None = None
+    """For a model: a "reference" is one whose order the cards state. A "mark" is a reference that
+    is also computed beside every model, to show what its numbers mean."""
 
     def load(self) -> Callable[..., Any]:
         target = pkgutil.resolve_name(self.build) if isinstance(self.build, str) else self.build
         return target if callable(target) else lambda: target
 
 
+@attrs.frozen
+class Hint:
+    """Advice for a user who asked for something that cannot be loaded."""
+
+    advise: Callable[[str, object], str | None]
+    """Gets the kind, such as "tasks", and the unknown name or the unusable object."""
+
+
 @hookspec
 def wamprobe_adapters() -> Iterable[Factory]:  # type: ignore[empty-body]
-    """Models: each builds a `WAMAdapter`."""
+    """Each builds a model: a `WAMAdapter` or a `DirectModel`."""
 
 
 @hookspec
 def wamprobe_metrics() -> Iterable[Factory]:  # type: ignore[empty-body]
-    """Each builds a `Metric` or a `TaskDiagnostic`."""
+    """Each builds a `Metric`, a `SetMetric` or a `TaskDiagnostic`."""
 
 
 @hookspec
@@ -65,3 +76,8 @@ def wamprobe_commands() -> Iterable[Factory]:  # type: ignore[empty-body]
 @hookspec
 def wamprobe_executors() -> Iterable[Factory]:  # type: ignore[empty-body]
     """Each builds an `Executor`."""
+
+
+@hookspec
+def wamprobe_hints() -> Iterable[Factory]:  # type: ignore[empty-body]
+    """Each builds a `Hint`."""

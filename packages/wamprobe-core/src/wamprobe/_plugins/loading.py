@@ -1,23 +1,17 @@
-"""From the names that users type to tasks, adapters and metrics."""
+"""From the names that users type to tasks and models."""
 
 import hashlib
 import importlib
 import inspect
 import operator
 import sys
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import attrs
-
-from .._api.card import MetricCard
-from .._api.diagnosis import Diagnosis
-from .._api.metric import Metric, TaskDiagnostic
 from .._api.task import Task
-from .._base.errors import ModelError, UsageError, WAMProbeError, blame
+from .._base.errors import UsageError, blame
 from .._base.options import call_with_options, parse_spec, suggest
 from .registry import KINDS, Registry
 
@@ -106,79 +100,3 @@ def _import_file(location: str) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
-
-
-@attrs.define
-class Instruments:
-    """The chosen metrics, task diagnostics and diagnoses, by name."""
-
-    metrics: dict[str, Metric] = attrs.field(factory=dict)
-    diagnostics: dict[str, TaskDiagnostic] = attrs.field(factory=dict)
-    diagnoses: dict[str, Diagnosis] = attrs.field(factory=dict)
-    triggers: dict[str, set[str]] = attrs.field(factory=dict)
-    """For each diagnosis, the metrics that share a pack with it."""
-    broken: dict[str, str] = attrs.field(factory=dict)
-    """Default metrics and diagnoses that failed to load, with the reason."""
-
-    @property
-    def cards(self) -> dict[str, MetricCard]:
-        cards = {name: metric.card for name, metric in self.metrics.items()}
-        return cards | {name: diagnostic.card for name, diagnostic in self.diagnostics.items()}
-
-    def add(self, metric: object, name: str | None = None) -> None:
-        if not isinstance(metric, Metric | TaskDiagnostic):
-            raise UsageError(f"metric {name!r} has no card; build it as a wamprobe.Metric")
-        if name not in (None, metric.card.name):
-            raise UsageError(f"metric {name!r} has the card of {metric.card.name!r}")
-        if isinstance(metric, Metric):
-            self.metrics[metric.card.name] = metric
-        else:
-            self.diagnostics[metric.card.name] = metric
-
-
-def load_instruments(
-    choices: Iterable[str | Metric | TaskDiagnostic], registry: Registry
-) -> Instruments:
-    """Build the named metrics and packs; with no choice, all that run by default."""
-    instruments = Instruments()
-    choices = list(choices)
-    for choice in choices:
-        if isinstance(choice, str):
-            for name, options in _named_metrics(choice, registry).items():
-                instruments.add(registry.create("metrics", name, options), name)
-        else:
-            instruments.add(choice)
-    defaults = [] if choices else [f for f in registry.factories("metrics") if f.default]
-    for factory in defaults:
-        registry.find("metrics", factory.name)  # A name claimed twice stops the run.
-        try:
-            instruments.add(registry.create("metrics", factory.name), factory.name)
-        except WAMProbeError as error:
-            instruments.broken[factory.name] = f"its plugin is broken: {error}"
-    for factory in registry.factories("findings"):
-        members = {name for pack in factory.packs for name in registry.names("metrics", pack)}
-        if triggers := set(instruments.metrics) & (members or set(instruments.metrics)):
-            try:
-                instruments.diagnoses[factory.name] = registry.create("findings", factory.name)
-                instruments.triggers[factory.name] = triggers
-            except ModelError as error:
-                instruments.broken[factory.name] = f"its plugin is broken: {error}"
-    return instruments
-
-
-def _named_metrics(text: str, registry: Registry) -> dict[str, dict[str, str]]:
-    """Options by metric, from `A,B,key=value,PACK`. An option belongs to the name before it."""
-    chosen: dict[str, dict[str, str]] = {}
-    latest: list[str] = []
-    for token in filter(None, map(str.strip, text.split(","))):
-        key, is_option, value = token.partition("=")
-        if not is_option:
-            latest = registry.names("metrics", pack=token) or [token]
-            chosen.update({name: chosen.get(name, {}) for name in latest})
-        elif len(latest) == 1:
-            chosen[latest[0]][key] = value
-        else:
-            raise UsageError(f"the option {key!r} must follow the name of one metric")
-    if not chosen:
-        raise UsageError("no metric is named; leave --metrics out to get all that apply")
-    return chosen

@@ -21,14 +21,7 @@ KINDS = {
     "findings": "diagnosis",
     "commands": "command",
     "executors": "executor",
-}
-_EXTRAS = {
-    "gym": ("reacher", "pusher", "pusht", "fetch-push", "fetch-pick", "gym"),
-    "libero": ("libero",),
-    "torch": ("torch",),
-    "starwam": ("starwam",),
-    "ray": ("ray",),
-    "ewmbench": ("ewmbench", "scene_consistency", "dynamic_consistency"),
+    "hints": "hint",
 }
 
 
@@ -73,6 +66,16 @@ class Registry:
         chosen = (f for f in self.factories(kind) if pack is None or pack in f.packs)
         return list(dict.fromkeys(factory.name for factory in chosen))
 
+    def references(self, marks_only: bool = False) -> list[str]:
+        """The names of the reference models, or of those that are marks too."""
+        roles = ("mark",) if marks_only else ("mark", "reference")
+        return list(dict.fromkeys(f.name for f in self.factories("adapters") if f.role in roles))
+
+    def hint(self, kind: str, subject: object) -> str | None:
+        """The first advice that a plugin has on an unknown name or an unusable object."""
+        hints = (self.create("hints", name) for name in self.names("hints"))
+        return next(filter(None, (hint.advise(kind, subject) for hint in hints)), None)
+
     def find(self, kind: str, name: str) -> tuple[Plugin, Factory]:
         claims = [
             (plugin, factory)
@@ -97,11 +100,7 @@ class Registry:
         known = set(self.names(kind))
         if kind == "metrics":
             known.update(pack for factory in self.factories(kind) for pack in factory.packs)
-        advice = suggest(name, known)
-        installed = " ".join(plugin.distribution for plugin in self.plugins)
-        for extra, names in _EXTRAS.items():
-            if name.lower() in names and f"-{extra}" not in installed:
-                advice = f"in your clone of WAMProbe, run: pip install '.[{extra}]'"
+        advice = self.hint(kind, name) or suggest(name, known)
         broken = "".join(
             f"\nThe plugin {plugin.distribution} failed to load: {plugin.error}"
             for plugin in self.plugins

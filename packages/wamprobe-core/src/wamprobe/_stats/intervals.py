@@ -2,14 +2,13 @@
 
 import functools
 import math
-from collections.abc import Mapping
 from statistics import NormalDist
-from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.plain import Plain, omitting_defaults
 
 RESAMPLES = 4000
 EXACT_UP_TO = 500
@@ -20,27 +19,21 @@ ROUGH = "an interval on fewer than 8 contexts is rough, and often far too wide"
 Bounds = tuple[float | None, float | None]
 
 
+@omitting_defaults
 @attrs.frozen
-class Estimate:
-    """A mean over `n` contexts, with its interval."""
+class Estimate(Plain):
+    """A value over contexts, with its interval."""
 
     value: float | None
     ci: tuple[float, float] | None
     n: int
+    """The contexts that it rests on, or the episodes where contexts come from recorded ones."""
     undefined: int = 0
+    """The contexts that have no value."""
     reason: str | None = None
     """Why `undefined` contexts have no value."""
     note: str | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        extra = {"undefined": self.undefined, "reason": self.reason, "note": self.note}
-        ci = list(self.ci) if self.ci else None
-        return {"value": self.value, "ci": ci, "n": self.n, **{k: v for k, v in extra.items() if v}}
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        fields = {name: data[name] for name in attrs.fields_dict(cls) if name in data}
-        return cls(**{**fields, "ci": tuple(data["ci"]) if data["ci"] else None})
+    """A caveat on the interval."""
 
 
 def estimate(
@@ -50,16 +43,21 @@ def estimate(
     bounds: Bounds = (None, None),
     bounded: bool = False,
     level: float = 0.95,
+    episodes: Array | None = None,
 ) -> Estimate:
     """The mean of `values[C]`, leaving NaN out; with `weights[C]`, a ratio of sums.
 
     `bounded` is for values that pile up at their `bounds`: it draws Dirichlet weights for the
     contexts and half a context at each bound. Otherwise the interval is the union of the t and
-    bootstrap-t intervals, clipped to the bounds.
+    bootstrap-t intervals, clipped to the bounds. Contexts with one label in `episodes[C]` are one
+    sample.
     """
     values = np.asarray(values, dtype=np.float64)
+    undefined = int(np.isnan(values).sum())
+    bounded = bounded and weights is None
+    if episodes is not None:
+        values, weights = by_episode(values, weights, episodes)
     defined = ~np.isnan(values)
-    undefined = int(len(values) - defined.sum())
     sample = values[defined]
     n = len(sample)
     if n == 0:
@@ -70,15 +68,33 @@ def estimate(
         return Estimate(mean, None, 1, undefined, note="one context gives no interval")
     tail = (1 - level) / 2
     floor, ceiling = bounds
-    if bounded and weights is None and floor is not None and ceiling is not None:
-        low, high = _dirichlet(sample, floor, ceiling, tail)
+    if bounded and floor is not None and ceiling is not None:
+        sizes = None if weights is None else n * shares
+        low, high = _dirichlet(sample, sizes, floor, ceiling, tail)
     else:
         below, above = _studentised(sample - mean, shares, tail, scale=abs(mean))
         low, high = mean + below, mean + above
-    low = min(mean, low if floor is None else max(low, floor))
-    high = max(mean, high if ceiling is None else min(high, ceiling))
+    return with_interval(mean, low, high, n, undefined, bounds)
+
+
+def with_interval(
+    value: float, low: float, high: float, n: int, undefined: int, bounds: Bounds
+) -> Estimate:
+    """The estimate with its interval clipped to the bounds, and holding the value."""
+    floor, ceiling = bounds
+    low = min(value, low if floor is None else max(low, floor))
+    high = max(value, high if ceiling is None else min(high, ceiling))
     note = NO_WIDTH if low == high else ROUGH if n < 8 else None
-    return Estimate(mean, (float(low), float(high)), n, undefined, note=note)
+    return Estimate(value, (float(low), float(high)), n, undefined, note=note)
+
+
+def by_episode(values: Array, weights: Array | None, episodes: Array) -> tuple[Array, Array]:
+    """Each episode's mean [E] of `values[C]` and its weight [E], which keep the overall mean."""
+    _, episode = np.unique(episodes, return_inverse=True)
+    counted = np.where(np.isnan(values), 0.0, 1.0 if weights is None else weights)
+    totals = np.bincount(episode, counted)
+    sums = np.bincount(episode, counted * np.nan_to_num(values))
+    return np.divide(sums, totals, out=np.full(len(sums), np.nan), where=totals > 0), totals
 
 
 @functools.lru_cache(maxsize=8)
@@ -87,8 +103,20 @@ def _dirichlet_weights(n: int) -> Array:
     return np.asarray(draws / draws.sum(axis=1, keepdims=True))
 
 
-def _dirichlet(sample: Array, floor: float, ceiling: float, tail: float) -> tuple[float, float]:
+def _dirichlet(
+    sample: Array, sizes: Array | None, floor: float, ceiling: float, tail: float
+) -> tuple[float, float]:
+    """The interval's ends. `sizes[n]` are weights with a mean of 1, if the values have any."""
     n = len(sample)
+    if sizes is not None and n <= EXACT_UP_TO:
+        order = np.lexsort((sizes, sample))
+        draws = _dirichlet_weights(n) * np.append(sizes[order], [1, 1])
+        means = draws @ np.append(sample[order], [floor, ceiling]) / draws.sum(axis=1)
+        low, high = np.quantile(means, [tail, 1 - tail])
+        return low, high
+    if sizes is not None:  # With this many values, a weighted mean is linear in them.
+        mean = (sizes * sample).mean()
+        sample = mean + sizes * (sample - mean)
     points = np.append(np.sort(sample), [floor, ceiling])
     if n <= EXACT_UP_TO:
         low, high = np.quantile(_dirichlet_weights(n) @ points, [tail, 1 - tail])

@@ -1,7 +1,6 @@
 """Rendered truth kept on disk, one file per context, safe under several processes."""
 
 import hashlib
-import json
 import os
 import re
 import time
@@ -15,7 +14,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.errors import UsageError
-from .._base.storage import DAMAGED, replacing
+from .._base.storage import DAMAGED, digest, replacing
 
 DEFAULT_LIMIT_GB = 5.0
 
@@ -37,10 +36,10 @@ class TruthCache:
         self, settings: Any, inputs: Iterable[Array], simulate: Callable[[], dict[str, Array]]
     ) -> dict[str, Array]:
         """`simulate()`, from disk if it ran before with the same JSON `settings` and `inputs`."""
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        key = hashlib.sha256(digest(settings).encode())
         for array in inputs:
-            digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-        path = self.folder / f"{digest.hexdigest()}.npz"
+            key.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        path = self.folder / f"{key.hexdigest()}.npz"
         with suppress(*DAMAGED, zlib.error), path.open("rb") as file, np.load(file) as stored:
             arrays = dict(stored)
             with suppress(OSError):

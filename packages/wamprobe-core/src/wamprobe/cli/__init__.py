@@ -2,24 +2,24 @@
 
 from ._main import main
 from ._shared import (
-    RunOptions,
     command_line,
     current_registry,
     execute,
     metric_options,
     model_option,
+    nfe_option,
     run_options,
     suite_options,
 )
 
 __all__ = [
-    "RunOptions",
     "command_line",
     "current_registry",
     "execute",
     "main",
     "metric_options",
     "model_option",
+    "nfe_option",
     "run_options",
     "suite_options",
 ]

@@ -7,7 +7,8 @@ import click
 
 from .._base.errors import CheckError, UsageError, WAMProbeError, blame
 from .._base.limits import check_limit
-from .._plugins.loading import load_adapter, load_task
+from .._models.loaded import load_model
+from .._plugins.loading import load_task
 from .._record.text import printable
 from ..testing import Check, adapter_checks, task_checks
 from ._shared import current_registry
@@ -29,12 +30,12 @@ def check(task: str | None, model: str | None, contexts: int | None, seed: int) 
         check_limit("contexts", contexts)
     registry = current_registry()
     with contextlib.ExitStack() as cleanup:
-        adapter = load_adapter(model, registry)[0] if model else None
-        if hasattr(adapter, "close"):
-            cleanup.callback(adapter.close)  # type: ignore[union-attr]
-        if hasattr(adapter, "preflight"):
+        adapter = None
+        if model:
+            adapter = cleanup.enter_context(contextlib.closing(load_model(model, registry)))
+        if adapter and adapter.preflight:
             with blame("the model's preflight"):
-                missing = adapter.preflight()  # type: ignore[union-attr]
+                missing = adapter.preflight()
             for item in missing:
                 click.echo(f"MISSING  {item}")
             if missing:

@@ -8,8 +8,9 @@ import attrs
 import click
 
 from .._base.errors import UsageError
-from .._compare import gates as _gates
+from .._compare import comparison
 from .._record.record import RunRecord
+from .._record.terminal import group_by_reason
 from .._record.text import format_estimate, format_number, format_table, printable
 
 
@@ -21,7 +22,7 @@ from .._record.text import format_estimate, format_number, format_table, printab
     "gates",
     multiple=True,
     metavar="METRIC:MARGIN",
-    help="How much worse NEW may be, as in state_fde:5% or top1_regret:0.02. Repeatable.",
+    help="How much worse NEW may be, such as 5% or 0.02. Repeatable.",
 )
 @click.option("--old-model", metavar="ID", help="Which model of OLD.")
 @click.option("--new-model", metavar="ID", help="Which model of NEW.")
@@ -44,14 +45,14 @@ def compare(
         raise UsageError("--strict judges gates, so name at least one --gate")
     before = RunRecord.load(old)
     after = RunRecord.load(new) if new and new.resolve() != old.resolve() else before
-    result = _gates.compare(before, after, gates, old_model=old_model, new_model=new_model)
+    result = comparison.compare(before, after, gates, old_model=old_model, new_model=new_model)
     click.echo(json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result))
     failing = ("fail", "inconclusive") if strict else ("fail",)
     if any(verdict.status in failing for verdict in result.gates):
         click.get_current_context().exit(1)
 
 
-def _format(result: _gates.Comparison) -> str:
+def _format(result: comparison.Comparison) -> str:
     blocks = []
     by_models = itertools.groupby(result.differences, lambda d: (d.old_model, d.new_model))
     for (old, new), differences in by_models:
@@ -60,9 +61,8 @@ def _format(result: _gates.Comparison) -> str:
             numbers = [*map(format_number, (d.old, d.new)), format_estimate(d.difference)]
             rows.append([d.metric, *numbers, str(d.difference.n), f"{d.p_adjusted:.2g}", d.verdict])
         blocks.append(f"old: {printable(old)}, new: {printable(new)}\n{format_table(rows)}")
-    for reason in dict.fromkeys(result.left_out.values()):
-        keys = ", ".join(key for key, why in result.left_out.items() if why == reason)
-        blocks.append(f"Left out, as {reason}: {keys}")
+    for reason, keys in group_by_reason(result.left_out).items():
+        blocks.append(f"Left out, as {reason}: {', '.join(keys)}")
     if result.gates:
         rows = [[v.gate, v.new_model, v.status, v.reason] for v in result.gates]
         blocks.append(format_table([["gate", "model", "verdict", "why"], *rows]))

@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 from .._engine.evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
+from .._engine.options import RunOptions
 from ._shared import (
-    RunOptions,
     current_registry,
     execute,
     metric_options,
     model_option,
+    nfe_option,
     run_options,
     suite_options,
 )
@@ -21,7 +22,7 @@ from ._shared import (
 @model_option
 @metric_options
 @click.option("--samples", default=1, show_default=True, help="Seeds for a stochastic model.")
-@click.option("--nfe", type=int, help="Sampler steps.  [default: the most that a model supports]")
+@nfe_option
 @click.option(
     "--probe-contexts",
     default=DEFAULT_PROBE_CONTEXTS,

@@ -9,7 +9,8 @@ import attrs
 import click
 
 from .._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
-from .._engine.run import load_executor, run_evaluation
+from .._engine.options import RunOptions
+from .._engine.run import run_evaluation
 from .._plugins.registry import Registry
 from .._record.record import RunRecord
 from .._record.terminal import format_run
@@ -22,7 +23,10 @@ model_option = click.option(
     multiple=True,
     required=True,
     metavar="NAME[,key=value...]",
-    help="A registered name, file.py:attr, package.module:attr or ws://host:port. Repeatable.",
+    help="A registered name, file.py:attr, package.module:attr or a server's URL. Repeatable.",
+)
+nfe_option = click.option(
+    "--nfe", type=int, help="Sampler steps.  [default: the most that a model supports]"
 )
 metric_options = click.option(
     "--metrics",
@@ -36,19 +40,13 @@ def suite_options(command: Command) -> Command:
     """Adds the arguments `task`, `contexts` and `seed`."""
     command = click.option("--seed", default=0, show_default=True)(command)
     command = click.option(
-        "--contexts", default=DEFAULT_CONTEXTS, show_default=True, help="Start states to try."
+        "--contexts",
+        type=int,
+        help=f"Start states to try.  [default: {DEFAULT_CONTEXTS}, or all of a fixed set]",
     )(command)
     return click.option(
         "--task", required=True, metavar="NAME[,key=value...]", help="See list-plugins."
     )(command)
-
-
-@attrs.frozen
-class RunOptions:
-    output: Path | None
-    overwrite: bool
-    workers: int | None
-    executor: str
 
 
 def run_options(command: Command) -> Command:
@@ -60,8 +58,9 @@ def run_options(command: Command) -> Command:
     @click.option("--executor", default="local", show_default=True, metavar="NAME[,key=value...]")
     @functools.wraps(command)
     def with_options(**arguments: Any) -> Any:
-        options = RunOptions(*(arguments.pop(name) for name in attrs.fields_dict(RunOptions)))
-        return command(options=options, **arguments)
+        options = RunOptions.take(arguments, "wamprobe")
+        typed = attrs.evolve(options, progress=True, under=Path("runs"), command=command_line())
+        return command(options=typed, **arguments)
 
     return with_options
 
@@ -79,14 +78,6 @@ def execute(
     evaluation: Evaluation, options: RunOptions, show: Callable[[RunRecord], str] = format_run
 ) -> RunRecord:
     """Run with a progress bar, write the run folder and print the result."""
-    record = run_evaluation(
-        evaluation,
-        output=options.output,
-        under=Path("runs"),
-        overwrite=options.overwrite,
-        executor=load_executor(options.executor, options.workers, evaluation.registry),
-        progress=True,
-        command=command_line(),
-    )
+    record = run_evaluation(evaluation, options)
     click.echo(f"{show(record)}\n\nSaved in {record.path}")
     return record

@@ -1,24 +1,24 @@
 """Conformance of an adapter."""
 
-import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
-from .._api.adapter import Prediction
 from .._api.card import MetricCard
 from .._api.chunk import Chunk, Query
-from .._api.metric import Metric, Trial, Values
+from .._api.metric import Metric, Values
+from .._api.predictor import Predictor
 from .._api.task import Task
-from .._base.arrays import Array, to_numpy
-from .._base.errors import CheckError, PredictionError, blame
+from .._api.trial import Trial
+from .._base.arrays import Array
+from .._base.errors import CheckError
 from .._engine.run import evaluate
-from .._models.model import DirectModel, Model, flatten
-from .._models.validation import Validator
-from .._plugins.loading import load_adapter, load_instruments, load_task
+from .._models.loaded import LoadedModel, load_model
+from .._plugins.instruments import load_instruments
+from .._plugins.loading import load_task
 from .._plugins.registry import Registry
 from ._conformance import Check
 from ._dot import DotTask
@@ -45,9 +45,12 @@ class _Subject:
         return load_task(self.task_source, self.registry)
 
     @functools.cached_property
-    def model(self) -> Model:
-        adapter, model_id = load_adapter(self.source, self.registry)
-        return Model(adapter, self.task.spec, model_id=model_id)
+    def loaded(self) -> LoadedModel:
+        return load_model(self.source, self.registry)
+
+    @functools.cached_property
+    def model(self) -> Predictor:
+        return self.loaded.predictor(self.task.spec)
 
     @functools.cached_property
     def query(self) -> Query:
@@ -78,7 +81,6 @@ def adapter_checks(
         "actions-reach-the-model": _actions_arrive,
         "one-seed-repeats": _seed_repeats,
         "rows-keep-their-identity": _rows_are_independent,
-        "bad-outputs-fail-loudly": _bad_outputs_fail,
     }
     return [Check(name, functools.partial(check, subject)) for name, check in checks.items()]
 
@@ -103,18 +105,6 @@ def _identical(first: Answers, second: Answers) -> bool:
     return all(np.array_equal(array, second[name]) for name, array in first.items())
 
 
-class _Borrowed:
-    """An adapter that is already set up, and that its borrower must not close."""
-
-    def __init__(self, adapter: Any) -> None:
-        self._adapter = adapter
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("setup", "close"):
-            raise AttributeError(name)
-        return getattr(self._adapter, name)
-
-
 _ANSWERED = Metric(
     MetricCard(
         name="answered",
@@ -127,7 +117,6 @@ _ANSWERED = Metric(
         reference_order=(),
     ),
     lambda trial: Values(np.ones(len(trial.chunk))),
-    marks=False,
 )
 
 
@@ -136,8 +125,8 @@ def _smoke_run(subject: _Subject) -> str | None:
     subject.answers  # noqa: B018 (validated against the capabilities)
     if not model.setup.lacks(["latents"]):
         Trial(model, subject.query.chunk).true_latents  # noqa: B018 (so is the encoding)
-    # The run binds a direct model anew, perhaps to fewer outputs than the other checks ask for.
-    adapter = copy.copy(model.adapter) if model.setup.direct else _Borrowed(model.adapter)
+    # The model is set up already, and closing it is left to the caller.
+    adapter = attrs.evolve(subject.loaded, setup=None, closer=None)
     metrics = [_ANSWERED, *load_instruments((), subject.registry).metrics.values()]
     evaluate(adapter, subject.task, 2, metrics=metrics, probe_contexts=1, registry=subject.registry)
     return None
@@ -147,11 +136,11 @@ def _actions_arrive(subject: _Subject) -> str | None:
     model, query = subject.model, subject.query
     if not model.capabilities.action_conditioned or model.capabilities.outputs == ("actions",):
         return "the model is not action-conditioned"
-    rows = model.batch(query, range(query.names.shape[1])).actions
+    rows = query.actions[0]
     if (rows == rows[0]).all():
         raise CheckError("the task gives every branch of a context the same actions")
     swapped = subject.ask(actions=np.roll(query.actions, 1, axis=1))
-    if _identical(subject.answers, swapped) and not isinstance(model.adapter, DirectModel):
+    if _identical(subject.answers, swapped) and not model.setup.sees_truth:
         raise CheckError(
             "other actions gave the very same answer, so batch.actions never reaches the network. "
             "Is it dropped, masked, or lost to a cache keyed by context or action name? "
@@ -218,46 +207,3 @@ def _rearranged(subject: _Subject) -> Iterator[tuple[str, Array, Answers]]:
             seeds=query.seeds[contexts],
         )
         yield how, grid[contexts][:, order].ravel(), answers
-
-
-def _bad_outputs_fail(subject: _Subject) -> str | None:
-    model, query = subject.model, subject.query
-    rows = range(query.names.size if isinstance(model.adapter, DirectModel) else 1)
-    with blame(f"model {model.id!r}"):
-        if isinstance(model.adapter, DirectModel):
-            prediction = flatten(model.adapter.answer(query))
-        else:
-            prediction = model.adapter.predict(model.batch(query, rows))
-    validator = Validator(
-        model.setup, query.chunk.ids, query.names, query.actions.shape[2], 0, len(rows)
-    )
-    validator.check(prediction)
-    faults: dict[str, Callable[[Array], Array]] = {
-        "the wrong length": lambda a: np.concatenate([a, a], axis=min(1, a.ndim - 1)),
-        "a missing row": lambda a: a[1:],
-        "NaN": lambda a: a * np.nan,
-        "infinity": lambda a: a + np.inf,
-    }
-    for name in model.capabilities.outputs:
-        for fault, spoil in faults.items():
-            if (name, fault) != ("actions", "the wrong length") and _accepts(
-                validator, prediction, name, spoil
-            ):
-                raise CheckError(f"{name} with {fault} were accepted")
-    return None
-
-
-def _accepts(
-    validator: Validator, prediction: Prediction, name: str, spoil: Callable[[Array], Array]
-) -> bool:
-    value = getattr(prediction, name)
-    spoiled: Any = (
-        {camera: spoil(to_numpy(clip)) for camera, clip in value.items()}
-        if isinstance(value, dict)
-        else spoil(to_numpy(value))
-    )
-    try:
-        validator.check(attrs.evolve(prediction, **{name: spoiled}))
-    except PredictionError:
-        return False
-    return True

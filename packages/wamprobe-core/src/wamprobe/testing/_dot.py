@@ -8,9 +8,10 @@ import numpy as np
 
 from .._api.adapter import Batch, ModelCapabilities, Prediction
 from .._api.card import MetricCard
-from .._api.metric import Metric, Trial, Values
+from .._api.metric import Metric, Values
 from .._api.spec import Control, StateGroup, TaskSpec, View
 from .._api.task import Candidates, Contexts, Futures, Task
+from .._api.trial import Trial
 from .._base.arrays import Array
 from .._base.seeds import uniform
 

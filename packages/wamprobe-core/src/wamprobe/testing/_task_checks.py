@@ -11,13 +11,13 @@ import attrs
 import numpy as np
 
 from .._api.chunk import Chunk
-from .._api.metric import Metric
 from .._api.spec import View
 from .._api.task import Futures, Task
 from .._base.errors import CheckError, blame
 from .._compare.orders import broken_orders
 from .._engine.run import evaluate
-from .._plugins.loading import load_instruments, load_task
+from .._plugins.instruments import load_instruments
+from .._plugins.loading import load_task
 from .._plugins.registry import Registry
 from .._tasks.restore_check import check_restore, require_same
 from ._conformance import Check
@@ -182,13 +182,13 @@ def _frames_fit(subject: _Subject) -> str | None:
 
 def _reference_order(subject: _Subject) -> str | None:
     registry = subject.registry
-    metrics: list[Metric] = [
+    metrics = [
         metric
         for metric in load_instruments((), registry).metrics.values()
-        if metric.card.reference_order and not metric.probe
+        if metric.card.reference_order and not metric.is_probe
         if {"states", "ranking"} & set(metric.card.requires)
     ]
-    models = registry.names("adapters", pack="reference")
+    models = registry.references()
     if not (models and metrics and subject.task.spec.position_groups):
         return "it needs position groups, the reference models and a metric pack"
     contexts = 8 if subject.slow else 32

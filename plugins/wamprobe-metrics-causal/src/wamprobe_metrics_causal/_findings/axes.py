@@ -10,10 +10,11 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Finding, Setup, StateGroup, Trial
+from wamprobe.plugin import Quantity
 
 from .._accuracy import paths
 from .._spaces import STATES, WHOLE, positions
-from .support import Measured, Quantity, listed, ratio
+from .support import Measured, listed, ratio
 
 _WIDEST = 16
 """A wider group without declared axes is only tested for reversal."""

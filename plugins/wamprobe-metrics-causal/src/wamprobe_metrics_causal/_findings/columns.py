@@ -7,11 +7,11 @@ model whose effects point the wrong way is asked again, with one change to its a
 import attrs
 import numpy as np
 
-from wamprobe import Array, Finding, TaskSpec, Trial
+from wamprobe import Array, Chunk, Finding, TaskSpec, Trial
 
 from .._accuracy import paths
-from .._probes import answers
-from .._spaces import STATES, WHOLE, columns
+from .._probes import PROBES
+from .._spaces import STATES, WHOLE
 from . import axes
 from .support import Measured, ratio
 
@@ -43,9 +43,9 @@ def _changes(task: TaskSpec) -> dict[str, Array]:
 
 def _is_worth_asking(trial: Trial) -> bool:
     setup = trial.setup
-    if not answers(trial) or trial.sample or trial.chunk.indices[0] >= _CONTEXTS:
+    if not any(map(trial.has, PROBES)) or trial.sample or trial.chunk.indices[0] >= _CONTEXTS:
         return False
-    if setup.direct and setup.lacks(["simulator"]):  # It could only look up the candidates.
+    if setup.sees_truth and setup.lacks(["simulator"]):  # It could only look up the candidates.
         return False
     effects = STATES.effects(trial)[WHOLE]
     pp, py, yy = (
@@ -61,13 +61,13 @@ def measure(trial: Trial) -> dict[str, Array]:
     products = np.full((len(trial.chunk), 1 + len(changes), 3), np.nan)
     if changes and _is_worth_asking(trial):
         rows = np.flatnonzero(trial.chunk.indices < _CONTEXTS)
-        few = trial.chunk.shared("causal.first contexts", lambda: trial.chunk.select(rows))
+        few = trial.chunk.shared(Chunk.select, rows)
         query, part = few.query(nfe=trial.query.nfe), paths(trial)[WHOLE]
         predictions = [part.predicted[rows]]
         for change in changes.values():
             states = trial.model.ask(attrs.evolve(query, actions=query.actions @ change)).states
             assert states is not None
-            predictions.append(states.take(columns(part.groups), axis=-1))
+            predictions.append(states.take(trial.task.columns(part.groups), axis=-1))
         y = axes.centred(part.true[rows])
         for index, p in enumerate(map(axes.centred, predictions)):
             products[rows, index] = np.stack([p * p, p * y, y * y], axis=-1).sum(axis=(1, 2, 3))

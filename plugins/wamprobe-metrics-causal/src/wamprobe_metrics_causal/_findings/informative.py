@@ -3,11 +3,12 @@
 import numpy as np
 
 from wamprobe import Array, Finding, Trial
+from wamprobe.plugin import FEWEST, Quantity
 
 from .._effects import Effects, masked_mean
 from .._ranking import true_ranking
-from .._spaces import FRAMES, LATENT_ROUNDING, LATENTS, WHOLE, Space, columns, judged, resolution
-from .support import FEWEST, Measured, Quantity, too_few
+from .._spaces import FRAMES, LATENT_ROUNDING, LATENTS, WHOLE, Space, judged, resolution
+from .support import Measured, too_few
 
 _HARDLY = 0.2, 0.5
 """The share of contexts whose branches differ, and the most that its interval may reach."""
@@ -70,10 +71,12 @@ def judge_futures(space: Space, measured: Measured) -> list[Finding]:
 def _truly_different(trial: Trial) -> Array | None:
     """[C,P]: the pairs that an encoder should tell apart, if anything but latents says so."""
     if trial.setup.encodes and trial.setup.views:
+        if FRAMES in judged(trial):
+            return FRAMES.effects(trial)[WHOLE].counted
         frames = FRAMES.true_finals(trial)
-        return (judged(trial).get(FRAMES) or FRAMES.compare(trial, frames, frames))[WHOLE].counted
+        return FRAMES.compare(trial, frames, frames)[WHOLE].counted
     if groups := trial.task.position_groups:
-        finals = trial.true_states[:, :, -1].take(columns(groups), axis=-1)
+        finals = trial.true_states[:, :, -1].take(trial.task.columns(groups), axis=-1)
         return Effects.between(finals, finals, resolution(trial.chunk, groups)).counted
     return None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe import Array, Finding, Setup, Trial
 
-from .._probes import answers, derangement, masked_actions, mean_moves, reorder
+from .._probes import MASKED, OTHER_GOAL, derangement, masked_actions, mean_moves, reorder
 from .._spaces import WHOLE, Space
 from .support import Measured, ratio
 
@@ -27,8 +27,8 @@ def measure(trial: Trial, space: Space | None) -> dict[str, Array]:
     if space is not None:
         effects = space.effects(trial)[WHOLE]
         suspect = _SUSPECT * effects.true_separation.sum()
-        for change, control in (("masked", _when_masked), ("goal", _by_goal)):
-            if change in answers(trial):
+        for probe, control in ((MASKED, _when_masked), (OTHER_GOAL, _by_goal)):
+            if trial.has(probe):
                 leaks, changed = control(trial, space, suspect)
                 for leak, leaked in leaks.items():
                     sizes = np.stack([leaked, changed, effects.true_separation**2], axis=1)
@@ -38,7 +38,7 @@ def measure(trial: Trial, space: Space | None) -> dict[str, Array]:
 
 def _when_masked(trial: Trial, space: Space, suspect: float) -> tuple[Measured, Array]:
     """Of the spread under masked actions, what moves with the names, and what stays in its row."""
-    masked = space.finals(trial, answers(trial)["masked"])
+    masked = space.finals(trial, MASKED(trial))
     spread = space.compare(trial, masked, masked)[WHOLE]
     leaks = dict.fromkeys(("name", "position"), np.zeros(len(trial.chunk)))
     if spread.predicted_separation.sum() > suspect:
@@ -55,7 +55,7 @@ def _when_masked(trial: Trial, space: Space, suspect: float) -> tuple[Measured, 
 def _by_goal(trial: Trial, space: Space, suspect: float) -> tuple[Measured, Array]:
     """Of the move under another goal, the leak is what exceeds that of simply asking again."""
     first = space.finals(trial, trial.predicted)
-    move = mean_moves(first, space.finals(trial, answers(trial)["goal"]))[WHOLE]
+    move = mean_moves(first, space.finals(trial, OTHER_GOAL(trial)))[WHOLE]
     again = move
     if move.sum() > suspect:
         again = mean_moves(first, space.finals(trial, trial.ask()))[WHOLE]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from wamprobe import Array, Case, Estimate, Finding, Trial
+from wamprobe.plugin import Quantity
 
 from .._dependence import ads_effect
 from .._spaces import FRAMES, STATES, WHOLE, Space, judged
-from .support import Quantity, too_few, under
+from .support import too_few, under
 
 _NO_SPREAD = 0.02, 0.05
 """The predicted spread over the true one, and the most that its interval may reach."""
@@ -93,7 +94,7 @@ def _ignores(case: Case, text: str, evidence: dict[str, Quantity]) -> Finding:
         if case.setup.capabilities.action_conditioned
         else "It declares that it is not action-conditioned, so it cannot compare candidates."
     )
-    if not case.setup.callable:
+    if not case.setup.answers_again:
         advice += " In files, check too that contexts and branches are in the suite's order."
     return Finding("ignores-actions", text, _as_in_profile(case, evidence), check_next=advice)
 

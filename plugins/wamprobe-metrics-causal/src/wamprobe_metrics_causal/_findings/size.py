@@ -6,13 +6,14 @@ A low gain from effects of full length is no weakness, but `wrong-futures`.
 import attrs
 import numpy as np
 
-from wamprobe import Array, Estimate, Finding, Setup, Trial, format_number
+from wamprobe import Array, Estimate, Finding, Setup, Trial
+from wamprobe.plugin import Quantity, format_number
 
 from .._accuracy import Paths, paths
 from .._effects import dot, length
 from .._spaces import STATES, WHOLE, positions, resolution
 from .axes import centred
-from .support import NOISE, Measured, Quantity, listed, ratio, too_few
+from .support import NOISE, Measured, listed, ratio, too_few
 
 _WEAK = 0.8, 0.9
 """The gain, and the most that its interval may reach."""

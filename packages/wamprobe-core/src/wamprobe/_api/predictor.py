@@ -1,0 +1,68 @@
+"""A model as metrics see it: asked about whole chunks, with its answers already checked."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import attrs
+
+from .._base.arrays import Array, floats_or_none, read_only_or_none
+from .._base.devices import Cost
+from .adapter import ModelCapabilities
+from .chunk import Query
+from .setup import Setup
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Outputs:
+    """A validated answer. S is the horizon over the model's stride."""
+
+    states: Array | None = attrs.field(default=None, converter=floats_or_none)
+    """[C,K,S,D] in the task's layout; NaN in groups that the model does not predict."""
+    frames: dict[str, Array] = attrs.field(factory=dict)
+    """[C,K,S,H,W,3] per camera, uint8."""
+    latents: Array | None = attrs.field(default=None, converter=read_only_or_none)
+    """[C,K,S,...]"""
+    scores: Array | None = attrs.field(default=None, converter=floats_or_none)
+    """[C,K]"""
+    actions: Array | None = attrs.field(default=None, converter=floats_or_none)
+    """[C,K,T',A]. K is 1 for a model that gives actions alone, as it sees no difference."""
+
+    def arrays(self) -> dict[str, Array]:
+        """What is there, by name, with one `frames.<camera>` per camera."""
+        fields = attrs.asdict(self, recurse=False)
+        fields.update({f"frames.{camera}": clip for camera, clip in fields.pop("frames").items()})
+        return {name: array for name, array in fields.items() if array is not None}
+
+
+class Predictor(Protocol):
+    """One model, set up for one task. `setup` says which of these methods apply to it."""
+
+    @property
+    def id(self) -> str:
+        """The model's name in the record."""
+
+    @property
+    def setup(self) -> Setup:
+        """All that is known of the model and the task before the first prediction."""
+
+    @property
+    def capabilities(self) -> ModelCapabilities:
+        """What the model declares on this task."""
+
+    def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
+        """Answer for every branch. `one_batch` asks for all at once, up to `max_batch`."""
+
+    def scores(self, query: Query, outputs: Outputs) -> Array:
+        """[C,K]: the model's own scores, else the task's scorer on its predicted states."""
+
+    def encode(self, query: Query, frames: Mapping[str, Array]) -> Array:
+        """Latents [C,K,S,...] of `frames[C,K,S,H,W,3]` per camera, where `setup.encodes`."""
+
+    def time(self, query: Query, rows: range) -> Cost:
+        """The cost of one call on these rows, where the model has a `setup.placement`.
+
+        Building the batch is not counted.
+        """
+
+    def provenance(self) -> Mapping[str, Any]:
+        """What the model says of itself. It has not been scrubbed."""

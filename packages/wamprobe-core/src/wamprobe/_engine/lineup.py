@@ -1,0 +1,114 @@
+"""Loads a run's models, and gives each its metrics and the marks to show beside it."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import attrs
+
+from .._api.adapter import ModelCapabilities
+from .._api.predictor import Predictor
+from .._api.setup import Setup
+from .._api.spec import TaskSpec
+from .._base.errors import UsageError
+from .._models.loaded import LoadedModel, everything, load_model
+from .evaluation import Evaluation
+from .plan import Row, plan_row
+
+Mark = tuple[str, ModelCapabilities]
+"""A mark's name, and the layout that it is computed in."""
+
+
+@attrs.frozen(eq=False)
+class Entrant:
+    """A row of the plan, with the model that answers for it in this process."""
+
+    row: Row
+    loaded: LoadedModel
+    predictor: Predictor
+
+
+def line_up(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[Entrant]:
+    """The user's models, the command's baselines and then the marks. `cleanup` closes them."""
+
+    def load(source: Any) -> LoadedModel:
+        loaded = load_model(source, evaluation.registry)
+        cleanup.callback(loaded.close)
+        return loaded
+
+    instruments = evaluation.instruments
+    models = [load(source) for source in (*evaluation.models, *evaluation.baselines)]
+    shared = sum(model.runs_here for model in models) > 1
+    judges_frames = any("frames" in m.card.requires for m in instruments.metrics.values())
+    entrants: list[Entrant] = []
+    for index, model in enumerate(models):
+        predictor = model.predictor(task, everything(task, judges_frames), shared=shared)
+        _check(predictor, entrants, evaluation.nfe)
+        is_baseline = index >= len(evaluation.models)
+        row = plan_row(str(index), predictor.setup, instruments, is_baseline)
+        entrants.append(Entrant(row, model, predictor))
+
+    # A mark that the user named as a model already is not computed twice.
+    named = {
+        (entrant.loaded.source, _layout(entrant.row.setup)): entrant.row.key
+        for entrant in entrants
+        if isinstance(entrant.loaded.source, str)
+    }
+    marks: dict[Mark, Entrant] = {}
+    for (name, layout), wanted in _marks_wanted(evaluation, entrants).items():
+        if (name, layout) not in named:
+            try:
+                model = load(name)
+                predictor = model.predictor(task, layout)
+            except UsageError:  # It cannot be computed on this task.
+                continue
+            setup = predictor.setup
+            if metrics := [n for n in wanted if not instruments.metrics[n].skip_reason(setup)]:
+                row = Row(str(len(entrants) + len(marks)), setup, "mark", metrics)
+                marks[name, layout] = Entrant(row, model, predictor)
+    keys = named | {mark: entrant.row.key for mark, entrant in marks.items()}
+    return [*(_with_marks(evaluation, entrant, keys) for entrant in entrants), *marks.values()]
+
+
+def _check(predictor: Predictor, others: list[Entrant], nfe: int | None) -> None:
+    if any(other.predictor.id == predictor.id for other in others):
+        raise UsageError(f"two models have the id {predictor.id!r}; rename one with id=NAME")
+    supported = predictor.capabilities.nfe
+    if nfe is not None and supported and nfe not in supported:
+        raise UsageError(f"model {predictor.id!r} supports the NFE {list(supported)}, not {nfe}")
+
+
+def _marked_metrics(evaluation: Evaluation, row: Row) -> list[str]:
+    metrics = evaluation.instruments.metrics
+    return [name for name in row.metrics if evaluation.marks and not metrics[name].is_probe]
+
+
+def _marks_of(evaluation: Evaluation, row: Row) -> list[Mark]:
+    names = evaluation.registry.references(marks_only=True)
+    return [(name, _layout(row.setup)) for name in names if _marked_metrics(evaluation, row)]
+
+
+def _marks_wanted(evaluation: Evaluation, entrants: list[Entrant]) -> dict[Mark, dict[str, None]]:
+    """The metrics that some model wants of each mark, in order."""
+    wanted: dict[Mark, dict[str, None]] = {}
+    for entrant in entrants:
+        metrics = dict.fromkeys(_marked_metrics(evaluation, entrant.row))
+        for mark in _marks_of(evaluation, entrant.row):
+            wanted[mark] = wanted.get(mark, {}) | metrics
+    return wanted
+
+
+def _with_marks(evaluation: Evaluation, entrant: Entrant, keys: dict[Mark, str]) -> Entrant:
+    marks = {mark[0]: keys[mark] for mark in _marks_of(evaluation, entrant.row) if mark in keys}
+    return attrs.evolve(entrant, row=attrs.evolve(entrant.row, marks=marks))
+
+
+def _layout(setup: Setup) -> ModelCapabilities:
+    """What a mark must share with a model for their numbers to compare."""
+    model = setup.capabilities
+    layout = attrs.evolve(everything(setup.task, frames=False), stride=model.stride)
+    if model.states and model.state_groups:
+        layout = attrs.evolve(layout, state_groups=[group.name for group in setup.groups])
+    if model.frames:
+        cameras = [view.camera for view in setup.views]
+        layout = attrs.evolve(layout, frames=True, cameras=cameras, frame_size=model.frame_size)
+    return layout

@@ -1,0 +1,45 @@
+"""How a run is carried out. None of this changes its results."""
+
+from collections.abc import MutableMapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+
+from .._base.options import parse_spec
+from .._plugins.registry import Registry
+from .executors import Executor
+
+
+@attrs.frozen(kw_only=True)
+class RunOptions:
+    """The options that every command and function that makes a run has in common."""
+
+    output: Path | None = attrs.field(default=None, converter=attrs.converters.optional(Path))
+    """The run folder."""
+    overwrite: bool = False
+    """Whether to replace the run that is in the folder."""
+    workers: int | None = None
+    """The number of processes, each with its own models and task."""
+    executor: str = "local"
+    """Where the work runs, as `NAME[,key=value...]`."""
+    progress: bool = False
+    """Whether to show a progress bar."""
+    under: Path | None = None
+    """Without `output`, the folder in which a new run folder is made. Else nothing is written."""
+    command: Sequence[str] = ("wamprobe.evaluate",)
+    """How the run was started, for its provenance."""
+
+    @classmethod
+    def take(cls, keywords: MutableMapping[str, Any], command: str) -> Self:
+        """Remove the options from the `keywords` of the Python function named `command`."""
+        given = {name: keywords.pop(name) for name in attrs.fields_dict(cls) if name in keywords}
+        return cls(**{"command": (command,), **given})
+
+    def load_executor(self, registry: Registry) -> Executor:
+        """The executor, with `workers` as its option of that name."""
+        name, options = parse_spec(self.executor)
+        if self.workers is not None:
+            options["workers"] = str(self.workers)
+        executor: Executor = registry.create("executors", name, options)
+        return executor

@@ -1,0 +1,105 @@
+"""The values per context, and `results.jsonl`, which holds one line per model and context."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._base.arrays import Array
+
+_BLOCK = 4096
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """One model's per-context data by metric key. A probe's covers the first contexts only."""
+
+    values: dict[str, Array]
+    """[C], NaN where undefined."""
+    weights: dict[str, Array] = attrs.field(factory=dict)
+    """[C], for ratios of sums."""
+    details: dict[str, list[Any]] = attrs.field(factory=dict)
+    """JSON data per context."""
+
+
+def result_blocks(
+    tables: Mapping[str, Table], context_ids: Sequence[str], episodes: Sequence[str] | None
+) -> Iterator[bytes]:
+    """The file in pieces: model by model, contexts in order."""
+    count = len(context_ids)
+    labels = {"context_id": context_ids, **({"episode": episodes} if episodes else {})}
+    for model, table in tables.items():
+        groups: dict[str, Mapping[str, Any]] = {
+            "metrics": table.values,
+            "weights": table.weights,
+            "details": table.details,
+        }
+        ends = {len(column) for group in groups.values() for column in group.values()}
+        edges = sorted({*range(0, count, _BLOCK), count, *ends})
+        for start, stop in itertools.pairwise(edges):
+            yield _lines(model, labels, groups, slice(start, stop))
+
+
+def _lines(
+    model: str,
+    labels: Mapping[str, Sequence[str]],
+    groups: Mapping[str, Mapping[str, Any]],
+    rows: slice,
+) -> bytes:
+    # Encoding whole columns into a template is several times faster than a dict per line.
+    def literal(text: str) -> str:
+        return json.dumps(text).replace("%", "%%")
+
+    template = f'{{"model": {literal(model)}' + "".join(f', "{key}": %s' for key in labels)
+    cells = [[json.dumps(label) for label in column[rows]] for column in labels.values()]
+    for group, columns in groups.items():
+        present = {key: column[rows] for key, column in columns.items() if len(column) > rows.start}
+        if present or group == "metrics":
+            template += f', "{group}": {{{", ".join(f"{literal(key)}: %s" for key in present)}}}'
+        for column in present.values():
+            if isinstance(column, np.ndarray):
+                cells.append(json.dumps(column.tolist())[1:-1].replace("NaN", "null").split(", "))
+            else:
+                cells.append([json.dumps(item, allow_nan=False) for item in column])
+    template += "}\n"
+    return "".join([template % row for row in zip(*cells, strict=True)]).encode()
+
+
+def read_results(
+    path: Path, models: Sequence[str], contexts: int, sha256: str
+) -> tuple[dict[str, Table], list[str], list[str] | None]:
+    """The tables, the context ids and the episodes. An altered file raises a `ValueError`."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for line in file:
+            digest.update(line.rstrip(b"\r\n") + b"\n")  # Git may have changed the line ends.
+        if digest.hexdigest() != sha256:
+            raise ValueError(f"{path.name} is not the file that its summary was written for")
+        file.seek(0)
+        tables = {}
+        context_ids: list[str] = []
+        episodes: list[str] = []
+        for model in models:
+            groups: dict[str, dict[str, list[Any]]] = {"metrics": {}, "weights": {}, "details": {}}
+            context_ids, episodes = [], []
+            for _ in range(contexts):
+                row = json.loads(file.readline())
+                if row["model"] != model:
+                    raise ValueError(f"{path.name} lacks contexts of {model!r}")
+                context_ids.append(row["context_id"])
+                if "episode" in row:
+                    episodes.append(row["episode"])
+                for group, columns in groups.items():
+                    for key, value in row.get(group, {}).items():
+                        columns.setdefault(key, []).append(value)
+            values, weights = (
+                {key: np.array(column, dtype=np.float64) for key, column in groups[group].items()}
+                for group in ("metrics", "weights")
+            )
+            tables[model] = Table(values, weights, groups["details"])
+    return tables, context_ids, episodes or None

@@ -1,0 +1,108 @@
+"""Helpers for the authors of plugins, beside the types that `wamprobe` exports."""
+
+from ._api.chunk import Keeper, Query
+from ._api.metric import Curve, Features, Result, metric_name
+from ._api.predictor import Outputs, Predictor
+from ._api.trial import PREDICTION, Need
+from ._base.arrays import to_numpy
+from ._base.devices import Cost, Placement, gpu_name, is_out_of_gpu_memory, release_gpu_memory
+from ._base.errors import CheckError, blame
+from ._base.limits import LIMITS, check_limit
+from ._base.options import call_with_options, parse_spec, suggest
+from ._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
+from ._base.progress import progress_bar
+from ._base.redaction import scrub
+from ._base.seeds import derive_seeds, normal
+from ._base.storage import digest, locked, replacing, sha256_of, slug, writing_to
+from ._compare.comparison import Comparison
+from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
+from ._engine.executors import Local, Pool, Work, pickled
+from ._engine.folder import RunFolder
+from ._engine.options import RunOptions
+from ._engine.plan import count_contexts, largest_chunk
+from ._engine.provenance import describe_model
+from ._engine.run import run_evaluation
+from ._engine.session import Session
+from ._models.batched import timed_prediction
+from ._models.loaded import LoadedModel, load_model
+from ._plugins.hookspecs import Hint
+from ._record.results import Table
+from ._record.summary import MetricEntry, ModelSummary, Summary
+from ._record.terminal import format_heading, group_by_reason, no_findings
+from ._record.text import format_estimate, format_number, format_table, printable
+from ._stats.evidence import FEWEST, Quantity
+from ._stats.intervals import estimate
+from ._stats.ties import tie_levels
+from ._tasks.restore_check import check_restore
+
+__all__ = [
+    "DEFAULT_CONTEXTS",
+    "FEWEST",
+    "LIMITS",
+    "PIXEL_OVERSHOOT",
+    "PREDICTION",
+    "CheckError",
+    "Comparison",
+    "Cost",
+    "Curve",
+    "Evaluation",
+    "Features",
+    "Hint",
+    "Keeper",
+    "LoadedModel",
+    "Local",
+    "MetricEntry",
+    "ModelSummary",
+    "Need",
+    "Outputs",
+    "Placement",
+    "Pool",
+    "Predictor",
+    "Quantity",
+    "Query",
+    "Result",
+    "RunFolder",
+    "RunOptions",
+    "Session",
+    "Summary",
+    "Table",
+    "Work",
+    "blame",
+    "call_with_options",
+    "check_limit",
+    "check_restore",
+    "count_contexts",
+    "derive_seeds",
+    "describe_model",
+    "digest",
+    "estimate",
+    "format_estimate",
+    "format_heading",
+    "format_number",
+    "format_table",
+    "frames_to_bytes",
+    "gpu_name",
+    "group_by_reason",
+    "is_out_of_gpu_memory",
+    "largest_chunk",
+    "load_model",
+    "locked",
+    "metric_name",
+    "no_findings",
+    "normal",
+    "parse_spec",
+    "pickled",
+    "printable",
+    "progress_bar",
+    "release_gpu_memory",
+    "replacing",
+    "run_evaluation",
+    "scrub",
+    "sha256_of",
+    "slug",
+    "suggest",
+    "tie_levels",
+    "timed_prediction",
+    "to_numpy",
+    "writing_to",
+]
