@@ -156,7 +156,7 @@ def test_on_stored_truth_each_gives_what_it_can():
     noise = ask("noisy", Stored())[1].states - oracle.states
     assert not np.isclose(noise[:, 0], noise[:, 1]).any()
     assert load("copy-last", Stored()).capabilities.outputs == ("scores",)
-    assert not load("oracle", Stored()).setup.callable
+    assert not load("oracle", Stored()).setup.answers_again
     with pytest.raises(wamprobe.UsageError, match="'wrong-direction' cannot be computed"):
         load("wrong-direction", Stored())
 

@@ -172,3 +172,17 @@ def test_frames_and_latents_score_as_the_same_numbers_would_as_states():
     for name in names:
         np.testing.assert_allclose(values[f"pixel_{name}"], values[name], atol=1e-12)
         np.testing.assert_allclose(values[f"latent_{name}"], values[name], atol=1e-12)
+
+
+def test_a_group_of_points_counts_as_their_root_mean_square():
+    groups = [
+        StateGroup("agent", (0, 1), "px", axes=("x", "y")),
+        StateGroup("block", range(2, 8), "px", axes=("x", "y")),
+    ]
+    true = np.zeros((1, 2, 1, 8))
+    true[:, 1, :, 2::2] = 20
+    predicted = true + np.array([0, 0, 6, 8, 6, 8, 6, 8])
+    run = evaluate_arrays({"states": true}, {"states": predicted}, groups, metrics="state")
+    for key in ("state_fde", "state_fde/block", "state_ade/block"):
+        assert run.metric(key).value == pytest.approx(10)
+    assert run.typed.diagnostics["branch_separation/block"].value == pytest.approx(20)

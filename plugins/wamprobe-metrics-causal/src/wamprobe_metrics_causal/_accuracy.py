@@ -10,7 +10,7 @@ from wamprobe import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
 from wamprobe.plugin import Curve, Result
 
 from ._effects import divide, dot, length, masked_mean
-from ._spaces import STATES, WHOLE, lacks_positions, positions, resolution
+from ._spaces import STATES, WHOLE, coordinates, lacks_positions, positions, resolution
 
 STILL = 0.01
 """The no-op counts as still if it moves at most this share of the true separation."""
@@ -33,7 +33,7 @@ class Paths:
 
     def start(self, trial: Trial) -> Array:
         """[C,D]"""
-        return trial.chunk.contexts.state.take(trial.task.columns(self.groups), axis=-1)
+        return coordinates(trial.chunk.contexts.state, self.groups)
 
 
 def paths(trial: Trial) -> dict[str, Paths]:
@@ -51,8 +51,8 @@ def _split(trial: Trial) -> dict[str, Paths]:
         suffix: Paths(
             suffix,
             groups,
-            states.take(trial.task.columns(groups), axis=-1),
-            trial.true_states.take(trial.task.columns(groups), axis=-1),
+            coordinates(states, groups),
+            coordinates(trial.true_states, groups),
         )
         for suffix, groups in parts.items()
     }
@@ -133,22 +133,21 @@ _ERROR_ORDER = (
     *("oracle = 0", "appearance-corrupted = 0", "oracle > noisy", "oracle > action-agnostic"),
     *("oracle > copy-last", "copy-last > wrong-direction"),
 )
-_POINTS_ADD_UP = (
-    "The distance is over all coordinates together, so three keypoints that are each 10 off give "
-    "17.3."
-)
+_POINTS = "A group of several points counts as their root mean square."
 _ADE = MetricCard(
     name="state_ade",
+    version=STATES.version,
     family="States",
     question="accurate",
     definition="Average displacement error. It is the Euclidean distance between predicted and "
-    "true positions, averaged over steps and branches; the record keeps it per step too.",
+    "true positions, averaged over steps and branches; the record keeps it per step too. "
+    f"{_POINTS}",
     requires=("states",),
     unit="position",
     range=(0, None),
     direction="lower",
     misleads="It needs the task's own columns and units, and a group that moves far hides one "
-    f"that moves little. {_POINTS_ADD_UP}",
+    "that moves little.",
     reference_order=_ERROR_ORDER,
     interval="unbounded",
 )
@@ -156,13 +155,13 @@ _FDE = attrs.evolve(
     _ADE,
     name="state_fde",
     definition="Final displacement error. It is the Euclidean distance between predicted and "
-    "true positions at the last step, averaged over branches.",
-    misleads="It hides errors on the way, and a group that moves far hides one that moves little. "
-    f"{_POINTS_ADD_UP}",
+    f"true positions at the last step, averaged over branches. {_POINTS}",
+    misleads="It hides errors on the way, and a group that moves far hides one that moves little.",
     headline=True,
 )
 _DIRECTION = MetricCard(
     name="counterfactual_direction",
+    version=STATES.version,
     family="States",
     question="accurate",
     definition="Whether each branch moves the right way from the start. It is the mean cosine "
@@ -181,6 +180,7 @@ _DIRECTION = MetricCard(
 )
 _STABILITY = MetricCard(
     name="noop_stability",
+    version=STATES.version,
     family="States",
     question="accurate",
     definition="Whether the prediction stays put under the no-op. It is 1 minus the predicted "

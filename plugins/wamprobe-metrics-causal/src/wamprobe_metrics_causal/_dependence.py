@@ -40,6 +40,7 @@ def card_in(space: Space, card: MetricCard) -> MetricCard:
         name=space.prefix + card.name,
         definition=card.definition.format(futures=space.noun),
         requires=(space.noun, *card.requires),
+        version=space.version,
         family=space.noun.capitalize(),
         question="follows_action",
         misleads=f"{card.misleads} {space.caveat}".strip(),

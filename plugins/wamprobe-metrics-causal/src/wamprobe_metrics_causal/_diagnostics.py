@@ -6,12 +6,13 @@ from wamprobe import Chunk, MetricCard, TaskDiagnostic, Values
 from wamprobe.plugin import Result
 
 from ._effects import differences, length
+from ._spaces import STATES, coordinates
 
 
 def _separation(chunk: Chunk) -> Result:
     spec, finals = chunk.task.spec, chunk.truth.states[:, :, -1]
     return {
-        group.name: Values(length(differences(finals.take(group.indices, axis=-1))).mean(axis=1))
+        group.name: Values(length(differences(coordinates(finals, [group]))).mean(axis=1))
         for group in (spec.position_groups if spec.branches > 1 else ())
     }
 
@@ -20,7 +21,7 @@ def _noop_drift(chunk: Chunk) -> Result:
     ends = chunk.truth.states[np.arange(len(chunk)), chunk.candidates.noop, -1]
     moves = ends - chunk.contexts.state
     return {
-        group.name: Values(length(moves.take(group.indices, axis=-1)))
+        group.name: Values(length(coordinates(moves, [group])))
         for group in chunk.task.spec.position_groups
     }
 
@@ -29,6 +30,7 @@ DIAGNOSTICS = [
     TaskDiagnostic(
         MetricCard(
             name="branch_separation",
+            version=STATES.version,
             family="The task",
             definition="How far apart the task's branches truly end. It is the mean distance "
             "between a group's final positions, over all pairs of branches.",
@@ -45,6 +47,7 @@ DIAGNOSTICS = [
     TaskDiagnostic(
         MetricCard(
             name="noop_drift",
+            version=STATES.version,
             family="The task",
             definition="How far a group truly moves under the no-op.",
             requires=("states", "initial_state", "noop"),

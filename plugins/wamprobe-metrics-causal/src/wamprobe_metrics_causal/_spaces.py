@@ -25,6 +25,8 @@ class Space(ABC):
 
     noun: str
     prefix: str
+    version = 1
+    """The version of the definition of a distance in this space, and so of its metrics."""
     caveat = ""
     """How any causal metric can mislead in this space."""
 
@@ -80,6 +82,7 @@ class Space(ABC):
 class States(Space):
     noun = "states"
     prefix = ""
+    version = 2
 
     def finals(self, trial: Trial, outputs: Outputs) -> Parts:
         assert outputs.states is not None
@@ -108,7 +111,7 @@ class States(Space):
         return result
 
     def _split(self, trial: Trial, states: Array) -> Parts:
-        return {g.name: states[:, :, -1].take(g.indices, axis=-1) for g in positions(trial.setup)}
+        return {g.name: coordinates(states[:, :, -1], [g]) for g in positions(trial.setup)}
 
 
 class Frames(Space):
@@ -178,6 +181,17 @@ def positions(setup: Setup) -> list[StateGroup]:
 
 def lacks_positions(setup: Setup) -> str | None:
     return None if positions(setup) else "the model predicts no position group"
+
+
+def coordinates(states: Array, groups: Sequence[StateGroup]) -> Array:
+    """The groups' columns [...,P] of `states[...,D]`, scaled for taking Euclidean distances.
+
+    A group of several points then counts as their root mean square.
+    """
+    taken = states.take([index for group in groups for index in group.indices], axis=-1)
+    if all(group.points == 1 for group in groups):
+        return taken
+    return np.asarray(taken / np.sqrt([group.points for group in groups for _ in group.indices]))
 
 
 def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:

@@ -52,7 +52,8 @@ class StateGroup:
 
     Only `position` groups enter distances. `flag` groups (0 or 1) get an accuracy, and `other`
     groups (velocities, raw angles) are model inputs alone. `resolution` is the smallest effect
-    that matters. `axes` names the coordinates of one point; a group may hold several points.
+    that matters. `axes` names the coordinates of one point; a group may hold several points,
+    which count as their root mean square.
     """
 
     name: str
@@ -71,6 +72,11 @@ class StateGroup:
             raise UsageError(f"group {self.name!r}: resolution must be 0 or more")
         if self.axes and len(self.indices) % len(self.axes):
             raise UsageError(f"group {self.name!r}: its columns are no whole number of points")
+
+    @property
+    def points(self) -> int:
+        """How many points it holds."""
+        return len(self.indices) // len(self.axes) if self.axes else 1
 
 
 @attrs.frozen

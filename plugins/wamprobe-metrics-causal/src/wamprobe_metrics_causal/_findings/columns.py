@@ -11,7 +11,7 @@ from wamprobe import Array, Chunk, Finding, TaskSpec, Trial
 
 from .._accuracy import paths
 from .._probes import PROBES
-from .._spaces import STATES, WHOLE
+from .._spaces import STATES, WHOLE, coordinates
 from . import axes
 from .support import Measured, ratio
 
@@ -67,7 +67,7 @@ def measure(trial: Trial) -> dict[str, Array]:
         for change in changes.values():
             states = trial.model.ask(attrs.evolve(query, actions=query.actions @ change)).states
             assert states is not None
-            predictions.append(states.take(trial.task.columns(part.groups), axis=-1))
+            predictions.append(coordinates(states, part.groups))
         y = axes.centred(part.true[rows])
         for index, p in enumerate(map(axes.centred, predictions)):
             products[rows, index] = np.stack([p * p, p * y, y * y], axis=-1).sum(axis=(1, 2, 3))

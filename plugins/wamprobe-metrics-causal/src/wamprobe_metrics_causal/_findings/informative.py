@@ -7,7 +7,16 @@ from wamprobe.plugin import FEWEST, Quantity
 
 from .._effects import Effects, masked_mean
 from .._ranking import true_ranking
-from .._spaces import FRAMES, LATENT_ROUNDING, LATENTS, WHOLE, Space, judged, resolution
+from .._spaces import (
+    FRAMES,
+    LATENT_ROUNDING,
+    LATENTS,
+    WHOLE,
+    Space,
+    coordinates,
+    judged,
+    resolution,
+)
 from .support import Measured, too_few
 
 _HARDLY = 0.2, 0.5
@@ -76,7 +85,7 @@ def _truly_different(trial: Trial) -> Array | None:
         frames = FRAMES.true_finals(trial)
         return FRAMES.compare(trial, frames, frames)[WHOLE].counted
     if groups := trial.task.position_groups:
-        finals = trial.true_states[:, :, -1].take(trial.task.columns(groups), axis=-1)
+        finals = coordinates(trial.true_states[:, :, -1], groups)
         return Effects.between(finals, finals, resolution(trial.chunk, groups)).counted
     return None
 

@@ -11,7 +11,7 @@ from wamprobe import Array, Finding, Setup, Trial
 
 from .._accuracy import Paths, paths
 from .._effects import dot
-from .._spaces import STATES, WHOLE, positions
+from .._spaces import STATES, WHOLE, coordinates, positions
 from .axes import centred
 from .support import NOISE, Measured, prefixed, ratio, under
 
@@ -68,7 +68,7 @@ def _measure_part(trial: Trial, part: Paths) -> dict[str, Array]:
         return np.asarray(moved.swapaxes(1, 2).reshape(contexts, states.shape[2], -1))
 
     predicted = by_step(part.predicted)
-    true = by_step(trial.chunk.truth.states.take(trial.task.columns(part.groups), axis=-1))
+    true = by_step(coordinates(trial.chunk.truth.states, part.groups))
     true = np.pad(true, ((0, 0), (1, 0), (0, 0)))  # Until the first action, the branches agree.
     noise = (NOISE * effects.true_separation * effects.separated) ** 2 * size * (branches - 1)
     first = true[:, stride]
