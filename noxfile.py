@@ -39,6 +39,7 @@ nox.options.parallel = "auto"
 MEMBERS = {
     path.parent.name: path.parent for path in sorted(ROOT.glob("*/wamprobe-*/pyproject.toml"))
 }
+BESIDE_A_MODEL = ("wamprobe-core", "wamprobe-adapter-remote", "wamprobe-adapter-torch")
 WHEELS = ROOT / ".nox" / "built"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Sessions run side by side.
 
@@ -103,6 +104,25 @@ def member(session: nox.Session, name: str) -> None:
     """One distribution's tests, with only core and the siblings that it declares."""
     install(session, *wheels_for(name), *group(MEMBERS[name]))
     session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
+
+
+def python_310() -> str | None:
+    """Python 3.10 on the PATH or in pyenv. A pyenv shim is on the PATH even where it cannot run."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
+    found = sorted(pyenv.glob("versions/3.10.*/bin/python"))
+    return str(found[-1]) if found else shutil.which("python3.10")
+
+
+@nox.session(python=python_310(), requires=["wheels"], allow_parallel=True)
+def oldest(session: nox.Session) -> None:
+    """What is installed beside a model, on Python 3.10."""
+    if not python_310():
+        session.skip("Python 3.10 is not installed")
+    wanted = {wheel for name in BESIDE_A_MODEL for wheel in wheels_for(name)}
+    needs = {need for name in BESIDE_A_MODEL for need in group(MEMBERS[name])}
+    install(session, *wanted, *sorted(needs))
+    for name in BESIDE_A_MODEL:
+        session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
 
 
 @nox.session(default=False)

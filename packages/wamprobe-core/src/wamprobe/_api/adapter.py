@@ -5,10 +5,11 @@ Axes: N rows (one branch of one context each), T steps, and the sizes in `TaskSp
 
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 import numpy as np
+from typing_extensions import Self
 
 from .._base.arrays import Array, read_only, read_only_or_none
 from .._base.devices import Cost

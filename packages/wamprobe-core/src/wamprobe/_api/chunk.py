@@ -4,10 +4,10 @@ import functools
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from typing import Self
 
 import attrs
 import numpy as np
+from typing_extensions import Self
 
 from .._base.arrays import Array, read_only
 from .._base.errors import ModelError, blame

@@ -5,10 +5,11 @@ Axes: C contexts, K branches, T steps, D state, A action, O observation, P propr
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
+from typing_extensions import Self
 
 from .._base.arrays import Array, floats, floats_or_none, read_only, read_only_or_none
 from .._base.seeds import derive_seeds, uniform

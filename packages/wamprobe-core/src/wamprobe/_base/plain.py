@@ -1,9 +1,10 @@
 """Typed records to plain JSON data and back. Arrays pass through as they are."""
 
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import cattrs
+from typing_extensions import Self
 
 from .arrays import Array
 

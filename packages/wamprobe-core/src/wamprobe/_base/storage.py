@@ -68,8 +68,11 @@ def digest(data: Any) -> str:
 
 
 def sha256_of(path: Path) -> str:
+    hashed = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(2**20):
+            hashed.update(block)
+    return hashed.hexdigest()
 
 
 def save_tree(path: Path, tree: Any) -> None:

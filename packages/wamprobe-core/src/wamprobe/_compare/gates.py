@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
-from typing import Literal, Self
+from typing import Literal
 
 import attrs
 import numpy as np
+from typing_extensions import Self
 
 from .._api.card import MetricCard
 from .._base.arrays import Array

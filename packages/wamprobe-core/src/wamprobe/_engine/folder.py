@@ -6,10 +6,10 @@ import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import attrs
 import numpy as np
+from typing_extensions import Self
 
 from .._base.errors import FolderTakenError, UsageError, WAMProbeError, blame
 from .._base.storage import DAMAGED, locked, replacing, sha256_of, writing_to

@@ -6,7 +6,9 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from .._api.chunk import Arrays, Keeper
 from .._base.progress import Notes

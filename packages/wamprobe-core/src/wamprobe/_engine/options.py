@@ -2,9 +2,10 @@
 
 from collections.abc import MutableMapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import attrs
+from typing_extensions import Self
 
 from .._base.options import parse_spec
 from .._plugins.registry import Registry

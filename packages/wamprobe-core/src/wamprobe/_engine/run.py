@@ -100,7 +100,7 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
         provenance = attrs.evolve(
             provenance,
             command=shlex.join(scrub(list(options.command), evaluation.specs)),
-            created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            created=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
         )
         record = build_record(evaluation, plan, results, provenance)
         del results  # The record holds a copy, and the reports need the memory.

@@ -4,10 +4,11 @@ import functools
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
+from typing_extensions import Self
 
 from .._api.card import MetricCard
 from .._api.metric import metric_name
