@@ -3,6 +3,7 @@
 from ._api.chunk import Keeper, Query
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
+from ._api.rotations import find_rotations
 from ._api.trial import PREDICTION, Need
 from ._base.arrays import to_numpy
 from ._base.devices import Cost, Placement, gpu_name, is_out_of_gpu_memory, release_gpu_memory
@@ -76,6 +77,7 @@ __all__ = [
     "describe_model",
     "digest",
     "estimate",
+    "find_rotations",
     "format_estimate",
     "format_heading",
     "format_number",

@@ -35,7 +35,7 @@ class StoredTask(RecordedTask):
         exported = truth.suite.data.get("fingerprint")
         seed = int(truth.suite.data.get("seed", 0))
         same = exported in (None, task.fingerprint(seed))
-        if not same or task.spec.state_groups != self.spec.state_groups:
+        if not same or _layout(task.spec) != _layout(self.spec):
             raise UsageError(f"the task {task.spec.name!r} here is not the one that was exported")
         provides = self.spec.provides
         if "scorer" in task.spec.provides and "returns" in provides:
@@ -94,6 +94,14 @@ class StoredTask(RecordedTask):
         """What the truth lacks has width 0."""
         values = self.truth.numbers(key, rows)
         return np.zeros((len(rows), *axes, 0)) if values is None else values
+
+
+def _layout(spec: TaskSpec) -> list[object]:
+    """What a scorer relies on. A suite may hold as `other` what its task calls a rotation."""
+    return [
+        (group.name, group.indices) if group.is_rotation or group.kind == "other" else group
+        for group in spec.state_groups
+    ]
 
 
 def _spec(truth: Truth) -> TaskSpec:

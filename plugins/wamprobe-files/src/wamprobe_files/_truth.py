@@ -244,5 +244,6 @@ class Truth:
             content = self.digests
         groups = self.suite.state_groups(self.width("states")) if self.width("states") else ()
         layout = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
+        layout += [[g.unit, g.axes] for g in groups if g.is_rotation]
         options = [self.horizon, bool(reading.drop_first), reading.pixel_range, reading.layout]
         return combined(self.suite.data.get("fingerprint") or content, layout, options)

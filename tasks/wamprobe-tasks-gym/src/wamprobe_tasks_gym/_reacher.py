@@ -28,7 +28,9 @@ class Reacher(MujocoTask):
         action_high=(1, 1),
         state_groups=(
             StateGroup("effector", (0, 1), "m", 1e-3, axes=("x", "y")),
-            StateGroup("joint_cos_sin", range(2, 6), kind="other"),
+            StateGroup(
+                "joint_cos_sin", range(2, 6), kind="angle", axes=("cos", "cos", "sin", "sin")
+            ),
             StateGroup("joint_velocity", (6, 7), "rad/s", kind="other"),
         ),
         provides=(*FEATURES, "goal"),

@@ -244,13 +244,15 @@ class Libero(SimulatorTask):
 
 
 def _groups(state: dict[str, Array]) -> tuple[StateGroup, ...]:
-    units = {"orientation": "rad", "fingers": "m", "other_objects": "m"}
+    units = {"fingers": "m", "other_objects": "m"}
     groups, start = [], 0
     for name, values in state.items():
         columns = range(start, start + len(values))
         start = columns.stop
         if name in ("effector", "object"):
             groups.append(StateGroup(name, columns, "m", _RESOLUTION, axes=_XYZ))
+        elif name == "orientation":
+            groups.append(StateGroup(name, columns, "rad", kind="axis-angle", axes=_XYZ))
         elif name == "grasped":
             groups.append(StateGroup(name, columns, kind="flag"))
         elif columns:

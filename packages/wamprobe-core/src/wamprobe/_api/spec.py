@@ -1,7 +1,9 @@
 """What a task declares about itself. All of it is plain data that fits in JSON."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import attrs
 
@@ -24,6 +26,9 @@ FEATURES = {
     "drawing": "cannot draw arbitrary states",
 }
 """What a task may provide, each with the words for its absence."""
+
+Kind = Literal["position", "flag", "other", "angle", "euler", "quaternion", "axis-angle"]
+_ROTATION_COLUMNS = {"angle": 1, "euler": 3, "quaternion": 4, "axis-angle": 3}
 
 
 def _ints(values: Iterable[int]) -> tuple[int, ...]:
@@ -50,26 +55,37 @@ def _sizes(cameras: Mapping[str, Iterable[int]]) -> dict[str, tuple[int, int]]:
 class StateGroup:
     """Columns of the state that belong together.
 
-    Only `position` groups enter distances. `flag` groups (0 or 1) get an accuracy, and `other`
-    groups (velocities, raw angles) are model inputs alone. `resolution` is the smallest effect
-    that matters. `axes` names the coordinates of one point; a group may hold several points,
-    which count as their root mean square.
+    Only `position` groups enter distances. `flag` groups (0 or 1) get an accuracy, rotations get
+    `rotation_error`, and `other` groups, such as velocities, are model inputs alone. `resolution`
+    is the smallest effect that matters. `axes` names the coordinates of one point; a group may
+    hold several points or rotations, which count as their root mean square.
+
+    A rotation's `unit` is "rad" (the default) or "deg", and its `axes` give its components' order:
+
+    - `angle`: each column is an angle. With axes such as ("cos", "sin"), the nth cosine and the
+      nth sine make one.
+    - `euler`: three turns in the order of the columns, as SciPy writes them: "xyz" (the default:
+      roll, pitch and yaw) about the fixed axes, or "XYZ" about the body's own.
+    - `quaternion`: "xyzw" or "wxyz". The angle between two is the same in either order.
+    - `axis-angle`: the axis times the angle, by default as "xyz".
     """
 
     name: str
     indices: tuple[int, ...] = attrs.field(converter=_ints)
     unit: str = ""
     resolution: float | None = None
-    kind: Literal["position", "flag", "other"] = "position"
+    kind: Kind = "position"
     axes: tuple[str, ...] = attrs.field(default=(), converter=_names)
 
     def __attrs_post_init__(self) -> None:
-        if self.kind not in ("position", "flag", "other"):
-            raise UsageError(f"group {self.name!r}: kind must be position, flag or other")
+        if self.kind not in (kinds := get_args(Kind)):
+            raise UsageError(f"group {self.name!r}: kind must be one of {', '.join(kinds)}")
         if not self.indices or min(self.indices) < 0:
             raise UsageError(f"group {self.name!r} needs state columns, counted from 0")
         if self.resolution is not None and not self.resolution >= 0:
             raise UsageError(f"group {self.name!r}: resolution must be 0 or more")
+        if self.is_rotation and (needed := self._rotation_lacks()):
+            raise UsageError(f"group {self.name!r}: the kind {self.kind} needs {needed}")
         if self.axes and len(self.indices) % len(self.axes):
             raise UsageError(f"group {self.name!r}: its columns are no whole number of points")
 
@@ -77,6 +93,32 @@ class StateGroup:
     def points(self) -> int:
         """How many points it holds."""
         return len(self.indices) // len(self.axes) if self.axes else 1
+
+    @property
+    def is_rotation(self) -> bool:
+        return self.kind in _ROTATION_COLUMNS
+
+    @property
+    def turn(self) -> float:
+        """A full turn in a rotation's unit."""
+        return 360.0 if self.unit == "deg" else math.tau
+
+    def _rotation_lacks(self) -> str | None:
+        if len(self.indices) % (width := _ROTATION_COLUMNS[self.kind]):
+            return f"{width} columns for each rotation, not {len(self.indices)}"
+        if self.unit not in ("", "rad", "deg"):
+            return f"the unit rad or deg, not {self.unit!r}"
+        order = "".join(self.axes)
+        match self.kind if self.axes else None:
+            case "angle" if sorted(self.axes) != sorted(["cos", "sin"] * (len(self.axes) // 2)):
+                return "no axes, or a list of cos and sin with as many of each"
+            case "euler" if not re.fullmatch(r"(?!.*(.)\1)([xyz]{3}|[XYZ]{3})", order):
+                return "axes such as xyz: lower case for fixed axes, upper case for the body's own"
+            case "quaternion" if self.axes not in (tuple("xyzw"), tuple("wxyz")):
+                return "the axes xyzw or wxyz"
+            case "axis-angle" if sorted(self.axes) != list("xyz"):
+                return "the axes x, y and z, in any order"
+        return None
 
 
 @attrs.frozen
@@ -152,7 +194,7 @@ class TaskSpec(Plain):
         if len(units := {group.unit for group in self.position_groups}) > 1:
             raise UsageError(
                 f"task {self.name!r}: position groups must share one unit, not {sorted(units)}; "
-                "give the others the kind 'other'"
+                "give the others a rotation's kind, such as 'angle', or the kind 'other'"
             )
 
     @property
@@ -166,6 +208,10 @@ class TaskSpec(Plain):
     @property
     def position_groups(self) -> tuple[StateGroup, ...]:
         return tuple(group for group in self.state_groups if group.kind == "position")
+
+    @property
+    def rotation_groups(self) -> tuple[StateGroup, ...]:
+        return tuple(group for group in self.state_groups if group.is_rotation)
 
     def group(self, name: str) -> StateGroup:
         for group in self.state_groups:
