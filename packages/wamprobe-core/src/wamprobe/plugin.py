@@ -31,6 +31,7 @@ from ._record.results import Table
 from ._record.summary import MetricEntry, ModelSummary, Summary
 from ._record.terminal import format_heading, group_by_reason, no_findings
 from ._record.text import format_estimate, format_number, format_table, printable
+from ._stats.corrections import Correction, simplest, try_correction
 from ._stats.evidence import FEWEST, Quantity
 from ._stats.intervals import estimate
 from ._stats.ties import tie_levels
@@ -44,6 +45,7 @@ __all__ = [
     "PREDICTION",
     "CheckError",
     "Comparison",
+    "Correction",
     "Cost",
     "Curve",
     "Evaluation",
@@ -101,10 +103,12 @@ __all__ = [
     "run_evaluation",
     "scrub",
     "sha256_of",
+    "simplest",
     "slug",
     "suggest",
     "tie_levels",
     "timed_prediction",
     "to_numpy",
+    "try_correction",
     "writing_to",
 ]
