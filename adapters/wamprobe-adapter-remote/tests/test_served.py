@@ -193,3 +193,29 @@ def test_bad_options_are_refused(served, connected, options, message):
     with pytest.raises(wamprobe.UsageError, match=message) as caught:
         connected(f"{served(DotModel())},{options}")
     assert "hunter2" not in str(caught.value)
+
+
+class LatentPlanner:
+    capabilities = ModelCapabilities(
+        "planner", latents=True, rewards=True, encoder_input="observations", history=2, stride=2
+    )
+
+    def encode(self, observations):
+        return 2 * observations
+
+    def predict(self, batch):
+        path = (batch.observation[:, None] + batch.actions.cumsum(axis=1))[:, 1::2]
+        return Prediction(latents=self.encode(path), rewards=path[..., 0])
+
+    def cost(self, latents, batch):
+        return np.linalg.norm(latents[:, -1] / 2 - batch.goal, axis=-1)
+
+
+def test_rewards_a_cost_and_encoded_observations_cross_exactly(served, connected):
+    (local, query), (remote, _) = connected(LatentPlanner()), connected(served(LatentPlanner()))
+    assert remote.capabilities == local.capabilities and remote.setup.costs
+    assert_same(fields(remote.ask(query)), fields(local.ask(query)))
+    truth = query.chunk.truth
+    latents = remote.encode(query, remote.setup.encoder_inputs(truth))
+    assert_same(latents, 2 * truth.states[:, :, 1::2])
+    np.testing.assert_allclose(remote.cost(query, latents), -truth.returns)

@@ -32,6 +32,7 @@ class ServedModel:
             self.provenance = dict(reply["provenance"])
             self.placement = Placement(cuda=bool(reply["cuda"]))
             self.encodes = bool(reply["encodes"])
+            self.costs = bool(reply.get("costs"))
 
     def predict(self, batch: Batch) -> Prediction:
         reply = self._call("predict", batch=attrs.asdict(batch, recurse=False))
@@ -45,6 +46,11 @@ class ServedModel:
         reply = self._call("encode", frames=frames)
         with self._link.reading():
             return reply["latents"]
+
+    def cost(self, latents: Array, batch: Batch) -> Any:
+        reply = self._call("cost", latents=latents, batch=attrs.asdict(batch, recurse=False))
+        with self._link.reading():
+            return reply["costs"]
 
     def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
         reply = self._link.ask({"method": method, **arguments})
@@ -65,6 +71,7 @@ class RemoteModel:
     provenance: dict[str, Any]
     placement = Placement()
     encode: Callable[[Any], Any] | None = None
+    cost: Callable[[Array, Batch], Any] | None = None
 
     def __init__(
         self,
@@ -101,6 +108,7 @@ class RemoteModel:
         else:
             model = ServedModel(link, task)
             self.encode = model.encode if model.encodes else None
+            self.cost = model.cost if model.costs else None
         limits = filter(None, (self._max_batch, model.capabilities.max_batch))
         self.capabilities = attrs.evolve(model.capabilities, max_batch=min(limits, default=None))
         self.provenance, self.placement = model.provenance, model.placement

@@ -58,7 +58,11 @@ class Service:
                 model = self._set_up(client.task)
                 with blame(f"encode() of the served model {model.id!r}"):
                     return {"latents": _numbers(model, "latents", self._adapter.encode(frames))}
-        raise MalformedError("expected the method setup, and after it predict or encode")
+            case {"method": "cost", "latents": latents, "batch": dict(batch)} if client.task:
+                model, given = self._set_up(client.task), _read(_batch, batch)
+                with blame(f"cost() of the served model {model.id!r}"):
+                    return {"costs": _numbers(model, "costs", self._adapter.cost(latents, given))}
+        raise MalformedError("expected the method setup, and after it predict, encode or cost")
 
     def close(self) -> None:
         self._loaded.close()
@@ -82,6 +86,7 @@ class Service:
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),
             "cuda": _has_cuda(model),
             "encodes": model.setup.encodes,
+            "costs": model.setup.costs,
         }
 
     def _predict(self, model: Predictor, batch: Batch) -> dict[str, Any]:

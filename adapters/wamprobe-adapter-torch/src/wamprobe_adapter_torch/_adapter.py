@@ -57,6 +57,7 @@ class TorchAdapter:
             **PREDICTS[predicts],
             "model_id": type(module).__name__,
             "stochastic": noise > 0,
+            "history_stride": 1 if mode == "step" else None,  # Its window moves by one action.
         }
         self.capabilities = ModelCapabilities(**{**declared, **capabilities})
         if len(self.capabilities.cameras) > 1:

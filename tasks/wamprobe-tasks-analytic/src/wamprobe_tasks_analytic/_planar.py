@@ -21,7 +21,6 @@ EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR = (0, 90, 181), (220, 90, 20), (9
 SUCCESS_RADIUS = 0.1
 SUBSTEPS = 4
 """Contact is resolved this often per action, so that nothing passes through anything."""
-_HISTORY = 8
 _FEATURES = (
     *("initial_state", "noop", "goal", "goal_frames"),
     *("scorer", "success", "simulator", "drawing"),
@@ -33,7 +32,8 @@ def point(name: str, columns: slice) -> StateGroup:
 
 
 class PlanarTask(Task):
-    """The state is all there is. Snapshots hold the latest states and actions, [C,7,D+A]."""
+    """The state is all there is. Snapshots [C,1+n,D+A] hold the start with its no-op, and then the
+    state and action of each of the latest n steps."""
 
     reach: ClassVar[float]
     """The camera sees from `-reach` to `reach` on both axes."""
@@ -54,7 +54,6 @@ class PlanarTask(Task):
             cameras={"main": (size, size)},
             options={"size": size},
             provides=_FEATURES,
-            max_history=_HISTORY,
             **spec,
         )
         self._limits = np.array(limits)
@@ -95,15 +94,13 @@ class PlanarTask(Task):
 
     def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
         state = self.start(seeds)
-        trail = np.concatenate([state, self.rest(state)], axis=1)[:, None].repeat(_HISTORY - 1, 1)
-        self.rewind(trail[..., : state.shape[1]], np.arange(_HISTORY - 1, 0, -1)[:, None])
         return Contexts(
             seeds=seeds,
             state=state,
             proprio=self.proprio(state),
             goal=self.draw_goals(state, seeds),
             instructions=(self.instruction,) * len(seeds),
-            snapshots=trail,
+            snapshots=np.hstack([state, self.rest(state)])[:, None],
         )
 
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
@@ -129,7 +126,7 @@ class PlanarTask(Task):
             state=state,
             observation=state,
             proprio=self.proprio(state),
-            snapshots=trail[:, 1 - _HISTORY :],
+            snapshots=np.delete(trail, np.s_[1 : -self.spec.max_history], axis=1),
             step=contexts.step + actions.shape[1],
         )
 
@@ -144,8 +141,12 @@ class PlanarTask(Task):
         return self.draw_goals(contexts.state, derive_seeds(seeds, "other goal"))
 
     def past(self, contexts: Contexts, steps: int) -> tuple[Array, Array]:
-        trail = contexts.snapshots[:, _HISTORY - 1 - steps :]
-        return trail[..., : self.spec.state_size], trail[..., self.spec.state_size :]
+        size, (start, taken) = self.spec.state_size, np.hsplit(contexts.snapshots, [1])
+        missing = max(0, steps - taken.shape[1])
+        before = start.repeat(missing, axis=1)
+        self.rewind(before[..., :size], np.arange(missing, 0, -1)[:, None])
+        trail = np.hstack([before, taken[:, taken.shape[1] + missing - steps :]])
+        return trail[..., :size], trail[..., size:]
 
     def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
         earlier, _ = self.past(contexts, history - 1)

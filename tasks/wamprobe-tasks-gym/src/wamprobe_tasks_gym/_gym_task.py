@@ -147,7 +147,7 @@ class GymTask(SimulatorTask):
             action_high=self._actions.high,
             state_groups=groups,
             cameras=dict.fromkeys(cameras if options["frames"] else (), (side, side)),
-            provides=["simulator", "returns", *filter(optional.get, optional)],
+            provides=["simulator", "returns", "rewards", *filter(optional.get, optional)],
             options=pieces.describe(options),
             versions={**versions("gymnasium", *libraries), "user code": self._digest},
             observed_groups=[] if self._state else [group.name for group in groups],

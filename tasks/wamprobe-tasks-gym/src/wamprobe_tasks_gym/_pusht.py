@@ -101,6 +101,9 @@ class PushT(ReadyMadeTask):
             success=is_solved(pose),
         )
 
+    def resting_action(self, observation: Array) -> Array:
+        return observation[:2]
+
     def save(self) -> Any:
         return self._origin, self._targets
 

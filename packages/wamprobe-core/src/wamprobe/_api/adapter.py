@@ -5,7 +5,7 @@ Axes: N rows (one branch of one context each), T steps, and the sizes in `TaskSp
 
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import attrs
 import numpy as np
@@ -17,7 +17,7 @@ from .._base.errors import UsageError
 from .._base.limits import check_limit
 from .._base.plain import Plain
 
-OUTPUTS = ("states", "frames", "latents", "scores", "actions")
+OUTPUTS = ("states", "frames", "latents", "scores", "rewards", "actions")
 
 
 def _names(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -75,6 +75,11 @@ class ModelCapabilities(Plain):
     nfe: tuple[int, ...] = attrs.field(default=(), converter=_counts)
     """The sampler step counts that it supports; the largest is the default."""
     max_batch: int | None = None
+    rewards: bool = False
+    history_stride: int | None = None
+    """The actions between two frames of its history; by default `stride`."""
+    encoder_input: Literal["frames", "observations"] = "frames"
+    """What `encode` takes."""
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.model_id, str) or not self.model_id.strip():
@@ -83,8 +88,8 @@ class ModelCapabilities(Plain):
         for side in self.frame_size or ():
             check_limit("frame side", side)
         counts = [("stride", self.stride), *(("nfe", count) for count in self.nfe)]
-        if self.max_batch is not None:
-            counts.append(("max_batch", self.max_batch))
+        optional = {"max_batch": self.max_batch, "history_stride": self.history_stride}
+        counts += [(name, count) for name, count in optional.items() if count is not None]
         for name, count in counts:
             if not isinstance(count, numbers.Integral) or count < 1:
                 raise UsageError(
@@ -92,6 +97,21 @@ class ModelCapabilities(Plain):
                 )
         if self.pixel_range and not self.pixel_range[0] < self.pixel_range[1]:
             raise UsageError(f"model {self.model_id!r}: pixel_range must be (black, white)")
+        if self.encoder_input not in ("frames", "observations"):
+            raise UsageError(
+                f"model {self.model_id!r}: encoder_input must be frames or observations"
+            )
+        check_limit("history steps", self.history_steps)
+
+    @property
+    def history_spacing(self) -> int:
+        """The actions between two frames of its history."""
+        return self.history_stride or self.stride
+
+    @property
+    def history_steps(self) -> int:
+        """How many steps its history spans, the present included."""
+        return (self.history - 1) * self.history_spacing + 1
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -124,11 +144,11 @@ class Batch:
     state: Array | None = attrs.field(default=None, converter=read_only_or_none)
     """[N,D], always the whole state; for models that predict or want states."""
     frames: dict[str, Array] = attrs.field(factory=dict, converter=_by_camera)
-    """[N,history,H,W,3] per camera, uint8 RGB, upright, newest last."""
+    """[N,history,H,W,3] per camera, uint8 RGB, upright, one stride apart, newest last."""
     past_observations: Array | None = attrs.field(default=None, converter=read_only_or_none)
-    """[N,history-1,O], oldest first."""
+    """[N,history-1,O], one stride apart, oldest first."""
     past_actions: Array | None = attrs.field(default=None, converter=read_only_or_none)
-    """[N,history-1,A], the action taken at each past observation."""
+    """[N,(history-1)*stride,A]: every action since the oldest observation."""
     goal_frames: dict[str, Array] = attrs.field(factory=dict, converter=_by_camera)
     """[N,H,W,3] per camera."""
 
@@ -165,6 +185,8 @@ class Prediction:
     """[N,T',A]"""
     cost: Cost | None = None
     """For a model that runs elsewhere and measures itself."""
+    rewards: Any = None
+    """[N,T]; with a stride, each is the sum over so many actions."""
 
 
 @runtime_checkable
@@ -173,9 +195,11 @@ class WAMAdapter(Protocol):
 
     Optional members: `setup(task_spec)`, called before the first batch and before
     `capabilities` is read; `encode(frames)`, from uint8 [N,T,H,W,3] (a mapping by camera if
-    there are several) to latents [N,T,...]; `provenance`, a mapping; `preflight()`, a list
-    of what is missing before the model can load; `placement`, a `Placement`, if the model runs in
-    another process; and `close()`. A member that is None counts as absent.
+    there are several) to latents [N,T,...], or from observations [N,T,O] if `encoder_input` says
+    so; `cost(latents, batch)`, its planning cost [N] of any `latents[N,T,...]`, where lower is
+    better; `provenance`, a mapping; `preflight()`, a list of what is missing before the model can
+    load; `placement`, a `Placement`, if the model runs in another process; and `close()`. A member
+    that is None counts as absent.
     """
 
     @property

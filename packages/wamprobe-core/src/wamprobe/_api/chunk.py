@@ -109,10 +109,11 @@ class Chunk(Memo):
                 return _pick(self.truth, same.argmax(axis=2), views)
         return self._rollout(actions, views)
 
-    def history_frames(self, view: View, history: int = 1) -> Array:
-        """The latest frames [C,history,H,W,3], newest last."""
+    def history_frames(self, view: View, history: int = 1, apart: int = 1) -> Array:
+        """The latest frames [C,history,H,W,3], `apart` actions apart, newest last."""
+        spaced = attrs.evolve(view, stride=apart if history > 1 else 1)
         with self._blame():
-            return self.shared(_history_frames, attrs.evolve(view, stride=1), history)
+            return self.shared(_history_frames, spaced, history)
 
     def goal_frames(self, view: View, goal: Array) -> Array:
         """Frames [C,H,W,3] that show `goal[C,G]` reached."""
@@ -187,7 +188,7 @@ class Query:
 
 
 def _history_frames(chunk: Chunk, view: View, history: int) -> Array:
-    return read_only(chunk.task.history_frames(chunk.contexts, view, history))
+    return _of_length(history, read_only(chunk.task.spaced_history(chunk.contexts, view, history)))
 
 
 def _goal_frames(chunk: Chunk, view: View, goal: Array) -> Array:
@@ -195,7 +196,17 @@ def _goal_frames(chunk: Chunk, view: View, goal: Array) -> Array:
 
 
 def _past(chunk: Chunk, steps: int) -> tuple[Array, Array]:
-    return chunk.task.past(chunk.contexts, steps)
+    observations, actions = chunk.task.past(chunk.contexts, steps)
+    return _of_length(steps, observations), _of_length(steps, actions)
+
+
+def _of_length(length: int, history: Array) -> Array:
+    if history.shape[1] != length:
+        raise ValueError(
+            f"it gave a history of {history.shape[1]} in place of {length}; declare how many "
+            "steps it keeps as max_history"
+        )
+    return history
 
 
 def _pick(futures: Futures, branches: Array, views: Sequence[View]) -> Futures:

@@ -26,6 +26,15 @@ class Outputs:
     """[C,K]"""
     actions: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,T',A]. K is 1 for a model that gives actions alone, as it sees no difference."""
+    rewards: Array | None = attrs.field(default=None, converter=floats_or_none)
+    """[C,K,S], each the sum over one stride."""
+
+    def first(self, steps: int) -> "Outputs":
+        """With the outputs that have steps cut to the first so many."""
+        stepped = {"states": self.states, "latents": self.latents, "rewards": self.rewards}
+        cut = {name: array[:, :, :steps] for name, array in stepped.items() if array is not None}
+        frames = {camera: clip[:, :, :steps] for camera, clip in self.frames.items()}
+        return attrs.evolve(self, frames=frames, **cut)
 
     def arrays(self) -> dict[str, Array]:
         """What is there, by name, with one `frames.<camera>` per camera."""
@@ -53,10 +62,14 @@ class Predictor(Protocol):
         """Answer for every branch. `one_batch` asks for all at once, up to `max_batch`."""
 
     def scores(self, query: Query, outputs: Outputs) -> Array:
-        """[C,K]: the model's own scores, else the task's scorer on its predicted states."""
+        """[C,K]: the first that the model has of its own scores, its summed rewards, minus its
+        cost, and the task's scorer on its predicted states."""
 
-    def encode(self, query: Query, frames: Mapping[str, Array]) -> Array:
-        """Latents [C,K,S,...] of `frames[C,K,S,H,W,3]` per camera, where `setup.encodes`."""
+    def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
+        """Latents [C,K,S,...] of `setup.encoder_inputs(futures)`, where `setup.encodes`."""
+
+    def cost(self, query: Query, latents: Array) -> Array:
+        """The model's planning cost [C,K] of any `latents[C,K,S,...]`, where `setup.costs`."""
 
     def time(self, query: Query, rows: range) -> Cost:
         """The cost of one call on these rows, where the model has a `setup.placement`.

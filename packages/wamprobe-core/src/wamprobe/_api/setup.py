@@ -5,14 +5,16 @@ from collections.abc import Iterable
 
 import attrs
 
+from .._base.arrays import Array
 from .._base.devices import Placement
 from .._base.errors import UsageError
-from .adapter import ModelCapabilities
+from .adapter import OUTPUTS, ModelCapabilities
 from .spec import FEATURES, StateGroup, TaskSpec, View
+from .task import Futures
 
 REQUIREMENTS = (
     *("states", "frames", "latents", "actions", "ranking", "action_conditioned", "callable"),
-    "branches",
+    *("branches", "cost"),
     *(feature for feature in FEATURES if feature != "latents"),
 )
 """What a card may require."""
@@ -32,6 +34,26 @@ class Setup:
     """Where the model runs. It is None for reference models and stored predictions."""
     sees_truth: bool = False
     """Whether the model is made from the true futures, as a reference model is."""
+    costs: bool = False
+    """Whether the model predicts latents and has a `cost` of them."""
+
+    @property
+    def encodes_frames(self) -> bool:
+        return self.encodes and self.capabilities.encoder_input == "frames"
+
+    @property
+    def scores_itself(self) -> bool:
+        """Whether the model ranks candidates without the task's scorer."""
+        return self.capabilities.scores or self.capabilities.rewards or self.costs
+
+    def encoder_inputs(self, futures: Futures) -> dict[str, Array]:
+        """What the model encodes: frames [C,K,S,H,W,3] by camera, or observations [C,K,S,O]."""
+        if self.capabilities.encoder_input == "frames":
+            return {view.camera: futures.frames[view] for view in self.views}
+        if futures.observations is None:
+            raise UsageError(f"task {self.task.name!r} gives no observations of its true futures")
+        stride = self.capabilities.stride
+        return {"observations": futures.observations[:, :, stride - 1 :: stride]}
 
     @functools.cached_property
     def groups(self) -> tuple[StateGroup, ...]:
@@ -46,7 +68,7 @@ class Setup:
     def views(self) -> tuple[View, ...]:
         """The cameras that the model sees and, if it gives frames, predicts."""
         model = self.capabilities
-        visual = model.frames or model.wants_goal_frames or (model.latents and self.encodes)
+        visual = model.frames or model.wants_goal_frames or (model.latents and self.encodes_frames)
         cameras = model.cameras or (tuple(self.task.cameras)[:1] if visual else ())
         return tuple(
             View(camera, model.frame_size or self.task.cameras[camera], model.stride)
@@ -69,8 +91,8 @@ class Setup:
             problem = "cannot draw the goal frames that the model wants"
         elif task.horizon % model.stride:
             problem = f"has a horizon of {task.horizon}, no multiple of the stride {model.stride}"
-        elif model.history > task.max_history:
-            problem = f"keeps a history of {task.max_history}, and the model wants {model.history}"
+        elif (steps := model.history_steps) > task.max_history:
+            problem = f"keeps a history of {task.max_history}, and the model's spans {steps} steps"
         if problem:
             raise UsageError(f"model {model.model_id!r} does not fit: task {task.name!r} {problem}")
         self.groups  # noqa: B018 (raises for an unknown group)
@@ -88,10 +110,12 @@ class Setup:
                 return "the truth holds no frames"
             case "latents" if not self.answers_again and "latents" not in task.provides:
                 return "the truth holds no latents"
-            case "states" | "frames" | "latents" | "actions" if requirement not in model.outputs:
+            case output if output in OUTPUTS and output not in model.outputs:
                 return f"the model declares no {requirement}"
-            case "latents" if "latents" not in task.provides and not (self.encodes and self.views):
-                return "the task has no frames" if self.encodes else "the model has no encode()"
+            case "latents" if "latents" not in task.provides:
+                return self._lacks_encoding()
+            case "cost" if not self.costs:
+                return "the model has no cost() of latents"
             case "ranking":
                 return self._lacks("returns") or self._lacks_scores()
             case "action_conditioned" if not model.action_conditioned:
@@ -106,8 +130,15 @@ class Setup:
                 return f"the task {FEATURES[feature]}"
         return None
 
+    def _lacks_encoding(self) -> str | None:
+        if not self.encodes:
+            return "the model has no encode()"
+        if self.encodes_frames:
+            return None if self.views else "the task has no frames"
+        return None if self.task.observation_size else "the task has no observations"
+
     def _lacks_scores(self) -> str | None:
-        if self.capabilities.scores:
+        if self.scores_itself:
             return None
         if not self.capabilities.states:
             return "the model declares neither scores nor states"

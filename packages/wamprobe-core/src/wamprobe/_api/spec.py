@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import attrs
 
 from .._base.errors import UsageError
-from .._base.limits import check_limit
+from .._base.limits import LIMITS, check_limit
 from .._base.plain import Plain
 from .._base.storage import digest, slug
 
@@ -20,6 +20,7 @@ FEATURES = {
     "goal_frames": "cannot draw its goal",
     "scorer": "has no scorer",
     "returns": "gives no true returns",
+    "rewards": "gives no true reward for each step",
     "success": "has no success test",
     "latents": "holds no true latents",
     "simulator": "has no simulator to try further actions in",
@@ -137,6 +138,8 @@ class Control:
     steps: int
     prefix: int
     tolerance: float
+    ends_at_success: bool = False
+    """Whether success at any step counts, and ends the episode."""
 
 
 @attrs.frozen(kw_only=True)
@@ -171,7 +174,10 @@ class TaskSpec(Plain):
     noop: str = ""
     """What the no-op is, in words."""
     control: Control | None = None
-    max_history: int = 8
+    policy_options: dict[str, str] = attrs.field(factory=dict)
+    """Further options under which the task tests policies as its own benchmark does."""
+    max_history: int = LIMITS["history steps"]
+    """How many steps a history may span, the present included."""
     chunk_size: int = 1024
     """Most contexts per chunk; a slow simulator keeps it at a few seconds' work."""
     context_count: int | None = None

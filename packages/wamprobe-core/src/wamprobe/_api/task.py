@@ -101,6 +101,8 @@ class Futures:
     """[C,K,T,...]; only recorded truth has them."""
     observations: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,T,O]"""
+    rewards: Array | None = attrs.field(default=None, converter=floats_or_none)
+    """[C,K,T], with the feature `rewards`."""
 
 
 class Task(ABC):
@@ -150,6 +152,11 @@ class Task(ABC):
     def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
         """The latest frames [C,history,H,W,3], one action apart, newest last."""
         raise NotImplementedError(f"{self.spec.name} has no cameras")
+
+    def spaced_history(self, contexts: Contexts, view: View, history: int) -> Array:
+        """As `history_frames`, but `view.stride` actions apart."""
+        steps = (history - 1) * view.stride + 1
+        return self.history_frames(contexts, attrs.evolve(view, stride=1), steps)[:, :: view.stride]
 
     def past(self, contexts: Contexts, steps: int) -> tuple[Array, Array]:
         """Earlier observations [C,steps,O] and the action [C,steps,A] taken at each."""

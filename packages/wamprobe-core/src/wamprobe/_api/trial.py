@@ -77,7 +77,7 @@ class Trial(Memo):
         """[C,K,S,...]: the model's own encoding of the true frames, or stored true latents."""
         stride = self.model.capabilities.stride
         if self.setup.encodes or self.chunk.truth.latents is None:
-            latents = self.model.encode(self.query, self.true_frames)
+            latents = self.model.encode(self.query, self.setup.encoder_inputs(self.chunk.truth))
         else:
             latents = self.chunk.truth.latents[:, :, stride - 1 :: stride]
         assert self.predicted.latents is not None

@@ -10,6 +10,7 @@ LIMITS = {
     "horizon": 4096,
     "frame side": 4096,
     "history": 64,
+    "history steps": 1024,
     "samples": 1000,
     "workers": 1024,
 }

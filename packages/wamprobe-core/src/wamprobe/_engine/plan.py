@@ -135,7 +135,7 @@ def _task_has(task: TaskSpec, need: str) -> bool:
 
 def _judged_views(row: Row, instruments: Instruments) -> tuple[View, ...]:
     needs = {need for name in row.metrics for need in instruments.metrics[name].card.requires}
-    judged = "frames" in needs or ("latents" in needs and row.setup.encodes)
+    judged = "frames" in needs or ("latents" in needs and row.setup.encodes_frames)
     return row.setup.views if judged else ()
 
 

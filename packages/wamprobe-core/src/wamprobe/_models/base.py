@@ -11,7 +11,7 @@ from .._api.chunk import Arrays, Query
 from .._api.predictor import Outputs
 from .._api.setup import Setup
 from .._base.arrays import Array, read_only
-from .._base.errors import PredictionError, blame
+from .._base.errors import PredictionError, UsageError, blame
 from .validation import Validator
 
 
@@ -30,20 +30,28 @@ class BasePredictor:
             query = attrs.evolve(query, actions=query.actions[:, :1], names=query.names[:, :1])
         return self._outputs(query, self._answer(query, one_batch))
 
-    def encode(self, query: Query, frames: Mapping[str, Array]) -> Array:
-        clips = {camera: clip.reshape(-1, *clip.shape[2:]) for camera, clip in frames.items()}
+    def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
+        clips = {name: clip.reshape(-1, *clip.shape[2:]) for name, clip in inputs.items()}
 
         def call(rows: range) -> Arrays:
-            given = {camera: read_only(clip[list(rows)]) for camera, clip in clips.items()}
+            given = {name: read_only(clip[list(rows)]) for name, clip in clips.items()}
             latents = self._model.encode(given if len(given) > 1 else next(iter(given.values())))
             return {"latents": self._validator(query, rows).latents("encode() latents", latents)}
 
         latents = self._in_calls(query, "encode", call, one_batch=False)["latents"]
         return read_only(latents.reshape(*query.names.shape, *latents.shape[1:]))
 
+    def cost(self, query: Query, latents: Array) -> Array:
+        raise UsageError(f"model {self.id!r} has no cost() of latents")
+
     def scores(self, query: Query, outputs: Outputs) -> Array:
         if outputs.scores is not None:
             return outputs.scores
+        if outputs.rewards is not None:
+            return np.asarray(outputs.rewards.sum(axis=2))
+        if self.setup.costs:
+            assert outputs.latents is not None
+            return -self.cost(query, outputs.latents)
         assert outputs.states is not None
         with blame(f"the scorer of task {self.setup.task.name!r}"):
             scores = query.chunk.task.score(outputs.states, query.goal)

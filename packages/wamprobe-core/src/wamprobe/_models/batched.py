@@ -1,6 +1,7 @@
 """The predictor of a user's adapter, which sees batches of rows and nothing else."""
 
 import functools
+import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from .._api.adapter import OUTPUTS, Batch, ModelCapabilities, Prediction, WAMAda
 from .._api.chunk import Arrays, Query
 from .._api.setup import Setup
 from .._api.spec import TaskSpec
+from .._base.arrays import Array, read_only
 from .._base.devices import (
     Cost,
     Placement,
@@ -44,10 +46,24 @@ class BatchedPredictor(BasePredictor):
             task,
             named(capabilities, model_id),
             encodes=callable(getattr(adapter, "encode", None)),
+            costs=capabilities.latents and callable(getattr(adapter, "cost", None)),
             placement=own_placement(adapter) or Placement(cuda=cuda_available(), shared=shared),
         )
         super().__init__(setup, adapter)
         self._rows_that_fit = capabilities.max_batch or sys.maxsize
+
+    def cost(self, query: Query, latents: Array) -> Array:
+        paths = np.ascontiguousarray(latents).reshape(-1, *latents.shape[2:])
+
+        def call(rows: range) -> Arrays:
+            batch = make_batch(self.setup, query, rows)
+            costs = self._model.cost(read_only(paths[list(rows)]), batch)
+            return {"costs": self._validator(query, rows).costs(costs)}
+
+        # One query is asked about both predicted and true futures, whose saved answers must differ.
+        purpose = f"cost of {hashlib.sha256(paths.data).hexdigest()}"
+        costs = self._in_calls(query, purpose, call, one_batch=False)["costs"]
+        return costs.reshape(query.names.shape)
 
     def time(self, query: Query, rows: range) -> Cost:
         batch = make_batch(self.setup, query, rows)
@@ -113,9 +129,11 @@ def make_batch(setup: Setup, query: Query, rows: range) -> Batch:
     optional: dict[str, Any] = {}
     if model.states or model.wants_state:
         optional["state"] = contexts.state[context]
+    apart = model.history_spacing
     if model.history > 1:
-        observations, actions = chunk.past(model.history - 1)
-        optional.update(past_observations=observations[context], past_actions=actions[context])
+        observations, actions = chunk.past(model.history_steps - 1)
+        optional["past_observations"] = observations[context, ::apart]
+        optional["past_actions"] = actions[context]
     if model.wants_goal_frames:
         optional["goal_frames"] = {
             view.camera: chunk.goal_frames(view, query.goal)[context] for view in views
@@ -131,7 +149,7 @@ def make_batch(setup: Setup, query: Query, rows: range) -> Batch:
         instructions=[contexts.instructions[row] for row in positions],
         observation=contexts.observation[context],
         proprio=contexts.proprio[context],
-        frames={v.camera: chunk.history_frames(v, model.history)[context] for v in views},
+        frames={v.camera: chunk.history_frames(v, model.history, apart)[context] for v in views},
         **optional,
     )
 

@@ -49,6 +49,8 @@ class Validator:
             arrays["latents"] = self.latents("latents", prediction.latents)
         if model.scores:
             arrays["scores"] = self._floats("scores", prediction.scores, {})
+        if model.rewards:
+            arrays["rewards"] = self._floats("rewards", prediction.rewards, {"steps": steps})
         if model.actions:
             chunk = {"chunk length": None, "action size": task.action_size}
             arrays["actions"] = self._floats("actions", prediction.actions, chunk)
@@ -62,6 +64,10 @@ class Validator:
         self._check_shape(what, array, {"steps": steps, **trailing})
         self._check_finite(what, array)
         return array.astype(np.promote_types(array.dtype, np.float32))
+
+    def costs(self, value: Any) -> Array:
+        """[N]"""
+        return self._floats("cost() values", value, {})
 
     def _state_size(self) -> int:
         declared = self.setup.capabilities.state_groups

@@ -41,7 +41,7 @@ def require_same(chunk: Chunk, restored: Futures, other: Futures, what: str) -> 
     for name, ours, theirs in _fields(chunk.task, restored, other):
         difference = np.abs(ours.astype(np.float64) - theirs)
         # Rewards are only read off the state, and some are summed in no fixed order (PushT's).
-        slack = 1e-12 if ours is restored.returns else rounding
+        slack = 1e-12 if ours is restored.returns or ours is restored.rewards else rounding
         if (bad := ~(difference <= slack * np.abs(ours).max(initial=0))).any():
             where = np.argwhere(bad)[0]
             step = f" from step {where[2]}" if len(where) > 2 else ""

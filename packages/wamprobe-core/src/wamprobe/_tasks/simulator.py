@@ -1,5 +1,6 @@
 """The task interface on top of a simulator that is stepped one action at a time."""
 
+import math
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -26,7 +27,7 @@ class Reading:
     goal: Array = attrs.field(factory=lambda: np.zeros(0))
     instruction: str = ""
     reward: float = 0.0
-    """Of the last step; summed as the return where the task has no scorer."""
+    """Of the last step: the feature `rewards`. Its sum is the return where there is no scorer."""
     success: bool = False
 
 
@@ -79,6 +80,10 @@ class SimulatorTask(Task):
         """The current frame [H,W,3], uint8 RGB, upright. It must not change the future."""
         raise NotImplementedError(f"{self.spec.name} has no cameras")
 
+    def resting_action(self, observation: Array) -> Array:
+        """The action [A] that fills a history from before the episode, when nothing moved."""
+        return np.zeros(self.spec.action_size)
+
     def restore_context(self, contexts: Contexts, row: int) -> None:
         """Put the simulator in one context, for example to pose it for a goal frame."""
         self.restore(contexts.snapshots[row].saved)
@@ -112,14 +117,18 @@ class SimulatorTask(Task):
         return self._futures(_stack(arrays), ())
 
     def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
+        return self.spaced_history(contexts, attrs.evolve(view, stride=1), history)
+
+    def spaced_history(self, contexts: Contexts, view: View, history: int) -> Array:
         return np.stack([self._replay(snapshot, view, history) for snapshot in contexts.snapshots])
 
     def past(self, contexts: Contexts, steps: int) -> tuple[Array, Array]:
         observations = np.empty((len(contexts), steps, contexts.observation.shape[1]))
-        actions = np.zeros((len(contexts), steps, self.spec.action_size))
+        actions = np.empty((len(contexts), steps, self.spec.action_size))
         for row, snapshot in enumerate(contexts.snapshots):
             trail = snapshot.trail[-steps:]
             observations[row] = trail[0].observation if trail else snapshot.reading.observation
+            actions[row] = self.resting_action(observations[row, 0])
             for position, step in enumerate(trail, start=steps - len(trail)):
                 observations[row, position], actions[row, position] = step.observation, step.action
         return observations, actions
@@ -180,20 +189,22 @@ class SimulatorTask(Task):
             "states": np.array([reading.state for reading in readings]),
             "observations": np.array([reading.observation for reading in readings]),
             "returns": np.array(sum(reading.reward for reading in readings)),
+            "rewards": np.array([reading.reward for reading in readings]),
             "success": np.array([reading.success for reading in readings]),
             **{f"frames{number}": np.array(clip) for number, clip in enumerate(clips)},
         }
 
     def _replay(self, snapshot: _Snapshot, view: View, history: int) -> Array:
         # A frame drawn straight after a restore can differ from the original, so step up to it.
-        trail = snapshot.trail[-history:]
+        trail = snapshot.trail[-((history - 1) * view.stride + 1) :]
         self.restore(trail[0].saved if trail else snapshot.saved)
         frames = []
-        if missing := history - len(trail):
+        if missing := history - math.ceil(len(trail) / view.stride):
             frames = [np.array(self.render(view.camera, view.size))] * missing
-        for step in trail:
+        for age, step in zip(reversed(range(len(trail))), trail, strict=True):
             self.step(step.action)
-            frames.append(np.array(self.render(view.camera, view.size)))
+            if age % view.stride == 0:
+                frames.append(np.array(self.render(view.camera, view.size)))
         return np.stack(frames)
 
     def _futures(self, arrays: dict[str, Array], views: Sequence[View]) -> Futures:
@@ -203,6 +214,7 @@ class SimulatorTask(Task):
             observations=arrays["observations"],
             frames={view: arrays[f"frames{number}"] for number, view in enumerate(views)},
             returns=None if "scorer" in provides else arrays["returns"],
+            rewards=arrays["rewards"] if "rewards" in provides else None,
             success=arrays["success"] if "success" in provides else None,
         )
 

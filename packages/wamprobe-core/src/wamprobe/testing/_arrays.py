@@ -17,6 +17,8 @@ from .._models.direct import DirectModel
 from .._record.record import RunRecord
 from .._tasks.recorded import RecordedTask
 
+_FUTURE_FEATURES = ("returns", "rewards", "latents")
+
 
 def evaluate_arrays(
     truth: Mapping[str, Any],
@@ -45,13 +47,13 @@ class _ArrayTask(RecordedTask):
             action_high=(),
             state_groups=tuple(groups) or ((StateGroup("state", range(size)),) if size else ()),
             cameras={"main": given["frames"].shape[3:5]} if "frames" in given else {},
-            provides={"initial_state", "initial_frame", "noop", "returns", "latents"} & set(given),
+            provides={"initial_state", "initial_frame", "noop", *_FUTURE_FEATURES} & set(given),
         )
         episodes = given["episodes"].astype(str).tolist() if "episodes" in given else None
         super().__init__(spec, spec.context_ids(0, range(shape[0])), spec.fingerprint(0), episodes)
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
-        arrays = {key: self._read(key, rows) for key in ("states", "returns", "latents")}
+        arrays = {key: self._read(key, rows) for key in ("states", *_FUTURE_FEATURES)}
         return Futures(frames={view: self._read("frames", rows) for view in views}, **arrays)
 
     def read_starts(self, rows: Array) -> Mapping[str, Any]:

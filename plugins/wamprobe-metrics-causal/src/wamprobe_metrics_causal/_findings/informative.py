@@ -79,7 +79,7 @@ def judge_futures(space: Space, measured: Measured) -> list[Finding]:
 
 def _truly_different(trial: Trial) -> Array | None:
     """[C,P]: the pairs that an encoder should tell apart, if anything but latents says so."""
-    if trial.setup.encodes and trial.setup.views:
+    if trial.setup.encodes_frames and trial.setup.views:
         if FRAMES in judged(trial):
             return FRAMES.effects(trial)[WHOLE].counted
         frames = FRAMES.true_finals(trial)
