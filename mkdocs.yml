@@ -35,6 +35,7 @@ nav:
       - metrics.md
       - reference-models.md
       - pixel-metrics.md
+      - perceptual-metrics.md
       - ewmbench-metrics.md
   - Studies:
       - control-study.md

@@ -7,6 +7,7 @@ EXTRAS: dict[str, dict[str, tuple[str, ...]]] = {
     "libero": {"tasks": ("libero",)},
     "torch": {"adapters": ("torch",)},
     "starwam": {"adapters": ("starwam",)},
+    "perceptual": {"metrics": ("perceptual", "lpips_vgg", "fvd")},
     "ray": {"executors": ("ray",)},
     "ewmbench": {
         "metrics": ("ewmbench", "scene_consistency", "dynamic_consistency"),

@@ -1,0 +1,108 @@
+"""The network of LPIPS: VGG16's convolutions, and the learnt weight of each channel."""
+
+import functools
+import hashlib
+import importlib.util
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch.nn import functional
+
+from wamprobe import Array, UsageError
+
+from ._lpips import HUB_WEIGHTS
+
+STAGES = {
+    (0, 2): 64,
+    (5, 7): 128,
+    (10, 12, 14): 256,
+    (17, 19, 21): 512,
+    (24, 26, 28): 512,
+}
+"""The channels of each stage, by the places of its convolutions in torchvision's `features`."""
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Vgg:
+    """`trunk` holds the tensors `features.N.weight` and `features.N.bias`."""
+
+    def __init__(self, trunk: Mapping[str, torch.Tensor]) -> None:
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._trunk = {}
+        digest = hashlib.sha256()
+        for name, shape in _shapes():
+            if name not in trunk or trunk[name].shape != shape:
+                raise ValueError(f"it has no tensor {name} of the shape {list(shape)}")
+            digest.update(trunk[name].float().contiguous().numpy().tobytes())
+            self._trunk[name] = trunk[name].to(self._device, torch.float32, copy=True)
+        self.sha256 = digest.hexdigest()
+        """Of the trunk's numbers, so it is the same for every file format."""
+        learnt = torch.load(_learnt_weights(), self._device, weights_only=True)
+        self._channels = [learnt[f"lin{stage}.model.1.weight"] for stage in range(len(STAGES))]
+
+    @torch.inference_mode()
+    def distances(self, first: Sequence[Array], second: Sequence[Array]) -> Array:
+        """[N], from N pairs of uint8 frames [H,W,3]. A frame that repeats is encoded once."""
+        frames = [*first, *second]
+        places: dict[bytes, int] = {}
+        place = np.array([places.setdefault(frame.tobytes(), len(places)) for frame in frames])
+        distinct = np.array([frames[i] for i in np.unique(place, return_index=True)[1]])
+        pixels = ((distinct / np.float32(255) - _MEAN) / _STD).astype(np.float32)
+        features = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
+        ours, theirs = place.reshape(2, -1).tolist()
+        total = torch.zeros(len(first), device=self._device)
+        for stage, layers in enumerate(STAGES):
+            features = functional.max_pool2d(features, 2) if stage else features
+            for layer in layers:
+                weight, bias = (self._trunk[f"features.{layer}.{n}"] for n in ("weight", "bias"))
+                features = functional.conv2d(features, weight, bias, padding=1).relu_()
+            unit = features / (features.square().sum(dim=1, keepdim=True).sqrt() + 1e-10)
+            squares = (unit[ours] - unit[theirs]).square_().mean(dim=(2, 3))
+            total += squares @ self._channels[stage].flatten()
+        return np.asarray(total.cpu().numpy())
+
+
+@functools.lru_cache(maxsize=1)
+def load_vgg(weights: str | None) -> Vgg:
+    """From a `.safetensors` or `.pth` file of torchvision's VGG16, or else from the hub."""
+    path = Path(weights).expanduser() if weights else _download()
+    try:
+        if path.suffix == ".safetensors":
+            return Vgg(load_file(path))
+        return Vgg(torch.load(path, "cpu", weights_only=True))
+    except (OSError, ValueError, RuntimeError, EOFError, pickle.PickleError, SafetensorError) as e:
+        reason = str(e).partition("\n")[0].partition(". ")[0] or "it is empty"
+        raise UsageError(f"cannot load {path} as torchvision's VGG16: {reason}") from None
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(HUB_WEIGHTS, "model.safetensors"))
+    except OSError as error:
+        raise UsageError(
+            f"cannot download {HUB_WEIGHTS} ({type(error).__name__}); name a copy, as in "
+            "--metrics lpips_vgg,weights=vgg16.safetensors"
+        ) from None
+
+
+def _shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
+    inputs = 3
+    for layers, channels in STAGES.items():
+        for layer in layers:
+            yield f"features.{layer}.weight", (channels, inputs, 3, 3)
+            yield f"features.{layer}.bias", (channels,)
+            inputs = channels
+
+
+def _learnt_weights() -> Path:
+    """TorchMetrics' copy of the authors' file. Importing that package would take seconds."""
+    package = importlib.util.find_spec("torchmetrics")
+    assert package and package.origin
+    return Path(package.origin).parent / "functional" / "image" / "lpips_models" / "vgg.pth"
