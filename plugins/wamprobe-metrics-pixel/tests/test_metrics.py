@@ -19,6 +19,27 @@ def test_a_context_is_the_mean_of_its_frames_decibels():
     assert rows[1] == {"psnr": 100, "global_ssim": 1, "ssim": 1}
 
 
+def test_psnr_leaves_out_the_frames_that_leave_nothing_to_predict():
+    initial = np.zeros((2, 12, 12, 3), np.uint8)
+    truth = np.zeros((2, 2, 2, 12, 12, 3), np.uint8)
+    truth[0, 1, 1] = 16  # 24.05 dB against the initial frame, and the only one that counts.
+    truth[0, 1, 0, :6] = 1  # 51.1 dB.
+    frozen, metrics = {"frames": 0 * truth}, ["psnr", "psnr_all_frames"]
+    record = evaluate_arrays({"frames": truth, "initial_frame": initial}, frozen, metrics=metrics)
+    moving, still = (row["metrics"] for row in record.results)
+    every_frame = (200 + 24.0484 + 51.1411) / 4
+    assert moving == pytest.approx({"psnr": 24.0484, "psnr_all_frames": every_frame}, abs=1e-4)
+    assert still == {"psnr": 100, "psnr_all_frames": 100}
+    no_start = evaluate_arrays({"frames": truth}, frozen, metrics=["psnr"])
+    assert no_start.results[0]["metrics"]["psnr"] == pytest.approx(every_frame, abs=1e-4)
+    assert (record.card("psnr").version, record.card("psnr_all_frames").version) == (2, 1)
+
+
+def test_psnr_over_all_frames_runs_only_on_request():
+    record = evaluate(DotModel(frames=True), DotTask(), contexts=2)
+    assert "psnr_all_frames" not in record.summary["models"]["dot"]["metrics"]
+
+
 class TwoCameras:
     """Repeats what it sees, and the side camera's frames come out black."""
 

@@ -7,11 +7,12 @@ from wamprobe import Factory, Metric, SetMetric, TaskDiagnostic, hookimpl
 
 @hookimpl
 def wamprobe_metrics() -> Iterator[Factory]:
-    from . import _accuracy, _dependence, _diagnostics, _probes, _ranking
+    from . import _accuracy, _dependence, _diagnostics, _probes, _ranking, _rotations
     from ._spaces import FRAMES, LATENTS, SPACES, STATES
 
     packs: list[tuple[str, Sequence[Metric | SetMetric | TaskDiagnostic]]] = [
         ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *_diagnostics.DIAGNOSTICS]),
+        ("state", [_rotations.METRIC]),
         ("ranking", _ranking.METRICS),
         ("pixel-causal", _dependence.metrics(FRAMES)),
         ("latent", _dependence.metrics(LATENTS)),

@@ -12,13 +12,21 @@ _PACKS = ("pixel",)
 @hookimpl
 def wamprobe_metrics() -> list[Factory]:
     summaries = {
-        "psnr": "peak signal-to-noise ratio per frame",
+        "psnr": "peak signal-to-noise ratio of the frames in which something has moved",
         "global_ssim": "the SSIM formula once over each whole channel",
         "ssim": "standard SSIM with a Gaussian window",
     }
     return [
-        Factory(name, f"{__name__}._metrics:{name}", summary, _PACKS)
-        for name, summary in summaries.items()
+        *(
+            Factory(name, f"{__name__}._metrics:{name}", text, _PACKS)
+            for name, text in summaries.items()
+        ),
+        Factory(
+            "psnr_all_frames",
+            f"{__name__}._metrics:psnr_all_frames",
+            "PSNR of every frame",
+            default=False,
+        ),
     ]
 
 

@@ -2,34 +2,49 @@
 
 from collections.abc import Callable
 
+import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
+from wamprobe import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, View
 from wamprobe.plugin import Result
 
 from . import _scores
 from ._definition import WINDOW
+from ._samples import initial_frames
+
+STILL_PSNR = 50.0
 
 _AGGREGATION = "mean over frames, branches and cameras, then over contexts"
 _ORDER = ("oracle > copy-last", "copy-last > appearance-corrupted")
 
 _PSNR = MetricCard(
     name="psnr",
+    version=2,
     family="Frames",
     question="looks_right",
-    definition="10 log10(255² / MSE) of each predicted RGB frame against the true one, at most "
-    "100 dB.",
+    definition="The peak signal-to-noise ratio, 10 log10(255² / MSE), of each predicted RGB frame "
+    "against the true one, at most 100 dB. Frames that leave nothing to predict are left out: "
+    f"those whose truth has {STILL_PSNR:g} dB or more against the initial frame, unless all of a "
+    "context's do or there is no initial frame.",
     requires=("frames",),
     unit="dB",
     range=(0, _scores.PSNR_CEILING),
     direction="higher",
-    misleads="A still background dominates, and an exact frame counts as 100 dB. A frozen model is "
-    "exact on the no-op, which lifts its mean by over 10 dB with six branches, so it can beat a "
-    "true future that went through a video codec. Read it beside copy-last's value.",
+    misleads="A still background dominates, so a frozen video can beat a true future that went "
+    "through a video codec. Read it beside copy-last's value.",
     reference_order=("oracle = 100", *_ORDER),
     interval="unbounded",
     aggregation=_AGGREGATION,
     headline=True,
+)
+_PSNR_ALL_FRAMES = attrs.evolve(
+    _PSNR,
+    name="psnr_all_frames",
+    version=1,
+    definition="The peak signal-to-noise ratio, 10 log10(255² / MSE), of every predicted RGB "
+    "frame against the true one, at most 100 dB. It runs only on request.",
+    misleads="A frozen video gets 100 dB on a still no-op, and so beats a nearly exact one.",
+    headline=False,
 )
 _GLOBAL_SSIM = MetricCard(
     name="global_ssim",
@@ -67,10 +82,19 @@ _SSIM = MetricCard(
 
 def psnr(device: str = "cpu") -> Metric:
     _scores.check_device(device)
+
+    def where_something_moves(trial: Trial, camera: str) -> Array:
+        decibels = _whole_frame(trial, camera, device)[0]
+        (view,) = (view for view in trial.setup.views if view.camera == camera)
+        return np.where(trial.chunk.shared(_counted_frames, view), decibels, np.nan)
+
+    return Metric(_PSNR, _by_camera(where_something_moves), example_priority=10)
+
+
+def psnr_all_frames(device: str = "cpu") -> Metric:
+    _scores.check_device(device)
     return Metric(
-        _PSNR,
-        _by_camera(lambda trial, camera: _whole_frame(trial, camera, device)[0]),
-        example_priority=10,
+        _PSNR_ALL_FRAMES, _by_camera(lambda trial, camera: _whole_frame(trial, camera, device)[0])
     )
 
 
@@ -90,6 +114,20 @@ def ssim(device: str = "cpu") -> Metric:
     )
 
 
+def _counted_frames(chunk: Chunk, view: View) -> Array:
+    """[C,K,S]: which true frames differ from the initial one, or all of a context if none does."""
+    true, initial = chunk.truth.frames[view], initial_frames(chunk, view)
+    if initial is None:
+        return np.ones(true.shape[:3], bool)
+    moved = np.array(
+        [
+            _scores.psnr_and_global_ssim(clips, np.broadcast_to(start, clips.shape))[0] < STILL_PSNR
+            for clips, start in zip(true, initial, strict=True)
+        ]
+    )
+    return np.asarray(moved | ~moved.any(axis=(1, 2), keepdims=True))
+
+
 def _clips(trial: Trial, camera: str) -> tuple[Array, Array]:
     return trial.predicted.frames[camera], trial.true_frames[camera]
 
@@ -103,10 +141,12 @@ def _score_whole_frames(trial: Trial, camera: str, device: str) -> tuple[Array, 
 
 
 def _by_camera(per_frame: Callable[[Trial, str], Array]) -> Callable[[Trial], Result]:
-    """A metric's function, from one that gives [C,K,S] for a camera."""
+    """A metric's function, from one that gives [C,K,S] for a camera, NaN where left out."""
 
     def compute(trial: Trial) -> Result:
-        means = {name: per_frame(trial, name).mean(axis=(1, 2)) for name in trial.true_frames}
+        means = {
+            name: np.nanmean(per_frame(trial, name), axis=(1, 2)) for name in trial.true_frames
+        }
         overall = Values(np.mean(list(means.values()), axis=0))
         if len(means) == 1:
             return overall

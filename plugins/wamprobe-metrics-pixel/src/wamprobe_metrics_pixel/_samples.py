@@ -2,11 +2,19 @@
 
 import numpy as np
 
-from wamprobe import Array, Estimate
+from wamprobe import Array, Chunk, Estimate, View
 
 CONTEXTS = 32
 _FEWEST_CONTEXTS = 8
 _THUMBNAIL_SIDE = 64
+
+
+def initial_frames(chunk: Chunk, view: View) -> Array | None:
+    """[C,H,W,3], unless the truth was recorded without them."""
+    task = chunk.task.spec
+    if task.recorded and "initial_frame" not in task.provides:
+        return None
+    return chunk.history_frames(view)[:, 0]
 
 
 def mean_image(clips: Array) -> Array:
