@@ -88,5 +88,5 @@ def test_scaffolds_install_pass_their_tests_and_run_beside_a_broken_plugin(minim
     plugins = minimal.plugins()
     assert plugins["my-wreck"]["error"] == "OSError: no libfoo"
     assert plugins["my-task"]["tasks"] == ["my-task"]
-    line = "run --task my-task --model my-adapter,gain=0.1 --metrics my_metric"
+    line = "run --task my-task --model my-adapter,gain=0.1 --metrics my_metric --all"
     assert "my_metric" in minimal.run("wamprobe", *line.split())

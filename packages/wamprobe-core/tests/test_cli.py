@@ -13,7 +13,7 @@ RUN = "run --task dot --model dot,gain=0.5 --contexts 5"
 
 
 def test_run_writes_a_folder_that_report_rebuilds(cli):
-    result = cli(f"{RUN} --output out")
+    result = cli(f"{RUN} --output out --all")
     assert result.exit_code == 0
     assert "final_error" in result.stdout
     assert "5/5" in result.stderr

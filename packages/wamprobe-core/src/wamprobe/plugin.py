@@ -5,6 +5,7 @@ from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
 from ._api.trial import PREDICTION, Need
+from ._api.verdict import QUESTIONS, Rule
 from ._base.arrays import to_numpy
 from ._base.devices import Cost, Placement, gpu_name, is_out_of_gpu_memory, release_gpu_memory
 from ._base.errors import CheckError, blame
@@ -28,9 +29,10 @@ from ._models.batched import timed_prediction
 from ._models.loaded import LoadedModel, load_model
 from ._plugins.hookspecs import Hint
 from ._record.results import Table
-from ._record.summary import MetricEntry, ModelSummary, Summary
-from ._record.terminal import format_heading, group_by_reason, no_findings
+from ._record.summary import Answer, MeanCurve, MetricEntry, ModelSummary, Summary
+from ._record.terminal import format_verdict, group_by_reason, no_findings
 from ._record.text import format_estimate, format_number, format_table, printable
+from ._record.verdict import with_verdicts
 from ._stats.corrections import Correction, simplest, try_correction
 from ._stats.evidence import FEWEST, Quantity
 from ._stats.intervals import estimate
@@ -43,6 +45,8 @@ __all__ = [
     "LIMITS",
     "PIXEL_OVERSHOOT",
     "PREDICTION",
+    "QUESTIONS",
+    "Answer",
     "CheckError",
     "Comparison",
     "Correction",
@@ -54,6 +58,7 @@ __all__ = [
     "Keeper",
     "LoadedModel",
     "Local",
+    "MeanCurve",
     "MetricEntry",
     "ModelSummary",
     "Need",
@@ -64,6 +69,7 @@ __all__ = [
     "Quantity",
     "Query",
     "Result",
+    "Rule",
     "RunFolder",
     "RunOptions",
     "Session",
@@ -81,9 +87,9 @@ __all__ = [
     "estimate",
     "find_rotations",
     "format_estimate",
-    "format_heading",
     "format_number",
     "format_table",
+    "format_verdict",
     "frames_to_bytes",
     "gpu_name",
     "group_by_reason",
@@ -110,5 +116,6 @@ __all__ = [
     "timed_prediction",
     "to_numpy",
     "try_correction",
+    "with_verdicts",
     "writing_to",
 ]

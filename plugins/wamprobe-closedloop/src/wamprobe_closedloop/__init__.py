@@ -13,3 +13,8 @@ __all__ = ["CARDS", "Contract", "closed_loop"]
 def wamprobe_commands() -> list[Factory]:
     summary = "Control a task with each model in the loop."
     return [Factory("closed-loop", f"{__name__}._command:closed_loop", summary)]
+
+
+@hookimpl
+def wamprobe_rules() -> list[Factory]:
+    return [Factory("closed-loop", f"{__name__}._verdict:RULES")]

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
-from wamprobe import RunRecord, format_run
+from wamprobe import RunRecord
 from wamprobe.cli import (
     current_registry,
+    describe_run,
     execute,
     model_option,
     nfe_option,
@@ -80,5 +81,5 @@ def _show(record: RunRecord) -> str:
     return (
         f"Planner {contract['planner']}: {contract['steps']} steps, {contract['candidates']} "
         f"candidates of {contract['horizon']} steps, {contract['prefix']} executed per round.\n"
-        f"{format_run(record)}"
+        f"{describe_run(record)}"
     )

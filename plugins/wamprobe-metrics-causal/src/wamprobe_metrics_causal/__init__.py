@@ -32,3 +32,8 @@ def wamprobe_findings() -> Iterator[Factory]:
         "ignored actions, wrong direction, size, timing, axes or start, drift and leaks",
         packs=("causal",),
     )
+
+
+@hookimpl
+def wamprobe_rules() -> list[Factory]:
+    return [Factory("causal", f"{__name__}._verdict:RULES")]

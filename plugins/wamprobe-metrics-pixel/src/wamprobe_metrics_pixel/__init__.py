@@ -48,3 +48,8 @@ def wamprobe_findings() -> list[Factory]:
             _PACKS,
         ),
     ]
+
+
+@hookimpl
+def wamprobe_rules() -> list[Factory]:
+    return [Factory("pixel", f"{__name__}._verdict:RULES")]

@@ -94,8 +94,8 @@ def effector_path(trial: Trial, sampling: Sampling) -> Array:
 
 
 def distance(points: Array, others: Array) -> Array:
-    """[...] between two arrays [...,P,X]: the mean over the effector's points."""
-    return np.asarray(np.linalg.norm(points - others, axis=-1).mean(axis=-1))
+    """[...] between two arrays [...,P,X]: the root mean square over the effector's points."""
+    return np.asarray(np.sqrt(np.square(points - others).sum(axis=-1).mean(axis=-1)))
 
 
 def basis(steps: int, **more: object) -> dict[str, object]:

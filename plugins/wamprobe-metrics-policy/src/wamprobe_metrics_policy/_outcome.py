@@ -23,6 +23,7 @@ def _success(trial: Trial) -> Result:
 effector_displacement = Metric(
     MetricCard(
         name="effector_displacement",
+        version=2,
         family="Actions",
         definition="Distance from the effector's position in the context to its position after "
         f"the model's action chunk is executed open-loop. {_PREFIXES}",

@@ -185,6 +185,7 @@ def _gripper_flips_metric(varied: Varied) -> Metric:
 def _endpoint_distance_metric(varied: Varied) -> Metric:
     card = MetricCard(
         name=f"{varied.name}_endpoint_distance",
+        version=2,
         family="Actions",
         definition="Distance between the effector's positions after two action chunks are "
         f"executed from the same saved state, averaged over {varied.pairs}. Also after 8, 16 and "

@@ -12,7 +12,6 @@ from wamprobe.plugin import (
     Evaluation,
     RunFolder,
     RunOptions,
-    format_heading,
     format_number,
     format_table,
 )
@@ -54,4 +53,4 @@ def _overview(record: RunRecord) -> str:
         entries = [model.metrics.get(key) for key in keys]
         cells = [f"{format_number(e.value)} (n={e.n})" if e else "-" for e in entries]
         rows.append([id_, *cells, ", ".join(finding.id for finding in model.findings)])
-    return f"{format_heading(record)}\n{format_table(rows)}"
+    return f"{record.heading}\n{format_table(rows)}"

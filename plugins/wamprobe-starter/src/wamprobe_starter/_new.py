@@ -14,7 +14,7 @@ from wamprobe.plugin import writing_to
 
 _TRY_IT = {
     "adapter": "wamprobe run --task pointmass --model {name}",
-    "metric": "wamprobe run --task pointmass --model noisy --metrics {package}",
+    "metric": "wamprobe run --task pointmass --model noisy --metrics {package} --all",
     "task": "wamprobe run --task {name} --model noisy",
 }
 _FILES = {

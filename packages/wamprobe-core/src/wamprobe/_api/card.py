@@ -8,8 +8,8 @@ import attrs
 from .._base.errors import UsageError
 from .._base.plain import Plain
 from .setup import REQUIREMENTS
+from .verdict import Question
 
-Question = Literal["follows_action", "accurate", "chooses_well", "controls", "looks_right"]
 ORDER = re.compile(r"(\S+) (>|>=|=) (\S+)")
 
 
@@ -41,6 +41,8 @@ class MetricCard(Plain):
     """The heading under which reports show it, in words."""
     question: Question | None = None
     """The question about a model that it helps to answer."""
+    against: str | None = None
+    """A metric with the same parts, against which reports plot this one, part by part."""
 
     def __attrs_post_init__(self) -> None:
         problem = None

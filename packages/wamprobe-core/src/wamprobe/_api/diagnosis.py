@@ -24,6 +24,8 @@ class Finding:
     """What the user should look at next."""
     explains: tuple[str, ...] = ()
     """Ids of findings that are mere symptoms of this one, and are dropped."""
+    voids: bool = False
+    """Whether good numbers cannot be trusted while it stands, so that the verdict gives no yes."""
 
 
 @attrs.frozen(kw_only=True)

@@ -169,6 +169,9 @@ class TaskSpec(Plain):
     observation_size: int = 0
     gripper_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
     """Action columns that open or close a gripper."""
+    screen: dict[str, Literal["left", "right", "up", "down"]] = attrs.field(factory=dict)
+    """Where each named axis of the positions points in the main camera, for drawing paths. By
+    default the first points right and the second up."""
     title: str = ""
     """For headings, where the name alone does not say which task this is."""
     noop: str = ""

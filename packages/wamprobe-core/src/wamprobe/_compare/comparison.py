@@ -11,7 +11,7 @@ from .._record.record import RunRecord
 from .._stats.intervals import Estimate, estimate
 from .._stats.paired import ALPHA, adjusted_p_values
 from .gates import Gate, GateResult, check_gate, judge_gates
-from .pairing import Pairing, Pairings, incomparable, match_models, pair, shares_of_alpha
+from .pairing import Pairing, Pairings, Side, incomparable, match_models, pair, shares_of_alpha
 from .sets import SetPairing
 
 
@@ -39,6 +39,8 @@ class Comparison:
     gates: list[GateResult]
     left_out: dict[str, str]
     """Metrics of both runs that cannot be paired, with the reason."""
+    conclusion: str
+    """Which model is better on what, or that there is no winner, in words."""
 
 
 def compare(
@@ -68,7 +70,37 @@ def compare(
     dropped = set(old.own_models) - {side.model for both in sides for side in both}
     if parsed and dropped and not (old_model or new_model):
         raise UsageError(f"the new run lacks the model {min(dropped)!r}; choose with --old-model")
-    return Comparison(_differences(pairings), judge_gates(parsed, sides, pairings), left_out)
+    differences = _differences(pairings)
+    conclusion = " ".join(_conclusion(before, after, differences) for before, after in sides)
+    return Comparison(differences, judge_gates(parsed, sides, pairings), left_out, conclusion)
+
+
+def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
+    own = [d for d in differences if (d.old_model, d.new_model) == (old.model, new.model)]
+    if not own:
+        return "The runs share no metric that is defined for both models."
+    own.sort(key=lambda d: ("/" in d.metric, not new.record.card(d.metric).headline))
+    better, worse = ([d.metric for d in own if d.verdict == way] for way in ("better", "worse"))
+    names = (new.model, old.model)
+    if old.model == new.model:
+        names = (f"the new {new.model}", f"the old {old.model}")
+    if better and worse:
+        return (
+            f"There is no winner: {names[0]} is better on {_some(better)}, and {names[1]} on "
+            f"{_some(worse)}."
+        )
+    if better or worse:
+        winner = names[0] if better else names[1]
+        return (
+            f"The winner is {winner}: it is better on {_some(better or worse)}, and worse on none."
+        )
+    return f"There is no winner: no metric shows {names[0]} to be better or worse than {names[1]}."
+
+
+def _some(keys: list[str]) -> str:
+    """The first few of these keys, in a sentence."""
+    *first, last = keys if len(keys) <= 4 else [*keys[:3], f"{len(keys) - 3} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _differences(pairings: Pairings) -> list[Difference]:

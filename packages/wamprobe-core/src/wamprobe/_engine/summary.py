@@ -25,6 +25,7 @@ from .._record.summary import (
     Settings,
     Summary,
 )
+from .._record.verdict import with_verdicts
 from .._stats.intervals import Estimate
 from .entries import make_entries
 from .evaluation import Evaluation
@@ -99,7 +100,8 @@ def build_record(
             for name, card in instruments.cards.items()
         },
     )
-    return RunRecord(as_stored(summary), context_ids, tables, examples, episodes=episodes)
+    record = RunRecord(as_stored(summary), context_ids, tables, examples, episodes=episodes)
+    return with_verdicts(record, evaluation.registry)
 
 
 def _settings(evaluation: Evaluation, plan: Plan) -> Settings:
@@ -176,4 +178,4 @@ def _stored(finding: Finding) -> FindingEntry:
         Evidence(*attrs.astuple(found, recurse=False), label=label)
         for label, found in finding.evidence.items()
     )
-    return FindingEntry(finding.id, finding.text, evidence, finding.check_next)
+    return FindingEntry(finding.id, finding.text, evidence, finding.check_next, finding.voids)

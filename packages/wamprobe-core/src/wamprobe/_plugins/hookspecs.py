@@ -81,3 +81,8 @@ def wamprobe_executors() -> Iterable[Factory]:  # type: ignore[empty-body]
 @hookspec
 def wamprobe_hints() -> Iterable[Factory]:  # type: ignore[empty-body]
     """Each builds a `Hint`."""
+
+
+@hookspec
+def wamprobe_rules() -> Iterable[Factory]:  # type: ignore[empty-body]
+    """Each builds a list of `Rule`s, by which metrics answer the verdict's questions."""

@@ -22,6 +22,7 @@ KINDS = {
     "commands": "command",
     "executors": "executor",
     "hints": "hint",
+    "rules": "set of rules",
 }
 
 

@@ -12,13 +12,16 @@ from typing_extensions import Self
 
 from .._api.card import MetricCard
 from .._api.metric import metric_name
+from .._api.verdict import Question
 from .._base.arrays import Array
 from .._base.errors import UsageError
 from .._base.options import suggest
 from .._base.storage import DAMAGED
 from .._stats.intervals import Estimate
+from . import notebook
 from .results import Table, read_results, result_blocks
-from .summary import SCHEMA_VERSION, Summary
+from .summary import SCHEMA_VERSION, Answer, Summary
+from .text import printable
 
 SUMMARY, RESULTS, EXAMPLES = "summary.json", "results.jsonl", "examples"
 UNFINISHED = ".unfinished"
@@ -57,6 +60,13 @@ class RunRecord:
         return self.typed.task.title or self.typed.task.name
 
     @property
+    def heading(self) -> str:
+        """The task, the number of contexts and the seed, on one line."""
+        episodes = f" from {len(set(self.episodes))} episodes" if self.episodes else ""
+        contexts = f"{self.typed.contexts:,} contexts{episodes}"
+        return f"{printable(self.task_title)}: {contexts}, seed {self.typed.seed}"
+
+    @property
     def own_models(self) -> list[str]:
         """The ids, without the baselines that a command adds to every run."""
         return [id_ for id_ in self.tables if id_ not in self.typed.settings.baselines]
@@ -84,6 +94,30 @@ class RunRecord:
     def card(self, key: str) -> MetricCard:
         """The card that a metric had when the run was made."""
         return self.typed.cards[metric_name(key)]
+
+    def verdict(self, model: str | None = None) -> dict[Question, Answer]:
+        """A model's answer to each of the five questions."""
+        return dict(self.typed.models[self.model_id(model)].verdict)
+
+    def scalars(self, model: str | None = None) -> dict[str, float]:
+        """Each defined value by its key, for a logger.
+
+        If the run has several models and none is named, each key starts with `MODEL/`.
+        """
+        if model is None and len(self.own_models) > 1:
+            each = ((id_, self.scalars(id_)) for id_ in self.own_models)
+            return {f"{id_}/{key}": value for id_, values in each for key, value in values.items()}
+        entries = self.typed.models[self.model_id(model)].metrics
+        return {key: float(e.value) for key, e in entries.items() if e.value is not None}
+
+    def to_frame(self, per_context: bool = False) -> Any:
+        """A pandas data frame with a row per model and metric, or else per model and context."""
+        if per_context:
+            return notebook.data_frame(notebook.context_rows(self.tables, self.context_ids))
+        return notebook.data_frame(notebook.estimate_rows(self.typed))
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(self.heading, self.typed, self.own_models)
 
     def result_blocks(self) -> Iterator[bytes]:
         """`results.jsonl` in pieces."""

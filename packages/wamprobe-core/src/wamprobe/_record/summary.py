@@ -1,12 +1,13 @@
 """The content of `summary.json` as typed records, whose fields are named as its keys."""
 
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from .._api.adapter import ModelCapabilities
 from .._api.card import MetricCard
 from .._api.spec import TaskSpec
+from .._api.verdict import Question
 from .._base.plain import CONVERTER, Plain, omitting_defaults
 from .._stats.intervals import Estimate
 
@@ -60,6 +61,7 @@ class Evidence(Estimate):
     label: str
 
 
+@omitting_defaults
 @attrs.frozen
 class FindingEntry:
     """A `Finding` as the record keeps it."""
@@ -69,6 +71,19 @@ class FindingEntry:
     evidence: tuple[Evidence, ...]
     next: str
     """What the user should look at next."""
+    voids: bool = False
+    """As in `Finding`."""
+
+
+@attrs.frozen
+class Answer:
+    """The answer to one of the verdict's questions."""
+
+    answer: Literal["yes", "partly", "no", "untested"]
+    metric: str | None
+    """The key that it rests on."""
+    text: str
+    """A sentence with that metric's value and interval, or with what would test the question."""
 
 
 @attrs.frozen
@@ -105,6 +120,8 @@ class ModelSummary(Plain):
     marks: dict[str, dict[str, MetricEntry]]
     """The same metrics of each reference mark."""
     examples: dict[str, ExampleEntry]
+    verdict: dict[Question, Answer] = attrs.field(factory=dict)
+    """It is empty for a baseline, and in runs that were stored before there were verdicts."""
 
 
 @attrs.frozen(kw_only=True)
@@ -154,6 +171,10 @@ class Provenance:
     """The mean size of the true final states and of the true returns."""
     artifacts: dict[str, str] = attrs.field(factory=dict)
     """The SHA-256 of each file of the run."""
+
+    def is_lossy(self, model: str) -> bool:
+        """Whether the model declares that its frames, or the true ones, were compressed."""
+        return bool(self.models.get(model, {}).get("lossy"))
 
 
 @attrs.frozen(kw_only=True)

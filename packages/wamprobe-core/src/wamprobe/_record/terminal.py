@@ -3,19 +3,28 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 
+from .._api.verdict import QUESTIONS
 from .._stats.intervals import ROUGH
 from .record import RunRecord
-from .summary import ModelSummary
+from .summary import FindingEntry, ModelSummary
 from .text import format_estimate, format_table, printable
 
 _MODELS_PER_TABLE = 3
 _WIDTH = 100
+_LINES_PER_MODEL = 23
+"""With the heading and the report's path, one model then fits 30 lines."""
+
+
+def format_verdict(record: RunRecord) -> str:
+    """Each model's answers to the five questions, and its findings, in one screen per model."""
+    blocks = ["\n".join(_brief(id_, record.typed.models[id_])) for id_ in record.own_models]
+    return "\n\n".join([record.heading, *blocks])
 
 
 def format_run(record: RunRecord) -> str:
-    """Every value with its interval, the nulls and skips, and then the findings."""
+    """Every value with its interval, and then each model's skips, verdict and findings."""
     models = record.typed.models
-    blocks = [format_heading(record)]
+    blocks = [record.heading]
     ids = list(models)
     for start in range(0, len(ids), _MODELS_PER_TABLE):
         blocks.append(
@@ -27,21 +36,13 @@ def format_run(record: RunRecord) -> str:
     return "\n\n".join(blocks)
 
 
-def format_heading(record: RunRecord) -> str:
-    """The task, the number of contexts and the seed, on one line."""
-    episodes = f" from {len(set(record.episodes))} episodes" if record.episodes else ""
-    contexts = f"{record.typed.contexts} contexts{episodes}"
-    return f"{printable(record.task_title)}: {contexts}, seed {record.typed.seed}"
-
-
 def no_findings(model: ModelSummary) -> str:
-    """What to say of a model that has no finding."""
+    """What to say of a model that has no finding. It claims nothing of what was not examined."""
     if not model.diagnoses:
-        return "No diagnosis runs with these metrics."
-    return (
-        f"No findings from the diagnoses that ran ({', '.join(model.diagnoses)}). "
-        "The metrics say how large its errors are."
-    )
+        return "No faults were looked for, as no diagnosis runs with these metrics."
+    is_partial = any(answer.answer == "untested" for answer in model.verdict.values())
+    limit = " That says nothing of what is untested." if is_partial else ""
+    return f"No known fault was found in what could be examined.{limit}"
 
 
 def group_by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
@@ -69,20 +70,49 @@ def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
     for label, reasons in (("Skipped", model.skipped), ("Null", nulls)):
         for reason, names in group_by_reason(reasons).items():
             more = f" and {len(names) - 2} more" if len(names) > 3 else ""
-            yield _wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
+            yield from _wrap(
+                f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2
+            )
+    yield from _answers(model)
     for finding in model.findings:
-        yield _wrap(f"Finding {finding.id}: {finding.text}", 2)
-        for entry in finding.evidence:
-            yield _wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
-        if finding.next:
-            yield _wrap(f"Next: {finding.next}", 6)
+        yield from _finding(finding, with_evidence=True)
     if not model.findings:
-        yield _wrap(no_findings(model), 2)
+        yield from _wrap(no_findings(model), 2)
 
 
-def _wrap(text: str, indent: int) -> str:
-    first, rest = " " * indent, " " * (indent + 2)
-    return textwrap.fill(
+def _brief(model_id: str, model: ModelSummary) -> list[str]:
+    lines = [printable(model_id), *_answers(model), ""]
+    if not model.findings:
+        return [*lines, *_wrap(no_findings(model), 2)]
+    for index, finding in enumerate(model.findings):
+        more = list(_finding(finding, with_evidence=False))
+        if index and len(lines) + len(more) > _LINES_PER_MODEL:
+            rest = ", ".join(finding.id for finding in model.findings[index:])
+            return [*lines, *_wrap(f"More findings are in the report: {rest}", 2)]
+        lines += more
+    return lines
+
+
+def _answers(model: ModelSummary) -> Iterator[str]:
+    for question, found in model.verdict.items():
+        start = f"  {QUESTIONS[question]:<27}{found.answer:<9}"
+        yield from _fill(found.text, start, " " * len(start))
+
+
+def _finding(finding: FindingEntry, with_evidence: bool) -> Iterator[str]:
+    yield from _wrap(f"Finding {finding.id}: {finding.text}", 2)
+    for entry in finding.evidence if with_evidence else ():
+        yield from _wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
+    if finding.next:
+        yield from _wrap(f"Next: {finding.next}", 6)
+
+
+def _wrap(text: str, indent: int) -> list[str]:
+    return _fill(text, " " * indent, " " * (indent + 2))
+
+
+def _fill(text: str, first: str, rest: str) -> list[str]:
+    return textwrap.wrap(
         printable(text),
         _WIDTH,
         initial_indent=first,

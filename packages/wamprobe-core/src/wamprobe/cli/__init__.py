@@ -4,6 +4,7 @@ from ._main import main
 from ._shared import (
     command_line,
     current_registry,
+    describe_run,
     execute,
     metric_options,
     model_option,
@@ -15,6 +16,7 @@ from ._shared import (
 __all__ = [
     "command_line",
     "current_registry",
+    "describe_run",
     "execute",
     "main",
     "metric_options",

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import textwrap
 from pathlib import Path
 
 import attrs
@@ -66,4 +67,4 @@ def _format(result: comparison.Comparison) -> str:
     if result.gates:
         rows = [[v.gate, v.new_model, v.status, v.reason] for v in result.gates]
         blocks.append(format_table([["gate", "model", "verdict", "why"], *rows]))
-    return "\n\n".join(blocks) or "The runs share no metric that is defined for both models."
+    return "\n\n".join([*blocks, textwrap.fill(printable(result.conclusion), 100)])

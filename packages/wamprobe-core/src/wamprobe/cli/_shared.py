@@ -13,10 +13,20 @@ from .._engine.options import RunOptions
 from .._engine.run import run_evaluation
 from .._plugins.registry import Registry
 from .._record.record import RunRecord
-from .._record.terminal import format_run
+from .._record.terminal import format_run, format_verdict
+from .._record.text import printable
 
 Command = Callable[..., Any]
 
+_ALL = "wamprobe.all"
+
+all_option = click.option(
+    "--all",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update({_ALL: value}),
+    help="Print every metric, not only the verdict.",
+)
 model_option = click.option(
     "--model",
     "models",
@@ -56,6 +66,7 @@ def run_options(command: Command) -> Command:
     @click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
     @click.option("--workers", type=int, help="Processes, each with its own model and simulator.")
     @click.option("--executor", default="local", show_default=True, metavar="NAME[,key=value...]")
+    @all_option
     @functools.wraps(command)
     def with_options(**arguments: Any) -> Any:
         options = RunOptions.take(arguments, "wamprobe")
@@ -74,10 +85,19 @@ def command_line() -> list[str]:
     return ["wamprobe", *click.get_current_context().meta.get("wamprobe.arguments", ())]
 
 
+def describe_run(record: RunRecord) -> str:
+    """The verdict and the findings, or with `--all` every metric too."""
+    wants_all = click.get_current_context().meta.get(_ALL)
+    return format_run(record) if wants_all else format_verdict(record)
+
+
 def execute(
-    evaluation: Evaluation, options: RunOptions, show: Callable[[RunRecord], str] = format_run
+    evaluation: Evaluation, options: RunOptions, show: Callable[[RunRecord], str] = describe_run
 ) -> RunRecord:
     """Run with a progress bar, write the run folder and print the result."""
     record = run_evaluation(evaluation, options)
-    click.echo(f"{show(record)}\n\nSaved in {record.path}")
+    assert record.path
+    pages = ", ".join(str(page) for page in sorted(record.path.glob("*.html")))
+    place = f"Saved in {record.path}" + (f". Open {pages}" if pages else "")
+    click.echo(f"{show(record)}\n\n{printable(place)}")
     return record

@@ -1,0 +1,41 @@
+"""The five questions about a model, and the rules by which metrics answer them."""
+
+from typing import Literal
+
+import attrs
+
+Question = Literal["follows_action", "accurate", "chooses_well", "controls", "looks_right"]
+
+QUESTIONS: dict[Question, str] = {
+    "follows_action": "Does it follow the action?",
+    "accurate": "Is it accurate?",
+    "chooses_well": "Would it choose well?",
+    "controls": "Can it control?",
+    "looks_right": "Does it look right?",
+}
+"""Each question in words, in the order in which they are shown."""
+
+
+@attrs.frozen(kw_only=True)
+class Rule:
+    """How one metric answers one question. Its card says which direction is better.
+
+    The answer is yes if the whole interval is as good as `yes`, and no if the value is no better
+    than `no`. Between them it is partly. An interval that holds both limits decides nothing.
+    """
+
+    question: Question
+    metric: str
+    yes: float
+    no: float
+    says: str
+    """The start of a sentence about the model, with a format field for the value. Where there
+    is a `reference`, that is the value over the reference's."""
+    reference: str | None = None
+    """A mark or a baseline. The limits are then shares of its value of the same metric."""
+    priority: int = 0
+    """Only the rules of the highest priority that has a value decide, and the worst answer wins."""
+    by_part: bool = False
+    """Whether a yes needs every group or camera too, since a right arm hides a frozen object."""
+    advice: str = ""
+    """What would test the question, for a run in which nothing does."""

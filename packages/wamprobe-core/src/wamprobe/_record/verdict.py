@@ -1,0 +1,109 @@
+"""The verdict: an answer to each question, from one metric and its interval."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from .._api.metric import metric_name
+from .._api.verdict import QUESTIONS, Question, Rule
+from .._plugins.registry import Registry
+from .._stats.evidence import FEWEST
+from .record import RunRecord, as_stored
+from .summary import Answer, MetricEntry, ModelSummary, Summary
+from .text import format_estimate
+
+_WORST_FIRST = ("no", "partly", "untested", "yes")
+
+
+def with_verdicts(record: RunRecord, registry: Registry) -> RunRecord:
+    """The record, in which each of the user's models that had no verdict now has one."""
+    summary = record.typed
+    if all(summary.models[id_].verdict for id_ in record.own_models):
+        return record
+    rules = [rule for name in registry.names("rules") for rule in registry.create("rules", name)]
+    models = dict(summary.models)
+    for id_ in record.own_models:
+        verdict = {q: _answer(summary, models[id_], q, rules) for q in QUESTIONS}
+        models[id_] = attrs.evolve(models[id_], verdict=models[id_].verdict or verdict)
+    return attrs.evolve(record, summary=as_stored(attrs.evolve(summary, models=models)))
+
+
+def _answer(
+    summary: Summary, model: ModelSummary, question: Question, rules: Sequence[Rule]
+) -> Answer:
+    ranked = sorted((r for r in rules if r.question == question), key=lambda rule: -rule.priority)
+    usable = [rule for rule in ranked if _has_value(summary, model, rule)]
+    if not usable:
+        return Answer("untested", None, _why_untested(model, ranked))
+    deciding = [rule for rule in usable if rule.priority == usable[0].priority]
+    answers = [answer for rule in deciding for answer in _answers(summary, model, rule)]
+    worst = min(answers, key=lambda answer: _WORST_FIRST.index(answer.answer))
+    if worst.answer != "no" and (voiding := [f.id for f in model.findings if f.voids]):
+        text = f"Its numbers cannot be trusted until the finding {voiding[0]} is resolved."
+        return Answer("untested", None, text)
+    return worst
+
+
+def _has_value(summary: Summary, model: ModelSummary, rule: Rule) -> bool:
+    entry = model.metrics.get(rule.metric)
+    if entry is None or entry.value is None:
+        return False
+    return rule.reference is None or _reference(summary, model, rule, rule.metric) is not None
+
+
+def _reference(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> MetricEntry | None:
+    entries = model.marks.get(rule.reference or "", {})
+    if rule.reference in summary.settings.baselines:
+        entries = summary.models[rule.reference].metrics
+    entry = entries.get(key)
+    return entry if entry and entry.value is not None else None
+
+
+def _answers(summary: Summary, model: ModelSummary, rule: Rule) -> Iterator[Answer]:
+    """The answer of the whole, and then `partly` for each part that surely falls short."""
+    whole, _ = _judge(summary, model, rule, rule.metric)
+    yield whole
+    for key, entry in model.metrics.items() if rule.by_part and whole.answer == "yes" else ():
+        if key != rule.metric == metric_name(key) and entry.value is not None:
+            part, falls_short = _judge(summary, model, rule, key)
+            if falls_short:
+                yield attrs.evolve(part, answer="partly")
+
+
+def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple[Answer, bool]:
+    """The answer by one key, and whether its whole interval falls short of a yes."""
+    entry, card = model.metrics[key], summary.cards[rule.metric]
+    assert entry.value is not None
+    shown = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
+    if entry.ci is None or entry.n < FEWEST:
+        text = f"An answer needs {FEWEST} contexts or episodes, and has {entry.n} ({shown})."
+        return Answer("untested", key, text), False
+    scale = 1.0
+    if rule.reference:
+        reference = _reference(summary, model, rule, key)
+        if not (reference and reference.value and reference.ci and reference.ci[0] > 0):
+            text = f"This task cannot tell, as {rule.reference} may be perfect on it ({shown})."
+            return Answer("untested", key, text), False
+        scale = reference.value
+    yes, no = card.badness(rule.yes), card.badness(rule.no)
+    low, high = (end / scale for end in entry.ci)
+    best, worst = sorted(map(card.badness, (low, high)))
+    if card.direction == "one":
+        # Too large an effect is still an effect, so only the lower end can mean no.
+        best = 0 if low <= 1 <= high else best
+        is_no, may_be_no = entry.value / scale <= rule.no, low <= rule.no
+    else:
+        is_no, may_be_no = card.badness(entry.value / scale) >= no, worst >= no
+    if best <= yes and may_be_no:
+        return Answer("untested", key, f"It needs more contexts to tell ({shown})."), False
+    text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)} ({shown})."
+    return Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text), best > yes
+
+
+def _why_untested(model: ModelSummary, rules: Sequence[Rule]) -> str:
+    nulls = [model.metrics[rule.metric].reason for rule in rules if rule.metric in model.metrics]
+    reasons = [reason for reason in nulls if reason]
+    reasons += [model.skipped[r.metric] for r in rules if r.advice and r.metric in model.skipped]
+    sentences = [f"{reason[0].upper()}{reason[1:]}." for reason in reasons[:1]]
+    sentences += [rule.advice for rule in rules if rule.advice][:1]
+    return " ".join(sentences) or "No installed metric answers this."

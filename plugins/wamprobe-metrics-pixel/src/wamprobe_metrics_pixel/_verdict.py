@@ -1,0 +1,25 @@
+"""How this pack's metrics answer whether a model looks right."""
+
+from wamprobe.plugin import Rule
+
+RULES = [
+    Rule(
+        question="looks_right",
+        metric="psnr",
+        yes=25,
+        no=15,
+        says="Its frames match to {:.0f} dB",
+        priority=2,
+        by_part=True,
+        advice="Use `run` or `score` on predicted frames.",
+    ),
+    Rule(
+        question="looks_right",
+        metric="ssim",
+        yes=0.9,
+        no=0.5,
+        says="Its frames have a similarity of {:g}",
+        priority=1,
+        by_part=True,
+    ),
+]
