@@ -32,7 +32,7 @@ from starwam.backbone import wan22  # noqa: E402
 from wamprobe_adapter_starwam import _release  # noqa: E402
 from wamprobe_adapter_starwam._adapter import StarWAM  # noqa: E402
 
-TASK = "libero,suite=object,task=0,start=settled"
+TASK = "libero,suite=object,task=0,start=settled,look=dark"
 INSTRUCTION = "pick up the alphabet soup and place it in the basket"
 TINY = {"framework.action_expert_hidden_dim": 32}
 STATS = {

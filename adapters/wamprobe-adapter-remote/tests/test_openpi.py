@@ -1,6 +1,7 @@
 import attrs
 import numpy as np
 import pytest
+from PIL import Image
 
 import wamprobe
 from wamprobe.plugin import Cost, scrub
@@ -47,10 +48,27 @@ def test_the_default_request_is_openpis_for_libero(openpi, connected):
         *("observation/image", "observation/wrist_image", "observation/state", "prompt")
     }
     upright = query.chunk.history_frames(model.setup.views[0])[2, -1]
+    assert upright.shape == (256, 256, 3)
     as_libero_renders = np.flipud(upright)
-    np.testing.assert_array_equal(request["observation/image"], np.rot90(as_libero_renders, 2))
-    assert request["observation/wrist_image"].shape == (8, 8, 3)
+    turned = Image.fromarray(np.rot90(as_libero_renders, 2))
+    np.testing.assert_array_equal(
+        request["observation/image"], turned.resize((224, 224), Image.Resampling.BILINEAR)
+    )
+    assert request["observation/wrist_image"].shape == (224, 224, 3)
+    assert model.capabilities.replan_after == 5
     np.testing.assert_array_equal(request["observation/state"], query.chunk.contexts.proprio[2])
+
+
+@pytest.mark.parametrize(
+    ("options", "drawn", "sent"),
+    [("size=32", 32, 32), ("resize=20", 256, 20), ("size=32,resize=20", 32, 20)],
+)
+def test_the_sizes_can_be_chosen(openpi, connected, options, drawn, sent):
+    url, requests = openpi()
+    model, query = connected(f"{url},{options}", libero_like())
+    model.ask(query)
+    assert model.capabilities.frame_size == (drawn, drawn)
+    assert requests[0]["observation/image"].shape == (sent, sent, 3)
 
 
 def test_it_declares_no_seed_and_no_future(openpi, connected):

@@ -161,3 +161,16 @@ def test_other_truth_or_another_layout_is_not_paired():
         compare(old, run(DotModel(), Heavy()))
     with pytest.raises(UsageError, match="stride"):
         compare(old, run(DotModel(stride=2), DotTask()), ["final_error:1"])
+
+
+def test_runs_whose_models_saw_different_looks_are_not_paired():
+    def run(look, frames):
+        task = DotTask()
+        task.spec = attrs.evolve(task.spec, look=look)
+        model = DotModel(frames=frames)
+        return evaluate(model, task, 3, metrics=[FINAL_ERROR], registry=Registry([]))
+
+    compare(run("", frames=False), run("bright", frames=False))
+    compare(run("bright", frames=True), run("bright", frames=True))
+    with pytest.raises(UsageError, match="different looks"):
+        compare(run("", frames=True), run("bright", frames=True))

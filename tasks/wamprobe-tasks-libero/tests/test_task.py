@@ -179,3 +179,21 @@ def test_restoring_puts_out_a_stove_that_was_lit_since(libero):
     assert burner[3] > 0
     task.restore_context(contexts, 0)
     np.testing.assert_array_equal(task.render("agentview", (64, 64)), before)
+
+
+def test_the_floor_is_as_bright_as_in_the_data_unless_the_dark_look_is_chosen(libero):
+    view, levels = View("agentview", (256, 256)), []
+    tasks = libero("object", 0, start="benchmark"), libero("object", 0, "benchmark", look="dark")
+    for task in tasks:  # One after the other, through one cache.
+        contexts = Chunk.make(task, 0, range(1)).contexts
+        levels.append(task.rollout(contexts, np.zeros((1, 1, 1, 7)), [view]).frames[view].mean())
+    assert levels == pytest.approx([138.7, 102.4], abs=0.5)  # MuJoCo 3.2.3 and 3.3.7, left alone.
+    assert tasks[0].fingerprint(0) == tasks[1].fingerprint(0)
+    assert [task.spec.look for task in tasks] == ["data", ""]
+
+
+def test_policies_get_the_benchmarks_protocol_unless_a_start_is_chosen(libero, task):
+    assert task.spec.policy_options == {"start": "benchmark"}
+    spec = libero("object", 0, start="benchmark").spec
+    assert (spec.control.steps, spec.control.ends_at_success, spec.context_count) == (280, True, 50)
+    assert not spec.policy_options and not task.spec.control.ends_at_success

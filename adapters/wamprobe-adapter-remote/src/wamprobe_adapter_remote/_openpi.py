@@ -3,15 +3,19 @@
 from typing import Any
 
 import attrs
+import numpy as np
+from PIL import Image, ImageOps
 
 from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe.plugin import Cost, Placement
+from wamprobe.plugin import Cost, Placement, check_limit
 
 from ._link import Link
 from ._protocol import check_figure
 
 _FLIPS = {"none": (1, 1), "horizontal": (1, -1), "vertical": (-1, 1), "both": (-1, -1)}
 _STATES = ("auto", "proprio", "observation", "state")
+_LIBERO_DRAWN, _LIBERO_SENT = 256, 224
+_REPLAN_AFTER = 5
 
 
 @attrs.frozen(kw_only=True)
@@ -21,7 +25,9 @@ class OpenpiLayout:
     images: str = "auto"
     """`CAMERA:FIELD,...`. By default the main camera, and a wrist camera if there is one."""
     size: int | None = None
-    """The side of the images; by default the task's, as openpi's server resizes them."""
+    """The side at which images are drawn. By default 256 on LIBERO, and else the task's."""
+    resize: int | None = None
+    """The side at which they are sent. By default 224 on LIBERO without `size`, else as drawn."""
     flip: str = "auto"
     """Applied to upright frames. By default `horizontal` on LIBERO, and else `none`."""
     state: str = "auto"
@@ -37,6 +43,8 @@ class OpenpiLayout:
         for name, choices in (("flip", ("auto", *_FLIPS)), ("state", _STATES)):
             if (value := getattr(self, name)) not in choices:
                 raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        if self.resize is not None:
+            check_limit("frame side", self.resize)
 
     def image_fields(self, task: TaskSpec) -> dict[str, str]:
         """The camera for each image field."""
@@ -52,11 +60,15 @@ class OpenpiLayout:
             raise UsageError(f"images must look like CAMERA:FIELD,CAMERA:FIELD, not {self.images}")
         return {field: camera for camera, field in pairs}
 
-    def flip_for(self, task: TaskSpec) -> str:
-        if self.flip != "auto":
-            return self.flip
-        # LIBERO renders upside down and openpi rotates that by 180°: upright, but mirrored.
-        return "horizontal" if task.name.startswith("libero") else "none"
+    def on(self, task: TaskSpec) -> "OpenpiLayout":
+        """With the defaults that depend on the task filled in."""
+        layout, libero = self, task.name.startswith("libero")
+        if self.flip == "auto":
+            # LIBERO renders upside down and openpi rotates that by 180°: upright, but mirrored.
+            layout = attrs.evolve(layout, flip="horizontal" if libero else "none")
+        if libero and self.size is None:
+            layout = attrs.evolve(layout, size=_LIBERO_DRAWN, resize=self.resize or _LIBERO_SENT)
+        return layout
 
 
 class OpenpiPolicy:
@@ -66,7 +78,7 @@ class OpenpiPolicy:
 
     def __init__(self, link: Link, task: TaskSpec, layout: OpenpiLayout) -> None:
         self._link = link
-        self._layout = layout = attrs.evolve(layout, flip=layout.flip_for(task))
+        self._layout = layout = layout.on(task)
         self._images = layout.image_fields(task)
         self.capabilities = ModelCapabilities(
             "openpi",
@@ -78,6 +90,7 @@ class OpenpiPolicy:
             stochastic=True,
             deterministic_seed=False,
             max_batch=1,
+            replan_after=_REPLAN_AFTER,
         )
         self.provenance = {"openpi": {**attrs.asdict(layout), "images": self._images}}
 
@@ -106,7 +119,8 @@ class OpenpiPolicy:
             layout.goal_field: batch.goal[row],
         }
         for field, camera in self._images.items():
-            fields[field] = batch.frames[camera][row, -1, ::down, ::across]
+            frame = batch.frames[camera][row, -1, ::down, ::across]
+            fields[field] = _resized(frame, layout.resize) if layout.resize else frame
         return {field: value for field, value in fields.items() if field}
 
     def _state(self, batch: Batch) -> Array:
@@ -114,3 +128,8 @@ class OpenpiPolicy:
             return batch.proprio if batch.proprio.size else batch.observation
         state: Array = getattr(batch, self._layout.state)
         return state
+
+
+def _resized(frame: Array, side: int) -> Array:
+    """`frame[H,W,3]` in a black square, by the filter that openpi's clients use."""
+    return np.asarray(ImageOps.pad(Image.fromarray(frame), (side, side), Image.Resampling.BILINEAR))

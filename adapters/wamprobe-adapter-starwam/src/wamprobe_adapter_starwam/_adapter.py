@@ -62,6 +62,7 @@ class StarWAM:
             stochastic=True,
             nfe=(1, 4, 8),
             max_batch=1,
+            replan_after=10,
             cameras=CAMERAS,
             frame_size=_processing.RENDER_SIZE,
         )

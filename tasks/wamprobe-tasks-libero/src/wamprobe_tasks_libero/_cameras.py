@@ -14,6 +14,16 @@ CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
 """MuJoCo's name for each of ours."""
 
 
+def draw_as_in_the_data(model: Any) -> None:
+    """Take textures as they are stored, as the MuJoCo that drew LIBERO's demonstrations did.
+
+    Later versions darken those whose files are marked as sRGB, such as LIBERO-Object's floor.
+    """
+    import mujoco
+
+    model.tex_colorspace[:] = mujoco.mjtColorSpace.mjCOLORSPACE_LINEAR
+
+
 class Canvas:
     """An offscreen buffer of one size. Drawing leaves the simulation untouched."""
 

@@ -22,14 +22,18 @@ from wamprobe import (
 from wamprobe.plugin import check_limit, suggest
 
 from ._approach import OPEN, approach, still
-from ._cameras import CAMERAS, Canvas
+from ._cameras import CAMERAS, Canvas, draw_as_in_the_data
 from ._candidates import FIXED_COUNT, fixed, varied
 from ._catalog import find_assets, find_problem
 from ._parts import Parts
 from ._simulator import Saved, Simulator
 
-_SETTLING_STEPS = {"approach": 10, "settled": 30}
+_SETTLING_STEPS = {"approach": 10, "benchmark": 10, "settled": 30}
 """By the option `start`. Stored states leave the objects in the air, and 10 steps land them."""
+_EPISODE_STEPS = {"spatial": 220, "object": 280, "goal": 300, "10": 520}
+"""As openpi and OpenVLA evaluate: a little more than each suite's longest demonstration."""
+_LOOKS = {"data": "data", "dark": ""}
+"""The spec's name for each `look`. Stored runs that name none were drawn dark."""
 _REACH_WEIGHT = 0.5
 _WITHIN_REACH = 0.06
 _RESOLUTION = 1e-3
@@ -40,9 +44,11 @@ _XYZ = ("x", "y", "z")
 class Libero(SimulatorTask):
     """One LIBERO task. Context i begins from its stored initial state i modulo 50.
 
-    `start` is "approach", for contexts at the object, or "settled", for the stored states as
-    LIBERO's evaluations begin from them. `candidates` is "varied" or "fixed". `size` is the
-    side of a frame, for models that ask for none.
+    `start` is "approach", for contexts at the object, or the stored states after some waiting:
+    "benchmark", as openpi and OpenVLA evaluate, or "settled", as StarWAM does. By default it is
+    "approach", and "benchmark" in a closed loop of policies alone. `candidates` is "varied" or
+    "fixed". `size` is the side of a frame, for models that ask for none. `look` is "data", as in
+    LIBERO's demonstrations, or "dark", as MuJoCo draws the scenes since its version 3.3.3.
     """
 
     cache_frames = True
@@ -51,14 +57,17 @@ class Libero(SimulatorTask):
         self,
         suite: str = "spatial",
         task: int = 0,
-        start: str = "approach",
+        start: str | None = None,
         candidates: str = "varied",
         horizon: int = 8,
         branches: int | None = None,
         size: int = 128,
         assets: str | Path | None = None,
+        look: str = "data",
     ) -> None:
         self._problem = find_problem(suite, task)
+        chosen_start, start = start, "approach" if start is None else start
+        _check_choice("look", look, tuple(_LOOKS))
         _check_choice("start", start, tuple(_SETTLING_STEPS))
         _check_choice("candidates", candidates, ("varied", "fixed"))
         if branches is None:
@@ -69,9 +78,21 @@ class Libero(SimulatorTask):
         if candidates == "fixed":
             _check_fixed_count(branches)
         folder = find_assets(assets)
-        self._arguments = (suite, task, start, candidates, horizon, branches, size, folder)
+        self._arguments = (
+            suite,
+            task,
+            chosen_start,
+            candidates,
+            horizon,
+            branches,
+            size,
+            folder,
+            look,
+        )
         self._initial_states = self._problem.initial_states()
         self.simulator = Simulator(self._problem.scene_file, folder)
+        if look == "data":
+            draw_as_in_the_data(self.simulator.model)
         self._parts = Parts(self.simulator)
         self._canvases: dict[tuple[int, int], Canvas] = {}
         self._gripper = OPEN
@@ -88,6 +109,7 @@ class Libero(SimulatorTask):
             action_high=[1] * 7,
             state_groups=_groups(self._state(observation)),
             cameras=dict.fromkeys(CAMERAS, (size, size)),
+            look=_LOOKS[look],
             provides=("initial_state", "noop", "scorer", "success", "simulator"),
             options={
                 "suite": self._problem.suite,
@@ -108,9 +130,10 @@ class Libero(SimulatorTask):
             observation_size=len(_vector(observation)),
             gripper_actions=(6,),
             noop="no motion of the arm, and the gripper's last command again",
-            control=Control(steps=24, prefix=4, tolerance=0.02),
+            control=_control(start, self._problem.suite),
+            policy_options={} if chosen_start else {"start": "benchmark"},
             chunk_size=2,
-            context_count=len(self._initial_states) if start == "settled" else None,
+            context_count=None if start == "approach" else len(self._initial_states),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -241,6 +264,12 @@ class Libero(SimulatorTask):
         close = np.linalg.norm(there, axis=1, keepdims=True) < _WITHIN_REACH
         way = np.where(grasped | close, onwards, there)
         return np.asarray(way / np.linalg.norm(way, axis=1, keepdims=True).clip(min=1e-9))
+
+
+def _control(start: str, suite: str) -> Control:
+    if start == "approach":
+        return Control(steps=24, prefix=4, tolerance=0.02)
+    return Control(steps=_EPISODE_STEPS[suite], prefix=5, tolerance=0.02, ends_at_success=True)
 
 
 def _groups(state: dict[str, Array]) -> tuple[StateGroup, ...]:

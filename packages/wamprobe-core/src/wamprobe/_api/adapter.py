@@ -80,6 +80,8 @@ class ModelCapabilities(Plain):
     """The actions between two frames of its history; by default `stride`."""
     encoder_input: Literal["frames", "observations"] = "frames"
     """What `encode` takes."""
+    replan_after: int | None = None
+    """How many of a policy's actions its own evaluation executes before it asks again."""
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.model_id, str) or not self.model_id.strip():
@@ -88,8 +90,8 @@ class ModelCapabilities(Plain):
         for side in self.frame_size or ():
             check_limit("frame side", side)
         counts = [("stride", self.stride), *(("nfe", count) for count in self.nfe)]
-        optional = {"max_batch": self.max_batch, "history_stride": self.history_stride}
-        counts += [(name, count) for name, count in optional.items() if count is not None]
+        optional = ("max_batch", "history_stride", "replan_after")
+        counts += [(n, getattr(self, n)) for n in optional if getattr(self, n) is not None]
         for name, count in counts:
             if not isinstance(count, numbers.Integral) or count < 1:
                 raise UsageError(

@@ -154,6 +154,9 @@ class TaskSpec(Plain):
     state_groups: tuple[StateGroup, ...] = ()
     cameras: dict[str, tuple[int, int]] = attrs.field(factory=dict, converter=_sizes)
     """Default (height, width) by name; the first is the main camera."""
+    look: str = ""
+    """Names how frames are drawn, if one suite can be drawn in several ways. It is no part of the
+    fingerprint, and runs whose models saw different looks are not paired."""
     provides: tuple[str, ...] = attrs.field(default=(), converter=_sorted_names)
     """Keys of `FEATURES`."""
     options: dict[str, Any] = attrs.field(factory=dict)

@@ -123,6 +123,11 @@ def require_same_suite(old: RunRecord, new: RunRecord) -> None:
                 f"the runs are on different suites, so they cannot be paired: the {name} is "
                 f"{ours[name]} in one and {theirs[name]} in the other"
             )
+    if before.task.look != after.task.look and all(map(_rests_on_frames, (before, after))):
+        raise UsageError(
+            "the runs cannot be paired, as their frames were drawn in different looks; run one "
+            "again with the task's other look"
+        )
     checksums = zip(*(s.provenance.suite_checksum for s in (before, after)), strict=True)
     if old.context_ids != new.context_ids or any(
         a and b and not math.isclose(a, b, rel_tol=_TRUTH_TOLERANCE) for a, b in checksums
@@ -131,6 +136,12 @@ def require_same_suite(old: RunRecord, new: RunRecord) -> None:
             "the runs are on different suites: their settings agree, but their contexts or true "
             "futures do not. Did the task or its simulator change?"
         )
+
+
+def _rests_on_frames(summary: Summary) -> bool:
+    """Stored predictions do not say what their model saw."""
+    seen = any(model.layout.cameras for model in summary.models.values())
+    return seen or (summary.task.recorded and bool(summary.task.cameras))
 
 
 def _suite_facts(summary: Summary) -> dict[str, Any]:
