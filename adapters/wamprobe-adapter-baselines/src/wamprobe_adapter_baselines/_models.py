@@ -30,6 +30,7 @@ class AppearanceCorrupted(Reference):
 
 class CopyLast(Reference):
     name = "copy-last"
+    answers_borrowed = True
 
     def gives_states(self, task: TaskSpec) -> bool:
         return "initial_state" in task.provides
@@ -55,6 +56,7 @@ class ActionAgnostic(Reference):
     """The true future of the candidate that moves furthest, whatever is asked."""
 
     name = "action-agnostic"
+    answers_borrowed = True
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         chunk = query.chunk

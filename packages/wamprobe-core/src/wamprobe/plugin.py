@@ -4,6 +4,7 @@ from ._api.chunk import Keeper, Query
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
+from ._api.task import Borrowed
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
 from ._base.arrays import to_numpy
@@ -47,6 +48,7 @@ __all__ = [
     "PREDICTION",
     "QUESTIONS",
     "Answer",
+    "Borrowed",
     "CheckError",
     "Comparison",
     "Correction",

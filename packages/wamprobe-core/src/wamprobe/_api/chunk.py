@@ -14,7 +14,7 @@ from .._base.errors import ModelError, blame
 from .._base.seeds import derive_seeds, model_seeds
 from .memo import Memo
 from .spec import View
-from .task import Candidates, Contexts, Futures, Task
+from .task import Borrowed, Candidates, Contexts, Futures, Task
 
 Arrays = dict[str, Array]
 
@@ -97,6 +97,12 @@ class Chunk(Memo):
     def truth(self) -> Futures:
         """The true future of each candidate."""
         return self._rollout(self.candidates.actions, self.views)
+
+    @functools.cached_property
+    def borrowed(self) -> Borrowed:
+        """Feature `borrowed`: actions from other contexts, which have no true future here."""
+        with self._blame():
+            return self.task.borrowed(self.contexts)
 
     def futures(self, actions: Array, views: Sequence[View] = ()) -> Futures:
         """The true futures of any `actions[C,K,T,A]`; reordered candidates are only looked up."""

@@ -28,6 +28,8 @@ class Setup:
     capabilities: ModelCapabilities
     answers_again: bool = True
     """False for stored predictions, which answer no further questions."""
+    answers_borrowed: bool = True
+    """Whether it can answer for borrowed actions, whose true futures nobody has."""
     encodes: bool = False
     """Whether the model has `encode`."""
     placement: Placement | None = None
@@ -122,6 +124,8 @@ class Setup:
                 return "the model is not action-conditioned"
             case "callable" if not self.answers_again:
                 return "stored predictions cannot be asked again"
+            case "borrowed" if "borrowed" in task.provides and not self.answers_borrowed:
+                return "the model has no futures for the borrowed actions"
             case "branches" if task.branches < 2:
                 return "the truth has one future per context, so there are no branches to compare"
             case "returns" if "scorer" in task.provides:

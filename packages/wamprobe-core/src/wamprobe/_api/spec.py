@@ -25,6 +25,7 @@ FEATURES = {
     "latents": "holds no true latents",
     "simulator": "has no simulator to try further actions in",
     "drawing": "cannot draw arbitrary states",
+    "borrowed": "has no contexts that borrow each other's actions, as those of a log do",
 }
 """What a task may provide, each with the words for its absence."""
 
@@ -167,6 +168,8 @@ class TaskSpec(Plain):
     """How far a branch usually moves the position groups."""
     scorer_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
     """The groups that the scorer reads; empty means all."""
+    body_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    """Feature `borrowed`: the position groups that are the robot's own body."""
     observed_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
     """The groups that `Task.state_from_observation` fills."""
     observation_size: int = 0
@@ -177,6 +180,8 @@ class TaskSpec(Plain):
     default the first points right and the second up."""
     title: str = ""
     """For headings, where the name alone does not say which task this is."""
+    description: str = ""
+    """What the task has made of the user's data, in a few sentences. It is shown with each run."""
     noop: str = ""
     """What the no-op is, in words."""
     control: Control | None = None

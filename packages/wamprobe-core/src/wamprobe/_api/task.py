@@ -81,6 +81,21 @@ class Candidates:
     noop: Array | None = attrs.field(default=None, converter=read_only_or_none)
 
 
+@attrs.frozen(eq=False)
+class Borrowed:
+    """Actions [C,B,T,A] that were taken in other contexts, so their futures here are unknown."""
+
+    actions: Array = attrs.field(converter=floats)
+    lenders: Array = attrs.field(converter=read_only)
+    """[C,B]: the index of the context that each comes from, or -1 where none could lend."""
+
+    @property
+    def names(self) -> Array:
+        """[C,B]"""
+        names = [f"borrowed-{branch + 1}" for branch in range(self.lenders.shape[1])]
+        return np.broadcast_to(names, self.lenders.shape)
+
+
 def _read_only_frames(frames: Mapping[View, Array]) -> dict[View, Array]:
     return {view: read_only(clip) for view, clip in frames.items()}
 
@@ -144,6 +159,18 @@ class Task(ABC):
     def episodes(self, indices: Array) -> tuple[str, ...] | None:
         """The recorded episode that each context is a window of, if contexts share episodes."""
         return None
+
+    def origins(self, indices: Array) -> Mapping[str, Array]:
+        """Arrays [C,...] that say where each context was recorded. An export lists them."""
+        episodes = self.episodes(indices)
+        return {} if episodes is None else {"episodes": np.array(episodes)}
+
+    def reserve(self, count: int | None) -> None:  # noqa: B027
+        """Gets the number of contexts asked for. A task that must seek them updates `spec`."""
+
+    def borrowed(self, contexts: Contexts) -> Borrowed:
+        """Feature `borrowed`: further actions to ask a model about, which have no true future."""
+        raise NotImplementedError(f"{self.spec.name} borrows no actions")
 
     def fingerprint(self, seed: int) -> str:
         """Names the suite. Runs are compared only if it is the same."""

@@ -40,6 +40,7 @@ class Session:
             self.task = load_task(evaluation.task, evaluation.registry)
             if self.task is not evaluation.task:
                 cleanup.callback(self.task.close)
+            self.task.reserve(evaluation.contexts)
             self.entrants = line_up(evaluation, self.task.spec, cleanup)
             rows = [entrant.row for entrant in self.entrants]
             fingerprint = self.task.fingerprint(evaluation.seed)

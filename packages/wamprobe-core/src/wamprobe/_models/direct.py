@@ -27,6 +27,9 @@ class DirectModel(ABC):
     """Whether it holds predictions made elsewhere. It then answers only the task's own
     candidates, and is not taken to have seen the truth."""
 
+    answers_borrowed = False
+    """Whether it can answer for a task's borrowed actions, which have no true futures."""
+
     @abstractmethod
     def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         """Its capabilities on this task. `wanted` has the outputs, stride and cameras in demand."""
@@ -44,6 +47,7 @@ class DirectModel(ABC):
             named(self.declare(task, wanted), model_id),
             # Without actions, no other question can be put.
             answers_again=not self.stored and task.action_size > 0,
+            answers_borrowed=self.answers_borrowed,
             encodes=callable(getattr(self, "encode", None)),
             sees_truth=not self.stored,
         )

@@ -18,13 +18,13 @@ _LINES_PER_MODEL = 23
 def format_verdict(record: RunRecord) -> str:
     """Each model's answers to the five questions, and its findings, in one screen per model."""
     blocks = ["\n".join(_brief(id_, record.typed.models[id_])) for id_ in record.own_models]
-    return "\n\n".join([record.heading, *blocks])
+    return "\n\n".join([_opening(record), *blocks])
 
 
 def format_run(record: RunRecord) -> str:
     """Every value with its interval, and then each model's skips, verdict and findings."""
     models = record.typed.models
-    blocks = [record.heading]
+    blocks = [_opening(record)]
     ids = list(models)
     for start in range(0, len(ids), _MODELS_PER_TABLE):
         blocks.append(
@@ -51,6 +51,11 @@ def group_by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     for name, reason in reasons.items():
         grouped.setdefault(reason, []).append(name)
     return grouped
+
+
+def _opening(record: RunRecord) -> str:
+    description = record.typed.task.description
+    return "\n".join([record.heading, *(_wrap(description, 2) if description else ())])
 
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from .._api.spec import TaskSpec, View
-from .._api.task import Candidates, Contexts, Futures, Task
+from .._api.task import Borrowed, Candidates, Contexts, Futures, Task
 from .._base.arrays import Array
 from .._base.errors import UsageError
 
@@ -53,6 +53,10 @@ class RecordedTask(Task):
         actions = np.zeros((len(rows), spec.branches, spec.horizon, 0))
         return Candidates(actions, np.arange(spec.branches).astype(str))
 
+    def read_borrowed(self, rows: Array) -> Borrowed:
+        """Feature `borrowed`: the actions of other contexts, as they would be given in these."""
+        raise UsageError(f"task {self.spec.name!r} borrows no actions")
+
     def read_history(self, rows: Array, view: View, history: int) -> Array:
         """Feature `initial_frame`: the latest frames [C,history,H,W,3], newest last."""
         raise UsageError(f"task {self.spec.name!r} holds no initial frame of {view.camera!r}")
@@ -84,6 +88,9 @@ class RecordedTask(Task):
     def candidates(self, contexts: Contexts, count: int | None = None) -> Candidates:
         """The recorded candidates. They are not shuffled, as stored predictions follow them."""
         return self.read_candidates(self.rows(contexts))
+
+    def borrowed(self, contexts: Contexts) -> Borrowed:
+        return self.read_borrowed(self.rows(contexts))
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         if not np.array_equal(actions, self.candidates(contexts).actions):
