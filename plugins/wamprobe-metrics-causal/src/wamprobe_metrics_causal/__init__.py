@@ -7,13 +7,24 @@ from wamprobe import Factory, Metric, SetMetric, TaskDiagnostic, hookimpl
 
 @hookimpl
 def wamprobe_metrics() -> Iterator[Factory]:
-    from . import _accuracy, _dependence, _diagnostics, _probes, _ranking, _rotations
+    from . import (
+        _accuracy,
+        _cost,
+        _dependence,
+        _diagnostics,
+        _probes,
+        _ranking,
+        _rewards,
+        _rotations,
+    )
     from ._spaces import FRAMES, LATENTS, SPACES, STATES
 
     packs: list[tuple[str, Sequence[Metric | SetMetric | TaskDiagnostic]]] = [
         ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *_diagnostics.DIAGNOSTICS]),
         ("state", [_rotations.METRIC]),
         ("ranking", _ranking.METRICS),
+        ("ranking", _cost.METRICS),
+        ("reward", _rewards.METRICS),
         ("pixel-causal", _dependence.metrics(FRAMES)),
         ("latent", _dependence.metrics(LATENTS)),
         ("probes", [metric for space in SPACES for metric in _probes.metrics(space)]),
@@ -31,6 +42,10 @@ def wamprobe_findings() -> Iterator[Factory]:
         f"{__name__}._findings:DIAGNOSIS",
         "ignored actions, wrong direction, size, timing, axes or start, drift and leaks",
         packs=("causal",),
+    )
+    yield Factory("reward", f"{__name__}._rewards:DIAGNOSIS", "scaled rewards", packs=("reward",))
+    yield Factory(
+        "cost", f"{__name__}._cost:DIAGNOSIS", "a bad cost, or a bad predictor", packs=("ranking",)
     )
 
 

@@ -68,18 +68,20 @@ def _rankings(trial: Trial) -> tuple[Ranking, Ranking]:
     return true_ranking(trial), trial.shared(_rank_scores)
 
 
-def _correlation(trial: Trial, left: Array, right: Array) -> Values:
-    true, predicted = _rankings(trial)
+def _correlation(true: Ranking, predicted: Ranking, left: Array, right: Array) -> Values:
     cosine = divide(dot(left, right), length(left) * length(right), true.varies & predicted.varies)
     return Values(cosine.clip(-1, 1), _CONSTANT[true.varies.astype(int)])
 
 
-def _spearman(trial: Trial) -> Values:
-    return _correlation(trial, *(ranking.centred_ranks for ranking in _rankings(trial)))
+def spearman(trial: Trial, ranking: Ranking | None = None) -> Values:
+    """Of any ranking of the candidates, by default that by the model's scores."""
+    true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
+    return _correlation(true, predicted, true.centred_ranks, predicted.centred_ranks)
 
 
 def _kendall(trial: Trial) -> Values:
-    return _correlation(trial, *(ranking.signs for ranking in _rankings(trial)))
+    true, predicted = _rankings(trial)
+    return _correlation(true, predicted, true.signs, predicted.signs)
 
 
 def _ndcg(trial: Trial) -> Values:
@@ -100,9 +102,10 @@ def _pairwise_accuracy(trial: Trial) -> Values:
     return Values(masked_mean(credit, true.signs != 0), _CONSTANT_RETURNS)
 
 
-def _regret(trial: Trial) -> Values:
+def regret(trial: Trial, ranking: Ranking | None = None) -> Values:
+    """Of any ranking of the candidates, by default that by the model's scores."""
     returns = _returns(trial)
-    true, predicted = _rankings(trial)
+    true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
     losses = np.where(true.above > 0, returns.max(axis=1, keepdims=True) - returns, 0.0)
     return Values(masked_mean(losses, predicted.above == 0), bounds=(0.0, float(losses.max())))
 
@@ -111,7 +114,10 @@ def _one_branch(setup: Setup) -> str | None:
     return setup.lacks(["branches"])
 
 
-_SCORES = "Scores are the model's own, or else the task's scorer on its predicted states."
+_SCORES = (
+    "Scores are the model's own, or its summed rewards, or minus its cost, or else the task's "
+    "scorer on its predicted states."
+)
 _PERFECT = ("oracle = 1", "appearance-corrupted = 1", "oracle >= noisy", "oracle > wrong-direction")
 _card = functools.partial(
     MetricCard,
@@ -169,9 +175,9 @@ _REGRET = _card(
 )
 
 METRICS = [
-    Metric(_SPEARMAN, _spearman, _one_branch),
+    Metric(_SPEARMAN, spearman, _one_branch),
     Metric(_KENDALL, _kendall, _one_branch),
     Metric(_NDCG, _ndcg, _one_branch),
     Metric(_PAIRWISE, _pairwise_accuracy, _one_branch),
-    Metric(_REGRET, _regret, _one_branch, example_priority=5),
+    Metric(_REGRET, regret, _one_branch, example_priority=5),
 ]
