@@ -39,7 +39,6 @@ nox.options.parallel = "auto"
 MEMBERS = {
     path.parent.name: path.parent for path in sorted(ROOT.glob("*/wamprobe-*/pyproject.toml"))
 }
-BESIDE_A_MODEL = ("wamprobe-core", "wamprobe-adapter-remote", "wamprobe-adapter-torch")
 WHEELS = ROOT / ".nox" / "built"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Sessions run side by side.
 
@@ -113,16 +112,25 @@ def python_310() -> str | None:
     return str(found[-1]) if found else shutil.which("python3.10")
 
 
-@nox.session(python=python_310(), requires=["wheels"], allow_parallel=True)
-def oldest(session: nox.Session) -> None:
-    """What is installed beside a model, on Python 3.10."""
+def on_python_310(session: nox.Session, *names: str) -> None:
     if not python_310():
         session.skip("Python 3.10 is not installed")
-    wanted = {wheel for name in BESIDE_A_MODEL for wheel in wheels_for(name)}
-    needs = {need for name in BESIDE_A_MODEL for need in group(MEMBERS[name])}
-    install(session, *wanted, *sorted(needs))
-    for name in BESIDE_A_MODEL:
+    wanted = {wheel for name in names for wheel in wheels_for(name)}
+    install(session, *wanted, *sorted({need for name in names for need in group(MEMBERS[name])}))
+    for name in names:
         session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
+
+
+@nox.session(python=python_310(), requires=["wheels"], allow_parallel=True)
+def oldest(session: nox.Session) -> None:
+    """Core and the remote adapter on Python 3.10, as they are installed beside a model."""
+    on_python_310(session, "wamprobe-core", "wamprobe-adapter-remote")
+
+
+@nox.session(python=python_310(), requires=["wheels"], default=False)
+def oldest_torch(session: nox.Session) -> None:
+    """The torch adapter on Python 3.10. It takes a second PyTorch, of several GB."""
+    on_python_310(session, "wamprobe-adapter-torch")
 
 
 @nox.session(default=False)

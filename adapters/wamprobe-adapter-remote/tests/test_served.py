@@ -113,8 +113,11 @@ def test_the_servers_cost_and_gpu_cross(served, connected, monkeypatch):
     cuda = SimpleNamespace(
         is_available=lambda: True,
         is_initialized=lambda: True,
-        device_count=lambda: 0,
-        get_device_name=lambda: "fake",
+        device_count=lambda: 2,
+        memory_reserved=[0, 1].__getitem__,
+        get_device_name=["idle", "fake"].__getitem__,
+        **dict.fromkeys(["synchronize", "reset_peak_memory_stats"], lambda device: None),
+        **dict.fromkeys(["max_memory_allocated", "max_memory_reserved"], lambda device: 1),
     )
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, __version__="2"))
     model, query = connected(served(Measured()))

@@ -14,7 +14,7 @@ class Step(torch.nn.Module):
         self.dropout = torch.nn.Dropout(0.5)
 
     def forward(self, state, action):
-        assert torch.is_inference_mode_enabled()
+        assert not torch.is_grad_enabled()
         state += self.dropout(action)
         return state
 

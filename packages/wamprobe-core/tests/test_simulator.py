@@ -16,6 +16,7 @@ from wamprobe import (
     UsageError,
     View,
     WAMProbeError,
+    load_attribute,
     uniform,
 )
 from wamprobe.testing import task_checks
@@ -111,6 +112,49 @@ def test_cached_truth_is_the_same_truth_with_less_rendering(cache):
     (first, cold), (second, warm) = rendered(), rendered()
     assert np.array_equal(first, second)
     assert warm < cold / 2
+
+
+def slipping(self, action):
+    """The same until the speed passes 1, which the lead-in does not."""
+    self.speed += action[0]
+    self.x += min(self.speed, 1.0)
+
+
+def blushing(self, camera, size, render=Cart.render):
+    """The same at the speed that the lead-in ends with."""
+    return render(self, camera, size) // (1 if self.speed == 1 else 2)
+
+
+@pytest.mark.parametrize(("method", "edited"), [("step", slipping), ("render", blushing)])
+def test_an_edited_simulator_is_not_served_from_the_cache(cache, monkeypatch, method, edited):
+    before, _ = rendered()
+    monkeypatch.setattr(Cart, method, edited)
+    cached, fresh = (Chunk.make(Cart(on), 0, range(4), [VIEW]).truth for on in (True, False))
+    assert not np.array_equal(fresh.frames[VIEW], before)
+    assert np.array_equal(cached.frames[VIEW], fresh.frames[VIEW])
+    assert np.array_equal(cached.states, fresh.states)
+
+
+def test_an_edit_to_a_module_that_the_simulator_imports_empties_the_cache(cache, monkeypatch):
+    folder = cache.parent
+    monkeypatch.syspath_prepend(folder)
+    (folder / "rig.py").write_text("from paintwork import paint\ndef make(): ...\n")
+    renders = []
+    for colour in ("red", "red", "green"):
+        (folder / "paintwork.py").write_text(f"def paint(): return {colour!r}\n")
+        load_attribute(f"{folder}/rig.py:make")
+        cart = Cart(cache_frames=True)
+        cart.spec = attrs.evolve(cart.spec, options={"make": f"{folder}/rig.py:make"})
+        Chunk.make(cart, 0, range(2), [VIEW]).truth  # noqa: B018
+        renders.append(cart.renders)
+    assert renders[0] == renders[2] > renders[1]
+
+
+def test_a_task_that_starts_solved_is_bad_input(monkeypatch):
+    read = Cart.read
+    monkeypatch.setattr(Cart, "read", lambda self: attrs.evolve(read(self), success=True))
+    with pytest.raises(UsageError, match="'cart' cannot make a context"):
+        Chunk.make(Cart(), 0, range(1))
 
 
 def test_a_damaged_entry_is_rendered_again(cache):

@@ -111,7 +111,7 @@ class FakeCuda:
     def max_memory_reserved(self, device):
         return self.peak_reserved
 
-    def get_device_name(self):
+    def get_device_name(self, device):
         return "fake"
 
     def is_available(self):

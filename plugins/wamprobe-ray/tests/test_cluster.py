@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wamprobe import ModelError, UsageError
-from wamprobe.plugin import Evaluation, Local, run_evaluation
+from wamprobe.plugin import Evaluation, RunOptions, run_evaluation
 from wamprobe.testing import FINAL_ERROR, DotTask
 
 MODEL = '''
@@ -58,10 +58,8 @@ def cluster():
             nodes.shutdown()
 
 
-def on_ray(cluster, **options):
-    from wamprobe_ray._executor import RayExecutor
-
-    return RayExecutor(cluster.address, **options)
+def on_ray(cluster, options=""):
+    return f"ray,address={cluster.address}{options}"
 
 
 def run(folder, executor, options=""):
@@ -69,7 +67,7 @@ def run(folder, executor, options=""):
     (folder / "model.py").write_text(MODEL)
     model = f"{folder}/model.py:Mortal,folder={folder}{options}"
     evaluation = Evaluation(task=DotTask(), models=model, contexts=400, metrics=FINAL_ERROR)
-    run_evaluation(evaluation, output=folder / "run", executor=executor)
+    run_evaluation(evaluation, RunOptions(output=folder / "run", executor=executor))
     return (folder / "run" / "results.jsonl").read_bytes()
 
 
@@ -80,16 +78,16 @@ def test_a_killed_worker_changes_no_result(cluster, tmp_path):
     assert not (tmp_path / "ray" / "doom").exists()
     assert len(list(tmp_path.glob("ray/node-*"))) == 2
     assert list(tmp_path.glob("ray/closed-*"))
-    assert results == run(tmp_path / "one", Local(1)) == run(tmp_path / "two", Local(2))
+    assert results == run(tmp_path / "one", "local") == run(tmp_path / "two", "local,workers=2")
     assert results.count(b"\n") == 400
 
 
 def test_a_models_error_arrives_with_its_traceback(cluster, tmp_path):
     with pytest.raises(ModelError, match="bad weights") as caught:
-        run(tmp_path, on_ray(cluster, workers=1), ",fail=true")
+        run(tmp_path, on_ray(cluster, ",workers=1"), ",fail=true")
     assert "model.py" in caught.value.traceback_text
 
 
 def test_gpus_that_the_cluster_lacks_are_refused(cluster, tmp_path):
     with pytest.raises(UsageError, match="no room"):
-        run(tmp_path, on_ray(cluster, gpus=64))
+        run(tmp_path, on_ray(cluster, ",gpus=64"))

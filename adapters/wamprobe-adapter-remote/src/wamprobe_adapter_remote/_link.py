@@ -59,6 +59,11 @@ class Link:
                     **_protocol.socket_settings(),
                 )
             )
+        except ImportError:
+            raise UsageError(
+                f"the environment names a SOCKS proxy for {self.server}; "
+                "install python-socks, or add the server to no_proxy"
+            ) from None
         except (OSError, ValueError, WebSocketException) as error:
             raise self._not_connected(error) from None
         try:

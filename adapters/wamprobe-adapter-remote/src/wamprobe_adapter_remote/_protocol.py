@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wamprobe import ModelError, PredictionError, UsageError, WAMProbeError
-from wamprobe.plugin import printable
+from wamprobe.plugin import is_out_of_gpu_memory, printable
 
 VERSION = 1
 GREETING = "wamprobe_protocol"
@@ -76,7 +76,7 @@ def without(token: str | None, text: str) -> str:
 
 def describe_error(error: WAMProbeError, token: str | None) -> dict[str, str]:
     kind = next((kind for kind, cls in _ERRORS.items() if isinstance(error, cls)), "model")
-    if type(error.__cause__).__name__ == OutOfMemoryError.__name__:
+    if kind == "model" and is_out_of_gpu_memory(error):
         kind = "memory"
     return {
         "kind": kind,

@@ -13,6 +13,7 @@ from wamprobe.plugin import (
     blame,
     describe_model,
     gpu_name,
+    is_out_of_gpu_memory,
     load_model,
     release_gpu_memory,
     scrub,
@@ -133,7 +134,9 @@ def _numbers(model: Predictor, name: str, value: Any) -> Array | dict[str, Any]:
         return {str(camera): _numbers(model, name, clip) for camera, clip in value.items()}
     try:
         array = to_numpy(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
+        if is_out_of_gpu_memory(error):
+            raise
         array = None
     if array is None or array.dtype.kind not in "fiub":
         raise PredictionError(f"model {model.id!r} returned {name} that are no array of numbers")

@@ -63,10 +63,12 @@ class TorchAdapter:
         if len(self.capabilities.cameras) > 1:
             raise UsageError("the torch adapter takes one camera; write an adapter for several")
         self.mode, self.predicts, self.residual, self.noise = mode, predicts, residual, noise
-        self.device = _device(device)
-        self.module = module.to(self.device)
         weights = (p for p in module.parameters() if p.is_floating_point())
         self.dtype = next(weights, torch.zeros(())).dtype
+        # In half precision, a small change is lost when it is added to a large position.
+        self._carried = torch.promote_types(self.dtype, torch.float32)
+        self.device = _device(device, self.dtype)
+        self.module = module.to(self.device)
         self.provenance: dict[str, Any] = {"device": self.device.type, "dtype": str(self.dtype)}
 
     def predict(self, batch: Batch) -> Prediction:
@@ -87,14 +89,18 @@ class TorchAdapter:
         """Latents [N,T,...] of uint8 `frames[N,T,H,W,3]`."""
         encoder: Any = self.module.encode
         with _evaluating(self.module):
-            latents: Tensor = encoder(self._pixels(frames).flatten(0, 1))
+            latents: Tensor = encoder(self._pixels(frames).flatten(0, 1).to(self.dtype))
         return latents.unflatten(0, frames.shape[:2])  # type: ignore[no-any-return]
 
     def _seeded(self, row: Batch) -> Tensor:
-        """The global generator serves one row at a time, and is left as it was found."""
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(int(row.seeds[0]))
+        """The global generators serve one row at a time, and are left as they were found."""
+        with _seeding(self.device, int(row.seeds[0])):
             return self._future(row)
+
+    def _call(self, *inputs: Tensor) -> Tensor:
+        # Copies, as a module may write to its input, and may write to its answer again later.
+        answer: Tensor = self.module(*(given.to(self.dtype, copy=True) for given in inputs))
+        return answer.to(torch.promote_types(answer.dtype, self._carried), copy=True)
 
     def _future(self, batch: Batch) -> Tensor:
         """[N,T/stride,...]"""
@@ -106,15 +112,14 @@ class TorchAdapter:
             draws = [np.random.default_rng(seed).standard_normal(shape) for seed in batch.seeds]
             controls.append(self._tensor(np.array(draws)))
         if self.mode == "rollout":
-            future: Tensor = self.module(x, *controls)
+            future = self._call(x, *controls)
             return future + (x[:, -1:] if windowed else x[:, None]) if self.residual else future
         steps = []
         for step in range(batch.horizon):
-            # A clone, as a module may write to its input, which is also its previous answer.
-            ahead = self.module(x.clone(), *(control[:, step] for control in controls))
+            ahead = self._call(x, *(control[:, step] for control in controls))
             if self.residual:
                 ahead = ahead + (x[:, -1] if windowed else x)
-            steps.append(ahead.clone())
+            steps.append(ahead)
             x = torch.cat([x[:, 1:], ahead[:, None]], dim=1) if windowed else ahead
         stride = self.capabilities.stride
         return torch.stack(steps[stride - 1 :: stride], dim=1)
@@ -134,7 +139,7 @@ class TorchAdapter:
         return (self._tensor(frames).movedim(-1, -3) / 255 * (high - low) + low).contiguous()
 
     def _tensor(self, array: Array) -> Tensor:
-        return torch.tensor(array, dtype=self.dtype, device=self.device)
+        return torch.tensor(array, dtype=self._carried, device=self.device)
 
 
 @contextlib.contextmanager
@@ -143,16 +148,30 @@ def _evaluating(module: torch.nn.Module) -> Iterator[None]:
     modes = {part: part.training for part in module.modules()}
     module.eval()
     try:
-        with torch.inference_mode():
+        with torch.no_grad():  # What a module caches in inference mode, it cannot train with.
             yield
     finally:
         for part, training in modes.items():
             part.training = training
 
 
-def _device(name: str) -> torch.device:
+@contextlib.contextmanager
+def _seeding(device: torch.device, seed: int) -> Iterator[None]:
+    """Seeds the CPU and `device` alone; `torch.manual_seed` would reach every other GPU too."""
+    with contextlib.ExitStack() as restore:
+        restore.callback(torch.set_rng_state, torch.get_rng_state())
+        torch.default_generator.manual_seed(seed)
+        if device.type != "cpu":
+            backend = getattr(torch, device.type)
+            restore.callback(backend.set_rng_state, backend.get_rng_state(device), device)
+            backend.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+        yield
+
+
+def _device(name: str, dtype: torch.dtype) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        apple = torch.backends.mps.is_available() and dtype != torch.float64  # MPS has no float64.
+        name = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
     try:
         return torch.empty(0, device=name).device
     except (AssertionError, RuntimeError) as error:

@@ -8,7 +8,14 @@ from ._api.task import Borrowed
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
 from ._base.arrays import to_numpy
-from ._base.devices import Cost, Placement, gpu_name, is_out_of_gpu_memory, release_gpu_memory
+from ._base.devices import (
+    Cost,
+    Placement,
+    gpu_environment,
+    gpu_name,
+    is_out_of_gpu_memory,
+    release_gpu_memory,
+)
 from ._base.errors import CheckError, blame
 from ._base.limits import LIMITS, check_limit
 from ._base.options import call_with_options, parse_spec, suggest
@@ -93,6 +100,7 @@ __all__ = [
     "format_table",
     "format_verdict",
     "frames_to_bytes",
+    "gpu_environment",
     "gpu_name",
     "group_by_reason",
     "is_out_of_gpu_memory",

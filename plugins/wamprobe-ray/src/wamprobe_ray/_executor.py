@@ -2,11 +2,12 @@
 
 import contextlib
 import logging
+import math
 import os
 import pickle
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,16 @@ import ray
 from ray.exceptions import RayError
 
 from wamprobe import ModelError, UsageError, WAMProbeError
-from wamprobe.plugin import Evaluation, Pool, Session, Work, blame, check_limit, pickled
+from wamprobe.plugin import (
+    Evaluation,
+    Pool,
+    Session,
+    Work,
+    blame,
+    check_limit,
+    gpu_environment,
+    pickled,
+)
 
 MAX_LOSSES = 3
 """Workers that one item may take down with it before the item gets the blame."""
@@ -24,6 +34,7 @@ _CLOSE_SECONDS = 10
 class RayExecutor:
     """`workers` actors with `cpus` and `gpus` each; by default as many as the cluster holds.
 
+    Where the cluster has GPUs, a worker by default gets one, or an even share of one.
     If no worker can be placed for `wait` seconds, the run stops and can be continued.
     """
 
@@ -31,16 +42,16 @@ class RayExecutor:
         self,
         address: str = "auto",
         workers: int | None = None,
-        gpus: float = 0,
+        gpus: float | None = None,
         cpus: float = 1,
         wait: float = 600,
     ) -> None:
         if workers is not None:
             check_limit("workers", workers)
-        if not (cpus > 0 and gpus >= 0 and wait > 0):
+        if not (cpus > 0 and (gpus or 0) >= 0 and wait > 0):
             raise UsageError("the ray executor needs cpus and wait above 0, and gpus of 0 or more")
         self.address, self.workers, self.wait = address, workers, wait
-        self.needs = {"CPU": cpus, "GPU": gpus}
+        self.cpus, self.gpus = cpus, gpus
 
     @contextlib.contextmanager
     def start(self, evaluation: Evaluation) -> Iterator[Pool]:
@@ -49,8 +60,9 @@ class RayExecutor:
             if not ray.is_initialized():
                 self._connect()
                 cleanup.callback(ray.shutdown)
-            actors = cleanup.enter_context(contextlib.closing(_Actors(self, recipe)))
-            for _ in range(self.workers or self._room()):
+            needs, count = self.share_out(ray.cluster_resources())
+            actors = cleanup.enter_context(contextlib.closing(_Actors(needs, self.wait, recipe)))
+            for _ in range(count):
                 actors.add()
             yield actors.map
 
@@ -64,23 +76,29 @@ class RayExecutor:
                 "name it as --executor ray,address=HOST:PORT; on one machine, --workers is enough"
             ) from None
 
-    def _room(self) -> int:
-        total = ray.cluster_resources()
-        room = min(total.get(name, 0) / need for name, need in self.needs.items() if need)
-        if room < 1:
-            raise UsageError(f"the Ray cluster has no room for a worker that needs {self.needs}")
-        return int(room)
+    def share_out(self, total: Mapping[str, float]) -> tuple[dict[str, float], int]:
+        """What each worker takes of the cluster's resources, and the number of workers."""
+        gpus = self.gpus
+        if gpus is None:
+            present = total.get("GPU", 0)
+            gpus = 1 / math.ceil((self.workers or 1) / present) if present else 0
+        needs = {"CPU": self.cpus, "GPU": gpus}
+        room = min(total.get(name, 0) / need for name, need in needs.items() if need)
+        if room < 1 and not self.workers:
+            raise UsageError(f"the Ray cluster has no room for a worker that needs {needs}")
+        return needs, self.workers or int(room)
 
 
 class _Worker:
-    def __init__(self, recipe: bytes, folder: str, threads: str | None) -> None:
+    def __init__(self, recipe: bytes, folder: str, threads: str, has_gpu: bool) -> None:
         self._recipe = recipe
         self._session: Session | None = None
         with contextlib.suppress(OSError):  # Relative paths mean what they do to the driver.
             os.chdir(folder)
-        # Ray lowers the thread count, which can change a network's rounding.
-        os.environ.pop("OMP_NUM_THREADS", None)
-        os.environ.update({"OMP_NUM_THREADS": threads} if threads else {})
+        # Some releases of Ray show every GPU to an actor that was given none.
+        given = os.environ.get("CUDA_VISIBLE_DEVICES", "") if has_gpu else ""
+        os.environ.update(gpu_environment(given.split(",") if given else []))
+        os.environ["OMP_NUM_THREADS"] = threads
 
     def placed(self) -> None:
         """Returns once the actor has a node."""
@@ -99,15 +117,16 @@ class _Worker:
 
 
 class _Actors:
-    def __init__(self, executor: RayExecutor, recipe: bytes) -> None:
-        self._executor = executor
-        self._arguments = (recipe, str(Path.cwd()), os.environ.get("OMP_NUM_THREADS"))
+    def __init__(self, needs: Mapping[str, float], wait: float, recipe: bytes) -> None:
+        self._needs, self._wait = needs, wait
+        threads = os.environ.get("OMP_NUM_THREADS") or str(math.ceil(needs["CPU"]))
+        self._arguments = (recipe, str(Path.cwd()), threads, needs["GPU"] > 0)
         self._idle: list[Any] = []
         self._pending: dict[Any, tuple[Any, int | None]] = {}
         """By object reference: the actor, and its item's position, or None while it is placed."""
 
     def add(self) -> None:
-        needs = self._executor.needs
+        needs = self._needs
         remote: Any = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"])(_Worker)
         actor = remote.remote(*self._arguments)
         self._pending[actor.placed.remote()] = (actor, None)
@@ -119,10 +138,10 @@ class _Actors:
             while waiting and self._idle:
                 actor, position = self._idle.pop(), waiting.popleft()
                 self._pending[actor.run.remote(work, items[position])] = (actor, position)
-            timeout = None if self._working() else self._executor.wait
+            timeout = None if self._working() else self._wait
             ready, _ = ray.wait(list(self._pending), timeout=timeout)
             if not ready:
-                raise ModelError(f"Ray placed no worker with {self._executor.needs} in {timeout} s")
+                raise ModelError(f"Ray placed no worker with {self._needs} in {timeout} s")
             actor, done = self._pending.pop(ready[0])
             try:
                 result = ray.get(ready[0])

@@ -35,6 +35,14 @@ def to_numpy(value: Any) -> Array:
         if value.is_floating_point() and value.element_size() < 4:
             value = value.float()  # NumPy has no bfloat16.
         value = value.numpy()
-    elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+    elif isinstance(value, list | tuple) and _holds_tensors(value):
         value = [to_numpy(row) for row in value]
-    return np.asarray(value)
+    array = np.asarray(value)
+    # JAX brings its bfloat16 and smaller types from this library.
+    return array.astype(np.float32) if array.dtype.type.__module__ == "ml_dtypes" else array
+
+
+def _holds_tensors(value: Any) -> bool:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return hasattr(value, "detach")

@@ -8,6 +8,7 @@ import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import UsageError
@@ -30,6 +31,18 @@ def parse_spec(text: str) -> tuple[str, dict[str, str]]:
             raise UsageError(f"the option {key!r} is given twice")
         options[key] = value.strip()
     return name.strip(), options
+
+
+def named_paths(options: Mapping[str, Any]) -> dict[str, Path]:
+    """The options that name an existing file or folder, alone or as `file.py:attr`."""
+    paths = {}
+    for key, text in options.items():
+        if text and isinstance(text, str):
+            with contextlib.suppress(OSError, RuntimeError, ValueError):  # No path at all.
+                path = Path(text.rpartition(":")[0] if ".py:" in text else text).expanduser()
+                if path.exists():
+                    paths[key] = path
+    return paths
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -4,14 +4,16 @@ import contextlib
 import multiprocessing
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol
 
+from .._base.devices import deal_gpus
 from .._base.errors import ModelError, UsageError, WAMProbeError, blame
 from .._base.limits import check_limit
 from .evaluation import Evaluation
@@ -35,7 +37,7 @@ class Executor(Protocol):
 
 
 class Local:
-    """This process, or `workers` spawned ones."""
+    """This process, or `workers` spawned ones, among which the visible GPUs are dealt out."""
 
     def __init__(self, workers: int = 1) -> None:
         check_limit("workers", workers)
@@ -44,7 +46,10 @@ class Local:
     @contextlib.contextmanager
     def start(self, evaluation: Evaluation) -> Iterator[Pool]:
         if self.workers > 1:
-            with contextlib.closing(_Processes(pickled(evaluation), self.workers)) as processes:
+            # An option such as device=cuda:1 counts on seeing every GPU.
+            chosen = any(re.search(r"\bcuda:[1-9]", spec) for spec in evaluation.specs)
+            shares = [{}] * self.workers if chosen else deal_gpus(self.workers)
+            with contextlib.closing(_Processes(pickled(evaluation), shares)) as processes:
                 yield processes.map
         else:
             with contextlib.closing(Session(evaluation)) as session:
@@ -66,14 +71,16 @@ def pickled(evaluation: Evaluation) -> bytes:
 
 
 class _Processes:
-    def __init__(self, recipe: bytes, count: int) -> None:
+    def __init__(self, recipe: bytes, environments: Sequence[Mapping[str, str]]) -> None:
         context = multiprocessing.get_context("spawn")  # Forking breaks CUDA and OpenGL.
         self._workers = {}
         self._busy: set[Connection] = set()
-        for _ in range(count):
+        for variables in environments:
             ours, theirs = context.Pipe()
             self._workers[ours] = context.Process(target=_serve, args=(theirs, recipe))
-            self._workers[ours].start()
+            # Set before it starts, as a user's script may reach for CUDA while it is imported.
+            with _environment(variables):
+                self._workers[ours].start()
             theirs.close()
 
     def map(self, work: Work, items: Sequence[Any]) -> Iterator[Any]:
@@ -107,6 +114,18 @@ class _Processes:
         for process in self._workers.values():
             process.join(_CLOSE_SECONDS)
             process.kill()
+
+
+@contextlib.contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 class _Stop(BaseException):

@@ -9,6 +9,7 @@ import numpy as np
 from .._api.adapter import OUTPUTS, Prediction
 from .._api.setup import Setup
 from .._base.arrays import Array, to_numpy
+from .._base.devices import is_out_of_gpu_memory
 from .._base.errors import PredictionError
 from .._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
 
@@ -121,8 +122,13 @@ class Validator:
     def _numbers(self, what: str, value: Any) -> Array:
         try:
             array = to_numpy(value)
-        except (TypeError, ValueError, RuntimeError):
-            self._fail(f"returned {what} that do not form an array; are the rows equally long?")
+        except (TypeError, ValueError) as error:
+            # A device reports its errors only now, as the values are fetched.
+            if is_out_of_gpu_memory(error):
+                raise
+            self._fail(
+                f"returned {what} that do not form an array; are the rows equally long? ({error})"
+            )
         if array.dtype.kind not in "fiub":
             self._fail(f"returned {what} of type {array.dtype}; expected real numbers")
         return array

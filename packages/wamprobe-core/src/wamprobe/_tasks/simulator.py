@@ -1,9 +1,13 @@
 """The task interface on top of a simulator that is stepped one action at a time."""
 
+import contextlib
+import functools
+import inspect
 import math
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -12,6 +16,9 @@ import numpy as np
 from .._api.spec import View
 from .._api.task import Contexts, Futures, Task
 from .._base.arrays import Array
+from .._base.errors import UsageError
+from .._base.options import named_paths
+from .._base.sources import file_digest, with_imports
 from .truth_cache import TruthCache
 
 _ATTEMPTS = 100
@@ -50,7 +57,7 @@ class SimulatorTask(Task):
     """Write `begin`, `step`, `read`, `save`, `restore`, `propose` and, with cameras, `render`."""
 
     cache_frames = False
-    """Keep rendered truth on disk. Set it only if `spec` identifies the simulator completely."""
+    """Keep rendered truth on disk. It is checked against a fresh rollout whenever it is used."""
 
     @abstractmethod
     def begin(self, index: int, rng: np.random.Generator) -> Iterable[Array]:
@@ -139,7 +146,10 @@ class SimulatorTask(Task):
             snapshot = self._follow(self.begin(index, rng))
             if not snapshot.reading.success:
                 return snapshot
-        raise RuntimeError(f"{_ATTEMPTS} contexts in a row were already solved")
+        raise UsageError(
+            f"task {self.spec.name!r} cannot make a context: {_ATTEMPTS} starts in a row were "
+            "already solved. Check its test of success, and where it starts"
+        )
 
     def _follow(self, actions: Iterable[Array], start: _Snapshot | None = None) -> _Snapshot:
         trail = deque(start.trail if start else (), maxlen=self.spec.max_history)
@@ -166,11 +176,33 @@ class SimulatorTask(Task):
         snapshot, seed = contexts.snapshots[row], int(contexts.seeds[row])
         # One fresh frame per view is in the key: no version tells of another driver or texture.
         frames = [self._replay(snapshot, view, 1) for view in views]
+
+        def confirm(stored: dict[str, Array]) -> dict[str, Array] | None:
+            """Step every branch again, and draw only its last frame."""
+            steps = actions.shape[1]
+            last = [attrs.evolve(view, stride=steps - steps % view.stride) for view in views]
+            fresh = self._branch(snapshot, actions, last)
+            clips = {name: stored[name] for name in fresh if name.startswith("frames")}
+            same = np.array_equal(fresh["states"], stored["states"]) and all(
+                np.array_equal(fresh[name], clip[:, -1:]) for name, clip in clips.items()
+            )
+            return fresh | clips if same else None
+
         return cache.fetch(
-            [self.spec.to_dict(), seed, repr(tuple(views))],
+            [self.spec.to_dict(), self._source_digests, seed, repr(tuple(views))],
             [contexts.state[row], actions, *frames],
             lambda: self._branch(snapshot, actions, views),
+            confirm,
         )
+
+    @functools.cached_property
+    def _source_digests(self) -> list[str]:
+        """Of the files that define this task or that its options name, and of what they import."""
+        files = list(named_paths(self.spec.options).values())
+        for kind in type(self).__mro__[: type(self).__mro__.index(SimulatorTask)]:
+            with contextlib.suppress(OSError, TypeError):  # Defined in a notebook.
+                files.append(Path(inspect.getfile(kind)))
+        return sorted(filter(None, map(file_digest, with_imports(files))))
 
     def _record(self, actions: Array, views: Sequence[View]) -> dict[str, Array]:
         readings = []

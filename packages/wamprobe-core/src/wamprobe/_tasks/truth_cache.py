@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .._api.chunk import Arrays
 from .._base.arrays import Array
 from .._base.errors import UsageError
 from .._base.storage import DAMAGED, digest, replacing
@@ -33,18 +34,27 @@ class TruthCache:
         self.limit = _limit_bytes()
 
     def fetch(
-        self, settings: Any, inputs: Iterable[Array], simulate: Callable[[], dict[str, Array]]
-    ) -> dict[str, Array]:
-        """`simulate()`, from disk if it ran before with the same JSON `settings` and `inputs`."""
+        self,
+        settings: Any,
+        inputs: Iterable[Array],
+        simulate: Callable[[], Arrays],
+        confirm: Callable[[Arrays], Arrays | None] = dict,
+    ) -> Arrays:
+        """`simulate()`, from disk if it ran before with the same JSON `settings` and `inputs`.
+
+        `confirm` is given what was stored, and returns the truth, or None if that is out of date.
+        """
         key = hashlib.sha256(digest(settings).encode())
         for array in inputs:
             key.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
         path = self.folder / f"{key.hexdigest()}.npz"
-        with suppress(*DAMAGED, zlib.error), path.open("rb") as file, np.load(file) as stored:
-            arrays = dict(stored)
+        stored = None
+        with suppress(*DAMAGED, zlib.error), path.open("rb") as file, np.load(file) as archive:
+            stored = dict(archive)
+        if stored and (confirmed := confirm(stored)):
             with suppress(OSError):
                 os.utime(path)
-            return arrays
+            return confirmed
         arrays = simulate()
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,71 @@
+"""The code that this process has imported, so that a change to it can be noticed."""
+
+import contextlib
+import functools
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from .storage import sha256_of
+
+
+def own_modules() -> dict[str, str]:
+    """The file of each imported module that belongs neither to Python nor to a package."""
+    files = ((name, members.get("__file__")) for name, members in _modules())
+    return {name: file for name, file in files if isinstance(file, str) and _is_own(file)}
+
+
+def library_versions() -> dict[str, str]:
+    """The version that each imported package gives itself."""
+    versions = ((name, members.get("__version__")) for name, members in _modules())
+    return {name: str(v) for name, v in versions if isinstance(v, str) and "." not in name}
+
+
+def file_digest(file: str | Path) -> str | None:
+    """The file's SHA-256, or None if it cannot be read."""
+    with contextlib.suppress(OSError):
+        return sha256_of(Path(file))
+    return None
+
+
+def with_imports(files: Iterable[Path]) -> set[Path]:
+    """These files, and the user's own modules that they import, directly or not."""
+    found = {file.resolve() for file in files}
+    own = {name: Path(file).resolve() for name, file in own_modules().items()}
+    waiting = [name for name, file in own.items() if file in found]
+    while waiting:
+        for member in list(vars(sys.modules[waiting.pop()]).values()):
+            if (name := _home(member)) in own and own[name] not in found:
+                found.add(own[name])
+                waiting.append(name)
+    return found
+
+
+def _home(member: Any) -> str:
+    if issubclass(type(member), ModuleType):
+        return str(member.__name__)
+    return str(
+        (member if issubclass(type(member), type | FunctionType) else type(member)).__module__
+    )
+
+
+def _modules() -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, module in list(sys.modules.items()):
+        if issubclass(type(module), ModuleType):
+            # Any other way to its members would make a lazy module load.
+            yield name, object.__getattribute__(module, "__dict__")
+
+
+@functools.cache
+def _is_own(file: str) -> bool:
+    if "site-packages" in file or "dist-packages" in file:
+        return False
+    return not file.startswith(_pythons_folders()) and Path(file).is_file()
+
+
+@functools.cache
+def _pythons_folders() -> tuple[str, ...]:
+    return tuple(sysconfig.get_paths()[name] for name in ("stdlib", "platstdlib", "scripts"))
