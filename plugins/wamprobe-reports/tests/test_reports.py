@@ -17,12 +17,15 @@ from wamprobe import (
     Prediction,
     Registry,
     RunRecord,
+    StateGroup,
     Values,
     evaluate,
     hookimpl,
 )
 from wamprobe.plugin import Curve
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
+from wamprobe_reports._figures import paths
+from wamprobe_reports._filmstrips import Overlay
 
 HOSTILE = '<img src=x onerror="alert(1)"></script> a|b\n# *c* `d` [e](f) <a href="g">&amp; ```'
 SHOWN = HOSTILE.replace("\n", "\\n")
@@ -93,6 +96,7 @@ def page(record):
         page.on("request", lambda request: page.requested.append(request.url))
         page.goto((record.path / "report.html").as_uri(), timeout=120_000)
         page.wait_for_selector("body.drawn", timeout=120_000)
+        page.evaluate("for (const fold of document.querySelectorAll('.fold')) fold.open = true")
         yield page
         browser.close()
 
@@ -100,12 +104,19 @@ def page(record):
 def test_the_page_draws_every_plot_offline_and_without_errors(page, record):
     assert page.trouble == []
     assert [url for url in page.requested if not url.startswith("data:")] == [page.url]
-    assert page.locator(".plot").count() == page.locator(".plot > svg[viewBox]").count() == 7
-    assert page.locator("h2").first.inner_text() == "Findings"
+    assert page.locator(".plot").count() == page.locator(".plot > svg[viewBox]").count() == 8
+
+
+def test_the_first_screen_holds_every_verdict_and_a_clip_that_plays(page):
+    for selector in ("#verdict table tr:last-child", ".picture img"):
+        box = page.locator(selector).first.bounding_box()
+        assert box["y"] + box["height"] < 900
+    for step in "12":
+        page.wait_for_function(f"() => document.querySelector('.picture output').value == {step}")
 
 
 def test_the_slider_moves_every_strip(page):
-    film = page.locator(".film").first
+    film = page.locator("#examples .film").first
     strips = film.locator("figure", has_not_text="noop").locator("img").all()
 
     def pictures(position):
@@ -178,4 +189,24 @@ def test_frames_of_pure_noise_keep_the_page_under_10_mb(tmp_path):
     run(tmp_path, models, DotTask(horizon=8, size=128), contexts=2)
     page = (tmp_path / "report.html").read_bytes()
     assert len(page) < 10**7
-    assert page.count(b'<img src="data:') == 3 * 2 * 4
+    assert page.count(b'<img src="data:') == 3 * (2 * 4 + 2)
+
+
+def test_paths_have_the_orientation_of_the_frames():
+    group = StateGroup("effector", (0, 1), axes=("x", "y"))
+    path = np.array([[[0.0, 0.0], [1.0, 2.0]]])
+
+    def axes(screen):
+        figure = paths(group, path, path, ["a"], screen)
+        reversed_ = ["autorange" in figure["layout"][axis] for axis in ("xaxis", "yaxis")]
+        return figure["data"][0]["x"][-1], *reversed_
+
+    assert axes({}) == (1, False, False)
+    assert axes({"x": "right", "y": "down"}) == (1, False, True)
+    assert axes({"x": "down", "y": "right"}) == (2, False, True)
+
+
+def test_motion_is_drawn_over_its_column_and_lost_points_are_left_out():
+    points = np.array([[[0.1, 0.2], [np.nan] * 2], [[0.5, 0.2], [np.nan] * 2]])
+    overlay = Overlay.of(1, "predicted", points)
+    assert (overlay.lines, overlay.ends) == ("M110.0 20.0L150.0 20.0", "M150.0 20.0h0")

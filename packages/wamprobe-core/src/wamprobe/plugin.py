@@ -37,7 +37,7 @@ from ._models.batched import timed_prediction
 from ._models.loaded import LoadedModel, load_model
 from ._plugins.hookspecs import Hint
 from ._record.results import Table
-from ._record.summary import Answer, MeanCurve, MetricEntry, ModelSummary, Summary
+from ._record.summary import Answer, ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
 from ._record.terminal import format_verdict, group_by_reason, no_findings
 from ._record.text import format_estimate, format_number, format_table, printable
 from ._record.verdict import with_verdicts
@@ -62,6 +62,7 @@ __all__ = [
     "Cost",
     "Curve",
     "Evaluation",
+    "ExampleEntry",
     "Features",
     "Hint",
     "Keeper",

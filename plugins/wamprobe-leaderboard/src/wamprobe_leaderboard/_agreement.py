@@ -55,8 +55,9 @@ def average_ranks(values: ArrayLike) -> NDArray[np.float64]:
     column = np.asarray(values, dtype=np.float64)
     if column.ndim != 1 or not np.isfinite(column).all():
         raise ValueError("ranks need one column of finite numbers")
-    _, group, sizes = np.unique(column, return_inverse=True, return_counts=True)
-    return np.asarray(np.cumsum(sizes) - (sizes - 1) / 2)[group]
+    from scipy.stats import rankdata
+
+    return np.asarray(rankdata(column))
 
 
 def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreement | None:
@@ -65,6 +66,8 @@ def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreemen
     Both must point the same way: negate a column in which lower is better. The null is exact,
     ties included, up to `EXACT_ROWS` rows, and is sampled with `seed` above that.
     """
+    from scipy.stats import kendalltau
+
     a, b = _integer_ranks(x), _integer_ranks(y)
     if len(a) != len(b):
         raise ValueError(f"x has {len(a)} values and y has {len(b)}")
@@ -88,7 +91,7 @@ def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreemen
     discordant = sum(int(np.sum((a > a[i]) & (b < b[i]))) for i in range(n))
     return RankAgreement(
         spearman=(n * observed - centre) / scale,
-        kendall_tau_b=(concordant - discordant) / math.sqrt(_untied_pairs(a) * _untied_pairs(b)),
+        kendall_tau_b=float(kendalltau(a, b).statistic),
         concordant_pairs=concordant,
         discordant_pairs=discordant,
         null=null,
@@ -100,10 +103,6 @@ def _integer_ranks(values: ArrayLike) -> _Integers:
     doubled = (2 * average_ranks(values)).astype(np.int64)
     doubled -= doubled.min(initial=2 * len(doubled))
     return doubled // max(1, int(np.gcd.reduce(doubled)))
-
-
-def _untied_pairs(ranks: _Integers) -> int:
-    return (len(ranks) ** 2 - int(np.sum(np.bincount(ranks) ** 2))) // 2
 
 
 def _count_orderings(a: _Integers, b: _Integers) -> tuple[_Integers, _Integers]:

@@ -1,7 +1,8 @@
 """The study as one self-contained page, with a slope chart and the null's histogram."""
 
-import jinja2
 import numpy as np
+
+from wamprobe_reports import render_page
 
 from . import _wording
 from ._agreement import RankAgreement
@@ -11,14 +12,9 @@ _MAX_BARS = 60
 
 
 def as_html(study: Study) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("wamprobe_leaderboard"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("study.html.jinja").render(
+    return render_page(
+        "wamprobe_leaderboard",
+        "study.html.jinja",
         study=study,
         wording=_wording,
         # Tied models take a line each, so that their names never overlap.

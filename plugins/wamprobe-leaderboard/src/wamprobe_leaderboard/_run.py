@@ -1,22 +1,19 @@
 """A run's models as a leaderboard, with its metrics as the columns."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import RunRecord, UsageError
-from wamprobe.plugin import printable
+from wamprobe import Array, RunRecord, UsageError
+from wamprobe.plugin import metric_name, printable, tie_levels
 
 from ._board import Board, Column, Entry, LeftOut, Score
 from ._cells import matching
 
-_TIE = 1e-6
-
 
 def board_from_run(record: RunRecord, x: str | None, y: str | None) -> Board:
-    models = record.summary["models"]
-    known = list(dict.fromkeys(key for model in models.values() for key in model["metrics"]))
+    models = record.typed.models
+    known = list(dict.fromkeys(key for model in models.values() for key in model.metrics))
     keys = [_key(wanted, known) for wanted in (x, y)]
 
     ranked, left_out = [], []
@@ -28,7 +25,7 @@ def board_from_run(record: RunRecord, x: str | None, y: str | None) -> Board:
 
     (x_column, xs), (y_column, ys) = (_column(record, key, ranked) for key in keys)
     return Board(
-        source=f"Run on {printable(record.summary['task']['name'])}",
+        source=f"Run on {printable(record.typed.task.name)}",
         x=x_column,
         y=y_column,
         entries=tuple(map(Entry, map(printable, ranked), xs, ys)),
@@ -49,9 +46,9 @@ def _key(wanted: str | None, known: Sequence[str]) -> str:
 
 
 def _why_absent(record: RunRecord, model: str, key: str) -> str | None:
-    entry = record.summary["models"][model]
-    if key not in entry["metrics"]:
-        why = entry["skipped"].get(key.partition("/")[0])
+    entry = record.typed.models[model]
+    if key not in entry.metrics:
+        why = entry.skipped.get(metric_name(key))
         return f"{key} was skipped, as {why}" if why else f"it has no {key}"
     estimate = record.metric(key, model)
     return f"{key} is null, as {estimate.reason}" if estimate.value is None else None
@@ -62,29 +59,24 @@ def _column(record: RunRecord, key: str, models: Sequence[str]) -> tuple[Column,
     if direction == "none":
         raise UsageError(f"{key} cannot rank models: by its card, no direction is better")
     values = np.array([record.metric(key, model).value for model in models], dtype=np.float64)
-    # Capped, or one diverging model would make all the others tie.
-    tolerance = _TIE * min(1.0, np.abs(values).max(initial=0))
+    # Each value is measured against its own size, or one diverging model would tie all others.
+    magnitudes = np.maximum(np.abs(values), min(1.0, np.abs(values).max(initial=0)))
     if direction == "one":
         key, values = f"|{key} - 1|", np.abs(values - 1)
-    scores = [Score(value, f"{value:.6g}") for value in _tied(values.tolist(), tolerance)]
+    scores = [Score(value, f"{value:.6g}") for value in _tied(values, magnitudes)]
     return Column(printable(key), lower_is_better=direction != "higher"), scores
 
 
-def _tied(values: list[float], tolerance: float) -> list[float]:
-    """Neighbours that differ only by rounding, as a float32 oracle does, take one value."""
-    values = [value if abs(value) > tolerance else 0.0 for value in values]
-    shared: dict[float, float] = {}
-    below = -np.inf
-    for value in sorted(values):
-        close = math.isclose(value, below, rel_tol=_TIE, abs_tol=tolerance)
-        shared[value] = shared[below] if close else value
-        below = value
-    return [shared[value] for value in values]
+def _tied(values: Array, magnitudes: Array) -> list[float]:
+    """Values that differ only by rounding, as a float32 oracle's do, take the one nearest to 0."""
+    with_zero = np.append(values, 0.0)
+    levels = tie_levels(with_zero, np.append(magnitudes, magnitudes.min(initial=1)))
+    return [float(min(with_zero[levels == level], key=abs)) for level in levels[:-1]]
 
 
 def _contexts_note(record: RunRecord, key: str, models: Sequence[str]) -> str:
     counts = {model: record.metric(key, model).n for model in models}
     most = max(counts.values(), default=0)
     fewer = ", ".join(f"{n} for {model}" for model, n in counts.items() if n < most)
-    note = f"{key} rests on {most} of {record.summary['contexts']} contexts"
+    note = f"{key} rests on {most} of {record.typed.contexts} contexts"
     return printable(f"{note} (only {fewer})." if fewer else f"{note}.")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from wamprobe import Array, StateGroup
-from wamprobe.plugin import printable
+from wamprobe.plugin import MeanCurve, MetricEntry, metric_name, printable
 
 from ._content import Panel
 
@@ -21,7 +21,8 @@ Figure = dict[str, Any]
 WIDTH = 440
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram")
-_MARK_SYMBOLS = {"oracle": "diamond-open", "copy-last": "x-thin-open"}
+MARK_SYMBOLS = {"diamond-open": "◇", "x-thin-open": "✕", "square-open": "□", "circle-open": "○"}
+"""Plotly's name and the sign of each reference mark's symbol, in the order of the marks."""
 _AXIS = {"gridcolor": "#e6e8eb", "zerolinecolor": "#b8bdc4", "automargin": True, "nticks": 7}
 _LEGEND_LINE = 20
 _MAX_STEPS = 64
@@ -65,7 +66,7 @@ def _title(text: str) -> dict[str, Any]:
     return {"title": {"text": _label(text, 44), "standoff": 6}}
 
 
-def intervals(panel: Panel) -> Figure | None:
+def intervals(panel: Panel, marks: Sequence[str]) -> Figure | None:
     """A dot with its interval per model, and the reference marks on the same line."""
     rows = panel.rows or panel.parts
     shown = [(y, row) for y, row in enumerate(rows) if row.estimate.value is not None]
@@ -74,7 +75,7 @@ def intervals(panel: Panel) -> Figure | None:
     plain = {"showlegend": False, "cliponaxis": False}
     traces = []
     reach: list[float] = []
-    for mark, symbol in _MARK_SYMBOLS.items():
+    for mark, symbol in zip(marks, MARK_SYMBOLS, strict=False):
         if marked := {y: row.marks[mark] for y, row in shown if mark in row.marks}:
             marker = {"symbol": symbol, "size": 13, "color": "#444", "line": {"width": 1.6}}
             points = {"x": list(marked.values()), "y": list(marked)}
@@ -98,9 +99,7 @@ def intervals(panel: Panel) -> Figure | None:
     reach += [0, 1] if panel.card.direction == "one" else []
     reach += [reach[0] + 1] if max(reach) == min(reach) else []
     pad = 0.04 * (max(reach) - min(reach))
-    labels = [
-        row.model if panel.rows else f"{row.key.partition('/')[2]}, {row.model}" for row in rows
-    ]
+    labels = [row.model if panel.rows else f"{row.part}, {row.model}" for row in rows]
     figure = _figure(
         traces,
         height=30 + 26 * len(rows),
@@ -117,32 +116,35 @@ def intervals(panel: Panel) -> Figure | None:
     return figure
 
 
-def curves(by_model: Mapping[str, Mapping[str, Any]], y_title: str) -> Figure:
+def curves(by_model: Mapping[str, MeanCurve], y_title: str) -> Figure:
     """Each model's curve, with its interval as a band."""
     traces = []
     for (model, curve), (colour, symbol) in zip(by_model.items(), _styles(), strict=False):
-        banded = [(x, ci) for x, ci in zip(curve["x"], curve["ci"], strict=True) if ci]
+        banded = [(x, ci) for x, ci in zip(curve.x, curve.ci, strict=True) if ci]
         outline = [(x, ci[0]) for x, ci in banded] + [(x, ci[1]) for x, ci in banded[::-1]]
         band = {"x": [x for x, _ in outline], "y": [y for _, y in outline], "fill": "toself"}
         marker = {"symbol": symbol, "size": 7, "color": colour, "maxdisplayed": 16}
-        line = {"x": curve["x"], "y": curve["value"], "line": {"color": colour}, "marker": marker}
+        line = {"x": curve.x, "y": curve.value, "line": {"color": colour}, "marker": marker}
         traces += [
             {**band, "mode": "none", "fillcolor": colour, "opacity": 0.15, "showlegend": False},
             {**line, "mode": "lines+markers", "name": _label(model)},
         ]
     first = next(iter(by_model.values()))
-    x = _title(first["label"])
-    if len(first["x"]) <= 12:
-        x["tickvals"] = first["x"]
-    if len(first["x"]) > 3 and (np.diff(first["x"], 2) > 0).all() and first["x"][0] > 0:
+    x = _title(first.label)
+    if len(first.x) <= 12:
+        x["tickvals"] = first.x
+    if len(first.x) > 3 and (np.diff(first.x, 2) > 0).all() and first.x[0] > 0:
         x["type"] = "log"
     return _figure(traces, 270, x, {**_title(y_title), "rangemode": "tozero"})
 
 
-def paths(group: StateGroup, solid: Array, dashed: Array, names: Sequence[str]) -> Figure:
+def paths(
+    group: StateGroup, solid: Array, dashed: Array, names: Sequence[str], screen: Mapping[str, str]
+) -> Figure:
     """Two sets of paths [K,S,D] of one group, each pair in one colour, with a marker at its end.
 
     It shows the point that ends farthest off, on the two axes along which most happens.
+    `screen` says where each axis points in the frames, which the figure follows.
     """
     width = len(group.axes) or len(group.indices)
     steps = np.unique(np.linspace(0, solid.shape[1] - 1, _MAX_STEPS).round().astype(int))
@@ -157,6 +159,11 @@ def paths(group: StateGroup, solid: Array, dashed: Array, names: Sequence[str]) 
         both = np.stack([np.broadcast_to(steps, both.shape[:3]), both[..., 0]], axis=-1)
         titles.insert(0, "step")
     across, up = sorted(np.argsort(-np.ptp(both, axis=(0, 1, 2)), kind="stable")[:2])
+    heading = [screen.get(axis, "") for axis in group.axes] if width > 1 else []
+    heading += [""] * (both.shape[-1] - len(heading))
+    if heading[up] in ("left", "right"):
+        across, up = up, across
+    flips = [{"autorange": "reversed"} if way in ("left", "down") else {} for way in heading]
 
     traces = []
     sizes = [0] * (len(steps) - 1)
@@ -188,6 +195,30 @@ def paths(group: StateGroup, solid: Array, dashed: Array, names: Sequence[str]) 
     return _figure(
         traces,
         320,
-        x={**_title(titles[across]), "zeroline": False},
-        y={**_title(titles[up]), "zeroline": False, **to_scale},
+        x={**_title(titles[across]), "zeroline": False, **flips[across]},
+        y={**_title(titles[up]), "zeroline": False, **flips[up], **to_scale},
     )
+
+
+def scatter(metrics: Mapping[str, MetricEntry], name: str, against: str) -> Figure | None:
+    """One metric against another, with a point and its intervals for each part of both."""
+    parts = [key.partition("/")[2] for key in metrics if metric_name(key) == name and "/" in key]
+    traces, reach = [], []
+    for part, (colour, symbol) in zip(parts, _styles(), strict=False):
+        trace = {"mode": "markers", "name": _label(part)}
+        entries = {"x": metrics.get(f"{against}/{part}"), "y": metrics[f"{name}/{part}"]}
+        point: dict[str, Any] = {"marker": {"size": 10, "color": colour, "symbol": symbol}}
+        for axis, entry in entries.items():
+            if entry and entry.value is not None:
+                low, high = entry.ci or (entry.value, entry.value)
+                bars = {"array": [high - entry.value], "arrayminus": [entry.value - low]}
+                style = {"color": colour, "thickness": 1, "width": 0}
+                point |= {axis: [entry.value], f"error_{axis}": bars | style}
+                reach += [low, high]
+        traces += [trace | point] if {"x", "y"} <= point.keys() else []
+    if not traces:
+        return None
+    ends = [min(reach), max(reach)]
+    line = {"color": "#8b949e", "dash": "dash", "width": 1}
+    traces.insert(0, {"x": ends, "y": ends, "mode": "lines", "line": line, "showlegend": False})
+    return _figure(traces, 320, _title(against), _title(name))

@@ -16,25 +16,62 @@ _MIN_SIDE = 16
 
 
 @attrs.frozen
+class Overlay:
+    """Paths to draw over one column of a strip."""
+
+    column: int
+    style: str
+    lines: str
+    """SVG path data, in hundredths of a frame's width and height."""
+    ends: str
+    """The same for a dot at the end of each path."""
+
+    @classmethod
+    def of(cls, column: int, style: str, paths: Array) -> "Overlay":
+        """From `paths[S,P,2]` as shares of the frame, with NaN where a point is lost."""
+        lines, ends = [], []
+        for path in 100 * paths.swapaxes(0, 1):
+            points = [f"{x + 100 * column:.1f} {y:.1f}" for x, y in path if np.isfinite(x + y)]
+            if len(points) > 1:
+                lines.append(f"M{'L'.join(points)}")
+                ends.append(f"M{points[-1]}h0")
+        return cls(column, style, "".join(lines), "".join(ends))
+
+
+@attrs.frozen
+class Strip:
+    """Every step of one branch, one above the other, as a PNG data URL."""
+
+    caption: str
+    url: str
+    overlays: Sequence[Overlay]
+
+
+@attrs.frozen
 class Film:
-    """Strips that one slider moves together."""
+    """Strips that play together."""
 
     camera: str
     columns: tuple[str, ...]
     steps: list[int]
     aspect: str
-    strips: list[tuple[str, str]]
-    """A caption and a PNG data URL each."""
+    strips: list[Strip]
 
 
 def make_film(
-    camera: str, clips: dict[str, Array], captions: Sequence[str], steps: Array, budget: int
+    camera: str,
+    clips: dict[str, Array],
+    captions: Sequence[str],
+    steps: Array,
+    budget: int,
+    overlays: Sequence[Sequence[Overlay]] = (),
+    max_side: int = _MAX_SIDE,
 ) -> Film:
     """`clips[column][K,S,H,W,3]` side by side, shrunk until the URLs fit `budget` bytes."""
     height, width = next(iter(clips.values())).shape[2:4]
     joined = np.concatenate(list(clips.values()), axis=3)
     images = [Image.fromarray(branch.reshape(-1, *branch.shape[2:])) for branch in joined]
-    scale = min(1, _MAX_SIDE / max(height, width))
+    scale = min(1, max_side / max(height, width))
     while True:
         rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
         size = (columns * len(clips), rows * len(steps))
@@ -44,9 +81,8 @@ def make_film(
         scale *= 0.9 * math.sqrt(budget / total)
     fitting = np.cumsum(list(map(len, urls))) <= budget
     strips = [
-        strip
-        for strip, fits in zip(zip(captions, urls, strict=False), fitting, strict=False)
-        if fits
+        Strip(captions[branch], urls[branch], overlays[branch] if overlays else ())
+        for branch in range(fitting.sum())
     ]
     return Film(camera, tuple(clips), steps.tolist(), f"{size[0]} / {rows}", strips)
 

@@ -6,9 +6,10 @@ import re
 from markupsafe import Markup
 
 from wamprobe import Reporter, RunRecord
-from wamprobe.plugin import printable
+from wamprobe.plugin import no_findings, printable
 
-from ._content import Content, environment
+from ._content import Content
+from ._templates import environment
 
 # An underscore inside a word and a bracket that starts no link are plain text already.
 _SPECIAL = re.compile(
@@ -24,10 +25,12 @@ def escape(value: object) -> str:
 
 
 def render(record: RunRecord) -> str:
-    templates = environment(finalize=escape)
+    templates = environment("wamprobe_reports", finalize=escape)
     # An indented line inside a fence stays text, as long as it is one line.
     templates.filters["verbatim"] = lambda text: Markup(printable(text))
-    return templates.get_template("report.md.jinja").render(report=Content(record))
+    return templates.get_template("report.md.jinja").render(
+        report=Content(record), no_findings=no_findings
+    )
 
 
 REPORTER = Reporter("report.md", render)

@@ -1,73 +1,73 @@
 """`report.html`: one offline file."""
 
+import json
 from collections.abc import Iterator
 from importlib import resources
-from typing import Any
 
 from markupsafe import Markup
 
 from wamprobe import Reporter, RunRecord
-from wamprobe.plugin import format_number, printable
+from wamprobe.plugin import MeanCurve, format_number, no_findings
 
 from . import _figures
-from ._content import Content, environment
-from ._examples import MAX_MODELS, examples_by_model
+from ._content import Content
+from ._examples import MAX_MODELS, Gallery
+from ._templates import render_page
 
-_ACTION_BYTES = 400_000
-_RETURN = "closed_loop_return"
+_DETAIL_BYTES = 400_000
 
 
 def render(record: RunRecord) -> str:
     content = Content(record)
-    templates = environment(autoescape=True, finalize=_as_text)
+    gallery = Gallery(content)
     plotly = resources.files("plotly") / "package_data" / "plotly.min.js"
-    return templates.get_template("report.html.jinja").render(
+    return render_page(
+        "wamprobe_reports",
+        "report.html.jinja",
         report=content,
-        intervals=_figures.intervals,
+        no_findings=no_findings,
+        intervals=lambda panel: _figures.intervals(panel, content.marks),
+        mark_signs=dict(zip(content.marks, _figures.MARK_SYMBOLS.values(), strict=False)),
         curves=list(_curves(content)),
-        examples=examples_by_model(content),
+        pictures=gallery.pictures(),
+        examples=gallery.examples(),
         max_models=MAX_MODELS,
-        episodes=_episodes(content),
+        details=list(_details(record)),
         plotly=Markup(plotly.read_text("utf-8")),
     )
 
 
-def _as_text(value: Any) -> Any:
-    """Line breaks in users' text are spelled out, as in the terminal."""
-    return printable(value) if type(value) is str else value
-
-
 def _curves(content: Content) -> Iterator[tuple[str, _figures.Figure]]:
-    by_key: dict[str, dict[str, Any]] = {}
+    by_key: dict[str, dict[str, MeanCurve]] = {}
     for id_, model in content.models.items():
-        for key, entry in model["metrics"].items():
-            if "curve" in entry and entry["n"]:
-                by_key.setdefault(key, {})[id_] = entry["curve"]
+        for key, entry in model.metrics.items():
+            if entry.curve and entry.n:
+                by_key.setdefault(key, {})[id_] = entry.curve
     for key, by_model in by_key.items():
-        name, _, group = key.partition("/")
         unit = content.record.card(key).unit
-        label = next(iter(by_model.values()))["label"]
-        if name == "state_ade":  # Its curve is the error at each step, not an average so far.
-            title, quantity = f"Error against horizon: {group or 'all positions'}", "mean error"
-        else:
-            title, quantity = f"{key} against {label}", "mean"
-        yield title, _figures.curves(by_model, f"{quantity} ({unit})" if unit else quantity)
+        label = next(iter(by_model.values())).label
+        yield (
+            f"{key} at each {label}",
+            _figures.curves(by_model, f"mean ({unit})" if unit else "mean"),
+        )
 
 
-def _episodes(content: Content) -> dict[str, list[tuple[str, float, str]]]:
-    """Each context's return and executed actions, for as many contexts as the page has room."""
-    tables = {id_: t for id_, t in content.record.tables.items() if _RETURN in t.details}
-    episodes: dict[str, list[tuple[str, float, str]]] = {id_: [] for id_ in tables}
-    for id_, table in tables.items():
-        room = _ACTION_BYTES // len(tables)
-        columns = (content.record.context_ids, table.values[_RETURN], table.details[_RETURN])
-        for context, value, details in zip(*columns, strict=True):
-            steps = (", ".join(map(format_number, action)) for action in details["actions"])
-            actions = " ".join(f"({step})" for step in steps)
-            if (room := room - len(actions) - len(context) - 80) < 0:
+def _details(record: RunRecord) -> Iterator[tuple[str, str, list[tuple[str, float, str]]]]:
+    """Each model's and key's details per context, for as many contexts as the page has room."""
+    columns = [(id_, key) for id_, table in record.tables.items() for key in table.details]
+    for id_, key in columns:
+        table, room, rows = record.tables[id_], _DETAIL_BYTES // len(columns), []
+        for context, value, details in zip(
+            record.context_ids, table.values[key], table.details[key], strict=False
+        ):
+            short = json.loads(
+                json.dumps(details), parse_float=lambda x: float(format_number(float(x)))
+            )
+            text = json.dumps(short)
+            if (room := room - len(text) - len(context) - 80) < 0:
                 break
-            episodes[id_].append((context, float(value), actions))
-    return episodes
+            rows.append((context, float(value), text))
+        yield id_, key, rows
 
 
 REPORTER = Reporter("report.html", render)

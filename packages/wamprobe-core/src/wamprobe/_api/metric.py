@@ -44,7 +44,14 @@ class Values:
     basis: Any = None
     """JSON data on which two runs must agree for their values to be paired."""
     example: Callable[[int], Mapping[str, Array]] | None = None
-    """More arrays for the context at a position, called if the reports will show it."""
+    """More arrays for the context at a position, called if the reports will show it.
+
+    Reports draw these keys. `true_paths.CAMERA` and `predicted_paths.CAMERA` are points [K,S+1,P,2]
+    in shares of the frame, with x to the right and y down. An episode beside a reference episode is
+    `replay_states` and `reference_states` [S+1,D], `replay_frames.CAMERA` and
+    `reference_frames.CAMERA` [F,H,W,3] after `replay_frame_steps` [F] actions, and optionally
+    `replay_labels`, which name the reference and the replay.
+    """
 
 
 Result = Values | Mapping[str, Values]

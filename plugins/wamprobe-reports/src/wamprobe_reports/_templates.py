@@ -1,0 +1,46 @@
+"""Jinja environments for the reports, and for other plugins' pages in the same style."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+
+from wamprobe.plugin import format_estimate, format_number, printable
+
+
+def environment(package: str, **options: Any) -> jinja2.Environment:
+    """Finds a package's own templates, and then this one's."""
+    packages = dict.fromkeys([package, "wamprobe_reports"])
+    templates = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in packages]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **options,
+    )
+    templates.filters.update(number=format_number, estimate=format_estimate, text=as_text)
+    return templates
+
+
+def render_page(package: str, template: str, **values: Any) -> str:
+    """A page from one of a package's templates, which extends `base.html.jinja`.
+
+    Every value is escaped, and line breaks in users' text are spelled out as in the terminal.
+    """
+    templates = environment(
+        package, autoescape=True, finalize=lambda v: printable(v) if type(v) is str else v
+    )
+    return templates.get_template(template).render(**values)
+
+
+def as_text(data: Any) -> str:
+    """JSON data on one line, without the empty entries."""
+    if isinstance(data, Mapping):
+        items = ((key, value) for key, value in data.items() if value not in (None, {}, [], ""))
+        return ", ".join(
+            f"{key}=({as_text(value)})" if isinstance(value, Mapping) else f"{key}={as_text(value)}"
+            for key, value in items
+        )
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
