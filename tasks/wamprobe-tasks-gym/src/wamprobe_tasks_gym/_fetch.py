@@ -41,6 +41,7 @@ def fetch_spec(name: str, flag: str, noop: str) -> TaskSpec:
         ),
         provides=(*FEATURES, "goal"),
         typical_motion=0.1,
+        screen={"x": "down", "y": "right", "z": "up"},
         scorer_groups=("effector", "object"),
         observed_groups=("effector", "object", "object_faces", "fingers", "velocity"),
         observation_size=25,

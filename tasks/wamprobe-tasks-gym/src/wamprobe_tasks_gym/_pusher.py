@@ -47,6 +47,7 @@ class Pusher(MujocoTask):
         ),
         provides=FEATURES,
         typical_motion=0.1,
+        screen={"x": "left", "y": "down", "z": "up"},
         scorer_groups=("effector", "object"),
         observed_groups=("effector", "object", "joint_angle", "joint_velocity"),
         observation_size=23,

@@ -125,6 +125,7 @@ class Libero(SimulatorTask):
                 "scene": self.simulator.scene_digest()[:16],
             },
             typical_motion=0.007 * horizon,
+            screen={"x": "down", "y": "right", "z": "up"},
             scorer_groups=("effector", "object"),
             observed_groups=tuple(self._observed_columns),
             observation_size=len(_vector(observation)),
