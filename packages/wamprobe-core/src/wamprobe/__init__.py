@@ -9,6 +9,7 @@ from ._api.card import MetricCard
 from ._api.chunk import Chunk
 from ._api.diagnosis import Case, Diagnosis, Finding
 from ._api.metric import Metric, SetMetric, TaskDiagnostic, Values
+from ._api.reader import Reader
 from ._api.setup import Setup
 from ._api.spec import Control, StateGroup, TaskSpec, View
 from ._api.task import Candidates, Contexts, Futures, Task
@@ -50,6 +51,7 @@ __all__ = [
     "ModelError",
     "Prediction",
     "PredictionError",
+    "Reader",
     "Reading",
     "RecordedTask",
     "Registry",

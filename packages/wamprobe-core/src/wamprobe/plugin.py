@@ -4,6 +4,7 @@ from ._api.chunk import Keeper, Query
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
+from ._api.seen import SeenTrial
 from ._api.task import Borrowed
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
@@ -82,6 +83,7 @@ __all__ = [
     "Rule",
     "RunFolder",
     "RunOptions",
+    "SeenTrial",
     "Session",
     "Summary",
     "Table",

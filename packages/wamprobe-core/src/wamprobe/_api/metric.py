@@ -105,6 +105,8 @@ class Metric(_Gated):
     """The shared work that it rests on."""
     example_priority: int = 0
     """Of a model's metrics, the one highest above 0 picks its worst and typical context."""
+    on_request: Callable[[Setup], str | None] | None = None
+    """Gives a reason to skip that holds only if the user did not name the metric or its pack."""
 
 
 @attrs.frozen
@@ -126,6 +128,8 @@ class SetMetric(_Gated):
     summed: bool = attrs.field(default=False)
     """Whether `reduce` reads only the sum of the rows. It then gets that sum, [1,F], so memory
     does not grow with the contexts, and there is no interval."""
+    on_request: Callable[[Setup], str | None] | None = None
+    """As on a `Metric`."""
 
     @summed.validator
     def _has_no_interval(self, _: object, summed: bool) -> None:

@@ -14,7 +14,7 @@ from .task import Futures
 
 REQUIREMENTS = (
     *("states", "frames", "latents", "actions", "ranking", "action_conditioned", "callable"),
-    *("branches", "cost"),
+    *("branches", "cost", "frames_or_latents"),
     *(feature for feature in FEATURES if feature != "latents"),
 )
 """What a card may require."""
@@ -118,6 +118,10 @@ class Setup:
                 return self._lacks_encoding()
             case "cost" if not self.costs:
                 return "the model has no cost() of latents"
+            case "frames_or_latents" if not (model.frames or model.latents):
+                return "the model declares neither frames nor latents"
+            case "frames_or_latents" if self._lacks("latents"):
+                return self._lacks("frames" if model.frames else "latents")
             case "ranking":
                 return self._lacks("returns") or self._lacks_scores()
             case "action_conditioned" if not model.action_conditioned:

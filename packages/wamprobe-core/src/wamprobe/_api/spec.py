@@ -158,6 +158,8 @@ class TaskSpec(Plain):
     look: str = ""
     """Names how frames are drawn, if one suite can be drawn in several ways. It is no part of the
     fingerprint, and runs whose models saw different looks are not paired."""
+    segments: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    """The things, such as "effector" and "object", that `Task.segment` finds in a frame."""
     provides: tuple[str, ...] = attrs.field(default=(), converter=_sorted_names)
     """Keys of `FEATURES`."""
     options: dict[str, Any] = attrs.field(factory=dict)

@@ -185,6 +185,10 @@ class Task(ABC):
         steps = (history - 1) * view.stride + 1
         return self.history_frames(contexts, attrs.evolve(view, stride=1), steps)[:, :: view.stride]
 
+    def segment(self, contexts: Contexts, view: View) -> Array:
+        """What each pixel [C,H,W] of the latest frame shows: i + 1 for `spec.segments[i]`, or 0."""
+        raise NotImplementedError(f"{self.spec.name} cannot segment its frames")
+
     def past(self, contexts: Contexts, steps: int) -> tuple[Array, Array]:
         """Earlier observations [C,steps,O] and the action [C,steps,A] taken at each."""
         raise NotImplementedError(f"{self.spec.name} keeps no history")

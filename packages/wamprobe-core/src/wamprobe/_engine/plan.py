@@ -135,7 +135,8 @@ def _task_has(task: TaskSpec, need: str) -> bool:
 
 def _judged_views(row: Row, instruments: Instruments) -> tuple[View, ...]:
     needs = {need for name in row.metrics for need in instruments.metrics[name].card.requires}
-    judged = "frames" in needs or ("latents" in needs and row.setup.encodes_frames)
+    encoded = "latents" in needs and row.setup.encodes_frames
+    judged = encoded or needs & {"frames", "frames_or_latents"}
     return row.setup.views if judged else ()
 
 

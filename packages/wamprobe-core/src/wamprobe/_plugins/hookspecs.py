@@ -1,11 +1,13 @@
 """The plugin surface. Each hook lists named, lazy factories and does nothing else."""
 
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import attrs
 import pluggy
+
+from .._api.reader import Reader
 
 hookspec = pluggy.HookspecMarker("wamprobe")
 hookimpl = pluggy.HookimplMarker("wamprobe")
@@ -49,8 +51,13 @@ def wamprobe_adapters() -> Iterable[Factory]:  # type: ignore[empty-body]
 
 
 @hookspec
-def wamprobe_metrics() -> Iterable[Factory]:  # type: ignore[empty-body]
-    """Each builds a `Metric`, a `SetMetric` or a `TaskDiagnostic`."""
+def wamprobe_readers() -> Iterable[Factory]:  # type: ignore[empty-body]
+    """Each builds a `Reader`. That happens at every start, so it must import nothing heavy."""
+
+
+@hookspec
+def wamprobe_metrics(readers: Sequence[Reader]) -> Iterable[Factory]:  # type: ignore[empty-body]
+    """Each builds a `Metric`, a `SetMetric` or a `TaskDiagnostic`. The argument is optional."""
 
 
 @hookspec
@@ -64,8 +71,8 @@ def wamprobe_reporters() -> Iterable[Factory]:  # type: ignore[empty-body]
 
 
 @hookspec
-def wamprobe_findings() -> Iterable[Factory]:  # type: ignore[empty-body]
-    """Each builds a `Diagnosis`."""
+def wamprobe_findings(readers: Sequence[Reader]) -> Iterable[Factory]:  # type: ignore[empty-body]
+    """Each builds a `Diagnosis`. The argument is optional."""
 
 
 @hookspec

@@ -45,6 +45,8 @@ def load_instruments(
     """Build the named metrics and packs; with no choice, all that run by default."""
     instruments = Instruments()
     choices = list(choices)
+    for name in registry.readers:
+        registry.find("readers", name)  # A name claimed twice stops the run.
     for choice in choices:
         if isinstance(choice, str):
             for name, options in _named_metrics(choice, registry).items():
@@ -55,7 +57,7 @@ def load_instruments(
     for factory in defaults:
         registry.find("metrics", factory.name)  # A name claimed twice stops the run.
         try:
-            instruments.add(registry.create("metrics", factory.name), factory.name)
+            instruments.add(_unasked(registry.create("metrics", factory.name)), factory.name)
         except WAMProbeError as error:
             instruments.broken[factory.name] = f"its plugin is broken: {error}"
     for factory in registry.factories("findings"):
@@ -67,6 +69,13 @@ def load_instruments(
             except ModelError as error:
                 instruments.broken[factory.name] = f"its plugin is broken: {error}"
     return instruments
+
+
+def _unasked(metric: object) -> object:
+    """The metric as it runs by default, which leaves out what it does only on request."""
+    if not isinstance(metric, ModelMetric) or not (costly := metric.on_request):
+        return metric
+    return attrs.evolve(metric, skip=lambda setup: metric.skip_reason(setup) or costly(setup))
 
 
 def _named_metrics(text: str, registry: Registry) -> dict[str, dict[str, str]]:

@@ -1,13 +1,14 @@
 """Finds plugins, and makes things by kind and name."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
 import attrs
 import pluggy
 
+from .._api.reader import Reader
 from .._base.errors import UsageError, blame
 from .._base.options import call_with_options, suggest
 from . import builtin, hookspecs
@@ -16,6 +17,7 @@ from .hookspecs import Factory
 KINDS = {
     "adapters": "model",
     "metrics": "metric",
+    "readers": "reader",
     "tasks": "task",
     "reporters": "reporter",
     "findings": "diagnosis",
@@ -44,18 +46,24 @@ class Registry:
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
         self._given = None if plugins is None else tuple(plugins)
-        self.plugins = [_load("wamprobe-core", metadata.version("wamprobe-core"), builtin)]
+        opened = [_open(*source) for source in self._sources()]
+        readers = [reader for each in opened for reader in each.readers]
+        self.readers = {reader.name: reader for reader in readers}
+        """Every plugin's readers by name. They are built first, as metrics are listed for each."""
+        self.plugins = [_listed(each, list(self.readers.values())) for each in opened]
+
+    def _sources(self) -> Iterator[tuple[str, str | None, object]]:
+        yield "wamprobe-core", metadata.version("wamprobe-core"), builtin
         if self._given is not None:
             for plugin in self._given:
-                name = getattr(plugin, "__name__", type(plugin).__name__)
-                self.plugins.append(_load(name, None, plugin))
+                yield getattr(plugin, "__name__", type(plugin).__name__), None, plugin
             return
         allowed = os.environ.get("WAMPROBE_PLUGINS")
         for entry in sorted(metadata.entry_points(group="wamprobe"), key=lambda e: e.name):
             assert entry.dist
             fields = entry.dist.metadata
             if allowed is None or fields["Name"] in allowed.replace(" ", "").split(","):
-                self.plugins.append(_load(fields["Name"], fields["Version"], entry))
+                yield fields["Name"], fields["Version"], entry
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Registry, (self._given,)  # A worker finds its own plugins.
@@ -110,20 +118,53 @@ class Registry:
         return f"unknown {KINDS[kind]} {name!r}; {advice}{broken}"
 
 
-def _load(distribution: str, version: str | None, source: object) -> Plugin:
+@attrs.frozen
+class _Opened:
+    """A plugin that has been imported, and whose readers have been built."""
+
+    plugin: Plugin
+    manager: pluggy.PluginManager
+    readers: tuple[Reader, ...] = ()
+
+
+def _open(distribution: str, version: str | None, source: object) -> _Opened:
     # A manager of its own, so that one plugin's failure is not another's.
-    manager = pluggy.PluginManager("wamprobe")
+    plugin, manager = Plugin(distribution, version), pluggy.PluginManager("wamprobe")
     manager.add_hookspecs(hookspecs)
     try:
         manager.register(source.load() if isinstance(source, metadata.EntryPoint) else source)
         manager.check_pending()
-        factories = {}
-        for kind in KINDS:
-            hook = getattr(manager.hook, f"wamprobe_{kind}")
-            if listed := tuple(factory for result in hook() for factory in result):
-                if not all(isinstance(factory, Factory) for factory in listed):
-                    raise TypeError(f"wamprobe_{kind} must list wamprobe.Factory objects")
-                factories[kind] = listed
+        return _Opened(plugin, manager, tuple(map(_reader, _factories(manager, "readers", ()))))
     except (Exception, SystemExit) as error:
-        return Plugin(distribution, version, error=f"{type(error).__name__}: {error}")
-    return Plugin(distribution, version, factories)
+        return _Opened(_broken(plugin, error), manager)
+
+
+def _reader(factory: Factory) -> Reader:
+    reader = factory.load()()
+    if not isinstance(reader, Reader) or reader.name != factory.name:
+        raise TypeError(f"{factory.name!r} must build a wamprobe.Reader with that name")
+    return reader
+
+
+def _listed(opened: _Opened, readers: Sequence[Reader]) -> Plugin:
+    if opened.plugin.error:
+        return opened.plugin
+    try:
+        factories = {kind: _factories(opened.manager, kind, readers) for kind in KINDS}
+    except (Exception, SystemExit) as error:
+        return _broken(opened.plugin, error)
+    return attrs.evolve(opened.plugin, factories={k: f for k, f in factories.items() if f})
+
+
+def _factories(
+    manager: pluggy.PluginManager, kind: str, readers: Sequence[Reader]
+) -> tuple[Factory, ...]:
+    results = getattr(manager.hook, f"wamprobe_{kind}")(readers=readers)
+    listed = tuple(factory for result in results for factory in result)
+    if not all(isinstance(factory, Factory) for factory in listed):
+        raise TypeError(f"wamprobe_{kind} must list wamprobe.Factory objects")
+    return listed
+
+
+def _broken(plugin: Plugin, error: BaseException) -> Plugin:
+    return attrs.evolve(plugin, error=f"{type(error).__name__}: {error}")
