@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from wamprobe import Factory, Metric, SetMetric, TaskDiagnostic, hookimpl
+from wamprobe import Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
 
 
 @hookimpl
-def wamprobe_metrics() -> Iterator[Factory]:
+def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
     from . import (
         _accuracy,
         _cost,
@@ -14,6 +14,7 @@ def wamprobe_metrics() -> Iterator[Factory]:
         _diagnostics,
         _probes,
         _ranking,
+        _readers,
         _rewards,
         _rotations,
     )
@@ -31,8 +32,15 @@ def wamprobe_metrics() -> Iterator[Factory]:
     ]
     for pack, members in packs:
         for member in members:
-            summary = member.card.definition.partition(". ")[0].removesuffix(".")
-            yield Factory(member.card.name, member, summary, packs=("causal", pack))
+            yield _listed(member, "causal", pack)
+    for reader in readers:
+        for member in _readers.metrics(reader):
+            yield _listed(member, reader.name)
+
+
+def _listed(member: Metric | SetMetric | TaskDiagnostic, *packs: str) -> Factory:
+    summary = member.card.definition.partition(". ")[0].removesuffix(".")
+    return Factory(member.card.name, member, summary, packs)
 
 
 @hookimpl

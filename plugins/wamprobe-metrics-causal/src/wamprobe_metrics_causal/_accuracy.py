@@ -216,11 +216,11 @@ _FLAGS = MetricCard(
     reference_order=("oracle = 1", "appearance-corrupted = 1", "oracle >= copy-last"),
 )
 
-METRICS = [
+POSITION_METRICS = [
     Metric(_DIRECTION, functools.partial(_per_part, _counterfactual_direction), lacks_positions),
     Metric(_STABILITY, functools.partial(_per_part, _noop_stability), STATES.skip),
     Metric(_FIDELITY, functools.partial(_per_part, _noop_fidelity), STATES.skip),
     Metric(_ADE, functools.partial(_per_part, _ade), lacks_positions),
     Metric(_FDE, functools.partial(_per_part, _fde), lacks_positions, example_priority=40),
-    Metric(_FLAGS, _flag_accuracy, _lacks_flags),
 ]
+METRICS = [*POSITION_METRICS, Metric(_FLAGS, _flag_accuracy, _lacks_flags)]

@@ -114,7 +114,7 @@ def _one_branch(setup: Setup) -> str | None:
     return setup.lacks(["branches"])
 
 
-_SCORES = (
+SCORES = (
     "Scores are the model's own, or its summed rewards, or minus its cost, or else the task's "
     "scorer on its predicted states."
 )
@@ -130,14 +130,14 @@ _card = functools.partial(
 _SPEARMAN = _card(
     name="crc_spearman",
     definition="Spearman correlation of the candidates' scores with their true returns. Ties get "
-    f"their average rank. {_SCORES}",
+    f"their average rank. {SCORES}",
     range=(-1, 1),
     misleads="It is unstable with few or tied candidates.",
     reference_order=_PERFECT,
 )
 _KENDALL = _card(
     name="crc_kendall_tau_b",
-    definition=f"Kendall's tau-b of the candidates' scores with their true returns. {_SCORES}",
+    definition=f"Kendall's tau-b of the candidates' scores with their true returns. {SCORES}",
     range=(-1, 1),
     misleads="It ignores how much the returns differ.",
     reference_order=_PERFECT,
@@ -146,7 +146,7 @@ _NDCG = _card(
     name="crc_ndcg",
     definition="Normalised discounted cumulative gain of the candidates, ordered by score. The "
     "gain is the return above the context's lowest, the discount is 1 / log2(rank + 1), and tied "
-    f"scores share their discounts. {_SCORES}",
+    f"scores share their discounts. {SCORES}",
     range=(0, 1),
     misleads="Chance is far above 0, and values compare only under the same shift of the returns.",
     reference_order=(*_PERFECT, "noisy > copy-last", "copy-last = action-agnostic"),
@@ -154,7 +154,7 @@ _NDCG = _card(
 _PAIRWISE = _card(
     name="crc_pairwise_accuracy",
     definition="The share of pairs of candidates that the scores order rightly. A tie in score "
-    f"earns half, and pairs that tie in return are left out. {_SCORES}",
+    f"earns half, and pairs that tie in return are left out. {SCORES}",
     range=(0, 1),
     misleads="Few pairs remain where most returns tie.",
     reference_order=(*_PERFECT, "noisy > copy-last", *blind_score(0.5)),
@@ -162,7 +162,7 @@ _PAIRWISE = _card(
 _REGRET = _card(
     name="top1_regret",
     definition="The return lost by taking the best-scored candidate. It is the best true return "
-    f"minus the mean return of the candidates that tie for the best score. {_SCORES}",
+    f"minus the mean return of the candidates that tie for the best score. {SCORES}",
     unit="return",
     range=(0, None),
     direction="lower",

@@ -13,7 +13,7 @@ import numpy as np
 from wamprobe import Array, Candidates, Contexts, Futures, StateGroup, Task, TaskSpec, View
 from wamprobe.plugin import derive_seeds
 
-from ._canvas import Canvas
+from ._canvas import BACKGROUND, Canvas
 from ._geometry import length
 
 EFFECTOR, OBJECT = slice(0, 2), slice(2, 4)
@@ -21,6 +21,8 @@ EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR = (0, 90, 181), (220, 90, 20), (9
 SUCCESS_RADIUS = 0.1
 SUBSTEPS = 4
 """Contact is resolved this often per action, so that nothing passes through anything."""
+_BLEND = 60
+"""A pixel shows a thing if no channel is this far from the colour of that thing."""
 _FEATURES = (
     *("initial_state", "noop", "goal", "goal_frames"),
     *("scorer", "success", "simulator", "drawing"),
@@ -52,6 +54,7 @@ class PlanarTask(Task):
             observation_size=sum(len(group.indices) for group in groups),
             scorer_groups=("object" if self.subject == OBJECT else "effector",),
             cameras={"main": (size, size)},
+            segments=tuple(group.name for group in groups if group.kind == "position"),
             options={"size": size},
             provides=_FEATURES,
             **spec,
@@ -151,6 +154,13 @@ class PlanarTask(Task):
     def history_frames(self, contexts: Contexts, view: View, history: int) -> Array:
         earlier, _ = self.past(contexts, history - 1)
         return self.draw(contexts, np.hstack([earlier, contexts.state[:, None]]), view)
+
+    def segment(self, contexts: Contexts, view: View) -> Array:
+        frames = self.draw(contexts, contexts.state, view).astype(np.int32)
+        colours = (BACKGROUND, EFFECTOR_COLOUR, OBJECT_COLOUR)
+        # A pixel on an edge is a blend of two things, and belongs to neither.
+        shows = [np.abs(frames - colour).max(axis=-1) < _BLEND for colour in colours]
+        return np.argmax(shows, axis=0).astype(np.uint8)
 
     def goal_frames(self, contexts: Contexts, view: View) -> Array:
         return self.draw(contexts, self.solved(contexts.state, contexts.goal), view)

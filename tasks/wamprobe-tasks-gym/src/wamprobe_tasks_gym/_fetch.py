@@ -39,6 +39,7 @@ def fetch_spec(name: str, flag: str, noop: str) -> TaskSpec:
             StateGroup(flag, (FLAG,), kind="flag"),
             StateGroup("gripper_command", (COMMAND,), kind="other"),
         ),
+        segments=("effector", "object"),
         provides=(*FEATURES, "goal"),
         typical_motion=0.1,
         screen={"x": "down", "y": "right", "z": "up"},
@@ -58,6 +59,12 @@ class Fetch(MujocoTask):
         "front": {"lookat": (1.34, 0.75, 0.58), "distance": 1.0, "azimuth": 170, "elevation": -22},
         "wide": {"lookat": (1.3, 0.75, 0.55), "distance": 2.5, "azimuth": 132, "elevation": -14},
     }
+    segment_bodies = (
+        tuple(
+            f"robot0:{part}_link" for part in ("gripper", "l_gripper_finger", "r_gripper_finger")
+        ),
+        ("object0",),
+    )
     fingers_needed: ClassVar[int]
     """How many fingers must touch the cube for the flag to be set."""
     _command = 0.0

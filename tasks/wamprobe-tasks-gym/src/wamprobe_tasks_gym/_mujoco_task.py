@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe import Array, Contexts, View
 
 from ._base import ReadyMadeTask
 from ._imports import import_quietly
@@ -19,6 +19,8 @@ class MujocoTask(ReadyMadeTask):
     simulators: ClassVar[tuple[str, ...]] = ("mujoco", "gymnasium")
     environment: ClassVar[tuple[str, str]]
     """The module and the class."""
+    segment_bodies: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """The bodies that make up each of the spec's `segments`."""
     observation: Any
     """The environment's latest."""
 
@@ -51,6 +53,15 @@ class MujocoTask(ReadyMadeTask):
 
     def render(self, camera: str, size: tuple[int, int]) -> Array:
         return self.renderer.draw(self.env.data, self.views[camera], size)
+
+    def segment(self, contexts: Contexts, view: View) -> Array:
+        labels = np.zeros((len(contexts), *view.size), np.uint8)
+        for row, frame in enumerate(labels):
+            self.restore_context(contexts, row)
+            shown = self.renderer.bodies(self.env.data, self.views[view.camera], view.size)
+            for label, names in enumerate(self.segment_bodies, start=1):
+                frame[np.isin(shown, [self.env.model.body(name).id for name in names])] = label
+        return labels
 
     def touching(self, geom: int) -> set[int]:
         """The bodies in contact with a geom."""

@@ -29,11 +29,13 @@ _XYZ = ("x", "y", "z")
 
 class Pusher(MujocoTask):
     environment = ("gymnasium.envs.mujoco.pusher_v5", "PusherEnv")
+    segment_bodies = (("r_wrist_roll_link", "tips_arm"), ("object",))
     views: ClassVar[dict[str, Any]] = {
         "front": {"lookat": (0.4, -0.3, -0.25), "distance": 1.5, "azimuth": -120, "elevation": -50}
     }
     template = TaskSpec(
         name="pusher",
+        segments=("effector", "object"),
         horizon=16,
         branches=6,
         action_low=(-_MAX_TORQUE,) * 7,

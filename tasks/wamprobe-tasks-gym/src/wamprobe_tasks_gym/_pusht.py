@@ -7,7 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec, UsageError
+from wamprobe import (
+    Array,
+    Candidates,
+    Contexts,
+    Control,
+    Reading,
+    StateGroup,
+    TaskSpec,
+    UsageError,
+    View,
+)
 
 from ._base import (
     FEATURES,
@@ -51,6 +61,7 @@ class PushT(ReadyMadeTask):
             StateGroup("object_velocity", (12, 13, 14), "px/s, rad/s", kind="other"),
             StateGroup("contact", (15,), kind="flag"),
         ),
+        segments=("effector", "object"),
         provides=FEATURES,
         typical_motion=100.0,
         screen={"x": "right", "y": "down"},
@@ -124,6 +135,16 @@ class PushT(ReadyMadeTask):
             env.space.reindex_shapes_for_body(body)
         env.observation_height, env.observation_width = size
         return np.asarray(env.get_obs())
+
+    def segment(self, contexts: Contexts, view: View) -> Array:
+        y, x = ((np.arange(side) + 0.5) * 512 / side for side in view.size)
+        pixels = x + 1j * y[:, None]
+        states = contexts.state[:, None, None, ::2] + 1j * contexts.state[:, None, None, 1::2]
+        agent, left, turn = states[..., 0], states[..., 1], states[..., 4]
+        on_block = (pixels - left) / turn + complex(*_KEYPOINTS[0])
+        across, down = np.abs(on_block.real), on_block.imag
+        block = (down > 0) & ((across < 60) & (down < 30) | (across < 15) & (down < 120))
+        return np.where(block, 2, np.abs(pixels - agent) < 15).astype(np.uint8)
 
     @functools.cached_property
     def _painter(self) -> Any:

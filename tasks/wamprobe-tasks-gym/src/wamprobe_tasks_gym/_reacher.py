@@ -19,9 +19,11 @@ _STEP_SECONDS = 0.02
 
 class Reacher(MujocoTask):
     environment = ("gymnasium.envs.mujoco.reacher_v5", "ReacherEnv")
+    segment_bodies = (("body1", "fingertip"),)
     views: ClassVar[dict[str, Any]] = {"top": {"distance": 0.7, "elevation": -90, "azimuth": 90}}
     template = TaskSpec(
         name="reacher",
+        segments=("effector",),
         horizon=8,
         branches=6,
         action_low=(-1, -1),

@@ -60,6 +60,20 @@ class Renderer:
         mujoco.mjr_readPixels(frame, None, viewport, self._context)
         return frame[::-1]
 
+    def bodies(self, data: Any, view: Mapping[str, Any], size: tuple[int, int]) -> Array:
+        """The id [H,W] of the body that each pixel shows, or -1."""
+        flags = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
+        self._scene.flags[flags] = True
+        try:
+            colours = self.draw(data, view, size)
+        finally:
+            self._scene.flags[flags] = False
+        bodies = np.full(self._scene.ngeom + 1, -1)
+        for geom in self._scene.geoms[: self._scene.ngeom]:
+            if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM:
+                bodies[geom.segid + 1] = self._model.geom_bodyid[geom.objid]
+        return np.asarray(bodies.take(colours @ (1, 2**8, 2**16), mode="clip"))
+
     def close(self) -> None:
         atexit.unregister(self.close)
         self._gl.make_current()

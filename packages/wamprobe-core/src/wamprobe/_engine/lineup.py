@@ -38,7 +38,10 @@ def line_up(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[
     instruments = evaluation.instruments
     models = [load(source) for source in (*evaluation.models, *evaluation.baselines)]
     shared = sum(model.runs_here for model in models) > 1
-    judges_frames = any("frames" in m.card.requires for m in instruments.metrics.values())
+    judges_frames = any(
+        {"frames", "frames_or_latents"} & set(metric.card.requires)
+        for metric in instruments.metrics.values()
+    )
     entrants: list[Entrant] = []
     for index, model in enumerate(models):
         predictor = model.predictor(task, everything(task, judges_frames), shared=shared)

@@ -1,0 +1,106 @@
+"""The metrics of states, on the positions that any reader finds in frames or latents."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
+from wamprobe.plugin import Features
+
+from . import _accuracy, _dependence, _ranking
+from ._spaces import STATES, WHOLE
+
+_MET_BY_READING = {"states", "initial_state", "ranking"}
+_EXACT = {"oracle", *_dependence.BLIND}
+"""Reference models whose frames are true ones or still ones, so that any reader agrees on them."""
+
+
+def metrics(reader: Reader) -> list[Metric | SetMetric]:
+    """Every metric that suits the reader, under its prefix."""
+    plain = [*_dependence.metrics(STATES), *_accuracy.POSITION_METRICS]
+    if reader.unit == "position":
+        plain += _ranking.METRICS
+    return [_through(reader, m) for m in plain if m.card.name in (reader.metrics or [m.card.name])]
+
+
+def _through(reader: Reader, metric: Metric | SetMetric) -> Metric | SetMetric:
+    changes: dict[str, Any] = {
+        "card": _card(reader, metric.card),
+        "skip": partial(_skip, reader, metric),
+        "needs": (reader.need,),
+        "on_request": reader.on_request,
+    }
+    if isinstance(metric, SetMetric):
+        features = partial(_trusted, reader, metric.card, metric.features)
+        return attrs.evolve(metric, features=features, **changes)
+    compute = partial(_trusted, reader, metric.card, metric.compute)
+    return attrs.evolve(metric, compute=compute, example_priority=0, **changes)
+
+
+def _card(reader: Reader, card: MetricCard) -> MetricCard:
+    claims = [claim for claim in card.reference_order if _holds_for_readers(card, claim)]
+    definition = card.definition.removesuffix(_ranking.SCORES).strip()
+    scores = "Scores are the task's scorer on the read states. " * ("ranking" in card.requires)
+    return attrs.evolve(
+        card,
+        name=f"{reader.name}_{card.name}",
+        definition=f"{definition.replace('states', 'positions')} {scores}{reader.method}".strip(),
+        requires=(*reader.requires, *(r for r in card.requires if r not in _MET_BY_READING)),
+        unit=reader.unit if card.unit == "position" else card.unit,
+        misleads=f"{card.misleads} {reader.caveat}".strip(),
+        reference_order=tuple(claims),
+        headline=False,
+        version=card.version + reader.version - 1,
+        family=reader.family or reader.name.capitalize(),
+    )
+
+
+def _holds_for_readers(card: MetricCard, claim: str) -> bool:
+    better, relation, worse = claim.split()
+    if "ranking" in card.requires and "oracle" in claim and relation == "=":
+        return False  # The true returns are not read, so the reader's own error shows.
+    return all(side in _EXACT or not side[0].isalpha() for side in (better, worse))
+
+
+def _skip(reader: Reader, metric: Metric | SetMetric, setup: Setup) -> str | None:
+    if reason := reader.skip(setup):
+        return reason
+    if "initial_state" in metric.card.requires and not reader.sees_start(setup):
+        return "the truth holds no initial frame to read"
+    if "ranking" in metric.card.requires and (reason := setup.lacks(["scorer"])):
+        return reason
+    return metric.skip_reason(reader.setup(setup))
+
+
+def _trusted(
+    reader: Reader, card: MetricCard, compute: Callable[[Trial], Any], trial: Trial
+) -> dict[str, Any]:
+    """The metric on the read positions, null wherever the reader doubts what it rests on."""
+    seen = reader.trial(trial)
+    result, doubts = compute(seen), seen.doubts
+    if "ranking" in card.requires:
+        doubts = {
+            WHOLE: _first([doubts[g] for g in trial.task.scorer_groups or doubts if g in doubts])
+        }
+    parts = result if isinstance(result, Mapping) else {WHOLE: result}
+    return {suffix: _without(part, doubts[suffix]) for suffix, part in parts.items()}
+
+
+def _first(doubts: list[Array]) -> Array:
+    return np.array([next(filter(None, texts), "") for texts in zip(*doubts, strict=True)], object)
+
+
+def _without(part: Values | Features, doubts: Array) -> Values | Features:
+    doubted = doubts != ""
+
+    def blanked(values: Array) -> Array:
+        return np.where(doubted, np.nan, values.T).T
+
+    reason = np.where(doubted, doubts, part.reason)
+    if isinstance(part, Features):
+        return attrs.evolve(part, rows=blanked(part.rows), reason=reason)
+    curve = part.curve and attrs.evolve(part.curve, values=blanked(part.curve.values))
+    return attrs.evolve(part, values=blanked(part.values), reason=reason, curve=curve)

@@ -1,0 +1,30 @@
+"""Positions from frames and latents: the readers `motion` and `read`."""
+
+from wamprobe import Factory, hookimpl
+
+from ._grid import Tracks, track
+
+__all__ = ["Tracks", "track"]
+
+
+@hookimpl
+def wamprobe_readers() -> list[Factory]:
+    return [Factory("motion", f"{__name__}._motion:MOTION", "paths of points by optical flow")]
+
+
+@hookimpl
+def wamprobe_metrics() -> list[Factory]:
+    return [
+        Factory(
+            "motion_error",
+            f"{__name__}._motion_metrics:ERROR",
+            "how far the things in the frames end from where they truly do",
+            ("motion",),
+        ),
+        Factory(
+            "motion_lost",
+            f"{__name__}._motion_metrics:LOST",
+            "the share of points that optical flow loses",
+            ("motion",),
+        ),
+    ]

@@ -1,0 +1,117 @@
+"""`motion_error` and `motion_lost`: how far the followed points end up, and how many are lost."""
+
+import functools
+
+import numpy as np
+
+from wamprobe import Array, Metric, MetricCard, Trial, Values
+from wamprobe.plugin import Curve, Result
+
+from ._motion import MOTION, found, predicted_paths, true_paths
+
+_SHOWN_POINTS = 12
+
+
+def _parts(trial: Trial) -> dict[str, Array]:
+    """Which groups [G] make up each part of a metric."""
+    names = [group.name for group in MOTION.groups(trial.setup)]
+    alone = dict(zip(names, np.eye(len(names), dtype=bool), strict=True)) if len(names) > 1 else {}
+    return {"": np.ones(len(names), dtype=bool), **alone}
+
+
+def _trusted(trial: Trial) -> Array:
+    """[C,G]"""
+    doubts = MOTION.trial(trial).doubts
+    return np.stack([doubts[group.name] == "" for group in MOTION.groups(trial.setup)], axis=1)
+
+
+def _error(trial: Trial) -> Result:
+    true, predicted = trial.shared(true_paths), trial.shared(predicted_paths)
+    errors = np.linalg.norm(predicted.places - true.places, axis=-1).mean(axis=(1, 4))
+    stride = trial.setup.capabilities.stride
+    steps = tuple(range(stride, trial.task.horizon + 1, stride))
+    result = {}
+    for suffix, groups in _parts(trial).items():
+        doubts, counted = MOTION.trial(trial).doubts[suffix], _trusted(trial) & groups
+        curve = np.einsum(
+            "csg,cg->cs", errors, counted / np.maximum(counted.sum(axis=1), 1)[:, None]
+        )
+        curve[doubts != ""] = np.nan
+        example = functools.partial(_example, trial)
+        result[suffix] = Values(
+            curve[:, -1], doubts, curve=Curve("step", steps, curve), example=example
+        )
+    return result
+
+
+def _lost(trial: Trial) -> Result:
+    kept = ~trial.shared(true_paths).lost[:, :, -1] & found(trial)[:, None, :, None]
+    lost = (trial.shared(predicted_paths).lost[:, :, -1] & kept).sum(axis=(1, 3))
+    result = {}
+    for suffix, groups in _parts(trial).items():
+        count = kept.sum(axis=(1, 3)) @ groups
+        share = np.where(count > 0, lost @ groups / np.maximum(count, 1), np.nan)
+        result[suffix] = Values(share, "optical flow follows no point through the true frames")
+    return result
+
+
+def _example(trial: Trial, row: int) -> dict[str, Array]:
+    """Paths [K,S+1,P,2] per camera, as shares of the width and height, and NaN where lost."""
+    views, shown = trial.setup.views, found(trial)[row]
+    start = MOTION.read_start(trial)[row].reshape(len(shown), -1, 2)
+    cameras = np.arange(len(shown)) * len(views) // len(shown)
+    arrays = {}
+    for number, view in enumerate(views):
+        if not (groups := shown & (cameras == number)).any():
+            continue
+        points = start[groups].reshape(-1, 2)
+        every = max(1, len(points) // _SHOWN_POINTS)
+        for name, work in (("true_paths", true_paths), ("predicted_paths", predicted_paths)):
+            paths = trial.shared(work)
+            places = np.where(paths.lost[row, ..., None], np.nan, paths.places[row])[:, :, groups]
+            places = places.reshape(*places.shape[:2], -1, 2)
+            whole = np.insert(places, 0, points, axis=1)[:, :, every // 2 :: every]
+            arrays[f"{name}.{view.camera}"] = (whole / view.size[::-1]).astype(np.float32)
+    return arrays
+
+
+_card = functools.partial(
+    MetricCard, requires=MOTION.requires, family=MOTION.family, version=MOTION.version
+)
+ERROR = Metric(
+    _card(
+        name="motion_error",
+        question="accurate",
+        definition="How far the things in the frames end from where they truly do. It is the mean "
+        "distance between a point's predicted and true place at the last step, in the pixels of "
+        f"the model's frames; the record keeps it per step too. {MOTION.method}",
+        unit="px",
+        range=(0, None),
+        direction="lower",
+        misleads="Values compare only for one camera and frame size, and a model's blur and noise "
+        f"alone cost up to a pixel in a hundred. {MOTION.caveat}",
+        reference_order=("oracle = 0", "oracle > action-agnostic", "oracle > copy-last"),
+        interval="unbounded",
+    ),
+    _error,
+    MOTION.skip,
+    (MOTION.need,),
+    example_priority=35,
+)
+LOST = Metric(
+    _card(
+        name="motion_lost",
+        definition="The share of points that optical flow loses in the predicted frames. A point "
+        "is lost if at the last step it no longer looks like itself, or has left the picture. "
+        "Points that are lost in the true frames too are left out.",
+        unit="",
+        range=(0, 1),
+        direction="lower",
+        misleads="A video that never moves loses nothing, and a jump of over a quarter of the "
+        "frame loses a point that is still there.",
+        reference_order=("oracle = 0", "copy-last = 0"),
+    ),
+    _lost,
+    MOTION.skip,
+    (MOTION.need,),
+)

@@ -1,0 +1,76 @@
+"""Chooses the points of a frame to follow. They are (x, y) in working pixels, in reading order."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from wamprobe import Array
+
+from ._flow import carried
+
+_SURROUNDINGS = 15
+_TEXTURE = 12.0
+"""A point must differ from its surroundings by this many grey levels."""
+_INSIDE = 1.9
+"""A segment's points keep this far from its edge, where it is thick enough."""
+_SMALLEST_SEGMENT = 3
+_CELL = 2
+_MOVING = 0.25
+"""A point moves if it goes this share of the way of those that go farthest."""
+
+
+def standout(frame: Array) -> Array:
+    """How far each pixel [H,W] is from its surroundings, in grey levels."""
+    around = cv2.blur(frame, (_SURROUNDINGS, _SURROUNDINGS))
+    squares = np.square(cv2.absdiff(frame, around), dtype=np.float32)
+    return np.asarray(np.sqrt(squares @ np.full(3, 1 / 3, np.float32)))
+
+
+def evenly(count: int, among: int) -> Array:
+    """`count` positions spread over `among` things, with repeats if these are fewer."""
+    return np.asarray((np.arange(count) + 0.5) * among / count, dtype=int)
+
+
+def in_segment(mask: Array, count: int) -> Array:
+    """`count` points [N,2] well inside `mask[H,W]`, or none if it hardly shows."""
+    if mask.sum() < _SMALLEST_SEGMENT:
+        return np.zeros((0, 2), np.float32)
+    depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
+    inside = np.argwhere(depth >= min(_INSIDE, 0.7 * depth.max()))[:, ::-1]
+    return inside[evenly(count, len(inside))].astype(np.float32)
+
+
+def on_grid(frame: Array, cell: int) -> tuple[Array, Array]:
+    """The point [N,2] of each cell that stands out most, and whether it has texture [N]."""
+    strength = standout(frame)
+    rows, columns = (side // cell for side in strength.shape)
+    cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
+    down, across = np.divmod(cells.swapaxes(1, 2).reshape(rows, columns, -1).argmax(axis=2), cell)
+    y, x = down + cell * np.arange(rows)[:, None], across + cell * np.arange(columns)
+    # Plain ground beside a thing differs from its surroundings too, but less than the thing.
+    halo = 0.6 * cv2.dilate(strength, np.ones((9, 9), np.uint8))[y, x]
+    textured = strength[y, x] > np.maximum(_TEXTURE, halo)
+    return np.stack([x, y], axis=-1).reshape(-1, 2).astype(np.float32), textured.ravel()
+
+
+def cell_for(size: tuple[int, int], count: int) -> int:
+    """The side of a cell that gives a grid of about `count` points."""
+    return max(_CELL, round(math.sqrt(size[0] * size[1] / count)))
+
+
+def moving(reach: Array) -> Array:
+    """Which points [N] move, given how far each goes in the branch that takes it farthest."""
+    farthest = np.sort(reach)[-max(1, len(reach) // 50) :].mean()
+    return np.asarray(reach >= _MOVING * farthest)
+
+
+def likely_moving(frame: Array, branches: Sequence[Sequence[Array | None]], count: int) -> Array:
+    """Up to `count` points [N,2] with texture that the dense flows of some branch carry off."""
+    points, textured = on_grid(frame, _CELL)
+    if not len(points := points[textured]):
+        return points
+    reach = np.max([np.hypot(*(carried(flows, points) - points).T) for flows in branches], axis=0)
+    points = points[moving(reach)]
+    return np.asarray(points[evenly(min(count, len(points)), len(points))])

@@ -1,0 +1,137 @@
+"""Paths of points through the clips of one context. Axes: K branches, S steps, N points."""
+
+from collections.abc import Sequence
+
+import attrs
+import cv2
+import numpy as np
+
+from wamprobe import Array
+
+from . import _points
+from ._flow import dense_flows, follow
+from ._footage import dressed, prepared
+
+POINTS = 24
+"""Points per group."""
+_CANDIDATES = 40
+_LOST = 30.0, 0.75
+"""A point is lost if its look changes by so many grey levels, and this share of its standout."""
+_STRAY = 4.0
+"""In a segment, a point is lost if its move differs this much more than most from the median."""
+
+
+@attrs.frozen(eq=False, slots=False)
+class Clip:
+    """A clip ready to be followed: the initial frame and S more, and the flows between them."""
+
+    frames: list[Array]
+    flows: list[Array | None]
+
+    @classmethod
+    def of(cls, initial: Array, clip: Array) -> "Clip":
+        """From the `prepared` initial frame and `clip[S,H,W,3]`."""
+        frames = [prepared(frame) for frame in clip]
+        frames.insert(0, dressed(initial, frames[0]))
+        return cls(frames, dense_flows(frames))
+
+    def follow(self, points: Array) -> tuple[Array, Array]:
+        """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
+        paths, mismatches = follow(self.frames, self.flows, points)
+        x, y = points.astype(int).T
+        limit = np.maximum(_LOST[0], _LOST[1] * _points.standout(self.frames[0])[y, x])
+        size = np.array(self.frames[0].shape[1::-1])
+        outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
+        return paths, (mismatches > limit) | outside
+
+
+class Scene:
+    """One camera of one context. Points are chosen on the truth, and followed in any clip."""
+
+    def __init__(self, initial: Array, true: Array, masks: Sequence[Array]) -> None:
+        """From `initial[H,W,3]`, `true[K,S,H,W,3]` and a mask [H,W] per group, if any."""
+        self.initial = prepared(initial)
+        size = self.initial.shape[1::-1]
+        self.scale = np.array(initial.shape[1::-1]) / size
+        """Frame pixels per working pixel, across and down."""
+        clips = [Clip.of(self.initial, clip) for clip in true]
+        if masks:
+            small = (cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks)
+            groups = [_points.in_segment(mask, POINTS) for mask in small]
+            followed = None
+        else:
+            points, followed = _moving_points(self.initial, clips)
+            groups = [points]
+        self.found = np.array([len(points) > 0 for points in groups])
+        """[G]: whether each group has anything to follow. If not, its points stand still."""
+        self.points = np.concatenate([p if len(p) else np.zeros((POINTS, 2), "f4") for p in groups])
+        self._is_rigid = bool(masks)
+        tracks = [self._mended(*pair) for pair in followed] if followed else map(self._track, clips)
+        self._known = list(zip(true, tracks, strict=True))
+
+    def tracks(self, clips: Array) -> tuple[Array, Array]:
+        """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost.
+
+        A lost point moves with the nearest one of its group that is not.
+        """
+        known, tracks = list(self._known), []
+        for clip in clips:
+            # Reference models and still models repeat clips.
+            track = next((track for seen, track in known if _are_equal(seen, clip)), None)
+            if track is None:
+                track = self._track(Clip.of(self.initial, clip))
+                known.append((clip, track))
+            tracks.append(track)
+        paths, lost = zip(*tracks, strict=True)
+        return np.array(paths), np.array(lost)
+
+    def in_frame(self, places: Array) -> Array:
+        """Working `places[...,2]` in the frame's own pixels, from its top left corner."""
+        return np.asarray((places + 0.5) * self.scale)
+
+    def _track(self, clip: Clip) -> tuple[Array, Array]:
+        # Small things hold fewer pixels than points.
+        unique, repeats = np.unique(self.points, axis=0, return_inverse=True)
+        paths, lost = clip.follow(unique)
+        return self._mended(paths[:, repeats.ravel()], lost[:, repeats.ravel()])
+
+    def _mended(self, paths: Array, lost: Array) -> tuple[Array, Array]:
+        shape = len(paths), len(self.found), POINTS
+        starts = self.points.reshape(*shape[1:], 2)
+        moves = (paths - self.points).reshape(*shape, 2) * self.found[:, None, None]
+        lost = lost.reshape(shape) & self.found[:, None]
+        unsure = lost | _strays(starts, moves, lost) if self._is_rigid else lost
+        apart = np.linalg.norm(starts[:, :, None] - starts[:, None], axis=-1)
+        nearest = np.where(unsure[:, :, None], np.inf, apart).argmin(axis=-1)
+        nearest = np.where(unsure.all(axis=-1, keepdims=True), np.arange(POINTS), nearest)
+        moves = np.take_along_axis(moves, nearest[..., None], axis=2)
+        return self.points + moves.reshape(paths.shape), lost.reshape(len(paths), -1)
+
+
+def _strays(starts: Array, moves: Array, lost: Array) -> Array:
+    """[S,G,N]: points that have left their segment, as their distances to its other points show."""
+    before, after = (
+        np.linalg.norm(places[..., None, :] - places[..., None, :, :], axis=-1)
+        for places in (starts, starts + moves)
+    )
+    company = ((np.abs(after - before) < _STRAY / 2) & ~lost[:, :, None]).sum(axis=-1)
+    return np.asarray(company < 0.7 * company.max(axis=-1, keepdims=True))
+
+
+def _moving_points(
+    initial: Array, clips: Sequence[Clip]
+) -> tuple[Array, list[tuple[Array, Array]] | None]:
+    """The points that the truth moves and that can be followed, with their tracks in it."""
+    points = _points.likely_moving(initial, [clip.flows for clip in clips], _CANDIDATES)
+    if not len(points):
+        return points, None
+    paths, lost = map(np.array, zip(*(clip.follow(points) for clip in clips), strict=True))
+    losses = lost[:, -1].mean(axis=0)
+    kept = np.flatnonzero(losses <= np.quantile(losses, 0.4, method="lower"))
+    kept = kept[_points.moving(np.linalg.norm(paths - points, axis=-1).max(axis=(0, 1))[kept])]
+    kept = kept[_points.evenly(POINTS, len(kept))]
+    return points[kept], list(zip(paths[:, :, kept], lost[:, :, kept], strict=True))
+
+
+def _are_equal(clip: Array, other: Array) -> bool:
+    return np.array_equal(clip[-1], other[-1]) and np.array_equal(clip, other)
