@@ -58,5 +58,9 @@ def wamprobe_findings() -> Iterator[Factory]:
 
 
 @hookimpl
-def wamprobe_rules() -> list[Factory]:
-    return [Factory("causal", f"{__name__}._verdict:RULES")]
+def wamprobe_rules(readers: Sequence[Reader]) -> Iterator[Factory]:
+    from ._verdict import RULES, reader_rules
+
+    yield Factory("causal", RULES)
+    for reader in readers:
+        yield Factory(f"causal-{reader.name}", reader_rules(reader))

@@ -1,5 +1,6 @@
 """How this pack's metrics answer the verdict's questions."""
 
+from wamprobe import Reader
 from wamprobe.plugin import Rule
 
 _STATES = 30
@@ -57,6 +58,16 @@ def ranking_rule(prefix: str, priority: int, advice: str = "") -> Rule:
         priority=priority,
         advice=advice,
     )
+
+
+def reader_rules(reader: Reader) -> list[Rule]:
+    """An error in the task's units says most, while effects need no reader that was fitted."""
+    prefix, in_task_units = f"{reader.name}_", reader.unit == "position"
+    return [
+        *effect_rules(prefix, 15 if in_task_units else 20),
+        error_rule(f"{prefix}state_fde", 25 if in_task_units else 20),
+        ranking_rule(prefix, 25),
+    ]
 
 
 def _overlap_rule(prefix: str, futures: str, priority: int) -> Rule:

@@ -28,3 +28,8 @@ def wamprobe_metrics() -> list[Factory]:
             ("motion",),
         ),
     ]
+
+
+@hookimpl
+def wamprobe_rules() -> list[Factory]:
+    return [Factory("readers", f"{__name__}._verdict:RULES")]

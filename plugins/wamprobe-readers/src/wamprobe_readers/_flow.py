@@ -85,7 +85,8 @@ def follow(
 
 
 def _sample(image: Array, places: Array) -> Array:
-    return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    remap: Any = cv2.remap  # Its stub does not allow for one map of pairs.
+    return np.asarray(remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 
 
 def _step(before: Array, after: Array, points: Array, proposed: Array, looks: Array) -> Array:
@@ -129,7 +130,7 @@ def _search(before: Array, after: Array, point: Array, look: Array) -> Array:
     )
     # Its like that was there all along is something else.
     costs = np.where(new < _BETTER * old, new, 2 * new) * _remoteness(reach)
-    return np.array(cv2.minMaxLoc(costs)[2], np.float32) - reach
+    return np.array([place - reach for place in cv2.minMaxLoc(costs)[2]], np.float32)
 
 
 def mismatch_map(frame: Array, look: Array) -> Array:

@@ -15,6 +15,10 @@ _BLURS = (0.7, 1.0, 1.4, 2.0)
 _THUMBNAIL = (16, 16)
 _COLOUR_MAPS = np.array([sign * np.eye(3)[::order] for sign in (1, -1) for order in (1, -1)])
 """As it is, red and blue swapped, inverted, and both."""
+_CUT = 12.0, 0.3
+"""Frames are unrelated if they differ by so many grey levels, and correlate less than this."""
+_CLEARLY = 1.4
+"""Another map must fit this many times better than the plain one."""
 
 
 def working_size(size: tuple[int, ...]) -> tuple[int, int]:
@@ -48,16 +52,41 @@ def dressed(initial: Array, following: Array) -> Array:
     return min(choices, key=lambda frame: cv2.norm(frame, following, cv2.NORM_L1))
 
 
+def is_cut(before: Array, after: Array) -> bool:
+    """Whether a frame has nothing to do with the one before it."""
+    if cv2.norm(before, after, cv2.NORM_L1) < _CUT[0] * before.size:
+        return False
+    return _fit(_thumbnail(before), _thumbnail(after))[0] < _CUT[1]
+
+
+def _thumbnail(frame: Array) -> Array:
+    """Colours [pixels,3]."""
+    return resized(frame, _THUMBNAIL).reshape(-1, 3).astype(np.float64)
+
+
 def _colour_map(initial: Array, following: Array) -> Array:
     """[3,4], from thumbnails, in which a step's motion hardly shows."""
-    before, after = (resized(f, _THUMBNAIL).reshape(-1, 3) * 1.0 for f in (initial, following))
+    before, after = _thumbnail(initial), _thumbnail(following)
     mapped = (before - 127.5) @ _COLOUR_MAPS + 127.5
-    misses = after - mapped
-    # A tint is forgiven in large part, and another map must clearly beat the plain one.
-    errors = misses.var(axis=1).sum(axis=1) + 0.1 * np.square(misses.mean(axis=1)).sum(axis=1)
-    best = int((errors * (1, 2, 2, 2)).argmin())
-    ours, theirs = (x - x.mean(axis=0) for x in (mapped[best], after))
-    product, own, their = (ours * theirs).sum(), (ours**2).sum(), (theirs**2).sum()
-    contrast = product / own if product > 0.95 * math.sqrt(own * their) else 1.0
-    matrix = contrast * _COLOUR_MAPS[best]
+    # Sorted colours do not show motion at all, but neither do they show where a colour is.
+    sorted_before, sorted_after = np.sort(mapped, axis=1), np.sort(after, axis=0)
+    errors = _miss(after - mapped) + 3 * _miss(sorted_after - sorted_before)
+    best = int((errors * (1, _CLEARLY, _CLEARLY, _CLEARLY)).argmin())
+    alike, _ = _fit(mapped[best], after)
+    sorted_alike, slope = _fit(sorted_before[best], sorted_after)
+    # A thing that has gone lowers the contrast too.
+    matrix = _COLOUR_MAPS[best] * (slope if alike > 0.8 and sorted_alike > 0.98 else 1.0)
     return np.column_stack([matrix, np.median(after - before @ matrix, axis=0)])
+
+
+def _miss(misses: Array) -> Array:
+    """The size [M] of `misses[M,pixels,3]`, in which a tint counts for little."""
+    tint = misses.mean(axis=1, keepdims=True)
+    return np.asarray((np.abs(misses - tint) + 0.1 * np.abs(tint)).mean(axis=(1, 2)))
+
+
+def _fit(ours: Array, theirs: Array) -> tuple[float, float]:
+    """The correlation of two sets of colours [pixels,3], and the slope of theirs on ours."""
+    ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
+    product, own, their = (ours * theirs).sum(), (ours**2).sum(), (theirs**2).sum()
+    return (product / math.sqrt(own * their), product / own) if product > 0 else (0.0, 1.0)

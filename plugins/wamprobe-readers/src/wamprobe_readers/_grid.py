@@ -29,14 +29,15 @@ def track(initial: Array, clips: Array) -> Tracks:
 
 
 def _track_context(initial: Array, clips: Array) -> tuple[Array, ...]:
-    from . import _footage, _points, _tracking  # They import OpenCV.
+    from . import _points, _tracking  # They import OpenCV.
 
-    first = _footage.prepared(initial)
-    points, textured = _points.on_grid(first, _points.cell_for(first.shape[:2], _POINTS))
+    start = _tracking.Start.of(initial)
+    size = start.standout.shape
+    points, textured = _points.on_grid(start.standout, _points.cell_for(size, _POINTS))
     paths = np.tile(points, (*clips.shape[:2], 1, 1))
     lost = np.zeros((len(clips), len(points)), dtype=bool)
     for branch, clip in enumerate(clips if textured.any() else ()):
-        followed, missing = _tracking.Clip.of(first, clip).follow(points[textured])
+        followed, missing = _tracking.Clip(start, clip).follow(points[textured])
         paths[branch][:, textured], lost[branch, textured] = followed, missing[-1]
-    scale = np.array(initial.shape[1::-1], np.float32) / first.shape[1::-1]
+    scale = np.array(initial.shape[1::-1], np.float32) / size[::-1]
     return (points + 0.5) * scale, (paths + 0.5) * scale, lost, textured

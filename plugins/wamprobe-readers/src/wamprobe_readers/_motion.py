@@ -169,7 +169,7 @@ def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Sce
         with blame(f"task {chunk.task.spec.name!r}"):
             labels = chunk.task.segment(chunk.contexts, attrs.evolve(view, stride=1))
             masks = labels[:, None] == np.arange(1, groups + 1)[:, None, None]
-    return [Scene(*context, list(own)) for *context, own in zip(initial, true, masks, strict=True)]
+    return [Scene(initial[row], true[row], list(masks[row])) for row in range(len(chunk))]
 
 
 def _lacks_opencv() -> str | None:

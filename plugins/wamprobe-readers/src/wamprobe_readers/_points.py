@@ -10,7 +10,7 @@ from wamprobe import Array
 
 from ._flow import carried
 
-_SURROUNDINGS = 15
+_SURROUNDINGS = 21
 _TEXTURE = 12.0
 """A point must differ from its surroundings by this many grey levels."""
 _INSIDE = 1.9
@@ -23,7 +23,7 @@ _MOVING = 0.25
 
 def standout(frame: Array) -> Array:
     """How far each pixel [H,W] is from its surroundings, in grey levels."""
-    around = cv2.blur(frame, (_SURROUNDINGS, _SURROUNDINGS))
+    around = cv2.medianBlur(frame, _SURROUNDINGS)
     squares = np.square(cv2.absdiff(frame, around), dtype=np.float32)
     return np.asarray(np.sqrt(squares @ np.full(3, 1 / 3, np.float32)))
 
@@ -42,20 +42,19 @@ def in_segment(mask: Array, count: int) -> Array:
     return inside[evenly(count, len(inside))].astype(np.float32)
 
 
-def on_grid(frame: Array, cell: int) -> tuple[Array, Array]:
-    """The point [N,2] of each cell that stands out most, and whether it has texture [N]."""
-    strength = standout(frame)
+def on_grid(strength: Array, cell: int) -> tuple[Array, Array]:
+    """Each cell's point [N,2] of most `standout`, and whether it has texture [N]."""
     rows, columns = (side // cell for side in strength.shape)
     cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
     down, across = np.divmod(cells.swapaxes(1, 2).reshape(rows, columns, -1).argmax(axis=2), cell)
     y, x = down + cell * np.arange(rows)[:, None], across + cell * np.arange(columns)
-    # Plain ground beside a thing differs from its surroundings too, but less than the thing.
-    halo = 0.6 * cv2.dilate(strength, np.ones((9, 9), np.uint8))[y, x]
+    # Faint texture beside a bold thing is dragged along with it.
+    halo = 0.5 * cv2.dilate(strength, np.ones((9, 9), np.uint8))[y, x]
     textured = strength[y, x] > np.maximum(_TEXTURE, halo)
     return np.stack([x, y], axis=-1).reshape(-1, 2).astype(np.float32), textured.ravel()
 
 
-def cell_for(size: tuple[int, int], count: int) -> int:
+def cell_for(size: tuple[int, ...], count: int) -> int:
     """The side of a cell that gives a grid of about `count` points."""
     return max(_CELL, round(math.sqrt(size[0] * size[1] / count)))
 
@@ -66,9 +65,9 @@ def moving(reach: Array) -> Array:
     return np.asarray(reach >= _MOVING * farthest)
 
 
-def likely_moving(frame: Array, branches: Sequence[Sequence[Array | None]], count: int) -> Array:
+def likely_moving(strength: Array, branches: Sequence[Sequence[Array | None]], count: int) -> Array:
     """Up to `count` points [N,2] with texture that the dense flows of some branch carry off."""
-    points, textured = on_grid(frame, _CELL)
+    points, textured = on_grid(strength, _CELL)
     if not len(points := points[textured]):
         return points
     reach = np.max([np.hypot(*(carried(flows, points) - points).T) for flows in branches], axis=0)

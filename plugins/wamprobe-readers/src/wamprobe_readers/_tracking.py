@@ -1,5 +1,6 @@
 """Paths of points through the clips of one context. Axes: K branches, S steps, N points."""
 
+import itertools
 from collections.abc import Sequence
 
 import attrs
@@ -10,7 +11,7 @@ from wamprobe import Array
 
 from . import _points
 from ._flow import dense_flows, follow
-from ._footage import dressed, prepared
+from ._footage import dressed, is_cut, prepared
 
 POINTS = 24
 """Points per group."""
@@ -21,28 +22,38 @@ _STRAY = 4.0
 """In a segment, a point is lost if its move differs this much more than most from the median."""
 
 
-@attrs.frozen(eq=False, slots=False)
+@attrs.frozen(eq=False)
+class Start:
+    """An initial frame at its working size, with each pixel's `standout`."""
+
+    frame: Array
+    standout: Array
+
+    @classmethod
+    def of(cls, initial: Array) -> "Start":
+        frame = prepared(initial)
+        return cls(frame, _points.standout(frame))
+
+
 class Clip:
     """A clip ready to be followed: the initial frame and S more, and the flows between them."""
 
-    frames: list[Array]
-    flows: list[Array | None]
-
-    @classmethod
-    def of(cls, initial: Array, clip: Array) -> "Clip":
-        """From the `prepared` initial frame and `clip[S,H,W,3]`."""
+    def __init__(self, start: Start, clip: Array) -> None:
         frames = [prepared(frame) for frame in clip]
-        frames.insert(0, dressed(initial, frames[0]))
-        return cls(frames, dense_flows(frames))
+        self.frames = [dressed(start.frame, frames[0]), *frames]
+        self.flows = dense_flows(self.frames)
+        self._start = start
 
     def follow(self, points: Array) -> tuple[Array, Array]:
         """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
         paths, mismatches = follow(self.frames, self.flows, points)
         x, y = points.astype(int).T
-        limit = np.maximum(_LOST[0], _LOST[1] * _points.standout(self.frames[0])[y, x])
+        changed = mismatches > np.maximum(_LOST[0], _LOST[1] * self._start.standout[y, x])
         size = np.array(self.frames[0].shape[1::-1])
         outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
-        return paths, (mismatches > limit) | outside
+        # In a frame of noise, a search finds something like any point.
+        cut = np.logical_or.accumulate([is_cut(*pair) for pair in itertools.pairwise(self.frames)])
+        return paths, changed | outside | cut[:, None]
 
 
 class Scene:
@@ -50,17 +61,17 @@ class Scene:
 
     def __init__(self, initial: Array, true: Array, masks: Sequence[Array]) -> None:
         """From `initial[H,W,3]`, `true[K,S,H,W,3]` and a mask [H,W] per group, if any."""
-        self.initial = prepared(initial)
-        size = self.initial.shape[1::-1]
+        self.start = Start.of(initial)
+        size = self.start.frame.shape[1::-1]
         self.scale = np.array(initial.shape[1::-1]) / size
         """Frame pixels per working pixel, across and down."""
-        clips = [Clip.of(self.initial, clip) for clip in true]
+        clips = [Clip(self.start, clip) for clip in true]
         if masks:
             small = (cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks)
             groups = [_points.in_segment(mask, POINTS) for mask in small]
             followed = None
         else:
-            points, followed = _moving_points(self.initial, clips)
+            points, followed = _moving_points(self.start, clips)
             groups = [points]
         self.found = np.array([len(points) > 0 for points in groups])
         """[G]: whether each group has anything to follow. If not, its points stand still."""
@@ -79,7 +90,7 @@ class Scene:
             # Reference models and still models repeat clips.
             track = next((track for seen, track in known if _are_equal(seen, clip)), None)
             if track is None:
-                track = self._track(Clip.of(self.initial, clip))
+                track = self._track(Clip(self.start, clip))
                 known.append((clip, track))
             tracks.append(track)
         paths, lost = zip(*tracks, strict=True)
@@ -119,10 +130,10 @@ def _strays(starts: Array, moves: Array, lost: Array) -> Array:
 
 
 def _moving_points(
-    initial: Array, clips: Sequence[Clip]
+    start: Start, clips: Sequence[Clip]
 ) -> tuple[Array, list[tuple[Array, Array]] | None]:
     """The points that the truth moves and that can be followed, with their tracks in it."""
-    points = _points.likely_moving(initial, [clip.flows for clip in clips], _CANDIDATES)
+    points = _points.likely_moving(start.standout, [clip.flows for clip in clips], _CANDIDATES)
     if not len(points):
         return points, None
     paths, lost = map(np.array, zip(*(clip.follow(points) for clip in clips), strict=True))

@@ -160,7 +160,7 @@ class PlanarTask(Task):
         colours = (BACKGROUND, EFFECTOR_COLOUR, OBJECT_COLOUR)
         # A pixel on an edge is a blend of two things, and belongs to neither.
         shows = [np.abs(frames - colour).max(axis=-1) < _BLEND for colour in colours]
-        return np.argmax(shows, axis=0).astype(np.uint8)
+        return np.asarray(np.argmax(shows, axis=0), np.uint8)
 
     def goal_frames(self, contexts: Contexts, view: View) -> Array:
         return self.draw(contexts, self.solved(contexts.state, contexts.goal), view)

@@ -72,7 +72,7 @@ class Renderer:
         for geom in self._scene.geoms[: self._scene.ngeom]:
             if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM:
                 bodies[geom.segid + 1] = self._model.geom_bodyid[geom.objid]
-        return np.asarray(bodies.take(colours @ (1, 2**8, 2**16), mode="clip"))
+        return np.asarray(bodies.take(colours @ np.array([1, 2**8, 2**16]), mode="clip"))
 
     def close(self) -> None:
         atexit.unregister(self.close)

@@ -40,9 +40,10 @@ def seen_setup(reader: "Reader", setup: Setup) -> Setup:
         observed_groups=(),
     )
     model = setup.capabilities
+    outputs: dict[str, Any] = {**dict.fromkeys(model.outputs, False), "states": True}
     capabilities = attrs.evolve(
         model,
-        **{**dict.fromkeys(model.outputs, False), "states": True},
+        **outputs,
         state_groups=(),
         cameras=(),
         wants_goal_frames=False,

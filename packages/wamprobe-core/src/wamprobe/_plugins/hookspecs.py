@@ -91,5 +91,5 @@ def wamprobe_hints() -> Iterable[Factory]:  # type: ignore[empty-body]
 
 
 @hookspec
-def wamprobe_rules() -> Iterable[Factory]:  # type: ignore[empty-body]
+def wamprobe_rules(readers: Sequence[Reader]) -> Iterable[Factory]:  # type: ignore[empty-body]
     """Each builds a list of `Rule`s, by which metrics answer the verdict's questions."""

@@ -1,0 +1,16 @@
+"""How this pack's own metrics answer the verdict's questions."""
+
+from wamprobe.plugin import Rule
+
+RULES = [
+    Rule(
+        question="accurate",
+        metric="motion_error",
+        yes=0.3,
+        no=0.8,
+        says="In the frames, its error is {:.0%} of that of predicting no motion",
+        reference="copy-last",
+        priority=20,
+        by_part=True,
+    )
+]

@@ -1,0 +1,94 @@
+"""`motion` against moves that are known on paper."""
+
+import cv2
+import numpy as np
+import pytest
+
+from wamprobe.testing import evaluate_arrays
+from wamprobe_readers import track
+
+
+def generated(clips):
+    """Blurred, tinted and grainy."""
+    frames = np.array([cv2.GaussianBlur(f, (0, 0), 1) for f in clips.reshape(-1, *clips.shape[3:])])
+    grain = np.random.default_rng(0).normal(0, 4, frames.shape)
+    return (frames * (1.05, 1, 0.92) + grain).clip(0, 255).astype(np.uint8).reshape(clips.shape)
+
+
+def score(truth, frames, **options):
+    return evaluate_arrays(truth, {"frames": frames}, **{"metrics": "motion", **options})
+
+
+@pytest.fixture(scope="module")
+def film(make_film):
+    return make_film()
+
+
+@pytest.mark.parametrize("gain", [1, 0.6, 1.5, 0, -1])
+def test_the_gain_and_the_error_are_those_of_the_moves(film, gain):
+    record = score(film.truth(), generated(film.clips(gain * film.moves)))
+    error = abs(gain - 1) * np.linalg.norm(film.moves[:, :, -1], axis=-1).mean()
+    assert record.metric("motion_effect_gain").value == pytest.approx(gain, abs=0.08)
+    assert record.metric("motion_error").value == pytest.approx(error, rel=0.08, abs=0.4)
+    assert record.metric("motion_error").n == 8
+
+
+@pytest.mark.parametrize("recolour", [np.invert, lambda x: x[..., ::-1], lambda x: x // 2 + 90])
+def test_other_colours_are_no_motion(film, recolour):
+    truth = film.truth()
+    record = score(truth, recolour(truth["frames"]))
+    assert record.metric("motion_effect_gain").value == pytest.approx(1, abs=0.03)
+    assert record.metric("motion_error").value < 0.3
+
+
+def test_the_error_is_in_the_frames_own_pixels_and_needs_one_branch_only(make_film):
+    film = make_film(contexts=3, branches=1, size=(256, 384))
+    truth = {key: value for key, value in film.truth().items() if key != "noop"}
+    record = score(truth, film.clips(film.moves + np.array([3, 0])))
+    assert record.metric("motion_error").value == pytest.approx(12, abs=1)
+    assert "one future" in record.summary["models"]["arrays"]["skipped"]["motion_effect_gain"]
+
+
+def test_without_an_initial_frame_both_sides_start_from_the_first_true_one(film):
+    record = score({"frames": film.truth()["frames"]}, film.clips(0.6 * film.moves))
+    assert record.metric("motion_effect_gain").value == pytest.approx(0.6, abs=0.08)
+
+
+@pytest.mark.parametrize("spread", [1, 256], ids=["black", "static"])
+def test_frames_that_show_nothing_get_null_with_the_reason(film, spread):
+    truth = film.truth()
+    frames = np.random.default_rng(0).integers(0, spread, truth["frames"].shape, dtype=np.uint8)
+    record = score(truth, frames)
+    for key in ("motion_error", "motion_effect_gain"):
+        assert record.metric(key).value is None
+        assert record.metric(key).reason == "optical flow loses what moves in the predicted frames"
+
+
+def test_a_flat_truth_gets_null(film):
+    flat = np.full((2, 2, 2, 5, 7, 3), 90, np.uint8)
+    assert score({"frames": flat}, flat).metric("motion_error").value is None
+
+
+def test_a_contexts_value_owes_nothing_to_the_others(film):
+    truth, frames = film.truth(), generated(film.clips(0.6 * film.moves))
+    last = score({key: value[5:] for key, value in truth.items()}, frames[5:])
+    whole, part = (r.tables["arrays"].values["motion_error"] for r in (score(truth, frames), last))
+    np.testing.assert_array_equal(whole[5:], part)
+
+
+def test_the_example_holds_the_paths_as_shares_of_the_frame(film):
+    record = score(film.truth(), film.clips(-film.moves))
+    shown = record.summary["models"]["arrays"]["examples"]["worst"]
+    arrays, row = record.examples[shown["file"]], record.context_ids.index(shown["context_id"])
+    for key, sign in (("true_paths.main", 1), ("predicted_paths.main", -1)):
+        moved = np.nanmedian(arrays[key][:, 1:] - arrays[key][:, :1], axis=2)
+        np.testing.assert_allclose(64 * moved, sign * film.moves[row], atol=0.7)
+
+
+def test_a_grid_is_followed_without_any_truth(film):
+    truth = film.truth()
+    tracks = track(truth["initial_frame"][:2], truth["frames"][:2])
+    for row in range(2):
+        on_card = (np.abs(tracks.points[row] - film.start[row]) < 5).all(axis=1)
+        moved = (tracks.paths[row] - tracks.points[row])[:, :, on_card & tracks.textured[row]]
+        np.testing.assert_allclose(np.median(moved, axis=2), film.moves[row], atol=0.7)
