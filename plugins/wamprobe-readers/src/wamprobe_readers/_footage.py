@@ -17,6 +17,7 @@ _COLOUR_MAPS = np.array([sign * np.eye(3)[::order] for sign in (1, -1) for order
 """As it is, red and blue swapped, inverted, and both."""
 _CUT = 12.0, 0.3
 """Frames are unrelated if they differ by so many grey levels, and correlate less than this."""
+_STRONGEST_TINT = 48.0
 _CLEARLY = 1.4
 """Another map must fit this many times better than the plain one."""
 
@@ -75,8 +76,13 @@ def _colour_map(initial: Array, following: Array) -> Array:
     alike, _ = _fit(mapped[best], after)
     sorted_alike, slope = _fit(sorted_before[best], sorted_after)
     # A thing that has gone lowers the contrast too.
-    matrix = _COLOUR_MAPS[best] * (slope if alike > 0.8 and sorted_alike > 0.98 else 1.0)
-    return np.column_stack([matrix, np.median(after - before @ matrix, axis=0)])
+    is_rescaled = alike > 0.8 and sorted_alike > 0.98
+    matrix = _COLOUR_MAPS[best] * (slope if is_rescaled else 1.0)
+    tint = np.median(after - before @ matrix, axis=0)
+    # Without a limit, a black frame would be a tint of any scene.
+    plain = 127.5 * (1 - matrix.sum(axis=1))
+    limit = np.inf if is_rescaled else _STRONGEST_TINT
+    return np.column_stack([matrix, tint.clip(plain - limit, plain + limit)])
 
 
 def _miss(misses: Array) -> Array:

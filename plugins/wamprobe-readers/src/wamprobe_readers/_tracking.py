@@ -10,7 +10,7 @@ import numpy as np
 from wamprobe import Array
 
 from . import _points
-from ._flow import dense_flows, follow
+from ._flow import dense_flows, follow, mismatch, patches
 from ._footage import dressed, is_cut, prepared
 
 POINTS = 24
@@ -18,6 +18,7 @@ POINTS = 24
 _CANDIDATES = 40
 _LOST = 30.0, 0.75
 """A point is lost if its look changes by so many grey levels, and this share of its standout."""
+_ARRIVED = 8.0
 _STRAY = 4.0
 """In a segment, a point is lost if its move differs this much more than most from the median."""
 
@@ -54,6 +55,16 @@ class Clip:
         # In a frame of noise, a search finds something like any point.
         cut = np.logical_or.accumulate([is_cut(*pair) for pair in itertools.pairwise(self.frames)])
         return paths, changed | outside | cut[:, None]
+
+    def arrived(self, points: Array, paths: Array) -> Array:
+        """[S,N]: whether each point has brought its look to a place that did not have it before.
+
+        Ground that is dragged along by a passing thing has not.
+        """
+        look = patches(self.frames[0], points)
+        now = np.array([patches(*step) for step in zip(self.frames[1:], paths, strict=True)])
+        before = mismatch(patches(self.frames[0], paths), look)
+        return np.asarray(before > 1.5 * mismatch(now, look) + _ARRIVED)
 
 
 class Scene:
@@ -137,9 +148,13 @@ def _moving_points(
     if not len(points):
         return points, None
     paths, lost = map(np.array, zip(*(clip.follow(points) for clip in clips), strict=True))
-    losses = lost[:, -1].mean(axis=0)
-    kept = np.flatnonzero(losses <= np.quantile(losses, 0.4, method="lower"))
-    kept = kept[_points.moving(np.linalg.norm(paths - points, axis=-1).max(axis=(0, 1))[kept])]
+    arrived = np.array([clip.arrived(points, own) for clip, own in zip(clips, paths, strict=True)])
+    reach = (np.linalg.norm(paths - points, axis=-1) * (arrived & ~lost)).max(axis=(0, 1))
+    if not reach.any():
+        return points[:0], None
+    kept = np.flatnonzero(_points.moving(reach))
+    losses = lost[:, -1, kept].mean(axis=0)
+    kept = kept[losses <= np.median(losses)]
     kept = kept[_points.evenly(POINTS, len(kept))]
     return points[kept], list(zip(paths[:, :, kept], lost[:, :, kept], strict=True))
 
