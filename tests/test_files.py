@@ -80,11 +80,13 @@ def test_the_reference_data_gives_every_expected_value():
 
 def test_a_script_without_wamprobe_gets_the_numbers_of_a_run():
     task = "blockpush,horizon=4"
-    live = wamprobe.evaluate(Live(), task, contexts=36, seed=5, output="live")
+    packs = "causal,pixel"
+    live = wamprobe.evaluate(Live(), task, contexts=36, seed=5, metrics=packs, output="live")
     options = ["--contexts", 36, "--seed", 5, "--history", 2, "--frame-size", 24]
     cli("export", "--task", task, *options, "--output", "suite")
     subprocess.run([sys.executable, "-c", MODEL + SCRIPT], check=True)
-    cli("score", "suite", "mine.npz", "--stride", 2, "--workers", 2, "--output", "stored")
+    options = ["--stride", 2, "--workers", 2, "--metrics", packs]
+    cli("score", "suite", "mine.npz", *options, "--output", "stored")
     stored = RunRecord.load("stored")
 
     ours, theirs = (record.summary["models"]["mine"] for record in (stored, live))

@@ -122,6 +122,7 @@ def _spec(truth: Truth) -> TaskSpec:
         "state_groups": [attrs.asdict(group) for group in groups],
         "cameras": {camera: footage.size for camera, footage in truth.footage.items()},
         "provides": provides,
+        "segments": (),
         "observed_groups": (),
         "max_history": 1,
     }
