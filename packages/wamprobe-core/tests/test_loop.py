@@ -266,6 +266,23 @@ def test_a_cause_hides_its_symptoms():
     assert (finding["id"], finding["text"], finding["evidence"][0]["n"]) == ("cause", "40 seen", 40)
 
 
+def test_a_fault_of_one_output_hides_only_what_is_read_from_that_output():
+    found = [
+        Finding("flipped", "", about="frames", precedence=2),
+        Finding("late", "", about="frames", precedence=1),
+        Finding("late", "in its states"),
+        Finding("collapsed", "", about="latents"),
+    ]
+
+    class Plugin:
+        @hookimpl
+        def wamprobe_findings(self):
+            return [Factory("d", Diagnosis(lambda case: found))]
+
+    kept = run(DotModel(), registry=Registry([Plugin()])).findings()
+    assert [f["id"] + f["text"] for f in kept] == ["flipped", "latein its states", "collapsed"]
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

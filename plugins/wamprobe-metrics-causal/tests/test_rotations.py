@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from wamprobe import StateGroup
+from wamprobe.plugin import format_verdict
 from wamprobe.testing import evaluate_arrays
 
 NOTATIONS = [
@@ -53,3 +54,61 @@ def test_several_groups_are_given_singly_too():
     groups = [StateGroup(name, [at], "deg", kind="angle") for at, name in enumerate("ab")]
     (row,) = errors([[0, 0]], [[1, 7]], *groups)
     assert row == pytest.approx({"rotation_error": 5, "rotation_error/a": 1, "rotation_error/b": 7})
+
+
+def test_groups_that_nothing_looks_at_are_named():
+    groups = [StateGroup("tip", [0]), StateGroup("wrist", [1], kind="other")]
+    states = {"states": np.arange(16.0).reshape(2, 2, 2, 2)}
+    record = evaluate_arrays(states, states, groups, metrics="state")
+    assert record.summary["models"]["arrays"]["unexamined"] == ["wrist"]
+    assert "rotations and flags are: wrist." in format_verdict(record)
+
+
+rng = np.random.default_rng(0)
+EULER = rng.uniform(-1, 1, (30, 1, 1, 3)) + rng.normal(0, 0.05, (30, 3, 4, 3)).cumsum(axis=2)
+
+
+def quaternions(euler):
+    return Rotation.from_euler("xyz", euler.reshape(-1, 3)).as_quat().reshape(30, 3, 4, 4)
+
+
+def on_circle(euler):
+    return np.concatenate([np.cos(euler), np.sin(euler)], axis=-1)
+
+
+def said(true, predicted, **fields):
+    groups = [StateGroup("hand", range(true.shape[-1]), **fields)]
+    record = evaluate_arrays({"states": true}, {"states": predicted}, groups, metrics="state")
+    return {f["id"]: f["text"] for f in record.findings() if f["id"].startswith("rotation")}
+
+
+@pytest.mark.parametrize(
+    ("fields", "write", "slip", "name", "words"),
+    [
+        ({"kind": "quaternion"}, quaternions, lambda q: np.roll(q, 1, -1), "order", "w first, not"),
+        ({"kind": "euler"}, np.array, lambda e: e[..., [1, 2, 0]], "order", "y, z, x, not x, y, z"),
+        ({"kind": "euler"}, np.array, np.degrees, "unit", "in degrees, not radians"),
+        ({"kind": "angle", "unit": "deg"}, np.degrees, np.radians, "unit", "in radians, not"),
+        (
+            {"kind": "angle", "axes": ["cos"] * 3 + ["sin"] * 3},
+            on_circle,
+            lambda pairs: np.roll(pairs, 3, -1),
+            "order",
+            "cosines and sines swapped",
+        ),
+    ],
+)
+def test_a_slip_of_notation_is_named_and_a_noisy_model_is_not(fields, write, slip, name, words):
+    true, noisy = write(EULER), write(EULER + rng.normal(0, 0.1, EULER.shape))
+    found = said(true, slip(noisy), **fields)
+    assert list(found) == [f"rotation-{name}"]
+    assert words in found[f"rotation-{name}"]
+    assert said(true, noisy, **fields) == {}
+
+
+@pytest.mark.parametrize("kind", ["angle", "euler", "axis-angle"])
+@pytest.mark.parametrize(
+    "useless", [rng.normal(0, 1, EULER.shape), 0 * EULER + (2, 0, 0.1), 0 * EULER, 5 * EULER]
+)
+def test_a_useless_model_of_a_hand_that_hardly_turns_has_no_slip(kind, useless):
+    assert said(0.02 * EULER[::-1] + (0, 0, 0.05), useless, kind=kind) == {}

@@ -39,7 +39,7 @@ from ._models.loaded import LoadedModel, load_model
 from ._plugins.hookspecs import Hint
 from ._record.results import Table
 from ._record.summary import Answer, ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
-from ._record.terminal import format_verdict, group_by_reason, no_findings
+from ._record.terminal import format_verdict, group_by_reason, no_findings, unexamined
 from ._record.text import format_estimate, format_number, format_table, printable
 from ._record.verdict import with_verdicts
 from ._stats.corrections import Correction, simplest, try_correction
@@ -129,6 +129,7 @@ __all__ = [
     "timed_prediction",
     "to_numpy",
     "try_correction",
+    "unexamined",
     "with_verdicts",
     "writing_to",
 ]

@@ -51,6 +51,15 @@ def wamprobe_findings() -> Iterator[Factory]:
         "ignored actions, wrong direction, size, timing, axes or start, drift and leaks",
         packs=("causal",),
     )
+    yield Factory(
+        "rotations",
+        f"{__name__}._rotation_faults:DIAGNOSIS",
+        "rotations in another order or unit",
+        packs=("state",),
+    )
+    yield Factory(
+        "latent-scale", f"{__name__}._latent_scale:DIAGNOSIS", "scaled latents", packs=("latent",)
+    )
     yield Factory("reward", f"{__name__}._rewards:DIAGNOSIS", "scaled rewards", packs=("reward",))
     yield Factory(
         "cost", f"{__name__}._cost:DIAGNOSIS", "a bad cost, or a bad predictor", packs=("ranking",)

@@ -7,7 +7,7 @@ from importlib import resources
 from markupsafe import Markup
 
 from wamprobe import Reporter, RunRecord
-from wamprobe.plugin import MeanCurve, format_number, no_findings
+from wamprobe.plugin import MeanCurve, format_number, no_findings, unexamined
 
 from . import _figures
 from ._content import Content
@@ -26,6 +26,7 @@ def render(record: RunRecord) -> str:
         "report.html.jinja",
         report=content,
         no_findings=no_findings,
+        unexamined=unexamined,
         intervals=lambda panel: _figures.intervals(panel, content.marks),
         mark_signs=dict(zip(content.marks, _figures.MARK_SYMBOLS.values(), strict=False)),
         curves=list(_curves(content)),

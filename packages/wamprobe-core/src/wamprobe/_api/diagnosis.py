@@ -26,6 +26,11 @@ class Finding:
     """Ids of findings that are mere symptoms of this one, and are dropped."""
     voids: bool = False
     """Whether good numbers cannot be trusted while it stands, so that the verdict gives no yes."""
+    about: str = ""
+    """The output that it was read from, such as "frames", if a fault there could mislead it."""
+    precedence: int = 0
+    """Of the findings about one output, only those with the highest are kept. Frames that are
+    upside down, for instance, make all that is read from them a symptom."""
 
 
 @attrs.frozen(kw_only=True)
@@ -65,5 +70,13 @@ class Diagnosis:
 
 def causes(findings: Sequence[Finding]) -> list[Finding]:
     """The findings that no other one explains."""
+    findings = [
+        finding
+        for finding in findings
+        if not any(
+            other.about and other.about == finding.about and other.precedence > finding.precedence
+            for other in findings
+        )
+    ]
     symptoms = {name for finding in findings for name in finding.explains if name != finding.id}
     return [finding for finding in findings if finding.id not in symptoms]

@@ -74,6 +74,7 @@ def build_record(
         defined = {metric_name(key) for key, entry in own.items() if entry.n}
         models[row.id] = ModelSummary(
             capabilities=row.setup.capabilities,
+            unexamined=[group.name for group in row.setup.groups if group.kind == "other"],
             layout=_layout(row.setup),
             metrics=own,
             skipped={name: scrub(reason) for name, reason in row.skipped.items()},

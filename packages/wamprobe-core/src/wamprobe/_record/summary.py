@@ -122,6 +122,8 @@ class ModelSummary(Plain):
     examples: dict[str, ExampleEntry]
     verdict: dict[Question, Answer] = attrs.field(factory=dict)
     """It is empty for a baseline, and in runs that were stored before there were verdicts."""
+    unexamined: list[str] = attrs.field(factory=list)
+    """The state groups of kind `other` that it predicts, which no metric looks at."""
 
 
 @attrs.frozen(kw_only=True)

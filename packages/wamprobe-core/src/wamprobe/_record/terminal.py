@@ -45,6 +45,12 @@ def no_findings(model: ModelSummary) -> str:
     return f"No known fault was found in what could be examined.{limit}"
 
 
+def unexamined(model: ModelSummary) -> str:
+    """A sentence on the predicted state groups that nothing looks at, or "" if there are none."""
+    names = ", ".join(model.unexamined)
+    return names and f"Not examined, as only positions, rotations and flags are: {names}."
+
+
 def group_by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     """The names that share each reason, such as those of skipped metrics."""
     grouped: dict[str, list[str]] = {}
@@ -79,6 +85,7 @@ def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
                 f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2
             )
     yield from _answers(model)
+    yield from _wrap(unexamined(model), 2)
     for finding in model.findings:
         yield from _finding(finding, with_evidence=True)
     if not model.findings:
@@ -86,7 +93,7 @@ def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
 
 
 def _brief(model_id: str, model: ModelSummary) -> list[str]:
-    lines = [printable(model_id), *_answers(model), ""]
+    lines = [printable(model_id), *_answers(model), *_wrap(unexamined(model), 2), ""]
     if not model.findings:
         return [*lines, *_wrap(no_findings(model), 2)]
     for index, finding in enumerate(model.findings):
