@@ -172,7 +172,7 @@ def test_wrong_numbers_and_shapes_name_the_file(bench):
     assert "nan.npz (states) holds nan in context 1" in bench.refusal("truth.npz", "nan.npz")
     assert "Reshape" in bench.refusal(bench.npz(states=bench.states.reshape(6, 4, 3)))
     assert "bfloat16" in bench.refusal(bench.npz(states=np.zeros((3, 2, 4, 3), "V2")))
-    assert "holds no predictions" in bench.refusal(bench.npz(arr_0=bench.states))
+    assert "holds no predictions" in bench.refusal(bench.npz(arr_0=bench.states[..., :2]))
     assert "no file or folder 'absent.npz'" in bench.refusal("absent.npz,id=a")
 
 

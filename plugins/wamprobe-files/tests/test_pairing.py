@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 NAMES = np.array([["up", "down"], ["down", "up"], ["up", "left"]])
 SORTED = np.arange(3)[:, None], NAMES.argsort(axis=1)
@@ -87,17 +86,14 @@ def test_truth_that_starts_with_the_present(bench, key, start):
 
 
 def test_messages_say_how_to_name_things(bench):
-    np.save("bare.npy", bench.frames)
+    np.save("bare.npy", bench.states[0])
     assert "It has only 'bare'" in bench.refusal("bare.npy")
     Path("robot").mkdir()
     bench.npz("robot/robot.npz", states=bench.states)
     assert "archive itself: robot/robot.npz" in bench.refusal("truth.npz", "robot")
-    named = bench.images(bench.frames[:, :1], "{c}/push/{t}.png", root="named")
-    assert "not the action's name" in bench.refusal(named)
-    for context, branch in np.ndindex(3, 2):
-        Path(f"gif/{context}").mkdir(parents=True, exist_ok=True)
-        still = Image.fromarray(bench.frames[context, branch, 0])
-        still.save(f"gif/{context}/{branch}.gif", save_all=True, append_images=[still] * 3)
-    assert "GIF writers merge equal frames" in bench.refusal("gif")
+    named = bench.images(bench.frames, "{c}/{k}/{t}.png", root="named")
+    for folder in Path(named).glob("*/*"):
+        folder.rename(folder.with_name({"0": "push", "1": "pull"}[folder.name]))
+    assert "named/0 has the branches pull, push; name each by its index" in bench.refusal(named)
     bench.truth(context_ids=["a", "b", "c"])
     assert "name them by the suite's context_ids" in bench.refusal(bench.images(bench.frames))

@@ -2,10 +2,23 @@
 
 from wamprobe import Factory, hookimpl
 
+from ._disk import list_folder, natural_order
 from ._export import export
+from ._images import image_series, read_image
 from ._score import score
+from ._video import read_video_at, video_size, video_times
 
-__all__ = ["export", "score"]
+__all__ = [
+    "export",
+    "image_series",
+    "list_folder",
+    "natural_order",
+    "read_image",
+    "read_video_at",
+    "score",
+    "video_size",
+    "video_times",
+]
 
 
 @hookimpl

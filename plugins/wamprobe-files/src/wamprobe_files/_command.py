@@ -17,7 +17,7 @@ from wamprobe.cli import (
 from wamprobe.plugin import RunOptions
 
 from . import _export
-from ._reading import FITS, LAYOUTS
+from ._options import FITS, LAYOUTS
 from ._score import stored_evaluation
 
 
@@ -62,6 +62,7 @@ def export(frame_size: str | None, **settings: Any) -> None:
 @click.option("--pixel-range", metavar="BLACK..WHITE", help="[default: decided over the file]")
 @click.option("--layout", metavar="|".join(LAYOUTS), help="A clip's axes.  [default: by shape]")
 @click.option("--fit", type=click.Choice(FITS), help="How to reach the truth's frame size.")
+@click.option("--tile", metavar="N/[ROWSx]COLUMNS", help="One part of each frame, as in 2/2.")
 @run_options
 def score(
     suite: str,
@@ -71,20 +72,21 @@ def score(
     steps: int | None,
     task: str | None,
     options: RunOptions,
-    **reading: Any,
+    **read_options: Any,
 ) -> None:
     """Probe models from their saved predictions.
 
-    SUITE is an exported folder, or a truth set of your own. Each of PREDICTIONS is a .npz file, or
-    a folder of .npy files, videos or images; its stem is the model's id. The options from --stride
-    to --fit can also follow one path, as in `b/out.npz,id=b,drop_first=true`.
+    SUITE is an exported folder, or a truth set of your own. Each of PREDICTIONS is a file of
+    arrays (.npz, .npy, .safetensors, .h5 or .pt), or a folder of such files, videos or images; its
+    stem is the model's id. The options from --stride to --tile can also follow one path, as in
+    `b/out.npz,id=b,drop_first=true`.
 
     If it is interrupted, the same command continues.
     """
     with stored_evaluation(
         suite,
         predictions,
-        {name: value for name, value in reading.items() if value is not None},
+        {name: value for name, value in read_options.items() if value is not None},
         contexts=contexts,
         steps=steps,
         task=task,

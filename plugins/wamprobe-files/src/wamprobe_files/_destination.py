@@ -12,7 +12,7 @@ import numpy as np
 from wamprobe import Array, UsageError
 from wamprobe.plugin import locked, replacing, sha256_of, writing_to
 
-from ._sets import TRUTH_KEYS, split_key
+from ._keys import TRUTH_KEYS, base_key
 from ._suite import INPUTS, STAGING, SUITE, TRUTH, read_suite
 
 _REPLACED = "replaced.json"
@@ -119,7 +119,7 @@ class Destination:
         # Arrays that were added for the old suite would pass as the truth of the new one.
         own = self._own_files()
         for file in (self.path / TRUTH).glob("*.[nN][pP][yY]"):
-            if split_key(file.stem)[0] in TRUTH_KEYS and f"{TRUTH}/{file.name}" not in own:
+            if base_key(file.stem) in TRUTH_KEYS and f"{TRUTH}/{file.name}" not in own:
                 raise self._foreign(file)
 
     def _check_room(self, bytes_per_context: int) -> None:

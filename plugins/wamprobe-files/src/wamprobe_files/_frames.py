@@ -1,6 +1,6 @@
 """Stored frames of any kind as uint8 [K,S,H,W,3] per context."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -8,186 +8,158 @@ import numpy as np
 from wamprobe import Array, UsageError
 from wamprobe.plugin import frames_to_bytes
 
-from ._clips import Clip, ClipFolder
-from ._media import check_size, opaque_rgb
-from ._npy import StoredArray
-from ._pixels import (
-    BYTE,
-    PixelRange,
-    channels_last,
-    decide_range,
-    mean_error,
-    possible_layouts,
-)
-from ._reading import Reading, Timeline
+from ._arrays import Length, StoredArray, lengths_of
+from ._clips import ClipFolder
+from ._ids import match_ids
+from ._images import check_size, opaque_rgb
+from ._options import Tile
+from ._pixels import BYTE, PixelRange, channels_last, possible_layouts
 from ._shapes import check_numbers, finite
 
 Size = tuple[int, int]
-_DECLARED_OVERSHOOT = 0.5
 _STRAY_FRAMES = 0.01
 
 
-@attrs.define
+@attrs.frozen(eq=False)
 class ArrayFrames:
-    """`array[C,K,...]`, or with `still` one frame per context; context c is in `rows[c]`."""
+    """`array[C,K,...]`, or with `still` one frame per context. Context c is in `rows[c]`."""
 
     array: StoredArray
-    layout: str | None
+    rows: Array
+    layout: str
     still: bool = False
-    rows: Array = attrs.field(init=False)
     pixel_range: PixelRange = BYTE
-    rival_layout: str | None = attrs.field(init=False, default=None)
-    """Another reading of the same shape, as when there are 3 steps and 3 channels."""
+    rival_layout: str | None = None
+    """Another way to read the same shape, as when there are 3 steps and 3 channels."""
 
-    def __attrs_post_init__(self) -> None:
-        check_numbers(self.array)
-        shape = self.array.shape[1:] if self.still else self.array.shape[2:]
-        shape = (1, *shape) if self.still else shape
-        layouts = possible_layouts(shape) if len(shape) == 4 and 0 not in self.array.shape else []
-        if len(shape) == 3 and shape[-1] > 4 and 0 not in self.array.shape:
+    @classmethod
+    def open(
+        cls, array: StoredArray, rows: Array, layout: str | None, still: bool = False
+    ) -> "ArrayFrames":
+        """The frames in the given layout, or else in the most usual one that fits their shape."""
+        check_numbers(array)
+        shape = (1, *array.shape[1:]) if still else array.shape[2:]
+        layouts = possible_layouts(shape) if len(shape) == 4 and 0 not in array.shape else []
+        if len(shape) == 3 and shape[-1] > 4 and 0 not in array.shape:
             layouts = ["THWC"]  # Grey.
-        elif len(shape) == 4 and self.layout:
-            layouts = ["TCHW" if self.still and self.layout == "CTHW" else self.layout]
-            layouts = layouts if self._view(layouts[0]).shape[-1] in (1, 3, 4) else []
+        elif len(shape) == 4 and layout:
+            given = cls(array, rows, "TCHW" if still and layout == "CTHW" else layout, still)
+            layouts = [given.layout] if given.shape[-1] in (1, 3, 4) else []
         if not layouts:
-            axes = "contexts" if self.still else "contexts, branches, steps"
+            axes = "contexts" if still else "contexts, branches, steps"
             raise UsageError(
-                f"{self.label} has the shape {list(self.array.shape)}; expected "
+                f"{array.label} has the shape {list(array.shape)}; expected "
                 f"[{axes}, height, width, 3], or 1, 3 or 4 channels before the height"
             )
-        self.layout = layouts[0]
-        if len(layouts) > 1 and shape[0] == shape[1]:
-            self.rival_layout = layouts[1]
-        check_size(*self.size, self.label)
+        rival = layouts[1] if len(layouts) > 1 and shape[0] == shape[1] else None
+        frames = cls(array, rows, layouts[0], still, rival_layout=rival)
+        check_size(*frames.size, array.label)
+        return frames
 
     @property
     def label(self) -> str:
         return self.array.label
 
     @property
-    def length(self) -> int:
-        return int(self._view(self.layout).shape[2])
+    def shape(self) -> tuple[int, ...]:
+        """The sizes of the axes [C,K,T,H,W,channels]."""
+        return self._arranged(np.broadcast_to(np.uint8(0), self.array.shape)).shape
+
+    @property
+    def lengths(self) -> tuple[Length, Length]:
+        return lengths_of(self.array, self.shape[2])
 
     @property
     def size(self) -> Size:
-        height, width = self._view(self.layout).shape[3:5]
-        return height, width
+        return self.shape[3], self.shape[4]
 
     def raw(self, context: int) -> Array:
-        """[K,T,H,W,channels] as stored."""
-        return np.asarray(self._arranged(self.array.take(self.rows[[context]]), self.layout)[0])
+        """A context's values [K,T,H,W,channels] as they are stored."""
+        return np.asarray(self._arranged(self.array.take(self.rows[[context]]))[0])
 
-    def read(self, context: int, timeline: Timeline) -> Iterable[Array]:
+    def read(self, context: int, steps: range) -> Iterator[Iterable[Array]]:
+        """Each branch's frames [H,W,3] at these steps."""
         for clip in self.raw(context):
-            steps = timeline.picked
             picked = clip[steps.start : steps.stop : steps.step]
             yield opaque_rgb(frames_to_bytes(picked, self.pixel_range), self.label)
+
+    def roughly(self) -> "ArrayFrames":
+        """These frames in the range that their first context spans, for when it is not settled."""
+        values = np.nan_to_num(self.raw(0).astype(np.float32), posinf=0, neginf=0)
+        low, high = float(values.min()), float(values.max())
+        return attrs.evolve(self, pixel_range=(low, max(high, low + 1e-3)))
 
     def extent(self, row_ids: Sequence[str]) -> tuple[float, float]:
         """The lowest and highest colour value, apart from strays in a few frames."""
         lows, highs = [], []
         for start, block in self.array.blocks():
             finite(block, self.label, row_ids[start : start + len(block)])
-            colours = self._arranged(block, self.layout)[..., :3]
+            colours = self._arranged(block)[..., :3]
             lows.append(colours.min(axis=(3, 4, 5)).ravel())
             highs.append(colours.max(axis=(3, 4, 5)).ravel())
         low, high = np.sort(np.hstack(lows)), np.sort(np.hstack(highs))
         strays = int(_STRAY_FRAMES * len(low))
         return float(low[strays]), float(high[-1 - strays])
 
-    def _view(self, layout: str | None) -> Array:
-        return self._arranged(np.broadcast_to(np.uint8(0), self.array.shape), layout)
-
-    def _arranged(self, block: Array, layout: str | None) -> Array:
+    def _arranged(self, block: Array) -> Array:
         block = block[:, None, None] if self.still else block
-        return block[..., None] if block.ndim == 5 else channels_last(block, layout or "THWC")
+        return block[..., None] if block.ndim == 5 else channels_last(block, self.layout)
 
 
-@attrs.define
 class ClipFrames:
-    """Videos or images; context c is the folder number `rows[c]`."""
+    """Videos or images, for the first `count` of the contexts `ids`."""
 
-    folder: ClipFolder
-    rows: Array = attrs.field(init=False)
-    contexts: list[list[Clip]] = attrs.field(init=False)
-    length: int = attrs.field(init=False)
-    size: Size = attrs.field(init=False)
-
-    def __attrs_post_init__(self) -> None:
-        self.contexts = list(self.folder.clips.values())
-        frames, self.length = self.contexts[0][0].read(range(1))
-        if not frames:
-            raise UsageError(f"{self.label} holds no frames")
-        self.size = frames[0].shape[0], frames[0].shape[1]
-
-    @property
-    def label(self) -> str:
-        """Of the clip that gives the length and the size."""
-        return str(self.contexts[0][0].path)
-
-    def check_branches(self, count: int) -> None:
-        for clips in self.contexts:
-            if len(clips) != count:
+    def __init__(self, folder: ClipFolder, ids: Sequence[str], count: int, branches: int) -> None:
+        self.rows = match_ids(list(folder.clips), ids, count, folder.label)
+        for context, clips in folder.clips.items():
+            if len(clips) != branches:
                 raise UsageError(
-                    f"{clips[0].path.parent} holds {len(clips)} clips; expected {count}, "
+                    f"{folder.label}/{context} holds {len(clips)} clips; expected {branches}, "
                     "one per branch"
                 )
+        contexts = list(folder.clips.values())
+        self._contexts = [contexts[row] for row in self.rows]
+        lengths = [Length(len(c.frames), str(c.path)) for clips in self._contexts for c in clips]
+        self.lengths = min(lengths), max(lengths)
+        self.label = lengths[0].label
+        (first,) = self._contexts[0][0].read(range(1))
+        self.size: Size = first.shape[0], first.shape[1]
 
-    def read(self, context: int, timeline: Timeline) -> Iterable[Array]:
-        for clip in self.contexts[self.rows[context]]:
-            frames, length = clip.read(timeline.picked)
-            timeline.check(length, str(clip.path))
-            if sizes := {frame.shape[:2] for frame in frames} - {self.size}:
-                raise UsageError(
-                    f"{clip.path} has frames of {_words(sizes.pop())}, and {self.label} starts "
-                    f"with one of {_words(self.size)}; all must have one size"
-                )
-            yield np.stack(frames)
+    def read(self, context: int, steps: range) -> Iterator[Iterable[Array]]:
+        """Each branch's frames [H,W,3] at these steps."""
+        for clip in self._contexts[context]:
+            yield (self._checked(frame, clip.path) for frame in clip.read(steps))
+
+    def roughly(self) -> "ClipFrames":
+        return self
+
+    def _checked(self, frame: Array, label: object) -> Array:
+        if frame.shape[:2] != self.size:
+            raise UsageError(
+                f"{label} has frames of {size_words(frame.shape)}, and {self.label} starts "
+                f"with one of {size_words(self.size)}; all must have one size"
+            )
+        return frame
 
 
-def open_frames(source: StoredArray | ClipFolder, reading: Reading) -> ArrayFrames | ClipFrames:
-    if isinstance(source, ClipFolder):
-        return ClipFrames(source)
-    return ArrayFrames(source, reading.layout)
+Frames = ArrayFrames | ClipFrames
 
 
 @attrs.frozen
-class Footage:
-    """One camera of a set, at the steps and the size that are scored."""
+class Framing:
+    """How a stored frame becomes one of `size`: its `tile` is taken, and then made to `fit`."""
 
-    frames: ArrayFrames | ClipFrames
-    branches: int
-    timeline: Timeline
     size: Size
     fit: str | None = None
+    tile: Tile | None = None
 
-    def __attrs_post_init__(self) -> None:
-        frames = self.frames
-        self.timeline.check(frames.length, frames.label)
-        problem = f"{frames.label} has frames of {_words(frames.size)} (height × width)"
-        problem += f", and the truth's are {_words(self.size)}"
-        if frames.size != self.size and self.timeline.is_truth:
-            raise UsageError(problem)
-        if frames.size != self.size and not self.fit:
-            raise UsageError(
-                f"{problem}. If they were scaled, pass --fit resize; if they were padded, "
-                "--fit crop (keeps the top left) or --fit crop-centre"
-            )
-        if self.fit != "resize" and (np.array(frames.size) < self.size).any():
-            raise UsageError(f"{problem}, so no crop fits; pass --fit resize")
-
-    def read(self, contexts: Iterable[int]) -> Array:
-        """[C,K,S,H,W,3]"""
-        order = np.fromiter(contexts, int)
-        shape = (len(order), self.branches, self.timeline.count, *self.size, 3)
-        result = np.empty(shape, np.uint8)
-        for position in np.argsort(self.frames.rows[order]):  # Forwards through the file.
-            for branch, clip in enumerate(self.frames.read(order[position], self.timeline)):
-                fits = self.frames.size == self.size
-                result[position, branch] = clip if fits else [self._fitted(f) for f in clip]
-        return result
-
-    def _fitted(self, frame: Array) -> Array:
+    def __call__(self, frame: Array) -> Array:
+        if self.tile:
+            row, column = divmod(self.tile.number - 1, self.tile.columns)
+            height, width = tile_size((frame.shape[0], frame.shape[1]), self.tile)
+            frame = frame[row * height :, column * width :][:height, :width]
+        if frame.shape[:2] == self.size:
+            return frame
         height, width = self.size
         if self.fit == "resize":
             from PIL import Image
@@ -197,80 +169,54 @@ class Footage:
         top, left = (np.array(frame.shape[:2]) - self.size) // 2 * (self.fit == "crop-centre")
         return frame[top : top + height, left : left + width]
 
-
-def settle(
-    footage: Sequence[Footage],
-    references: Mapping[int, Array],
-    reading: Reading,
-    row_ids: Sequence[str],
-) -> PixelRange | None:
-    """Decide one pixel range for all cameras of a file, and check a doubtful order of axes.
-
-    `references[i]` are frames [1,K,S,H,W,3] that the first context of `footage[i]` should resemble.
-    """
-    arrays = [
-        (shots, shots.frames, references.get(index))
-        for index, shots in enumerate(footage)
-        if isinstance(shots.frames, ArrayFrames)
-    ]
-    pixel_range = None
-    if scaled := [entry for entry in arrays if entry[1].array.dtype != np.uint8]:
-        extents = np.array([frames.extent(row_ids) for _, frames, _ in scaled])
-        pixel_range = _range_of(*scaled[0], extents.min(), extents.max(), reading)
-        for _, frames, _ in scaled:
-            frames.pixel_range = pixel_range
-    for shots, frames, reference in arrays:
-        if frames.rival_layout and reference is not None:
-            _check_layout(shots, frames, reference)
-    return pixel_range
+    def takes(self, stored: Size) -> bool:
+        """Whether it can make a frame of this size fit."""
+        height, width = tile_size(stored, self.tile)
+        if self.fit == "resize":
+            return min(height, width) > 0
+        if self.fit:
+            return height >= self.size[0] and width >= self.size[1]
+        return (height, width) == self.size
 
 
-def _range_of(
-    footage: Footage,
-    frames: ArrayFrames,
-    reference: Array | None,
-    low: float,
-    high: float,
-    reading: Reading,
-) -> PixelRange:
-    def error(pixel_range: PixelRange) -> float:
-        assert reference is not None
-        frames.pixel_range = pixel_range
-        return mean_error(footage.read([0]), reference)
+@attrs.frozen
+class Footage:
+    """One camera of a set, at the stored `steps` and the size that are scored."""
 
-    found = f"{frames.label} holds {frames.array.dtype} values from {low:.4g} to {high:.4g}"
-    if reading.pixel_range:
-        black, white = reading.pixel_range
-        slack = _DECLARED_OVERSHOOT * (white - black)
-        if low < black - slack or high > white + slack:
-            raise UsageError(f"{found}, far outside the given pixel range {black:g}..{white:g}")
-        return reading.pixel_range
-    judged = error if reference is not None and not footage.timeline.is_truth else None
-    if decided := decide_range(low, high, frames.raw(0)[0, ..., :3], judged):
-        return decided
-    raise UsageError(
-        f"{found}, which leaves it ambiguous what black and white are. "
-        f"{_how(footage, 'pixel_range', '0..1')}, or -1..1, 0..255 or whatever the range is"
-    )
+    frames: Frames
+    branches: int
+    steps: range
+    framing: Framing
+
+    @property
+    def size(self) -> Size:
+        return self.framing.size
+
+    def read(self, contexts: Iterable[int], part: slice = slice(None)) -> Array:
+        """Frames [C,K,S,H,W,3], of all the steps or of this `part` of them."""
+        order, steps = np.fromiter(contexts, int), self.steps[part]
+        result = np.empty((len(order), self.branches, len(steps), *self.size, 3), np.uint8)
+        for position in np.argsort(self.frames.rows[order]):  # Forwards through the file.
+            for branch, clip in enumerate(self.frames.read(order[position], steps)):
+                if isinstance(clip, np.ndarray) and self.framing == Framing(self.frames.size):
+                    result[position, branch] = clip
+                    continue
+                for step, frame in enumerate(clip):
+                    result[position, branch, step] = self.framing(frame)
+        return result
 
 
-def _check_layout(footage: Footage, frames: ArrayFrames, reference: Array) -> None:
-    usual, errors = frames.layout, []
-    for layout in (frames.rival_layout, usual):
-        frames.layout = layout
-        errors.append(mean_error(footage.read([0]), reference))
-    if errors[0] < errors[1]:
+def check_true_size(frames: Frames, framing: Framing) -> None:
+    if not framing.takes(frames.size) or min(framing.size) < 1:
         raise UsageError(
-            f"{frames.label} has as many steps as channels, and it is unclear which come first. "
-            f"{_how(footage, 'layout', 'TCHW')} for steps first, or CTHW for channels first"
+            f"{frames.label} has frames of {size_words(frames.size)} (height × width), "
+            f"and the truth's are {size_words(framing.size)}"
         )
 
 
-def _how(footage: Footage, option: str, value: str) -> str:
-    if footage.timeline.is_truth:
-        return f"Follow the truth's path with ,{option}={value}"
-    return f"Pass --{option.replace('_', '-')}={value}"
+def tile_size(size: Size, tile: Tile | None) -> Size:
+    return (size[0] // tile.rows, size[1] // tile.columns) if tile else size
 
 
-def _words(size: Sequence[int]) -> str:
+def size_words(size: Sequence[int]) -> str:
     return f"{size[0]}×{size[1]}"

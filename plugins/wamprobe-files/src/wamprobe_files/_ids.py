@@ -9,13 +9,13 @@ import numpy as np
 from wamprobe import Array, UsageError
 from wamprobe.plugin import LIMITS
 
-from ._npy import StoredArray
+from ._arrays import StoredArray
 
 _MAX_ID_BYTES = 4096
 
 
-def read_ids(array: StoredArray) -> list[str]:
-    """Text, bytes and whole numbers all become text."""
+def read_labels(array: StoredArray) -> list[str]:
+    """One label per context. Text, bytes and whole numbers all become text."""
     if len(array.shape) != 1 or not 0 < array.shape[0] <= LIMITS["contexts"]:
         raise UsageError(
             f"{array.label} has the shape {list(array.shape)}; expected one id per context, "
@@ -28,10 +28,15 @@ def read_ids(array: StoredArray) -> list[str]:
         if not (np.isfinite(values) & (values == values.round())).all():
             raise UsageError(f"{array.label} holds fractions; expected names or whole numbers")
         values = values.astype(np.int64)
-    ids = [
+    return [
         value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
         for value in values.tolist()
     ]
+
+
+def read_ids(array: StoredArray) -> list[str]:
+    """Labels that are all different."""
+    ids = read_labels(array)
     if len(set(ids)) < len(ids):
         doubled, count = Counter(ids).most_common(1)[0]
         raise UsageError(f"{array.label} holds the context {doubled!r} {count} times")
@@ -41,7 +46,7 @@ def read_ids(array: StoredArray) -> list[str]:
 def match_ids(given: Sequence[str], suite: Sequence[str], count: int, label: str) -> Array:
     """Where in `given` each of the suite's first `count` contexts is."""
     if not set(given) <= set(suite):  # The folder 007 is the context 7.
-        plain_given, plain_suite = list(map(_unpadded, given)), list(map(_unpadded, suite))
+        plain_given, plain_suite = list(map(unpadded, given)), list(map(unpadded, suite))
         if len(set(plain_given)) == len(given) and len(set(plain_suite)) == len(suite):
             given, suite = plain_given, plain_suite
     known = set(suite)
@@ -68,11 +73,6 @@ def match_ids(given: Sequence[str], suite: Sequence[str], count: int, label: str
     return np.array([rows[name] for name in suite[:count]])
 
 
-def natural_order(name: str) -> list[str | int]:
-    """Text and numbers in turn, so that `frame_2` sorts before `frame_10`."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)]
-
-
-def _unpadded(name: str) -> str:
+def unpadded(name: str) -> str:
+    """A number without its leading zeros. Any other name stays as it is."""
     return re.sub(r"^0+(?=[0-9]+$)", "", name)

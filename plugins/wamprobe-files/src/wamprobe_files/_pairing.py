@@ -1,4 +1,4 @@
-"""Whether each stored prediction is there, and stands beside its own context and branch."""
+"""Whether each stored prediction stands beside its own context and branch."""
 
 from collections.abc import Mapping
 
@@ -6,25 +6,24 @@ import numpy as np
 
 from wamprobe import Array, UsageError
 
+from ._arrays import StoredArray
 from ._frames import Footage
-from ._npy import StoredArray
 from ._shapes import check_names, check_shape, read_names
 from ._truth import Truth
 
 _BLOCK_CONTEXTS = 256
-_NAMED_CONTEXTS = 5
 _SAMPLED_CONTEXTS = 32
 _FEWEST_MISPLACED = 4
 _THUMBNAIL_SIDE = 64
 _CLEAR_MATCH = {"states": 0.01, "frames": 0.25}
-"""Squared distance to the nearest true context, over that to the next. With few dimensions, a
-poor prediction often lands near another context by chance."""
+"""A match is clear if the squared distance to the nearest true context is this share of that to
+the next. With few dimensions, a poor prediction often lands near another context by chance."""
 
 
 def branch_order(
     arrays: Mapping[str, StoredArray], rows: Array, row_count: int, truth: Truth
 ) -> Array | None:
-    """[C,K]: where the file has each true branch, by its labels. None if all are in place."""
+    """Where the file has each true branch [C,K], by its labels, or None if all are in place."""
     key = next((k for k in ("action_names", "actions") if k in arrays and k in truth.arrays), None)
     if key is None:
         return None
@@ -54,33 +53,10 @@ def branch_order(
 
 
 def _same(ours: Array, theirs: Array) -> Array:
-    """Over the first two axes. Actions may have been saved at half precision."""
+    """Which labels agree, over the first two axes. Actions may be saved at half precision."""
     if ours.dtype.kind == "U":
         return np.asarray(ours == theirs)
     return np.asarray(np.isclose(ours, theirs, rtol=1e-3, atol=1e-7).all(axis=(2, 3)))
-
-
-def check_filled(key: str, array: StoredArray, rows: Array, truth: Truth) -> None:
-    """A job that stops early leaves zeros in the array that it allocated."""
-    filled = np.hstack([block.reshape(len(block), -1).any(axis=1) for _, block in array.blocks()])
-    blank = np.flatnonzero(~filled[rows]).tolist() if filled.any() else []
-    if ids := [truth.ids[context] for context in blank if not _may_be_zero(key, context, truth)]:
-        named = ", ".join(ids[:_NAMED_CONTEXTS]) + ", ..." * (len(ids) > _NAMED_CONTEXTS)
-        raise UsageError(
-            f"{array.label} holds only zeros for {len(ids)} of {len(rows)} contexts ({named}), "
-            "unlike the truth. Did the job that wrote it finish?"
-        )
-
-
-def _may_be_zero(key: str, context: int, truth: Truth) -> bool:
-    """Whether the truth is ever zero there. `key` may also be a camera."""
-    if key in truth.footage:
-        return not truth.frames(key, [context], 1).any(axis=(3, 4, 5)).all()
-    present = truth.numbers("initial_state", np.array([context])) if key == "states" else None
-    futures = truth.numbers(key, np.array([context]))
-    assert futures is not None
-    ever_zero = not futures.reshape(*futures.shape[:3], -1).any(axis=-1).all()
-    return ever_zero or (present is not None and not present.any())
 
 
 def check_positions(source: StoredArray | Footage, camera: str, count: int, truth: Truth) -> None:
@@ -90,7 +66,9 @@ def check_positions(source: StoredArray | Footage, camera: str, count: int, trut
         key, label = "frames", source.frames.label
         step = -(-max(source.size) // _THUMBNAIL_SIDE)
         ours, theirs = (
-            np.array([each.read([i])[0, :, 0, ::step, ::step].mean(0) for i in rows.tolist()])
+            np.array(
+                [each.read([i], slice(1))[0, :, 0, ::step, ::step].mean(0) for i in rows.tolist()]
+            )
             for each in (source, truth.footage[camera])
         )
     else:

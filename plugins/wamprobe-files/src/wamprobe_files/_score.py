@@ -10,9 +10,12 @@ from typing import Any
 from wamprobe import Metric, Registry, RunRecord, Task, UsageError, WAMProbeError
 from wamprobe.plugin import Evaluation, RunOptions, printable, run_evaluation
 
-from ._reading import TRUTH_OPTIONS, parse_source
+from ._hints import Advisor
+from ._keys import PREDICTION_KEYS
+from ._options import PREDICTION_OPTIONS, TRUTH_OPTIONS, ReadOptions, parse_source
+from ._predictions import Predictions
 from ._scorer import LiveTask
-from ._sets import combined
+from ._sets import FileSet, combined
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
 from ._suite import find_suite
@@ -30,20 +33,21 @@ def score(
     task: str | Task | None = None,
     metrics: str | Sequence[str | Metric] | None = None,
     registry: Registry | None = None,
-    **reading: Any,
+    **settings: Any,
 ) -> RunRecord:
     """Probe models from their saved predictions. Files are written only with `output`.
 
     `suite` is an exported folder or a truth set. `task` supplies the scorer where the suite's own
     task is not installed by name. Further keywords say how to read the predictions, as the
-    command's options do: `stride`, `every`, `drop_first`, `state_groups`, `pixel_range`, `layout`
-    and `fit`. `output`, `overwrite`, `workers` and `progress` are as in `wamprobe.evaluate`.
+    command's options do: `stride`, `every`, `drop_first`, `state_groups`, `pixel_range`, `layout`,
+    `fit` and `tile`. `output`, `overwrite`, `workers` and `progress` are as in
+    `wamprobe.evaluate`.
     """
-    options = RunOptions.take(reading, "wamprobe_files.score")
+    options = RunOptions.take(settings, "wamprobe_files.score")
     with stored_evaluation(
         suite,
         [predictions] if isinstance(predictions, str | os.PathLike) else predictions,
-        reading,
+        settings,
         contexts=contexts,
         steps=steps,
         task=task,
@@ -57,7 +61,7 @@ def score(
 def stored_evaluation(
     suite: Source,
     predictions: Sequence[Source],
-    reading: Mapping[str, Any],
+    read_options: Mapping[str, Any],
     *,
     contexts: int | None,
     steps: int | None,
@@ -66,30 +70,31 @@ def stored_evaluation(
     registry: Registry,
 ) -> Iterator[Evaluation]:
     """Check the files, and keep them open for as long as the evaluation is used."""
-    path, truth_reading = parse_source(suite, {}, TRUTH_OPTIONS)
-    sources = [parse_source(source, reading) for source in predictions]
+    path, truth_options = parse_source(suite, {}, TRUTH_OPTIONS)
+    sources = _by_id([parse_source(each, read_options, PREDICTION_OPTIONS) for each in predictions])
     with contextlib.ExitStack() as held:
-        truth = Truth(find_suite(path), truth_reading, steps)
+        truth = Truth(find_suite(path), truth_options, steps)
         held.callback(truth.files.close)
+        _note(*truth.notes)
+        if not truth_options.pixel_range:
+            _note_range("the truth", truth.pixel_range)
         contexts = len(truth.ids) if contexts is None else contexts
         if not 1 <= contexts <= len(truth.ids):
             raise UsageError(f"--contexts must be 1 to {len(truth.ids)} for {path}")
-        models = [StoredModel(*source, contexts, trim=steps is not None) for source in sources]
-        _check_ids(models)
-        stored = StoredTask(truth)
-        if any(model.needs_live_task for model in models):
-            _attach_live_task(stored, task, registry, held)
-        for model in models:
-            held.callback(model.files.close)
-            model.check(truth, stored.spec)
-            _note_reading(model)
-        if not truth_reading.pixel_range:
-            _note_range("the truth", truth.pixel_range)
-        for files in (truth.files, *(model.files for model in models)):
-            if files.ignored:
-                _note(f"not read from {files.path}: {', '.join(files.ignored)}")
-        if latents := truth.arrays.get("latents"):
-            stored.budget(latents.row_bytes * truth.latent_stride)
+        sets = {
+            name: (FileSet(source, PREDICTION_KEYS, truth.expected), options)
+            for name, (source, options) in sources.items()
+        }
+        if any(_needs_live_task(*each) for each in sets.values()):
+            stored = _with_live_task(truth, task, registry, held)
+        else:
+            stored = StoredTask(truth)
+        models = []
+        for name, (files, options) in sets.items():
+            held.callback(files.close)
+            advisor = Advisor(files.path if len(sets) > 1 else None)
+            models.append(StoredModel(name, Predictions(files, options, stored, contexts, advisor)))
+            _note_how_read(name, models[-1].predictions)
         yield Evaluation(
             task=stored,
             models=models,
@@ -102,47 +107,56 @@ def stored_evaluation(
         )
 
 
-def _check_ids(models: Sequence[StoredModel]) -> None:
-    paths: dict[str, Path] = {}
-    for model in models:
-        if model.id in paths:
+def _by_id(sources: Sequence[tuple[Path, ReadOptions]]) -> dict[str, tuple[Path, ReadOptions]]:
+    named: dict[str, tuple[Path, ReadOptions]] = {}
+    for path, options in sources:
+        name = options.id or (path.resolve().name if path.is_dir() else path.stem)
+        if name in named:
             raise UsageError(
-                f"{paths[model.id]} and {model.files.path} both have the id {model.id!r}; "
-                f"rename one, as in {model.files.path},id=NAME"
+                f"{named[name][0]} and {path} both have the id {name!r}; "
+                f"rename one, as in {path},id=NAME"
             )
-        paths[model.id] = model.files.path
+        named[name] = path, options
+    return named
 
 
-def _attach_live_task(
-    stored: StoredTask, given: str | Task | None, registry: Registry, held: contextlib.ExitStack
-) -> None:
-    suite = stored.truth.suite
+def _needs_live_task(files: FileSet, options: ReadOptions) -> bool:
+    in_observations = options.state_groups == ("observation",)
+    return "states" in files.arrays and ("scores" not in files.arrays or in_observations)
+
+
+def _with_live_task(
+    truth: Truth, given: str | Task | None, registry: Registry, held: contextlib.ExitStack
+) -> StoredTask:
+    """The stored task with the scorer of `given`, or else with the one that its suite names."""
     if given is not None:
-        stored.use_scorer(held.enter_context(contextlib.closing(LiveTask(given, registry))))
-    elif "scorer" in suite.data:
+        return StoredTask(truth, held.enter_context(contextlib.closing(LiveTask(given, registry))))
+    plain = StoredTask(truth)
+    if "scorer" in truth.suite.data:
         try:
-            live = LiveTask.named_in_suite(suite.data["scorer"], registry)
-            stored.use_scorer(held.enter_context(contextlib.closing(live)))
+            live = LiveTask.named_in_suite(truth.suite.data["scorer"], registry)
+            return StoredTask(truth, held.enter_context(contextlib.closing(live)))
         except WAMProbeError as error:
             _note(
-                f"the scorer that {suite.file} names is not used: {error}. Only a model's own "
-                "scores are ranked, unless you name the task with --task"
+                f"the scorer that {truth.suite.file} names is not used: {error}. Only a model's "
+                "own scores are ranked, unless you name the task with --task"
             )
+    return plain
 
 
-def _note_reading(model: StoredModel) -> None:
-    provenance = model.provenance
-    if provenance["lossy"]:
-        _note(f"the frames of {model.id} or of the truth went through lossy compression")
-    if provenance["contexts_matched_by"] == "position":
+def _note_how_read(name: str, predictions: Predictions) -> None:
+    _note(*predictions.notes)
+    if predictions.is_lossy:
+        _note(f"the frames of {name} or of the truth went through lossy compression")
+    if predictions.by_position:
         _note(
-            f"{model.id} has no context_ids, so its rows are taken in the truth's order; "
+            f"{name} has no context_ids, so its rows are taken in the truth's order; "
             "another order or suite may go unnoticed"
         )
-    if provenance["branches_reordered"]:
-        _note(f"the branches of {model.id} are put in the truth's order, by their names or actions")
-    if not model.reading.pixel_range:
-        _note_range(model.id, provenance["read_with"].get("pixel_range"))
+    if predictions.order is not None:
+        _note(f"the branches of {name} are put in the truth's order, by their names or actions")
+    if not predictions.options.pixel_range:
+        _note_range(name, predictions.pixel_range)
 
 
 def _note_range(owner: str, inferred: Sequence[float] | None) -> None:
@@ -150,5 +164,7 @@ def _note_range(owner: str, inferred: Sequence[float] | None) -> None:
         _note(f"the pixel range of {owner} is taken to be {inferred[0]:g}..{inferred[1]:g}")
 
 
-def _note(text: str) -> None:
-    print(f"Note: {printable(text)}.", file=sys.stderr)
+def _note(*texts: str) -> None:
+    for text in texts:
+        lines = "\n".join(map(printable, text.split("\n")))
+        print(f"Note: {lines}.", file=sys.stderr)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wamprobe import Array, UsageError
 
-from ._npy import StoredArray
+from ._arrays import StoredArray
 
 _MAX_MAGNITUDE = 1e30
 
@@ -26,7 +26,8 @@ def check_shape(array: StoredArray, axes: Mapping[str, int | None], more: bool =
         return
     wanted = [f"{name}: {size}" if size else name for name, size in axes.items()] + ["..."] * more
     hint = ""
-    if shape[:1] == ((axes.get("contexts") or 0) * (axes.get("branches") or 0),):
+    branches = axes.get("branches") or 0
+    if branches > 1 and shape[:1] == ((axes.get("contexts") or 0) * branches,):
         hint = ". Reshape its rows so that contexts and branches each have an axis"
     raise UsageError(
         f"{array.label} has the shape {list(shape)}; expected [{', '.join(wanted)}]{hint}"

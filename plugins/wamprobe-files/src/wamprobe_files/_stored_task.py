@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Futures, RecordedTask, TaskSpec, UsageError, View
+from wamprobe import Array, Candidates, Futures, RecordedTask, Task, TaskSpec, UsageError, View
 from wamprobe.plugin import blame
 
 from ._scorer import LiveTask
@@ -20,44 +20,17 @@ _CHECKED_CONTEXTS = 16
 class StoredTask(RecordedTask):
     """A truth set as a task."""
 
-    def __init__(self, truth: Truth) -> None:
+    def __init__(self, truth: Truth, live: LiveTask | None = None) -> None:
+        """`live` supplies the scorer and the layout of observations, if it is the same task."""
         self.truth = truth
-        self._live: LiveTask | None = None
+        self._live = live
         try:
-            super().__init__(_spec(truth), truth.ids, truth.fingerprint)
+            spec = _spec(truth)
         except (UsageError, TypeError, ValueError, KeyError) as error:
             source = str(truth.suite.file or truth.suite.truth)
             raise UsageError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
-
-    def use_scorer(self, live: LiveTask) -> None:
-        """Take the scorer and the observation layout from `live`, if it is this suite's task."""
-        task, truth = live.get(), self.truth
-        exported = truth.suite.data.get("fingerprint")
-        seed = int(truth.suite.data.get("seed", 0))
-        same = exported in (None, task.fingerprint(seed))
-        if not same or _layout(task.spec) != _layout(self.spec):
-            raise UsageError(f"the task {task.spec.name!r} here is not the one that was exported")
-        provides = self.spec.provides
-        if "scorer" in task.spec.provides and "returns" in provides:
-            rows = np.arange(min(len(truth.ids), _CHECKED_CONTEXTS))
-            with blame(f"the scorer of task {task.spec.name!r}"):
-                returns = task.score(self._numbers("states", rows), self._numbers("goal", rows))
-            if not np.allclose(returns, self._numbers("returns", rows), rtol=1e-6, atol=1e-9):
-                raise UsageError(f"the scorer of {task.spec.name!r} gives other true returns")
-            provides = (*provides, "scorer")
-        self._live = live
-        self.spec = attrs.evolve(
-            self.spec,
-            provides=provides,
-            scorer_groups=task.spec.scorer_groups,
-            observed_groups=task.spec.observed_groups,
-            observation_size=task.spec.observation_size,
-        )
-
-    def budget(self, bytes_per_context: int) -> None:
-        """Keep chunks small for arrays, such as latents, that a task's spec does not describe."""
-        fitting = max(1, _CHUNK_BYTES // max(1, bytes_per_context))
-        self.spec = attrs.evolve(self.spec, chunk_size=min(self.spec.chunk_size, fitting))
+        spec = self._with_scorer(spec, live.get()) if live else spec
+        super().__init__(spec, truth.ids, truth.fingerprint, truth.episodes)
 
     def read_starts(self, rows: Array) -> Mapping[str, Any]:
         return {"state": self._numbers("initial_state", rows), "goal": self._numbers("goal", rows)}
@@ -90,8 +63,29 @@ class StoredTask(RecordedTask):
         assert self._live
         return self._live.get().state_from_observation(observations)
 
+    def _with_scorer(self, spec: TaskSpec, task: Task) -> TaskSpec:
+        data = self.truth.suite.data
+        same = data.get("fingerprint") in (None, task.fingerprint(int(data.get("seed", 0))))
+        if not same or _layout(task.spec) != _layout(spec):
+            raise UsageError(f"the task {task.spec.name!r} here is not the one that was exported")
+        provides = spec.provides
+        if "scorer" in task.spec.provides and "returns" in provides:
+            rows = np.arange(min(len(self.truth.ids), _CHECKED_CONTEXTS))
+            with blame(f"the scorer of task {task.spec.name!r}"):
+                returns = task.score(self._numbers("states", rows), self._numbers("goal", rows))
+            if not np.allclose(returns, self._numbers("returns", rows), rtol=1e-6, atol=1e-9):
+                raise UsageError(f"the scorer of {task.spec.name!r} gives other true returns")
+            provides = (*provides, "scorer")
+        return attrs.evolve(
+            spec,
+            provides=provides,
+            scorer_groups=task.spec.scorer_groups,
+            observed_groups=task.spec.observed_groups,
+            observation_size=task.spec.observation_size,
+        )
+
     def _numbers(self, key: str, rows: Array, *axes: int) -> Array:
-        """What the truth lacks has width 0."""
+        """The true array at these rows. What the truth lacks has width 0."""
         values = self.truth.numbers(key, rows)
         return np.zeros((len(rows), *axes, 0)) if values is None else values
 
@@ -109,17 +103,15 @@ def _spec(truth: Truth) -> TaskSpec:
     provides = {"initial_state", "noop", "returns", "latents"} & set(truth.arrays)
     if truth.footage and truth.initial_frames.keys() == truth.footage.keys():
         provides.add("initial_frame")
-    if truth.horizon < truth.stored_horizon:  # Returns are earned over the whole horizon.
+    if truth.is_cut:  # Returns are earned over the whole horizon.
         provides.discard("returns")
-    size = truth.width("states")
-    groups = truth.suite.state_groups(size) if size else ()
     fields: dict[str, Any] = {
         **data.get("spec", {}),
         "name": data.get("task") or (path.name if path.is_dir() else path.stem),
         "options": data.get("options", {}),
         "horizon": truth.horizon,
         "branches": truth.branches,
-        "state_groups": [attrs.asdict(group) for group in groups],
+        "state_groups": [attrs.asdict(group) for group in truth.state_groups],
         "cameras": {camera: footage.size for camera, footage in truth.footage.items()},
         "provides": provides,
         "segments": (),
@@ -128,11 +120,15 @@ def _spec(truth: Truth) -> TaskSpec:
     }
     if "action_low" not in fields:
         fields["action_low"], fields["action_high"] = _action_bounds(truth)
-    return TaskSpec.from_dict(fields)
+    spec = TaskSpec.from_dict(fields)
+    if latents := truth.arrays.get("latents"):  # A spec does not describe their size.
+        fitting = max(1, _CHUNK_BYTES // (latents.row_bytes * truth.latent_stride))
+        spec = attrs.evolve(spec, chunk_size=min(spec.chunk_size, fitting))
+    return spec
 
 
 def _action_bounds(truth: Truth) -> tuple[Array, Array]:
-    """[A] each: the extremes of the actions that were tried."""
+    """The lowest and the highest [A] of the actions that were tried."""
     if (actions := truth.arrays.get("actions")) is None:
         return np.zeros(0), np.zeros(0)
     extremes = []

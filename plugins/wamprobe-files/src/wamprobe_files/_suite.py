@@ -11,8 +11,7 @@ import attrs
 from wamprobe import StateGroup, UsageError
 from wamprobe.plugin import suggest
 
-from ._clips import entries
-from ._npy import reading
+from ._disk import blame_file, list_folder
 
 SCHEMA_VERSION = 1
 SUITE, INPUTS, TRUTH, STAGING = "suite.json", "inputs", "truth", ".exporting"
@@ -31,14 +30,20 @@ class Suite:
     def is_exported(self) -> bool:
         return "fingerprint" in self.data
 
-    def state_groups(self, size: int) -> tuple[StateGroup, ...]:
-        """Groups that cover a state of `size` columns."""
-        listed = self.data.get("state_groups") or [{"name": "state", "indices": range(size)}]
+    @property
+    def listed_groups(self) -> list[dict[str, Any]]:
+        """The state groups that the file names, in their long form."""
+        listed = self.data.get("state_groups") or []
         if isinstance(listed, dict):
-            listed = [
+            return [
                 {**(entry if isinstance(entry, dict) else {"indices": entry}), "name": name}
                 for name, entry in listed.items()
             ]
+        return list(listed)
+
+    def state_groups(self, size: int) -> tuple[StateGroup, ...]:
+        """Groups that cover a state of `size` columns."""
+        listed = self.listed_groups or [{"name": "state", "indices": range(size)}]
         try:
             groups = [StateGroup(**entry) for entry in listed]
         except UsageError as error:
@@ -55,7 +60,7 @@ class Suite:
 
 
 def find_suite(path: Path) -> Suite:
-    """From an exported folder, its `suite.json`, or a truth set with or without one beside it."""
+    """The suite at an exported folder, its `suite.json`, or a truth set with or without one."""
     if path.name.lower() == SUITE:
         path = path.parent
     inside = [_named(path, name) for name in (TRUTH, f"{TRUTH}.npz")] if path.is_dir() else []
@@ -79,7 +84,7 @@ def read_suite(file: Path) -> dict[str, Any]:
             raise UsageError(f"{file} gives {doubled[0]!r} twice")
         return dict(pairs)
 
-    with reading(file):
+    with blame_file(file):
         if file.stat().st_size > _MAX_BYTES:
             raise UsageError(f"{file} is larger than {_MAX_BYTES // 2**20} MiB, which is the limit")
         try:
@@ -102,4 +107,4 @@ def read_suite(file: Path) -> dict[str, Any]:
 
 
 def _named(folder: Path, name: str) -> Path | None:
-    return next((path for path in entries(folder) if path.name.lower() == name), None)
+    return next((path for path in list_folder(folder) if path.name.lower() == name), None)

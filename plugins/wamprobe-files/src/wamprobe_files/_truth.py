@@ -1,56 +1,111 @@
 """A truth set, checked and ready to be read by context."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
+import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe import Array, StateGroup, UsageError
 from wamprobe.plugin import LIMITS
 
-from ._frames import ArrayFrames, ClipFrames, Footage, open_frames, settle
-from ._ids import match_ids
-from ._npy import StoredArray
-from ._reading import Reading, Timeline
-from ._sets import TASK_KEYS, TRUTH_KEYS, FileSet, combined, split_key
+from ._arrays import BLOCK_BYTES, StoredArray, lengths_of
+from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing, check_true_size, tile_size
+from ._ids import read_labels
+from ._keys import FUTURE_KEYS, PER_STEP_KEYS, TASK_KEYS, TRUTH_KEYS, base_key, split_key
+from ._options import ReadOptions
+from ._rotations import without_rotations
+from ._sets import Expected, FileSet, combined
+from ._settle import settle
 from ._shapes import check_names, check_shape, finite, read_names
 from ._suite import TRUTH, Suite
+from ._timeline import Lengths, Timeline, first_misfit
+from ._unfinished import check_truth
 
 _MAIN_CAMERA = "main"
 _SAMPLED_CONTEXTS = 16
-_PER_STEP = ("actions", "states", "latents")
 
 
 class Truth:
-    """C contexts of K branches, of whose `stored_horizon` steps the first `horizon` are scored."""
+    """C contexts of K branches, of whose `stored_horizon` steps the first `horizon` are scored.
 
-    def __init__(self, suite: Suite, reading: Reading, steps: int | None) -> None:
+    Where the clips differ in length, `stored_horizon` is that of the shortest.
+    """
+
+    def __init__(self, suite: Suite, options: ReadOptions, steps: int | None) -> None:
         self.suite = suite
+        self.steps = steps
+        self._options = options
         self._keys = (*TRUTH_KEYS, *TASK_KEYS) if "scorer" in suite.data else TRUTH_KEYS
-        self.files = FileSet(suite.truth, self._keys)
+        self.files = FileSet(suite.truth, self._keys, Expected(branches=options.branches))
         self.arrays = self.files.arrays
-        sources = self.files.by_camera("frames", self._cameras())
-        frames = {camera: open_frames(source, reading) for camera, source in sources.items()}
-        self.ids, self.branches = self._contexts_and_branches(list(frames.values()))
-        self._check_shapes(list(frames.values()))
-        lengths = {key: self.arrays[key].shape[2] for key in _PER_STEP if key in self.arrays}
-        lengths |= {f"frames.{camera}": each.length for camera, each in frames.items()}
-        self.stored_horizon, self.latent_stride, self._timelines = self._time(lengths, reading)
+        self.ids, self.branches = self._contexts_and_branches()
+        self._check_shapes()
+        cameras = self.files.by_camera("frames", self._cameras())
+        frames = {camera: self._open_frames(key) for camera, key in cameras.items()}
+        stepped: dict[str, StoredArray] = {
+            key: self.arrays[key] for key in ("actions", "states", "latents") if key in self.arrays
+        }
+        lengths = {key: lengths_of(array, array.shape[2]) for key, array in stepped.items()}
+        lengths |= {f"frames.{camera}": each.lengths for camera, each in frames.items()}
+        self.uneven = next(
+            (ends for ends in lengths.values() if ends[0].steps < ends[1].steps), None
+        )
+        self.stored_horizon, self.latent_stride, self._timelines = self._time(lengths)
         self.horizon = self.stored_horizon if steps is None else steps
         if not 1 <= self.horizon <= self.stored_horizon:
-            raise UsageError(f"--steps must be 1 to {self.stored_horizon} for {suite.truth}")
-        self.footage = {
-            camera: Footage(each, self.branches, self._timelines[f"frames.{camera}"], each.size)
-            for camera, each in frames.items()
-        }
-        self.initial_frames = self._initial_frames(reading)
+            shortest = f", as {self.uneven[0].label} is the shortest" if self.uneven else ""
+            raise UsageError(
+                f"--steps must be 1 to {self.stored_horizon} for {suite.truth}{shortest}"
+            )
         self.noop = self._noop()
+        self.episodes = read_labels(self.arrays["episodes"]) if "episodes" in self.arrays else None
         self.digests = self.files.digests()
         if suite.is_exported:
             self._check_unchanged()
-        self._settle(reading)
-        if reading.drop_first is None and not suite.is_exported and self.stored_horizon > 1:
+        else:
+            self._check_finished()
+        footage = {camera: self._footage(camera, each) for camera, each in frames.items()}
+        given = options.pixel_range
+        stills = self._stills(footage)
+        self.initial_frames, _ = settle(stills, lambda _: None, given, self.ids, is_truth=True)
+        self.footage, self.pixel_range = settle(
+            footage, self._start, given, self.ids, is_truth=True
+        )
+        if self.may_start_with_the_present:
             self._check_start()
-        self.fingerprint = self._fingerprint(reading)
+        self.state_groups, rotation_note = self._state_groups()
+        self.notes = [*self.files.notes, *filter(None, [rotation_note])]
+        self.fingerprint = self._fingerprint()
+
+    @property
+    def is_uneven(self) -> bool:
+        return self.uneven is not None
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether some stored steps are not scored."""
+        return self.horizon < self.stored_horizon or self.is_uneven
+
+    @property
+    def may_start_with_the_present(self) -> bool:
+        is_open = self._options.drop_first is None and not self.suite.is_exported
+        return is_open and self.stored_horizon > 1
+
+    @property
+    def expected(self) -> Expected:
+        """What it says about the predictions."""
+        shapes: dict[str, tuple[int, ...]] = {
+            key: self.arrays[key].shape[3:] for key in ("states", "latents") if key in self.arrays
+        }
+        shapes |= {"frames": ()} if self.footage else {}
+        shapes |= {"returns": ()} if "returns" in self.arrays else {}
+        return Expected(
+            branches=self.branches,
+            ids=self.ids,
+            steps=self.horizon,
+            names=self._names_at,
+            step_shapes=shapes,
+        )
 
     def numbers(self, key: str, contexts: Array) -> Array | None:
         """The array `key` at these contexts, with one entry per scored step."""
@@ -58,7 +113,7 @@ class Truth:
             return None
         array = self.arrays[key]
         values = array.take(contexts)
-        if key in _PER_STEP:
+        if key in PER_STEP_KEYS:
             values = values[:, :, self._timelines[key].picked.start :]
             if key == "latents" and self.latent_stride > 1:
                 values = values.repeat(self.latent_stride, axis=2)
@@ -66,14 +121,14 @@ class Truth:
         return finite(values, array.label, [self.ids[context] for context in contexts.tolist()])
 
     def names(self, contexts: Array) -> Array:
-        """[C,K]; by default, each branch's index."""
+        """The name [C,K] of each branch, which is its index unless the truth gives one."""
         if array := self.arrays.get("action_names"):
             return read_names(array, contexts)
         return np.broadcast_to(np.arange(self.branches).astype(str), (len(contexts), self.branches))
 
     def frames(self, camera: str, contexts: Iterable[int], stride: int) -> Array:
-        """[C,K,S,H,W,3]"""
-        return self.footage[camera].read(contexts)[:, :, stride - 1 : self.horizon : stride]
+        """The frames [C,K,S,H,W,3] after every `stride` actions."""
+        return self.footage[camera].read(contexts, slice(stride - 1, None, stride))
 
     def width(self, key: str) -> int:
         return self.arrays[key].shape[-1] if key in self.arrays else 0
@@ -84,41 +139,41 @@ class Truth:
         known = {"", *map(str.casefold, cameras)}
         return cameras + sorted(camera for camera in written if camera.casefold() not in known)
 
-    def _contexts_and_branches(
-        self, frames: Sequence[ArrayFrames | ClipFrames]
-    ) -> tuple[list[str], int]:
-        arrays = [self.arrays[k] for k in ("states", "latents", "returns") if k in self.arrays]
-        arrays += [each.array for each in frames if isinstance(each, ArrayFrames)]
-        clips = [each for each in frames if isinstance(each, ClipFrames)]
+    def _names_at(self, context: int) -> list[str]:
+        return list(self.names(np.array([context]))[0])
+
+    def _contexts_and_branches(self) -> tuple[list[str], int]:
+        arrays = [a for key, a in self.arrays.items() if base_key(key) in (*FUTURE_KEYS, "returns")]
+        folders = [folder.clips for folder in self.files.clips.values()]
         if arrays:
             check_shape(arrays[0], {"contexts": None, "branches": None}, more=True)
             label, (count, branches) = arrays[0].label, arrays[0].shape[:2]
-        elif clips:
-            label, count, branches = clips[0].label, 1, len(clips[0].contexts[0])
+        elif folders:
+            label, count = str(self.suite.truth), len(folders[0])
+            branches = len(next(iter(folders[0].values())))
         else:
             raise UsageError(
                 f"{self.suite.truth} holds no truth: no states, frames, latents or returns. "
                 + self.files.advice()
             )
-        if count > LIMITS["contexts"] or not 2 <= branches <= LIMITS["branches"]:
+        if count > LIMITS["contexts"] or branches > LIMITS["branches"]:
             raise UsageError(
                 f"{label} has {count:,} contexts of {branches:,} branches; expected at most "
-                f"{LIMITS['contexts']:,} of 2 to {LIMITS['branches']:,}"
+                f"{LIMITS['contexts']:,} of {LIMITS['branches']:,}"
             )
+        branches = self._options.branches or branches
         if self.files.ids:
             return self.files.ids, branches
-        if clips and not self.arrays:
-            return list(clips[0].folder.clips), branches
-        count = count if arrays else len(clips[0].contexts)
-        ids = [str(index) for index in range(count)]
-        if clips and not all(name.isdigit() for name in clips[0].folder.clips):
+        if folders and not self.arrays:
+            return list(folders[0]), branches
+        if folders and not all(name.isdigit() for name in folders[0]):
             raise UsageError(
                 f"{self.suite.truth} holds arrays and clips; add context_ids.npy, "
-                "to say which folder each row belongs to"
+                "to say which clips each row belongs to"
             )
-        return ids, branches
+        return [str(index) for index in range(count)], branches
 
-    def _check_shapes(self, frames: Sequence[ArrayFrames | ClipFrames]) -> None:
+    def _check_shapes(self) -> None:
         count = len(self.ids)
         leading = {"contexts": count, "branches": self.branches}
         expected: dict[str, dict[str, int | None]] = {
@@ -134,65 +189,81 @@ class Truth:
                 check_shape(self.arrays[key], axes, more=key == "latents")
         if names := self.arrays.get("action_names"):
             check_names(names, count, self.branches)
-        for each in frames:
-            if isinstance(each, ArrayFrames):
-                check_shape(each.array, leading, more=True)
-                each.rows = np.arange(count)
-            else:
-                each.check_branches(self.branches)
-                each.rows = match_ids(list(each.folder.clips), self.ids, count, each.folder.label)
+        if (episodes := self.arrays.get("episodes")) and episodes.shape != (count,):
+            raise UsageError(
+                f"{episodes.label} has the shape {list(episodes.shape)}; expected the episode of "
+                f"each of the {count} contexts"
+            )
 
-    def _time(
-        self, lengths: dict[str, int], reading: Reading
-    ) -> tuple[int, int, dict[str, Timeline]]:
+    def _open_frames(self, key: str) -> Frames:
+        count = len(self.ids)
+        if key in self.files.clips:
+            return ClipFrames(self.files.clips[key], self.ids, count, self.branches)
+        frames = ArrayFrames.open(self.arrays[key], np.arange(count), self._options.layout)
+        check_shape(frames.array, {"contexts": count, "branches": self.branches}, more=True)
+        return frames
+
+    def _time(self, lengths: Lengths) -> tuple[int, int, dict[str, Timeline]]:
         """The horizon, the stride of the latents, and which steps of each key are used."""
-        paced = {key: n for key, n in lengths.items() if key != "latents"} or lengths
-        longest = max(paced.values(), default=1)
-        horizon = longest - 1 if reading.drop_first else min(paced.values(), default=1)
-        if not 1 <= horizon <= LIMITS["horizon"]:
+        drop_first = bool(self._options.drop_first)
+        shortest = {key: ends[0].steps for key, ends in lengths.items()}
+        paced = [n for key, n in shortest.items() if key != "latents"] or list(shortest.values())
+        horizon = max(paced, default=1) - 1 if drop_first else min(paced, default=1)
+        if not horizon >= 1 or min(horizon, self.steps or horizon) > LIMITS["horizon"]:
             raise UsageError(
                 f"{self.suite.truth} has {horizon:,} steps; expected 1 to {LIMITS['horizon']:,}"
             )
         timelines, stride = {}, 1
-        for key, length in lengths.items():
+        for key, length in shortest.items():
             count = horizon
             if key == "latents" and length < horizon and horizon % length == 0:
                 count, stride = length, horizon // length
-            drop = bool(reading.drop_first) and length > horizon
-            timelines[key] = Timeline(count, drop_first=drop, is_truth=True)
-            if key in self.arrays:
-                timelines[key].check(length, self.arrays[key].label)
+            timelines[key] = Timeline(count, drop_first=drop_first and length > horizon)
+        if misfit := first_misfit({k: (ends[0],) * 2 for k, ends in lengths.items()}, timelines):
+            message = f"{misfit[1]}, like the rest of the truth"
+            if not drop_first and max(paced) == horizon + 1:
+                message += (
+                    ". Step 0 is after the first action; if it is the present here, add "
+                    ",drop_first=true to the truth's path"
+                )
+            raise UsageError(message)
         return horizon, stride, timelines
 
-    def _initial_frames(self, reading: Reading) -> dict[str, Footage]:
+    def _footage(self, camera: str, frames: Frames) -> Footage:
+        tile = self._options.tile
+        framing = Framing(tile_size(frames.size, tile), tile=tile)
+        check_true_size(frames, framing)
+        steps = self._timelines[f"frames.{camera}"].picked[: self.horizon]
+        return Footage(frames, self.branches, steps, framing)
+
+    def _stills(self, footage: Mapping[str, Footage]) -> dict[str, Footage]:
         stills = {}
-        for camera, array in self.files.by_camera("initial_frame", list(self.footage)).items():
-            assert isinstance(array, StoredArray)
-            check_shape(array, {"contexts": len(self.ids)}, more=True)
-            frames = ArrayFrames(array, reading.layout, still=True)
-            frames.rows = np.arange(len(self.ids))
-            size = self.footage[camera].size
-            stills[camera] = Footage(frames, 1, Timeline(1, is_truth=True), size)
+        for camera, key in self.files.by_camera("initial_frame", list(footage)).items():
+            check_shape(self.arrays[key], {"contexts": len(self.ids)}, more=True)
+            rows, framing = np.arange(len(self.ids)), footage[camera].framing
+            frames = ArrayFrames.open(self.arrays[key], rows, self._options.layout, still=True)
+            framing = attrs.evolve(framing, tile=None) if frames.size == framing.size else framing
+            check_true_size(frames, framing)
+            stills[camera] = Footage(frames, 1, range(1), framing)
         return stills
 
-    def _settle(self, reading: Reading) -> None:
-        settle(list(self.initial_frames.values()), {}, reading, self.ids)
-        references = {
-            index: self.initial_frames[camera].read([0])
-            for index, camera in enumerate(self.footage)
-            if camera in self.initial_frames
-        }
-        self.pixel_range = settle(list(self.footage.values()), references, reading, self.ids)
+    def _start(self, camera: str) -> Array | None:
+        return self.initial_frames[camera].read([0]) if camera in self.initial_frames else None
+
+    def _check_finished(self) -> None:
+        for key, array in self.arrays.items():
+            if base_key(key) in (*PER_STEP_KEYS, "returns", "initial_state", "initial_frame"):
+                check_truth(key, array, self.ids)
 
     def _check_start(self) -> None:
-        """Truth that starts with the present would make every model seem a step early."""
+        """Refuse truth that starts with the present, as every model would seem a step early."""
         rows = np.arange(min(len(self.ids), _SAMPLED_CONTEXTS))
         pairs: Iterable[tuple[Array, Array]]
         if {"states", "initial_state"} <= self.arrays.keys():
             pairs = [(self.arrays["states"].take(rows), self.arrays["initial_state"].take(rows))]
         else:
             pairs = (
-                (self.footage[camera].read([row]), still.read([row])[:, 0, 0])
+                (self._first_two(camera, row), still.read([row])[:, 0, 0])
                 for camera, still in self.initial_frames.items()
                 for row in rows.tolist()
             )
@@ -207,6 +278,10 @@ class Truth:
                 "it must be after the first action. Follow the truth's path with ,drop_first=true, "
                 "or with ,drop_first=false if no action shows before the second step"
             )
+
+    def _first_two(self, camera: str, context: int) -> Array:
+        start = self.footage[camera].steps.start
+        return attrs.evolve(self.footage[camera], steps=range(start, start + 2)).read([context])
 
     def _noop(self) -> Array | None:
         if (array := self.arrays.get("noop")) is None:
@@ -224,7 +299,7 @@ class Truth:
         """Other truth must not pass under the task's fingerprint. Frames may be left behind."""
         for name, digest in self.suite.data["files"].items():
             folder, _, key = name.removesuffix(".npy").partition("/")
-            base = split_key(key)[0]
+            base = base_key(key)
             if folder != TRUTH or base not in self._keys or self.digests.get(key) == digest:
                 continue
             if key in self.digests or base not in ("frames", "initial_frame"):
@@ -234,16 +309,37 @@ class Truth:
                     'Export again, or delete "fingerprint" there to score this as your own truth'
                 )
 
-    def _fingerprint(self, reading: Reading) -> str:
+    def _state_groups(self) -> tuple[tuple[StateGroup, ...], str | None]:
+        """The groups, and a note on rotations that nobody declared."""
+        if "states" not in self.arrays:
+            return (), None
+        groups = self.suite.state_groups(self.width("states"))
+        if self.suite.is_exported:
+            return groups, None
+        count = min(len(self.ids), max(1, 4 * BLOCK_BYTES // self.arrays["states"].row_bytes))
+        rows = np.linspace(0, len(self.ids) - 1, count).astype(int)
+        paths, start = self.numbers("states", rows), self.numbers("initial_state", rows)
+        assert paths is not None
+        if start is not None:
+            paths = np.concatenate([start[:, None, None].repeat(self.branches, 1), paths], axis=2)
+        return without_rotations(groups, paths, self.suite)
+
+    def _fingerprint(self) -> str:
         """Your own truth is named by its content. True latents vary with the model's encoder."""
-        cut = self.horizon < self.stored_horizon
-        if self.suite.is_exported and not cut and not reading.drop_first:
+        given = self._options
+        if self.suite.is_exported and not (self.is_cut or given.drop_first or given.tile):
             return str(self.suite.data["fingerprint"])
         content = {key: digest for key, digest in self.digests.items() if key != "latents"}
         if "states" not in content and not self.footage:
             content = self.digests
-        groups = self.suite.state_groups(self.width("states")) if self.width("states") else ()
-        layout = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
+        groups = self.state_groups
+        layout: list[object] = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
         layout += [[g.unit, g.axes] for g in groups if g.is_rotation]
-        options = [self.horizon, bool(reading.drop_first), reading.pixel_range, reading.layout]
+        options: list[object] = [
+            self.horizon,
+            bool(given.drop_first),
+            given.pixel_range,
+            given.layout,
+        ]
+        options += [given.tile] if given.tile else []
         return combined(self.suite.data.get("fingerprint") or content, layout, options)

@@ -1,0 +1,87 @@
+"""Listing and reading files, so that every failure names the file."""
+
+import contextlib
+import re
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from wamprobe import UsageError
+
+_DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+
+
+@contextlib.contextmanager
+def blame_file(label: object, *damaged: type[Exception]) -> Iterator[None]:
+    """Turn a failure to read into one message. `damaged` are a library's own errors."""
+    errors: tuple[type[Exception], ...] = (*_DAMAGED, *damaged)
+    try:
+        yield
+    except errors as error:
+        raise UsageError(f"{label} is truncated or damaged: {error}") from None
+    except OSError as error:
+        raise UsageError(f"cannot read {label}: {error.strerror or error}") from None
+
+
+def is_stray(name: str) -> bool:
+    """Whether a file manager, a notebook or an archiver left it."""
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key of text and numbers in turn, so that `frame_2` comes before `frame_10`."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)]
+
+
+def list_folder(folder: Path) -> list[Path]:
+    """What a folder holds, in natural order, without hidden files and archivers' leftovers."""
+    with blame_file(f"the folder {folder}"):
+        paths = [path for path in folder.iterdir() if not is_stray(path.name)]
+    return sorted(paths, key=lambda path: (natural_order(path.name), path.name))
+
+
+def is_numbered(name: str) -> bool:
+    return bool(re.search("[0-9]", name))
+
+
+def numbers_of(names: list[str], what: str, folder: object) -> list[int]:
+    """The one number in which these names differ. Each `what` must be there once."""
+    parts = list(map(natural_order, names))
+    for name, fields in zip(names, parts, strict=True):
+        if fields[::2] != parts[0][::2]:
+            raise UsageError(
+                f"{folder} mixes names such as {names[0]} and {name}; "
+                f"keep one file or folder per {what} there, named by its index: 0, 1, ..."
+            )
+    columns = list(zip(*(map(int, fields[1::2]) for fields in parts), strict=True))
+    varying = [column for column in columns if len(set(column)) > 1] or columns[-1:]
+    if len(varying) > 1:
+        raise UsageError(f"the names in {folder} count in two places; number them by {what} alone")
+    seen = set()
+    for number, name in zip(varying[0], names, strict=True):
+        if number in seen:
+            raise UsageError(f"{folder} holds {what} {number} twice, once as {name}")
+        seen.add(number)
+    return list(varying[0])
+
+
+def first_number(names: list[str], what: str, folder: object) -> int:
+    """Whether names in natural order count from 0 or from 1. A gap is refused."""
+    numbers = numbers_of(names, what, folder)
+    start = min(numbers[0], 1)
+    for expected, (number, name) in enumerate(zip(numbers, names, strict=True), start):
+        if number != expected:
+            raise UsageError(f"{folder} has a gap: {what} {expected} is missing before {name}")
+    return start
+
+
+def check_one_start(starts: dict[int, object], what: str) -> None:
+    """`starts` gives a folder for each first number. Both 0 and 1 may hide a missing file."""
+    if len(starts) > 1:
+        raise UsageError(
+            f"the {what} in {starts[1]} are numbered from 1, and those in {starts[0]} from 0; "
+            "is one missing?"
+        )

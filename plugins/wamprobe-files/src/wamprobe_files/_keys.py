@@ -1,0 +1,113 @@
+"""The keys of a set, and what the shape of an array says about it."""
+
+import difflib
+from collections.abc import Collection, Iterable, Mapping
+
+from wamprobe import UsageError
+
+from ._arrays import OneBranch, StoredArray
+from ._pixels import possible_layouts
+
+TRUTH_KEYS = (
+    *("initial_state", "states", "initial_frame", "frames", "latents", "actions", "returns"),
+    *("noop", "context_ids", "action_names", "episodes"),
+)
+TASK_KEYS = ("goal",)
+"""Further truth, which means something only with the task that exported it."""
+LABEL_KEYS = ("context_ids", "action_names", "actions")
+"""They say which context and branch a prediction is of."""
+PREDICTION_KEYS = ("states", "frames", "latents", "scores", *LABEL_KEYS)
+EXPORTED_KEYS = (*TRUTH_KEYS, *TASK_KEYS, "observations", "success", "seeds")
+FUTURE_KEYS = ("states", "frames", "latents")
+PER_STEP_KEYS = (*FUTURE_KEYS, "actions")
+PER_CONTEXT_KEYS = ("initial_state", "initial_frame", "noop", "goal", "episodes")
+_BY_CAMERA = ("frames", "initial_frame")
+_AXES = {"states": 4, "actions": 4, "returns": 2, "scores": 2, "frames": 6, "latents": 4}
+"""How many axes each key has with that of the branches. Latents may have more."""
+_OTHER_WORDS = {
+    "context_ids": ("id", "ids", "context", "contexts", "episode_id", "episode_ids"),
+    "episodes": ("episode_id", "episode_ids", "episode_index"),
+}
+
+
+def split_key(name: str) -> tuple[str, str]:
+    """The key in lower case, and the camera as written ("" for the main one)."""
+    key, _, camera = name.strip().partition(".")
+    return key.lower(), camera
+
+
+def base_key(name: str) -> str:
+    return split_key(name)[0]
+
+
+def as_key(name: str, keys: Collection[str]) -> str | None:
+    """The name as one of these keys, with its camera, or None if it is none of them."""
+    key, camera = split_key(name)
+    if key not in keys or (camera and key not in _BY_CAMERA):
+        return None
+    return f"{key}.{camera}" if camera else key
+
+
+def refuse_misspelt(label: object, ignored: Iterable[str], absent: list[str]) -> None:
+    """Refuse a near miss. Ids under another name would leave shuffled rows matched by position."""
+    for name in ignored:
+        close = [key for key, words in _OTHER_WORDS.items() if name.lower() in words]
+        close += difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.8)
+        if close := [key for key in close if key in absent]:
+            raise UsageError(
+                f"{label} holds {name!r} but no {close[0]!r}; rename it if that is what "
+                "it is, and leave it out if not"
+            )
+
+
+def key_by_shape(
+    shape: tuple[int, ...], truth: Mapping[str, tuple[int, ...]] | None, branches: int | None
+) -> str | None:
+    """What an array without a name must be, or None if its shape leaves that open.
+
+    For predictions, `truth` gives the shape of one step of each key that the truth has.
+    """
+    is_clip = len(shape) in (5, 6) and bool(possible_layouts(shape[-4:]))
+    if truth is None:
+        return "frames" if is_clip and shape[-1] == 3 else None
+    starts = (2, 3) if branches == 1 else (3,)
+    fitting = [key for key, step in truth.items() if step and step in [shape[n:] for n in starts]]
+    if is_clip and "frames" in truth:
+        fitting.append("frames")
+    if "returns" in truth and len(shape) == 2:
+        fitting.append("scores")
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def count_branches(arrays: Mapping[str, StoredArray]) -> int | None:
+    """How many branches the true arrays have, or None if there is no array to say."""
+    # The keys come in the order of how surely their shapes tell.
+    for wanted in ("states", "actions", "returns", "frames", "latents"):
+        for key, array in arrays.items():
+            shape = array.shape
+            if base_key(key) != wanted or not shape:
+                continue
+            if wanted == "frames" and len(shape) == 5 and shape[-1] > 4:
+                if 3 in shape[1:3]:
+                    raise UsageError(
+                        f"{array.label} has the shape {list(shape)}. Follow the truth's path with "
+                        ",branches=1 if it has one future per context and its channels first, or "
+                        f"with ,branches={shape[1]} if it has grey frames in branches"
+                    )
+                return shape[1]
+            return shape[1] if len(shape) >= _AXES[wanted] else 1
+    return None
+
+
+def with_one_branch(key: str, array: StoredArray) -> StoredArray:
+    """An array of one future per context, with its axis for the branches added if it lacks one."""
+    key, shape = base_key(key), array.shape
+    if key not in _AXES or not shape:
+        return array
+    lacks = len(shape) == _AXES[key] - 1
+    if key == "frames":
+        is_grey = len(shape) == 5 and shape[1] == 1 and shape[-1] > 4 and shape[2] != 3
+        lacks = (lacks and not is_grey) or (len(shape) == 4 and shape[-1] > 4)
+    elif key == "latents":
+        lacks = lacks or (len(shape) > 3 and shape[1] != 1)
+    return OneBranch(array) if lacks else array

@@ -1,0 +1,203 @@
+"""Videos as uint8 RGB frames, in the colours and the orientation that a player shows."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamprobe import Array, UsageError
+
+from ._images import check_size
+
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif")
+MAX_CLIP_FRAMES = 100_000
+# A playlist under a video's name must not send FFmpeg to other files or hosts.
+_CONTAINERS = {"format_whitelist": "mov,matroska,avi,gif", "protocol_whitelist": "file"}
+_LOSSLESS_CODECS = ("ffv1", "png", "rawvideo", "huffyuv", "ffvhuff", "utvideo", "qtrle")
+_HDR_TRANSFERS = (16, 18)  # PQ and HLG.
+_FULL_RANGE = 2
+_BT601 = (0.299, 0.114)
+_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+"""The shares of red and blue in luma, by FFmpeg's number for the matrix."""
+_SEEK_SECONDS = 2.0
+"""Seeking pays only over a gap that is likely to hold a keyframe."""
+
+
+@contextlib.contextmanager
+def _opened(path: Path, **options: str) -> Iterator[tuple[Any, Any]]:
+    import av
+
+    try:
+        with av.open(
+            str(path.absolute()),
+            options=options,
+            container_options=_CONTAINERS,
+            metadata_errors="ignore",
+        ) as container:
+            if not container.streams.video or not container.streams.video[0].codec_context:
+                raise UsageError(f"{path} holds no video that can be decoded")
+            stream = container.streams.video[0]
+            stream.codec_context.thread_count = 1
+            stream.codec_context.options = {"err_detect": "crccheck+explode"}
+            yield container, stream
+    except av.FFmpegError as error:
+        raise UsageError(f"{path} is truncated, damaged or no video: {error.strerror}") from None
+
+
+def _packets(path: Path) -> Iterator[Any]:
+    """One packet for each frame that is shown. Nothing is decoded."""
+    with _opened(path, skip_frame="all") as (container, stream):
+        yield from (each for each in container.demux(stream) if each.size and not each.is_discard)
+
+
+def video_times(path: Path) -> Array:
+    """The timestamp [N] of every frame in seconds, in order. Nothing is decoded."""
+    stamps = [
+        (each.dts if each.pts is None else each.pts) * each.time_base for each in _packets(path)
+    ]
+    return np.sort(np.array(stamps, float))
+
+
+def video_size(path: Path) -> tuple[int, int]:
+    """The height and the width of the frames that are read from a video."""
+    (frame,) = read_video(path, [0])
+    return frame.shape[0], frame.shape[1]
+
+
+def frame_durations(path: Path) -> list[int]:
+    """How long each frame shows, in the file's own unit."""
+    durations = [
+        each.duration or 0 for each in itertools.islice(_packets(path), MAX_CLIP_FRAMES + 1)
+    ]
+    if not durations:
+        raise UsageError(f"{path} is truncated, or holds no frames")
+    if len(durations) > MAX_CLIP_FRAMES:
+        raise UsageError(f"{path} has more than {MAX_CLIP_FRAMES:,} frames, which is the limit")
+    return durations
+
+
+def video_is_lossy(path: Path) -> bool:
+    """True unless it is known to be exact. The conversion to YUV alone loses colours."""
+    with _opened(path) as (container, stream):
+        codec = stream.codec_context
+        if codec.format is None or not (codec.format.is_rgb or codec.format.name == "gray"):
+            return True
+        if codec.name == "h264":  # x264 leaves its settings in the first packet.
+            return b" qp=0" not in bytes(next(container.demux(stream)))
+        return codec.name not in _LOSSLESS_CODECS
+
+
+def read_video(path: Path, numbers: Sequence[int]) -> Iterator[Array]:
+    """The frames [H,W,3] with these numbers, which must not fall. Decoding stops at the last."""
+    with _opened(path) as (container, stream):
+        decoder = _Decoder(path, container, stream)
+        frames, at = iter(decoder), -1
+        for number in numbers:
+            if number > at:
+                frame = next(itertools.islice(frames, number - at - 1, None), None)
+                if frame is None:
+                    raise UsageError(f"{path} is truncated or damaged before frame {number}")
+                at, picture = number, decoder.picture(frame)
+            yield picture
+
+
+def read_video_at(path: Path, seconds: Sequence[float], tolerance: float | None = None) -> Array:
+    """The frames [N,H,W,3] whose timestamps are these, in any order, as uint8 RGB.
+
+    Only the stretches that hold them are decoded. A time with no frame within `tolerance`
+    seconds, by default a quarter of the time between frames, is refused.
+    """
+    pictures: dict[float, Array] = {}
+    with _opened(path) as (container, stream):
+        decoder = _Decoder(path, container, stream)
+        slack = 0.25 / float(stream.guessed_rate or 1) if tolerance is None else tolerance
+        frame = None
+        for time in sorted(set(seconds)):
+            if frame is None or time - frame.time > _SEEK_SECONDS:
+                frames = decoder.from_keyframe(time + slack)
+                frame = next(frames, None)
+            while frame is not None and frame.time < time - slack:
+                frame = next(frames, None)
+            if frame is None or frame.time > time + slack:
+                raise UsageError(f"{path} has no frame at {time:.3f} s")
+            pictures[time] = decoder.picture(frame)
+    return np.stack([pictures[time] for time in seconds])
+
+
+class _Decoder:
+    """The frames of one open video."""
+
+    def __init__(self, path: Path, container: Any, stream: Any) -> None:
+        check_size(stream.height, stream.width, path)
+        if stream.codec_context.color_trc in _HDR_TRANSFERS:
+            raise UsageError(f"{path} is an HDR video; save it with a standard range")
+        self._path, self._container, self._stream = path, container, stream
+        self._display: Array | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        for frame in self._container.decode(self._stream):
+            if frame.is_corrupt:
+                raise UsageError(f"{self._path} is truncated or damaged")
+            yield frame
+
+    def from_keyframe(self, time: float) -> Iterator[Any]:
+        """The frames from a keyframe at or before this time."""
+        tick, step = int(time / self._stream.time_base), 1
+        while True:
+            self._container.seek(max(tick, 0), stream=self._stream)
+            frames = iter(self)
+            first = list(itertools.islice(frames, 1))
+            # Some containers seek by the time of decoding, which may land on too late a keyframe.
+            if tick <= 0 or (first and first[0].time <= time):
+                return itertools.chain(first, frames)
+            tick, step = tick - int(step / self._stream.time_base), 2 * step
+
+    def picture(self, frame: Any) -> Array:
+        """A frame as [H,W,3], turned and mirrored by the video's display matrix."""
+        if self._display is None:
+            data = frame.side_data.get("DISPLAYMATRIX")
+            self._display = (
+                np.frombuffer(bytes(data), np.int32).reshape(3, 3) if data else np.eye(3)
+            )
+        (a, b), (c, d) = self._display[:2, :2]
+        picture = _rgb(frame)
+        if abs(b) > abs(a):
+            picture, a, d = picture.swapaxes(0, 1), c, b
+        return picture[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+
+
+def _rgb(frame: Any) -> Array:
+    """FFmpeg's fast conversion of YUV darkens by a level, and its exact one is 4 times slower."""
+    name = frame.format.name
+    if not name.startswith("yuv") or frame.format.is_big_endian:
+        return np.asarray(frame.to_ndarray(format="rgb24"))
+    import cv2
+
+    bits = frame.format.components[0].bits
+    planes = []
+    for plane in frame.planes[:3]:
+        samples: Array = np.frombuffer(plane, np.uint8 if bits == 8 else np.uint16)
+        samples = samples.reshape(plane.height, -1)[:, : plane.width]
+        if samples.shape != (frame.height, frame.width):
+            across, down = -(-frame.width // plane.width), -(-frame.height // plane.height)
+            samples = cv2.resize(samples, None, fx=across, fy=down)[: frame.height, : frame.width]
+        planes.append(samples)
+    is_full = frame.color_range == _FULL_RANGE or name.startswith("yuvj")
+    rgb = cv2.transform(cv2.merge(planes), _yuv_matrix(frame.colorspace, is_full, bits))
+    return np.asarray(rgb if bits == 8 else cv2.convertScaleAbs(rgb))
+
+
+@functools.cache
+def _yuv_matrix(colorspace: int, is_full: bool, bits: int) -> Array:
+    """[3,4]: from Y, U, V and 1 to R, G and B in 0..255."""
+    red, blue = _LUMA_WEIGHTS.get(colorspace, _BT601)
+    to_red, to_blue = np.array([1, 0, 2 - 2 * red]), np.array([1, 2 - 2 * blue, 0])
+    to_green = ([1, 0, 0] - red * to_red - blue * to_blue) / (1 - red - blue)
+    level = 2 ** (bits - 8)
+    spans = np.full(3, 2**bits - 1) if is_full else level * np.array([219, 224, 224])
+    matrix = np.array([to_red, to_green, to_blue]) * 255 / spans
+    return np.asarray(np.c_[matrix, -matrix @ [0 if is_full else 16, 128, 128] * level])
