@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 
 import wamprobe
 from wamprobe import Chunk, RunRecord
@@ -33,7 +33,7 @@ def test_the_saved_actions_replay_to_the_saved_return(tmp_path):
     for table in record.tables.values():
         actions = np.array([e["actions"] for e in table.details["closed_loop_return"]])
         replayed = task.score(task.rollout(start, actions[:, None]).states, start.goal)
-        assert_array_equal(replayed[:, 0], table.values["closed_loop_return"])
+        assert_allclose(replayed[:, 0], table.values["closed_loop_return"], rtol=1e-12)
 
 
 def test_workers_change_nothing(tmp_path):

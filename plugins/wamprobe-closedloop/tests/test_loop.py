@@ -28,8 +28,8 @@ class Spy(DotModel):
 
     @property
     def rounds(self):
-        """Without the last batch, which is the offline one."""
-        return self.batches[:-1]
+        """Without a planner's last batch, which is the offline one."""
+        return self.batches if self.capabilities.actions else self.batches[:-1]
 
 
 def play(model, contexts=6, task=None, **options):
@@ -38,6 +38,10 @@ def play(model, contexts=6, task=None, **options):
 
 def executed(record, key="actions", model="dot"):
     return np.array([episode[key] for episode in record.tables[model].details[RETURN]])
+
+
+def found(record, model="dot"):
+    return [finding["id"] for finding in record.findings(model)]
 
 
 def start(contexts=6):
@@ -286,6 +290,57 @@ def test_a_policy_is_told_how_many_of_its_steps_are_clipped():
 
     record = play(Spy(too_far, **POLICY), 20, prefix=2)
     assert record.metric("clipped_actions", "dot").value == 0.5
-    assert [finding["id"] for finding in record.findings("dot")] == ["actions-clipped"]
+    assert "actions-clipped" in found(record)
     honest = play(DotModel(**POLICY), 20).summary["models"]["dot"]
-    assert (honest["findings"], honest["diagnoses"]) == ([], ["actions-clipped"])
+    assert honest["findings"] == [] and "actions-clipped" in honest["diagnoses"]
+
+
+def test_a_policy_is_told_of_its_units_from_its_episodes_alone():
+    record = play(spy := Spy(**POLICY), 20, dot_with(action_low=(0, 0), action_high=(512, 512)))
+    assert "actions-normalised" in found(record)
+    assert len(spy.batches) == 4
+
+
+class Plain(DotTask):
+    score_actions = wamprobe.Task.score_actions
+
+
+def test_action_only_is_left_out_where_the_task_cannot_give_it():
+    settings = play(DotModel(), task=Plain()).summary["settings"]
+    assert settings["stock_rows"] == ["simulator", "random"]
+    assert "actions alone" in settings["left_out"]["action-only"]
+    assert "left_out" not in play(DotModel()).summary["settings"]
+
+
+def test_control_that_is_no_better_than_random_is_named():
+    gains = {"exact": 1, "weak": 0.6, "blind": 0, "reversed": -1}
+    record = play([DotModel(gain, model_id=name) for name, gain in gains.items()], 50)
+    named = [name for name in gains if "no-better-than-random" in found(record, name)]
+    assert named == ["blind", "reversed"]
+    assert found(record, "exact") == []
+    assert any("worse than random" in finding["text"] for finding in record.findings("reversed"))
+    assert "no-better-than-random" not in found(play(DotModel(0), 4))
+
+
+class Sparse(DotTask):
+    """Pays for the exact goal only, which no plan reaches."""
+
+    def score(self, states, goal):
+        return 1.0 * (super().score(states, goal) == 0)
+
+
+class Lottery(DotTask):
+    """Its return is a hash of the whole path, which planning ahead cannot raise."""
+
+    def score(self, states, goal):
+        return np.sin(1e6 * states.sum(axis=(2, 3)))
+
+
+@pytest.mark.parametrize("task", [Sparse, Lottery])
+def test_matching_a_planner_that_achieves_nothing_is_no_success(task):
+    record = play(DotModel(), 60, task())
+    assert set(found(record)) == {"uninformative-task"}
+    for row in record.tables:
+        success = record.metric("closed_loop_success", row)
+        assert success.value is None and "no better than random" in success.reason
+    assert record.summary["models"]["dot"]["verdict"]["controls"]["answer"] == "untested"

@@ -122,7 +122,11 @@ def test_registered_environments_restore_exactly(env_id):
 def test_conformance(env_id):
     task = GymTask(env_id, horizon=3, branches=2, warmup=4)
     skipped = {check.name for check in task_checks(task, contexts=2)[:-1] if check()}
-    assert skipped <= {"restore-matches-fresh-process", "advance-matches-rollout"}
+    assert skipped <= {
+        "restore-matches-fresh-process",
+        "advance-matches-rollout",
+        "states-tell-success-and-observations",
+    }
     task.close()
 
 

@@ -106,6 +106,32 @@ def test_the_goal_pose_passes_the_success_test(name):
 
 
 @each_task
+def test_success_on_states_is_the_simulators_own(name):
+    """Solved scenes are disturbed more and more, so that both answers occur."""
+    task, contexts, rng = task_of(name), chunk_of(name).contexts, np.random.default_rng(0)
+    readings = []
+    for row in range(3):
+        for spread in np.geomspace(0.003, 0.15, 8):
+            task.restore_context(contexts, row)
+            task.pose_at_goal(contexts.state[row], contexts.goal[row])
+            if name == "pusht":
+                task._world.block.angle += spread * rng.normal()
+            else:
+                for _ in range(3):
+                    task.step(np.clip(6 * spread * rng.normal(size=task.spec.action_size), -1, 1))
+            readings.append(task.read())
+        task.restore_context(contexts, row)
+        task.step(chunk_of(name).candidates.actions[row, 0, 0])
+        readings.append(task.read())
+    states, goals = (np.array([getattr(r, key) for r in readings]) for key in ("state", "goal"))
+    unread = [g for g in task.spec.state_groups if g.name not in task.spec.scorer_groups]
+    states[:, task.spec.columns(unread)] = np.nan
+    own = [reading.success for reading in readings]
+    assert task.succeeds(states[:, None, None], goals)[:, 0, 0].tolist() == own
+    assert 0 < sum(own) < len(own)
+
+
+@each_task
 def test_frames_depend_on_nothing_drawn_before(name):
     task, contexts = task_of(name), chunk_of(name).contexts.select([0, 1])
     view = View(next(iter(task.spec.cameras)), (40, 56))

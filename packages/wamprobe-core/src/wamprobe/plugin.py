@@ -47,6 +47,7 @@ from ._stats.evidence import FEWEST, Quantity
 from ._stats.intervals import estimate
 from ._stats.ties import tie_levels
 from ._tasks.restore_check import check_restore
+from ._tasks.truth_cache import TruthCache
 
 __all__ = [
     "DEFAULT_CONTEXTS",
@@ -87,6 +88,7 @@ __all__ = [
     "Session",
     "Summary",
     "Table",
+    "TruthCache",
     "Work",
     "blame",
     "call_with_options",

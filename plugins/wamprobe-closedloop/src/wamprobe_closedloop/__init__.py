@@ -16,5 +16,12 @@ def wamprobe_commands() -> list[Factory]:
 
 
 @hookimpl
+def wamprobe_findings() -> list[Factory]:
+    summary = "control that is no better than random, and tasks that cannot tell"
+    build = f"{__name__}._findings:DIAGNOSIS"
+    return [Factory("control", build, summary, packs=("closed_loop_oracle_gap",))]
+
+
+@hookimpl
 def wamprobe_rules() -> list[Factory]:
     return [Factory("closed-loop", f"{__name__}._verdict:RULES")]

@@ -2,7 +2,7 @@
 
 from wamprobe import MetricCard
 
-_NEEDS = ("scorer", "simulator")
+_NEEDS = ("returns", "simulator")
 _CONTROLS = tuple(
     f"{good} > {bad}"
     for good in ("oracle", "noisy")
@@ -13,7 +13,8 @@ RETURN = MetricCard(
     name="closed_loop_return",
     family="Control",
     question="controls",
-    definition="The task's return at the end of an episode that the model controlled.",
+    definition="The return of an episode that the model controlled: the task's scorer on its "
+    "states, or else the sum of its rewards.",
     requires=_NEEDS,
     unit="return",
     range=(None, None),
@@ -45,15 +46,16 @@ SUCCESS = MetricCard(
     unit="",
     range=(0, 1),
     direction="higher",
-    misleads="It is no general notion of success: where the reference fails, failing as badly "
-    "counts.",
+    misleads="It is no general notion of success, as it only compares with the simulator's "
+    "planner. It is null where that planner does no better than random.",
     reference_order=("oracle = 1", *_CONTROLS),
 )
 TASK_SUCCESS = MetricCard(
     name="task_success",
     family="Control",
     question="controls",
-    definition="The share of episodes that pass the task's own success test at their last step.",
+    definition="The share of episodes that pass the task's own success test at their last step. "
+    "Where the contract ends an episode at its first success, any step counts.",
     requires=(*_NEEDS, "success"),
     unit="",
     range=(0, 1),

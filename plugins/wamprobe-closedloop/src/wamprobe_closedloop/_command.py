@@ -16,6 +16,7 @@ from wamprobe.cli import (
 )
 from wamprobe.plugin import DEFAULT_CONTEXTS, RunOptions
 
+from ._cards import RETURN
 from ._contract import CEM_POPULATION, PLANNERS
 from ._evaluation import DEFAULT_CURVE, MOST_BATCH_CONTEXTS, make_evaluation
 
@@ -28,6 +29,17 @@ _TASKS = "  [default: the task's]"
 @click.option("--planner", type=click.Choice(PLANNERS), default=PLANNERS[0], show_default=True)
 @click.option("--steps", type=int, help=f"Actions per episode.{_TASKS}")
 @click.option("--prefix", type=int, help=f"Actions executed before planning again.{_TASKS}")
+@click.option(
+    "--ends-at-success/--no-ends-at-success",
+    default=None,
+    help=f"Count a success at any step, and end the episode there.{_TASKS}",
+)
+@click.option(
+    "--reference/--no-reference",
+    default=None,
+    help="Add the rows simulator, random and action-only.  [default: yes, unless only policies "
+    "play and episodes end at success]",
+)
 @click.option(
     "--candidates",
     type=int,
@@ -63,11 +75,10 @@ _TASKS = "  [default: the task's]"
 def closed_loop(options: RunOptions, **settings: Any) -> None:
     """Control a task with each model in the loop.
 
-    The model scores candidates, the simulator executes the start of the best, and so on. The rows
-    simulator, random and action-only are always added. If it is interrupted, the same command
-    continues.
+    The model scores candidates, the simulator executes the start of the best, and so on. A
+    policy's own actions are executed. If the run is interrupted, the same command continues it.
     """
-    evaluation = make_evaluation(registry=current_registry(), **settings)
+    evaluation = make_evaluation(options, registry=current_registry(), **settings)
     assert evaluation.chunk_size
     contexts = evaluation.contexts or DEFAULT_CONTEXTS
     if evaluation.chunk_size * ((options.workers or 1) - 1) >= contexts:
@@ -76,10 +87,26 @@ def closed_loop(options: RunOptions, **settings: Any) -> None:
 
 
 def _show(record: RunRecord) -> str:
-    contract = record.typed.settings.contract
+    settings = record.typed.settings
+    contract = settings.contract
     assert contract
-    return (
-        f"Planner {contract['planner']}: {contract['steps']} steps, {contract['candidates']} "
-        f"candidates of {contract['horizon']} steps, {contract['prefix']} executed per round.\n"
-        f"{describe_run(record)}"
-    )
+    roles = {
+        (model.metrics[RETURN.name].notes or {}).get("role")
+        for model in record.typed.models.values()
+        if RETURN.name in model.metrics
+    }
+    steps = f"{contract['steps']} steps"
+    if contract.get("ends_at_success"):
+        steps = f"at most {steps}, ending at the first success"
+    if roles != {"policy"}:
+        rules = (
+            f"Planner {contract['planner']}: {steps}, {contract['candidates']} candidates of "
+            f"{contract['horizon']} steps, {contract['prefix']} executed per round."
+        )
+    elif contract.get("own_interval"):
+        rules = f"Policies: {steps}, each replanning at its own interval."
+    else:
+        rules = f"Policies: {steps}, at most {contract['prefix']} executed per answer."
+    left_out = settings.other.get("left_out", {})
+    notes = [f"The row {row} is left out, as {reason}." for row, reason in left_out.items()]
+    return "\n".join([rules, *notes, describe_run(record)])

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import attrs
 
-from wamprobe import Control, TaskSpec, UsageError
+from wamprobe import Control, ModelCapabilities, TaskSpec, UsageError
 from wamprobe.plugin import LIMITS, suggest
 
 PLANNERS = ("candidates", "cem")
@@ -15,6 +15,8 @@ MAX_STEPS = 10_000
 MAX_ITERATIONS = 1000
 TIES = "the earliest candidate wins; scores within 1e-6 of the largest magnitude tie"
 _CEM_ONLY = ("iterations", "elites", "sigma", "segments")
+_STATED_IF_SET = ("ends_at_success", "own_interval")
+"""Runs compare only under equal contracts, and older ones do not state these."""
 
 
 @attrs.frozen
@@ -42,20 +44,23 @@ class Contract:
     elites: int = 4
     sigma: float = 0.5
     segments: int = 2
+    ends_at_success: bool = False
+    own_interval: bool = False
+    """Whether a policy decides how many of its actions are executed, in place of `prefix`."""
 
     @classmethod
     def settle(cls, task: TaskSpec, planner: str = "candidates", **options: Any) -> Self:
         """The contract on this task. An option that is None takes its default."""
-        for feature in ("scorer", "simulator"):
-            if feature not in task.provides:
-                advice = f"; give it one with {feature}=" if feature in task.options else ""
-                raise UsageError(
-                    f"closed loop needs a {feature}, and task {task.name!r} has none{advice}"
-                )
+        if "simulator" not in task.provides:
+            raise UsageError(f"closed loop needs a simulator, and task {task.name!r} has none")
+        if not {"scorer", "returns"} & set(task.provides):
+            raise UsageError(
+                f"closed loop needs a scorer or a reward, and task {task.name!r} has neither"
+            )
         if planner not in PLANNERS:
             raise UsageError(f"there is no planner {planner!r}; {suggest(planner, PLANNERS)}")
         given = {name: value for name, value in options.items() if value is not None}
-        known = set(attrs.fields_dict(cls)) - {"horizon"}
+        known = set(attrs.fields_dict(cls)) - {"horizon", "own_interval"}
         for name in given:
             if name not in known:
                 raise UsageError(f"closed loop has no option {name!r}; {suggest(name, known)}")
@@ -64,7 +69,12 @@ class Contract:
         control = task.control or Control(3 * task.horizon, max(1, task.horizon // 2), 0)
         count = given.get("candidates", CEM_POPULATION if planner == "cem" else task.branches)
         _check_count("candidates", count, 2, LIMITS["branches"])
+        ends_at_success = given.get("ends_at_success", control.ends_at_success)
+        if ends_at_success and "success" not in task.provides:
+            raise UsageError(f"task {task.name!r} has no success test to end an episode")
         defaults: dict[str, Any] = {
+            "ends_at_success": ends_at_success,
+            "own_interval": ends_at_success and "prefix" not in given,
             "steps": control.steps,
             "prefix": min(control.prefix, task.horizon),
             "candidates": count,
@@ -76,7 +86,7 @@ class Contract:
 
     def __attrs_post_init__(self) -> None:
         _check_count("steps", self.steps, 1, MAX_STEPS)
-        _check_count("prefix", self.prefix, 1, self.horizon, ", the task's horizon")
+        _check_count("prefix", self.prefix, 1, MAX_STEPS)
         _check_count("iterations", self.iterations, 1, MAX_ITERATIONS)
         _check_count("elites", self.elites, 2, self.candidates, ", the number of candidates")
         _check_count("segments", self.segments, 1, self.horizon, ", the task's horizon")
@@ -91,15 +101,23 @@ class Contract:
     def rounds(self) -> list[Round]:
         """No window reaches past the last step: it shrinks, or the last full one is run whole."""
         last = self.steps - self.horizon if self.full_windows else self.steps
-        starts = [*range(0, last, self.prefix), *([last] if self.full_windows else [])]
+        starts = [
+            *range(0, last, min(self.prefix, self.horizon)),
+            *([last] if self.full_windows else []),
+        ]
         return [
             Round(step, min(self.horizon, self.steps - step), end - step)
             for step, end in zip(starts, [*starts[1:], self.steps], strict=True)
         ]
 
+    def interval(self, policy: ModelCapabilities) -> int | None:
+        """The most actions of one answer that are executed; None means all."""
+        return policy.replan_after if self.own_interval else self.prefix
+
     def to_dict(self) -> dict[str, Any]:
         """As the run record states it."""
-        unused = () if self.planner == "cem" else _CEM_ONLY
+        unused = [name for name in _STATED_IF_SET if not getattr(self, name)]
+        unused += () if self.planner == "cem" else _CEM_ONLY
         stated = attrs.asdict(self, filter=lambda field, _: field.name not in unused)
         return {**stated, "windows": [round_.window for round_ in self.rounds], "ties": TIES}
 

@@ -1,20 +1,29 @@
 """From a task, models and options to an evaluation for core's loop."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import attrs
 
 from wamprobe import Registry, RunRecord, Task, TaskSpec, UsageError, load_task
-from wamprobe.plugin import LIMITS, Evaluation, RunOptions, largest_chunk, run_evaluation
+from wamprobe.plugin import (
+    LIMITS,
+    Evaluation,
+    RunOptions,
+    largest_chunk,
+    load_model,
+    run_evaluation,
+)
 
+from ._baselines import baselines_on
 from ._contract import Contract
-from ._controllers import BASELINES
 from ._exploitation import FEWEST, counts_up_to
-from ._metrics import metrics_for
+from ._metrics import episode_metrics, planning_metrics
+from ._roles import is_policy
 
 DEFAULT_CURVE = 256
 MOST_BATCH_CONTEXTS = 256
-_BATCH_BYTES = 2**29
+BATCH_BYTES = 2**29
 
 
 def closed_loop(
@@ -32,11 +41,14 @@ def closed_loop(
     or `output`.
     """
     how = RunOptions.take(options, "wamprobe_closedloop.closed_loop")
-    evaluation = make_evaluation(model, task, contexts, seed, registry or Registry(), **options)
+    evaluation = make_evaluation(
+        how, model, task, contexts, seed, registry or Registry(), **options
+    )
     return run_evaluation(evaluation, how)
 
 
 def make_evaluation(
+    how: RunOptions,
     models: Any,
     task: str | Task,
     contexts: int | None,
@@ -44,6 +56,7 @@ def make_evaluation(
     registry: Registry,
     *,
     curve: int = DEFAULT_CURVE,
+    reference: bool | None = None,
     batch_contexts: int | None = None,
     nfe: int | None = None,
     **options: Any,
@@ -54,31 +67,73 @@ def make_evaluation(
         raise UsageError(
             f"curve must be 0 or a power of two from {FEWEST} to {counts[-1]}, not {curve}"
         )
-    if batch_contexts is not None and batch_contexts < 1:
-        raise UsageError(f"a batch needs at least 1 context, not {batch_contexts}")
-    spec = _spec_of(task, registry)
-    contract = Contract.settle(spec, **options)
+    check_batch(batch_contexts)
+    loaded = look_at(task, registry)
+    spec, contract = loaded.spec, Contract.settle(loaded.spec, **options)
+    policies_alone = False
+    if spec.policy_options or contract.ends_at_success:
+        plain, policies_alone = _sort_out_policies(plain, how, spec, contract.as_policy)
+    if policies_alone and spec.policy_options and isinstance(task, str):
+        task = ",".join([task, *map("=".join, spec.policy_options.items())])
+        spec = look_at(task, registry).spec
+        contract = Contract.settle(spec, **options)
+    if reference is None:
+        reference = not (policies_alone and contract.ends_at_success)
+    baselines, left_out = baselines_on(loaded) if reference else ([], {})
+    metrics = episode_metrics(contract, reference)
+    if policies_alone:
+        curve = 0
+    else:
+        metrics += planning_metrics(contract, counts_up_to(curve), registry)
     return attrs.evolve(
         plain,
+        task=task,
         kind="closed-loop",
-        baselines=[baseline() for baseline in BASELINES.values()],
+        baselines=baselines,
+        branches=reference or not policies_alone,
         marks=False,
-        metrics=metrics_for(contract, counts_up_to(curve), registry),
+        metrics=metrics,
         nfe=nfe,
         chunk_size=batch_contexts or _contexts_that_fit(spec, max(contract.candidates, curve)),
         contract=contract.to_dict(),
-        settings={"curve": curve},
+        settings={"curve": curve, **({"left_out": left_out} if left_out else {})},
     )
+
+
+def check_batch(batch_contexts: int | None) -> None:
+    if batch_contexts is not None and batch_contexts < 1:
+        raise UsageError(f"a batch needs at least 1 context, not {batch_contexts}")
+
+
+def look_at(task: str | Task, registry: Registry) -> Task:
+    """The task, to read its spec and which methods it has. One that is loaded here is closed."""
+    loaded = load_task(task, registry)
+    if loaded is not task:
+        loaded.close()
+    return loaded
+
+
+def _sort_out_policies(
+    plain: Evaluation, how: RunOptions, task: TaskSpec, as_policy: bool
+) -> tuple[Evaluation, bool]:
+    """Whether all models are policies, which only loading them tells.
+
+    A run in this process takes them over, so that no checkpoint is read twice.
+    """
+    with ExitStack() as cleanup:
+        models = []
+        for source in plain.models:
+            models.append(load_model(source, plain.registry))
+            if isinstance(source, str):
+                cleanup.callback(models[-1].close)
+        alone = all(is_policy(model.predictor(task).setup, as_policy) for model in models)
+        if how.executor == "local" and (how.workers or 1) == 1:
+            cleanup.pop_all()
+            plain = attrs.evolve(plain, models=models)
+    return plain, alone
 
 
 def _contexts_that_fit(task: TaskSpec, candidates: int) -> int:
     offline = largest_chunk(attrs.evolve(task, chunk_size=MOST_BATCH_CONTEXTS), ())
     per_step = 8 * (task.action_size + task.state_size + task.observation_size)
-    return max(1, min(offline, _BATCH_BYTES // (candidates * task.horizon * per_step)))
-
-
-def _spec_of(task: str | Task, registry: Registry) -> TaskSpec:
-    loaded = load_task(task, registry)
-    if loaded is not task:
-        loaded.close()
-    return loaded.spec
+    return max(1, min(offline, BATCH_BYTES // (candidates * task.horizon * per_step)))

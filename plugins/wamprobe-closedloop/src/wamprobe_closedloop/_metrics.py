@@ -7,31 +7,44 @@ import numpy as np
 
 from wamprobe import Array, Metric, Registry, Setup, Trial, Values
 from wamprobe.plugin import Curve, Need, Outputs, Result
-from wamprobe_metrics_policy import clipped_actions
+from wamprobe_metrics_policy import clipped_actions, clipped_share, executed_actions
 
 from . import _cards
+from ._baselines import is_simulator
 from ._contract import Contract
-from ._controllers import cannot_control, is_policy, role_of
-from ._episodes import own_episodes, reference_episodes
+from ._episodes import own_episodes, reference_episodes, returns_of
 from ._exploitation import Exploitation, exploitation
+from ._playing import Episodes
 from ._replay import replay
+from ._roles import cannot_control, is_policy, role_of
 
 _NO_FUTURES = "the controller predicts no futures"
 
 
-def metrics_for(contract: Contract, counts: tuple[int, ...], registry: Registry) -> list[Metric]:
-    """`counts` are those of the exploitation curve. Everything here pickles, for the workers."""
+def episode_metrics(contract: Contract, with_reference: bool) -> list[Metric]:
+    """The metrics of the episodes. Everything here pickles, for the workers."""
     own, reference = Need(own_episodes, (contract,)), Need(reference_episodes, (contract,))
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
     paired = partial(metric, needs=(own, reference))
     no_tolerance, no_policy = partial(_no_tolerance, contract), partial(_no_policy, contract)
-    chosen = [
-        metric(_cards.RETURN, partial(_return, contract)),
+    against_reference = [
         paired(_cards.GAP, partial(_gap, contract), example_priority=50),
         paired(_cards.SUCCESS, partial(_success, contract), skip=no_tolerance),
+    ]
+    return [
+        metric(_cards.RETURN, partial(_return, contract), example_priority=40),
+        *(against_reference if with_reference else ()),
         metric(_cards.TASK_SUCCESS, partial(_task_success, contract)),
         metric(clipped_actions.card, partial(_clipped, contract), skip=no_policy),
     ]
+
+
+def planning_metrics(
+    contract: Contract, counts: tuple[int, ...], registry: Registry
+) -> list[Metric]:
+    """The metrics of a planner's choices at the start. `counts` are those of the curve."""
+    metric = partial(Metric, skip=partial(cannot_control, contract))
+    chosen = []
     if counts:
         curve = Need(_exploitation, (contract, counts))
         chosen += [
@@ -41,29 +54,42 @@ def metrics_for(contract: Contract, counts: tuple[int, ...], registry: Registry)
     opening = Need(_opening_prediction, (contract,))
     for name in registry.names("metrics", pack="ranking"):
         offline: Metric = registry.create("metrics", name)
-        card = attrs.evolve(offline.card, requires=("scorer",))
-        chosen.append(metric(card, partial(_offline, opening, offline), needs=(opening,)))
+        if "ranking" in offline.card.requires:
+            card = attrs.evolve(offline.card, requires=("returns",))
+            chosen.append(metric(card, partial(_offline, opening, offline), needs=(opening,)))
     return chosen
 
 
 def _return(contract: Contract, trial: Trial) -> Values:
     episodes = trial.shared(own_episodes, contract)
-    pairs = zip(episodes.actions.tolist(), episodes.chosen.tolist(), strict=True)
+    details = [
+        {"actions": actions[:length].tolist(), "chosen": chosen[chosen >= 0].tolist()}
+        for actions, chosen, length in zip(
+            episodes.actions, episodes.chosen, episodes.lengths, strict=True
+        )
+    ]
     return Values(
-        episodes.returns,
-        details=[{"actions": actions, "chosen": chosen} for actions, chosen in pairs],
+        trial.chunk.shared(returns_of, episodes),
+        details=details,
         notes={"role": role_of(contract, trial.model)},
+        example=lambda row: _example(contract, trial, row, replay=episodes),
     )
 
 
 def _gap(contract: Contract, trial: Trial) -> Values:
     own, reference = trial.shared(own_episodes, contract), reference_episodes(trial, contract)
+    chunk = trial.chunk
+    return Values(
+        chunk.shared(returns_of, reference) - chunk.shared(returns_of, own),
+        example=lambda row: _example(contract, trial, row, replay=own, reference=reference),
+    )
 
-    def example(row: int) -> dict[str, Array]:
-        chunk = trial.chunk
-        return replay(chunk, row, own, "replay") | replay(chunk, row, reference, "reference")
 
-    return Values(reference.returns - own.returns, example=example)
+def _example(contract: Contract, trial: Trial, row: int, **named: Episodes) -> dict[str, Array]:
+    arrays = replay(trial.chunk, row, named)
+    if role_of(contract, trial.model) == "policy":
+        arrays["replay_labels"] = np.array(["simulator plans", "policy acts"])
+    return arrays
 
 
 def _success(contract: Contract, trial: Trial) -> Values:
@@ -82,11 +108,15 @@ def _task_success(contract: Contract, trial: Trial) -> Values:
 
 
 def _clipped(contract: Contract, trial: Trial) -> Values:
-    return Values(trial.shared(own_episodes, contract).clipped)
+    episodes = trial.shared(own_episodes, contract)
+    pairs = zip(episodes.wanted, episodes.lengths, strict=True)
+    asked = [wanted[None, :length] for wanted, length in pairs]
+    trial.shared(executed_actions).append(episodes.wanted[:, : episodes.lengths.min()])
+    return Values(np.concatenate([clipped_share(trial.task, actions) for actions in asked]))
 
 
 def _no_policy(contract: Contract, setup: Setup) -> str | None:
-    return None if is_policy(contract, setup) else "it does not play as a policy"
+    return None if is_policy(setup, contract.as_policy) else "it does not play as a policy"
 
 
 def _exploitation(trial: Trial, contract: Contract, counts: tuple[int, ...]) -> Exploitation | None:
@@ -104,7 +134,10 @@ def _regret(need: Need[Exploitation | None], counts: tuple[int, ...], trial: Tri
 def _overestimate(need: Need[Exploitation | None], counts: tuple[int, ...], trial: Trial) -> Values:
     if not (found := need(trial)):
         return _null(trial, _NO_FUTURES)
-    if trial.model.capabilities.scores:
+    model = trial.setup
+    sums_rewards = model.capabilities.rewards and "scorer" not in trial.task.provides
+    in_returns = not model.scores_itself or (sums_rewards and not model.capabilities.scores)
+    if not (in_returns or is_simulator(trial.model)):
         return _null(trial, "the model's own scores need not be in the unit of the return")
     return Values(found.overestimate[:, -1], curve=Curve("candidates", counts, found.overestimate))
 

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from wamprobe import Array, Candidates, Contexts, Task
-from wamprobe.plugin import derive_seeds, normal
+from wamprobe.plugin import Predictor, derive_seeds, normal
 
 from ._contract import Contract
-from ._scoring import best_first
+from ._moments import Moment
+from ._playing import Controller, Move
+from ._scoring import best_first, score
 
 Judge = Callable[[Candidates], Array]
 """Scores [C,K] of candidates."""
@@ -49,4 +51,18 @@ def cross_entropy(
     return np.hstack(tried)[rows, chosen], chosen
 
 
-PLAN = {"candidates": from_candidates, "cem": cross_entropy}
+def plan_with(contract: Contract, model: Predictor) -> Controller:
+    """The controller that executes the start of the plan that `model` scores highest."""
+    planner = cross_entropy if contract.planner == "cem" else from_candidates
+    rounds = {round_.step: round_ for round_ in contract.rounds}
+
+    def move(moment: Moment) -> Move:
+        round_ = rounds[moment.contexts.step]
+
+        def judge(candidates: Candidates) -> Array:
+            return score(model, moment, candidates, round_.window)
+
+        actions, chosen = planner(moment.task, contract, moment.contexts, judge)
+        return Move(actions[:, : round_.execute], chosen)
+
+    return move

@@ -1,35 +1,64 @@
 """A model's opinion of candidates, over a window of their first steps."""
 
+import functools
+
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, ModelError, PredictionError
-from wamprobe.plugin import Predictor, Query, derive_seeds, tie_levels
+from wamprobe import Array, Candidates, ModelError, PredictionError, SimulatorTask
+from wamprobe.plugin import Predictor, Query, TruthCache, tie_levels
+
+from ._baselines import is_simulator
+from ._moments import Moment
 
 _FRAME_BYTES = 2**30
 """Most bytes of frames in and out of one question."""
 
 
-def query_at(first: Query, contexts: Contexts, candidates: Candidates) -> Query:
-    """The episodes' `first` question, moved on to later contexts and other candidates.
-
-    A context has one seed per round, so that a stochastic model's scores within it compare.
-    """
-    chunk = first.chunk.at(contexts, candidates)
-    seeds = first.seeds
-    if contexts.step:
-        seeds = derive_seeds(seeds, "round", contexts.step) % 2**31
-    return attrs.evolve(chunk.query(nfe=first.nfe), seeds=seeds)
-
-
-def score(model: Predictor, query: Query, window: int) -> Array:
-    """Scores [C,K] of the first `window` steps of each candidate."""
+def score(model: Predictor, moment: Moment, candidates: Candidates, window: int) -> Array:
+    """Scores [N,K] of the first `window` steps of each candidate."""
+    query, task = moment.query(candidates), moment.task
 
     def compute() -> dict[str, Array]:
+        if is_simulator(model) and isinstance(task, SimulatorTask) and task.cache_frames:
+            return {"scores": _cached(task, model, moment, query, window)}
         return {"scores": _score_in_parts(model, query, window)}
 
     # Simulating is slow too, so scores are saved for a resumed run whatever the model.
     return query.chunk.keeper.remember((model.id, "scores", query.key, window), compute)["scores"]
+
+
+def best_first(scores: Array) -> Array:
+    """The candidates' positions, best first along the last axis; tied ones keep their order."""
+    return np.argsort(-tie_levels(scores), axis=-1, kind="stable")
+
+
+def _cached(
+    task: SimulatorTask, simulator: Predictor, moment: Moment, query: Query, window: int
+) -> Array:
+    """The simulator's scores, which are kept between runs, one entry per context."""
+    if not (cache := TruthCache()).limit:
+        return _score_in_parts(simulator, query, window)
+
+    def simulate(position: int) -> dict[str, Array]:
+        alone = Candidates(query.actions[[position]], query.names[[position]])
+        question = moment.select(np.array([position])).query(alone)
+        return {"scores": _score_in_parts(simulator, question, window)[0]}
+
+    contexts, truth = moment.contexts, moment.first.chunk.truth
+    assert truth.returns is not None
+    settings = ["scores", task.spec.to_dict(), task.source_digests, contexts.step, window]
+    scores = []
+    for position, row in enumerate(moment.rows):
+        asked = (contexts.seeds, contexts.state, contexts.goal, query.actions)
+        # This run's own rollouts are in the key, so an edited simulator or scorer finds nothing.
+        inputs = [*(array[position] for array in asked), truth.states[row], truth.returns[row]]
+        scores.append(
+            cache.fetch(settings, inputs, functools.partial(simulate, position))["scores"]
+        )
+    if contexts.step == 0:
+        cache.trim()
+    return np.array(scores)
 
 
 def _score_in_parts(model: Predictor, query: Query, window: int) -> Array:
@@ -41,21 +70,14 @@ def _score_in_parts(model: Predictor, query: Query, window: int) -> Array:
     return np.hstack([_score(model, part, window) for part in parts])
 
 
-def best_first(scores: Array) -> Array:
-    """The candidates' positions, best first along the last axis; tied ones keep their order."""
-    return np.argsort(-tie_levels(scores), axis=-1, kind="stable")
-
-
 def _score(model: Predictor, query: Query, window: int) -> Array:
     if window == query.actions.shape[2]:
         return model.scores(query, model.ask(query, one_batch=True))
     if model.capabilities.scores:
         return _own_scores(model, attrs.evolve(query, actions=query.actions[:, :, :window]))
     # Asked for its usual horizon, and cut afterwards, so a model with a fixed horizon works.
-    outputs = model.ask(query, one_batch=True)
-    assert outputs.states is not None
-    states = outputs.states[:, :, : window // model.capabilities.stride]
-    return model.scores(query, attrs.evolve(outputs, states=states))
+    outputs = model.ask(query, one_batch=True).first(window // model.capabilities.stride)
+    return model.scores(attrs.evolve(query, actions=query.actions[:, :, :window]), outputs)
 
 
 def _own_scores(model: Predictor, query: Query) -> Array:

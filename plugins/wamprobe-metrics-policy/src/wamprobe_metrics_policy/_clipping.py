@@ -45,11 +45,21 @@ clipped_actions = Metric(
 )
 
 
+def executed_actions(trial: Trial) -> list[Array]:
+    """Where a command that plays the policy leaves its actions [C,T,A], through `trial.shared`.
+
+    The diagnosis then reads those, and asks the policy nothing more.
+    """
+    return []
+
+
 def _measure(trial: Trial) -> dict[str, Array]:
     """[C]: whether every action with a wide range stays near -1..1 or 0..1."""
     wide = np.subtract(trial.task.action_high, trial.task.action_low) >= _WIDE
-    assert trial.predicted.actions is not None
-    small = np.abs(trial.predicted.actions[..., wide]) <= _NORMALISED
+    played = trial.shared(executed_actions)
+    actions = played[0][:, None] if played else trial.predicted.actions
+    assert actions is not None
+    small = np.abs(actions[..., wide]) <= _NORMALISED
     return {"normalised": np.asarray(small.all(axis=(1, 2, 3)) & wide.any(), dtype=np.float64)}
 
 
@@ -91,4 +101,4 @@ def _clipped(case: Case) -> list[Finding]:
     ]
 
 
-DIAGNOSIS = Diagnosis(_judge, _measure, requires=("actions",))
+DIAGNOSIS = Diagnosis(_judge, _measure, requires=("actions",), needs=())

@@ -115,6 +115,8 @@ def _replay_labels(arrays: Arrays) -> Sequence[str]:
 
 
 def _legend(arrays: Arrays) -> str:
+    if _is_replay(arrays) and "reference_states" not in arrays:
+        return "The path of its episode."
     solid, dotted = _replay_labels(arrays) if _is_replay(arrays) else ("true", "predicted")
     return f"Solid, with a filled end: {solid}. Dotted, with an open end: {dotted}."
 
@@ -128,7 +130,8 @@ def _paths(arrays: Arrays, model: ModelSummary, task: TaskSpec) -> list[_figures
     """A figure for each of a few position groups, with the one that ends farthest off first."""
     groups: Sequence[StateGroup] = task.position_groups
     if _is_replay(arrays):
-        solid, dotted, names = arrays["reference_states"][None], arrays["replay_states"][None], [""]
+        dotted, names = arrays["replay_states"][None], [""]
+        solid = arrays.get("reference_states", dotted[0])[None]
     elif "predicted_states" in arrays and "true_states" in arrays:
         stride, names = model.layout.stride, _names(arrays)
         solid, dotted = arrays["true_states"][:, stride - 1 :: stride], arrays["predicted_states"]
@@ -148,8 +151,10 @@ def _films(arrays: Arrays, budget: int, brief: bool = False) -> list[Film]:
     """A film per camera. A `brief` one has the main camera's branches that change most."""
     films = []
     for camera, frames in _by_camera(arrays, "replay_frames").items():
-        pair = arrays[f"reference_frames.{camera}"][None], frames[None]
-        clips = dict(zip(_replay_labels(arrays), pair, strict=True))
+        pair = zip(
+            _replay_labels(arrays), (arrays.get(f"reference_frames.{camera}"), frames), strict=True
+        )
+        clips = {label: clip[None] for label, clip in pair if clip is not None}
         films.append(make_film(camera, clips, [""], arrays["replay_frame_steps"], budget))
     cameras = list(_by_camera(arrays, "predicted_frames").items())
     for camera, predicted in cameras[:1] if brief else cameras:

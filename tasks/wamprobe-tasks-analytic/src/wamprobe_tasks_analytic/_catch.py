@@ -97,7 +97,7 @@ class GripperCatch(PlanarTask):
         states[..., VELOCITY] += steps * np.array([0, GRAVITY])
 
     def proprio(self, state: Array) -> Array:
-        return state[:, [0, 1, CLOSED]]
+        return state[..., [0, 1, CLOSED]]
 
     def moves(self, state: Array, seeds: Array, count: int) -> tuple[Array, Array]:
         """Each reaches for the ball and then carries on. Some aim beside it or close too late."""

@@ -93,7 +93,7 @@ class PlanarTask(Task):
         """Move each start in `states[C,n,D]` back by `steps[n,1]` no-ops, in place."""
 
     def proprio(self, state: Array) -> Array:
-        return state[:, EFFECTOR]
+        return state[..., EFFECTOR]
 
     def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
         state = self.start(seeds)
@@ -116,15 +116,19 @@ class PlanarTask(Task):
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         states = self._simulate(contexts.state, actions)
         frames = {v: self.draw(contexts, states[:, :, v.stride - 1 :: v.stride], v) for v in views}
-        success = length(states[..., self.subject] - contexts.goal[:, None, None]) < SUCCESS_RADIUS
+        success = self.succeeds(states, contexts.goal)
         return Futures(states=states, observations=states, frames=frames, success=success)
 
     def advance(self, contexts: Contexts, actions: Array) -> Contexts:
-        after = self._simulate(contexts.state, actions[:, None])[:, 0]
+        return self.play(contexts, actions)[0]
+
+    def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
+        futures = self.rollout(contexts, actions[:, None])
+        after = futures.states[:, 0]
         before = np.concatenate([contexts.state[:, None], after[:, :-1]], axis=1)
         trail = np.concatenate([contexts.snapshots, np.dstack([before, actions])], axis=1)
         state = after[:, -1]
-        return attrs.evolve(
+        later = attrs.evolve(
             contexts,
             state=state,
             observation=state,
@@ -132,6 +136,13 @@ class PlanarTask(Task):
             snapshots=np.delete(trail, np.s_[1 : -self.spec.max_history], axis=1),
             step=contexts.step + actions.shape[1],
         )
+        return later, futures
+
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        return length(states[..., self.subject] - goal[:, None, None]) < SUCCESS_RADIUS
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        return states, self.proprio(states)
 
     def score(self, states: Array, goal: Array) -> Array:
         return -length(states[:, :, -1, self.subject] - goal[:, None])

@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe import Array, Contexts, Control, Reading, StateGroup, TaskSpec
 
-from ._base import FEATURES, between, length
+from ._base import FEATURES, between, length, unit
 from ._fetch_sensors import Sensors
 from ._mujoco_task import MujocoTask
 from ._renderer import mujoco
@@ -20,6 +20,7 @@ FLAG, COMMAND = 25, 26
 
 _HALF_CUBE = 0.025
 _SOLVED = 0.05
+_PROPRIO = [0, 1, 2, 9, 10, *range(20, 25)]  # The gripper, its fingers and their velocities.
 _XYZ = ("x", "y", "z")
 
 
@@ -105,7 +106,7 @@ class Fetch(MujocoTask):
         cube, fingers = self._parts
         state[FLAG] = len(self.touching(cube) & fingers) >= self.fingers_needed
         state[COMMAND] = self._command
-        proprio = np.concatenate([observation[GRIPPER], observation[9:11], observation[20:25]])
+        proprio = observation[_PROPRIO]
         success = bool(length(observation[CUBE] - goal) < _SOLVED)
         return Reading(state, observation, proprio, goal, success=success)
 
@@ -143,6 +144,22 @@ class Fetch(MujocoTask):
         state[..., 12:14] = observations[..., 9:11]
         state[..., 14:25] = observations[..., 14:25]
         return state
+
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        return length(states[..., CUBE] - goal[:, None, None]) < _SOLVED
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        gripper, cube = states[..., GRIPPER], states[..., CUBE]
+        x, y = unit(states[..., 6:9] - cube), unit(states[..., 9:12] - cube)
+        z = np.cross(x, y)
+        angles = (
+            -np.arctan2(z[..., 1], z[..., 2]),
+            np.arctan2(z[..., 0], np.hypot(z[..., 1], z[..., 2])),
+            -np.arctan2(y[..., 0], x[..., 0]),
+        )
+        parts = (gripper, cube, cube - gripper, states[..., 12:14], np.stack(angles, axis=-1))
+        observations = np.concatenate([*parts, states[..., 14:25]], axis=-1)
+        return observations, observations[..., _PROPRIO]
 
     def score_actions(self, contexts: Contexts, actions: Array) -> Array:
         end = contexts.state[:, None, GRIPPER] + REACH * actions[..., :3].sum(axis=2)

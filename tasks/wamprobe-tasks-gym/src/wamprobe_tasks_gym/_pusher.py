@@ -147,6 +147,14 @@ class Pusher(MujocoTask):
         unobserved = np.full((*observations.shape[:-1], 1), np.nan)
         return np.concatenate([observations[..., 14:20], observations[..., :14], unobserved], -1)
 
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        return length(states[..., 3:5] - goal[:, None, None, :2]) < _GOAL_RADIUS
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        goal = np.full((*states.shape[:-1], 3), np.nan)
+        observations = np.concatenate([states[..., 6:20], states[..., :6], goal], axis=-1)
+        return observations, observations[..., :17]
+
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon, state = self.spec.horizon, contexts.state
         spread = between(seeds, "spread", -0.7, 0.7, count)

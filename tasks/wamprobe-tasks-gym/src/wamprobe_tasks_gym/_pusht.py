@@ -168,6 +168,15 @@ class PushT(ReadyMadeTask):
         unobserved = np.full((*observations.shape[:-1], 6), np.nan)
         return np.concatenate([observations[..., :2], *keypoints, along, unobserved], axis=-1)
 
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        poses = _pose(states[..., 2:8])
+        solved = [is_solved(pose) for pose in poses.reshape(-1, 3).tolist()]
+        return np.reshape(solved, poses.shape[:-1])
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        observations = np.concatenate([states[..., :2], _pose(states[..., 2:8])], axis=-1)
+        return observations, states[..., [0, 1, 10, 11]]
+
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon = self.spec.horizon
         agent, middle = contexts.state[:, :2], _middle(contexts.state[:, 2:8])
@@ -207,3 +216,12 @@ class PushT(ReadyMadeTask):
 def _middle(keypoints: Array) -> Array:
     """[...,2] from [...,6]."""
     return np.asarray(keypoints.reshape(*keypoints.shape[:-1], 3, 2).mean(axis=-2))
+
+
+def _pose(keypoints: Array) -> Array:
+    """The x, y and angle [...,3] of the block that fits `keypoints[...,6]` best."""
+    own = np.array([complex(*point) for point in _KEYPOINTS])
+    seen = keypoints[..., ::2] + 1j * keypoints[..., 1::2]
+    angle = np.angle((seen * np.conj(own - own.mean())).sum(axis=-1))
+    origin = seen.mean(axis=-1) - np.exp(1j * angle) * own.mean()
+    return np.stack([origin.real, origin.imag, angle % (2 * np.pi)], axis=-1)

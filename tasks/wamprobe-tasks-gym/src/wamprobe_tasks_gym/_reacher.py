@@ -66,6 +66,15 @@ class Reacher(MujocoTask):
         tip = observations[..., 4:6] + observations[..., 8:10]
         return np.concatenate([tip, observations[..., :4], observations[..., 6:8]], axis=-1)
 
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        return length(states[..., :2] - goal[:, None, None]) < _TOUCHING
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        # The rest of the observation tells where the goal is, which the state does not.
+        observations = np.full((*states.shape[:-1], 10), np.nan)
+        observations[..., :4], observations[..., 6:8] = states[..., 2:6], states[..., 6:8]
+        return observations, states[..., 2:]
+
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon, state = self.spec.horizon, contexts.state
         seconds = horizon * _STEP_SECONDS

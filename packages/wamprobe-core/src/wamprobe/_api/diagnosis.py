@@ -31,6 +31,8 @@ class Finding:
     precedence: int = 0
     """Of the findings about one output, only those with the highest are kept. Frames that are
     upside down, for instance, make all that is read from them a symptom."""
+    nulls: Mapping[str, str] = attrs.field(factory=dict)
+    """Metrics that mean nothing in this run, with the reason. They are null in every row."""
 
 
 @attrs.frozen(kw_only=True)
@@ -47,6 +49,8 @@ class Case:
     """[C] per metric that is a ratio of sums."""
     marks: Mapping[str, Mapping[str, Estimate]]
     """The same metrics of each reference mark, by its name, where they can be computed."""
+    baselines: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
+    """As `values`, for each row that the command added for comparison, by its id."""
     episodes: Array | None = None
     """[C]: the episode of each context, if contexts share episodes."""
     measured: Mapping[str, Array] = attrs.field(factory=dict)
@@ -63,7 +67,8 @@ class Diagnosis:
     requires: tuple[str, ...] = ()
     """As on a `MetricCard`."""
     needs: tuple[Need[Any], ...] = (PREDICTION,)
-    """The shared work that `measure` rests on. Probes reach the first contexts only."""
+    """The shared work that `measure` rests on. Probes reach the first contexts only, and without
+    a metric that asks for the plain prediction, a diagnosis that needs it does not run."""
     contexts: int = 2048
     """`measure` runs on the chunks that start below this index."""
 

@@ -123,7 +123,8 @@ class Futures:
 class Task(ABC):
     """A source of contexts, candidate actions and true futures.
 
-    Three methods are required. The others serve the features that `spec.provides` names.
+    Three methods are required. The others are optional, and most serve a feature that
+    `spec.provides` names.
     For a simulator that is stepped one action at a time, subclass `SimulatorTask`, and for truth
     that is read from files, `RecordedTask`.
     """
@@ -217,6 +218,10 @@ class Task(ABC):
         """Feature `simulator`: the contexts after `actions[C,T,A]`, with `step` raised by T."""
         raise NotImplementedError(f"{self.spec.name} cannot be advanced")
 
+    def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
+        """The contexts after `actions[C,T,A]`, and the one branch that led there."""
+        return self.advance(contexts, actions), self.rollout(contexts, actions[:, None])
+
     def uninterrupted(self, indices: Array, seeds: Array, actions: Array) -> Futures:
         """One branch, `actions[C,1,T,A]`, run straight on from making the contexts."""
         return self.rollout(self.make_contexts(indices, seeds), actions)
@@ -228,7 +233,25 @@ class Task(ABC):
 
     def score_actions(self, contexts: Contexts, actions: Array) -> Array:
         """How directly `actions[C,K,T,A]` head for the goal, [C,K], knowing no dynamics."""
-        return np.zeros(actions.shape[:2])
+        raise NotImplementedError(f"{self.spec.name} cannot score actions alone")
+
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        """The success test, bool [C,K,T], on any `states[C,K,T,D]` given `goal[C,G]`.
+
+        It reads only `spec.scorer_groups`. On true states it must agree with the simulator.
+        """
+        raise NotImplementedError(f"{self.spec.name} cannot test states for success")
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        """Observations [...,O] and proprioception [...,P] of `states[...,D]`.
+
+        A column is NaN if the states do not tell it.
+        """
+        raise NotImplementedError(f"{self.spec.name} cannot observe arbitrary states")
+
+    def defines(self, method: str) -> bool:
+        """Whether the task has its own version of an optional method, such as `succeeds`."""
+        return getattr(type(self), method) is not getattr(Task, method)
 
     def close(self) -> None:  # noqa: B027
         """Release the simulator."""

@@ -37,9 +37,16 @@ class Trial(Memo):
     """One model on one chunk, with the truth subsampled to its stride (S steps)."""
 
     def __init__(
-        self, model: Predictor, chunk: Chunk, sample: int = 0, nfe: int | None = None
+        self,
+        model: Predictor,
+        chunk: Chunk,
+        sample: int = 0,
+        nfe: int | None = None,
+        partners: tuple[Predictor, ...] = (),
     ) -> None:
         super().__init__()
+        self.partners = partners
+        """The run's `Evaluation.partners`, set up for the task."""
         self.model = model
         self.chunk = chunk
         self.setup = model.setup

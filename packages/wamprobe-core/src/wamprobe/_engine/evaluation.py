@@ -2,15 +2,17 @@
 
 import functools
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 
 from .._api.metric import ModelMetric, TaskDiagnostic
+from .._api.predictor import Predictor
 from .._api.task import Task
 from .._base.errors import UsageError
 from .._base.limits import check_limit
+from .._models.loaded import LoadedModel
 from .._plugins.instruments import Instruments, load_instruments
 from .._plugins.registry import Registry
 
@@ -49,6 +51,12 @@ class Evaluation:
     """The command that this is the work of."""
     baselines: tuple[Any, ...] = attrs.field(default=(), converter=_several)
     """Models that the command adds for comparison. They get no findings, examples or gates."""
+    partners: tuple[Any, ...] = attrs.field(default=(), converter=_several)
+    """Models that the metrics may ask, as `Trial.partners`. They get no row in the record."""
+    check: Callable[[Task, list[Predictor], list[Predictor]], None] | None = None
+    """Given the task, the user's models and the partners, it may refuse them before any work."""
+    branches: bool = True
+    """Whether anything reads the true futures of the task's candidates."""
     marks: bool = True
     """Whether to compute the reference marks beside each model."""
     contract: Mapping[str, Any] | None = None
@@ -76,4 +84,6 @@ class Evaluation:
     @property
     def specs(self) -> list[str]:
         """Everything that was given as text."""
-        return [item for item in (self.task, *self.models, *self.metrics) if isinstance(item, str)]
+        given = (self.task, *self.models, *self.partners, *self.metrics)
+        sources = (item.source if isinstance(item, LoadedModel) else item for item in given)
+        return [source for source in sources if isinstance(source, str)]

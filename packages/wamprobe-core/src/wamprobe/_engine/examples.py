@@ -69,15 +69,16 @@ def _badness(card: MetricCard, values: Array) -> Array:
 def _arrays(trial: Trial, row: int) -> dict[str, Array]:
     chunk, was_asked = trial.chunk, trial.has(PREDICTION)
     predicted = trial.predicted if was_asked else Outputs()
+    truth = chunk.truth if was_asked else None
     per_context = {
         "action_names": trial.query.names,
         "actions": trial.query.actions,
         "noop": chunk.candidates.noop,
         "goal": chunk.contexts.goal,
         "initial_state": chunk.contexts.state if "initial_state" in trial.task.provides else None,
-        "true_states": chunk.truth.states if trial.task.state_groups else None,
+        "true_states": truth.states if truth and trial.task.state_groups else None,
         "predicted_states": predicted.states,
-        "returns": chunk.truth.returns,
+        "returns": truth.returns if truth else None,
         "scores": trial.scores if was_asked and not trial.setup.lacks(["ranking"]) else None,
     }
     arrays = {
@@ -90,6 +91,6 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
             arrays["frame_steps"] = (steps + 1) * view.stride
             thin = -(-max(view.size) // _FRAME_SIDE)
             arrays[f"predicted_frames.{view.camera}"] = clip[:, steps, ::thin, ::thin]
-            truth = chunk.truth.frames[view][row, :_FRAME_BRANCHES]
-            arrays[f"true_frames.{view.camera}"] = truth[:, steps, ::thin, ::thin]
+            true = chunk.truth.frames[view][row, :_FRAME_BRANCHES]
+            arrays[f"true_frames.{view.camera}"] = true[:, steps, ::thin, ::thin]
     return arrays

@@ -28,7 +28,7 @@ class Entrant:
 
 
 def line_up(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[Entrant]:
-    """The user's models, the command's baselines and then the marks. `cleanup` closes them."""
+    """The user's models, the baselines, the partners and the marks. `cleanup` closes them."""
 
     def load(source: Any) -> LoadedModel:
         loaded = load_model(source, evaluation.registry)
@@ -37,15 +37,23 @@ def line_up(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[
 
     instruments = evaluation.instruments
     models = [load(source) for source in (*evaluation.models, *evaluation.baselines)]
-    shared = sum(model.runs_here for model in models) > 1
     judges_frames = any(
         {"frames", "frames_or_latents"} & set(metric.card.requires)
         for metric in instruments.metrics.values()
     )
+    others = [load(source) for source in evaluation.partners]
+    shared = sum(model.runs_here for model in (*models, *others)) > 1
+    partners: list[Entrant] = []
+    for index, model in enumerate(others):
+        predictor = model.predictor(task, shared=shared)
+        _check(predictor, partners, evaluation.nfe)
+        row = Row(f"partner-{index}", predictor.setup, "partner", [])
+        partners.append(Entrant(row, model, predictor))
+    demand = _for_partners(everything(task, judges_frames), partners)
     entrants: list[Entrant] = []
     for index, model in enumerate(models):
-        predictor = model.predictor(task, everything(task, judges_frames), shared=shared)
-        _check(predictor, entrants, evaluation.nfe)
+        predictor = model.predictor(task, demand, shared=shared)
+        _check(predictor, [*entrants, *partners], evaluation.nfe)
         is_baseline = index >= len(evaluation.models)
         row = plan_row(str(index), predictor.setup, instruments, is_baseline)
         entrants.append(Entrant(row, model, predictor))
@@ -69,7 +77,16 @@ def line_up(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[
                 row = Row(str(len(entrants) + len(marks)), setup, "mark", metrics)
                 marks[name, layout] = Entrant(row, model, predictor)
     keys = named | {mark: entrant.row.key for mark, entrant in marks.items()}
-    return [*(_with_marks(evaluation, entrant, keys) for entrant in entrants), *marks.values()]
+    marked = [_with_marks(evaluation, entrant, keys) for entrant in entrants]
+    return [*marked, *partners, *marks.values()]
+
+
+def _for_partners(layout: ModelCapabilities, partners: list[Entrant]) -> ModelCapabilities:
+    """A model that can answer in any layout also gives the cameras that the partners see."""
+    if not (views := [view for partner in partners for view in partner.row.setup.views]):
+        return layout
+    cameras = dict.fromkeys(view.camera for view in views)
+    return attrs.evolve(layout, frames=True, cameras=cameras, frame_size=max(v.size for v in views))
 
 
 def _check(predictor: Predictor, others: list[Entrant], nfe: int | None) -> None:

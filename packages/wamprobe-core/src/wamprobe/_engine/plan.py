@@ -25,8 +25,9 @@ class Row:
     key: str
     """Tells it from every other row; marks in several layouts share their `id`."""
     setup: Setup
-    role: Literal["model", "baseline", "mark"]
-    """A user's model, a baseline that the command added, or a mark to show beside others."""
+    role: Literal["model", "baseline", "mark", "partner"]
+    """A user's model, a baseline that the command added, a mark to show beside others, or a
+    partner that the metrics ask."""
     metrics: list[str]
     skipped: dict[str, str] = attrs.field(factory=dict)
     diagnoses: list[str] = attrs.field(factory=list)
@@ -37,6 +38,11 @@ class Row:
     @property
     def id(self) -> str:
         return self.setup.capabilities.model_id
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the record has a row for it."""
+        return self.role in ("model", "baseline")
 
 
 @attrs.frozen

@@ -114,6 +114,8 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
 
 def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Any]:
     check_restore(session.task, session.evaluation.seed)
+    if check := session.evaluation.check:
+        check(session.task, session.predictors("model"), session.predictors("partner"))
     provenance = describe(session)
     return session.plan, provenance, identify(session, provenance) if resumable else None
 

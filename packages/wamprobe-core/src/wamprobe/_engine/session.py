@@ -9,7 +9,8 @@ import numpy as np
 
 from .._api.chunk import Chunk
 from .._api.metric import SetMetric
-from .._api.trial import Need, Trial
+from .._api.predictor import Predictor
+from .._api.trial import PREDICTION, Need, Trial
 from .._base.arrays import Array
 from .._base.errors import blame
 from .._plugins.loading import load_task
@@ -54,8 +55,12 @@ class Session:
 
     @property
     def shown(self) -> list[Entrant]:
-        """The entrants that the record lists, which are all but the marks."""
+        """The entrants that the provenance describes, which are all but the marks."""
         return [entrant for entrant in self.entrants if entrant.row.role != "mark"]
+
+    def predictors(self, role: str) -> list[Predictor]:
+        """The models whose rows have this role."""
+        return [entrant.predictor for entrant in self.entrants if entrant.row.role == role]
 
     def close(self) -> None:
         self._cleanup.close()
@@ -72,30 +77,37 @@ class Session:
                 for key, values in checked_values(name, result, len(span)).items():
                     diagnostics[key] = values_column([values])
         chunk.forget()
-        returns, episodes = chunk.truth.returns, self.task.episodes(chunk.indices)
+        episodes = self.task.episodes(chunk.indices)
         return ChunkResult(
             start=span.start,
             ids=list(chunk.ids),
             episodes=None if episodes is None else list(episodes),
-            checksum=[
-                float(np.abs(chunk.truth.states[:, :, -1]).sum()),
-                0.0 if returns is None else float(np.abs(returns).sum()),
-            ],
+            checksum=self._checksum(chunk),
             diagnostics=diagnostics,
             rows=rows,
         )
+
+    def _checksum(self, chunk: Chunk) -> list[float]:
+        """The size of the true final states and returns, or without branches of the starts."""
+        if not self.evaluation.branches:
+            return [float(np.abs(chunk.contexts.state).sum()), 0.0]
+        states, returns = chunk.truth.states[:, :, -1], chunk.truth.returns
+        return [
+            float(np.abs(states).sum()),
+            0.0 if returns is None else float(np.abs(returns).sum()),
+        ]
 
     def _run_row(self, entrant: Entrant, chunk: Chunk) -> RowResult:
         row, model = entrant.row, entrant.predictor
         samples: dict[tuple[str, str], list[Any]] = {}
         evidence: dict[str, dict[str, list[Array]]] = {}
         count = self.evaluation.samples if model.capabilities.stochastic else 1
-        trial = None
+        trial, partners = None, tuple(self.predictors("partner"))
         # Sample 0 comes last, so that it alone is still held when examples are picked.
         for sample in reversed(range(count)):
             if trial:
                 trial.forget()
-            trial = Trial(model, chunk, sample, self.evaluation.nfe)
+            trial = Trial(model, chunk, sample, self.evaluation.nfe, partners)
             for name_and_key, result in self._compute_metrics(row, trial).items():
                 samples.setdefault(name_and_key, []).insert(0, result)
             for name, measured in self._measure_diagnoses(row, trial).items():
@@ -135,6 +147,8 @@ class Session:
         measured = {}
         for name in row.diagnoses:
             diagnosis = self.instruments.diagnoses[name]
+            if PREDICTION in diagnosis.needs and not trial.has(PREDICTION):
+                continue  # No metric asked for it, as of a policy in closed loop.
             if diagnosis.measure and trial.chunk.indices[0] < diagnosis.contexts:
                 with blame(f"diagnosis {name!r}"):
                     self._meet(diagnosis.needs, trial)

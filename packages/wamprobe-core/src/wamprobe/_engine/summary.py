@@ -48,12 +48,13 @@ def build_record(
     for row in plan.rows:
         columns = join_columns([part.metrics for part in parts[row.key]])
         entries[row.key] = make_entries(columns, instruments, labels)
-        if row.role != "mark":
+        if row.is_listed:
             tables[row.id] = _table(columns)
 
     models = {}
+    nulls: dict[str, str] = {}
     examples: dict[str, dict[str, Array]] = {}
-    for row in (row for row in plan.rows if row.role != "mark"):
+    for row in (row for row in plan.rows if row.is_listed):
         own, table = entries[row.key], tables[row.id]
         marks = {
             mark: {k: attrs.evolve(e, resamples=None) for k, e in entries[key].items() if k in own}
@@ -66,23 +67,31 @@ def build_record(
             values=table.values,
             weights=table.weights,
             marks={mark: _estimates(marked) for mark, marked in marks.items()},
+            baselines={r.id: tables[r.id].values for r in plan.rows if r.role == "baseline"},
             episodes=labels,
         )
         shown = _examples(row, parts[row.key], table, instruments, context_ids)
         examples.update({entry.file: arrays for entry, arrays in shown.values()})
         # A diagnosis whose metrics are all null had nothing to look at.
         defined = {metric_name(key) for key, entry in own.items() if entry.n}
+        findings = _findings(row, case, parts[row.key], instruments)
+        nulls.update(pair for finding in findings for pair in finding.nulls.items())
         models[row.id] = ModelSummary(
             capabilities=row.setup.capabilities,
             unexamined=[group.name for group in row.setup.groups if group.kind == "other"],
             layout=_layout(row.setup),
             metrics=own,
             skipped={name: scrub(reason) for name, reason in row.skipped.items()},
-            findings=list(map(_stored, _findings(row, case, parts[row.key], instruments))),
+            findings=list(map(_stored, findings)),
             diagnoses=[name for name in row.diagnoses if instruments.triggers[name] & defined],
             marks=marks,
             examples={kind: entry for kind, (entry, _) in shown.items()},
         )
+
+    for model_id, model in models.items():
+        for key in nulls.keys() & model.metrics.keys():
+            model.metrics[key] = MetricEntry(None, None, 0, plan.contexts, nulls[key])
+            tables[model_id].values[key] = np.full(plan.contexts, np.nan)
 
     diagnostics = join_columns([result.diagnostics for result in results])
     checksum = np.sum([result.checksum for result in results], axis=0) / plan.contexts
@@ -167,6 +176,8 @@ def _findings(
     findings: list[Finding] = []
     for name in row.diagnoses:
         pieces = [part.measured[name] for part in parts if name in part.measured]
+        if instruments.diagnoses[name].measure and not pieces:
+            continue
         keys = pieces[0] if pieces else ()
         measured = {key: np.concatenate([piece[key] for piece in pieces]) for key in keys}
         with blame(f"diagnosis {name!r}"):

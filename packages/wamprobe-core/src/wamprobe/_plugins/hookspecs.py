@@ -25,7 +25,8 @@ class Factory:
     build: Any
     summary: str = ""
     packs: tuple[str, ...] = ()
-    """Group names. `--metrics` accepts them, and a diagnosis runs with its packs' metrics."""
+    """Group names. `--metrics` accepts them, and a diagnosis runs with its packs' metrics.
+    A diagnosis may also name single metrics here."""
     default: bool = True
     """False for a metric that runs only when asked for, as one that needs a download must."""
     role: Literal["reference", "mark"] | None = None

@@ -61,7 +61,9 @@ def load_instruments(
         except WAMProbeError as error:
             instruments.broken[factory.name] = f"its plugin is broken: {error}"
     for factory in registry.factories("findings"):
-        members = {name for pack in factory.packs for name in registry.names("metrics", pack)}
+        members = {
+            name for pack in factory.packs for name in registry.names("metrics", pack) or [pack]
+        }
         if triggers := set(instruments.metrics) & (members or set(instruments.metrics)):
             try:
                 instruments.diagnoses[factory.name] = registry.create("findings", factory.name)

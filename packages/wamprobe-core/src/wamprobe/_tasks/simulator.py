@@ -100,11 +100,17 @@ class SimulatorTask(Task):
         return _gather(snapshots, seeds, step=0)
 
     def advance(self, contexts: Contexts, actions: Array) -> Contexts:
-        snapshots = []
+        return self.play(contexts, actions)[0]
+
+    def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
+        snapshots, arrays = [], []
         for snapshot, sequence in zip(contexts.snapshots, actions, strict=True):
             self.restore(snapshot.saved)
-            snapshots.append(self._follow(sequence, snapshot))
-        return _gather(snapshots, contexts.seeds, contexts.step + actions.shape[1])
+            end, readings = self._follow(sequence, snapshot)
+            snapshots.append(end)
+            arrays.append(_stack([_arrays_of(readings)]))
+        later = _gather(snapshots, contexts.seeds, contexts.step + actions.shape[1])
+        return later, self._futures(_stack(arrays), ())
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         rows = range(len(contexts))
@@ -143,7 +149,7 @@ class SimulatorTask(Task):
     def _start(self, index: int, seed: int) -> _Snapshot:
         rng = np.random.default_rng(seed)
         for _ in range(_ATTEMPTS):
-            snapshot = self._follow(self.begin(index, rng))
+            snapshot, _ = self._follow(self.begin(index, rng))
             if not snapshot.reading.success:
                 return snapshot
         raise UsageError(
@@ -151,15 +157,18 @@ class SimulatorTask(Task):
             "already solved. Check its test of success, and where it starts"
         )
 
-    def _follow(self, actions: Iterable[Array], start: _Snapshot | None = None) -> _Snapshot:
+    def _follow(
+        self, actions: Iterable[Array], start: _Snapshot | None = None
+    ) -> tuple[_Snapshot, list[Reading]]:
         trail = deque(start.trail if start else (), maxlen=self.spec.max_history)
         reading = start.reading if start else None
+        readings = []
         for action in actions:
             observation = (reading or self.read()).observation
             trail.append(_Step(self.save(), observation, np.array(action, dtype=float)))
             self.step(action)
-            reading = self.read()
-        return _Snapshot(self.save(), reading or self.read(), tuple(trail))
+            readings.append(reading := self.read())
+        return _Snapshot(self.save(), reading or self.read(), tuple(trail)), readings
 
     def _branch(
         self, snapshot: _Snapshot, actions: Array, views: Sequence[View]
@@ -189,14 +198,14 @@ class SimulatorTask(Task):
             return fresh | clips if same else None
 
         return cache.fetch(
-            [self.spec.to_dict(), self._source_digests, seed, repr(tuple(views))],
+            [self.spec.to_dict(), self.source_digests, seed, repr(tuple(views))],
             [contexts.state[row], actions, *frames],
             lambda: self._branch(snapshot, actions, views),
             confirm,
         )
 
     @functools.cached_property
-    def _source_digests(self) -> list[str]:
+    def source_digests(self) -> list[str]:
         """Of the files that define this task or that its options name, and of what they import."""
         files = list(named_paths(self.spec.options).values())
         for kind in type(self).__mro__[: type(self).__mro__.index(SimulatorTask)]:
@@ -218,11 +227,7 @@ class SimulatorTask(Task):
                         drawn[shot] = np.array(self.render(*shot))
                     clip.append(drawn[shot])
         return {
-            "states": np.array([reading.state for reading in readings]),
-            "observations": np.array([reading.observation for reading in readings]),
-            "returns": np.array(sum(reading.reward for reading in readings)),
-            "rewards": np.array([reading.reward for reading in readings]),
-            "success": np.array([reading.success for reading in readings]),
+            **_arrays_of(readings),
             **{f"frames{number}": np.array(clip) for number, clip in enumerate(clips)},
         }
 
@@ -249,6 +254,16 @@ class SimulatorTask(Task):
             rewards=arrays["rewards"] if "rewards" in provides else None,
             success=arrays["success"] if "success" in provides else None,
         )
+
+
+def _arrays_of(readings: Sequence[Reading]) -> dict[str, Array]:
+    return {
+        "states": np.array([reading.state for reading in readings]),
+        "observations": np.array([reading.observation for reading in readings]),
+        "returns": np.array(sum(reading.reward for reading in readings)),
+        "rewards": np.array([reading.reward for reading in readings]),
+        "success": np.array([reading.success for reading in readings]),
+    }
 
 
 def _stack(items: Sequence[dict[str, Array]]) -> dict[str, Array]:

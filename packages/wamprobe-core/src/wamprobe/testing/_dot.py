@@ -66,7 +66,7 @@ class DotTask(Task):
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         states = contexts.state[:, None, None] + actions.cumsum(axis=2)
         frames = {v: _draw(states[:, :, v.stride - 1 :: v.stride], v.size) for v in views}
-        success = np.linalg.norm(states - contexts.goal[:, None, None], axis=-1) < 0.1
+        success = self.succeeds(states, contexts.goal)
         return Futures(states=states, observations=states, frames=frames, success=success)
 
     def advance(self, contexts: Contexts, actions: Array) -> Contexts:
@@ -76,6 +76,12 @@ class DotTask(Task):
 
     def score(self, states: Array, goal: Array) -> Array:
         return np.asarray(-np.linalg.norm(states[:, :, -1] - goal[:, None], axis=-1))
+
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        return np.asarray(np.linalg.norm(states - goal[:, None, None], axis=-1) < 0.1)
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        return states, states
 
     def score_actions(self, contexts: Contexts, actions: Array) -> Array:
         heading = contexts.goal - contexts.state

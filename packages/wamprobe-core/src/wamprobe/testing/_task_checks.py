@@ -65,6 +65,7 @@ def task_checks(
         "restore-matches-uninterrupted-run": _restore_matches_uninterrupted,
         "restore-matches-fresh-process": _restore_matches_fresh_process,
         "advance-matches-rollout": _advance_matches_rollout,
+        "states-tell-success-and-observations": _states_match_simulator,
         "frames-fit-and-change-nothing": _frames_fit,
         "reference-models-keep-their-order": _reference_order,
     }
@@ -154,6 +155,23 @@ def _advance_matches_rollout(subject: _Subject) -> str | None:
     rest = task.rollout(task.advance(chunk.contexts, actions[:, 0, :half]), actions[:, :, half:])
     whole = Futures(states=chunk.truth.states[:, :1, half:])
     require_same(chunk, whole, rest, "the same actions with a stop half-way")
+    return None
+
+
+def _states_match_simulator(subject: _Subject) -> str | None:
+    task, contexts, truth = subject.task, subject.chunk.contexts, subject.chunk.truth
+    if not (task.defines("succeeds") or task.defines("observe")):
+        return "the task has neither succeeds() nor observe()"
+    if task.defines("succeeds") and not np.array_equal(
+        task.succeeds(truth.states, contexts.goal), np.asarray(truth.success)
+    ):
+        raise CheckError("succeeds() on the true states differs from the simulator's own success")
+    if task.defines("observe"):
+        true = (contexts.observation, contexts.proprio)
+        for ours, theirs in zip(task.observe(contexts.state), true, strict=True):
+            known = ~np.isnan(ours)
+            if ours.shape != theirs.shape or not np.allclose(ours[known], theirs[known], atol=1e-6):
+                raise CheckError("observe() on a context's state differs from what it observes")
     return None
 
 

@@ -1,0 +1,60 @@
+"""The rows that stand beside a user's models."""
+
+from wamprobe import DirectModel, ModelCapabilities, Prediction, Setup, Task, TaskSpec, uniform
+from wamprobe.plugin import Predictor, Query
+
+
+class Simulator(DirectModel):
+    """True futures, which are the reference for the gap."""
+
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+        has_scorer = "scorer" in task.provides
+        return ModelCapabilities("simulator", states=has_scorer, scores=not has_scorer)
+
+    def answer(self, query: Query, setup: Setup) -> Prediction:
+        futures = query.chunk.futures(query.actions)
+        if setup.capabilities.states:
+            return Prediction(states=futures.states)
+        return Prediction(scores=futures.returns)
+
+
+class Random(DirectModel):
+    """Scores by lot, so the planner picks any of its candidates."""
+
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+        return ModelCapabilities("random", scores=True, stochastic=True, action_conditioned=False)
+
+    def answer(self, query: Query, setup: Setup) -> Prediction:
+        return Prediction(scores=uniform(query.seeds, "lots", query.names.shape[1:]))
+
+
+class ActionOnly(DirectModel):
+    """Sees the goal and the actions, and knows no dynamics."""
+
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+        return ModelCapabilities("action-only", scores=True)
+
+    def answer(self, query: Query, setup: Setup) -> Prediction:
+        chunk = query.chunk
+        return Prediction(scores=chunk.task.score_actions(chunk.contexts, query.actions))
+
+
+def baselines_on(task: Task) -> tuple[list[DirectModel], dict[str, str]]:
+    """The rows that this task can give, and why it cannot give the others."""
+    if task.defines("score_actions"):
+        return [Simulator(), Random(), ActionOnly()], {}
+    reason = "the task cannot tell from actions alone whether they head for its goal"
+    return [Simulator(), Random()], {"action-only": reason}
+
+
+def simulator_on(task: TaskSpec) -> Predictor:
+    return Simulator().make_predictor(task, ModelCapabilities("simulator"), None)
+
+
+def is_simulator(model: Predictor) -> bool:
+    return model.setup.sees_truth and model.id == "simulator"
+
+
+def is_baseline(setup: Setup) -> bool:
+    names = ("simulator", "random", "action-only")
+    return setup.sees_truth and setup.capabilities.model_id in names

@@ -1,0 +1,73 @@
+"""Episodes at one step, and the questions that can be put about them."""
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Candidates, Chunk, Contexts, Task, View
+from wamprobe.plugin import Query, derive_seeds
+
+
+@attrs.frozen(eq=False)
+class Moment:
+    """N episodes that have all taken `contexts.step` actions in `task`."""
+
+    first: Query
+    """The plain question about the chunk that they started from."""
+    task: Task
+    rows: Array
+    """[N]: the position of each episode's start in that chunk."""
+    contexts: Contexts
+    pinned: bool = False
+    """Whether the no-op and the goal frames stay those of the start. An imagined episode cannot
+    have others, so the true episode that it is compared with must not either."""
+
+    @classmethod
+    def start(cls, first: Query, pinned: bool = False) -> "Moment":
+        chunk = first.chunk
+        return cls(first, chunk.task, np.arange(len(chunk)), chunk.contexts, pinned)
+
+    def select(self, positions: Array) -> "Moment":
+        """The episodes at these positions."""
+        if np.array_equal(positions, np.arange(len(self.rows))):
+            return self
+        contexts = self.contexts.select(positions)
+        return attrs.evolve(self, rows=self.rows[positions], contexts=contexts)
+
+    def query(self, candidates: Candidates) -> Query:
+        """A context has one seed per round, so that a stochastic model's scores in it compare."""
+        chunk, seeds = _Later(self, candidates), self.first.seeds[self.rows]
+        if self.contexts.step:
+            seeds = derive_seeds(seeds, "round", self.contexts.step) % 2**31
+        return Query(
+            chunk=chunk,
+            actions=candidates.actions,
+            names=np.broadcast_to(candidates.names, candidates.actions.shape[:2]),
+            goal=self.contexts.goal,
+            seeds=seeds,
+            nfe=self.first.nfe,
+        )
+
+    def idle(self) -> Candidates:
+        """The no-op alone, or else the first candidate, since a batch always holds actions."""
+        if self.pinned:
+            candidates, rows = self.first.chunk.candidates, self.rows
+        else:
+            candidates, rows = self.task.candidates(self.contexts), np.arange(len(self.rows))
+        branch = 0 if candidates.noop is None else candidates.noop[rows]
+        names = np.broadcast_to(candidates.names, candidates.actions.shape[:2])
+        return Candidates(candidates.actions[rows, branch][:, None], names[rows, branch][:, None])
+
+
+class _Later(Chunk):
+    def __init__(self, moment: Moment, candidates: Candidates) -> None:
+        start, self._moment = moment.first.chunk, moment
+        indices = start.indices[moment.rows]
+        super().__init__(
+            moment.task, start.seed, indices, moment.contexts, candidates, (), start.keeper
+        )
+
+    def goal_frames(self, view: View, goal: Array) -> Array:
+        if not self._moment.pinned:
+            return super().goal_frames(view, goal)
+        first = self._moment.first
+        return np.asarray(first.chunk.goal_frames(view, first.goal)[self._moment.rows])

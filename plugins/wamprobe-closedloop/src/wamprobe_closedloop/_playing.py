@@ -1,0 +1,146 @@
+"""The loop that plays episodes, in a simulator or inside a model. S is the contract's steps."""
+
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Futures, ModelError
+from wamprobe.plugin import Predictor, blame
+
+from ._contract import Contract
+from ._moments import Moment
+
+
+@attrs.frozen(eq=False)
+class Move:
+    actions: Array
+    """[N,T,A]: what to execute next."""
+    chosen: Array | None = None
+    """[N]: which candidate that was. A policy has none, and its actions are clipped."""
+
+
+Controller = Callable[[Moment], Move]
+
+
+@attrs.frozen(eq=False)
+class Episodes:
+    """N episodes. The arrays are filled up to each one's length."""
+
+    lengths: Array
+    """[N]"""
+    wanted: Array
+    """[N,S,A], as the controller gave them."""
+    actions: Array
+    """[N,S,A], as executed."""
+    chosen: Array
+    """[N,S]: the winning candidate, at each step where a planner chose one, and else -1."""
+    states: Array
+    """[N,S,D]"""
+    rewards: Array
+    """[N]: their sum, on a task without a scorer."""
+    success: Array
+    """[N], at each episode's last step."""
+
+    @classmethod
+    def empty(cls, count: int, steps: int, state_size: int, action_size: int) -> "Episodes":
+        return cls(
+            lengths=np.zeros(count, int),
+            wanted=np.zeros((count, steps, action_size)),
+            actions=np.zeros((count, steps, action_size)),
+            chosen=np.full((count, steps), -1),
+            states=np.zeros((count, steps, state_size)),
+            rewards=np.zeros(count),
+            success=np.zeros(count, bool),
+        )
+
+
+def follow(contract: Contract, policy: Predictor) -> Controller:
+    """The controller that executes a policy's own actions."""
+
+    def move(moment: Moment) -> Move:
+        proposed = policy.ask(moment.query(moment.idle()), one_batch=True).actions
+        assert proposed is not None
+        return Move(proposed[:, 0, : contract.interval(policy.capabilities)])
+
+    return move
+
+
+def play(
+    contract: Contract, start: Moment, controllers: Sequence[Controller], label: str
+) -> Episodes:
+    """Each controller plays an equal share of the episodes in `start`, in order.
+
+    Episodes that have taken the same number of actions, and take the same number next, go to the
+    task together, whoever controls them.
+    """
+    count, spec = len(start.rows), start.task.spec
+    episodes = Episodes.empty(
+        count, contract.steps, start.contexts.state.shape[1], spec.action_size
+    )
+    owner = np.arange(count) * len(controllers) // count
+    live = [(np.arange(count), start)]
+    with blame(f"task {spec.name!r}"):
+        while live:
+            numbers, moment = live.pop()
+            step = moment.contexts.step
+            start.first.chunk.keeper.note(f"{label}: step {step} of {contract.steps}")
+            lengths = np.zeros(len(numbers), int)
+            for index, controller in enumerate(controllers):
+                if len(own := np.flatnonzero(owner[numbers] == index)):
+                    move = controller(moment.select(own))
+                    lengths[own] = _write_move(episodes, numbers[own], moment, move)
+            for length in np.unique(lengths):
+                part = np.flatnonzero(lengths == length)
+                later, going = _execute(
+                    contract, episodes, numbers[part], moment.select(part), int(length)
+                )
+                if len(going):
+                    live.append((numbers[part][going], later.select(going)))
+    return episodes
+
+
+def _write_move(episodes: Episodes, numbers: Array, moment: Moment, move: Move) -> int:
+    """Returns how many of the move's actions fit into the episodes."""
+    spec, step = moment.task.spec, moment.contexts.step
+    actions = move.actions[:, : episodes.actions.shape[1] - step]
+    span = slice(step, step + actions.shape[1])
+    episodes.wanted[numbers, span] = actions
+    if move.chosen is None:
+        actions = actions.clip(spec.action_low, spec.action_high)
+    else:
+        episodes.chosen[numbers, step] = move.chosen
+    episodes.actions[numbers, span] = actions
+    return int(actions.shape[1])
+
+
+def _execute(
+    contract: Contract, episodes: Episodes, numbers: Array, moment: Moment, length: int
+) -> tuple[Moment, Array]:
+    """The moment after the next `length` actions, and the positions of the episodes that go on."""
+    task, step = moment.task, moment.contexts.step
+    span = slice(step, step + length)
+    contexts, futures = task.play(moment.contexts, episodes.actions[numbers, span])
+    if not np.allclose(futures.states[:, 0, -1], contexts.state, equal_nan=True):
+        raise ModelError(
+            f"task {task.spec.name!r}: replaying actions with rollout() does not end in the state "
+            "that advance() reached"
+        )
+    success = np.zeros((len(numbers), length), bool)
+    if futures.success is not None:
+        success = futures.success[:, 0].astype(bool)
+    ended = success.any(axis=1) & contract.ends_at_success
+    taken = np.where(ended, success.argmax(axis=1) + 1, length)
+    episodes.states[numbers, span] = futures.states[:, 0]
+    episodes.lengths[numbers] = step + taken
+    episodes.success[numbers] = ended | success[:, -1]
+    episodes.rewards[numbers] += _reward(futures, taken)
+    going = np.flatnonzero(~ended & (span.stop < contract.steps))
+    return attrs.evolve(moment, contexts=contexts), going
+
+
+def _reward(futures: Futures, taken: Array) -> Array | float:
+    """[N]: the reward of the first `taken[N]` steps, or of all if the task gives only the sum."""
+    if futures.rewards is not None:
+        return np.asarray(futures.rewards[:, 0].cumsum(axis=1)[np.arange(len(taken)), taken - 1])
+    return 0.0 if futures.returns is None else futures.returns[:, 0]
