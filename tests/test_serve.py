@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -70,11 +71,12 @@ def folder(tmp_path, monkeypatch):
 @contextlib.contextmanager
 def serving():
     command = [sys.executable, "-m", "wamprobe", "serve", "--model", SOURCE, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as process:
         try:
             yield re.search(r"ws://127\.0\.0\.1:\d+", process.stdout.readline())[0], process
         finally:
-            process.kill()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def run(model, output, *more):
@@ -139,7 +141,7 @@ def test_a_run_outlives_its_server_but_not_a_change_of_weights(folder):
 
 def test_sending_to_a_frozen_server_times_out():
     with serving() as (url, process), contextlib.closing(Link(url, TOKEN, timeout=1)) as link:
-        process.send_signal(signal.SIGSTOP)
+        os.killpg(process.pid, signal.SIGSTOP)
         with pytest.raises(wamprobe.ModelError, match="did not answer within 1 s"):
             link.ask({"frames": np.zeros(32 * 2**20, np.uint8)})
 

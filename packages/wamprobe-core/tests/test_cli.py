@@ -180,3 +180,39 @@ def test_scrubbing_keeps_what_identifies_a_model(monkeypatch):
     assert scrub([f"by {getpass.getuser()} on {socket.gethostname()}"]) == [
         "by <redacted> on <redacted>"
     ]
+
+
+def test_an_edited_report_is_never_replaced(cli):
+    cli(f"{RUN} --output out")
+    mine = Path("out/report.md").read_text() + "\nMy notes."
+    Path("out/report.md").write_text(mine)
+    for line in (f"{RUN} --output out --overwrite", "report out"):
+        result = cli(line)
+        assert result.exit_code == 2
+        assert "not as WAMProbe wrote it" in result.stderr
+    assert Path("out/report.md").read_text() == mine
+
+
+def test_a_report_that_the_user_writes_during_the_run_stays(cli):
+    Path("m.py").write_text(
+        "from wamprobe.testing import DotModel\n"
+        "class M(DotModel):\n"
+        "    def close(self): open('out/report.md', 'w').write('mine')\n"
+    )
+    result = cli("run --task dot --model m.py:M --output out")
+    assert result.exit_code == 0
+    assert "report.md is not as WAMProbe wrote it" in result.stderr
+    assert Path("out/report.md").read_text() == "mine"
+
+
+def test_an_error_reaches_the_terminal_as_text_and_without_credentials(cli, monkeypatch):
+    monkeypatch.setenv("HUB_TOKEN", "tangerine-9")
+    Path("m.py").write_text(
+        "import os\n"
+        "def make(password):\n"
+        "    raise OSError(f'\\x1b[2J refused {password} and {os.environ[\"HUB_TOKEN\"]}')\n"
+    )
+    result = cli("run --task dot --model m.py:make,password=marmalade")
+    assert result.exit_code == 3
+    assert "\\x1b[2J refused <redacted> and <redacted>" in result.stderr
+    assert not any(text in result.stderr for text in ("\x1b", "marmalade", "tangerine"))

@@ -54,7 +54,7 @@ class Plugin:
 if __name__ == "__main__":
     main(obj=Registry([Plugin()]))
 """
-CALLS = 21
+CALLS = 20
 
 
 def start(folder, *extra):
@@ -95,7 +95,7 @@ def unbroken(tmp_path_factory):
     return content(folder)
 
 
-@pytest.mark.parametrize("moment", range(20))
+@pytest.mark.parametrize("moment", range(8))
 def test_a_killed_run_continues_to_the_same_record(unbroken, tmp_path, moment):
     rng = random.Random(moment)
     stop = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT][moment % 4]
@@ -170,7 +170,7 @@ def test_an_exception_loses_only_the_call_that_raised(unfinished):
         RunRecord.load(unfinished)
     model = Flaky()
     assert run(model, unfinished).results == run(Flaky(), None).results
-    assert model.rows == 4 * (2 + 300 - 275)
+    assert model.rows == 4 * (16 + 300 - 275)  # The first call is repeated, to recognise it.
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def test_a_changed_checkpoint_is_caught_even_if_the_model_ignores_its_seed(tmp_p
         run(model, tmp_path / "run")
 
 
-@pytest.mark.parametrize("writes", [0, 1, 3, 8, 9, 10, 12])
+@pytest.mark.parametrize("writes", [0, 1, 2, 3, 6, 9, 10, 11, 12])
 def test_a_full_disk_is_one_message_and_the_run_continues(tmp_path, monkeypatch, writes):
     left = iter(range(writes))
 

@@ -1,7 +1,6 @@
 """`wamprobe serve`."""
 
 import contextlib
-import signal
 
 import click
 
@@ -38,7 +37,6 @@ def serve(model: str, port: int, host: str) -> None:
         contextlib.suppress(KeyboardInterrupt),
     ):
         server = Server(service, listener, token)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         address, port = listener.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
         click.echo(f"Serving on ws://{address}:{port} (Ctrl-C stops)")

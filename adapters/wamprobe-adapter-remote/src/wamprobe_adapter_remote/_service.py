@@ -11,10 +11,13 @@ from wamprobe import Array, Batch, Prediction, PredictionError, Registry, TaskSp
 from wamprobe.plugin import (
     Predictor,
     blame,
+    declared_digest,
     describe_model,
+    digest,
     gpu_name,
     is_out_of_gpu_memory,
     load_model,
+    model_digest,
     release_gpu_memory,
     scrub,
     timed_prediction,
@@ -45,6 +48,7 @@ class Service:
             raise UsageError("a reference model needs the task itself, so it cannot be served")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
         self._files = describe_model(source, self._adapter)
+        self._digest = model_digest(source)
         self._model: Predictor | None = None
         self._rows = 0
 
@@ -82,6 +86,8 @@ class Service:
         if gpu := gpu_name():
             server["gpu"] = gpu
         declared = model.provenance()
+        # What is scrubbed away must still count when a client decides whether to resume.
+        server["model_digest"] = digest([self._digest, declared_digest(declared)])
         return {
             "capabilities": model.capabilities.to_dict(),
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),

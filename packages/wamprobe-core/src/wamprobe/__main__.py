@@ -1,4 +1,4 @@
-from .cli import main
+from _wamprobe_launcher import launch
 
 if __name__ == "__main__":
-    main(prog_name="wamprobe")
+    launch()

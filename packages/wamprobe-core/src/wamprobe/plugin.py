@@ -29,6 +29,7 @@ from ._compare.comparison import Comparison
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Local, Pool, Work, pickled
 from ._engine.folder import RunFolder
+from ._engine.identity import declared_digest, model_digest
 from ._engine.options import RunOptions
 from ._engine.plan import count_contexts, largest_chunk
 from ._engine.provenance import describe_model
@@ -95,6 +96,7 @@ __all__ = [
     "check_limit",
     "check_restore",
     "count_contexts",
+    "declared_digest",
     "derive_seeds",
     "describe_model",
     "digest",
@@ -113,6 +115,7 @@ __all__ = [
     "load_model",
     "locked",
     "metric_name",
+    "model_digest",
     "no_findings",
     "normal",
     "parse_spec",

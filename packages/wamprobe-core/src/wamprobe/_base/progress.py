@@ -1,4 +1,4 @@
-"""Progress on the standard error stream."""
+"""Text for the terminal, and progress on the standard error stream."""
 
 import sys
 import time
@@ -8,13 +8,20 @@ NOTE_EVERY = 10.0
 """Seconds between two notes from within one chunk."""
 
 
+def printable(text: str) -> str:
+    """Users' text with line breaks and terminal controls spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def progress_bar(label: str, total: int, shown: bool, done: int = 0) -> Any:
     """A tqdm bar over contexts. It writes seldom where the stream is a log file."""
     from tqdm import tqdm
 
     interval = 0.1 if sys.stderr.isatty() else 5
     return tqdm(
-        desc=label,
+        desc=printable(label),
         total=total,
         initial=done,
         unit=" contexts",
@@ -33,5 +40,5 @@ class Notes:
         if time.monotonic() - self._last >= NOTE_EVERY:
             from tqdm import tqdm
 
-            tqdm.write(text, file=sys.stderr)
+            tqdm.write(printable(text), file=sys.stderr)
             self._last = time.monotonic()

@@ -78,19 +78,23 @@ def sha256_of(path: Path) -> str:
 def save_tree(path: Path, tree: Any) -> None:
     """Store JSON data whose leaves may be arrays."""
     # One zip member per array would cost more than computing a cheap chunk does.
-    blob = bytearray()
+    arrays: list[Array] = []
+    end = 0
 
     def stow(array: Array | np.generic) -> Any:
+        nonlocal end
         if isinstance(array, np.generic):
             return array.item()
-        reference = {"__array__": [array.dtype.str, array.shape, len(blob), array.size]}
-        blob.extend(array.tobytes())
-        return reference
+        arrays.append(array)
+        end += array.nbytes
+        return {"__array__": [array.dtype.str, array.shape, end - array.nbytes, array.size]}
 
     text = json.dumps(tree, default=stow)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("tree.json", text)
-        archive.writestr("arrays", bytes(blob))
+        with archive.open("arrays", "w", force_zip64=True) as blob:
+            for array in arrays:
+                blob.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
 def load_tree(path: Path) -> Any:

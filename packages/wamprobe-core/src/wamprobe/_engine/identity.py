@@ -1,25 +1,53 @@
-"""What saved work came from, so that a resumed run never mixes two things."""
+"""What a run is made of, as digests that are taken before anything is redacted."""
 
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
 from .._api.chunk import Chunk
-from .._api.trial import Trial
+from .._base.arrays import Array
+from .._base.credentials import conceal, known_credentials
 from .._base.options import parse_spec
-from .._base.redaction import is_private
+from .._base.plain import Plain
+from .._base.redaction import is_access
+from .._base.sources import file_digest, own_modules
 from .._base.storage import digest
+from .._record.record import SUMMARY, UNFINISHED
 from .._record.summary import Provenance
+from .plan import Plan
 from .provenance import option_paths
 from .session import Session
 
 _SAMPLE_CONTEXTS = 2
-_ROUNDING = 1e-6
+_MOST_FILES = 100_000
+_WEIGHTS = re.compile(r"\.(bin|ckpt|gguf|h5|msgpack|np[yz]|onnx|pb|pkl|pth?|safetensors)$")
+_WRITTEN = re.compile(r"\.(log|out|err|lock|pyc|png|jpg|gif|mp4)$|tfevents")
 
 
-def identify(session: Session, provenance: Provenance) -> dict[str, Any]:
-    """Digests of the run's parts, and a small sample of the truth and of repeatable answers."""
-    evaluation, plan = session.evaluation, session.plan
+@attrs.frozen(kw_only=True, eq=False)
+class Identity(Plain):
+    """Each digest is under the words that name it in a message."""
+
+    digests: dict[str, str]
+    """A change to one of these makes another run."""
+    surroundings: dict[str, str]
+    """A change to one of these may."""
+    truth: list[Array]
+    """A small sample of the candidates and their futures."""
+
+
+def identify(
+    session: Session, plan: Plan, provenance: Provenance, described: Mapping[str, Mapping[str, Any]]
+) -> Identity:
+    """`described` is each model's provenance before it was scrubbed."""
+    evaluation = session.evaluation
     settings = [evaluation.kind, evaluation.samples, evaluation.nfe, evaluation.probe_contexts]
     metrics = [spec for spec in evaluation.metrics if isinstance(spec, str)]
     parts = {
@@ -30,61 +58,94 @@ def identify(session: Session, provenance: Provenance) -> dict[str, Any]:
         "the choice of models": [row.id for row in plan.rows],
         "the choice of metrics": [metrics, [(row.metrics, row.diagnoses) for row in plan.rows]],
     }
-    chunk = Chunk.make(session.task, evaluation.seed, plan.spans[0][:_SAMPLE_CONTEXTS])
-    answers = {}
+    surroundings = {}
     for entrant in session.shown:
         source, model = entrant.loaded.source, entrant.predictor
-        folders = [path for path in option_paths(source).values() if path.is_dir()]
+        own = dict(described[model.id])
+        if type(entrant.loaded.model).__module__ in SCRIPT:
+            del own["code_sha256"]  # The script must be edited to say that the run may continue.
+        weights, others = _files_in_folders(source)
         parts[f"the code, options or weights of model {model.id!r}"] = [
-            _without_access(source) if isinstance(source, str) else None,
+            _options_and(own, source),
             model.capabilities.to_dict(),
-            provenance.models[model.id],
-            [_weights_in(folder) for folder in folders],
+            weights,
         ]
-        if model.capabilities.deterministic_seed and model.setup.placement:
-            answers[model.id] = model.ask(Trial(model, chunk, nfe=evaluation.nfe).query).arrays()
+        surroundings[f"a file in a folder of model {model.id!r}"] = digest(others)
     parts["the chunking"] = [span.stop for span in plan.spans]
+    chunk = Chunk.make(session.task, evaluation.seed, plan.spans[0][:_SAMPLE_CONTEXTS])
     truth = [chunk.candidates.actions, chunk.truth.states, chunk.truth.returns]
-    return {
-        "digests": {name: digest(part) for name, part in parts.items()},
-        "truth": [array for array in truth if array is not None and array.size],
-        "answers": answers,
-    }
+    return Identity(
+        digests={name: digest(part) for name, part in parts.items()},
+        surroundings=surroundings,
+        truth=[array for array in truth if array is not None and array.size],
+    )
 
 
-def _without_access(source: str) -> tuple[str, dict[str, str]]:
+SCRIPT = ("__main__", "__mp_main__")
+"""The names under which the user's script runs, here and in a worker."""
+
+
+def model_digest(source: Any) -> str:
+    """Of a loaded model's options, the weights in their folders, and the user's modules."""
+    modules = sorted(filter(None, map(file_digest, own_modules().values())))
+    return digest([_options_and({}, source), _files_in_folders(source)[0], modules])
+
+
+def declared_digest(provenance: Mapping[str, Any]) -> str:
+    """Of all that a model says of itself, but for credentials, users and hosts."""
+    return digest(_options_and(provenance, None))
+
+
+def _options_and(provenance: Mapping[str, Any], source: Any) -> list[Any]:
     """A server may come back elsewhere and a key be renewed; the model is still the same."""
-    name, options = parse_spec(source)
-    return name.partition("://")[0], {k: v for k, v in options.items() if not is_private(k)}
+    spec = source if isinstance(source, str) else ""
+    name, options = parse_spec(spec)
+    declared = {key: value for key, value in provenance.items() if (key, value) != ("source", spec)}
+    kept = _without_access([options, declared], known_credentials([spec]))
+    return [name.partition("://")[0], kept]
 
 
-def what_changed(saved: dict[str, Any], current: dict[str, Any]) -> str | None:
-    """The first difference, in words."""
-    for name, value in current["digests"].items():
-        if saved["digests"].get(name) != value:
-            return f"{name} changed"
-    if not all(map(_same, saved["truth"], current["truth"])):
-        return "the task now gives other candidates or true futures"
-    for model, arrays in current["answers"].items():
-        if not all(_same(saved["answers"][model][name], array) for name, array in arrays.items()):
-            return (
-                f"model {model!r} now answers a saved sample differently, so its code, weights or "
-                "hardware changed (or it ignores its seed; then declare deterministic_seed=False)"
-            )
-    return None
+def _without_access(value: Any, credentials: list[str]) -> Any:
+    if isinstance(value, Mapping):
+        kept = {str(key): item for key, item in value.items() if not is_access(str(key))}
+        return {key: _without_access(item, credentials) for key, item in kept.items()}
+    if isinstance(value, list | tuple):
+        return [_without_access(item, credentials) for item in value]
+    if isinstance(value, str):
+        # A value that is nothing but a `key` may be the name of some weights.
+        return value if value in credentials else conceal(value, credentials)
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return hashlib.sha256(value.tobytes()).hexdigest()
+    return re.sub(
+        r" at 0x[0-9a-fA-F]+", "", str(sorted(map(str, value)) if isinstance(value, set) else value)
+    )
 
 
-def _same(saved: Any, current: Any) -> bool:
-    if saved.shape != current.shape:
-        return False
-    difference = np.nan_to_num(np.abs(saved.astype(np.float64) - current))
-    if saved.dtype == np.uint8:  # Rounding may tip a rare pixel.
-        return bool(difference.max() <= 1 and difference.mean() <= 1e-3)
-    return bool(difference.max() <= _ROUNDING * np.nanmax(np.abs(saved)))
+def _files_in_folders(source: Any) -> tuple[list[Any], list[Any]]:
+    """The weights and the other files, at any depth. Sizes and times stand in for their hashes."""
+    weights: list[Any] = []
+    others: list[Any] = []
+    for key, folder in option_paths(source).items():
+        for path in itertools.islice(_walk(folder, set()), _MOST_FILES) if folder.is_dir() else ():
+            status = path.stat()
+            if status.st_size and not _WRITTEN.search(path.name):
+                entry = key, str(path.relative_to(folder)), status.st_size, status.st_mtime_ns
+                (weights if _WEIGHTS.search(path.name) else others).append(entry)
+    return weights, others
 
 
-def _weights_in(folder: Any) -> list[tuple[str, int, int]]:
-    """Sizes and times stand in for the hashes of a checkpoint folder, which may be huge."""
-    suffixes = {".bin", ".ckpt", ".npy", ".npz", ".onnx", ".pt", ".pth", ".safetensors"}
-    files = sorted(path for path in folder.glob("*") if path.suffix in suffixes)
-    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """The files in order, through links, but for hidden ones and those of runs."""
+    if folder.resolve() in seen or not os.access(folder, os.R_OK | os.X_OK):
+        return
+    seen.add(folder.resolve())
+    for path in sorted(folder.glob("[!.]*")):
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not _is_run(path):
+            yield from _walk(path, seen)
+
+
+def _is_run(folder: Path) -> bool:
+    marks = [[UNFINISHED], [SUMMARY, "results.jsonl"]]
+    return any(all(os.path.exists(folder / name) for name in names) for names in marks)  # noqa: PTH110

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 from typing_extensions import Self
 
+from .._base.errors import UsageError
 from .._base.options import parse_spec
 from .._plugins.registry import Registry
 from .executors import Executor
@@ -19,7 +20,9 @@ class RunOptions:
     output: Path | None = attrs.field(default=None, converter=attrs.converters.optional(Path))
     """The run folder."""
     overwrite: bool = False
-    """Whether to replace the run that is in the folder."""
+    """Whether to start again, and in the end replace the run that is in the folder."""
+    continue_: bool = False
+    """Whether to use saved work even if the model cannot be shown to be unchanged."""
     workers: int | None = None
     """The number of processes, each with its own models and task."""
     executor: str = "local"
@@ -30,6 +33,10 @@ class RunOptions:
     """Without `output`, the folder in which a new run folder is made. Else nothing is written."""
     command: Sequence[str] = ("wamprobe.evaluate",)
     """How the run was started, for its provenance."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.overwrite and self.continue_:
+            raise UsageError("--overwrite starts again and --continue does not; give one of them")
 
     @classmethod
     def take(cls, keywords: MutableMapping[str, Any], command: str) -> Self:

@@ -6,14 +6,15 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from .._base.devices import gpu_name
 from .._base.errors import blame
-from .._base.options import parse_spec
-from .._base.redaction import is_private, scrub
+from .._base.options import named_paths, parse_spec
+from .._base.redaction import is_access, scrub
 from .._base.storage import sha256_of
 from .._record.summary import Provenance
 from .session import Session
@@ -21,19 +22,23 @@ from .session import Session
 _LIBRARIES = ("numpy", "scipy", "torch", "numba", "jax", "mujoco", "gymnasium")
 
 
-def describe(session: Session) -> Provenance:
-    """The provenance that only the process with the model can know, safe to publish."""
+def describe_models(session: Session) -> dict[str, dict[str, Any]]:
+    """The files of each model and what it says of itself, by its id. Not yet scrubbed."""
     models = {}
     for entrant in session.shown:
         with blame(f"the provenance of model {entrant.row.id!r}"):
             described = describe_model(entrant.loaded.source, entrant.loaded.model)
-        described.update(entrant.predictor.provenance())
-        models[entrant.row.id] = scrub(described, session.evaluation.specs)
+        models[entrant.row.id] = {**described, **entrant.predictor.provenance()}
+    return models
+
+
+def describe(session: Session, models: Mapping[str, Mapping[str, Any]]) -> Provenance:
+    """The provenance that only the process with the model can know, safe to publish."""
     return Provenance(
         suite_fingerprint=session.plan.fingerprint,
         distributions=_distributions(session),
         commit=_commit(),
-        models=models,
+        models={id_: scrub(model, session.evaluation.specs) for id_, model in models.items()},
         hardware=_hardware(),
         software={
             "python": platform.python_version(),
@@ -55,13 +60,7 @@ def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
 def option_paths(source: Any) -> dict[str, Path]:
     """The options of a model that name an existing file or folder, such as a checkpoint."""
     options = parse_spec(source)[1] if isinstance(source, str) else {}
-    paths = {}
-    for key, text in options.items():
-        with contextlib.suppress(OSError, RuntimeError, ValueError):  # No path at all.
-            path = Path(text.rpartition(":")[0] if ".py:" in text else text).expanduser()
-            if text and key != "id" and not is_private(key) and path.exists():
-                paths[key] = path
-    return paths
+    return named_paths({k: v for k, v in options.items() if k != "id" and not is_access(k)})
 
 
 def _file_digests(source: Any) -> dict[str, dict[str, str]]:

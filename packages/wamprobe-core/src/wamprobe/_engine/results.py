@@ -9,8 +9,10 @@ import numpy as np
 
 from .._api.metric import Curve, Features, Result, Values
 from .._base.arrays import Array
+from .._base.credentials import conceal, known_credentials
 from .._base.plain import Plain
 from .._record.summary import notes_with_basis
+from .witness import Testimony
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -68,6 +70,7 @@ class ChunkResult(Plain):
     diagnostics: dict[str, Column]
     rows: dict[str, RowResult]
     """By the key of each row of the plan."""
+    testimony: Testimony | None = None
 
 
 def checked_values(name: str, result: Result, contexts: int) -> dict[str, Values]:
@@ -176,4 +179,7 @@ def _refuse_infinity(values: Array) -> None:
 
 
 def _reasons(reason: str | Array, missing: Array) -> dict[str, int]:
-    return dict(Counter(np.broadcast_to(reason, missing.shape)[missing].tolist()))
+    counts = Counter(np.broadcast_to(reason, missing.shape)[missing].tolist())
+    # A metric may give a model's exception as its reason.
+    known = known_credentials() if counts else []
+    return sum((Counter({conceal(text, known): n}) for text, n in counts.items()), Counter())

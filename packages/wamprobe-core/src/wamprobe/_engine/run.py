@@ -6,7 +6,7 @@ import functools
 import itertools
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +14,32 @@ import attrs
 
 from .._api.metric import ModelMetric
 from .._api.task import Task
-from .._base.errors import FolderTakenError
+from .._base.errors import FolderTakenError, UsageError
 from .._base.progress import progress_bar
 from .._base.redaction import scrub
 from .._base.storage import digest, slug, writing_to
 from .._plugins.registry import Registry
 from .._record.record import RunRecord
 from .._record.summary import Provenance
+from .._record.text import printable
 from .._tasks.restore_check import check_restore
 from .evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
 from .executors import Pool
 from .folder import RunFolder
-from .identity import identify, what_changed
+from .identity import Identity, identify
 from .options import RunOptions
 from .plan import Plan
-from .provenance import describe
+from .provenance import describe, describe_models
 from .results import ChunkResult
+from .resuming import Doubt, Hearing, Objection, gravest_objection
 from .session import Session
+from .sizing import fitted_plan
 from .summary import build_record
+
+NOT_WORTH_ASKING = 60.0
+"""Seconds of saved work that are done again, where the user would else have to vouch for them."""
+
+Saved = dict[int, ChunkResult]
 
 
 def evaluate(
@@ -46,6 +54,7 @@ def evaluate(
     probe_contexts: int = DEFAULT_PROBE_CONTEXTS,
     output: str | Path | None = None,
     overwrite: bool = False,
+    continue_: bool = False,
     workers: int = 1,
     progress: bool = False,
     registry: Registry | None = None,
@@ -59,8 +68,9 @@ def evaluate(
     model is asked `samples` times, and a sampler takes `nfe` steps. The metrics that ask a model
     again use the first `probe_contexts` contexts.
 
-    `overwrite` replaces the run in `output`. `workers` is a number of processes, `progress` shows
-    a bar, and `registry` limits the plugins.
+    The same call continues an unfinished run in `output`; `continue_` does so even if the model
+    cannot be shown to be unchanged, and `overwrite` starts again. `workers` is a number of
+    processes, `progress` shows a bar, and `registry` limits the plugins.
     """
     evaluation = Evaluation(
         task=task,
@@ -73,7 +83,9 @@ def evaluate(
         probe_contexts=probe_contexts,
         registry=registry or Registry(),
     )
-    options = RunOptions(output=output, overwrite=overwrite, workers=workers, progress=progress)
+    options = RunOptions(
+        output=output, overwrite=overwrite, continue_=continue_, workers=workers, progress=progress
+    )
     return run_evaluation(evaluation, options)
 
 
@@ -92,11 +104,15 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
                 under.mkdir(parents=True, exist_ok=True)
         with executor.start(evaluation) as pool:
             ((plan, provenance, identity),) = pool(_prepare, [bool(folder or under)])
+            begin = functools.partial(_begin, pool, plan, identity, options)
+            saved = {}
             if folder:
-                _begin(folder, identity, options.overwrite)
+                saved = begin(folder)
             elif under:
-                folder = _new_folder(held, under, plan, identity, registry)
-            results = _run_chunks(pool, plan, folder, options.progress)
+                # Named after the work, so that the same command finds its unfinished folder again.
+                name = f"{slug(plan.task.name)}-{digest(identity.digests)[:8]}"
+                folder, saved = _first_free(held, under / name, registry, begin)
+            results = _run_chunks(pool, plan, folder, saved, options.progress)
         provenance = attrs.evolve(
             provenance,
             command=shlex.join(scrub(list(options.command), evaluation.specs)),
@@ -112,51 +128,74 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
         return record
 
 
-def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Any]:
+def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Identity | None]:
     check_restore(session.task, session.evaluation.seed)
     if check := session.evaluation.check:
         check(session.task, session.predictors("model"), session.predictors("partner"))
-    provenance = describe(session)
-    return session.plan, provenance, identify(session, provenance) if resumable else None
+    models = describe_models(session)
+    provenance, plan = describe(session, models), fitted_plan(session)
+    return plan, provenance, identify(session, plan, provenance, models) if resumable else None
 
 
 def _run_span(journal: Path | None, talks: bool, session: Session, span: range) -> ChunkResult:
     return session.run(span, journal, talks)
 
 
-def _begin(folder: RunFolder, identity: Any, overwrite: bool) -> None:
-    saved = folder.journal.identity()
-    change = what_changed(saved, identity) if saved else None
-    if change and not overwrite:
+def _begin(
+    pool: Pool, plan: Plan, identity: Identity, options: RunOptions, folder: RunFolder
+) -> Saved:
+    """The saved chunks that the run may use. Where there are none, the journal starts anew."""
+    journal = folder.journal
+    if not options.overwrite and (before := journal.identity()):
+        saved = journal.finished()
+        if testimonies := journal.testimonies(saved.values()):
+            hearing = Hearing(Identity.from_dict(before), identity, testimonies, plan.spans)
+            (objection,) = pool(gravest_objection, [hearing])
+            if _may_continue(objection, folder, options):
+                return saved
+    with writing_to(folder.path):
+        journal.restart(identity.to_dict())
+    return {}
+
+
+def _may_continue(objection: Objection | None, folder: RunFolder, options: RunOptions) -> bool:
+    if objection is None:
+        return True
+    if objection.doubt is Doubt.CHANGED:
         raise FolderTakenError(
-            f"{folder.path} holds an unfinished run that cannot be continued: {change}. "
+            f"{folder.path} holds an unfinished run that cannot be continued: {objection.text}. "
             "Pass --overwrite to start again, or choose another --output"
         )
-    with writing_to(folder.path):
-        folder.remove_finished_run()
-        if change or not saved:
-            folder.journal.restart(identity)
+    if options.continue_:
+        return True
+    if objection.doubt is Doubt.SURROUNDINGS and folder.journal.seconds() < NOT_WORTH_ASKING:
+        if options.progress:
+            print(printable(f"Starting again, since {objection.text}."), file=sys.stderr)
+        return False
+    raise UsageError(
+        f"{folder.path} holds an unfinished run, but {objection.text}, so the model cannot be "
+        "shown to be unchanged. Pass --continue if you know that it is, "
+        "or --overwrite to start again"
+    )
 
 
-def _new_folder(
-    held: contextlib.ExitStack, under: Path, plan: Plan, identity: Any, registry: Registry
-) -> RunFolder:
-    """Named after the work, so that the same command finds its unfinished folder again."""
-    stem = f"{slug(plan.task.name)}-{digest(identity['digests'])[:8]}"
+def _first_free(
+    held: contextlib.ExitStack, stem: Path, registry: Registry, begin: Callable[[RunFolder], Saved]
+) -> tuple[RunFolder, Saved]:
+    """The first of the numbered folders that holds no other work."""
     for number in itertools.count(1):
-        path = under / (stem if number == 1 else f"{stem}-{number}")
+        path = stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
         with contextlib.suppress(FolderTakenError), contextlib.ExitStack() as attempt:
             folder = attempt.enter_context(RunFolder(path, registry))
-            _begin(folder, identity, overwrite=False)
+            saved = begin(folder)
             held.push(attempt.pop_all())
-            return folder
+            return folder, saved
     raise AssertionError
 
 
 def _run_chunks(
-    pool: Pool, plan: Plan, folder: RunFolder | None, progress: bool
+    pool: Pool, plan: Plan, folder: RunFolder | None, results: Saved, progress: bool
 ) -> list[ChunkResult]:
-    results = folder.journal.finished() if folder else {}
     done = sum(len(result.ids) for result in results.values())
     if done and progress:
         print(f"Continuing after {done} of {plan.contexts} contexts.", file=sys.stderr)

@@ -29,6 +29,7 @@ from .results import (
     mean_of_defined,
     values_column,
 )
+from .witness import Witness
 
 
 class Session:
@@ -47,6 +48,7 @@ class Session:
             fingerprint = self.task.fingerprint(evaluation.seed)
             self.plan = make_plan(evaluation, self.task.spec, fingerprint, rows)
             self._cleanup = cleanup.pop_all()
+        self._witness = Witness()
         self._pickers = {
             row.key: ExamplePicker(self.instruments.metrics[row.example_metric].card)
             for row in rows
@@ -67,9 +69,12 @@ class Session:
 
     def run(self, span: range, journal: Path | None = None, talks: bool = False) -> ChunkResult:
         """Evaluate one chunk. A slow model's answers are saved in `journal` as they come."""
-        with CallLog(journal, span.start, talks) as calls:
+        with CallLog(journal, span.start, self._witness, talks) as calls:
             chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
-            rows = {entrant.row.key: self._run_row(entrant, chunk) for entrant in self.entrants}
+            rows = {}
+            for entrant in self.entrants:
+                self._witness.row = entrant.row.key
+                rows[entrant.row.key] = self.run_row(entrant, chunk)
         diagnostics = {}
         for name in self.plan.task_diagnostics:
             with blame(f"metric {name!r}"):
@@ -85,6 +90,7 @@ class Session:
             checksum=self._checksum(chunk),
             diagnostics=diagnostics,
             rows=rows,
+            testimony=self._witness.close_chunk(span.start) if journal else None,
         )
 
     def _checksum(self, chunk: Chunk) -> list[float]:
@@ -97,7 +103,8 @@ class Session:
             0.0 if returns is None else float(np.abs(returns).sum()),
         ]
 
-    def _run_row(self, entrant: Entrant, chunk: Chunk) -> RowResult:
+    def run_row(self, entrant: Entrant, chunk: Chunk) -> RowResult:
+        """Evaluate one model on a chunk."""
         row, model = entrant.row, entrant.predictor
         samples: dict[tuple[str, str], list[Any]] = {}
         evidence: dict[str, dict[str, list[Array]]] = {}

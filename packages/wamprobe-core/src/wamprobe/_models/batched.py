@@ -4,7 +4,7 @@ import functools
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,15 @@ from .base import BasePredictor, named
 
 DEFAULT_ROWS = 64
 """Rows per call without `max_batch`: few enough that a slow model's work is saved often."""
+
+
+class Call(NamedTuple):
+    """One call to a model, as the question under which its answer is saved."""
+
+    model: str
+    purpose: str
+    query: str
+    rows: range
 
 
 class BatchedPredictor(BasePredictor):
@@ -87,7 +96,7 @@ class BatchedPredictor(BasePredictor):
         parts = []
         for rows in _split(range(total), size):
             first = query.chunk.ids[rows.start // branches]
-            question = self.id, purpose, query.key, rows
+            question = Call(self.id, purpose, query.key, rows)
             with blame(f"model {self.id!r}, in the batch that starts at context {first},"):
                 fit = functools.partial(self._fit, rows, call)
                 parts.append(query.chunk.keeper.remember(question, fit))

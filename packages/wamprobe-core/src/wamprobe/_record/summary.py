@@ -172,7 +172,9 @@ class Provenance:
     suite_checksum: list[float] = attrs.field(factory=list)
     """The mean size of the true final states and of the true returns."""
     artifacts: dict[str, str] = attrs.field(factory=dict)
-    """The SHA-256 of each file of the run."""
+    """The SHA-256 of each file of the run, but for the reports."""
+    reports: dict[str, str] = attrs.field(factory=dict)
+    """The SHA-256 of each report as it was last written, which tells it from the user's own."""
 
     def is_lossy(self, model: str) -> bool:
         """Whether the model declares that its frames, or the true ones, were compressed."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .._base.progress import printable as printable
 from .._stats.intervals import Estimate
 
 
@@ -26,13 +27,6 @@ def format_estimate(estimate: Estimate) -> str:
     apart = (d for d in range(3, 7) if format_number(low, d) != format_number(high, d))
     digits = next(apart, 3)
     return "{} [{}, {}]".format(*(format_number(x, digits) for x in (estimate.value, low, high)))
-
-
-def printable(text: str) -> str:
-    """Users' text with line breaks and terminal controls spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def format_table(rows: Sequence[Sequence[str]]) -> str:

@@ -11,7 +11,7 @@ from .._models.loaded import load_model
 from .._plugins.loading import load_task
 from .._record.text import printable
 from ..testing import Check, adapter_checks, task_checks
-from ._shared import current_registry
+from ._shared import current_registry, shown
 
 
 @click.command()
@@ -37,7 +37,7 @@ def check(task: str | None, model: str | None, contexts: int | None, seed: int) 
             with blame("the model's preflight"):
                 missing = adapter.preflight()
             for item in missing:
-                click.echo(f"MISSING  {item}")
+                click.echo(shown(f"MISSING  {item}"))
             if missing:
                 raise CheckError("the model cannot be loaded yet")
             if not task:
@@ -63,8 +63,8 @@ def _run_all(checks: Iterable[Check]) -> int:
             reason = case()
         except WAMProbeError as error:
             cause = "as above" if str(error) in causes else printable(str(error))
-            click.echo(f"FAIL  {case}: {cause}")
+            click.echo(shown(f"FAIL  {case}: {cause}"))
             causes.append(str(error))
         else:
-            click.echo(f"skip  {case}: {reason}" if reason else f"ok    {case}")
+            click.echo(shown(f"skip  {case}: {reason}" if reason else f"ok    {case}"))
     return len(causes)

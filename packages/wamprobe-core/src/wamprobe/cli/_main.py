@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,9 +11,13 @@ import click
 
 from .._base.errors import ModelError, UsageError, WAMProbeError
 from .._plugins.registry import Registry
+from ._shared import command_line, shown
+
+_ECHO_SECONDS = 1.0
+"""A signal to a process group arrives twice: directly, and passed on by the launcher."""
 
 
-class _Terminated(BaseException):
+class _Terminated(KeyboardInterrupt):
     """SIGTERM, raised so that work is saved and adapters are closed."""
 
 
@@ -43,27 +48,37 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _raising_on_sigterm():
+            with _raising_on_signals():
                 return super().invoke(ctx)
         except WAMProbeError as error:
             if isinstance(error, ModelError):
-                click.echo(error.traceback_text, err=True, nl=False)
-            click.echo(f"Error: {error}", err=True)
+                click.echo(shown(error.traceback_text), err=True, nl=False)
+            click.echo(shown(f"Error: {error}"), err=True)
             ctx.exit(error.exit_status)
-        except (KeyboardInterrupt, _Terminated) as stop:
-            click.echo("\nStopped. The same command continues an unfinished run.", err=True)
+        except MemoryError:
+            click.echo("Error: memory ran out; try fewer contexts, models or metrics", err=True)
+            ctx.exit(UsageError.exit_status)
+        except KeyboardInterrupt as stop:
+            but = ", without --overwrite," if "--overwrite" in command_line() else ""
+            click.echo(f"\nStopped. The same command{but} continues an unfinished run.", err=True)
             ctx.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
 
 
 @contextlib.contextmanager
-def _raising_on_sigterm() -> Iterator[None]:
-    def terminate(*_: object) -> None:
-        raise _Terminated
+def _raising_on_signals() -> Iterator[None]:
+    last = -_ECHO_SECONDS
+
+    def stop(number: int, _: object) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _ECHO_SECONDS:
+            last = time.monotonic()
+            raise _Terminated if number == signal.SIGTERM else KeyboardInterrupt
 
     with contextlib.ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():
-            previous = signal.signal(signal.SIGTERM, terminate)
-            cleanup.callback(signal.signal, signal.SIGTERM, previous)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) is not signal.SIG_IGN:
+                    cleanup.callback(signal.signal, number, signal.signal(number, stop))
         yield
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import click
 
+from .._base.credentials import conceal, known_credentials
 from .._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from .._engine.options import RunOptions
 from .._engine.run import run_evaluation
@@ -63,7 +64,13 @@ def run_options(command: Command) -> Command:
     """Adds the argument `options`, a `RunOptions` for `execute`."""
 
     @click.option("--output", type=Path, metavar="DIR", help="[default: a new folder in runs/]")
-    @click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
+    @click.option("--overwrite", is_flag=True, help="Start again; replace the run that is there.")
+    @click.option(
+        "--continue",
+        "continue_",
+        is_flag=True,
+        help="Use saved work even if the model cannot be shown to be unchanged.",
+    )
     @click.option("--workers", type=int, help="Processes, each with its own model and simulator.")
     @click.option("--executor", default="local", show_default=True, metavar="NAME[,key=value...]")
     @all_option
@@ -83,6 +90,12 @@ def current_registry() -> Registry:
 def command_line() -> list[str]:
     """The running command as typed. Pass it through `scrub` before storing it."""
     return ["wamprobe", *click.get_current_context().meta.get("wamprobe.arguments", ())]
+
+
+def shown(message: str) -> str:
+    """A message as a terminal or a job's log may have it: plain text, without credentials."""
+    concealed = conceal(message, known_credentials(command_line()))
+    return "\n".join(map(printable, concealed.split("\n")))
 
 
 def describe_run(record: RunRecord) -> str:
