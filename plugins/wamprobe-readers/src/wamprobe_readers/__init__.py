@@ -9,7 +9,10 @@ __all__ = ["Tracks", "track"]
 
 @hookimpl
 def wamprobe_readers() -> list[Factory]:
-    return [Factory("motion", f"{__name__}._motion:MOTION", "paths of points by optical flow")]
+    return [
+        Factory("motion", f"{__name__}._motion:MOTION", "paths of points by optical flow"),
+        Factory("read", f"{__name__}._read:READ", "the task's states, by a fitted read-out"),
+    ]
 
 
 @hookimpl
@@ -26,6 +29,13 @@ def wamprobe_metrics() -> list[Factory]:
             f"{__name__}._motion_metrics:LOST",
             "the share of points that optical flow loses",
             ("motion",),
+        ),
+        Factory("read_floor", f"{__name__}._read:FLOOR", "the read-out's own error", ("read",)),
+        Factory(
+            "latent_error",
+            f"{__name__}._latent_error:ERROR",
+            "the error of the predicted latents, over that of predicting no change",
+            ("latent",),
         ),
     ]
 

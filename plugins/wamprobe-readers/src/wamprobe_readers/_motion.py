@@ -54,7 +54,7 @@ class Motion(Reader):
     metrics = ("action_dependence", "effect_direction", "effect_gain", "branch_identification")
 
     def skip(self, setup: Setup) -> str | None:
-        return super().skip(setup) or _lacks_opencv()
+        return super().skip(setup) or lacks_opencv()
 
     def groups(self, setup: Setup) -> tuple[StateGroup, ...]:
         from ._footage import working_size
@@ -172,7 +172,7 @@ def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Sce
     return [Scene(initial[row], true[row], list(masks[row])) for row in range(len(chunk))]
 
 
-def _lacks_opencv() -> str | None:
+def lacks_opencv() -> str | None:
     try:
         importlib.import_module("cv2")
     except ImportError as error:

@@ -12,5 +12,13 @@ RULES = [
         reference="copy-last",
         priority=20,
         by_part=True,
-    )
+    ),
+    Rule(
+        question="accurate",
+        metric="latent_error",
+        yes=0.3,
+        no=0.8,
+        says="In its own latents, its error is {:.0%} of that of predicting no change",
+        priority=10,
+    ),
 ]

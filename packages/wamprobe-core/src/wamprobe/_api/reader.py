@@ -65,6 +65,10 @@ class Reader(ABC):
         """
         return {}
 
+    def unreadable(self, trial: Trial) -> Mapping[str, str]:
+        """The groups that it cannot read in any context, each with the reason. They are null."""
+        return {}
+
     def resolutions(self, trial: Trial) -> Mapping[str, float]:
         """By group, the smallest effect that it can tell, if `groups` could not know that yet."""
         return {}

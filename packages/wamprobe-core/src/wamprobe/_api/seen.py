@@ -60,7 +60,9 @@ class SeenTrial(Trial):
         with blame(f"reader {reader.name!r}"):
             true = _checked(reader.read_truth(source), source.query, setup)
             start = reader.read_start(source) if reader.sees_start(source.setup) else true[:, 0, 0]
-            doubts, resolutions = reader.doubts(source), reader.resolutions(source)
+            doubts, resolutions = dict(reader.doubts(source)), reader.resolutions(source)
+            for name, reason in reader.unreadable(source).items():
+                doubts[name] = np.full(len(chunk), reason)
         self._start = np.asarray(start, dtype=np.float64)
         groups = tuple(
             attrs.evolve(group, resolution=resolutions.get(group.name, group.resolution))
@@ -108,8 +110,22 @@ class SeenTrial(Trial):
         """`states[C,K,S,D]` with the doubted groups at their start."""
         return np.where(self._doubted[rows, None, None], self._start[rows, None, None], states)
 
+    def instead(self, states: Array) -> Trial:
+        """The trial of a model that is read as `states[C,K,S,D]`."""
+        return _Given(self, Outputs(states=states))
+
     def _read_prediction(self) -> Outputs:
         return self.seen(self.source, self.query, self.source.predicted)
+
+
+class _Given(Trial):
+    def __init__(self, seen: SeenTrial, outputs: Outputs) -> None:
+        super().__init__(seen.model, seen.chunk, seen.sample)
+        self._outputs = outputs
+
+    @property
+    def predicted(self) -> Outputs:
+        return self._outputs
 
 
 def _checked(positions: Array, query: Query, setup: Setup) -> Array:
@@ -199,10 +215,17 @@ class _ReadingPredictor(_Wrapper):
         self.setup = attrs.evolve(model.setup, capabilities=self.capabilities)
 
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
+        trial, task = Trial(self._model, query.chunk), self.setup.task
+        with blame(f"reader {self._reader.name!r}"):
+            unreadable = self._reader.unreadable(trial)
+        for name, reason in unreadable.items():
+            if name in (task.scorer_groups or [name]):
+                raise UsageError(f"the task cannot score model {self._model.id!r}: {reason}")
         outputs = self._model.ask(query, one_batch=one_batch)
         with blame(f"reader {self._reader.name!r}"):
-            states = self._reader.read(Trial(self._model, query.chunk), outputs)
-            return attrs.evolve(outputs, states=_checked(states, query, self.setup))
+            states = _checked(self._reader.read(trial, outputs), query, self.setup).copy()
+        states[..., task.columns(map(task.group, unreadable))] = np.nan
+        return attrs.evolve(outputs, states=states)
 
     def provenance(self) -> Mapping[str, Any]:
         return {**self._model.provenance(), "states_read_by": self._reader.name}

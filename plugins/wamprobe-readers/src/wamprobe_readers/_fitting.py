@@ -1,0 +1,127 @@
+"""Fits a read-out once for each model's latents or each task's view, and measures its floor."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Chunk, Setup, StateGroup, Task, Trial, View
+from wamprobe.plugin import Predictor, TruthCache
+
+from . import _lessons, _ridge
+from ._lessons import Lessons
+
+Readout = Callable[[Array], Array]
+"""States [C,K,S,D] from inputs [C,K,S,...]."""
+Fit = Callable[[Lessons, Lessons], Readout]
+"""From lessons to fit, and lessons to check on."""
+
+FEWEST_UNITS = 6
+"""The contexts, or episodes where there are some, that a recording needs."""
+_LATENT_FOLDS, _FRAME_FOLDS = 4, 2
+_FITTED: WeakKeyDictionary[Any, dict[Hashable, "Fitted"]] = WeakKeyDictionary()
+
+
+@attrs.frozen(eq=False)
+class Fitted:
+    readouts: Sequence[Readout]
+    """One for each fold of a recording, or else one."""
+    folds: Array | None
+    """The fold of each context of a recording."""
+    floors: dict[str, float]
+    """By group, the mean error on true futures that the read-out was not fitted to."""
+    separations: dict[str, float]
+    """By group, the mean distance between the ends of two of those futures."""
+
+    def read(self, chunk: Chunk, inputs: Array) -> Array:
+        """States [C,K,S,D] from the `inputs[C,K,S,...]` of a chunk's contexts."""
+        folds = np.zeros(len(chunk), int) if self.folds is None else self.folds[chunk.indices]
+        each = zip(folds, inputs, strict=True)
+        return np.concatenate([self.readouts[fold](own[None]) for fold, own in each])
+
+
+def reads_latents(setup: Setup) -> bool:
+    return not setup.lacks(["latents"])
+
+
+def distance(states: Array, others: Array, group: StateGroup) -> Array:
+    """[...] between `states[...,D]` in one group, whose points count as their root mean square."""
+    apart = states[..., list(group.indices)] - others[..., list(group.indices)]
+    return np.asarray(np.sqrt(np.square(apart).sum(axis=-1) / group.points))
+
+
+def fitted(trial: Trial) -> Fitted:
+    """The read-out for this trial's model."""
+    task, setup = trial.chunk.task, trial.setup
+    if reads_latents(setup):
+        owner: Any = trial.model
+        key, fit = None, functools.partial(_fit_latents, task, trial.model)
+    else:
+        owner, key = task, setup.views[0]
+        fit = functools.partial(_fit_frames, task, setup.views[0])
+    known = _FITTED.setdefault(owner, {})
+    if key not in known:
+        trial.chunk.keeper.note("fitting the reader `read`")
+        known[key] = fit()
+    return known[key]
+
+
+def _fit_latents(task: Task, model: Predictor) -> Fitted:
+    setup, stride = model.setup, model.capabilities.stride
+
+    def see(chunk: Chunk) -> Array:
+        if not setup.encodes and chunk.truth.latents is not None:
+            return _ridge.flattened(chunk.truth.latents[:, :, stride - 1 :: stride])
+        return _ridge.flattened(model.encode(chunk.query(), setup.encoder_inputs(chunk.truth)))
+
+    lessons = _lessons.gather(task, setup.views if setup.encodes_frames else (), stride, see)
+    columns = task.spec.columns()
+    return _cross_fit(task, lessons, functools.partial(_ridge.fit, columns=columns), _LATENT_FOLDS)
+
+
+def _fit_frames(task: Task, view: View) -> Fitted:
+    from . import _network
+
+    lessons = _lessons.gather(
+        task, [view], view.stride, lambda chunk: _network.shrunk(chunk.truth.frames[view])
+    )
+    columns, cache = task.spec.columns(), TruthCache()
+
+    def fit(train: Lessons, check: Lessons) -> Readout:
+        settings = ["read-out", _network.VERSION, _network.STEPS, columns]
+        weights = cache.fetch(settings, train.rows(), lambda: _network.train(train, columns))
+        return _network.FrameReadout(weights)
+
+    return _cross_fit(task, lessons, fit, _FRAME_FOLDS)
+
+
+def _cross_fit(task: Task, lessons: Lessons, fit: Fit, count: int) -> Fitted:
+    if task.spec.recorded:
+        folds = _lessons.units(task) % count
+        own = [lessons.units % count == fold for fold in range(count)]
+        readouts = [fit(*lessons.select(~rows).split()) for rows in own]
+        unseen = [lessons.select(rows) for rows in own]
+    else:
+        train, check = lessons.split()
+        folds, readouts, unseen = None, [fit(train, check)], [check]
+    pairs = [(read, part) for read, part in zip(readouts, unseen, strict=True) if len(part.units)]
+    read = np.concatenate([readout(part.inputs) for readout, part in pairs])
+    true = np.concatenate([part.states for _, part in pairs])
+    groups = task.spec.position_groups
+    return Fitted(
+        readouts,
+        folds,
+        floors={group.name: float(distance(read, true, group).mean()) for group in groups},
+        separations={group.name: _separation(lessons.states, group) for group in groups},
+    )
+
+
+def _separation(states: Array, group: StateGroup) -> float:
+    """With one future per context, how far the group moves stands for it."""
+    if states.shape[1] == 1:
+        return float(distance(states[:, 0, -1], states[:, 0, 0], group).mean())
+    first, second = np.triu_indices(states.shape[1], 1)
+    return float(distance(states[:, first, -1], states[:, second, -1], group).mean())

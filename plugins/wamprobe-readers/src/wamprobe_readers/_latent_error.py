@@ -1,0 +1,82 @@
+"""`latent_error`: a latent model's error in its own space, relative to predicting no change."""
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
+from wamprobe.plugin import Curve
+
+_ROUNDING = 1e-5
+"""A change below this share of a latent's length is none."""
+
+
+def _skip(setup: Setup) -> str | None:
+    if not setup.encodes:
+        return "it needs encode(), to know the latent of the start"
+    if setup.encodes_frames and setup.task.recorded:
+        return setup.lacks(["initial_frame"])
+    return None
+
+
+def _unchanged(trial: Trial) -> Array:
+    """Latents [C,1,S,...] of a future in which nothing changes."""
+    chunk, setup = trial.chunk, trial.setup
+    now = {"observations": chunk.contexts.observation}
+    if setup.encodes_frames:
+        now = {view.camera: chunk.history_frames(view)[:, -1] for view in setup.views}
+    # A whole clip, since an encoder may look across time.
+    steps = trial.true_latents.shape[2]
+    held = {key: start[:, None, None].repeat(steps, axis=2) for key, start in now.items()}
+    query = attrs.evolve(
+        trial.query, actions=trial.query.actions[:, :1, :0], names=trial.query.names[:, :1]
+    )
+    return trial.model.encode(query, held)
+
+
+def _distances(latents: Array, others: Array) -> Array:
+    """[C,S], averaged over the branches."""
+    each = ((own - other.astype(np.float64)) for own, other in zip(latents, others, strict=True))
+    return np.array(
+        [np.linalg.norm(d.reshape(*d.shape[:2], -1), axis=-1).mean(axis=0) for d in each]
+    )
+
+
+def _error(trial: Trial) -> Values:
+    assert trial.predicted.latents is not None
+    true, unchanged = trial.true_latents, _unchanged(trial)
+    change = _distances(true, unchanged)
+    moves = change[:, -1] > _ROUNDING * _distances(unchanged, np.zeros(len(true)))[:, -1]
+    scale = np.where(moves, change[:, -1], np.nan)
+    stride = trial.setup.capabilities.stride
+    steps = tuple(range(stride, trial.task.horizon + 1, stride))
+
+    def relative(errors: Array) -> Values:
+        shares = errors / scale[:, None]
+        reason = "the true latents do not change"
+        return Values(shares[:, -1], reason, change[:, -1], curve=Curve("step", steps, shares))
+
+    marks = {"oracle": relative(0 * change), "copy-last": relative(change)}
+    return attrs.evolve(relative(_distances(true, trial.predicted.latents)), marks=marks)
+
+
+ERROR = Metric(
+    MetricCard(
+        name="latent_error",
+        family="Latents",
+        question="accurate",
+        definition="The error of the predicted latents, as a share of the error of predicting no "
+        "change. Both are distances to the model's own encoding of the true future at the last "
+        "step, averaged over branches. The curve has each step's error over the same divisor.",
+        requires=("latents",),
+        unit="",
+        range=(0, None),
+        direction="lower",
+        misleads="An encoder that is blind to the object can score well, and values do not compare "
+        "between encoders.",
+        reference_order=("oracle = 0", "copy-last = 1"),
+        interval="unbounded",
+        aggregation="ratio of sums over contexts",
+    ),
+    _error,
+    _skip,
+)

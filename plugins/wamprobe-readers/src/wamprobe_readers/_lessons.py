@@ -1,0 +1,96 @@
+"""True futures with their states, for a read-out to be fitted to.
+
+A simulator makes contexts that no run probes. A recording has only those that are scored, so it is
+split into folds, and each fold is read by a read-out that was fitted to the others.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Candidates, Chunk, Task, View, uniform
+from wamprobe.plugin import blame, derive_seeds, largest_chunk
+
+_FRAMES = 3000
+"""About so many frames are rendered, or read from a recording."""
+_FEWEST_CONTEXTS, _MOST_CONTEXTS = 20, 400
+_CANDIDATES = 2
+"""Branches that follow the task's candidates, which make contact. One more moves at random."""
+_HELD_OUT = 5
+"""One context or episode in so many is kept from a fit, to check it."""
+
+
+@attrs.frozen(eq=False)
+class Lessons:
+    """C contexts with K true futures of S steps."""
+
+    inputs: Array
+    """[C,K,S,...]: what the read-out sees."""
+    states: Array
+    """[C,K,S,D]"""
+    units: Array
+    """[C]: the number of each context's episode, or its own where there are no episodes."""
+
+    def select(self, rows: Array) -> "Lessons":
+        return Lessons(self.inputs[rows], self.states[rows], self.units[rows])
+
+    def split(self) -> tuple["Lessons", "Lessons"]:
+        """Those to fit, and those to check on."""
+        held = np.unique(self.units, return_inverse=True)[1] % _HELD_OUT == 1
+        return self.select(~held), self.select(held)
+
+    def rows(self) -> tuple[Array, Array]:
+        """Inputs [N,...] and states [N,D]."""
+        count = math.prod(self.states.shape[:3])
+        return self.inputs.reshape(count, *self.inputs.shape[3:]), self.states.reshape(count, -1)
+
+
+def units(task: Task) -> Array:
+    """`Lessons.units` of every context of a recording."""
+    indices = np.arange(task.spec.context_count or 0)
+    episodes = task.episodes(indices)
+    return indices if episodes is None else np.unique(episodes, return_inverse=True)[1]
+
+
+def gather(
+    task: Task, views: Sequence[View], stride: int, see: Callable[[Chunk], Array]
+) -> Lessons:
+    """Lessons whose inputs are what `see` makes of each chunk's truth."""
+    parts = []
+    for chunk in chunks(task, views, stride):
+        parts.append((see(chunk), chunk.truth.states[:, :, stride - 1 :: stride], chunk.indices))
+        chunk.forget()
+    inputs, states, indices = map(np.concatenate, zip(*parts, strict=True))
+    return Lessons(
+        inputs, states, units(task)[indices] if task.spec.recorded else np.arange(len(indices))
+    )
+
+
+def chunks(task: Task, views: Sequence[View], stride: int) -> Iterator[Chunk]:
+    spec = task.spec
+    branches = spec.branches if spec.recorded else _CANDIDATES + 1
+    wanted = max(_FEWEST_CONTEXTS, _FRAMES // (branches * spec.horizon // stride))
+    if spec.recorded:
+        count = spec.context_count or 0
+        indices = np.unique(np.linspace(0, count - 1, min(count, wanted)).astype(int))
+        seeds = indices
+    else:
+        numbers = np.arange(min(wanted, _MOST_CONTEXTS))
+        indices = numbers % (spec.context_count or len(numbers))
+        seeds = derive_seeds(numbers, "read-out")
+    size = largest_chunk(spec, views)
+    for start in range(0, len(indices), size):
+        part = slice(start, start + size)
+        with blame(f"task {spec.name!r}"):
+            contexts = task.make_contexts(indices[part], seeds[part])
+            candidates = task.candidates(contexts)
+            if not spec.recorded:
+                shape = (1, 2, spec.action_size)
+                halves = 2 * uniform(contexts.seeds, "controls", shape) - 1
+                controls = halves[:, :, 2 * np.arange(spec.horizon) // spec.horizon]
+                random = task.actions_from_controls(contexts, controls)
+                actions = np.hstack([candidates.actions[:, :_CANDIDATES], random])
+                candidates = Candidates(actions, np.arange(actions.shape[1]).astype(str))
+        yield Chunk(task, 0, indices[part], contexts, candidates, views)

@@ -1,0 +1,104 @@
+"""A read-out of latents: ridge regression on principal components and random Fourier features."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe import Array
+
+from ._lessons import Lessons
+
+_WIDEST = 1024
+_COMPONENTS = 256
+_WAVES = 700
+_KERNELS = ((0.0, 1.0), (0.0, 2.5), (0.5, 1.0), (0.5, 2.5), (0.5, 0.4))
+"""The power of its variance by which a component is divided, and the frequency of the waves."""
+_PENALTIES = 10.0 ** np.arange(-8, 1)
+
+
+def flattened(latents: Array) -> Array:
+    """Vectors [C,K,S,F] from `latents[C,K,S,...]`. Wide ones are folded, which keeps distances."""
+    flat = latents.reshape(*latents.shape[:3], -1)
+    if flat.shape[-1] <= _WIDEST:
+        return flat.astype(np.float32)
+    order, signs = _folding(flat.shape[-1])
+    rows = flat.reshape(-1, flat.shape[-1])
+    folded = np.array([np.einsum("fw,fw->w", row[order], signs) for row in rows], np.float32)
+    return folded.reshape(*flat.shape[:3], _WIDEST)
+
+
+@functools.lru_cache(maxsize=4)
+def _folding(width: int) -> tuple[Array, Array]:
+    """Which entries [folds,W] add up to each of W, and their signs. Padding has the sign 0."""
+    rng = np.random.default_rng(0)
+    order = rng.permutation(-(-width // _WIDEST) * _WIDEST).reshape(-1, _WIDEST)
+    return order % width, (rng.choice((-1, 1), order.shape) * (order < width)).astype(np.float32)
+
+
+@attrs.frozen(eq=False)
+class _Features:
+    centre: Array
+    components: Array
+    """[F,P], scaled so that the components' variances sum to 1."""
+    waves: Array
+    """[P,W]"""
+    phases: Array
+
+    def __call__(self, latents: Array) -> Array:
+        """[N,1+P+W] from `latents[N,F]`."""
+        plain = (latents - self.centre) @ self.components
+        waves = np.cos((plain @ self.waves + self.phases).astype(np.float32)) * math.sqrt(
+            2 / _WAVES
+        )
+        return np.column_stack([np.ones(len(plain)), plain, waves])
+
+
+@attrs.frozen(eq=False)
+class Ridge:
+    features: _Features
+    weights: Array
+    mean: Array
+
+    def __call__(self, latents: Array) -> Array:
+        """States [C,K,S,D] from `flattened` latents."""
+        # Each context alone, or the rounding would depend on the size of the chunk.
+        rows = (self.features(own.reshape(-1, own.shape[-1])) @ self.weights for own in latents)
+        return np.asarray(np.reshape(list(rows), (*latents.shape[:3], -1)) + self.mean)
+
+
+def fit(train: Lessons, check: Lessons, columns: Sequence[int]) -> Ridge:
+    """The read-out whose kernel reads the state `columns` of `check` best."""
+    (latents, states), (unseen, expected) = train.rows(), check.rows()
+    mean, variance = states.mean(axis=0), states.var(axis=0) + 1e-12
+    fits = []
+    for features in _feature_maps(latents.astype(np.float64)):
+        design = features(latents)
+        sizes, axes = np.linalg.eigh(design.T @ design / len(design))
+        pull = axes.T @ (design.T @ (states - mean)) / len(design)
+        choices = pull / (sizes.clip(0)[:, None] + _PENALTIES[:, None, None])
+        errors = np.square(features(unseen) @ axes @ choices + mean - expected).mean(axis=1)
+        weights = np.take_along_axis(choices, errors.argmin(axis=0)[None, None], axis=0)[0]
+        badness = np.sqrt(errors.min(axis=0) / variance)[list(columns)].sum()
+        fits.append((badness, Ridge(features, axes @ weights, mean)))
+    return min(fits, key=lambda pair: pair[0])[1]
+
+
+def _feature_maps(latents: Array) -> list[_Features]:
+    centre, spread = latents.mean(axis=0), latents.std(axis=0)
+    # An entry that only rounding moves must not be blown up.
+    varies = spread > 1e-5 * np.abs(latents).max(axis=0)
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+    standard = (latents - centre) * scale
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    variances, axes = variances[-_COMPONENTS:].clip(0), axes[:, -_COMPONENTS:]
+    rng = np.random.default_rng(0)
+    waves, phases = rng.standard_normal((len(variances), _WAVES)), rng.uniform(0, 2 * np.pi, _WAVES)
+    maps = []
+    for power, frequency in _KERNELS:
+        stretch = (variances + 1e-3 * variances[-1] + 1e-12) ** -power
+        stretch /= math.sqrt(max(variances @ stretch**2, 1e-12))
+        maps.append(_Features(centre, scale[:, None] * axes * stretch, frequency * waves, phases))
+    return maps
