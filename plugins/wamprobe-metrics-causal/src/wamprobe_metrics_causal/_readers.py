@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
-from wamprobe.plugin import Features
+from wamprobe.plugin import Features, SeenTrial
 
 from . import _accuracy, _dependence, _ranking
 from ._spaces import STATES, WHOLE
@@ -80,13 +80,33 @@ def _trusted(
 ) -> dict[str, Any]:
     """The metric on the read positions, null wherever the reader doubts what it rests on."""
     seen = reader.trial(trial)
-    result, doubts = compute(seen), seen.doubts
+    doubts = seen.doubts
     if "ranking" in card.requires:
-        doubts = {
-            WHOLE: _first([doubts[g] for g in trial.task.scorer_groups or doubts if g in doubts])
-        }
-    parts = result if isinstance(result, Mapping) else {WHOLE: result}
-    return {suffix: _without(part, doubts[suffix]) for suffix, part in parts.items()}
+        scored = [doubts[name] for name in trial.task.scorer_groups or doubts if name in doubts]
+        doubts = {WHOLE: _first(scored or [doubts[WHOLE]])}
+
+    def parts_of(judged: Trial) -> dict[str, Any]:
+        result = compute(judged)
+        parts = result if isinstance(result, Mapping) else {WHOLE: result}
+        return {suffix: _without(part, doubts[suffix]) for suffix, part in parts.items()}
+
+    parts = parts_of(seen)
+    if "frames" in reader.requires or trial.setup.lacks(["latents"]) or card.interval == "none":
+        return parts
+    marks = {name: parts_of(mark) for name, mark in seen.shared(_marks).items()}
+    return {
+        suffix: attrs.evolve(part, marks={name: mark[suffix] for name, mark in marks.items()})
+        for suffix, part in parts.items()
+    }
+
+
+def _marks(seen: SeenTrial) -> dict[str, Trial]:
+    """No reference model gives latents, but it is known how these two would be read."""
+    true = seen.true_states
+    marks = {"oracle": true}
+    if "initial_state" in seen.task.provides:
+        marks["copy-last"] = np.broadcast_to(seen.chunk.contexts.state[:, None, None], true.shape)
+    return {name: seen.instead(states) for name, states in marks.items()}
 
 
 def _first(doubts: list[Array]) -> Array:

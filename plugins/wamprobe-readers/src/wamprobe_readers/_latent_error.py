@@ -27,9 +27,8 @@ def _unchanged(trial: Trial) -> Array:
     # A whole clip, since an encoder may look across time.
     steps = trial.true_latents.shape[2]
     held = {key: start[:, None, None].repeat(steps, axis=2) for key, start in now.items()}
-    query = attrs.evolve(
-        trial.query, actions=trial.query.actions[:, :1, :0], names=trial.query.names[:, :1]
-    )
+    names = np.full((len(chunk), 1), "unchanged")
+    query = attrs.evolve(trial.query, actions=trial.query.actions[:, :1], names=names)
     return trial.model.encode(query, held)
 
 

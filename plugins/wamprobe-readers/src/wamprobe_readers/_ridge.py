@@ -50,10 +50,10 @@ class _Features:
     def __call__(self, latents: Array) -> Array:
         """[N,1+P+W] from `latents[N,F]`."""
         plain = (latents - self.centre) @ self.components
-        waves = np.cos((plain @ self.waves + self.phases).astype(np.float32)) * math.sqrt(
-            2 / _WAVES
+        waves = np.cos((plain @ self.waves + self.phases).astype(np.float32))
+        return np.column_stack(
+            [np.ones(len(plain)), plain, waves * math.sqrt(2 / len(self.phases))]
         )
-        return np.column_stack([np.ones(len(plain)), plain, waves])
 
 
 @attrs.frozen(eq=False)
@@ -95,7 +95,8 @@ def _feature_maps(latents: Array) -> list[_Features]:
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     variances, axes = variances[-_COMPONENTS:].clip(0), axes[:, -_COMPONENTS:]
     rng = np.random.default_rng(0)
-    waves, phases = rng.standard_normal((len(variances), _WAVES)), rng.uniform(0, 2 * np.pi, _WAVES)
+    count = min(_WAVES, len(latents) // 2 + 1)
+    waves, phases = rng.standard_normal((len(variances), count)), rng.uniform(0, 2 * np.pi, count)
     maps = []
     for power, frequency in _KERNELS:
         stretch = (variances + 1e-3 * variances[-1] + 1e-12) ** -power

@@ -52,6 +52,8 @@ class Values:
     `reference_frames.CAMERA` [F,H,W,3] after `replay_frame_steps` [F] actions, and optionally
     `replay_labels`, which name the reference and the replay.
     """
+    marks: Mapping[str, "Values"] = attrs.field(factory=dict)
+    """The same of reference marks, by name, where only this metric can compute them."""
 
 
 Result = Values | Mapping[str, Values]

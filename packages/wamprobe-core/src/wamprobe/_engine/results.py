@@ -32,6 +32,7 @@ class Column:
     """A set metric's rows [C,samples,F]."""
     totals: Array | None = None
     """The sum [F] of a summed set metric's rows."""
+    marks: "dict[str, Column]" = attrs.field(factory=dict)
 
     @property
     def is_per_context(self) -> bool:
@@ -119,6 +120,7 @@ def values_column(samples: Sequence[Values]) -> Column:
         details=None if first.details is None else list(first.details),
         notes=notes_with_basis(first.notes, first.basis),
         curve=first.curve and attrs.evolve(first.curve, values=mean_of_defined(curves)),
+        marks={name: values_column([s.marks[name] for s in samples]) for name in first.marks},
     )
 
 
@@ -166,6 +168,7 @@ def _join(parts: Sequence[Column]) -> Column:
         curve=first.curve and attrs.evolve(first.curve, values=np.concatenate(curves)),
         features=stacked([part.features for part in parts]),
         totals=np.sum(totals, axis=0) if totals else None,
+        marks={name: _join([part.marks[name] for part in parts]) for name in first.marks},
     )
 
 

@@ -44,12 +44,13 @@ def build_record(
     episodes = [episode for result in results for episode in result.episodes or ()] or None
     labels = None if episodes is None else np.array(episodes)
     parts = {row.key: [result.rows[row.key] for result in results] for row in plan.rows}
-    entries, tables = {}, {}
+    entries, tables, own_marks = {}, {}, {}
     for row in plan.rows:
         columns = join_columns([part.metrics for part in parts[row.key]])
         entries[row.key] = make_entries(columns, instruments, labels)
         if row.is_listed:
             tables[row.id] = _table(columns)
+            own_marks[row.id] = _own_marks(columns, instruments, labels) if evaluation.marks else {}
 
     models = {}
     nulls: dict[str, str] = {}
@@ -60,6 +61,7 @@ def build_record(
             mark: {k: attrs.evolve(e, resamples=None) for k, e in entries[key].items() if k in own}
             for mark, key in row.marks.items()
         }
+        marks |= {mark: marks.get(mark, {}) | more for mark, more in own_marks[row.id].items()}
         case = Case(
             setup=row.setup,
             contexts=plan.contexts,
@@ -112,6 +114,17 @@ def build_record(
     )
     record = RunRecord(as_stored(summary), context_ids, tables, examples, episodes=episodes)
     return with_verdicts(record, evaluation.registry)
+
+
+def _own_marks(
+    columns: Mapping[str, Column], instruments: Instruments, episodes: Array | None
+) -> dict[str, dict[str, MetricEntry]]:
+    """The entries of the marks that metrics computed themselves."""
+    by_mark: dict[str, dict[str, Column]] = {}
+    for key, column in columns.items():
+        for mark, marked in column.marks.items():
+            by_mark.setdefault(mark, {})[key] = marked
+    return {mark: make_entries(marked, instruments, episodes) for mark, marked in by_mark.items()}
 
 
 def _settings(evaluation: Evaluation, plan: Plan) -> Settings:
