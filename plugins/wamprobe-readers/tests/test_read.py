@@ -113,7 +113,7 @@ def test_a_latent_model_is_ranked_and_its_error_is_relative_to_no_change():
     assert record.metric("read_crc_pairwise_accuracy").value > 0.9
     model = record.summary["models"]["latent"]
     assert model["marks"]["copy-last"]["latent_error"]["value"] == 1
-    assert np.all(np.diff(model["metrics"]["latent_error"]["curve"]["values"]) > 0)
+    assert np.all(np.diff(model["metrics"]["latent_error"]["curve"]["value"]) > 0)
 
 
 def test_a_reading_model_gives_states_for_any_question_unless_it_is_blind():
