@@ -11,6 +11,7 @@ import pytest
 from wamprobe import ModelError, Registry, RunRecord, UsageError, evaluate
 from wamprobe._engine import journal
 from wamprobe._engine import run as engine
+from wamprobe.plugin import source_stamp
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 # Only `everywhere` shows in the first contexts, so the rest cannot be told from a sample.
@@ -208,3 +209,16 @@ def test_a_run_that_stops_while_its_files_are_moved_is_finished_again(tmp_path, 
         with pytest.raises(KeyboardInterrupt):
             run(0.5, overwrite=True)
     assert run(0.5) == run(0.5, overwrite=True) == RunRecord.load(tmp_path).results
+
+
+@pytest.mark.parametrize("name", ["model:Model", "model.py:Model", "torch,module=model.py:Model"])
+def test_a_stamp_follows_the_files_without_loading_the_model(lab, name):
+    spec = f"{name},checkpoint=ck,stats=declared"
+    stamps = [source_stamp(spec)]
+    Path("unrelated.py").write_text("x = 1")
+    assert source_stamp(spec) == stamps[0]
+    for what in ("weights", "config", "module", "lazy module", "provenance"):
+        lab.change(what)
+        stamps.append(source_stamp(spec))
+    assert len(set(stamps)) == 6
+    assert "early_part" not in sys.modules

@@ -29,7 +29,7 @@ from ._compare.comparison import Comparison
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Local, Pool, Work, pickled
 from ._engine.folder import RunFolder
-from ._engine.identity import declared_digest, model_digest
+from ._engine.identity import declared_digest, model_digest, source_stamp
 from ._engine.options import RunOptions
 from ._engine.plan import count_contexts, largest_chunk
 from ._engine.provenance import describe_model
@@ -129,6 +129,7 @@ __all__ = [
     "sha256_of",
     "simplest",
     "slug",
+    "source_stamp",
     "suggest",
     "tie_levels",
     "timed_prediction",

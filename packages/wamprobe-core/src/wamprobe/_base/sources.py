@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .storage import sha256_of
+
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) +([\w., ]+?)(?: import\b|$| *[#;])", re.MULTILINE)
 
 
 def own_modules() -> dict[str, str]:
@@ -42,6 +45,28 @@ def with_imports(files: Iterable[Path]) -> set[Path]:
                 found.add(own[name])
                 waiting.append(name)
     return found
+
+
+def with_written_imports(files: Iterable[Path]) -> set[Path]:
+    """These files, and those beside them or in the working folder that they import.
+
+    Nothing is run, so a package counts as a whole.
+    """
+    found: set[Path] = set()
+    waiting = [file.resolve() for file in files]
+    roots = {Path.cwd(), *(file.parent for file in waiting)}
+    while waiting:
+        if (file := waiting.pop()) not in found and file.is_file():
+            found.add(file)
+            lines = _IMPORT.findall(file.read_text("utf-8", errors="replace"))
+            for name in {name for line in lines for name in re.findall(r"\w+", line)}:
+                waiting += [path for root in roots for path in module_files(root, name)]
+    return found
+
+
+def module_files(root: Path, name: str) -> list[Path]:
+    """The files that the top-level module or package `name` would have in the folder `root`."""
+    return [root / f"{name}.py", *(root / name).rglob("*.py")]
 
 
 def _home(member: Any) -> str:

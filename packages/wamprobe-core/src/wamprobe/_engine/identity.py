@@ -17,7 +17,7 @@ from .._base.credentials import conceal, known_credentials
 from .._base.options import parse_spec
 from .._base.plain import Plain
 from .._base.redaction import is_access
-from .._base.sources import file_digest, own_modules
+from .._base.sources import file_digest, module_files, own_modules, with_written_imports
 from .._base.storage import digest
 from .._record.record import SUMMARY, UNFINISHED
 from .._record.summary import Provenance
@@ -89,6 +89,24 @@ def model_digest(source: Any) -> str:
     """Of a loaded model's options, the weights in their folders, and the user's modules."""
     modules = sorted(filter(None, map(file_digest, own_modules().values())))
     return digest([_options_and({}, source), _files_in_folders(source)[0], modules])
+
+
+def source_stamp(spec: str) -> str:
+    """A digest of what `NAME[,key=value...]` names, taken without loading it.
+
+    It covers the options, their files and folders, and the user's files that its code imports.
+    """
+    name, options = parse_spec(spec)
+    files = [path for path in option_paths(spec).values() if path.is_file()]
+    code = [path for path in files if path.suffix == ".py"]
+    for text in (name, *options.values()):
+        if re.fullmatch(r".+\.py:[\w.]+", text):
+            code.append(Path(text.rpartition(":")[0]).expanduser())
+        elif re.fullmatch(r"[\w.]+:[\w.]+", text):
+            code += module_files(Path.cwd(), re.split(r"[.:]", text)[0])
+    stats = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files if path not in code]
+    sources = sorted(filter(None, map(file_digest, with_written_imports(code))))
+    return digest([_options_and({}, spec), stats, _files_in_folders(spec), sources])
 
 
 def declared_digest(provenance: Mapping[str, Any]) -> str:
