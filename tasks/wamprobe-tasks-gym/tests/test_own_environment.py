@@ -1,5 +1,6 @@
 """`gym,id=...` and `GymTask`."""
 
+import os
 import pickle
 from typing import ClassVar
 
@@ -21,7 +22,7 @@ from wamprobe import (
 )
 from wamprobe.plugin import CheckError, check_restore
 from wamprobe.testing import FINAL_ERROR, task_checks
-from wamprobe_tasks_gym import GymTask
+from wamprobe_tasks_gym import GymTask, _episode
 
 USER_FILE = """
 import gymnasium
@@ -345,3 +346,98 @@ def test_bad_input_names_its_cause(user_file, options, message):
 def test_unusable_pieces_name_their_cause(arguments, message):
     with pytest.raises(UsageError, match=message):
         Chunk.make(GymTask(**arguments), 0, range(1)).truth  # noqa: B018
+
+
+def test_the_truth_holds_the_reward_of_each_step():
+    truth = Chunk.make(GymTask(make=Line), 0, range(3)).truth
+    np.testing.assert_array_equal(truth.rewards, truth.states[..., 0])
+    np.testing.assert_allclose(truth.returns, truth.rewards.sum(axis=2))
+
+
+def test_a_function_may_pose_each_context_for_its_goal_frame():
+    def further(env, camera):
+        env.x += 5
+        return env.render()
+
+    task = GymTask(make=Line, goal_frames=further)
+    chunk = Chunk.make(task, 0, range(3))
+    frames = chunk.goal_frames(View("render", (4, 6)), chunk.contexts.goal)
+    assert frames.shape == (3, 4, 6, 3) and "goal_frames" in task.spec.provides
+    expected = (128 + 4 * (chunk.contexts.state[:, 0] + 5)).astype(np.uint8)
+    np.testing.assert_array_equal(frames[:, 0, 0, 0], expected)
+    plain = Chunk.make(GymTask(make=Line), 0, range(3))
+    np.testing.assert_array_equal(chunk.truth.states, plain.truth.states)
+
+
+def test_bad_goal_frames_are_refused():
+    with pytest.raises(UsageError, match="needs a camera"):
+        GymTask(make=Line, frames=False, goal_frames=lambda env, camera: env.render())
+    chunk = Chunk.make(GymTask(make=Line, goal_frames=lambda env, camera: None), 0, range(1))
+    with pytest.raises(UsageError, match="must give uint8"):
+        chunk.goal_frames(View("render", (4, 4)), chunk.contexts.goal)
+
+
+class SeededTheOldWay(Line):
+    """As Meta-World: it draws its goals globally as it is made, and ignores a reset's seed."""
+
+    def __init__(self):
+        self.starts = np.random.uniform(-1, 1, (50, 1))  # noqa: NPY002
+
+    def seed(self, seed):
+        self.np_random = np.random.default_rng(seed)
+
+    def reset(self, *, seed=None, options=None):
+        self.x = self.np_random.choice(self.starts)
+        return self.observe(), {}
+
+
+def test_an_environment_that_is_seeded_the_old_way_repeats(monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Old-v0", SeededTheOldWay)
+    monkeypatch.setitem(gymnasium.registry, "Old-v0", spec)
+    first, second = (GymTask("Old-v0") for _ in range(2))
+    check_restore(first)
+    np.testing.assert_array_equal(
+        *(Chunk.make(t, 0, range(4)).truth.states for t in (first, second))
+    )
+
+
+def test_a_time_limit_of_another_class_is_lifted_too():
+    class OwnLimit(gymnasium.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self._max_episode_steps = 3
+
+        def reset(self, **arguments):
+            self.steps = 0
+            return super().reset(**arguments)
+
+        def step(self, action):
+            self.steps += 1
+            observation, reward, ended, _, info = super().step(action)
+            return observation, reward, ended, self.steps >= self._max_episode_steps, info
+
+    chunk = Chunk.make(GymTask(make=lambda: OwnLimit(Line())), 0, range(1))
+    moved = chunk.truth.states[0, :, -1] - chunk.contexts.state
+    np.testing.assert_allclose(moved, chunk.candidates.actions[0].sum(axis=1))
+
+
+def test_a_quaternion_that_nobody_named_enters_no_distance():
+    spec = load_task("gym,id=Ant-v5,frames=false").spec
+    (rotation,) = spec.rotation_groups
+    assert (rotation.kind, rotation.indices) == ("quaternion", (1, 2, 3, 4))
+    assert spec.columns()[:2] == [0, 5] and rotation.name in spec.observed_groups
+    assert not load_task("gym,id=Ant-v5,frames=false,positions=0,1,2,3,4").spec.rotation_groups
+
+
+def test_on_macos_gymnasium_draws_through_glfw(monkeypatch):
+    seen = []
+
+    def render(self):
+        seen.append(os.environ["MUJOCO_GL"])
+        return Line.render(self)
+
+    monkeypatch.setenv("MUJOCO_GL", "cgl")
+    monkeypatch.setattr(_episode, "select_gl", lambda: "cgl")
+    monkeypatch.setattr(_episode, "draws_with_mujoco", lambda env: True)
+    GymTask(make=line(render=render)).render("render", (8, 8))
+    assert seen[0] == "glfw" and os.environ["MUJOCO_GL"] == "cgl"

@@ -3,7 +3,8 @@
 from wamprobe.plugin import Hint
 
 EXTRAS: dict[str, dict[str, tuple[str, ...]]] = {
-    "gym": {"tasks": ("reacher", "pusher", "pusht", "fetch-push", "fetch-pick", "gym")},
+    "gym": {"tasks": ("reacher", "pusher", "pusht", "fetch-push", "fetch-pick")},
+    "gymnasium": {"tasks": ("gym",)},
     "libero": {"tasks": ("libero",)},
     "torch": {"adapters": ("torch",)},
     "starwam": {"adapters": ("starwam",)},

@@ -1,5 +1,6 @@
 """Gymnasium simulators as WAMProbe tasks. Importing this loads no simulator."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from wamprobe import Factory, hookimpl
@@ -12,14 +13,15 @@ if TYPE_CHECKING:
 
 __all__ = ["GymTask", "MujocoSnapshot", "select_gl"]
 
-_TASKS = {
+_READY_MADE = {
     "reacher": ("_reacher:Reacher", "a two-link arm reaches for a target (MuJoCo)"),
     "pusher": ("_pusher:Pusher", "a 7-joint arm pushes a cylinder, by torques (MuJoCo)"),
     "pusht": ("_pusht:PushT", "a disc pushes a T-shaped block into place (pymunk)"),
     "fetch-push": ("_fetch_push:FetchPush", "a Fetch arm pushes a cube to a target (MuJoCo)"),
     "fetch-pick": ("_fetch_pick:FetchPick", "a Fetch arm carries a cube to a target (MuJoCo)"),
-    "gym": ("_gym_task:GymTask", "any Gymnasium environment: gym,id=<EnvId>"),
 }
+_READY_MADE_NEEDS = ("mujoco", "gymnasium_robotics", "gym_pusht")
+_GENERIC = {"gym": ("_gym_task:GymTask", "any Gymnasium environment: gym,id=<EnvId>")}
 
 
 def __getattr__(name: str) -> Any:
@@ -32,4 +34,6 @@ def __getattr__(name: str) -> Any:
 
 @hookimpl
 def wamprobe_tasks() -> list[Factory]:
-    return [Factory(name, f"{__name__}.{where}", text) for name, (where, text) in _TASKS.items()]
+    """The ready-made tasks are listed where the extra that pins their simulators is installed."""
+    tasks = _READY_MADE | _GENERIC if all(map(find_spec, _READY_MADE_NEEDS)) else _GENERIC
+    return [Factory(name, f"{__name__}.{where}", text) for name, (where, text) in tasks.items()]

@@ -2,13 +2,17 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from wamprobe import UsageError, load_attribute
 
+from ._gl import select_gl
 from ._imports import import_mujoco, import_quietly
 
 Env = gymnasium.Env[Any, Any]
@@ -16,19 +20,38 @@ Env = gymnasium.Env[Any, Any]
 # These keep nothing outside MuJoCo but a goal. Any other class might, in ways no check meets.
 _PURE_MUJOCO = ("gymnasium.envs.mujoco.", "gymnasium_robotics.envs.fetch.")
 _STATELESS_WRAPPERS = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+_NAMESPACES = {"dm_control": "shimmy", "Meta-World": "metaworld"}
+"""The package that registers each of these prefixes of an id."""
 
 
+def prepare_drawing() -> None:
+    """DM Control settles on an OpenGL backend as it is imported, and by default needs a display."""
+    if "dm_control" not in sys.modules and find_spec("dm_control"):
+        select_gl(required=False)
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """For simulators that draw from NumPy's global generator, which belongs to the user."""
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
+
+
+@global_seed(0)  # Meta-World draws its goals as it is made, and each process must get the same.
 def from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
     """`EnvId`, or `file.py:EnvId` or `module:EnvId` where importing that registers it."""
     location, _, name = env_id.rpartition(":")
     if location:
         load_attribute(f"{location}:__name__")
     elif name not in gymnasium.registry:
-        import_mujoco()
-        for package in ("gymnasium_robotics", "gym_pusht"):
-            import_quietly(package)
+        _register(name)
     try:
-        if name in gymnasium.registry and "mujoco" in str(gymnasium.spec(name).entry_point):
+        entry_point = gymnasium.spec(name).entry_point if name in gymnasium.registry else ""
+        if "mujoco" in str(entry_point) and find_spec("mujoco"):
             import_mujoco()
         env = gymnasium.make(name, disable_env_checker=True, **arguments)
         if env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
@@ -44,6 +67,19 @@ def from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
             raise UsageError(f"{name}: {str(error).partition(' was raised')[0]}") from None
         raise
     return env
+
+
+def _register(name: str) -> None:
+    """Import the packages that may register this id."""
+    if find_spec("mujoco"):
+        import_mujoco()
+    if not (package := _NAMESPACES.get(name.partition("/")[0])):
+        for package in filter(find_spec, ("gymnasium_robotics", "gym_pusht")):
+            import_quietly(package)
+    elif find_spec(package):
+        import_quietly(package)
+    else:
+        raise UsageError(f"{name} needs the package {package}, which is not installed")
 
 
 def _drawing(env: Env, name: str, arguments: Mapping[str, Any]) -> Env:
@@ -74,13 +110,17 @@ def wrappers(env: Env) -> Iterator[Env]:
 def lift_time_limit(env: Env) -> None:
     """A time limit is no part of the dynamics, and would end branches by their context's age."""
     for wrapper in wrappers(env):
-        if isinstance(wrapper, TimeLimit):
-            wrapper._max_episode_steps = sys.maxsize
+        if "_max_episode_steps" in vars(wrapper):  # ManiSkill has a class of its own for this.
+            vars(wrapper)["_max_episode_steps"] = sys.maxsize
 
 
 def runs_mujoco(env: Env) -> bool:
     mujoco = sys.modules.get("mujoco")
     return mujoco is not None and isinstance(getattr(env.unwrapped, "data", None), mujoco.MjData)
+
+
+def draws_with_mujoco(env: Env) -> bool:
+    return runs_mujoco(env) or ("dm_control" in sys.modules and hasattr(env.unwrapped, "physics"))
 
 
 def is_pure_mujoco(env: Env) -> bool:

@@ -3,14 +3,17 @@
 import atexit
 import copy
 import os
+from contextlib import nullcontext
+from importlib.util import find_spec
 from typing import Any
+from unittest import mock
 
 import attrs
 import numpy as np
 
 from wamprobe import Array, UsageError
 
-from ._environment import Env, runs_mujoco
+from ._environment import Env, draws_with_mujoco
 from ._gl import select_gl
 from ._imports import import_quietly
 from ._snapshot import MujocoSnapshot
@@ -38,6 +41,8 @@ class Episode:
         self.reset(0)
 
     def reset(self, seed: int) -> None:
+        if callable(older_way := getattr(self.env.unwrapped, "seed", None)):
+            older_way(seed)  # Meta-World ignores the seed that its reset is given.
         result = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise UsageError("the environment's reset() must return (observation, info)")
@@ -69,10 +74,7 @@ class Episode:
 
     def draw(self) -> Array:
         """The environment's own picture, [H,W,3]."""
-        if not self._has_drawn:
-            self._start_drawing()
-        if viewer := self._viewer():
-            viewer.make_context_current()  # Gymnasium assumes that no other context exists.
+        self.get_ready_to_draw()
         frame = np.asarray(self.env.render())
         if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
             raise UsageError(
@@ -81,17 +83,26 @@ class Episode:
             )
         return frame
 
+    def get_ready_to_draw(self) -> None:
+        if not self._has_drawn:
+            self._start_drawing()
+        if viewer := self._viewer():
+            viewer.make_context_current()  # Gymnasium assumes that no other context exists.
+
     def _start_drawing(self) -> None:
-        if runs_mujoco(self.env):
-            select_gl()
-        else:
+        backend = None
+        if draws_with_mujoco(self.env):
+            backend = select_gl()
+        elif find_spec("pygame"):
             for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
                 os.environ.setdefault(driver, "dummy")
             import_quietly("pygame")
         # Gymnasium aims a free camera at the first scene it draws, so that is always the same one.
         saved = self.save()
         self.reset(0)
-        self.env.render()
+        # Gymnasium's renderer knows macOS's backend only through GLFW.
+        with mock.patch.dict(os.environ, MUJOCO_GL="glfw") if backend == "cgl" else nullcontext():
+            self.env.render()
         self.restore(saved)
         self._has_drawn = True
         atexit.register(self.close)

@@ -50,6 +50,8 @@ class GymTask(SimulatorTask):
             taken over the whole observation, and its unit is given as "mixed units".
         state: A function of `env` that gives the state vector; by default the observation.
         scorer: `(states[C,K,T,D], goal[C,G])` to returns [C,K]; else rewards are summed.
+        goal_frames: `(env, camera)` to a uint8 frame [H,W,3] of the goal reached. It gets the
+            environment in a context, and may pose it.
         candidates: `(observation, rng, count, horizon)` to actions [count,horizon,A].
         policy: `(observation, rng)` to the next action on the way to a context.
         warmup: Contexts lie between half this many steps and this many after a reset.
@@ -69,6 +71,7 @@ class GymTask(SimulatorTask):
         groups: Any = None,
         state: Any = None,
         scorer: Any = None,
+        goal_frames: Any = None,
         candidates: Any = None,
         policy: Any = None,
         warmup: int = 16,
@@ -84,6 +87,9 @@ class GymTask(SimulatorTask):
         self._options = {name: given[name] for name in _OPTIONS if given[name] is not None}
         self._options.update(dotted)
         _check_options(self._options)
+        if frames:
+            environments.prepare_drawing()  # Before the user's files are imported.
+        self._goal_frames = pieces.function(goal_frames, "goal_frames", "env", "camera")
         self._state = pieces.function(state, "state", "env")
         self._scorer = pieces.function(scorer, "scorer", "states", "goal")
         self._policy = pieces.function(policy, "policy", "observation", "rng")
@@ -104,10 +110,12 @@ class GymTask(SimulatorTask):
         self._observations = Observations(self.env.observation_space)
         self._noop = self._read_noop(pieces.resolve(noop))
         self._episode = _episode(self.env, restore)
+        supplied: tuple[Any, ...]
         supplied = (make, self._noop, groups, self._state, self._scorer, self._candidates)
-        self._digest = pieces.digest(type(self.env.unwrapped), *supplied, self._policy)
+        supplied += (self._policy, *filter(None, [self._goal_frames]))
+        self._digest = pieces.digest(type(self.env.unwrapped), *supplied)
         self.spec = self._declare(groups)
-        self.spec = attrs.evolve(self.spec, typical_motion=self._typical_motion())
+        self.spec = self._measured(named=[group.name for group in groups or ()])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self._options), ()
@@ -130,7 +138,10 @@ class GymTask(SimulatorTask):
         else:
             groups = pieces.default_groups(observations.vector)
         cameras = [*observations.images, *[_RENDERED] * (self.env.render_mode == "rgb_array")]
+        if self._goal_frames and not (cameras and options["frames"]):
+            raise UsageError("goal_frames needs a camera, and the environment gives no frames")
         optional = {
+            "goal_frames": self._goal_frames is not None,
             "initial_state": bool(groups),
             "noop": self._noop is not None,
             "scorer": self._scorer is not None,
@@ -156,13 +167,20 @@ class GymTask(SimulatorTask):
             chunk_size=32,
         )
 
-    def _typical_motion(self) -> float:
-        columns = [index for group in self.spec.position_groups for index in group.indices]
+    def _measured(self, named: Sequence[str]) -> TaskSpec:
+        """The spec with what a few rollouts show: rotations, and how far things move."""
         seeds = np.arange(_SAMPLED_CONTEXTS)
         contexts = self.make_contexts(seeds, seeds)
-        final = self.rollout(contexts, self.candidates(contexts).actions).states[:, :, -1]
-        motion = np.linalg.norm((final - contexts.state[:, None])[..., columns], axis=-1).mean()
-        return float(f"{motion:.2g}") if 0 < motion < np.inf else 1.0
+        states = self.rollout(contexts, self.candidates(contexts).actions).states
+        starts = np.broadcast_to(contexts.state[:, None, None], states[:, :, :1].shape)
+        paths = np.concatenate([starts, states], axis=2)
+        groups = pieces.with_rotations(self.spec.state_groups, paths, named)
+        observed = [group.name for group in groups if not self._state]
+        spec = attrs.evolve(self.spec, state_groups=groups, observed_groups=observed)
+        moves = (paths[:, :, -1] - paths[:, :, 0])[..., spec.columns()]
+        motion = np.linalg.norm(moves, axis=-1).mean()
+        typical = float(f"{motion:.2g}") if 0 < motion < np.inf else 1.0
+        return attrs.evolve(spec, typical_motion=typical)
 
     def fingerprint(self, seed: int) -> str:
         return hashlib.sha256(f"{self.spec.fingerprint(seed)}{self._digest}".encode()).hexdigest()
@@ -208,7 +226,21 @@ class GymTask(SimulatorTask):
     def render(self, camera: str, size: tuple[int, int]) -> Array:
         image = self._observations.images.get(camera)
         frame = image.pick(self._episode.now.observation) if image else self._episode.draw()
-        return np.asarray(Image.fromarray(frame).resize(size[::-1], Image.Resampling.BILINEAR))
+        return _resized(frame, size)
+
+    def goal_frames(self, contexts: Contexts, view: View) -> Array:
+        frames = []
+        for row in range(len(contexts)):
+            if self.env.render_mode == "rgb_array":
+                self._episode.get_ready_to_draw()
+            self.restore_context(contexts, row)
+            frame = np.asarray(self._goal_frames(self.env, view.camera))
+            if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
+                raise UsageError(
+                    f"goal_frames must give uint8 [H,W,3], not {frame.dtype} {list(frame.shape)}"
+                )
+            frames.append(_resized(frame, view.size))
+        return np.array(frames)
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         futures = super().rollout(contexts, actions, views)
@@ -283,6 +315,10 @@ def _check_options(options: dict[str, Any]) -> None:
         raise UsageError(f"warmup must be between 0 and {_MAX_WARMUP:,}, not {options['warmup']}")
     if options["restore"] not in ("auto", "mujoco", "replay"):
         raise UsageError(f"restore must be auto, mujoco or replay, not {options['restore']!r}")
+
+
+def _resized(frame: Array, size: tuple[int, int]) -> Array:
+    return np.asarray(Image.fromarray(frame).resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def _episode(env: environments.Env, restore: str) -> Episode:

@@ -10,7 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import StateGroup, UsageError, load_attribute
+from wamprobe import Array, StateGroup, UsageError, load_attribute
+from wamprobe.plugin import find_rotations
 
 from ._spaces import Part
 
@@ -78,6 +79,23 @@ def default_groups(parts: Sequence[Part]) -> tuple[StateGroup, ...]:
         for part, end in zip(parts, ends, strict=True)
         if part.size
     )
+
+
+def with_rotations(
+    groups: Sequence[StateGroup], paths: Array, named: Sequence[str]
+) -> tuple[StateGroup, ...]:
+    """With the plain rotations in `paths[...,T,D]` split off the groups that nobody `named`.
+
+    A quaternion's sign and an angle's wrap would otherwise count as distance.
+    """
+    result: list[StateGroup] = []
+    for group in groups:
+        rotations = () if group.name in named else find_rotations(paths, group.indices)
+        turning = {index for rotation in rotations for index in rotation.indices}
+        if rest := [index for index in group.indices if index not in turning]:
+            result.append(attrs.evolve(group, indices=rest))
+        result += rotations
+    return tuple(result)
 
 
 def describe(piece: Any) -> Any:
