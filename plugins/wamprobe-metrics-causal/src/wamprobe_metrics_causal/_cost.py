@@ -2,7 +2,7 @@
 
 import functools
 
-from wamprobe import Case, Diagnosis, Finding, Metric, MetricCard, Trial
+from wamprobe import Case, Diagnosis, Finding, Metric, MetricCard, Trial, Values
 from wamprobe.plugin import Quantity
 
 from ._ranking import Ranking, regret, spearman
@@ -15,6 +15,14 @@ _LOST = 0.25, 0.1
 
 def _rank_true_futures(trial: Trial) -> Ranking:
     return Ranking.of(-trial.model.cost(trial.query, trial.true_latents))
+
+
+def _spearman(trial: Trial) -> Values:
+    return spearman(trial, trial.shared(_rank_true_futures))
+
+
+def _regret(trial: Trial) -> Values:
+    return regret(trial, trial.shared(_rank_true_futures))
 
 
 _card = functools.partial(
@@ -42,10 +50,7 @@ _REGRET = _card(
     direction="lower",
     misleads="It is only as good as the candidates, and 0 for every model where their returns tie.",
 )
-METRICS = [
-    Metric(_SPEARMAN, lambda trial: spearman(trial, trial.shared(_rank_true_futures))),
-    Metric(_REGRET, lambda trial: regret(trial, trial.shared(_rank_true_futures))),
-]
+METRICS = [Metric(_SPEARMAN, _spearman), Metric(_REGRET, _regret)]
 
 
 def _judge(case: Case) -> list[Finding]:

@@ -26,8 +26,14 @@ def _rewards(trial: Trial) -> tuple[Array, Array]:
     return predicted.reshape(len(true), -1) / stride, summed.reshape(len(true), -1) / stride
 
 
-def _errors(trial: Trial) -> Array:
-    return np.asarray(np.subtract(*trial.shared(_rewards)))
+def _error(trial: Trial) -> Values:
+    predicted, true = trial.shared(_rewards)
+    return Values(np.abs(predicted - true).mean(axis=1))
+
+
+def _bias(trial: Trial) -> Values:
+    predicted, true = trial.shared(_rewards)
+    return Values((predicted - true).mean(axis=1))
 
 
 _card = functools.partial(
@@ -56,10 +62,7 @@ _BIAS = _card(
     direction="none",
     misleads="Errors of opposite sign cancel, and a constant bias changes no choice of action.",
 )
-METRICS = [
-    Metric(_ERROR, lambda trial: Values(np.abs(_errors(trial)).mean(axis=1))),
-    Metric(_BIAS, lambda trial: Values(_errors(trial).mean(axis=1))),
-]
+METRICS = [Metric(_ERROR, _error), Metric(_BIAS, _bias)]
 
 
 def _measure(trial: Trial) -> dict[str, Array]:
