@@ -8,6 +8,7 @@ EXTRAS: dict[str, dict[str, tuple[str, ...]]] = {
     "libero": {"tasks": ("libero",)},
     "torch": {"adapters": ("torch",)},
     "starwam": {"adapters": ("starwam",)},
+    "logs": {"tasks": ("log",), "metrics": ("logs",)},
     "perceptual": {"metrics": ("perceptual", "lpips_vgg", "fvd")},
     "ray": {"executors": ("ray",)},
     "ewmbench": {

@@ -1,0 +1,33 @@
+"""The layouts of recorded episodes, behind one interface."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from wamprobe import UsageError
+
+from .dataset import Dataset, Episode, reading
+
+__all__ = ["Dataset", "Episode", "open_dataset"]
+
+
+def open_dataset(path: Path, state_keys: Sequence[str], action_keys: Sequence[str]) -> Dataset:
+    """The data set at `path`. Without keys, the format's usual ones are read."""
+    if (path / "meta" / "info.json").exists():
+        from .lerobot import LeRobot
+
+        return LeRobot(path, state_keys, action_keys)
+    with reading(path):
+        inside = [path] if path.is_file() else list(path.iterdir())
+    inside = [entry for entry in inside if not entry.name.startswith(".")]
+    if files := [entry for entry in inside if entry.suffix.lower() in (".h5", ".hdf5")]:
+        from .hdf5 import open_hdf5
+
+        return open_hdf5(files, state_keys, action_keys)
+    files = [entry for entry in inside if entry.suffix == ".npz"]
+    if files := files or [file for entry in inside for file in entry.glob("[!.]*.npz")]:
+        from .folder import Folder
+
+        return Folder(path, files, state_keys, action_keys)
+    raise UsageError(
+        f"{path} is no data set: it holds no meta/info.json, no HDF5 file and no .npz file"
+    )
