@@ -30,6 +30,9 @@ def test_the_motion_cards_hold_on_the_analytic_tasks(task):
     models = ["oracle", "noisy", "copy-last"]
     record = wamprobe.evaluate(models, task, contexts=8, metrics="dynamic_consistency")
     assert broken_orders(record) == []
+    assert (
+        "image coordinates" in record.summary["models"]["noisy"]["skipped"]["dynamic_consistency"]
+    )
 
 
 def test_the_score_matches_the_encoder_driven_by_hand():

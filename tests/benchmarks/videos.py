@@ -69,8 +69,14 @@ def main():
             write_videos(folder)
         decoding = cpu_seconds("-c", DECODE.format("pass"), folder)
         to_rgb = cpu_seconds("-c", DECODE.format("frame.to_ndarray(format='rgb24')"), folder)
-        options = ["--output", Path(scratch, "run"), *["--metrics", given.metrics] * bool(given.metrics)]
-        scoring = cpu_seconds("-m", "wamprobe", "score", folder / "truth", folder / "model", *options)
+        options = [
+            "--output",
+            Path(scratch, "run"),
+            *["--metrics", given.metrics] * bool(given.metrics),
+        ]
+        scoring = cpu_seconds(
+            "-m", "wamprobe", "score", folder / "truth", folder / "model", *options
+        )
     print(f"score: {scoring:.2f} CPU s")
     print(f"decoding alone: {decoding:.2f} CPU s, ratio {scoring / decoding:.2f}")
     print(f"decoding to RGB arrays: {to_rgb:.2f} CPU s, ratio {scoring / to_rgb:.2f}")

@@ -7,6 +7,7 @@ from PIL import Image
 
 from wamprobe import RunRecord
 from wamprobe.cli import main
+from wamprobe_metrics_ewmbench import _layout
 
 T = np.linspace(0, 1, 40)
 CURVE = np.stack([0.2 + 0.5 * T**2, 0.3 + 0.2 * np.sin(3 * T)], axis=-1)
@@ -77,6 +78,14 @@ def test_tracks_are_scored_in_workers_without_the_encoder():
     assert record.metric("dynamic_consistency").value == pytest.approx(0.283 / 4, abs=1e-3)
 
 
+def test_sixteen_bit_frames_are_not_clipped_to_white(folders):
+    for number, row in zip((8, 9), ([0, 100], [50, 100]), strict=True):
+        path = folders / f"mine_dataset/pour/10/1/video/frame_{number}.png"
+        Image.fromarray(np.array([row], np.uint16) * 257).save(path)
+    frames = _layout.read_frames(_layout.frame_paths(folders / "mine_dataset/pour/10/1"))
+    assert [frame[0, :, 0].tolist() for frame in frames] == [[0, 100], [50, 100]]
+
+
 TRACKS = "mine_dataset/pour/2/1/traj/traj.npy"
 VIDEO = "mine_dataset/pour/2/1/video"
 DAMAGE = {
@@ -87,9 +96,9 @@ DAMAGE = {
     "Python objects": lambda root: np.save(root / TRACKS, np.array([{}])),
     "of shape (40, 2)": lambda root: np.save(root / TRACKS, CURVE),
     "divide x by the image's width": lambda root: np.save(root / TRACKS, np.full((9, 2, 2), 320)),
-    "as an image": lambda root: (root / VIDEO / "frame_9.png").write_text("broken"),
+    "damaged or no image": lambda root: (root / VIDEO / "frame_9.png").write_text("broken"),
     "differs in size": lambda root: Image.new("RGB", (9, 9)).save(root / VIDEO / "frame_9.png"),
-    "one numbered series": lambda root: Image.new("RGB", (4, 3)).save(root / VIDEO / "frame_9.jpg"),
+    "frame 9 twice": lambda root: Image.new("RGB", (4, 3)).save(root / VIDEO / "frame_9.jpg"),
     "cannot read the folder": lambda root: shutil.rmtree(root / "gt_dataset"),
 }
 

@@ -14,9 +14,11 @@ def wamprobe_metrics() -> list[Factory]:
     module = f"{__name__}._metrics"
     # A pack named after the score, so that asking for it brings its raw distances along.
     packs = ("ewmbench", "dynamic_consistency")
-    motion = {
+    scores = {
         "dynamic_consistency": "EWMBench's score for the distribution of speeds and their changes",
         "dynamic_consistency_moving": "The same over the branches that truly move",
+    }
+    distances = {
         "velocity_wasserstein": "Its raw distance between speeds",
         "acceleration_wasserstein": "Its raw distance between changes of speed",
     }
@@ -28,7 +30,10 @@ def wamprobe_metrics() -> list[Factory]:
             packs=("ewmbench",),
             default=False,
         ),
-        *(Factory(name, f"{module}:{name.upper()}", text, packs) for name, text in motion.items()),
+        *(
+            Factory(name, f"{module}:{name.upper()}", text, packs, default=name in distances)
+            for name, text in (scores | distances).items()
+        ),
     ]
 
 

@@ -34,7 +34,9 @@ DYNAMICS = MetricCard(
         "EWMBench's DYN: min(1, (0.007 VR / W_v + 0.003 AR / W_a) / 22.519). W_v and W_a are the "
         "Wasserstein distances between predicted and true speeds and changes of speed; VR and AR "
         "are the smaller range of each over the larger. A match scores 1, and a still prediction "
-        "of motion or a lost hand 0. At a steady true speed it is min(1, 0.007 / W_v / 22.519)."
+        "of motion or a lost hand 0. At a steady true speed it is min(1, 0.007 / W_v / 22.519). "
+        "Positions are shares of the image's width and height, so it applies to image coordinates "
+        "only."
     ),
     requires=("states",),
     unit="",
@@ -42,10 +44,10 @@ DYNAMICS = MetricCard(
     direction="higher",
     misleads=(
         "It ignores direction and position: motion the opposite way scores 1. Either term alone "
-        "can earn the full score. The constants suit only image coordinates from 0 to 1, so in "
-        "other units read velocity_wasserstein and acceleration_wasserstein. A frozen model earns "
-        f"full credit where nothing truly moves. {_STEP_DEPENDENT}"
+        "can earn the full score. A frozen model earns full credit where nothing truly moves. "
+        f"{_STEP_DEPENDENT}"
     ),
+    version=2,
     reference_order=("oracle = 1", "oracle > copy-last", "oracle >= noisy"),
     aggregation=_AGGREGATION,
 )
@@ -59,9 +61,10 @@ MOVING_DYNAMICS = MetricCard(
     range=(0, 1),
     direction="higher",
     misleads=(
-        "Like dynamic_consistency it ignores direction, and its constants suit only image "
-        "coordinates. It does not see motion that a model invents where nothing moves."
+        "Like dynamic_consistency it ignores direction. It does not see motion that a model "
+        "invents where nothing moves."
     ),
+    version=2,
     reference_order=("oracle = 1", "copy-last = 0"),
     aggregation=_AGGREGATION,
 )

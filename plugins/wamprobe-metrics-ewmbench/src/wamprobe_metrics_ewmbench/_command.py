@@ -12,7 +12,7 @@ from wamprobe.plugin import Evaluation, RunOptions, parse_spec
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
 from ._folder_metrics import motion_metrics, scene_metric
 from ._layout import TRACKS, VIDEO
-from ._stored import Episodes, Trials
+from ._stored import ModelFolder, TruthFolder
 
 _PARTS = {
     "ewmbench": {VIDEO, TRACKS},
@@ -54,18 +54,18 @@ def score_ewmbench(
     """
     parts = _wanted_parts(metrics)
     encoder = Dinov2(checkpoint, size)
-    episodes = Episodes(truth)
-    models = [_model(spec, episodes.ids, parts) for spec in predictions]
+    folder = TruthFolder(truth)
+    models = [_model(spec, folder.ids, parts) for spec in predictions]
     chosen: list[Metric] = []
     if VIDEO in parts:
         chosen.append(scene_metric(encoder, models))
     if TRACKS in parts:
-        chosen += motion_metrics(episodes, models)
+        chosen += motion_metrics(folder, models)
     settings = {}
     if any(model.videos for model in models):
         settings["encoder"] = {**encoder.notes, "basis": encoder.basis}
     evaluation = Evaluation(
-        task=episodes,
+        task=folder,
         models=models,
         metrics=chosen,
         kind="score-ewmbench",
@@ -83,10 +83,10 @@ def _wanted_parts(metrics: str) -> set[str]:
     return {part for name in names for part in _PARTS[name]}
 
 
-def _model(spec: str, episodes: Sequence[str], parts: set[str]) -> Trials:
+def _model(spec: str, episodes: Sequence[str], parts: set[str]) -> ModelFolder:
     folder, options = (spec, {}) if Path(spec).exists() else parse_spec(spec)
     if unknown := sorted(set(options) - {"id"}):
         raise UsageError(f"{folder} takes the option id, not {unknown[0]!r}")
     name = Path(folder).absolute().name
     model_id = options.get("id") or name.removesuffix("_dataset") or name
-    return Trials(Path(folder), model_id, episodes, parts)
+    return ModelFolder(Path(folder), model_id, episodes, parts)

@@ -14,7 +14,7 @@ from ._dinov2 import Dinov2
 from ._dynamics import Floats
 from ._hands import compare_hands
 from ._scene import scene_consistency
-from ._stored import Episodes, Trials
+from ._stored import ModelFolder, TruthFolder
 
 _MOTION_FIELDS = {
     _cards.DYNAMICS: "score",
@@ -24,13 +24,13 @@ _MOTION_FIELDS = {
 }
 
 
-def scene_metric(encoder: Dinov2, models: Sequence[Trials]) -> Metric:
+def scene_metric(encoder: Dinov2, models: Sequence[ModelFolder]) -> Metric:
     skips = {m.model_id: f"its trials have no {_layout.VIDEO}/" for m in models if not m.videos}
     videos = {model.model_id: model.videos for model in models}
     return _metric(_cards.SCENE, functools.partial(_scene, encoder, videos), skips)
 
 
-def motion_metrics(truth: Episodes, models: Sequence[Trials]) -> list[Metric]:
+def motion_metrics(truth: TruthFolder, models: Sequence[ModelFolder]) -> list[Metric]:
     reason = f"{'its trials have' if truth.tracks else 'the truth has'} no {_layout.TRACKS}"
     skips = {m.model_id: reason for m in models if not (truth.tracks and m.tracks)}
     tracks = {model.model_id: model.tracks for model in models}

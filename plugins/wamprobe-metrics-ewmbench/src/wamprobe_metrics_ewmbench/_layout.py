@@ -4,15 +4,14 @@ The truth is `<task>/<episode>/` and a prediction `<task>/<episode>/<trial>/`. E
 hold `video/<numbered images>` and `traj/traj.npy`.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from wamprobe import UsageError
 from wamprobe.plugin import LIMITS
+from wamprobe_files import image_series, list_folder, read_image
 
 from ._dynamics import Floats
 from ._hands import detected
@@ -20,8 +19,6 @@ from ._scene import Frame
 
 TRACKS, VIDEO = "traj/traj.npy", "video"
 MAX_FRAMES = LIMITS["horizon"]
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
-_NUMBER = re.compile(r"(\d+)")
 
 
 def find_episodes(truth: Path) -> dict[str, Path]:
@@ -65,7 +62,7 @@ def all_have(clips: Sequence[Path], part: str) -> bool:
 
 
 def read_tracks(clip: Path) -> Floats:
-    """`[T,2,2]`, as shares of the image's width and height."""
+    """A clip's hands [T,2,2], as shares of the image's width and height."""
     path = clip / TRACKS
     try:
         stored = np.lib.format.open_memmap(path, mode="r")
@@ -88,14 +85,12 @@ def read_tracks(clip: Path) -> Floats:
 
 
 def frame_paths(clip: Path) -> list[Path]:
-    """The images of a clip, in the order of their numbers: frame_2 comes before frame_10."""
-    folder = clip / VIDEO
-    paths = [path for path in _entries(folder) if path.suffix.lower() in _IMAGE_SUFFIXES]
+    """The images of a clip, in the order of their numbers."""
+    paths = image_series(clip / VIDEO)
     if not 0 < len(paths) <= MAX_FRAMES:
-        raise UsageError(f"{folder} has {len(paths):,} images; expected 1 to {MAX_FRAMES:,}")
-    series = {_NUMBER.sub("#", path.stem.lower()) for path in paths}
-    if len(series) > 1 or len({_natural(path.stem) for path in paths}) < len(paths):
-        raise UsageError(f"{folder} must hold one numbered series of images, each frame once")
+        raise UsageError(
+            f"{clip / VIDEO} has {len(paths):,} numbered images; expected 1 to {MAX_FRAMES:,}"
+        )
     return paths
 
 
@@ -103,11 +98,7 @@ def read_frames(paths: Sequence[Path]) -> Iterator[Frame]:
     """RGB frames [H,W,3] of one size, one at a time."""
     sizes = set()
     for path in paths:
-        try:
-            with Image.open(path) as image:
-                frame = np.asarray(image.convert("RGB"))
-        except (OSError, Image.DecompressionBombError) as error:
-            raise UsageError(f"cannot read {path} as an image: {error}") from error
+        frame = read_image(path)
         sizes.add(frame.shape)
         if len(sizes) > 1:
             raise UsageError(f"{path} differs in size from the frames before it")
@@ -119,17 +110,4 @@ def _is_clip(folder: Path) -> bool:
 
 
 def _folders(folder: Path) -> list[Path]:
-    return [path for path in _entries(folder) if path.is_dir()]
-
-
-def _entries(folder: Path) -> list[Path]:
-    """What a folder holds, in natural order, without hidden files and archivers' leftovers."""
-    try:
-        paths = [path for path in folder.iterdir() if not path.name.startswith((".", "__"))]
-    except OSError as error:
-        raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from error
-    return sorted(paths, key=lambda path: (_natural(path.stem), path.name))
-
-
-def _natural(name: str) -> tuple[str | int, ...]:
-    return tuple(int(part) if i % 2 else part for i, part in enumerate(_NUMBER.split(name.lower())))
+    return [path for path in list_folder(folder) if path.is_dir()]

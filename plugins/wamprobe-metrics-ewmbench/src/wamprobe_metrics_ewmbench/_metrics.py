@@ -12,6 +12,8 @@ from . import _cards, _scene
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
 from ._dynamics import Motion, compare_motion
 
+_IMAGE_UNIT = "image"
+
 
 def scene_consistency(checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_SIZE) -> Metric:
     encoder = Dinov2(checkpoint, size)
@@ -58,27 +60,46 @@ def _motion_skip(setup: Setup) -> str | None:
     return None
 
 
-def _motions(trial: Trial) -> dict[str, Motion]:
+def _score_skip(setup: Setup) -> str | None:
+    """The score's constants were fitted to shares of an image, and rank nonsense in other units."""
+    if reason := _motion_skip(setup):
+        return reason
+    groups = _positions(setup)
+    unit = groups[0].unit
+    in_image = unit == _IMAGE_UNIT or (unit == "px" and setup.task.image_size)
+    if in_image and all(len(group.indices) % 2 == 0 for group in groups):
+        return None
+    return (
+        f'it needs image coordinates (x, y) in the unit "{_IMAGE_UNIT}", from 0 to 1, or in "px" '
+        "with the task's image_size; read velocity_wasserstein instead"
+    )
+
+
+def _motions(trial: Trial, in_shares: bool) -> dict[str, Motion]:
     """Motions [C,K] of all position groups together, and of each where the task has several."""
     groups = _positions(trial.setup)
     parts = {"": groups}
     if len(trial.task.position_groups) > 1:
         parts |= {group.name: [group] for group in groups}
-    return {key: _motion(trial, members) for key, members in parts.items()}
+    return {key: _motion(trial, members, in_shares) for key, members in parts.items()}
 
 
-def _motion(trial: Trial, groups: Sequence[StateGroup]) -> Motion:
+def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> Motion:
     assert trial.predicted.states is not None
-    columns = [index for group in groups for index in group.indices]
+    columns = trial.task.columns(groups)
     predicted, true = trial.predicted.states[..., columns], trial.true_states[..., columns]
     if "initial_state" in trial.task.provides:
         start = trial.chunk.contexts.state[:, None, None, columns].repeat(true.shape[1], axis=1)
         predicted, true = (np.concatenate([start, track], axis=2) for track in (predicted, true))
-    return compare_motion(predicted, true, min(group.resolution or 0.0 for group in groups))
+    sides = np.ones(len(columns))
+    if in_shares and groups[0].unit == "px" and (size := trial.task.image_size):
+        sides = np.resize(size[::-1], len(columns))
+    resolution = min(group.resolution or 0.0 for group in groups) / sides.max()
+    return compare_motion(predicted / sides, true / sides, resolution)
 
 
-def _motion_values(summarise: Callable[[Motion], Values], trial: Trial) -> Result:
-    motions = trial.shared(_motions)
+def _motion_values(summarise: Callable[[Motion], Values], in_shares: bool, trial: Trial) -> Result:
+    motions = trial.shared(_motions, in_shares)
     return {key: summarise(motion) for key, motion in motions.items()}
 
 
@@ -101,7 +122,9 @@ def _acceleration(motion: Motion) -> Values:
 
 
 def _motion_metric(card: MetricCard, summarise: Callable[[Motion], Values]) -> Metric:
-    return Metric(card, functools.partial(_motion_values, summarise), skip=_motion_skip)
+    is_score = not card.unit
+    compute = functools.partial(_motion_values, summarise, is_score)
+    return Metric(card, compute, skip=_score_skip if is_score else _motion_skip)
 
 
 DYNAMIC_CONSISTENCY = _motion_metric(_cards.DYNAMICS, _score)

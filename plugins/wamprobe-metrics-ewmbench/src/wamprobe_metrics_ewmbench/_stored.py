@@ -1,7 +1,8 @@
 """Folders in EWMBench's layout as a task and its models, so that the usual loop scores them.
 
 An episode is a context with one true future. Clips differ in length and tracks have gaps, so they
-stay in their files, and the metrics of `folder_metrics` read them there.
+stay in their files, and the metrics of `_folder_metrics` read them there. Those
+declare no need of a prediction, so the loop asks for none.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ from wamprobe import (
     RecordedTask,
     Setup,
     TaskSpec,
+    UsageError,
     View,
 )
 from wamprobe.plugin import Query, sha256_of
@@ -26,8 +28,8 @@ from wamprobe.plugin import Query, sha256_of
 from . import _layout
 
 
-class Episodes(RecordedTask):
-    """The truth folder. `tracks` holds each episode's `[T,2,2]`, if they have any."""
+class TruthFolder(RecordedTask):
+    """The true episodes. `tracks` holds each one's hands [T,2,2], if they have any."""
 
     def __init__(self, folder: Path) -> None:
         episodes = _layout.find_episodes(folder)
@@ -47,10 +49,11 @@ class Episodes(RecordedTask):
         super().__init__(spec, self.ids, fingerprint)
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
+        """It declares no states, and what a task lacks has width 0."""
         return Futures(states=np.zeros((len(rows), 1, self.spec.horizon, 0)))
 
 
-class Trials(DirectModel):
+class ModelFolder(DirectModel):
     """One model's folder. `tracks` and `videos` are by episode and trial, or empty."""
 
     stored = True
@@ -78,7 +81,7 @@ class Trials(DirectModel):
         return ModelCapabilities(model_id=self.model_id, action_conditioned=False)
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
-        return Prediction()
+        raise UsageError(f"the clips of {self.model_id} are read by EWMBench's metrics alone")
 
 
 def _digest(names: Iterable[str], files: Iterable[Path]) -> str:

@@ -65,6 +65,7 @@ class PushT(ReadyMadeTask):
         provides=FEATURES,
         typical_motion=100.0,
         screen={"x": "right", "y": "down"},
+        image_size=(512, 512),
         scorer_groups=("object",),
         observed_groups=("effector", "object", "object_cos_sin"),
         observation_size=5,

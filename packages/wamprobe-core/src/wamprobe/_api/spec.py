@@ -180,6 +180,8 @@ class TaskSpec(Plain):
     screen: dict[str, Literal["left", "right", "up", "down"]] = attrs.field(factory=dict)
     """Where each named axis of the positions points in the main camera, for drawing paths. By
     default the first points right and the second up."""
+    image_size: tuple[int, int] | None = None
+    """Where the positions are pixels (x, y) of a picture, that picture's height and width."""
     title: str = ""
     """For headings, where the name alone does not say which task this is."""
     description: str = ""
