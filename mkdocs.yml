@@ -29,6 +29,7 @@ nav:
       - reports.md
       - findings.md
       - closed-loop.md
+      - judge-policies.md
       - statistics.md
       - run-record.md
   - Metrics:

@@ -12,6 +12,7 @@ from wamprobe_closedloop import closed_loop
 
 RETURN, GAP = "closed_loop_return", "closed_loop_oracle_gap"
 OWN_SCORES = {"states": False, "scores": True}
+SPEED = (wamprobe.StateGroup("speed", (0, 1), kind="other"),)
 POLICY = {"states": False, "actions": True}
 
 
@@ -193,7 +194,7 @@ def test_a_model_with_states_and_actions_can_play_either_role(as_policy, role):
 
 
 def test_a_model_that_cannot_control_is_skipped_with_the_reason():
-    record = play(spy := Spy(states=False, frames=True))
+    record = play(spy := Spy(states=False, frames=True), task=dot_with(state_groups=SPEED))
     assert "neither scores nor states" in record.summary["models"]["dot"]["skipped"][RETURN]
     assert record.summary["models"]["dot"]["metrics"] == {}
     assert not spy.batches

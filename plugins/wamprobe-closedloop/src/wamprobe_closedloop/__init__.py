@@ -1,25 +1,37 @@
-"""Control with the model in the loop: `wamprobe closed-loop`, or `closed_loop` from Python."""
+"""Control with a model in the loop, and policies that run inside a model."""
 
 from wamprobe import Factory, hookimpl
 
-from ._cards import CARDS
+from . import _cards
 from ._contract import Contract
 from ._evaluation import closed_loop
+from ._judging import cards as _judging_cards
+from ._judging.evaluation import judge_policies
+from ._judging.text import format_judgement
 
-__all__ = ["CARDS", "Contract", "closed_loop"]
+__all__ = ["CARDS", "Contract", "closed_loop", "format_judgement", "judge_policies"]
+
+CARDS = (*_cards.CARDS, *_judging_cards.CARDS)
 
 
 @hookimpl
 def wamprobe_commands() -> list[Factory]:
-    summary = "Control a task with each model in the loop."
-    return [Factory("closed-loop", f"{__name__}._command:closed_loop", summary)]
+    control = "Control a task with each model in the loop."
+    judge = "Compare policies' success inside a model with their true success."
+    return [
+        Factory("closed-loop", f"{__name__}._command:closed_loop", control),
+        Factory("judge-policies", f"{__name__}._judging.command:judge_policies", judge),
+    ]
 
 
 @hookimpl
 def wamprobe_findings() -> list[Factory]:
-    summary = "control that is no better than random, and tasks that cannot tell"
-    build = f"{__name__}._findings:DIAGNOSIS"
-    return [Factory("control", build, summary, packs=("closed_loop_oracle_gap",))]
+    control = "control that is no better than random, and tasks that cannot tell"
+    optimism = "success inside the model where the simulator fails"
+    return [
+        Factory("control", f"{__name__}._findings:DIAGNOSIS", control, (_cards.GAP.name,)),
+        Factory("optimism", f"{__name__}._judging.metrics:DIAGNOSIS", optimism, ("optimism",)),
+    ]
 
 
 @hookimpl

@@ -14,13 +14,20 @@ from wamprobe.cli import (
     run_options,
     suite_options,
 )
-from wamprobe.plugin import DEFAULT_CONTEXTS, RunOptions
+from wamprobe.plugin import DEFAULT_CONTEXTS, RunOptions, printable
 
 from ._cards import RETURN
 from ._contract import CEM_POPULATION, PLANNERS
 from ._evaluation import DEFAULT_CURVE, MOST_BATCH_CONTEXTS, make_evaluation
 
 _TASKS = "  [default: the task's]"
+
+batch_option = click.option(
+    "--batch-contexts",
+    type=int,
+    help="Contexts that play together, on one worker.  "
+    f"[default: all, up to {MOST_BATCH_CONTEXTS}]",
+)
 
 
 @click.command("closed-loop")
@@ -65,12 +72,7 @@ _TASKS = "  [default: the task's]"
     help="Most candidates of the exploitation curve; 0 leaves it out.",
 )
 @nfe_option
-@click.option(
-    "--batch-contexts",
-    type=int,
-    help="Contexts that play together, on one worker.  "
-    f"[default: all, up to {MOST_BATCH_CONTEXTS}]",
-)
+@batch_option
 @run_options
 def closed_loop(options: RunOptions, **settings: Any) -> None:
     """Control a task with each model in the loop.
@@ -90,15 +92,15 @@ def _show(record: RunRecord) -> str:
     settings = record.typed.settings
     contract = settings.contract
     assert contract
-    roles = {
-        (model.metrics[RETURN.name].notes or {}).get("role")
-        for model in record.typed.models.values()
+    played = {
+        model_id: model.metrics[RETURN.name].notes or {}
+        for model_id, model in record.typed.models.items()
         if RETURN.name in model.metrics
     }
     steps = f"{contract['steps']} steps"
     if contract.get("ends_at_success"):
         steps = f"at most {steps}, ending at the first success"
-    if roles != {"policy"}:
+    if any(notes["role"] != "policy" for notes in played.values()):
         rules = (
             f"Planner {contract['planner']}: {steps}, {contract['candidates']} candidates of "
             f"{contract['horizon']} steps, {contract['prefix']} executed per round."
@@ -108,5 +110,10 @@ def _show(record: RunRecord) -> str:
     else:
         rules = f"Policies: {steps}, at most {contract['prefix']} executed per answer."
     left_out = settings.other.get("left_out", {})
-    notes = [f"The row {row} is left out, as {reason}." for row, reason in left_out.items()]
-    return "\n".join([rules, *notes, describe_run(record)])
+    remarks = [f"The row {row} is left out, as {reason}." for row, reason in left_out.items()]
+    remarks += [
+        f"{model_id} plans by the task's scorer, on the positions that `{notes['read_by']}` finds."
+        for model_id, notes in played.items()
+        if "read_by" in notes
+    ]
+    return "\n".join([rules, *map(printable, remarks), describe_run(record)])

@@ -18,7 +18,8 @@ from wamprobe.plugin import (
 from ._baselines import baselines_on
 from ._contract import Contract
 from ._exploitation import FEWEST, counts_up_to
-from ._metrics import episode_metrics, planning_metrics
+from ._metrics import curve_metrics, episode_metrics, offline_metrics
+from ._reading import state_reader, through
 from ._roles import is_policy
 
 DEFAULT_CURVE = 256
@@ -83,8 +84,11 @@ def make_evaluation(
     metrics = episode_metrics(contract, reference)
     if policies_alone:
         curve = 0
-    else:
-        metrics += planning_metrics(contract, counts_up_to(curve), registry)
+    metrics += curve_metrics(contract, counts_up_to(curve))
+    if reader := state_reader(registry):
+        metrics = [through(reader, metric) for metric in metrics]
+    if not policies_alone:
+        metrics += offline_metrics(contract, registry, reader)
     return attrs.evolve(
         plain,
         task=task,

@@ -5,7 +5,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, Registry, Setup, Trial, Values
+from wamprobe import Array, Metric, Reader, Registry, Setup, Trial, Values
 from wamprobe.plugin import Curve, Need, Outputs, Result
 from wamprobe_metrics_policy import clipped_actions, clipped_share, executed_actions
 
@@ -15,6 +15,7 @@ from ._contract import Contract
 from ._episodes import own_episodes, reference_episodes, returns_of
 from ._exploitation import Exploitation, exploitation
 from ._playing import Episodes
+from ._reading import plans_by_reader
 from ._replay import replay
 from ._roles import cannot_control, is_policy, role_of
 
@@ -39,25 +40,34 @@ def episode_metrics(contract: Contract, with_reference: bool) -> list[Metric]:
     ]
 
 
-def planning_metrics(
-    contract: Contract, counts: tuple[int, ...], registry: Registry
-) -> list[Metric]:
-    """The metrics of a planner's choices at the start. `counts` are those of the curve."""
-    metric = partial(Metric, skip=partial(cannot_control, contract))
-    chosen = []
-    if counts:
-        curve = Need(_exploitation, (contract, counts))
-        chosen += [
-            metric(_cards.REGRET, partial(_regret, curve, counts), needs=(curve,)),
-            metric(_cards.OVERESTIMATE, partial(_overestimate, curve, counts), needs=(curve,)),
-        ]
-    opening = Need(_opening_prediction, (contract,))
-    for name in registry.names("metrics", pack="ranking"):
-        offline: Metric = registry.create("metrics", name)
-        if "ranking" in offline.card.requires:
-            card = attrs.evolve(offline.card, requires=("returns",))
-            chosen.append(metric(card, partial(_offline, opening, offline), needs=(opening,)))
-    return chosen
+def curve_metrics(contract: Contract, counts: tuple[int, ...]) -> list[Metric]:
+    """The metrics of the exploitation curve over these `counts` of candidates, if there are any."""
+    curve = Need(_exploitation, (contract, counts))
+    metric = partial(Metric, skip=partial(cannot_control, contract), needs=(curve,))
+    computes = {_cards.REGRET: _regret, _cards.OVERESTIMATE: _overestimate} if counts else {}
+    return [metric(card, partial(compute, curve, counts)) for card, compute in computes.items()]
+
+
+def offline_metrics(contract: Contract, registry: Registry, reader: Reader | None) -> list[Metric]:
+    """The ranking metrics on the task's candidates at the start, exactly as `run` gives them."""
+    opening, skip = Need(_opening_prediction, (contract,)), partial(_not_ranked, contract, reader)
+    ranking = [registry.create("metrics", name) for name in registry.names("metrics", "ranking")]
+    return [
+        Metric(
+            attrs.evolve(offline.card, requires=("returns",)),
+            partial(_offline, opening, offline),
+            skip,
+            needs=(opening,),
+        )
+        for offline in ranking
+        if "ranking" in offline.card.requires
+    ]
+
+
+def _not_ranked(contract: Contract, reader: Reader | None, setup: Setup) -> str | None:
+    if reader and plans_by_reader(reader, setup):
+        return f"it plans through a reader, whose ranking `run --metrics {reader.name}` gives"
+    return cannot_control(contract, setup)
 
 
 def _return(contract: Contract, trial: Trial) -> Values:
@@ -148,7 +158,6 @@ def _opening_prediction(trial: Trial, contract: Contract) -> Outputs | None:
 
 
 def _offline(opening: Need[Outputs | None], metric: Metric, trial: Trial) -> Result:
-    """A ranking metric on the task's candidates at the start, exactly as `run` gives it."""
     if not opening(trial):
         return _null(trial, _NO_FUTURES)
     if reason := metric.skip_reason(trial.setup):

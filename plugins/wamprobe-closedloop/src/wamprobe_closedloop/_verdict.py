@@ -1,4 +1,4 @@
-"""How the closed loop's metrics answer whether a model can control."""
+"""How the closed loop's metrics answer whether a model can control, and choose a policy."""
 
 from wamprobe.plugin import Rule
 
@@ -20,5 +20,12 @@ RULES = [
         no=0.1,
         says="It solves {:.0%} of the episodes",
         priority=1,
+    ),
+    Rule(
+        question="chooses_well",
+        metric="policy_pearson",
+        yes=0.8,
+        no=0.3,
+        says="Across these policies, success inside it correlates with true success at {:.2f}",
     ),
 ]

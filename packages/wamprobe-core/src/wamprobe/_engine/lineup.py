@@ -46,7 +46,7 @@ def line_up(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[
     partners: list[Entrant] = []
     for index, model in enumerate(others):
         predictor = model.predictor(task, shared=shared)
-        _check(predictor, partners, evaluation.nfe)
+        _check(predictor, partners, None)
         row = Row(f"partner-{index}", predictor.setup, "partner", [])
         partners.append(Entrant(row, model, predictor))
     demand = _for_partners(everything(task, judges_frames), partners)

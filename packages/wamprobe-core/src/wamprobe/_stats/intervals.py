@@ -54,7 +54,6 @@ def estimate(
     """
     values = np.asarray(values, dtype=np.float64)
     undefined = int(np.isnan(values).sum())
-    bounded = bounded and weights is None
     if episodes is not None:
         values, weights = by_episode(values, weights, episodes)
     defined = ~np.isnan(values)

@@ -1,0 +1,41 @@
+"""How well imagined success rates agree with true ones, across P policies."""
+
+import math
+
+import numpy as np
+
+from wamprobe import Array
+
+FEWEST_POLICIES = 3
+"""Two points always lie on a line."""
+
+
+def pearson(outcomes: Array) -> float:
+    """Of `outcomes[n,2P]`, which holds each context's imagined and then its true successes."""
+    return _correlation(*_rates(outcomes))
+
+
+def spearman(outcomes: Array) -> float:
+    return _correlation(*map(_ranks, _rates(outcomes)))
+
+
+def mean_maximum_rank_violation(outcomes: Array) -> float:
+    imagined, true = _rates(outcomes)
+    misordered = (imagined[:, None] > imagined) != (true[:, None] > true)
+    return float((np.abs(true[:, None] - true) * misordered).max(axis=1).mean())
+
+
+def _rates(outcomes: Array) -> Array:
+    return np.asarray(outcomes.mean(axis=0).reshape(2, -1))
+
+
+def _ranks(values: Array) -> Array:
+    """Tied values share their mean rank."""
+    return np.asarray(np.sign(values[:, None] - values).sum(axis=1))
+
+
+def _correlation(first: Array, second: Array) -> float:
+    if (first == first[0]).all() or (second == second[0]).all():
+        return math.nan
+    first, second = first - first.mean(), second - second.mean()
+    return max(-1.0, min(1.0, float(first @ second / math.sqrt(first @ first * (second @ second)))))

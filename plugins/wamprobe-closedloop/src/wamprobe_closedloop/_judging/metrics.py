@@ -1,0 +1,178 @@
+"""Plays each policy in the simulator and inside the model, and compares the two."""
+
+from functools import partial
+
+import attrs
+import numpy as np
+
+from wamprobe import (
+    Array,
+    Case,
+    Chunk,
+    Diagnosis,
+    Finding,
+    Metric,
+    Reader,
+    SetMetric,
+    Trial,
+    Values,
+)
+from wamprobe.plugin import Features, Need, Predictor, Quantity, Result
+
+from .._contract import Contract
+from .._moments import Moment
+from .._playing import Episodes, follow, play
+from .._reading import doubted, doubts
+from .._replay import film, paths, thumbnail
+from . import agreement, cards
+from .imagination import Imagination
+from .pairing import reader_for
+
+_NOTABLE = 0.05
+"""The least optimism that is worth a finding."""
+
+
+@attrs.frozen(eq=False)
+class Outcomes:
+    """The episodes of P policies from C contexts, one policy after another."""
+
+    true: Episodes
+    imagined: Episodes
+    films: list[dict[int, Array]]
+    doubts: Array
+    """[C]: why a context's reading cannot be trusted, or an empty text."""
+    notes: dict[str, str]
+
+    @property
+    def successes(self) -> tuple[Array, Array]:
+        """The imagined and the true ones, each [P,C]."""
+        shape = (-1, len(self.doubts))
+        return self.imagined.success.reshape(shape), self.true.success.reshape(shape)
+
+
+def judging_metrics(contract: Contract, reader: Reader | None) -> list[Metric | SetMetric]:
+    need = Need(_outcomes, (contract, reader))
+    metric, across = partial(Metric, needs=(need,)), partial(SetMetric, needs=(need,))
+    correlated = partial(_features, need, agreement.FEWEST_POLICIES)
+    return [
+        across(cards.PEARSON, correlated, agreement.pearson),
+        across(cards.SPEARMAN, correlated, agreement.spearman),
+        across(cards.MMRV, partial(_features, need, 2), agreement.mean_maximum_rank_violation),
+        metric(cards.OPTIMISM, partial(_optimism, need)),
+        metric(cards.FALSE_SUCCESS, partial(_false_success, need), example_priority=1),
+        metric(cards.IMAGINED, partial(_imagined_success, need)),
+        metric(cards.TRUE, partial(_true_success, need)),
+    ]
+
+
+def _outcomes(trial: Trial, contract: Contract, reader: Reader | None) -> Outcomes:
+    chunk, reader = trial.chunk, reader_for(trial.setup, reader)
+    texts = doubts(trial, reader) if reader else np.full(len(chunk), "")
+    true = chunk.shared(_play_truly, contract, trial.partners)
+    imagination = Imagination(trial, contract, reader)
+    policies = [follow(contract, policy) for policy in trial.partners]
+    imagined = play(contract, imagination.start, policies, f"policies in {trial.model.id!r}")
+    return Outcomes(
+        true, imagined, imagination.films, texts, {"read_by": reader.name} if reader else {}
+    )
+
+
+def _play_truly(chunk: Chunk, contract: Contract, policies: tuple[Predictor, ...]) -> Episodes:
+    start = Moment.start(chunk.query(), pinned=True)
+    start = start.select(np.tile(start.rows, len(policies)))
+    controllers = [follow(contract, policy) for policy in policies]
+    return play(contract, start, controllers, "policies in the simulator")
+
+
+def _policies(trial: Trial) -> list[str]:
+    return [policy.id for policy in trial.partners]
+
+
+def _values(trial: Trial, found: Outcomes, values: Values) -> Values:
+    """Two runs pair only if they judged the same policies."""
+    described = attrs.evolve(values, notes=found.notes, basis=sorted(_policies(trial)))
+    return doubted(described, found.doubts)
+
+
+def _features(need: Need[Outcomes], fewest: int, trial: Trial) -> Features:
+    found = need(trial)
+    reasons = found.doubts
+    if len(trial.partners) < fewest:
+        reasons = np.full(len(reasons), f"it needs at least {fewest} policies")
+    rows = np.where(reasons[:, None] == "", np.vstack(found.successes).T, np.nan)
+    return Features(rows, reasons, found.notes, basis=sorted(_policies(trial)))
+
+
+def _optimism(need: Need[Outcomes], trial: Trial) -> Values:
+    imagined, true = need(trial).successes
+    return _values(trial, need(trial), Values(imagined.mean(axis=0) - true.mean(axis=0)))
+
+
+def _false_success(need: Need[Outcomes], trial: Trial) -> Values:
+    imagined, true = need(trial).successes
+    share = Quantity.ratio((imagined & ~true).sum(axis=0), (~true).sum(axis=0))
+    example = partial(_replay, trial, need(trial))
+    values = Values(share.values, "no policy truly fails", share.weights, example=example)
+    return _values(trial, need(trial), values)
+
+
+def _imagined_success(need: Need[Outcomes], trial: Trial) -> Result:
+    found = need(trial)
+    by_policy = zip(_policies(trial), found.successes[0], strict=True)
+    return {
+        name: doubted(Values(success, notes=found.notes), found.doubts)
+        for name, success in by_policy
+    }
+
+
+def _true_success(need: Need[Outcomes], trial: Trial) -> Result:
+    found = need(trial)
+    # On the same contexts as the imagined rate, or the two could not be set side by side.
+    by_policy = zip(_policies(trial), found.successes[1], strict=True)
+    return {name: doubted(Values(success), found.doubts) for name, success in by_policy}
+
+
+def _replay(trial: Trial, found: Outcomes, row: int) -> dict[str, Array]:
+    """One policy's two episodes from `row`: a false success if there is one, or a false failure."""
+    chunk, (imagined, true) = trial.chunk, (success[:, row] for success in found.successes)
+    policy = int(np.argmax(2 * (imagined & ~true) + (true & ~imagined)))
+    number, name = policy * len(chunk) + row, trial.partners[policy].id
+    arrays = paths(chunk, row, number, {"replay": found.imagined, "reference": found.true})
+    ends = ["succeeds" if success[policy] else "fails" for success in (true, imagined)]
+    labels = [f"{name} {ends[0]} in the simulator", f"{name} {ends[1]} in the model"]
+    arrays["replay_labels"] = np.array(labels)
+    if shots := found.films[number]:
+        view, last = thumbnail(trial.setup.views[0]), found.imagined.lengths[number]
+        end = len(arrays["replay_states"]) - 1
+        steps = np.unique([0, *(step for step in shots if step <= last), end])
+        frames = film(chunk, row, arrays["reference_actions"], steps, view)
+        if frames is not None:
+            arrays["replay_frame_steps"] = steps
+            arrays[f"reference_frames.{view.camera}"] = frames
+            arrays[f"replay_frames.{view.camera}"] = np.array(
+                [frames[0], *(shots[min(step, last)] for step in steps[1:])]
+            )
+    return arrays
+
+
+def _judge(case: Case) -> list[Finding]:
+    optimism = Quantity(case.values[cards.OPTIMISM.name])
+    if not optimism.above(_NOTABLE, surely=0):
+        return []
+    false = case.metrics[cards.FALSE_SUCCESS.name]
+    return [
+        Finding(
+            "optimistic",
+            f"It overstates the policies' success by {100 * optimism.value:.0f} percentage points, "
+            f"and shows {false.value:.0%} of the episodes that truly fail as successes.",
+            {
+                metric.name: case.metrics[metric.name]
+                for metric in (cards.OPTIMISM, cards.FALSE_SUCCESS)
+            },
+            check_next="Watch the false success in the report. A model that was trained on "
+            "successful episodes only has never seen a miss.",
+        )
+    ]
+
+
+DIAGNOSIS = Diagnosis(_judge, needs=())

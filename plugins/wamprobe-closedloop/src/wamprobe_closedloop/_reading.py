@@ -1,0 +1,109 @@
+"""Video and latent models, whose states a reader finds so that the task can judge them."""
+
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
+from wamprobe.plugin import Need
+
+from ._moments import Moment
+
+
+def state_reader(registry: Registry) -> Reader | None:
+    """The installed reader that gives the task's own states."""
+    return next((r for r in registry.readers.values() if r.unit == "position"), None)
+
+
+def judged_groups(setup: Setup) -> list[str]:
+    """The groups that the task's scorer and its success test read."""
+    task = setup.task
+    return list(task.scorer_groups or (group.name for group in task.state_groups))
+
+
+def cannot_read(reader: Reader | None, setup: Setup) -> str | None:
+    """Why the groups that the task judges by cannot be read from this model's output."""
+    if reader is None:
+        return "no reader of states is installed"
+    read = {group.name for group in reader.groups(setup)}
+    unread = [name for name in judged_groups(setup) if name not in read]
+    return reader.skip(setup) or (f"no reader gives the group {unread[0]!r}" if unread else None)
+
+
+def doubts(trial: Trial, reader: Reader) -> Array:
+    """Why the reader cannot be trusted on this model in each context: texts [C], or empty ones."""
+    chunk, candidates = trial.chunk, trial.chunk.candidates
+    if candidates.noop is not None:  # The no-op alone shows whether it knows the model's look.
+        idle = Moment.start(trial.query, pinned=True).idle()
+        candidates = Candidates(idle.actions, idle.names, np.zeros(len(chunk), int))
+    views = trial.setup.views
+    shown = Chunk(
+        chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.keeper
+    )
+    found = reader.trial(Trial(trial.model, shown, trial.sample, trial.query.nfe)).doubts
+    by_group = [found[name] for name in judged_groups(trial.setup)]
+    return np.array([next(filter(None, texts), "") for texts in zip(*by_group, strict=True)])
+
+
+def doubted(values: Values, texts: Array) -> Values:
+    """The values, but null in the contexts that have a text in `texts[C]`."""
+    is_doubted = texts != ""
+    curve = values.curve and attrs.evolve(
+        values.curve, values=np.where(is_doubted[:, None], np.nan, values.curve.values)
+    )
+    return attrs.evolve(
+        values,
+        values=np.where(is_doubted, np.nan, values.values),
+        reason=np.where(is_doubted, texts, values.reason),
+        curve=curve,
+    )
+
+
+def plans_by_reader(reader: Reader, setup: Setup) -> bool:
+    """Whether it can rank candidates only through the reader. A model with actions is a policy."""
+    model = setup.capabilities
+    needs_it = bool(setup.lacks(["ranking"])) and not (model.states or model.actions)
+    return needs_it and "scorer" in setup.task.provides and not cannot_read(reader, setup)
+
+
+def through(reader: Reader, metric: Metric) -> Metric:
+    """A closed-loop metric that also applies to the models that plan through the reader."""
+    return attrs.evolve(
+        metric,
+        compute=partial(_compute, reader, metric),
+        skip=partial(_skip, reader, metric),
+        needs=tuple(Need(_meet, (reader, need)) for need in metric.needs),
+    )
+
+
+def _skip(reader: Reader, metric: Metric, setup: Setup) -> str | None:
+    if plans_by_reader(reader, setup):
+        with_states = attrs.evolve(setup.capabilities, states=True, state_groups=())
+        setup = attrs.evolve(setup, capabilities=with_states)
+    return metric.skip_reason(setup)
+
+
+def _planner(trial: Trial, reader: Reader) -> Trial:
+    if not plans_by_reader(reader, trial.setup):
+        return trial
+    return trial.shared(_with_states, reader)
+
+
+def _with_states(trial: Trial, reader: Reader) -> Trial:
+    return Trial(reader.predictor(trial.model), trial.chunk, trial.sample, trial.query.nfe)
+
+
+def _meet(trial: Trial, reader: Reader, need: Need[Any]) -> None:
+    need(_planner(trial, reader))
+
+
+def _compute(reader: Reader, metric: Metric, trial: Trial) -> Values:
+    planner = _planner(trial, reader)
+    values = metric.compute(planner)
+    assert isinstance(values, Values)
+    if planner is trial:
+        return values
+    noted = attrs.evolve(values, notes={**(values.notes or {}), "read_by": reader.name})
+    return doubted(noted, trial.shared(doubts, reader))
