@@ -1,54 +1,55 @@
-"""python -m examples.fault_study: prints the tables of docs/findings.md."""
+"""python -m examples.fault_study: prints the table of docs/fault-study.md, and what was missed."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import click
 
-from .study import Outcomes, Row, hits, study
+from .study import WIRING, Outcome, study
 
-TUNED_ON = ("pointmass", "blockpush", "gripper-catch", "reacher")
-HELD_OUT = ("occluded-object", "pusht", "fetch-push")
+HELD_OUT = ("occluded-object", "pusht", "fetch-push", "pusher")
+_HEADING = (
+    "Task",
+    "Networks",
+    "Told of wrong wiring",
+    "Poor ones called `inaccurate`",
+    "Faults named",
+)
 
 
 def _line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _cells(row: Row, results: dict[str, Outcomes]) -> list[str]:
-    runs = [outcomes.get(row) for outcomes in results.values()]
-    return [f"{hits(row, each)}/{len(each)}" if each else "–" for each in runs]
-
-
-def _also_found(row: Row, results: dict[str, Outcomes]) -> str:
-    runs = [found for outcomes in results.values() for found in outcomes.get(row, [])]
-    others = Counter(name for found in runs for name in sorted(found - {row.wanted}))
-    return ", ".join(f"`{name}` {count}" for name, count in others.most_common())
-
-
-def tables(results: dict[str, Outcomes]) -> str:
-    rows = list(dict.fromkeys(row for outcomes in results.values() for row in outcomes))
-    rule = ["---"] * (len(results) + 2)
-    named = [_line("Finding: planted fault", *results, "Also found"), _line(*rule)]
-    false = [_line("No planted fault", *results, "Found"), _line(*rule)]
-    for row in rows:
-        label = f"`{row.wanted}`: {row.label}" if row.wanted else row.label
-        line = _line(label, *_cells(row, results), _also_found(row, results))
-        (named if row.wanted else false).append(line)
-    return "\n".join([*named, "", *false])
+def _row(label: str, outcomes: Sequence[Outcome]) -> str:
+    plain = [outcome for outcome in outcomes if not outcome.fault]
+    poor = ["inaccurate" in outcome.found for outcome in plain if outcome.poor]
+    named = [outcome.is_named for outcome in outcomes if outcome.fault]
+    false = sum(bool(outcome.found & WIRING) for outcome in plain)
+    shares = (f"{sum(hits)} of {len(hits)}" for hits in (poor, named))
+    return _line(label, str(len(plain)), str(false), *shares)
 
 
 @click.command()
-@click.option("--task", "tasks", multiple=True, default=TUNED_ON + HELD_OUT, show_default=True)
+@click.option("--task", "tasks", multiple=True, default=HELD_OUT, show_default=True)
 @click.option("--suites", type=click.IntRange(1), default=5, help="Sets of contexts per task.")
-@click.option("--draws", type=click.IntRange(1), default=5, help="Models per fault and suite.")
+@click.option("--networks", type=click.IntRange(1), default=6, help="Networks per suite.")
 @click.option("--seed", type=click.IntRange(0), default=0)
-def main(tasks: tuple[str, ...], suites: int, draws: int, seed: int) -> None:
-    """Plant each fault on each task, and count the runs whose findings name it."""
-    results = {}
+def main(tasks: tuple[str, ...], suites: int, networks: int, seed: int) -> None:
+    """Train networks on each task, plant each fault in the good ones, and count the findings."""
+    click.echo(_line(*_HEADING) + "\n" + _line(*["---"] * len(_HEADING)))
+    outcomes = []
     for task in tasks:
-        click.echo(f"{task}...", err=True)
-        results[task] = study(task, suites, draws, seed)
-    click.echo(tables(results))
+        outcomes += (own := study(task, suites, networks, seed))
+        click.echo(_row(f"`{task}`", own))
+    click.echo(_row("All", outcomes) + "\n")
+    misses = Counter(
+        f"{each.fault.label if each.fault else 'no fault'}: {', '.join(sorted(each.found)) or '-'}"
+        for each in outcomes
+        if (not each.is_named if each.fault else each.found & WIRING)
+    )
+    for miss, count in misses.most_common():
+        click.echo(f"{count} × {miss}")
 
 
 if __name__ == "__main__":

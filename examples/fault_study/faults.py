@@ -1,177 +1,175 @@
-"""The faults. Each function takes the candidates' true futures [C,K,T,...] and alters a copy."""
+"""The faults, each a few lines around a trained network. Arrays are [N,T,...]: rows and steps."""
 
+from collections.abc import Callable
 from functools import partial
 
+import attrs
 import numpy as np
-from numpy.random import Generator
 
-from wamprobe import Array, Chunk, TaskSpec
-from wamprobe.plugin import Query
+from wamprobe import Array, Batch, DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
+from wamprobe.plugin import Query, normal
 
-from .planted import Fault, position_columns, separation
+from .network import Network, states_before
 
-
-def _start(query: Query) -> Array:
-    return query.chunk.contexts.state[:, None, None]
-
-
-def _ramp(states: Array) -> Array:
-    return np.arange(1, states.shape[2] + 1)[:, None] / states.shape[2]
+SWAP, FLIP = np.array([[0, 1], [1, 0]]), np.diag([1, -1])
+TURN = np.array([[0.766, 0.643], [-0.643, 0.766]])
+"""By 40 degrees."""
 
 
-def scaled(gain: float, states: Array, query: Query, rng: Generator) -> Array:
-    return _start(query) + gain * (states - _start(query))
+class Model:
+    """A network with a slip in the `actions` that it gets, or in the `states` that it gives."""
+
+    def __init__(
+        self,
+        model_id: str,
+        network: Network,
+        task: TaskSpec,
+        actions: Callable[["Model", Array], Array] = lambda model, actions: actions,
+        states: Callable[["Model", Array, Batch], Array] = lambda model, states, batch: states,
+    ) -> None:
+        self.capabilities = ModelCapabilities(model_id, states=True, max_batch=1024)
+        self.network, self.task, self._actions, self._states = network, task, actions, states
+        self.memory = np.zeros(1)
+
+    def predict(self, batch: Batch) -> Prediction:
+        states = self.network.rollout(batch.state, self._actions(self, batch.actions))
+        return Prediction(states=self._states(self, states, batch))
 
 
-def late(states: Array, query: Query, rng: Generator) -> Array:
-    start = np.broadcast_to(_start(query), states[:, :, :1].shape)
-    return np.concatenate([start, states[:, :, :-1]], axis=2)
+class Stored(DirectModel):
+    """A network's predictions in a file, made rightly or with a slip."""
+
+    stored = True
+
+    def __init__(self, model_id: str, network: Network, task: TaskSpec, slip: str = "") -> None:
+        self.model_id, self.network, self.slip = model_id, network, slip
+
+    def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
+        return ModelCapabilities(self.model_id, states=True)
+
+    def answer(self, query: Query, setup: Setup) -> Prediction:
+        before = states_before(query.chunk)
+        if self.slip == "teacher forcing":
+            return Prediction(states=self.network.step(before, query.actions))
+        actions = query.actions
+        if self.slip == "sorted":
+            actions = actions[np.arange(len(actions))[:, None], query.names.argsort(axis=1)]
+        flat = (x.reshape(-1, *x.shape[2:]) for x in (before[:, :, 0], actions))
+        return Prediction(states=self.network.rollout(*flat).reshape(before.shape))
 
 
-def early(states: Array, query: Query, rng: Generator) -> Array:
-    return np.concatenate([states[:, :, 1:], states[:, :, -1:]], axis=2)
+def _rewired_actions(matrix: Array, model: Model, actions: Array) -> Array:
+    """`matrix` acts on the first two columns, about the middle of their range."""
+    middle = np.add(model.task.action_low, model.task.action_high)[:2] / 2
+    return np.concatenate([middle + (actions[..., :2] - middle) @ matrix, actions[..., 2:]], -1)
 
 
-def actions_late(states: Array, query: Query, rng: Generator) -> Array:
-    """The simulator's answer when a no-op step comes before each candidate."""
-    chunk = query.chunk
-    actions = chunk.candidates.actions
-    wait = actions[np.arange(len(chunk)), chunk.candidates.noop][:, None, :1]
-    delayed = np.concatenate([wait.repeat(actions.shape[1], axis=1), actions[:, :, :-1]], axis=2)
-    return chunk.shared(Chunk.futures, delayed).states
-
-
-def rewired(matrix: list[list[int]], states: Array, query: Query, rng: Generator) -> Array:
-    """Applies `matrix` to the x and y of every point's displacement."""
-    moves = states - _start(query)
-    for group in query.chunk.task.spec.position_groups:
+def _rewired(matrix: Array, model: Model, states: Array, batch: Batch) -> Array:
+    moves = states - batch.state[:, None]
+    for group in model.task.position_groups:
         points = np.reshape(group.indices, (-1, len(group.axes)))[:, :2]
-        moves[..., points] = moves[..., points] @ np.transpose(matrix)
-    return _start(query) + moves
+        moves[..., points] = moves[..., points] @ matrix
+    return batch.state[:, None] + moves
 
 
-def actions_rewired(matrix: list[list[int]], states: Array, query: Query, rng: Generator) -> Array:
-    """The simulator's answer when `matrix` is applied to the first two action columns."""
-    actions = query.chunk.candidates.actions.copy()
-    actions[..., :2] = actions[..., :2] @ np.transpose(matrix)
-    return query.chunk.shared(Chunk.futures, actions).states
+def _scaled(gain: float, model: Model, states: Array, batch: Batch) -> Array:
+    return batch.state[:, None] + gain * (states - batch.state[:, None])
 
 
-def changes(states: Array, query: Query, rng: Generator) -> Array:
-    return states - _start(query)
+def _late(model: Model, states: Array, batch: Batch) -> Array:
+    return np.concatenate([batch.state[:, None], states[:, :-1]], axis=1)
 
 
-def single_changes(states: Array, query: Query, rng: Generator) -> Array:
-    """What a one-step network gives when its residual is forgotten."""
-    return np.diff(changes(states, query, rng), axis=2, prepend=0)
+def _early(model: Model, states: Array, batch: Batch) -> Array:
+    beyond = model.network.step(states[:, -1], batch.actions[:, -1])
+    return np.concatenate([states[:, 1:], beyond[:, None]], axis=1)
 
 
-def frozen(states: Array, query: Query, rng: Generator) -> Array:
-    task = query.chunk.task.spec
-    others = sorted(set(position_columns(task)) - set(task.group("effector").indices))
-    states = states.copy()
-    states[..., others] = _start(query)[..., others]
+def _changes(model: Model, states: Array, batch: Batch) -> Array:
+    return states - batch.state[:, None]
+
+
+def _unsummed(model: Model, states: Array, batch: Batch) -> Array:
+    start = batch.state[:, None]
+    return start + np.diff(states, axis=1, prepend=start)
+
+
+def _frozen(model: Model, states: Array, batch: Batch) -> Array:
+    columns = list(model.task.group("object").indices)
+    states[..., columns] = batch.state[:, None, columns]
     return states
 
 
-def drifting(states: Array, query: Query, rng: Generator) -> Array:
-    """Every branch drifts in one random direction, by 20% of the separation in the end."""
-    columns = position_columns(query.chunk.task.spec)
-    direction = rng.standard_normal((len(states), 1, 1, len(columns)))
-    direction /= np.linalg.norm(direction, axis=-1, keepdims=True)
-    states = states.copy()
-    states[..., columns] += 0.2 * separation(query.chunk) * direction * _ramp(states)
+def _ramp(batch: Batch) -> Array:
+    return np.arange(1, batch.horizon + 1)[:, None] / batch.horizon
+
+
+def _drifting(model: Model, states: Array, batch: Batch) -> Array:
+    """By the task's typical motion, along the first axis."""
+    states[..., model.task.columns()[:1]] += model.task.typical_motion * _ramp(batch)
     return states
 
 
-def drawn_to_goal(states: Array, query: Query, rng: Generator) -> Array:
-    """The last position group ends half way between its true place and the goal."""
-    task = query.chunk.task.spec
-    group = "object" if len(task.position_groups) > 1 else "effector"
-    columns = list(task.group(group).indices)[: query.goal.shape[1]]
-    goal = query.goal[:, None, None, : len(columns)]
-    states = states.copy()
-    states[..., columns] += 0.5 * _ramp(states) * (goal - states[..., columns])
+def _diverging(model: Model, states: Array, batch: Batch) -> Array:
+    unstable = (normal(batch.seeds, "unstable", ()) > 1.2)[:, None, None]
+    return batch.state[:, None] + _changes(model, states, batch) * 1e4 ** (unstable * _ramp(batch))
+
+
+def _drawn_to_goal(model: Model, states: Array, batch: Batch) -> Array:
+    columns = list(model.task.position_groups[-1].indices)[: batch.goal.shape[1]]
+    goal = batch.goal[:, None, : len(columns)]
+    states[..., columns] += 0.5 * _ramp(batch) * (goal - states[..., columns])
     return states
 
 
-def averaged(futures: Array, query: Query, rng: Generator) -> Array:
-    """What a blind model learns under a squared error."""
-    mean = futures.mean(axis=1, keepdims=True).astype(futures.dtype)
-    return np.broadcast_to(mean, futures.shape)
+def _remembering(model: Model, states: Array, batch: Batch) -> Array:
+    """Half of the last call's moves carry over."""
+    carried, model.memory = model.memory, _changes(model, states, batch)
+    return states + 0.5 * np.resize(carried, states.shape)
 
 
-def averaged_in_the_end(futures: Array, query: Query, rng: Generator) -> Array:
-    return np.concatenate([futures[:, :, :-1], averaged(futures[:, :, -1:], query, rng)], axis=2)
+@attrs.frozen
+class Fault:
+    label: str
+    finding: str
+    plant: Callable[[str, Network, TaskSpec], object]
+    applies: Callable[[TaskSpec], bool] = lambda task: True
 
 
-def misassigned(futures: Array, query: Query, rng: Generator) -> Array:
-    return np.roll(futures, 1, axis=1)
+def _in_actions(matrix: Array) -> Callable[[str, Network, TaskSpec], Model]:
+    return partial(Model, actions=partial(_rewired_actions, matrix))
 
 
-def at_random(query: Query, rng: Generator) -> Array:
-    return rng.integers(query.names.shape[1], size=query.names.shape)
+def _in_states(slip: Callable[..., Array], *settings: object) -> Callable[..., Model]:
+    return partial(Model, states=partial(slip, *settings))
 
 
-def by_name(query: Query, rng: Generator) -> Array:
-    return (query.names[:, :, None] == query.chunk.query().names[:, None]).argmax(axis=2)
-
-
-def by_position(query: Query, rng: Generator) -> Array:
-    return np.broadcast_to(np.arange(query.names.shape[1]), query.names.shape)
-
-
-def _has_signed_actions(task: TaskSpec) -> bool:
-    return task.action_low[1] == -task.action_high[1]
-
-
-def _has_object(task: TaskSpec) -> bool:
-    return len(task.position_groups) > 1
-
-
-def _has_goal(task: TaskSpec) -> bool:
-    return "goal" in task.provides
-
-
-_video = partial(Fault, output="frames")
-_latent = partial(Fault, output="latents")
 FAULTS = [
-    Fault("one future for all", "ignores-actions", averaged),
-    Fault("a random branch's future", "ignores-actions", pick=at_random),
-    _video("a random branch's frames", "ignores-actions", pick=at_random),
-    _video("another action's frames", "wrong-futures", misassigned),
-    _latent("another action's latents", "wrong-futures", misassigned),
-    _latent("a constant encoder", "collapsed-latents", collapse=True),
-    Fault("gain −1", "reversed-effect", partial(scaled, -1)),
-    Fault("gain 0.7", "weak-effect", partial(scaled, 0.7)),
-    Fault("gain 1.4", "strong-effect", partial(scaled, 1.4)),
-    Fault("states one step late", "time-offset", late),
-    Fault("states one step early", "time-offset", early),
-    Fault("actions one step late", "time-offset", actions_late),
-    Fault("x and y swapped", "mixed-axes", partial(rewired, [[0, 1], [1, 0]])),
-    Fault("y negated", "mixed-axes", partial(rewired, [[1, 0], [0, -1]])),
-    Fault("action columns swapped", "mixed-axes", partial(actions_rewired, [[0, 1], [1, 0]])),
+    Fault("action columns swapped", "mixed-axes", _in_actions(SWAP)),
+    Fault("an action column negated", "mixed-axes", _in_actions(FLIP)),
+    Fault("x and y swapped", "mixed-axes", _in_states(_rewired, SWAP)),
+    Fault("y negated", "mixed-axes", _in_states(_rewired, FLIP)),
+    Fault("actions negated", "reversed-effect", _in_actions(-np.eye(2))),
+    Fault("moves negated", "reversed-effect", _in_states(_scaled, -1)),
+    Fault("moves turned by 40°", "rotated-frame", _in_states(_rewired, TURN)),
+    Fault("moves halved", "weak-effect", _in_states(_scaled, 0.5)),
+    Fault("moves doubled", "strong-effect", _in_states(_scaled, 2)),
+    Fault("one step late", "time-offset", _in_states(_late)),
+    Fault("one step early", "time-offset", _in_states(_early)),
+    Fault("moves not added up", "relative-actions", _in_states(_unsummed)),
+    Fault("changes for states", "ignores-start", _in_states(_changes)),
     Fault(
-        "an action column negated",
-        "mixed-axes",
-        partial(actions_rewired, [[1, 0], [0, -1]]),
-        applies=_has_signed_actions,
+        "a still object", "frozen-group", _in_states(_frozen), lambda t: t.position_groups[1:] != ()
     ),
-    Fault("changes since the start", "ignores-start", changes),
-    Fault("each step's change", "ignores-start", single_changes),
-    Fault("the object stays put", "frozen-group", frozen, applies=_has_object),
-    Fault("drift of 20%", "noop-drift", drifting),
-    Fault("looks the name up", "reads-action-name", pick=by_name),
-    Fault("answers by its row", "reads-batch-position", pick=by_position),
-    Fault("half way to the goal", "reads-goal", drawn_to_goal, applies=_has_goal),
-    _video("BGR", "channels-swapped", lambda frames, *_: frames[..., ::-1]),
-    _video("upside down", "frames-flipped", lambda frames, *_: frames[..., ::-1, :, :]),
-    _video("one last frame for all", "looks-right-moves-wrong", averaged_in_the_end),
-]
-HEALTHY = [
-    Fault("states, independent noise", None),
-    Fault("states, noise shared by branches", None, noise="shared"),
-    Fault("states, random-walk noise", None, noise="walk"),
-    _video("frames", None),
-    _latent("latents", None),
+    Fault("a steady drift", "noop-drift", _in_states(_drifting)),
+    Fault("a tenth blow up", "diverges", _in_states(_diverging)),
+    Fault(
+        "half way to the goal",
+        "reads-goal",
+        _in_states(_drawn_to_goal),
+        lambda t: "goal" in t.provides,
+    ),
+    Fault("memory between calls", "not-repeatable", _in_states(_remembering)),
+    Fault("branches sorted by name", "wrong-order", partial(Stored, slip="sorted")),
+    Fault("teacher forcing", "truth-leak", partial(Stored, slip="teacher forcing")),
 ]

@@ -1,109 +1,99 @@
-"""Runs many planted models on each suite, so that they share its truth."""
+"""Trains networks on a task, runs them as they are, and plants each fault in the good ones."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 import attrs
-import numpy as np
 
-from wamprobe import Array, Candidates, Chunk, Contexts, Futures, Registry, Task, View, load_task
+from wamprobe import Chunk, Registry, RunRecord, Task, load_task
 from wamprobe.plugin import Evaluation, run_evaluation
 
-from .faults import FAULTS, HEALTHY
-from .learned import Learned, LearnedLate
-from .planted import plant
+from .faults import FAULTS, Fault, Model, Stored
+from .network import Network, train
 
 CONTEXTS = 50
-TRAINING_CONTEXTS = 100
+TRAINING_CONTEXTS = 200
+FOLLOWS = 0.8
+"""The `effect_direction` from which faults are planted in a network."""
+POOR = 0.5
+"""The `state_fde`, over the true separation, from which a network is poor."""
 WIRING = frozenset(
-    {"reversed-effect", "time-offset", "mixed-axes", "ignores-start"}
-    | {"reads-action-name", "reads-batch-position", "reads-goal"}
+    {"reversed-effect", "mixed-axes", "rotated-frame", "wrong-order", "time-offset"}
+    | {"relative-actions", "ignores-start", "scores-reversed", "truth-leak", "broken-truth"}
+    | {"reads-action-name", "reads-batch-position", "reads-goal", "not-repeatable"}
 )
-# The findings gather their own evidence; one metric of each kind sets them all off.
-_PROBES = "masked_action_dependence", "shuffle_consistency", "goal_sensitivity"
-_METRICS = [
-    *("top1_regret", "psnr", "ssim", "global_ssim"),
-    *(
-        prefix + name
-        for prefix in ("", "pixel_", "latent_")
-        for name in ("branch_identification", *_PROBES)
-    ),
-]
+_METRICS = (
+    "effect_direction",
+    "state_fde",
+    "branch_separation",
+    "masked_action_dependence",
+    "goal_sensitivity",
+)
 
 
 @attrs.frozen
-class Row:
-    label: str
-    wanted: str | None
-    """The finding that should appear."""
-    unwanted: frozenset[str] | None = None
-    """For a model with no planted fault, the findings that are false; by default any."""
+class Outcome:
+    """The findings of one network, with one fault or none."""
+
+    fault: Fault | None
+    found: frozenset[str]
+    poor: bool = False
+
+    @property
+    def is_named(self) -> bool:
+        """Whether its fault was named, with at most one other finding."""
+        return self.fault is not None and self.fault.finding in self.found and len(self.found) <= 2
 
 
-LEARNED = Row("learned, rightly wired", None, WIRING)
-LEARNED_LATE = Row("learned, one step late", "time-offset")
-DULL = Row("actions shrunk to nothing", "uninformative-task")
-Outcomes = dict[Row, list[set[str]]]
-"""The ids that were found in each run."""
-
-
-class Dull(Task):
-    """A task whose candidates differ from the no-op by a millionth of what they did."""
-
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self.spec = attrs.evolve(task.spec, provides=("initial_state", "noop"))
-
-    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
-        return self._task.make_contexts(indices, seeds)
-
-    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
-        proposed = self._task.propose(contexts, seeds, count)
-        noop = proposed.actions[np.arange(len(contexts)), proposed.noop][:, None]
-        return attrs.evolve(proposed, actions=noop + 1e-6 * (proposed.actions - noop))
-
-    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        return self._task.rollout(contexts, actions, views)
-
-
-def study(name: str, suites: int, draws: int, seed: int = 0) -> Outcomes:
-    """Each fault in `draws` models on each of `suites` sets of contexts."""
-    registry = Registry()
-    outcomes: Outcomes = defaultdict(list)
-
-    def run(task: Task, suite: int, models: list[tuple[Row, object]]) -> None:
-        evaluation = Evaluation(
-            task=task,
-            models=[model for _, model in models],
-            contexts=CONTEXTS,
-            seed=suite,
-            metrics=_METRICS,
-            chunk_size=CONTEXTS,
-            registry=registry,
-        )
-        record = run_evaluation(evaluation)
-        for (row, _), model_id in zip(models, record.tables, strict=True):
-            outcomes[row].append({finding["id"] for finding in record.findings(model_id)})
-
+def study(name: str, suites: int, networks: int, seed: int = 0) -> list[Outcome]:
+    """`networks` new networks on each of `suites` sets of contexts."""
+    registry, outcomes = Registry(), []
     with closing(load_task(name, registry)) as task:
-        training = Chunk.make(task, seed + suites, range(TRAINING_CONTEXTS))
-        faults = [fault for fault in FAULTS + HEALTHY if fault.applies(task.spec)]
+        data = Chunk.make(task, seed + suites, range(TRAINING_CONTEXTS))
         for suite in range(seed, seed + suites):
-            models: list[tuple[Row, object]] = []
-            for draw in range(draws):
-                for index, fault in enumerate(faults):
-                    model = plant(fault, f"{index}-{draw}", [suite, draw, index])
-                    models.append((Row(fault.label, fault.finding), model))
-                models.append((LEARNED, Learned(training, f"learned-{draw}", [suite, draw])))
-                models.append((LEARNED_LATE, LearnedLate(training, f"late-{draw}", [suite, draw])))
-            run(task, suite, models)
-            run(Dull(task), suite, [(DULL, plant(HEALTHY[0], "healthy", [suite]))])
+            trained = [train(data, [suite, index]) for index in range(networks)]
+            outcomes += on_suite(task, suite, trained, registry)
     return outcomes
 
 
-def hits(row: Row, runs: list[set[str]]) -> int:
-    """The runs that name the planted fault or, where there is none, have a false finding."""
-    if row.wanted:
-        return sum(row.wanted in found for found in runs)
-    return sum(bool(found & row.unwanted if row.unwanted else found) for found in runs)
+def on_suite(
+    task: Task, suite: int, networks: Sequence[Network], registry: Registry
+) -> Iterator[Outcome]:
+    def run(models: Sequence[object]) -> RunRecord:
+        evaluation = Evaluation(
+            task=task,
+            models=models,
+            contexts=CONTEXTS,
+            seed=suite,
+            metrics=_METRICS,
+            marks=False,
+            registry=registry,
+        )
+        return run_evaluation(evaluation)
+
+    def found(record: RunRecord, *models: str) -> frozenset[str]:
+        return frozenset(finding["id"] for model in models for finding in record.findings(model))
+
+    # Some findings are for live models only, and some for files.
+    kinds = {"live": Model, "stored": Stored}
+    plain = run(
+        [
+            make(f"{kind}-{i}", n, task.spec)
+            for i, n in enumerate(networks)
+            for kind, make in kinds.items()
+        ]
+    )
+    separation = max(entry["value"] for entry in plain.summary["task"]["diagnostics"].values())
+    planted = {}
+    for index, network in enumerate(networks):
+        live = f"live-{index}"
+        poor = plain.metric("state_fde", live).value >= POOR * separation
+        yield Outcome(None, found(plain, live, f"stored-{index}"), poor)
+        if plain.metric("effect_direction", live).value >= FOLLOWS:
+            for number, fault in enumerate(FAULTS):
+                if fault.applies(task.spec):
+                    name = f"{number}-{index}"
+                    planted[name] = fault, fault.plant(name, network, task.spec)
+    if planted:
+        record = run([model for _, model in planted.values()])
+        yield from (Outcome(fault, found(record, name)) for name, (fault, _) in planted.items())

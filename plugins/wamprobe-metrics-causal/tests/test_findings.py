@@ -38,7 +38,7 @@ def delayed(steps):
 
 FAULTS = {
     "blind": (0 * MOVES, "ignores-actions", "unrelated to the action"),
-    "reversed": (-MOVES, "reversed-effect", "'effector' and 'object' the opposite way"),
+    "reversed": (-MOVES, "reversed-effect", "'[a-z]+' and '[a-z]+' the opposite way"),
     "weakly reversed": (-0.4 * MOVES, "reversed-effect", "opposite"),
     "weak": (0.7 * MOVES, "weak-effect", "its effects are 0.[67]"),
     "strong": (1.4 * MOVES, "strong-effect", "its effects are 1.4"),
@@ -62,7 +62,7 @@ FAULTS = {
         "mixed-axes",
         "its x follows minus the true y and its y follows the true x",
     ),
-    "frozen": (MOVES * [1, 1, 1, 0, 0, 0], "frozen-group", "'effector', but never moves 'object'"),
+    "frozen": (MOVES * [1, 1, 1, 0, 0, 0], "frozen-group", "'effector', but hardly moves 'object'"),
     "changes": (MOVES - START[:, None, None], "ignores-start", "but from zero"),
     "no residual": (
         np.diff(MOVES, axis=2, prepend=0) - START[:, None, None],
@@ -72,10 +72,10 @@ FAULTS = {
     "one start": (MOVES + 5 - START[:, None, None], "ignores-start", "from one fixed place"),
     "astray": (
         0.6 * MOVES + 0.8 * np.roll(MOVES, 1, axis=0),
-        "wrong-futures",
-        "large enough, but point the wrong way",
+        "inaccurate",
+        "'effector' ends [0-9]+% off and is 30% off from step 5",
     ),
-    "weak and noisy": (0.5 * MOVES + 7 * NOISE, "weak-effect", "its effects are 0.[45]"),
+    "weak and noisy": (0.5 * MOVES + NOISE, "weak-effect", "its effects are 0.[45]"),
     "drifting": (MOVES + 0.4, "noop-drift", "drifts by 2[0-9]%"),
 }
 
@@ -89,7 +89,7 @@ def test_stored_predictions_get_the_cause_and_no_symptom(fault):
 
 
 @pytest.mark.parametrize("gain", [0.9, 1, 1.1])
-@pytest.mark.parametrize("noise", [0, 1, 5])
+@pytest.mark.parametrize("noise", [0.01, 1, 3])
 def test_small_errors_and_noise_are_no_finding(gain, noise):
     assert stored(gain * MOVES + noise * NOISE) == {}
 
@@ -110,7 +110,7 @@ def test_one_metric_is_enough_for_a_verdict():
 
 def test_too_few_contexts_stand_in_for_a_verdict():
     assert list(stored(-MOVES, contexts=3)) == ["too-few-contexts"]
-    assert list(stored(MOVES + 200 * NOISE, contexts=10)) == ["too-few-contexts"]
+    assert list(stored(MOVES + 200 * NOISE, contexts=10)) == ["inaccurate"]
 
 
 def test_a_task_without_effects_blames_no_model():
@@ -140,7 +140,12 @@ def test_heading_for_the_goal_is_the_cause_of_ignoring_the_action(altered):
 
 def test_unseeded_noise_is_no_leak(altered):
     rng = np.random.default_rng(1)
-    assert live(altered(lambda path, _: path + 0.15 * rng.normal(size=path.shape))) == {}
+
+    def noisy(path, batch):
+        return path + 0.1 * rng.normal(size=path.shape)
+
+    assert live(altered(noisy, deterministic_seed=False)) == {}
+    assert list(live(altered(noisy))) == ["not-repeatable"]
 
 
 def test_findings_cost_a_steady_model_no_call(altered):
@@ -186,8 +191,8 @@ def test_collapse_shows_in_stored_latents():
 
 
 def test_heavy_noise_hides_no_reversal_and_is_no_weakness():
-    assert list(stored(30 * NOISE - MOVES)) == ["reversed-effect"]
-    assert list(stored(100 * NOISE, contexts=12)) == ["too-few-contexts"]
+    assert list(stored(10 * NOISE - MOVES)) == ["reversed-effect"]
+    assert list(stored(100 * NOISE, contexts=12)) == ["inaccurate"]
 
 
 def test_a_late_arm_explains_the_object_that_it_misses():

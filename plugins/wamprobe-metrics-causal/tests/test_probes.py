@@ -51,7 +51,7 @@ def test_reading_the_name_is_exposed(altered):
 
 def test_reading_the_position_is_exposed(altered):
     moves = list(Compass.MOVES.values())
-    model = altered(lambda _, batch: walk(batch, moves * (len(batch) // 4)))
+    model = altered(lambda _, batch: walk(batch, (moves * len(batch))[: len(batch)]))
     values = profile(model, Compass())
     assert abs(values["effect_direction"]) < 0.2
     assert values["masked_action_dependence"] == pytest.approx(1)

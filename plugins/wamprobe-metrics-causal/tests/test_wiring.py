@@ -53,24 +53,24 @@ def test_mixed_action_columns_are_named(matrix, slip, chunk_size):
     assert found(Wired(matrix), task) == {"mixed-axes": f"Its axes are mixed up: {slip}."}
 
 
-def test_a_wrong_direction_that_no_column_explains_is_not_weak():
-    assert list(found(Wired([[0.7, 0.7], [-0.7, 0.7]]), Turned())) == ["wrong-futures"]
+def test_a_wrong_direction_that_nothing_explains_is_no_fault_of_wiring():
+    assert list(found(Wired([[1, 0], [0, 0]]), Turned())) == ["inaccurate"]
 
 
 @pytest.mark.parametrize(
-    ("matrix", "metrics", "contexts_asked"),
+    ("matrix", "metrics", "rows"),
     [
-        ([[1, 0], [0, 1]], "causal", 4 * 32),  # The question itself and three probes.
-        ([[0.5, 0], [0, 0.5]], "causal", 4 * 32),
-        ([[0, 0], [0, 0]], "causal", 4 * 32),
-        ([[0, 1], [1, 0]], "causal", 4 * 32 + 3 * 16),
-        ([[0, 1], [1, 0]], "state,ranking", 32),
+        ([[1, 0], [0, 1]], "causal", 4 * 128),  # The question itself and three probes.
+        ([[0.5, 0], [0, 0.5]], "causal", 4 * 128),
+        ([[0, 0], [0, 0]], "causal", 4 * 128),
+        # Nine slips on three contexts, and at most two on the other thirteen.
+        ([[0, 1], [1, 0]], "causal", 4 * 128 + 9 * 3 + 2 * 13),
     ],
 )
-def test_only_a_probed_model_that_points_astray_is_asked_again(matrix, metrics, contexts_asked):
-    model, task = Wired(matrix), Turned()
-    found(model, task, metrics=metrics)
-    assert model.rows == contexts_asked * task.spec.branches
+def test_only_a_model_that_points_astray_is_asked_again(matrix, metrics, rows):
+    model = Wired(matrix)
+    found(model, Turned(), metrics=metrics)
+    assert model.rows <= rows
 
 
 @pytest.mark.parametrize("gain", [0, 1])

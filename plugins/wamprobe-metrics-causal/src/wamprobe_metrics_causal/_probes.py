@@ -71,6 +71,23 @@ def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
     return {name: move.mean(axis=1) for name, move in moves.items()}
 
 
+def probe_moves(trial: Trial, space: Space) -> dict[Need[Outputs], Array]:
+    """For each probe that was asked, how far [C] its answer is from that of a sound model."""
+    first = space.finals(trial, trial.predicted)
+    noop = trial.chunk.candidates.noop
+    sources = {SHUFFLED: derangement(trial), OTHER_GOAL: np.indices(trial.query.names.shape)[1]}
+    if noop is not None:
+        sources[MASKED] = np.broadcast_to(noop[:, None], trial.query.names.shape)
+    return {
+        probe: mean_moves(
+            {name: reorder(part, source) for name, part in first.items()},
+            space.finals(trial, probe(trial)),
+        )[WHOLE]
+        for probe, source in sources.items()
+        if trial.has(probe)
+    }
+
+
 def _masked(space: Space, trial: Trial) -> Result:
     masked = space.finals(trial, MASKED(trial))
     return space.report(

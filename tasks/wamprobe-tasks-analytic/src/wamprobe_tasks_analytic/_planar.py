@@ -56,6 +56,7 @@ class PlanarTask(Task):
             cameras={"main": (size, size)},
             segments=tuple(group.name for group in groups if group.kind == "position"),
             options={"size": size},
+            analytic=True,
             provides=_FEATURES,
             **spec,
         )

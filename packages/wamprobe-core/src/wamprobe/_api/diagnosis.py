@@ -51,6 +51,8 @@ class Case:
     """The same metrics of each reference mark, by its name, where they can be computed."""
     baselines: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
     """As `values`, for each row that the command added for comparison, by its id."""
+    ids: Sequence[str] = ()
+    """The id of each context."""
     episodes: Array | None = None
     """[C]: the episode of each context, if contexts share episodes."""
     measured: Mapping[str, Array] = attrs.field(factory=dict)

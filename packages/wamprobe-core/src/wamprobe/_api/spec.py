@@ -197,6 +197,8 @@ class TaskSpec(Plain):
     """Most contexts per chunk; a slow simulator keeps it at a few seconds' work."""
     context_count: int | None = None
     """How many contexts exist, if their number is limited."""
+    analytic: bool = False
+    """Whether the truth is a formula, so that a model may match it exactly."""
     recorded: bool = False
     """Whether the truth was recorded, so that it holds the futures of its own actions only."""
 

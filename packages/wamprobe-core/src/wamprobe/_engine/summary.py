@@ -70,6 +70,7 @@ def build_record(
             weights=table.weights,
             marks={mark: _estimates(marked) for mark, marked in marks.items()},
             baselines={r.id: tables[r.id].values for r in plan.rows if r.role == "baseline"},
+            ids=context_ids,
             episodes=labels,
         )
         shown = _examples(row, parts[row.key], table, instruments, context_ids)

@@ -36,7 +36,12 @@ class Correction(Generic[T]):
     @property
     def works(self) -> bool:
         """Whether it surely removes most of the error."""
-        return self.removed.above(*MOST)
+        if not self.removed.value >= MOST[0]:
+            return False
+        # Where nearly all of the error goes, the values pile up at a bound, as shares do.
+        shares = Quantity.ratio(self.after, self.before + self.after).values
+        left = Quantity(shares, is_share=True, episodes=self.episodes)
+        return self.removed.above(*MOST) or left.interval[1] < (1 - MOST[1]) / (2 - MOST[1])
 
     def beats(self, other: "Correction[T]") -> bool:
         """Whether it surely removes most of the error that `other` leaves."""

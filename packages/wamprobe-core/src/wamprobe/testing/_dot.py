@@ -34,6 +34,7 @@ class DotTask(Task):
         self.spec = TaskSpec(
             name="dot",
             options={"size": size},
+            analytic=True,
             horizon=horizon,
             branches=branches,
             action_low=(-_STEP, -_STEP),

@@ -1,22 +1,15 @@
-"""The causal pack's findings. Each module measures its own evidence and judges it."""
+"""The causal pack's findings: what each kind of output is examined for, and in which order."""
 
+import attrs
 import numpy as np
 
 from wamprobe import Array, Case, Diagnosis, Finding, Setup, Trial
 
-from .._spaces import LATENTS, SPACES, STATES, Space, judged
-from . import axes, columns, drift, informative, leaks, response, size, start, timing
+from .._spaces import LATENTS, SPACES, STATES, Space, judged, lacks_positions
+from . import informative, leaks, positions, response
 from .support import Measured, prefixed, too_few, under
 
 _FEWEST_CONTEXTS = 8
-_ON_STATES = {
-    "start": start,
-    "axes": axes,
-    "columns": columns,
-    "size": size,
-    "timing": timing,
-    "drift": drift,
-}
 
 
 def _spaces(setup: Setup) -> list[Space]:
@@ -26,10 +19,10 @@ def _spaces(setup: Setup) -> list[Space]:
 def _measure(trial: Trial) -> dict[str, Array]:
     spaces = _spaces(trial.setup)
     measured = prefixed("task", informative.measure_returns(trial))
+    if _has_positions(trial.setup):
+        measured |= prefixed("positions", positions.measure(trial))
     if STATES in spaces:
         STATES.effects(trial)  # Cheap, unlike frames and latents, which wait for a metric.
-        for name, module in _ON_STATES.items():
-            measured |= prefixed(name, module.measure(trial))
     for space in spaces:
         measured |= prefixed(space.noun, response.measure(space, trial))
     if LATENTS in spaces:
@@ -39,31 +32,25 @@ def _measure(trial: Trial) -> dict[str, Array]:
     return measured
 
 
+def _has_positions(setup: Setup) -> bool:
+    return not (setup.lacks(["states"]) or lacks_positions(setup))
+
+
 def _judge_states(case: Case) -> list[Finding]:
-    """A cause that accounts for the other measurements ends the search."""
-    setup, measured = case.setup, case.measured
-    if unanchored := start.judge(under("start", measured)):
-        # Later steps have lost the earlier ones, so only the first shows that actions are read.
-        if timing.responds_at_once(under("timing", measured)):
-            return unanchored
-        return unanchored + [f for f in response.judge(STATES, case) if f.id == "ignores-actions"]
-    if miswired := axes.judge(setup, under("axes", measured)):
-        return miswired
-    if miswired := columns.judge(setup.task, under("columns", measured)):
-        return miswired
-    sizes = size.Sizes(setup, under("size", measured))
-    frozen = sizes.frozen()
-    if shifted := timing.judge(setup, under("timing", measured)):
-        return shifted + frozen
-    if not frozen and (blind := response.judge(STATES, case)):
-        return blind
-    found = frozen + sizes.misjudged() + drift.judge(under("drift", measured))
-    return found or sizes.unsettled()
+    return positions.judge(attrs.evolve(case, measured=under("positions", case.measured)))
+
+
+def _judge_overlap(space: Space, case: Case) -> list[Finding]:
+    return [attrs.evolve(found, about=space.noun) for found in response.judge(space, case)]
 
 
 def _judge(case: Case) -> list[Finding]:
+    if case.episodes is not None and case.measured:
+        measured = len(next(iter(case.measured.values())))
+        case = attrs.evolve(case, episodes=case.episodes[:measured])
     if case.setup.task.branches < 2:
-        return []
+        enough = _has_positions(case.setup) and case.contexts >= _FEWEST_CONTEXTS
+        return _judge_states(case) if enough else []
     if case.contexts < _FEWEST_CONTEXTS:
         return [
             too_few(
@@ -71,7 +58,7 @@ def _judge(case: Case) -> list[Finding]:
                 f"contexts, and this run has {case.contexts}."
             )
         ]
-    found = leaks.judge(case.setup, under("leaks", case.measured))
+    found = leaks.judge(case, under("leaks", case.measured))
     spaces = [space for space in _spaces(case.setup) if _was_measured(space, case.measured)]
     for space in spaces:
         evidence = under(space.noun, case.measured)
@@ -81,10 +68,10 @@ def _judge(case: Case) -> list[Finding]:
             # Later kinds of output add nothing by saying that they cannot be judged.
             found += obstacle if space is spaces[0] else []
         else:
-            found += _judge_states(case) if space is STATES else response.judge(space, case)
+            found += _judge_states(case) if space is STATES else _judge_overlap(space, case)
     if any(f.id != "too-few-contexts" and not leaks.is_noise(case.setup, f.id) for f in found):
         found = [finding for finding in found if finding.id != "too-few-contexts"]
-    found += informative.judge_returns(under("task", case.measured))
+    found += informative.judge_returns(case, under("task", case.measured))
     first_of_each: dict[str, Finding] = {}
     for finding in found:
         first_of_each.setdefault(finding.id, finding)
@@ -95,4 +82,4 @@ def _was_measured(space: Space, measured: Measured) -> bool:
     return not np.isnan(under(space.noun, measured)["separated"]).all()
 
 
-DIAGNOSIS = Diagnosis(_judge, _measure, contexts=512)
+DIAGNOSIS = Diagnosis(_judge, _measure, contexts=256)

@@ -1,12 +1,12 @@
-"""`uninformative-task` and `collapsed-latents`: the truth itself leaves nothing to judge."""
+"""`uninformative-task` and `collapsed-latents`, which leave nothing to judge; `scores-reversed`."""
 
 import numpy as np
 
-from wamprobe import Array, Finding, Trial
-from wamprobe.plugin import FEWEST, Quantity
+from wamprobe import Array, Case, Finding, Trial
+from wamprobe.plugin import FEWEST, Quantity, try_correction
 
-from .._effects import Effects, masked_mean
-from .._ranking import true_ranking
+from .._effects import Effects, divide, dot, length, masked_mean
+from .._ranking import Ranking, true_ranking
 from .._spaces import (
     FRAMES,
     LATENT_ROUNDING,
@@ -29,9 +29,13 @@ _MOST = 0.5, 0.3
 
 
 def measure_returns(trial: Trial) -> dict[str, Array]:
-    if trial.setup.lacks(["ranking"]):
+    """[C]: whether the true returns differ, and the rank correlation of the scores with them."""
+    if trial.setup.lacks(["ranking", "branches"]):
         return {}
-    return {"varies": true_ranking(trial).varies.astype(np.float64)}
+    true, scores = true_ranking(trial), Ranking.of(trial.scores)
+    left, right = true.centred_ranks, scores.centred_ranks
+    agreement = divide(dot(left, right), length(left) * length(right), true.varies & scores.varies)
+    return {"varies": true.varies.astype(np.float64), "agreement": agreement}
 
 
 def _hardly(share: Quantity) -> bool:
@@ -42,9 +46,27 @@ def _few(share: Quantity) -> str:
     return f"only {share.value:.0%}" if share.value else "none"
 
 
-def judge_returns(measured: Measured) -> list[Finding]:
-    if not measured or not _hardly(share := Quantity(measured["varies"], is_share=True)):
+def _reversed(case: Case, agreement: Array) -> list[Finding]:
+    # One less the correlation is the squared error of the ranks. Negating the scores negates it.
+    negated = try_correction(1 - agreement, {"negated": 1 + agreement}, case.episodes)
+    if not (case.setup.scores_itself and negated.works):
         return []
+    return [
+        Finding(
+            "scores-reversed",
+            "Its scores are reversed: it ranks the worse actions higher.",
+            {"rank correlation with the true returns": Quantity(agreement).estimate()},
+            check_next="A score or reward is better when higher, and a cost when lower. Return "
+            "minus the cost as the score.",
+        )
+    ]
+
+
+def judge_returns(case: Case, measured: Measured) -> list[Finding]:
+    if not measured:
+        return []
+    if not _hardly(share := Quantity(measured["varies"], is_share=True)):
+        return _reversed(case, measured["agreement"])
     return [
         Finding(
             "uninformative-task",

@@ -1,38 +1,61 @@
-"""`reads-action-name`, `reads-batch-position`, `reads-goal`: what should not matter does.
+"""`not-repeatable` and the three `reads-` findings: what should not matter does.
 
-Sampling noise moves a probe's answer as a leak does. So where a probe saw a change, the model is
-asked once more, as a control.
+Noise moves a probe's answer as a leak does. So where a probe saw a change, the model is asked once
+more, as a control.
 """
 
 import numpy as np
 
-from wamprobe import Array, Finding, Setup, Trial
+from wamprobe import Array, Case, Finding, Setup, Trial
+from wamprobe.plugin import Quantity
 
-from .._probes import MASKED, OTHER_GOAL, derangement, masked_actions, mean_moves, reorder
+from .._probes import (
+    MASKED,
+    OTHER_GOAL,
+    SHUFFLED,
+    derangement,
+    masked_actions,
+    mean_moves,
+    probe_moves,
+    reorder,
+)
 from .._spaces import WHOLE, Space
-from .support import Measured, ratio
+from .support import Measured
 
 _SUSPECT = 0.05
 """A change below this share of the true separation needs no control."""
 _LEAK = 0.2, 0.1
 """As a share of the true separation: the leak, and the least that its interval may reach."""
+_UNSTEADY = 0.05, 0.02
+"""The same for the change between two answers to one question."""
 _OF_CHANGE = 1 / 3
 """The least share of the squared change that the leak, and not noise, must account for."""
-_SYMPTOMS = ("ignores-actions", "wrong-futures", "weak-effect", "noop-drift")
+_SYMPTOMS = (
+    *("ignores-actions", "wrong-futures", "inaccurate", "noop-drift", "frozen-group"),
+    *("weak-effect", "strong-effect", "time-offset", "relative-actions", "wrong-order"),
+)
 
 
 def measure(trial: Trial, space: Space | None) -> dict[str, Array]:
     """[C,3] per leak, squared: the leak, the whole change and the true separation, or zeros."""
-    measured = dict.fromkeys(_FINDINGS, np.zeros((len(trial.chunk), 3)))
-    if space is not None:
-        effects = space.effects(trial)[WHOLE]
-        suspect = _SUSPECT * effects.true_separation.sum()
-        for probe, control in ((MASKED, _when_masked), (OTHER_GOAL, _by_goal)):
-            if trial.has(probe):
-                leaks, changed = control(trial, space, suspect)
-                for leak, leaked in leaks.items():
-                    sizes = np.stack([leaked, changed, effects.true_separation**2], axis=1)
-                    measured[leak] = sizes * effects.separated[:, None]
+    measured = dict.fromkeys([*_FINDINGS, "noise"], np.zeros((len(trial.chunk), 3)))
+    if space is None or not any(map(trial.has, (MASKED, SHUFFLED, OTHER_GOAL))):
+        return measured
+    effects, moves = space.effects(trial)[WHOLE], probe_moves(trial, space)
+    suspect = _SUSPECT * effects.true_separation.sum()
+    noise = np.zeros(len(trial.chunk))
+    if max(move.sum() for move in moves.values()) > suspect:
+        first, again = (space.finals(trial, answer) for answer in (trial.predicted, trial.ask()))
+        noise = mean_moves(first, again)[WHOLE] ** 2
+    changes = {"noise": (noise, noise)}
+    if MASKED in moves:
+        leaks, changed = _when_masked(trial, space, suspect)
+        changes |= {leak: (leaked, changed) for leak, leaked in leaks.items()}
+    if OTHER_GOAL in moves:
+        changes["goal"] = moves[OTHER_GOAL] ** 2 - noise, moves[OTHER_GOAL] ** 2
+    for leak, sizes in changes.items():
+        table = np.stack([*sizes, effects.true_separation**2], axis=1)
+        measured[leak] = table * effects.separated[:, None]
     return measured
 
 
@@ -50,16 +73,6 @@ def _when_masked(trial: Trial, space: Space, suspect: float) -> tuple[Measured, 
             followed = space.compare(trial, renamed, expected)[WHOLE]
             leaks[leak] = np.nan_to_num(followed.gain()[0]) * spread.predicted_separation**2
     return leaks, spread.predicted_separation**2
-
-
-def _by_goal(trial: Trial, space: Space, suspect: float) -> tuple[Measured, Array]:
-    """Of the move under another goal, the leak is what exceeds that of simply asking again."""
-    first = space.finals(trial, trial.predicted)
-    move = mean_moves(first, space.finals(trial, OTHER_GOAL(trial)))[WHOLE]
-    again = move
-    if move.sum() > suspect:
-        again = mean_moves(first, space.finals(trial, trial.ask()))[WHOLE]
-    return {"goal": move**2 - again**2}, move**2
 
 
 _FINDINGS = {
@@ -94,14 +107,35 @@ def is_noise(setup: Setup, finding: str) -> bool:
     return finding == "reads-batch-position" and setup.capabilities.stochastic
 
 
-def judge(setup: Setup, measured: Measured) -> list[Finding]:
-    findings = []
-    for leak, sizes in measured.items():
-        leaked, changed, separation = sizes.T
-        squared = ratio(leaked, separation)
+def _unsteady(case: Case, sizes: Array) -> list[Finding]:
+    noise = Quantity.ratio(sizes[:, 0], sizes[:, 2], case.episodes)
+    if not (case.setup.capabilities.deterministic_seed and noise.above(*np.square(_UNSTEADY))):
+        return []
+    size = noise.root()
+    return [
+        Finding(
+            "not-repeatable",
+            "It does not repeat itself: asked the same batch again, with the same seeds, its "
+            f"futures move by {size.value:.0%} of the true separation.",
+            {"move between two answers, over the true separation": size},
+            check_next="Reset any hidden state or cache in each call, switch dropout off, and draw "
+            "noise from batch.seeds. If it cannot be seeded, declare deterministic_seed=False.",
+            explains=_SYMPTOMS if noise.value > _LEAK[0] ** 2 else (),
+        )
+    ]
+
+
+def judge(case: Case, measured: Measured) -> list[Finding]:
+    if not measured:
+        return []
+    findings = _unsteady(case, measured["noise"])
+    # What a model remembers of earlier calls differs from probe to probe, and passes for a leak.
+    allowance = measured["noise"][:, 0] * len(findings)
+    for leak, (name, text, label, advice) in _FINDINGS.items():
+        leaked, changed, separation = measured[leak].T
+        squared = Quantity.ratio(leaked - allowance, separation, case.episodes)
         if leaked.sum() > _OF_CHANGE * changed.sum() and squared.above(*np.square(_LEAK)):
-            name, text, label, advice = _FINDINGS[leak]
             size = squared.root()
-            symptoms = () if is_noise(setup, name) else _SYMPTOMS
+            symptoms = () if is_noise(case.setup, name) else _SYMPTOMS
             findings.append(Finding(name, text.format(size.value), {label: size}, advice, symptoms))
     return findings

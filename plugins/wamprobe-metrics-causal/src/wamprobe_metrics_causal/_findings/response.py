@@ -1,4 +1,4 @@
-"""`ignores-actions` and `wrong-futures`: the predictions match the truth no better than chance."""
+"""`ignores-actions` and `wrong-futures`: frames or latents match no better than chance."""
 
 import numpy as np
 
@@ -6,17 +6,16 @@ from wamprobe import Array, Case, Estimate, Finding, Trial
 from wamprobe.plugin import Quantity
 
 from .._dependence import ads_effect
-from .._spaces import FRAMES, STATES, WHOLE, Space, judged
+from .._spaces import FRAMES, WHOLE, Space, judged
 from .support import too_few, under
 
-_NO_SPREAD = 0.02, 0.05
+NO_SPREAD = 0.02, 0.05
 """The predicted spread over the true one, and the most that its interval may reach."""
-_NO_GAIN = 0.05, 0.5
 _CHANCE = 0.55, 0.7
-_ASSOCIATED = 0.03, 0.0
+ASSOCIATED = 0.03, 0.0
 _CONSISTENT = 0.8
 """A `shuffle_consistency` whose interval is above this shows that the actions are read."""
-_NAMES = ("separated", "spread", "separation", "association", "identification", "gain", "weight")
+_NAMES = ("separated", "spread", "separation", "association", "identification")
 
 
 def measure(space: Space, trial: Trial) -> dict[str, Array]:
@@ -29,7 +28,6 @@ def measure(space: Space, trial: Trial) -> dict[str, Array]:
         effects.true_separation,
         ads_effect(space, trial, effects).values,
         effects.identification(trial.chunk.candidates.noop),
-        *effects.gain(),
     )
     return dict(zip(_NAMES, arrays, strict=True))
 
@@ -38,36 +36,28 @@ def judge(space: Space, case: Case) -> list[Finding]:
     measured, prefix = under(space.noun, case.measured), space.prefix
     spread = Quantity(measured["spread"], measured["separation"])
     association = Quantity(measured["association"])
-    if spread.below(*_NO_SPREAD):
+    if spread.below(*NO_SPREAD):
         text = f"It predicts the same {space.noun} whatever the action."
-        return [_ignores(case, text, {f"{prefix}action_dependence_ratio": spread})]
+        return [ignores(case, text, {f"{prefix}action_dependence_ratio": spread})]
 
-    if space is STATES:
-        label, match = "effect_gain", Quantity(measured["gain"], measured["weight"])
-        associated = match.value < _NO_GAIN[1] and association.above(*_ASSOCIATED)
-        # A faint but faithful response is a matter of size.
-        faithful = associated and match.value > spread.value / 2
-        if faithful or not (match.near(0, *_NO_GAIN) or match.below(0, 0)):
-            return []
-    else:
-        label = f"{prefix}branch_identification"
-        match = Quantity(measured["identification"], is_share=True)
-        if not match.count or match.above(_CHANCE[0], 0.5):
-            return []
-        if match.interval[1] >= _CHANCE[1]:
-            text = f"These contexts cannot show whether its {space.noun} beat chance."
-            return [too_few(text, _as_in_profile(case, {label: match}))]
-        associated = association.above(*_ASSOCIATED) or _reads_actions(space, case)
+    label = f"{prefix}branch_identification"
+    match = Quantity(measured["identification"], is_share=True)
+    if not match.count or match.above(_CHANCE[0], 0.5):
+        return []
+    if match.interval[1] >= _CHANCE[1]:
+        text = f"These contexts cannot show whether its {space.noun} beat chance."
+        return [too_few(text, _as_in_profile(case, {label: match}))]
+    associated = association.above(*ASSOCIATED) or _reads_actions(space, case)
 
     evidence = {f"{prefix}action_dependence_ratio": spread, label: match}
     if association.count:
         evidence[f"{prefix}ads_effect"] = association
     if association.count and not associated:
         text = f"Its {space.noun} differ between branches, but in ways unrelated to the action."
-        return [_ignores(case, text, evidence)]
+        return [ignores(case, text, evidence)]
     advice = (
-        "Check that the actions have the order, sign, scale and frame of reference of the training "
-        "data, and that row i of the output answers row i of the batch."
+        f"The overlap of {space.noun} cannot tell a poor model from a miswired one. Positions can: "
+        "run it with a reader (--metrics motion or read)."
     )
     if space is FRAMES:
         advice += " Look at the frames too: the right motion in inverted colours reads the same."
@@ -87,7 +77,7 @@ def _reads_actions(space: Space, case: Case) -> bool:
     return probe is not None and probe.ci is not None and probe.ci[0] > _CONSISTENT
 
 
-def _ignores(case: Case, text: str, evidence: dict[str, Quantity]) -> Finding:
+def ignores(case: Case, text: str, evidence: dict[str, Quantity]) -> Finding:
     advice = (
         "Check that batch.actions reaches the network, in the scale that it was trained on, and "
         "that the training data holds different actions from like states."

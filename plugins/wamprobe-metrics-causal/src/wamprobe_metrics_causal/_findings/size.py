@@ -1,19 +1,16 @@
-"""`weak-effect`, `strong-effect` and `frozen-group`: how far each group moves.
-
-A low gain from effects of full length is no weakness, but `wrong-futures`.
-"""
+"""How far each group moves, and `inaccurate` for the error that nothing explains."""
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Estimate, Finding, Setup, Trial
-from wamprobe.plugin import Quantity, format_number
+from wamprobe import Array, Finding, Setup
+from wamprobe.plugin import Quantity, format_number, simplest
 
-from .._accuracy import Paths, paths
-from .._effects import dot, length
-from .._spaces import STATES, WHOLE, positions, resolution
-from .axes import centred
-from .support import NOISE, Measured, listed, ratio, too_few
+from .._effects import divide, dot, length
+from .causes import SYMPTOMS, finding
+from .corrections import resized
+from .motion import Motion, Scene, squares
+from .support import listed, too_few
 
 _WEAK = 0.8, 0.9
 """The gain, and the most that its interval may reach."""
@@ -24,169 +21,195 @@ _FOLLOWS = 0.5, 0.25
 _NO_GAIN = 0.1, 0.4
 _STILL = 0.1
 """A still group's squared motion beyond noise, over the true one."""
+_NOISE = 0.06
+"""An error per coordinate up to this share of the true separation needs no explanation."""
+_DRIFT = 0.13, 0.07
+"""As a share of the true separation: the drift, and the least that its interval may reach."""
+_INACCURATE = 0.3, 0.2
+"""The same for the final error."""
 
 
-def measure(trial: Trial) -> dict[str, Array]:
-    """Per part, [C,4]: the sums of p·y, y·y and p·p over what truly moves, and room for noise.
-
-    `effect` takes p and y between branches, and `move` from the start. `jitter` [C] is the part
-    of an effect's p·p that changes from step to step as sampling noise does.
-    """
-    effects = STATES.effects(trial)
-    measured = {}
-    for suffix, part in paths(trial).items():
-        noise = (NOISE * effects[WHOLE].true_separation) ** 2 * part.true.shape[-1]
-        own = effects[suffix]
-        products = own.dp_dy, own.dy_dy, own.dp_dp, 2 * noise[:, None]
-        measured[f"effect/{suffix}"] = _sums(products, own.counted)
-        measured[f"jitter/{suffix}"] = _jitter(part) * own.counted.sum(axis=1)
-        if suffix and "initial_state" in trial.task.provides:
-            start = part.start(trial)[:, None]
-            p, y = part.predicted[:, :, -1] - start, part.true[:, :, -1] - start
-            moves = length(y) > resolution(trial.chunk, part.groups)[:, None]
-            products = dot(p, y), dot(y, y), dot(p, p), noise[:, None]
-            measured[f"move/{suffix}"] = _sums(products, moves)
-    return measured
+def judge(setup: Setup, scene: Scene, noop: Array | None) -> list[Finding]:
+    still = frozen_groups(scene)
+    moving = [motion for motion in scene.groups if motion.name not in still]
+    sizes = {motion.name: kind for motion in moving if (kind := wrong_size(scene, motion))}
+    drift = _drift(scene, noop)
+    found = frozen(scene, still)
+    for name, how in ("weak-effect", "too little"), ("strong-effect", "too much"):
+        if wrong := [motion for motion in moving if sizes.get(motion.name) == name]:
+            found.append(_misjudged(scene, name, how, wrong, whole=not still))
+    if "strong-effect" not in sizes.values():  # It magnifies any drift.
+        found += drift
+    left = [_corrected(m, m.name in sizes) if drift or sizes else m for m in moving]
+    if inaccurate := _inaccurate(setup, scene, left):
+        # What these findings leave unexplained is still worth saying.
+        found = [attrs.evolve(each, explains=("wrong-futures",)) for each in found]
+    return found + inaccurate or _unsettled(scene.whole)
 
 
-def _jitter(part: Paths) -> Array:
-    if part.true.shape[2] < 3:
-        return np.zeros(len(part.true))
-    bends = centred(np.diff(part.predicted[:, :, -3:], 2, axis=2))
-    true_bends = centred(np.diff(part.true[:, :, -3:], 2, axis=2))
-    excess = (bends**2 - true_bends**2).sum(axis=(1, 2, 3)) / (bends.shape[1] - 1)
-    return np.asarray(excess / 3)  # A bend has 6 times the variance, and an effect twice.
+def _noise(scene: Scene, motion: Motion) -> Array:
+    """[C]: the squared error of a group that needs no explanation."""
+    return np.asarray((_NOISE * scene.whole.separation) ** 2 * len(motion.axes))
 
 
-def _sums(products: tuple[Array, ...], counted: Array) -> Array:
-    return np.stack([(product * counted).sum(axis=1) for product in products], axis=1)
+def wrong_size(scene: Scene, motion: Motion) -> str | None:
+    """`weak-effect` or `strong-effect`, if the group's gain accounts for most of its error."""
+    gain = motion.gain()
+    # A model that hedges its bets falls short too, but enlarging its effects does not help.
+    hedges = motion.ratio(motion.inner(motion.p, motion.y), motion.inner(motion.p)).value < 1.1
+    if gain.below(*_WEAK) and not hedges and gain.above(0, 0):
+        name = "weak-effect"
+    elif gain.above(*_STRONG):
+        name = "strong-effect"
+    else:
+        return None
+    # An object that a poor model pushes too little is one more of its errors.
+    if motion is not scene.lead and _final_error(scene, _corrected(motion, resize=True)):
+        return None
+    windows = [motion, *(motion.openings if motion is scene.lead else ())]
+    agreeing = (w for w in windows if (w.share(w.inner(w.p, w.y)) > 1) == (gain.value > 1))
+    # Shrinking the effects shrinks their noise too. Enlarging a reader's noise would hide a fault.
+    shrunk = max(1, gain.value) ** 2
+    tried = (attrs.evolve(c, after=c.after / shrunk) for c in map(resized, agreeing))
+    return name if simplest(tried) else None
 
 
-@attrs.frozen
-class Sizes:
-    setup: Setup
-    measured: Measured
+def _misjudged(scene: Scene, name: str, how: str, wrong: list[Motion], whole: bool) -> Finding:
+    gains = {motion.name: motion.gain() for motion in wrong}
+    if whole and len(wrong) == len(scene.groups):
+        factor = f"its effects are {format_number(scene.whole.gain().value)} times the true ones"
+    else:
+        each = [f"{format_number(g.value)} times the true one on {n!r}" for n, g in gains.items()]
+        factor = f"its effect is {listed(each)}"
+    evidence = {f"gain on {group!r}": gain.estimate() for group, gain in gains.items()}
+    return finding(name, f"It responds {how}: {factor}.", evidence)
 
-    @property
-    def groups(self) -> list[str]:
-        return [g.name for g in positions(self.setup)] if STATES.has_parts(self.setup) else []
 
-    def gain(self, suffix: str, of: str = "effect") -> Quantity:
-        return ratio(*self.measured[f"{of}/{suffix}"].T[:2])
-
-    def _is_long_enough(self, suffix: str) -> bool:
-        _, true, predicted, room = self.measured[f"effect/{suffix}"].sum(axis=0)
-        noise = max(room, self.measured[f"jitter/{suffix}"].sum())
-        return bool(predicted - noise > _WEAK[0] ** 2 * true)
-
-    def _is_still(self, group: str, of: str) -> bool:
-        if f"{of}/{group}" not in self.measured:
-            return False
-        _, true, predicted, noise = self.measured[f"{of}/{group}"].sum(axis=0)
-        return predicted - noise < _STILL * true and self.gain(group, of).near(0, *_NO_GAIN)
-
-    def _frozen_groups(self) -> dict[str, str]:
-        return {
-            group: of
-            for group in self.groups
-            for of in ("effect", "move")
-            if self._is_still(group, of)
-        }
-
-    def frozen(self) -> list[Finding]:
-        frozen = self._frozen_groups()
-        following = [g for g in self.groups if frozen and self.gain(g).above(*_FOLLOWS)]
-        if not following:
-            return []
-        evidence = {f"effect_gain/{group}": self.gain(group).estimate() for group in following}
-        for group, of in frozen.items():
-            label = "effect_gain" if of == "effect" else "predicted over true displacement"
-            evidence[f"{label}/{group}"] = self.gain(group, of).estimate()
-        never = "never moves" if set(frozen.values()) == {"move"} else "its actions hardly move"
-        return [
-            Finding(
-                "frozen-group",
-                f"It follows the action with {_named(following)}, but {never} "
-                f"{_named(list(frozen))}.",
-                evidence,
-                check_next="Check that those columns are predicted, not copied from the input, "
-                "that the loss weighs them, and that the training data holds contacts.",
-                explains=("wrong-futures",),
+def frozen_groups(scene: Scene) -> dict[str, Quantity]:
+    """The gain of each group that stays put while another follows the action."""
+    still = {}
+    for motion in scene.groups:
+        p, y = motion.p[:, :, -1:], motion.y[:, :, -1:]
+        beyond_noise = motion.ratio(squares(p)[:, 0] - _noise(scene, motion), squares(y)[:, 0])
+        if beyond_noise.value < _STILL and motion.gain().near(0, *_NO_GAIN):
+            still[motion.name] = motion.gain()
+        elif motion.start is not None and motion.has_branches:
+            # A group may also move whatever the action, as a falling one does.
+            p, y = (
+                x[:, :, -1:] - motion.start[:, None, None] for x in (motion.predicted, motion.true)
             )
-        ]
+            true = np.where(motion.kept & (squares(y)[:, 0] > motion.zero**2), squares(y)[:, 0], 0)
+            gain = Quantity.ratio(squares(p, y)[:, 0], true, motion.episodes)
+            moved = Quantity.ratio(squares(p)[:, 0] - _noise(scene, motion), true)
+            if moved.value < _STILL and gain.near(0, *_NO_GAIN):
+                still[motion.name] = gain
+    return still if still and _following(scene) else {}
 
-    def misjudged(self) -> list[Finding]:
-        frozen = self._frozen_groups()
-        gains = {g: self.gain(g) for g in self.groups or [WHOLE] if g not in frozen}
-        if self.groups and not frozen:
-            gains[WHOLE] = self.gain(WHOLE)
-        # With no sure response at all, "too little" would claim more than is known.
-        weak = {
-            part: gain
-            for part, gain in gains.items()
-            if gain.below(*_WEAK) and (gain.above(0, 0) or gain.near(0, *_NO_GAIN))
-        }
-        astray = {part: weak.pop(part) for part in list(weak) if self._is_long_enough(part)}
-        strong = {part: gain for part, gain in gains.items() if gain.above(*_STRONG)}
-        return [
-            *self._finding("weak-effect", "too little", weak, gains),
-            *self._finding("strong-effect", "too much", strong, gains),
-            *self._astray(astray),
-        ]
 
-    def _astray(self, gains: dict[str, Quantity]) -> list[Finding]:
-        if not gains:
-            return []
-        where = "" if WHOLE in gains else f" on {_named(list(gains))}"
-        return [
-            Finding(
-                "wrong-futures",
-                f"Its effects{where} are large enough, but point the wrong way.",
-                _evidence(gains),
-                check_next="Check the order and signs of the action columns, and their frame of "
-                "reference, against the training data.",
+def _following(scene: Scene) -> list[Motion]:
+    return [motion for motion in scene.groups if motion.gain().above(*_FOLLOWS)]
+
+
+def frozen(scene: Scene, still: dict[str, Quantity]) -> list[Finding]:
+    if not still:
+        return []
+    following = {motion.name: motion.gain() for motion in _following(scene)}
+    evidence = {f"gain on {name!r}": gain.estimate() for name, gain in (following | still).items()}
+    text = f"It follows the action with {_named(following)}, but hardly moves {_named(still)}."
+    return [finding("frozen-group", text, evidence)]
+
+
+def _drift(scene: Scene, noop: Array | None) -> list[Finding]:
+    """The drift of the no-op, marked in `noop[C,K]`, is taken from it or from every branch."""
+    for motion in scene.subjects:
+        if noop is None or motion.start is None or not motion.has_branches:
+            break
+        errors = motion.predicted - motion.true
+        move, true = (x[noop > 0][:, -1] - motion.start for x in (motion.predicted, motion.true))
+        # Falling short of a true passive motion is an error, but no drift.
+        covered = divide(dot(move, true), dot(true, true), dot(true, true) > 0, 0.0).clip(0, 1)
+        drift = (move - covered[:, None] * true)[:, None, None]
+        excess = squares(drift)[:, 0] - _scatter(errors, noop > 0)
+        share, ends = motion.ratio(excess, motion.separation**2), errors[:, :, -1:]
+        taken = {"from all": drift, "from the no-op": drift * noop[:, :, None, None]}
+        # The no-op's own noise is in the drift, and goes to every branch from which it is taken.
+        members = {key: motion.inner(ends - part) for key, part in taken.items()}
+        members["from all"] -= np.minimum(members["from all"], _scatter(errors, noop > 0)) / 2
+        if share.above(*np.square(_DRIFT)) and motion.tried(motion.inner(ends), members).works:
+            size = share.root()
+            subject = "it" if motion is scene.whole else repr(motion.name)
+            text = (
+                f"Under the no-op {subject} drifts by {size.value:.0%} of the true separation "
+                "between branches, beyond any true motion and its own scatter."
             )
-        ]
+            return [finding("noop-drift", text, {"drift over the true separation": size})]
+    return []
 
-    def _finding(
-        self, name: str, how: str, wrong: dict[str, Quantity], gains: dict[str, Quantity]
-    ) -> list[Finding]:
-        if not wrong:
-            return []
-        groups = [part for part in wrong if part != WHOLE]
-        right = [part for part, gain in gains.items() if abs(gain.value - 1) < 1 - _WEAK[1]]
-        if WHOLE in wrong and not (groups and right):
-            factor = f"its effects are {_factor(wrong[WHOLE])} times the true ones"
-        else:
-            each = [f"{_factor(wrong[g])} times the true one on {g!r}" for g in groups]
-            factor = f"its effect is {listed(each)}"
-        return [
-            Finding(
-                name,
-                f"It responds {how}: {factor}.",
-                _evidence(wrong),
-                check_next="Check the scaling of actions and states, their units and the time "
-                "step. If these are right, the network has not yet learnt the effect's size.",
-                explains=("wrong-futures", *(["noop-drift"] if name == "strong-effect" else [])),
+
+def _scatter(errors: Array, noop: Array) -> Array:
+    """[C]: the variance of `errors[C,K,S,D]` between the other branches, or from step to step."""
+    contexts, branches, steps, size = errors.shape
+    variances = [np.zeros(contexts)]
+    if branches > 2:
+        others = errors[:, :, -1][~noop].reshape(contexts, -1, size)
+        variances.append(others.var(axis=1, ddof=1).sum(axis=1))
+    if steps > 2:
+        jitter = np.diff(errors[noop], 2, axis=1)
+        variances.append(dot(jitter, jitter).mean(axis=1) / 6)  # 1 + 4 + 1 times the variance.
+    return np.asarray(np.max(variances, axis=0))
+
+
+def _corrected(motion: Motion, resize: bool) -> Motion:
+    """With no error that the branches share and, if `resize`, with a gain of 1."""
+    effects = motion.p / (motion.gain().value if resize else 1)
+    return attrs.evolve(motion, predicted=motion.true - motion.y + effects)
+
+
+def _final_error(scene: Scene, motion: Motion) -> Quantity | None:
+    """The final error over the true separation, if it is large."""
+    errors = length(motion.predicted[:, :, -1] - motion.true[:, :, -1]).mean(axis=1)
+    final = motion.ratio(errors, motion.separation)
+    noise = motion.ratio(np.sqrt(_noise(scene, motion)), errors)
+    return final if noise.value < 0.75 and final.above(*_INACCURATE) else None
+
+
+def _inaccurate(setup: Setup, scene: Scene, motions: list[Motion]) -> list[Finding]:
+    places, evidence = [], {}
+    for motion in motions:
+        if final := _final_error(scene, motion):
+            errors = length(motion.predicted - motion.true).mean(axis=1)
+            curve = np.array([motion.ratio(step, motion.separation).value for step in errors.T])
+            step = (int((curve >= _INACCURATE[0]).argmax()) + 1) * setup.capabilities.stride
+            places.append(
+                f"{motion.name!r} ends {final.value:.0%} off and is {_INACCURATE[0]:.0%} off from "
+                f"step {step}"
             )
-        ]
-
-    def unsettled(self) -> list[Finding]:
-        gain = self.gain(WHOLE)
-        found = gain.estimate()
-        if found.ci and _PLAUSIBLE[0] < found.ci[0] and found.ci[1] < _PLAUSIBLE[1]:
-            return []
-        text = "These contexts cannot show whether it responds to the action by the right amount."
-        return [too_few(text, {"effect_gain": found})]
-
-
-def _evidence(gains: dict[str, Quantity]) -> dict[str, Estimate]:
-    return {f"effect_gain/{part}".rstrip("/"): gain.estimate() for part, gain in gains.items()}
-
-
-def _factor(gain: Quantity) -> str:
-    return format_number(max(0.0, gain.value))
+            evidence[f"final error of {motion.name!r}, as that share"] = final.estimate()
+    if not places:
+        return []
+    yardstick = "separation between branches" if scene.whole.has_branches else "move"
+    return [
+        Finding(
+            "inaccurate",
+            f"It is inaccurate: as a share of the true {yardstick}, {'; '.join(places)}.",
+            evidence,
+            check_next="No change of signs, axes, order, size or timing removes most of this "
+            "error. Look at the training: more data like these contexts, a longer run, or a loss "
+            "over several steps.",
+            explains=SYMPTOMS,
+        )
+    ]
 
 
-def _named(groups: list[str]) -> str:
+def _unsettled(motion: Motion) -> list[Finding]:
+    found = motion.gain().estimate()
+    if found.ci and _PLAUSIBLE[0] < found.ci[0] and found.ci[1] < _PLAUSIBLE[1]:
+        return []
+    if found.ci and found.ci[1] - found.ci[0] < _PLAUSIBLE[1] - _PLAUSIBLE[0] and found.n >= 30:
+        return []
+    text = "These contexts cannot show whether it responds to the action by the right amount."
+    return [too_few(text, {"gain": found})]
+
+
+def _named(groups: dict[str, Quantity]) -> str:
     return listed([repr(group) for group in groups])

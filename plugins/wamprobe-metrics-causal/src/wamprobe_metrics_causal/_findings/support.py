@@ -8,9 +8,6 @@ from wamprobe.plugin import Quantity
 Measured = Mapping[str, Array]
 """Arrays [C,...] by name."""
 
-NOISE = 0.06
-"""An error per coordinate up to this share of the true separation needs no explanation."""
-
 
 def prefixed(prefix: str, measured: Measured) -> dict[str, Array]:
     return {f"{prefix}/{name}": array for name, array in measured.items()}
