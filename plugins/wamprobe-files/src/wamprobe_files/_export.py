@@ -66,6 +66,7 @@ def export(
         live = load_task(task, registry)
         if live is not task:
             held.callback(live.close)
+        live.reserve(contexts)
         spec = live.spec
         views = _views(spec, wanted, frames, goal_frames)
         contexts = count_contexts(spec, contexts)
@@ -125,10 +126,14 @@ def _suffixes(chunk: Chunk) -> Iterator[tuple[View, str]]:
 def _inputs(chunk: Chunk, history: int, goal_frames: bool) -> Iterator[tuple[str, Any]]:
     """What a live model's `Batch` holds, with one row per context."""
     query, contexts = chunk.query(), chunk.contexts
+    asked: list[Any] = (
+        [query, chunk.borrowed] if "borrowed" in chunk.task.spec.provides else [query]
+    )
     yield from {
         "context_ids": chunk.ids,
-        "action_names": query.names,
-        "actions": query.actions,
+        **chunk.task.origins(chunk.indices),
+        "action_names": np.hstack([each.names for each in asked]),
+        "actions": np.hstack([each.actions for each in asked]),
         "horizon": chunk.task.spec.horizon,
         "seeds": query.seeds,
         "goal": query.goal,
@@ -160,7 +165,10 @@ def _truth(chunk: Chunk, history: int) -> Iterator[tuple[str, Any]]:
         "returns": truth.returns,
         "success": truth.success,
         "latents": truth.latents,
+        **chunk.task.origins(chunk.indices),
     }
+    if "borrowed" in chunk.task.spec.provides:
+        arrays |= {"borrowed_actions": chunk.borrowed.actions, "lenders": chunk.borrowed.lenders}
     yield from ((key, array) for key, array in arrays.items() if array is not None and array.size)
     for view, suffix in _suffixes(chunk):
         yield f"initial_frame{suffix}", chunk.history_frames(view, history)[:, -1]
@@ -181,6 +189,7 @@ def _description(
         "fingerprint": task.fingerprint(seed),
         "state_groups": spec.pop("state_groups"),
         "cameras": [view.camera for view in views],
-        "scorer": describe_scorer(given, task),
+        # A recording is not there to be opened where its suite is scored.
+        **({} if task.spec.recorded else {"scorer": describe_scorer(given, task)}),
         "spec": {**spec, "versions": scrub(spec["versions"], specs)},
     }

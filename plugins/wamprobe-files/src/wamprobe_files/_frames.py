@@ -1,5 +1,6 @@
 """Stored frames of any kind as uint8 [K,S,H,W,3] per context."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
@@ -187,6 +188,8 @@ class Footage:
     branches: int
     steps: range
     framing: Framing
+    first: int = 0
+    """The stored branch at which its `branches` start."""
 
     @property
     def size(self) -> Size:
@@ -197,7 +200,8 @@ class Footage:
         order, steps = np.fromiter(contexts, int), self.steps[part]
         result = np.empty((len(order), self.branches, len(steps), *self.size, 3), np.uint8)
         for position in np.argsort(self.frames.rows[order]):  # Forwards through the file.
-            for branch, clip in enumerate(self.frames.read(order[position], steps)):
+            clips = itertools.islice(self.frames.read(order[position], steps), self.first, None)
+            for branch, clip in zip(range(self.branches), clips, strict=False):
                 if isinstance(clip, np.ndarray) and self.framing == Framing(self.frames.size):
                     result[position, branch] = clip
                     continue

@@ -14,10 +14,20 @@ TRUTH_KEYS = (
 )
 TASK_KEYS = ("goal",)
 """Further truth, which means something only with the task that exported it."""
+BORROWED_KEYS = ("borrowed_actions", "lenders")
+"""In an exported log: the actions that are asked about beyond the true branches, and whose."""
 LABEL_KEYS = ("context_ids", "action_names", "actions")
 """They say which context and branch a prediction is of."""
 PREDICTION_KEYS = ("states", "frames", "latents", "scores", *LABEL_KEYS)
-EXPORTED_KEYS = (*TRUTH_KEYS, *TASK_KEYS, "observations", "success", "seeds")
+EXPORTED_KEYS = (
+    *TRUTH_KEYS,
+    *TASK_KEYS,
+    *BORROWED_KEYS,
+    "observations",
+    "success",
+    "seeds",
+    "rows",
+)
 FUTURE_KEYS = ("states", "frames", "latents")
 PER_STEP_KEYS = (*FUTURE_KEYS, "actions")
 PER_CONTEXT_KEYS = ("initial_state", "initial_frame", "noop", "goal", "episodes")

@@ -27,19 +27,17 @@ def branch_order(
     key = next((k for k in ("action_names", "actions") if k in arrays and k in truth.arrays), None)
     if key is None:
         return None
-    array, in_place = arrays[key], np.arange(truth.branches)
+    array, in_place = arrays[key], np.arange(truth.asked)
     if key == "actions":
-        sizes = (row_count, *truth.arrays[key].shape[1:])
+        sizes = (row_count, truth.asked, *truth.arrays[key].shape[2:])
         axes = ("contexts", "branches", "steps", "action size")
         check_shape(array, dict(zip(axes, sizes, strict=True)))
     else:
-        check_names(array, row_count, truth.branches)
+        check_names(array, row_count, truth.asked)
     order = np.tile(in_place, (len(rows), 1))
     for block in np.array_split(np.arange(len(rows)), -(-len(rows) // _BLOCK_CONTEXTS)):
-        if key == "actions":
-            ours, theirs = array.take(rows[block]), truth.arrays[key].take(block)
-        else:
-            ours, theirs = read_names(array, rows[block]), truth.names(block)
+        ours = array.take(rows[block]) if key == "actions" else read_names(array, rows[block])
+        theirs = truth.labels(key, block)
         for row in np.flatnonzero(~_same(ours, theirs).all(axis=1)):
             matches = _same(theirs[row, :, None], ours[row, None])
             if (matches.sum(axis=0) != 1).any() or (matches.sum(axis=1) != 1).any():
@@ -73,7 +71,9 @@ def check_positions(source: StoredArray | Footage, camera: str, count: int, trut
         )
     else:
         key, label = "states", source.label
-        ours, theirs = (a.take(rows)[:, :, 0].mean(axis=1) for a in (source, truth.arrays[key]))
+        ours, theirs = (
+            a.take(rows)[:, : truth.branches, 0].mean(axis=1) for a in (source, truth.arrays[key])
+        )
     if len(rows) < _FEWEST_MISPLACED or ours.shape != theirs.shape:
         return
     distances = np.array([np.square(theirs - row).reshape(len(rows), -1).sum(1) for row in ours])

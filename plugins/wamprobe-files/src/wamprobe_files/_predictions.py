@@ -56,7 +56,7 @@ class Predictions:
                 f"{truth.horizon} steps of the truth; score fewer with --steps"
             )
         self.rows, row_ids = self._match_rows()
-        leading = {"contexts": len(row_ids), "branches": truth.branches}
+        leading = {"contexts": len(row_ids), "branches": truth.asked}
         judged = [*(key for key in ("states", "latents") if key in truth.arrays), "scores"]
         self.arrays = {key: files.arrays[key] for key in judged if key in files.arrays}
         self._check_shapes(leading)
@@ -91,11 +91,22 @@ class Predictions:
             self._check_start()
         self.is_lossy = bool(frames) and (files.is_lossy() or truth.files.is_lossy())
 
-    def in_order(self, key: str, values: Array, contexts: Array) -> Array:
-        """The `values[C,K,...]` of a key, with the branches in the truth's order."""
+    def in_order(self, key: str, values: Array, contexts: Array, branches: range) -> Array:
+        """These `branches`, in the truth's order, of all the stored `values[C,K,...]` of a key."""
         if self.order is None or key in self.files.by_name:
-            return values
-        return np.asarray(values[np.arange(len(values))[:, None], self.order[contexts]])
+            return values[:, branches.start : branches.stop]
+        order = self.order[contexts][:, branches]
+        return np.asarray(values[np.arange(len(values))[:, None], order])
+
+    def frames(self, camera: str, contexts: Array, branches: range) -> Array:
+        """Frames [C,K,S,H,W,3] of these `branches`. Others are decoded only to be reordered."""
+        footage, key = self.footage[camera], self.cameras[camera]
+        if self.order is None or key in self.files.by_name:
+            return attrs.evolve(footage, branches=len(branches), first=branches.start).read(
+                contexts
+            )
+        stored = attrs.evolve(footage, branches=self._truth.asked).read(contexts)
+        return self.in_order(key, stored, contexts, branches)
 
     def _match_rows(self) -> tuple[Array, list[str]]:
         """The row of each context in the arrays, and the context of each row."""
@@ -109,7 +120,7 @@ class Predictions:
     def _open_frames(self, key: str, leading: Mapping[str, int]) -> Frames:
         truth = self._truth
         if key in self.files.clips:
-            return ClipFrames(self.files.clips[key], truth.ids, self._contexts, truth.branches)
+            return ClipFrames(self.files.clips[key], truth.ids, self._contexts, truth.asked)
         frames = ArrayFrames.open(self.files.arrays[key], self.rows, self.options.layout)
         check_shape(frames.array, leading, more=True)
         return frames
@@ -192,7 +203,9 @@ class Predictions:
         start: Array | None = None
         if (camera := key.removeprefix("frames.")) != key:
             key = self.cameras[camera]
-            ours = _thumbnails(attrs.evolve(self.footage[camera], steps=range(length)), rows)
+            ours = _thumbnails(
+                attrs.evolve(self.footage[camera], branches=truth.asked, steps=range(length)), rows
+            )
             true = _thumbnails(truth.footage[camera], rows)
             if camera in truth.initial_frames:
                 start = _thumbnails(truth.initial_frames[camera], rows)
@@ -210,7 +223,7 @@ class Predictions:
         start = np.broadcast_to(true[:, :, :1] if start is None else start, true[:, :, :1].shape)
         ours, true, start = (
             each.reshape(-1, each.shape[2], each[0, 0, 0].size).astype(np.float32)
-            for each in (self.in_order(key, ours, rows), true, start)
+            for each in (self.in_order(key, ours, rows, range(truth.branches)), true, start)
         )
         return (ours, true, start) if np.isfinite(ours).all() else None
 

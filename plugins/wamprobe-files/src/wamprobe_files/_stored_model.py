@@ -18,6 +18,7 @@ class StoredModel(DirectModel):
     """Answers from one checked set of predictions."""
 
     stored = True
+    answers_borrowed = True
 
     def __init__(self, model_id: str, predictions: Predictions) -> None:
         self.id = model_id
@@ -40,15 +41,20 @@ class StoredModel(DirectModel):
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
         held, contexts = self.predictions, query.chunk.indices
+        # The borrowed branches are stored after the true ones. No other question is put.
+        is_borrowed = "borrowed" in setup.task.provides and np.array_equal(
+            query.names, query.chunk.borrowed.names
+        )
+        first = setup.task.branches if is_borrowed else 0
+        branches = range(first, first + query.names.shape[1])
         outputs: dict[str, Any] = {}
         for key in setup.capabilities.outputs:
             if key == "frames":
                 outputs[key] = {
-                    camera: held.in_order(held.cameras[camera], each.read(contexts), contexts)
-                    for camera, each in held.footage.items()
+                    name: held.frames(name, contexts, branches) for name in held.footage
                 }
             else:
-                outputs[key] = held.in_order(key, self._numbers(key, query), contexts)
+                outputs[key] = held.in_order(key, self._numbers(key, query), contexts, branches)
         return Prediction(**outputs)
 
     def _numbers(self, key: str, query: Query) -> Array:

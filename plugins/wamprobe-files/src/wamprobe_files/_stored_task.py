@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Candidates, Futures, RecordedTask, Task, TaskSpec, UsageError, View
-from wamprobe.plugin import blame
+from wamprobe.plugin import Borrowed, blame
 
 from ._scorer import LiveTask
 from ._shapes import finite
@@ -40,6 +40,10 @@ class StoredTask(RecordedTask):
         actions = self._numbers("actions", rows, truth.branches, truth.horizon)
         noop = None if truth.noop is None else truth.noop[rows]
         return Candidates(actions, truth.names(rows), noop)
+
+    def read_borrowed(self, rows: Array) -> Borrowed:
+        borrowed = self.truth.borrowed(rows)
+        return attrs.evolve(borrowed, actions=borrowed.actions[:, :, : self.truth.horizon])
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
         truth = self.truth
@@ -103,6 +107,8 @@ def _spec(truth: Truth) -> TaskSpec:
     provides = {"initial_state", "noop", "returns", "latents"} & set(truth.arrays)
     if truth.footage and truth.initial_frames.keys() == truth.footage.keys():
         provides.add("initial_frame")
+    if truth.borrows:
+        provides.add("borrowed")
     if truth.is_cut:  # Returns are earned over the whole horizon.
         provides.discard("returns")
     fields: dict[str, Any] = {

@@ -6,12 +6,20 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, StateGroup, UsageError
-from wamprobe.plugin import LIMITS
+from wamprobe.plugin import LIMITS, Borrowed
 
 from ._arrays import BLOCK_BYTES, StoredArray, lengths_of
 from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing, check_true_size, tile_size
 from ._ids import read_labels
-from ._keys import FUTURE_KEYS, PER_STEP_KEYS, TASK_KEYS, TRUTH_KEYS, base_key, split_key
+from ._keys import (
+    BORROWED_KEYS,
+    FUTURE_KEYS,
+    PER_STEP_KEYS,
+    TASK_KEYS,
+    TRUTH_KEYS,
+    base_key,
+    split_key,
+)
 from ._options import ReadOptions
 from ._rotations import without_rotations
 from ._sets import Expected, FileSet, combined
@@ -35,7 +43,11 @@ class Truth:
         self.suite = suite
         self.steps = steps
         self._options = options
-        self._keys = (*TRUTH_KEYS, *TASK_KEYS) if "scorer" in suite.data else TRUTH_KEYS
+        self._keys: tuple[str, ...] = (
+            (*TRUTH_KEYS, *TASK_KEYS) if "scorer" in suite.data else TRUTH_KEYS
+        )
+        borrows = "borrowed" in suite.data.get("spec", {}).get("provides", ())
+        self._keys = (*self._keys, *BORROWED_KEYS) if borrows else self._keys
         self.files = FileSet(suite.truth, self._keys, Expected(branches=options.branches))
         self.arrays = self.files.arrays
         self.ids, self.branches = self._contexts_and_branches()
@@ -78,6 +90,15 @@ class Truth:
         self.fingerprint = self._fingerprint()
 
     @property
+    def borrows(self) -> bool:
+        return set(BORROWED_KEYS) <= self.arrays.keys()
+
+    @property
+    def asked(self) -> int:
+        """The branches that a model predicts: the true ones, and then any borrowed ones."""
+        return self.branches + (self.arrays["lenders"].shape[1] if self.borrows else 0)
+
+    @property
     def is_uneven(self) -> bool:
         return self.uneven is not None
 
@@ -100,7 +121,7 @@ class Truth:
         shapes |= {"frames": ()} if self.footage else {}
         shapes |= {"returns": ()} if "returns" in self.arrays else {}
         return Expected(
-            branches=self.branches,
+            branches=self.asked,
             ids=self.ids,
             steps=self.horizon,
             names=self._names_at,
@@ -126,6 +147,18 @@ class Truth:
             return read_names(array, contexts)
         return np.broadcast_to(np.arange(self.branches).astype(str), (len(contexts), self.branches))
 
+    def borrowed(self, contexts: Array) -> Borrowed:
+        """The borrowed actions of these contexts, at every stored step."""
+        return Borrowed(*(self.arrays[key].take(contexts) for key in BORROWED_KEYS))
+
+    def labels(self, key: str, contexts: Array) -> Array:
+        """The `action_names` or the `actions` of every branch that a model predicts."""
+        own = self.arrays[key].take(contexts) if key == "actions" else self.names(contexts)
+        if not self.borrows:
+            return own
+        borrowed = self.borrowed(contexts)
+        return np.hstack([own, borrowed.actions if key == "actions" else borrowed.names])
+
     def frames(self, camera: str, contexts: Iterable[int], stride: int) -> Array:
         """The frames [C,K,S,H,W,3] after every `stride` actions."""
         return self.footage[camera].read(contexts, slice(stride - 1, None, stride))
@@ -140,7 +173,7 @@ class Truth:
         return cameras + sorted(camera for camera in written if camera.casefold() not in known)
 
     def _names_at(self, context: int) -> list[str]:
-        return list(self.names(np.array([context]))[0])
+        return list(self.labels("action_names", np.array([context]))[0])
 
     def _contexts_and_branches(self) -> tuple[list[str], int]:
         arrays = [a for key, a in self.arrays.items() if base_key(key) in (*FUTURE_KEYS, "returns")]
@@ -182,6 +215,7 @@ class Truth:
             "latents": {**leading, "steps": None, "latent size": None},
             "returns": {**leading},
             "initial_state": {"contexts": count, "state size": self.width("states") or None},
+            "lenders": {"contexts": count, "borrowed branches": None},
             "goal": {"contexts": count, "goal size": None},
         }
         for key, axes in expected.items():

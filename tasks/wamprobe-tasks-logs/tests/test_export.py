@@ -1,0 +1,70 @@
+"""A model that runs elsewhere gets the numbers of a live one."""
+
+import numpy as np
+import pytest
+
+import wamprobe
+from wamprobe import ModelCapabilities, Prediction
+from wamprobe_files import export, score
+
+KEYS = ["borrowed_effect_gain", "logged_action_preference", "pixel_logged_action_preference"]
+
+
+def predict(state, frames, actions):
+    """States [...,T,D] and frames [...,T,H,W,3] that depend on every action."""
+    states = state[..., None, :] + 0.7 * (actions - state[..., None, :])
+    shade = np.abs(100 * states[..., 0, None, None, None])
+    return states, (frames // 2 + shade).astype(np.uint8)
+
+
+class Live:
+    capabilities = ModelCapabilities("model", states=True, frames=True)
+
+    def predict(self, batch):
+        return Prediction(*predict(batch.state, batch.frames["front"], batch.actions))
+
+
+@pytest.fixture
+def log(arm, tmp_path):
+    return f"log,path={arm.demos(tmp_path, [arm.record(number) for number in range(6)])}"
+
+
+@pytest.fixture
+def inputs(log, tmp_path):
+    export(log, tmp_path / "suite", contexts=22)
+    return {path.stem: np.load(path) for path in tmp_path.glob("suite/inputs/*.npy")}
+
+
+def test_the_export_lists_episodes_rows_and_borrowed_actions(inputs, arm):
+    assert inputs["action_names"][0].tolist() == ["logged", *(f"borrowed-{n}" for n in (1, 2, 3))]
+    for label, rows, actions in zip(*map(inputs.get, ("episodes", "rows", "actions")), strict=True):
+        assert np.array_equal(actions[0], arm.record(int(label[-1])).actions[rows[:-1]])
+
+
+@pytest.mark.parametrize("saved", ["arrays", "reversed arrays", "videos"])
+def test_scoring_files_pairs_with_a_live_run(saved, arm, log, inputs, tmp_path, capsys):
+    states, frames = predict(inputs["state"][:, None], inputs["frames"][:, None], inputs["actions"])
+    arrays = {"states": states, "frames": frames, "action_names": inputs["action_names"]}
+    if saved == "reversed arrays":
+        arrays = {key: array[:, ::-1] for key, array in arrays.items()}
+    (folder := tmp_path / "model").mkdir()
+    for context, branch in np.ndindex(frames.shape[:2]) if saved == "videos" else ():
+        name = f"{inputs['context_ids'][context]}/{inputs['action_names'][context, branch]}.mp4"
+        arm.write_video(folder / name, frames[context, branch])
+        arrays.pop("frames", None)
+    for key, array in (arrays | {"context_ids": inputs["context_ids"]}).items():
+        np.save(folder / key, array)
+    live = wamprobe.evaluate(Live(), log, 22, metrics=KEYS)
+    (tmp_path / "demos.hdf5").unlink()
+    stored = score(tmp_path / "suite", folder, metrics=KEYS)
+    for key in KEYS:
+        assert stored.metric(key) == live.metric(key) and live.metric(key).n == 6
+    assert wamprobe.compare(live, stored) and ("Note" in capsys.readouterr().err) == (
+        "rev" in saved
+    )
+
+
+def test_predictions_without_the_borrowed_branches_are_refused(inputs, tmp_path):
+    np.savez(tmp_path / "model.npz", states=inputs["actions"][:, :1])
+    with pytest.raises(wamprobe.UsageError, match=r"model\.npz.*4"):
+        score(tmp_path / "suite", tmp_path / "model.npz")
