@@ -184,3 +184,12 @@ def test_messages_past_the_limit_are_refused(served, connected, monkeypatch):
     with pytest.raises(wamprobe.UsageError, match="a request takes"):
         link.ask({"frames": np.zeros(20_000, np.uint8)})
     link.close()
+
+
+def test_a_socks_proxy_without_its_library_is_one_message(monkeypatch):
+    def without_socks(*_, **__):
+        raise ImportError("python-socks is required to use a SOCKS proxy")
+
+    monkeypatch.setattr("wamprobe_adapter_remote._link.connect", without_socks)
+    with pytest.raises(wamprobe.UsageError, match="install python-socks"):
+        Link("ws://127.0.0.1:1", None, timeout=1)

@@ -222,3 +222,15 @@ def test_rewards_a_cost_and_encoded_observations_cross_exactly(served, connected
     latents = remote.encode(query, remote.setup.encoder_inputs(truth))
     assert_same(latents, 2 * truth.states[:, :, 1::2])
     np.testing.assert_allclose(remote.cost(query, latents), -truth.returns)
+
+
+def test_what_the_server_scrubs_away_still_tells_models_apart(served, connected):
+    def described(**provenance):
+        model = DotModel()
+        model.provenance = provenance
+        return connected(served(model))[0].provenance()
+
+    first = described(run="a1B2c3D4e5F6g7H8i9J0k0", api_key="expired")
+    assert first["run"] == "<redacted>"
+    assert first == described(run="a1B2c3D4e5F6g7H8i9J0k0", api_key="renewed")
+    assert first != described(run="a1B2c3D4e5F6g7H8i9J0k1", api_key="expired")

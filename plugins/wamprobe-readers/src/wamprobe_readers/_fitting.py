@@ -22,6 +22,7 @@ Fit = Callable[[Lessons, Lessons], Readout]
 FEWEST_UNITS = 6
 """The contexts, or episodes where there are some, that a recording needs."""
 _LATENT_FOLDS, _FRAME_FOLDS = 4, 2
+_LATENT_BYTES = 32 * 2**20
 _FITTED: WeakKeyDictionary[Any, dict[Hashable, "Fitted"]] = WeakKeyDictionary()
 
 
@@ -75,7 +76,14 @@ def _fit_latents(task: Task, model: Predictor) -> Fitted:
     def see(chunk: Chunk) -> Array:
         if not setup.encodes and chunk.truth.latents is not None:
             return _ridge.flattened(chunk.truth.latents[:, :, stride - 1 :: stride])
-        return _ridge.flattened(model.encode(chunk.query(), setup.encoder_inputs(chunk.truth)))
+        inputs, parts = setup.encoder_inputs(chunk.truth), []
+        rows = np.arange(1)  # One context shows how many fit in memory.
+        while len(rows):
+            given = {name: array[rows] for name, array in inputs.items()}
+            latents = model.encode(chunk.select(rows).query(), given)
+            parts.append(_ridge.flattened(latents))
+            rows = np.arange(rows[-1] + 1, len(chunk))[: 1 + _LATENT_BYTES // latents[0].nbytes]
+        return np.concatenate(parts)
 
     lessons = _lessons.gather(task, setup.views if setup.encodes_frames else (), stride, see)
     columns = task.spec.columns()
