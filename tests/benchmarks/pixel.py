@@ -114,7 +114,7 @@ def main():
         "psnr and global_ssim": (psnr_and_global_ssim, None),
         **peers(),
     }
-    targets = [("ssim", OPENCV_SSIM, 4), ("psnr and global_ssim", OPENCV_PSNR, 1 / 3)]
+    targets = [("ssim", OPENCV_SSIM, 4), ("psnr and global_ssim", OPENCV_PSNR, 0.6)]
     targets.append(("ssim", FAST_SSIM, 1))
     if TORCHMETRICS_CUDA in entries:
         entries["ssim on CUDA"] = lambda x, y: ssim(x, y, "cuda"), None

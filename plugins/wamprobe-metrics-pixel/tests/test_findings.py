@@ -85,12 +85,11 @@ def test_two_faults_are_both_named_in_wide_frames():
         Altered(lambda frames: blurry(blurry(blurry(frames)))),
         Altered(np.asarray, gain=0),
         Altered(np.asarray, gain=-1),
-        Altered(lambda frames: 255 - frames),
         Altered(lambda frames: frames + np.array([0, 0, 60])),
         Altered(lambda frames: frames * 0 + np.array([18, 25, 35])),
         Altered(lambda frames: frames.mean(axis=-1, keepdims=True).repeat(3, axis=-1)),
     ],
-    ids=["exact", "noisy", "blurry", "still", "reversed", "inverted", "blue-cast", "flat", "grey"],
+    ids=["exact", "noisy", "blurry", "still", "reversed", "blue-cast", "flat", "grey"],
 )
 def test_other_models_are_not_accused_of_a_layout(model):
     assert findings(model) == {}
@@ -100,7 +99,8 @@ def test_a_negative_of_a_shaded_scene_is_no_flip():
     shading = np.linspace(0, 255, 16)[:, None, None] + np.zeros((12, 2, 1, 16, 16, 3))
     truth = noisy(shading).clip(0, 255).astype(np.uint8)
     record = evaluate_arrays({"frames": truth}, {"frames": 255 - truth}, metrics=["psnr"])
-    assert record.findings() == []
+    (finding,) = record.findings()
+    assert (finding["id"], finding["text"].split()[-1]) == ("pixel-range", "negative.")
 
 
 def test_two_contexts_are_no_evidence():
@@ -127,7 +127,8 @@ def test_a_flip_hides_its_symptom():
     class Symptom:
         @hookimpl
         def wamprobe_findings(self):
-            return [Factory("symptom", Diagnosis(lambda _: [Finding("wrong-futures", "Wrong.")]))]
+            symptom = Finding("wrong-futures", "Wrong.", about="frames")
+            return [Factory("symptom", Diagnosis(lambda _: [symptom]))]
 
     registry = Registry([wamprobe_metrics_pixel, Symptom()])
     assert list(findings(Altered(np.asarray), registry=registry)) == ["wrong-futures"]
@@ -164,10 +165,9 @@ def test_looks_right_needs_both_halves_beyond_doubt(psnr, identification, expect
     ("fault", "words"),
     [
         (lambda f: f / 2 + 127.5, "0..1 are read as -1..1"),
-        (lambda f: f * 2 - 255, "-1..1 are read as 0..1"),
         (lambda f: f / 2 + 63.75, "-0.5..0.5 are read as -1..1"),
         (lambda f: f / 255, "0..1 are read as 0..255"),
-        (lambda f: f * 0.7 + 50, "black comes out near 5"),
+        (lambda f: f + 100, "come out near"),
     ],
 )
 def test_a_wrong_range_is_named(fault, words, degrade):

@@ -12,6 +12,7 @@ from skimage.metrics import structural_similarity
 
 from wamprobe import UsageError
 from wamprobe_metrics_pixel import psnr_and_global_ssim, ssim
+from wamprobe_metrics_pixel._views import thumbnails
 
 
 def scores(x, y):
@@ -82,6 +83,19 @@ def test_psnr_stops_at_100_for_frames_that_differ():
 )
 def test_any_size_matches_the_references(shape):
     assert_match_references(*noisy_pair(*shape))
+
+
+def test_the_kernels_stay_within_frames_of_every_odd_size():
+    """Other bytes on both sides of the frames would change a result that reads them."""
+    for height, width in [(1, 1), (1, 31), (3, 11), (33, 1), (11, 13), (19, 23), (37, 111)]:
+        pair = noisy_pair(3, height, width)
+        x, y = (np.pad(a.ravel(), 99, constant_values=200)[99:-99].reshape(a.shape) for a in pair)
+        found = psnr_and_global_ssim(x, y)
+        np.testing.assert_allclose(found, reference_whole_frame(x, y), rtol=0, atol=1e-9)
+        if min(height, width) >= 11:
+            assert_match_references(x, y)
+        small = thumbnails(x[None, None, :, ::-1], 1, samples=111)[0, 0, :, 0, 0]
+        np.testing.assert_allclose(small, x.mean(axis=(1, 2)), rtol=1e-6)
 
 
 def test_flat_and_saturated_frames_survive_float32():

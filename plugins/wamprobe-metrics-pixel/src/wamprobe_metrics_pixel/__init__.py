@@ -32,15 +32,20 @@ def wamprobe_metrics() -> list[Factory]:
 
 @hookimpl
 def wamprobe_findings() -> list[Factory]:
+    diagnoses = {
+        "frame-layout": ("stills:DIAGNOSIS", "a wrong camera, flip, crop, colour order or range"),
+        "frame-timing": ("timing:DIAGNOSIS", "frames that are late or early, and teacher forcing"),
+        "frame-contexts": ("order:CONTEXTS", "clips of other contexts"),
+        "frame-branches": ("order:BRANCHES", "clips of other branches"),
+        "blank-frames": ("blank:DIAGNOSIS", "black or constant frames"),
+        "frame-leak": ("leak:DIAGNOSIS", "true frames handed in as predictions"),
+        "true-frames": ("broken_truth:DIAGNOSIS", "cuts and repeats in recorded frames"),
+    }
     return [
-        Factory(
-            "frame-layout",
-            f"{__name__}._layout:DIAGNOSIS",
-            "channels-swapped and frames-flipped",
-            _PACKS,
+        *(
+            Factory(name, f"{__name__}._findings.{place}", summary, _PACKS)
+            for name, (place, summary) in diagnoses.items()
         ),
-        Factory("pixel-range", f"{__name__}._range:DIAGNOSIS", "wrong black and white", _PACKS),
-        Factory("frame-timing", f"{__name__}._timing:DIAGNOSIS", "time-offset in frames", _PACKS),
         Factory(
             "looks-right-moves-wrong",
             f"{__name__}._looks_right:DIAGNOSIS",

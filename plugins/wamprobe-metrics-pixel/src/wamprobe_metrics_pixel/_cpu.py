@@ -1,4 +1,4 @@
-"""The Numba path: the kernels, on all cores."""
+"""The Numba path runs the kernels on all cores."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,18 +13,18 @@ from ._simd import LANES
 
 Values = NDArray[np.float64]
 
-# Bytes of frames for one job: a few milliseconds of work, and all that is ever copied at once.
+# One job reads this many bytes. That takes a few milliseconds, and no more is ever copied at once.
 _SSIM_JOB = 2 << 20
 _SUMS_JOB = 16 << 20
 
 
 def ssim(x: Frames, y: Frames) -> Values:
-    """SSIM [N] of frames [N,H,W,3]."""
+    """Return the SSIM [N] of frames [N,H,W,3]."""
     return _spread(_ssim_kernel.ssim, x, y, _SSIM_JOB)
 
 
 def sums(x: Frames, y: Frames) -> Values:
-    """Sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
+    """Return the sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
     return _spread(_sums_kernel.sums, x, y, _SUMS_JOB)
 
 

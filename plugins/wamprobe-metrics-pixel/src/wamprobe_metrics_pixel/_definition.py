@@ -1,4 +1,4 @@
-"""The constants of SSIM, shared by every path.
+"""Every path shares these constants of SSIM.
 
 All paths work on `s = x + y - 255` and `d = x - y`, not on the frames `x` and `y`. That takes
 four moments in place of five, halves the magnitudes that float32 must hold, and gives exactly 1
@@ -24,7 +24,7 @@ SIGMA = 1.5
 
 _GAUSSIAN = [math.exp(-((tap - WINDOW // 2) ** 2) / (2 * SIGMA**2)) for tap in range(WINDOW)]
 TAPS = tuple(round(weight / _GAUSSIAN[0] * 2**13) / 2**13 for weight in _GAUSSIAN)
-"""The Gaussian, scaled so that its ends are 1 and need no multiplication.
+"""The Gaussian is scaled so that its ends are 1 and need no multiplication.
 
 Flat frames are float32's worst case, as every window rounds alike. With 13 binary places, every
 pair of flat levels stays within 1e-4, with or without fused multiply-add.
@@ -32,7 +32,7 @@ pair of flat levels stays within 1e-4, with or without fused multiply-add.
 
 
 def similarity(mean_s: Any, mean_d: Any, square_s: Any, square_d: Any) -> Any:
-    """The SSIM formula, elementwise on arrays or tensors of the means of s, d, s² and d²."""
+    """Apply the SSIM formula to arrays or tensors of the means of s, d, s² and d²."""
     level = (mean_s + PEAK) ** 2 + 2 * C1
     contrast = square_s - mean_s**2 + 2 * C2
     bias = mean_d**2

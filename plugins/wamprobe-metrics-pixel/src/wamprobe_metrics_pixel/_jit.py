@@ -1,4 +1,4 @@
-"""How the kernels are compiled."""
+"""These decorators compile the kernels."""
 
 import hashlib
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from wamprobe.plugin import Result
 
 from . import _scores
 from ._definition import WINDOW
-from ._samples import initial_frames
+from ._views import initial_frames
 
 STILL_PSNR = 50.0
 
@@ -115,7 +115,7 @@ def ssim(device: str = "cpu") -> Metric:
 
 
 def _counted_frames(chunk: Chunk, view: View) -> Array:
-    """[C,K,S]: which true frames differ from the initial one, or all of a context if none does."""
+    """Mark the true frames [C,K,S] that differ from the initial one, or all if none does."""
     true, initial = chunk.truth.frames[view], initial_frames(chunk, view)
     if initial is None:
         return np.ones(true.shape[:3], bool)
@@ -141,7 +141,7 @@ def _score_whole_frames(trial: Trial, camera: str, device: str) -> tuple[Array, 
 
 
 def _by_camera(per_frame: Callable[[Trial, str], Array]) -> Callable[[Trial], Result]:
-    """A metric's function, from one that gives [C,K,S] for a camera, NaN where left out."""
+    """Average what `per_frame` gives for each camera, [C,K,S] with NaN for frames left out."""
 
     def compute(trial: Trial) -> Result:
         means = {

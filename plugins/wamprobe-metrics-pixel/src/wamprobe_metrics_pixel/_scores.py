@@ -1,4 +1,4 @@
-"""The three scores per frame, on whichever path the device names."""
+"""These functions score each frame, on whichever path the device names."""
 
 import math
 import re
@@ -17,14 +17,14 @@ class Path(Protocol):
     """Both methods take two stacks of frames [N,H,W,3], with N above 0."""
 
     def ssim(self, x: Frames, y: Frames) -> Array:
-        """[N]"""
+        """Return the SSIM [N]."""
 
     def sums(self, x: Frames, y: Frames) -> Array:
-        """[N,4,3]: the sums of s, d, s² and d² over each channel."""
+        """Return the sums [N,4,3] of s, d, s² and d² over each channel."""
 
 
 def psnr_and_global_ssim(x: Frames, y: Frames, device: str = "cpu") -> tuple[Array, Array]:
-    """PSNR in dB and global SSIM, each [...], of two uint8 arrays [...,H,W,3], in one pass."""
+    """Return the PSNR in dB and the global SSIM, each [...], of two uint8 arrays [...,H,W,3]."""
     stacks = _stacks(x, y, smallest=1)
     sums = _path(device).sums(*stacks) if x.size else np.empty((0, 4, 3))
     means = sums / (x.shape[-3] * x.shape[-2])
@@ -35,7 +35,7 @@ def psnr_and_global_ssim(x: Frames, y: Frames, device: str = "cpu") -> tuple[Arr
 
 
 def ssim(x: Frames, y: Frames, device: str = "cpu") -> Array:
-    """Standard SSIM [...] of two uint8 arrays [...,H,W,3]."""
+    """Return the standard SSIM [...] of two uint8 arrays [...,H,W,3]."""
     stacks = _stacks(x, y, smallest=WINDOW)
     values = _path(device).ssim(*stacks) if x.size else np.empty(0)
     return values.reshape(x.shape[:-3])
@@ -67,7 +67,7 @@ def _path(device: str) -> Path:
 
 
 def _stacks(x: Any, y: Any, smallest: int) -> tuple[Frames, Frames]:
-    """Both as [N,H,W,3]. The kernels check no bounds, so nothing else may reach them."""
+    """Return both as [N,H,W,3]. The kernels check no bounds, so nothing else may reach them."""
     for frames in (x, y):
         if not isinstance(frames, np.ndarray) or frames.dtype != np.uint8:
             found = frames.dtype if isinstance(frames, np.ndarray) else type(frames).__name__

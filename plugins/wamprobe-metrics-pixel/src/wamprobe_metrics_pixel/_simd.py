@@ -1,4 +1,4 @@
-"""Short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
+"""These are short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
 
 The IR is generic, so LLVM maps it to whatever the CPU has. Nothing here checks bounds, and
 every array must be one-dimensional and contiguous.
@@ -19,16 +19,13 @@ from numba.extending import models, overload, register_model
 from ._definition import PEAK
 
 LANES = 8
-"""Length of a single vector. A double vector is two of them, side by side."""
+"""This is the length of a single vector. A double vector is two of them, side by side."""
 
 RUN = 32
-"""Bytes that `interleave` reads at once."""
-
-SHORT_RUN = 16
-"""The same for `add_moments`, whose six running sums must stay in registers."""
+"""`interleave` and `add_moments` read this many bytes at once."""
 
 MOST_RUNS = 128
-"""int16 holds the sum of this many values of s or d."""
+"""int16 holds the sum of this many bytes."""
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 
@@ -58,19 +55,15 @@ def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
-def _sum_and_difference(builder: Any, a: Any, b: Any) -> tuple[Any, Any]:
-    return builder.sub(builder.add(a, b), a.type([PEAK] * a.type.count)), builder.sub(a, b)
-
-
 @intrinsic
 def load_pair(_: Any, x: Any, y: Any, at: Any) -> Any:
-    """The double vector `[x + y - 255 | x - y]` from the uint8 values at `x[at:]` and `y[at:]`."""
+    """Load the double vector `[x + y - 255 | x - y]` from the bytes at `x[at:]` and `y[at:]`."""
     narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 32))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointers = (_pointer(context, builder, x, array, args[2], narrow) for array in args[:2])
         a, b = (builder.zext(builder.load(pointer, align=1), wide) for pointer in pointers)
-        halves = _sum_and_difference(builder, a, b)
+        halves = builder.sub(builder.add(a, b), wide([PEAK] * LANES)), builder.sub(a, b)
         first, second = (builder.sitofp(half, _SINGLE.llvm) for half in halves)
         return _pick(builder, first, second, list(range(2 * LANES)))
 
@@ -79,7 +72,7 @@ def load_pair(_: Any, x: Any, y: Any, at: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
-    """A double vector from the float32 values at `array[at:]`."""
+    """Load a double vector from the float32 values at `array[at:]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _pointer(context, builder, array, args[0], args[1], _DOUBLE.llvm)
@@ -101,7 +94,7 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
 
 @intrinsic
 def full(_: Any, like: Any, value: Any) -> Any:
-    """A vector as long as `like`, with `value` in every lane."""
+    """Make a vector as long as `like`, with `value` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         seed = builder.insert_element(args[0], args[1], ir.IntType(32)(0))
@@ -112,7 +105,7 @@ def full(_: Any, like: Any, value: Any) -> Any:
 
 @intrinsic
 def split(_: Any, vector: Any) -> Any:
-    """The two single vectors in a double one."""
+    """Split a double vector into two single ones."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         halves = [_pick(builder, args[0], args[0], list(range(i, i + LANES))) for i in (0, LANES)]
@@ -152,14 +145,14 @@ def interleave(_: Any, source: Any, start: Any, step: Any, last: Any, target: An
 def add_moments(
     _: Any, x: Any, y: Any, start: Any, step: Any, runs: Any, totals: Any, at: Any
 ) -> Any:
-    """Sum s, d, s² and d² lane by lane, over up to `MOST_RUNS` runs that lie `step` bytes apart.
+    """Sum x, y, xy and d² lane by lane, over up to `MOST_RUNS` runs that lie `step` bytes apart.
 
     Moment `m` is added to the int32 values at `totals[at + m * step:]`.
     """
-    narrow, short, wide = (ir.VectorType(ir.IntType(bits), SHORT_RUN) for bits in (8, 16, 32))
-    words = ir.VectorType(ir.IntType(32), SHORT_RUN // 2)
-    sixteen = words([16] * (SHORT_RUN // 2))
-    riffle = [i // 2 + i % 2 * SHORT_RUN // 2 for i in range(SHORT_RUN)]
+    narrow, short, wide = (ir.VectorType(ir.IntType(bits), RUN) for bits in (8, 16, 32))
+    words = ir.VectorType(ir.IntType(32), RUN // 2)
+    sixteen = words([16] * (RUN // 2))
+    riffle = [i // 2 + i % 2 * RUN // 2 for i in range(RUN)]
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first, stride, count, output, offset = args[2:]
@@ -167,21 +160,22 @@ def add_moments(
         def add(pointer: Any, value: Any) -> None:
             builder.store(builder.add(builder.load(pointer, align=4), value), pointer, align=4)
 
-        # A square fills 16 bits. Adding neighbours as one word, and the odd ones again on their
+        # A product fills 16 bits. Adding neighbours as one word, and the odd ones again on their
         # own, is cheaper than widening each, and leaves the even ones as the difference.
         linear, packed, odd = (
-            [cgutils.alloca_once_value(builder, kind(None)) for _ in "sd"]
+            [cgutils.alloca_once_value(builder, kind(None)) for _ in range(2)]
             for kind in (short, words, words)
         )
         with cgutils.for_range(builder, count) as loop:
             place = builder.add(first, builder.mul(loop.index, stride))
             pointers = (_pointer(context, builder, x, array, place, narrow) for array in args[:2])
             a, b = (builder.zext(builder.load(pointer, align=1), short) for pointer in pointers)
-            for i, value in enumerate(_sum_and_difference(builder, a, b)):
-                squares = builder.bitcast(builder.mul(value, value), words)
+            d = builder.sub(a, b)
+            for i, (value, factors) in enumerate([(a, (a, b)), (b, (d, d))]):
+                products = builder.bitcast(builder.mul(*factors), words)
                 add(linear[i], value)
-                add(packed[i], squares)
-                add(odd[i], builder.lshr(squares, sixteen))
+                add(packed[i], products)
+                add(odd[i], builder.lshr(products, sixteen))
         moments = [builder.sext(builder.load(total), wide) for total in linear]
         for both, odds in zip(map(builder.load, packed), map(builder.load, odd), strict=True):
             evens = builder.sub(both, builder.shl(odds, sixteen))
@@ -195,7 +189,7 @@ def add_moments(
 
 @intrinsic
 def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
-    """`factor * vector + addend`, in one instruction where the CPU has it."""
+    """Compute `factor * vector + addend`, in one instruction where the CPU has it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(vector.llvm, [vector.llvm] * 3)

@@ -1,4 +1,4 @@
-"""Gaussian SSIM in one fused kernel.
+"""One fused kernel computes the Gaussian SSIM.
 
 Each vector lane holds another frame, so both passes of the separable filter read aligned
 vectors, and a frame's value never depends on its neighbours. Frames are cut into tiles that
@@ -33,7 +33,7 @@ _GAIN = sum(TAPS) ** 2  # The filter is not normalised; the formula's constants 
 
 @inlined
 def _filter_pair(cells: Any, at: int, step: int) -> Any:
-    """Two neighbouring outputs of the Gaussian, which share all but two of their loads.
+    """Return two neighbouring outputs of the Gaussian, which share all but two of their loads.
 
     The small outer taps come first, which keeps float32's rounding within the tolerance.
     """
@@ -53,7 +53,7 @@ def _filter_pair(cells: Any, at: int, step: int) -> Any:
 
 @inlined
 def _shortfall(means: Any, squares: Any) -> Any:
-    """1 - SSIM of one window, from its filtered cell."""
+    """Return 1 - SSIM of one window, from its filtered cell."""
     squared_means = means * means
     minus_variance_s, minus_noise = split(fma(full(squares, -_GAIN), squares, squared_means))
     bias = split(squared_means)[1]
@@ -87,7 +87,7 @@ def _agree(x: Any, y: Any, start: int, length: int, stride: int) -> bool:
 
 @inlined
 def _differing(x: Any, y: Any, count: int, step: int, length: int, stride: int) -> Any:
-    """The first and the end window, along one axis of a tile, that can see a difference.
+    """Find the first and the end window, along one axis of a tile, that can see a difference.
 
     The axis has `count` lines, `step` words apart, of `length` pixels, `stride` words apart.
     """
@@ -174,14 +174,14 @@ def _sum_shortfalls(
 
 
 def _scratch(count: int, dtype: type[np.generic]) -> NDArray[Any]:
-    """Scratch space. An odd count reads one cell that nothing wrote, for an output nothing uses."""
+    """Make scratch space. An odd count reads one unwritten cell, for an output nothing uses."""
     size = count * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype)
 
 
 def ssim(x: NDArray[np.uint8], y: NDArray[np.uint8]) -> NDArray[np.float64]:
-    """SSIM [N] of contiguous frames [N,H,W,3] no smaller than the window."""
+    """Return the SSIM [N] of contiguous frames [N,H,W,3] no smaller than the window."""
     count, height, width, _ = x.shape
     tiles = [_scratch((_TILE + _HALO) * _BYTE_ROW, np.uint8) for _ in "xy"]
     line = _scratch((_TILE + _HALO) * _CELL, np.float32)

@@ -1,4 +1,4 @@
-"""The torch path, for CUDA. Frames travel as uint8 and are widened on the device.
+"""The torch path is for CUDA. Frames travel as uint8 and are widened on the device.
 
 It computes in float64, which neither TF32 nor autocast can coarsen, whatever the model under test
 has switched on.
@@ -24,11 +24,11 @@ class TorchPath:
     device: str
 
     def ssim(self, x: Frames, y: Frames) -> Array:
-        """SSIM [N] of frames [N,H,W,3]."""
+        """Return the SSIM [N] of frames [N,H,W,3]."""
         return self._in_batches(_ssim, x, y)
 
     def sums(self, x: Frames, y: Frames) -> Array:
-        """Sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
+        """Return the sums [N,4,3] of s, d, s² and d² by channel, of frames [N,H,W,3]."""
         return self._in_batches(_sums, x, y)
 
     def _in_batches(
@@ -43,7 +43,7 @@ class TorchPath:
         return torch.cat(parts).cpu().numpy()
 
     def _planes(self, frames: Frames) -> torch.Tensor:
-        """float64 [N,3,H,W] on the device."""
+        """Send frames to the device, as float64 [N,3,H,W]."""
         sent = torch.tensor(np.ascontiguousarray(frames), device=self.device)
         return sent.permute(0, 3, 1, 2).contiguous().double()
 
@@ -53,7 +53,7 @@ def _sums(maps: torch.Tensor) -> torch.Tensor:
 
 
 def _ssim(maps: torch.Tensor) -> torch.Tensor:
-    """[N] from maps [N,4,3,H,W], by a separable depthwise convolution."""
+    """Return the SSIM [N] from maps [N,4,3,H,W], by a separable depthwise convolution."""
     planes = maps.flatten(1, 2)
     groups = planes.shape[1]
     taps = maps.new_tensor([tap / sum(TAPS) for tap in TAPS]).repeat(groups, 1)

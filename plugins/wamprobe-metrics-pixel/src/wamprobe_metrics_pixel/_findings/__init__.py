@@ -1,0 +1,1 @@
+"""The findings that rest on raw frames. Each camera is judged on its own."""
