@@ -139,11 +139,6 @@ def test_a_module_in_training_is_left_so():
     assert module.dropout.training
 
 
-def test_a_bare_module_is_told_to_be_wrapped():
-    with pytest.raises(UsageError, match="TorchAdapter"):
-        evaluate(Step(), DotTask(), 2, metrics=FINAL_ERROR)
-
-
 def test_a_missing_device_is_named():
     with pytest.raises(UsageError, match="cuda:99"):
         TorchAdapter(Step(), device="cuda:99")

@@ -35,6 +35,7 @@ from ._engine.plan import count_contexts, largest_chunk
 from ._engine.provenance import describe_model
 from ._engine.run import run_evaluation
 from ._engine.session import Session
+from ._engine.sizing import latent_bytes
 from ._models.batched import timed_prediction
 from ._models.loaded import LoadedModel, load_model
 from ._plugins.hookspecs import Hint
@@ -112,6 +113,7 @@ __all__ = [
     "group_by_reason",
     "is_out_of_gpu_memory",
     "largest_chunk",
+    "latent_bytes",
     "load_model",
     "locked",
     "metric_name",

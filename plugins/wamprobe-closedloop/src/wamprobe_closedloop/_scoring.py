@@ -6,13 +6,15 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Candidates, ModelError, PredictionError, SimulatorTask
-from wamprobe.plugin import Predictor, Query, TruthCache, tie_levels
+from wamprobe.plugin import Predictor, Query, TruthCache, latent_bytes, tie_levels
 
 from ._baselines import is_simulator
 from ._moments import Moment
 
 _FRAME_BYTES = 2**30
 """Most bytes of frames in and out of one question."""
+_LATENT_BYTES = 2**27
+"""Most bytes of latents in one answer, which is copied a few times on its way."""
 
 
 def score(model: Predictor, moment: Moment, candidates: Candidates, window: int) -> Array:
@@ -62,7 +64,8 @@ def _cached(
 
 
 def _score_in_parts(model: Predictor, query: Query, window: int) -> Array:
-    count = max(1, _FRAME_BYTES // _frame_bytes(model, query))
+    latents = max(1, len(query.chunk) * latent_bytes(model, query))
+    count = max(1, min(_FRAME_BYTES // _frame_bytes(model, query), _LATENT_BYTES // latents))
     parts = [
         attrs.evolve(query, actions=query.actions[:, part], names=query.names[:, part])
         for part in (slice(k, k + count) for k in range(0, query.names.shape[1], count))

@@ -46,7 +46,7 @@ class Evaluation:
     nfe: int | None = None
     probe_contexts: int = DEFAULT_PROBE_CONTEXTS
     chunk_size: int | None = None
-    """Contexts per chunk, in place of the task's choice."""
+    """Contexts per chunk, in place of the task's choice. Wide latents may lower it."""
     kind: str = "run"
     """The command that this is the work of."""
     baselines: tuple[Any, ...] = attrs.field(default=(), converter=_several)
