@@ -1,0 +1,89 @@
+"""Single videos: windows by time, display matrices, deep colour and odd metadata."""
+
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from wamprobe import UsageError
+from wamprobe_files import read_video_at, video_size, video_times
+
+ONE = 2**16
+
+
+def write(path, frames, codec="libx264rgb", pixels="rgb24", prepare=None, **options):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=5, options=options)
+        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixels
+        if prepare:
+            prepare(container, stream)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_windows_are_the_frames_of_a_whole_decode(tmp_path, suffix):
+    frames = np.broadcast_to(
+        4 * np.arange(60, dtype=np.uint8)[:, None, None, None], (60, 16, 16, 3)
+    )
+    path = write(
+        tmp_path / f"a.{suffix}", frames.copy(), "libx264", "yuv420p", g="7", bf="3", qp="4"
+    )
+    times = video_times(path)
+    assert times == pytest.approx(np.arange(60) / 5)
+    for numbers in ([0, 1], [59], [41, 6, 7, 41, 20], *([n] for n in range(5, 16))):
+        assert np.abs(read_video_at(path, times[numbers]) - frames[numbers].astype(int)).max() <= 1
+    for time in (0.1, 12.0):
+        with pytest.raises(UsageError, match="has no frame at"):
+            read_video_at(path, [time])
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((-1, 0, 0, -1), lambda frame: np.rot90(frame, 2)),
+        ((0, 1, -1, 0), lambda frame: np.rot90(frame, -1)),
+        ((0, 1, 1, 0), lambda frame: frame.swapaxes(0, 1)),
+    ],
+)
+def test_a_display_matrix_turns_and_mirrors(bench, matrix, shown):
+    """The matrix (a, b, c, d) shows the pixel (x, y) at (ax + cy, bx + dy), with y down."""
+    path = write(Path("a.mp4"), bench.frames[0, 0], qp="0")
+    data = path.read_bytes()
+    a, b, c, d = (ONE * value for value in matrix)
+    plain, changed = (
+        np.array([*rows, 0, 0, 0, 2**30], ">i4").tobytes()
+        for rows in ((ONE, 0, 0, 0, ONE), (a, b, 0, c, d))
+    )
+    path.write_bytes(changed.join(data.rsplit(plain, 1)))  # The last one is the track's.
+    expected = shown(bench.frames[0, 0, 0])
+    assert video_size(path) == expected.shape[:2]
+    np.testing.assert_array_equal(read_video_at(path, [0])[0], expected)
+
+
+def test_a_title_in_latin_1(bench):
+    def entitle(container, _):
+        container.metadata["title"] = "cafe"
+
+    path = write(Path("a.avi"), bench.frames[0, 0], "ffv1", "bgr0", entitle)
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    np.testing.assert_array_equal(read_video_at(path, video_times(path)), bench.frames[0, 0])
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv422p", "yuv410p", "yuv420p10le", "yuva444p"])
+def test_smooth_colours_come_back_without_a_bias(tmp_path, pixels):
+    y, x = np.mgrid[:44, :68]
+    frames = np.stack([60 + 2 * x, 200 - 2 * y, 40 + x + y], axis=-1).astype(np.uint8)[None]
+    error = read_video_at(write(tmp_path / "a.mkv", frames, "ffv1", pixels), [0]) - frames.astype(
+        int
+    )
+    assert abs(error.mean()) < 0.4
+    assert np.abs(error).mean() < 1.5
+    odd = frames[:, :43, :67].copy()
+    read = read_video_at(write(tmp_path / "odd.mkv", odd, "ffv1", pixels), [0])
+    assert np.median(np.abs(read - odd.astype(int))) <= 2
