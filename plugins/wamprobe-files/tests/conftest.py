@@ -100,15 +100,13 @@ class Bench:
             self.video(Path(root, name.format(c=c, k=k)), frames[c, k], **encoding)
         return root
 
-    def video(self, path, clip, codec="libx264rgb", pixels="rgb24", qp=0, tags=None, turn=0):
+    def video(self, path, clip, codec="libx264rgb", pixels="rgb24", qp=0, tags=None):
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(path), "w") as container:
             stream = container.add_stream(codec, rate=10, options={"qp": str(qp)})
             stream.height, stream.width, stream.pix_fmt = *clip.shape[1:3], pixels
             for key, value in (tags or {}).items():
                 setattr(stream.codec_context, key, value)
-            if turn:
-                stream.set_display_rotation(turn)
             for frame in map(np.ascontiguousarray, clip):
                 given = pixels if tags else "rgb24"
                 planes = frame.transpose(2, 0, 1).copy() if tags else frame

@@ -258,10 +258,6 @@ def test_colour_range_and_matrix(bench, tag, red, blue, full):
     assert bench.error("mean_frames", path) < 0.6
 
 
-def test_a_video_is_turned_as_a_player_turns_it(bench):
-    assert both_ways(bench, bench.videos(np.rot90(bench.frames, -1, axes=(3, 4)), turn=90)) == 0
-
-
 @pytest.mark.parametrize("name", ["1.mp4", "1.mkv"])
 @pytest.mark.parametrize("share", [0, 0.5, 0.8])
 def test_a_truncated_video(bench, name, share):

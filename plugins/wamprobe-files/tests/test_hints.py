@@ -57,6 +57,19 @@ def test_where_the_data_cannot_tell_each_reading_is_offered_with_its_cause(bench
     assert "covers only the first 4 actions, pass --steps 4" in message
 
 
+@pytest.mark.parametrize("count", [5, 21])
+def test_another_frame_rate_gets_no_option(bench, clips, count):
+    message = bench.refusal(bench.npz(frames=grain(scenes(0, 8 / count, count)[:, :, 1:])))
+    assert "at another rate" in message
+    assert offered(message) == []
+
+
+def test_a_poor_prediction_beside_the_truth_never_makes_the_truth_a_view(bench, clips):
+    poor = clips // 2 + scenes(5) // 2
+    message = bench.refusal(bench.npz(frames=np.concatenate([clips, poor], axis=4)[:, :, 1:]))
+    assert offered(message) == ["--tile 2/2"]
+
+
 def test_with_several_sets_a_hint_follows_the_one_path(bench, clips):
     paths = [bench.npz("a.npz", frames=clips[:, :, 1:]), bench.npz("b.npz", frames=clips)]
     (hint,) = offered(bench.refusal(paths))
@@ -88,8 +101,7 @@ def test_one_view_of_several_at_another_size(bench, clips):
     views = [scenes(5), clips, scenes(6)]
     path = bench.npz(frames=np.concatenate(views, axis=4)[:, :, 1:].repeat(2, 3).repeat(2, 4))
     message = bench.refusal(path)
-    assert "several views" in message
-    assert offered(message) == ["--tile 2/3 --fit resize"]
+    assert "several predicted views, pass --tile 2/3 --fit resize" in message
     assert bench.error("mean_frames", path, tile="2/3", fit="resize") < 4
     assert "counted from 1" in bench.refusal(path, tile="0/3")
 

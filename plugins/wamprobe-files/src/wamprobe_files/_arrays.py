@@ -12,7 +12,7 @@ import numpy as np
 
 from wamprobe import Array, UsageError
 
-from ._disk import blame_file
+from ._disk import blame_file, stamp
 
 MAX_ROW_BYTES = 8 * 2**30
 BLOCK_BYTES = 4 * 2**20
@@ -76,7 +76,7 @@ class FileArray(StoredArray):
     def __init__(self, path: Path, label: str, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
         super().__init__(label, shape, dtype)
         self._path = path.absolute()
-        self._stamp = self._current_stamp()
+        self._stamp = stamp(self._path)
 
     @abstractmethod
     def _read(self, index: slice | tuple[()]) -> Array:
@@ -99,12 +99,8 @@ class FileArray(StoredArray):
             result[run] = self._read(slice(int(rows[run[0]]), int(rows[run[-1]]) + 1))
         return result
 
-    def _current_stamp(self) -> tuple[int, int]:
-        status = self._path.stat()
-        return status.st_size, status.st_mtime_ns
-
     def _check_unchanged(self) -> None:
-        if self._current_stamp() != self._stamp:
+        if stamp(self._path) != self._stamp:
             raise UsageError(f"{self.label} changed while it was being scored")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from wamprobe import Array, UsageError
 from wamprobe.plugin import locked, replacing, sha256_of, writing_to
 
+from ._formats import holds_arrays
 from ._keys import TRUTH_KEYS, base_key
 from ._suite import INPUTS, STAGING, SUITE, TRUTH, read_suite
 
@@ -118,8 +119,9 @@ class Destination:
                 raise self._foreign(self.path / folder)
         # Arrays that were added for the old suite would pass as the truth of the new one.
         own = self._own_files()
-        for file in (self.path / TRUTH).glob("*.[nN][pP][yY]"):
-            if base_key(file.stem) in TRUTH_KEYS and f"{TRUTH}/{file.name}" not in own:
+        for file in (self.path / TRUTH).glob("*"):
+            is_read = base_key(file.stem) in TRUTH_KEYS and (holds_arrays(file) or file.is_dir())
+            if is_read and f"{TRUTH}/{file.name}" not in own:
                 raise self._foreign(file)
 
     def _check_room(self, bytes_per_context: int) -> None:

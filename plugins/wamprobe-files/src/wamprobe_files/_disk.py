@@ -1,14 +1,18 @@
 """Listing and reading files, so that every failure names the file."""
 
 import contextlib
+import functools
 import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar, cast
 
 from wamprobe import UsageError
+
+T = TypeVar("T")
 
 _DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
@@ -23,6 +27,26 @@ def blame_file(label: object, *damaged: type[Exception]) -> Iterator[None]:
         raise UsageError(f"{label} is truncated or damaged: {error}") from None
     except OSError as error:
         raise UsageError(f"cannot read {label}: {error.strerror or error}") from None
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """A file's size and the time of its last change."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def kept_open(opener: Callable[[Path], T], path: Path) -> T:
+    """`opener(path)`, reused while many arrays are read from one file with a long index."""
+    return cast(T, _opened(opener, path.absolute(), stamp(path)))
+
+
+def close_kept_files() -> None:
+    _opened.cache_clear()
+
+
+@functools.lru_cache(maxsize=4)
+def _opened(opener: Callable[[Path], object], path: Path, _: tuple[int, int]) -> object:
+    return opener(path)
 
 
 def is_stray(name: str) -> bool:

@@ -13,7 +13,7 @@ from wamprobe import Array, UsageError
 from wamprobe.plugin import to_numpy
 
 from ._arrays import FileArray, InMemory, StoredArray
-from ._disk import blame_file, is_stray
+from ._disk import blame_file, is_stray, kept_open
 from ._npy import NpyArray
 
 Member = tuple[tuple[str, ...], Callable[[], StoredArray]]
@@ -67,7 +67,8 @@ class _SafetensorsArray(FileArray):
         self._name = name
         label = f"{path} ({name})"
         damaged = (safetensors.SafetensorError, TypeError, AttributeError)
-        with blame_file(label, *damaged), _safetensors_file(path) as file:
+        with blame_file(label, *damaged):
+            file = kept_open(_safetensors_file, path)
             shape = file.get_slice(name).get_shape()
             has_rows = bool(shape) and 0 not in shape
             sample = file.get_slice(name)[:1] if has_rows else file.get_tensor(name)
@@ -75,9 +76,10 @@ class _SafetensorsArray(FileArray):
         super().__init__(path, label, shape, dtype)
 
     def _read(self, index: slice | tuple[()]) -> Array:
-        with _safetensors_file(self._path) as file:
-            name = self._name
-            return np.asarray(file.get_slice(name)[index] if index else file.get_tensor(name))
+        if not index:
+            return np.asarray(kept_open(_safetensors_file, self._path).get_tensor(self._name))
+        with _safetensors_file(self._path) as file:  # Mapped pages are let go with the file.
+            return np.asarray(file.get_slice(self._name)[index])
 
 
 def _safetensors_file(path: Path) -> Any:
@@ -140,7 +142,7 @@ class _TorchArray(FileArray):
         self._keys = keys
 
     def _read(self, index: slice | tuple[()]) -> Array:
-        value = _load_torch(self._path)
+        value = _load_torch(self._path) if index else kept_open(_load_torch, self._path)
         for key in self._keys:
             value = value[key]
         return to_numpy(value[index])

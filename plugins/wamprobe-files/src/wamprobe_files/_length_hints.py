@@ -14,6 +14,8 @@ from ._truth import Truth
 
 Sample = tuple[Array, Array, Array]
 """A few contexts: the stored steps [N,S,F], the true ones [N,T,F] and the start [N,1,F]."""
+Pairing = tuple[Array, Array]
+"""Some stored steps, and the true step that each would be scored against."""
 
 
 @attrs.frozen
@@ -40,11 +42,20 @@ def length_hints(
     remedies = [
         each for each in _remedies(lengths, key, options, truth) if _fits(each, lengths, truth)
     ]
-    if len(remedies) > 1 and (data := sample()) is not None:
-        errors = np.array([_errors(each, lengths, key, truth, data) for each in remedies])
+    if remedies and (data := sample()) is not None:
+        stored, horizon = data[0].shape[1], data[1].shape[1]
+        pairings = [_pairing(each, lengths, key, truth) for each in remedies]
+        if truth.steps is None and not truth.is_uneven:
+            pairings += [_spread(stored, horizon, drop) for drop in (0, 1) if stored > drop]
+        errors = np.array([_errors(pairing, data) for pairing in pairings])
         # The plain error favours early steps and the relative one late steps, so both must agree.
         beaten = (errors[:, None] > WORSE * errors[None] + 1e-12).all(axis=2).any(axis=1)
-        remedies = [remedies[index] for index in errors[:, 0].argsort() if not beaten[index]]
+        remedies = [remedies[n] for n in errors[: len(remedies), 0].argsort() if not beaten[n]]
+        if not remedies:
+            return [
+                f"it spans all {horizon} actions at another rate, as it seems to, no option fits: "
+                "save the step that follows each action"
+            ]
     return [_words(each, lengths[key][0].steps, options, truth, advisor) for each in remedies]
 
 
@@ -83,16 +94,26 @@ def _fits(remedy: _Remedy, lengths: Lengths, truth: Truth) -> bool:
     return latents_fit and not first_misfit(lengths, timelines)
 
 
-def _errors(
-    remedy: _Remedy, lengths: Lengths, key: str, truth: Truth, sample: Sample
-) -> tuple[float, float]:
-    """The mean squared error, and its ratio to that of standing still."""
-    stored, true, start = sample
+def _pairing(remedy: _Remedy, lengths: Lengths, key: str, truth: Truth) -> Pairing:
     horizon = truth.stored_horizon - remedy.drops_truth
     picked = timelines_of(lengths, remedy.options, remedy.steps, horizon)[key].picked
-    stride = remedy.options.stride
-    true = true[:, remedy.drops_truth + stride - 1 :: stride][:, : len(picked)]
-    error = float(np.square(stored[:, picked] - true).mean())
+    numbers = np.arange(1, len(picked) + 1)
+    return np.asarray(picked), remedy.drops_truth + numbers * remedy.options.stride - 1
+
+
+def _spread(stored: int, horizon: int, dropped: int) -> Pairing:
+    """The whole clip over the whole horizon, as at a frame rate that no option can undo."""
+    count = min(stored - dropped, horizon)
+    shares = np.arange(1, count + 1) / count
+    ours, theirs = (np.rint(shares * n).astype(int) - 1 for n in (stored - dropped, horizon))
+    return dropped + ours, theirs
+
+
+def _errors(pairing: Pairing, sample: Sample) -> tuple[float, float]:
+    """The mean squared error, and its ratio to that of standing still."""
+    stored, true, start = sample
+    true = true[:, pairing[1]]
+    error = float(np.square(stored[:, pairing[0]] - true).mean())
     return error, error / (float(np.square(true - start).mean()) + 1e-30)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from wamprobe import Array, UsageError
 
 from ._arrays import FileArray
-from ._disk import blame_file
+from ._disk import blame_file, kept_open
 
 _MAX_DEFLATE_RATIO = 1100  # The format cannot pass 1032.
 
@@ -33,11 +33,13 @@ class NpyArray(FileArray):
         self._compressed = member is not None and member.compress_type != zipfile.ZIP_STORED
         self._stream: IO[bytes] | None = None
         self._rewound = 0
-        with blame_file(label), path.open("rb") as file:
+        with blame_file(label):
             self._size = _checked_size(path, member, label)
-            with zipfile.ZipFile(file).open(member.filename) if member else file as stream:
-                # Opening a member leaves the file at the start of its bytes.
-                self._offset = 0 if self._compressed else file.tell()
+            archive = kept_open(zipfile.ZipFile, path) if member else None
+            with archive.open(member.filename) if archive and member else path.open("rb") as stream:
+                # Opening a member leaves the archive's file at the start of the member's bytes.
+                file = archive.fp if archive and not self._compressed else None
+                self._offset = file.tell() if file else 0
                 shape, self._fortran, dtype = _read_header(stream)
                 self._header_size = stream.tell()
         _check_header(label, shape, dtype, self._size - self._header_size)
@@ -76,8 +78,7 @@ class NpyArray(FileArray):
     def _open(self) -> IO[bytes]:
         if self._member is None:
             return self._path.open("rb")
-        with zipfile.ZipFile(self._path) as archive:
-            return archive.open(self._member.filename)
+        return kept_open(zipfile.ZipFile, self._path).open(self._member.filename)
 
     def _mapped(self) -> Array:
         """The whole array. A compressed one is first unpacked into a temporary file."""

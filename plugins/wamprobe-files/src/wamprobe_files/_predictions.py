@@ -179,11 +179,11 @@ class Predictions:
             (least, shortest), (most, longest) = truth.uneven
             problem = (
                 f"the true clips differ in length, from {least} steps in {shortest} to {most} in "
-                f"{longest}, and all are scored over the same number of steps"
+                f"{longest}, and all must be scored over the same steps"
             )
             if not lengths:
                 raise UsageError(f"{problem}; pass --steps {truth.horizon}")
-            return next(iter(lengths)), f"{problem}. As for {self.files.path}"
+            return next(iter(lengths)), f"{self.files.path} cannot be scored whole: {problem}"
         misfit = first_misfit(lengths, self.timelines)
         if misfit and lengths[misfit[0]][0].label.lower().endswith(".gif"):
             return misfit[0], f"{misfit[1]}. A GIF without durations loses its repeated frames"

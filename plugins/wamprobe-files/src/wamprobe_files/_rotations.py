@@ -67,7 +67,5 @@ def _advice(rotations: Sequence[StateGroup], entries: Sequence[object], suite: S
     lines = ",\n".join(f"    {json.dumps(entry)}" for entry in entries)
     advice = f'save this as {file}:\n  {{{"".join(others)}"state_groups": [\n{lines}\n  ]}}\n'
     if any(rotation.kind == "angle" for rotation in rotations):
-        return (
-            f'{advice}Where an angle is one of roll, pitch and yaw, give all three the kind "euler"'
-        )
-    return f"{advice}Name the other columns too, if they are not all one position"
+        advice += 'If an angle is one of roll, pitch and yaw, give all three the kind "euler". '
+    return f"{advice}Columns that are no position, such as a gripper's, need groups of their own"

@@ -13,6 +13,7 @@ from wamprobe import UsageError
 
 from ._arrays import InMemory, Stacked, StoredArray
 from ._clips import ClipFolder, open_clips
+from ._disk import close_kept_files
 from ._formats import Member, members
 from ._ids import match_ids, read_ids
 from ._keys import (
@@ -137,6 +138,7 @@ class FileSet:
     def close(self) -> None:
         for array in self.arrays.values():
             array.close()
+        close_kept_files()
 
     def _vacant(self, key: str) -> str:
         if key in self.sources:

@@ -18,9 +18,10 @@ _ASPECT_SLACK = 0.05
 _FLAT = 2.0
 """A frame whose levels have a lower standard deviation shows nothing."""
 _EQUAL = 1e-3
+_COPY = 0.03
 _SAME_VIEW = 0.3
 _RELATED = 0.7
-"""Shares of a true frame's variance that another frame leaves unexplained."""
+"""These four are shares of a true frame's variance that another frame leaves unexplained."""
 _CAUSES = {
     "resize": "they were scaled",
     "crop": "they were padded at the bottom and the right",
@@ -69,7 +70,7 @@ def check_framing(ours: Footage, truth: Footage, contexts: int, advisor: Advisor
     trier, fits = _Trier(ours, truth, contexts), framing.takes(frames.size)
     if fits and framing.tile:
         return _note_on_tile(trier, framing, frames, advisor)
-    plain = [Framing(framing.size, fit) for fit in _CAUSES]
+    plain = [attrs.evolve(framing, fit=fit) for fit in _CAUSES]
     plain = [framing] if fits else [each for each in plain if each.takes(frames.size)]
     best = min(trier.match(each).first for each in plain)
     hints = list(_tile_hints(trier, frames, best, advisor))
@@ -87,7 +88,6 @@ def check_framing(ours: Footage, truth: Footage, contexts: int, advisor: Advisor
         hints
         or [
             f"{_CAUSES[str(each.fit)]}, pass {advisor.typed({'fit': each.fit})}"
-            + " and no tile" * bool(framing.tile)
             for each in plain
             if trier.match(each).first <= WORSE * best + _EQUAL
         ],
@@ -109,22 +109,26 @@ def _tile_hints(trier: _Trier, frames: Frames, best: float, advisor: Advisor) ->
         fit = {"fit": framing.fit} if framing.fit else {}
         return advisor.typed({"tile": framing.tile, **fit})
 
-    if alike := [tile for tile in others if trier.match(tile).first < _RELATED]:
+    alike = [tile for tile in others if trier.match(tile).first < _RELATED]
+    is_copy = trier.match(nearest).overall < _COPY
+    if alike or is_copy:
+        choices = " or ".join(map(typed, alike or others))
         yield (
             f"they show the truth and a prediction side by side, tile {nearest.tile} is the "
-            f"nearest to the truth and likely a copy of it; pass {' or '.join(map(typed, alike))}"
+            f"nearest to the truth and likely a copy of it; pass {choices}"
         )
-    if all(trier.match(tile).first > _SAME_VIEW for tile in others):
-        yield f"they show several views, pass {typed(nearest)}, which shows the truth's"
+    if not alike or (not is_copy and all(trier.match(t).first > _SAME_VIEW for t in others)):
+        yield f"they show several predicted views, pass {typed(nearest)}, which is this camera"
 
 
 def _note_on_tile(trier: _Trier, chosen: Framing, frames: Frames, advisor: Advisor) -> str | None:
     assert chosen.tile
     nearest, *others = _shown(trier, _tiles(chosen, chosen.tile)) or [chosen]
-    if nearest == chosen and any(trier.match(tile).first < _SAME_VIEW for tile in others):
+    has_twin = any(trier.match(tile).first < _SAME_VIEW for tile in others)
+    if nearest == chosen and (has_twin or trier.match(chosen).overall < _COPY):
         return (
-            f"tile {chosen.tile} of {frames.label} is nearer to the truth than the other tiles of "
-            "that view; make sure that it is the prediction, and not the truth itself"
+            f"tile {chosen.tile} of {frames.label} is nearer to the truth than the others; "
+            "make sure that it is the prediction, and not the truth itself"
         )
     if trier.match(nearest).first < _SAME_VIEW and trier.match(chosen).first > _RELATED:
         return (

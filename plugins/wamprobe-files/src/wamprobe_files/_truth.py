@@ -6,14 +6,13 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, StateGroup, UsageError
-from wamprobe.plugin import LIMITS, Borrowed
+from wamprobe.plugin import Borrowed
 
 from ._arrays import BLOCK_BYTES, StoredArray, lengths_of
 from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing, check_true_size, tile_size
 from ._ids import read_labels
 from ._keys import (
     BORROWED_KEYS,
-    FUTURE_KEYS,
     PER_STEP_KEYS,
     TASK_KEYS,
     TRUTH_KEYS,
@@ -24,9 +23,15 @@ from ._options import ReadOptions
 from ._rotations import without_rotations
 from ._sets import Expected, FileSet, combined
 from ._settle import settle
-from ._shapes import check_names, check_shape, finite, read_names
-from ._suite import TRUTH, Suite
-from ._timeline import Lengths, Timeline, first_misfit
+from ._shapes import check_shape, finite, read_names
+from ._suite import Suite
+from ._truth_checks import (
+    check_shapes,
+    check_unchanged,
+    contexts_and_branches,
+    read_noop,
+    settle_time,
+)
 from ._unfinished import check_truth
 
 _MAIN_CAMERA = "main"
@@ -50,8 +55,8 @@ class Truth:
         self._keys = (*self._keys, *BORROWED_KEYS) if borrows else self._keys
         self.files = FileSet(suite.truth, self._keys, Expected(branches=options.branches))
         self.arrays = self.files.arrays
-        self.ids, self.branches = self._contexts_and_branches()
-        self._check_shapes()
+        self.ids, self.branches = contexts_and_branches(self.files, options.branches)
+        check_shapes(self.arrays, len(self.ids), self.branches)
         cameras = self.files.by_camera("frames", self._cameras())
         frames = {camera: self._open_frames(key) for camera, key in cameras.items()}
         stepped: dict[str, StoredArray] = {
@@ -62,18 +67,21 @@ class Truth:
         self.uneven = next(
             (ends for ends in lengths.values() if ends[0].steps < ends[1].steps), None
         )
-        self.stored_horizon, self.latent_stride, self._timelines = self._time(lengths)
+        self.stored_horizon, self.latent_stride, self._timelines = settle_time(
+            lengths, bool(options.drop_first), steps, suite.truth
+        )
         self.horizon = self.stored_horizon if steps is None else steps
         if not 1 <= self.horizon <= self.stored_horizon:
             shortest = f", as {self.uneven[0].label} is the shortest" if self.uneven else ""
             raise UsageError(
                 f"--steps must be 1 to {self.stored_horizon} for {suite.truth}{shortest}"
             )
-        self.noop = self._noop()
+        noop = self.arrays.get("noop")
+        self.noop = read_noop(noop, len(self.ids), self.branches) if noop else None
         self.episodes = read_labels(self.arrays["episodes"]) if "episodes" in self.arrays else None
         self.digests = self.files.digests()
         if suite.is_exported:
-            self._check_unchanged()
+            check_unchanged(suite, self._keys, self.digests)
         else:
             self._check_finished()
         footage = {camera: self._footage(camera, each) for camera, each in frames.items()}
@@ -175,60 +183,6 @@ class Truth:
     def _names_at(self, context: int) -> list[str]:
         return list(self.labels("action_names", np.array([context]))[0])
 
-    def _contexts_and_branches(self) -> tuple[list[str], int]:
-        arrays = [a for key, a in self.arrays.items() if base_key(key) in (*FUTURE_KEYS, "returns")]
-        folders = [folder.clips for folder in self.files.clips.values()]
-        if arrays:
-            check_shape(arrays[0], {"contexts": None, "branches": None}, more=True)
-            label, (count, branches) = arrays[0].label, arrays[0].shape[:2]
-        elif folders:
-            label, count = str(self.suite.truth), len(folders[0])
-            branches = len(next(iter(folders[0].values())))
-        else:
-            raise UsageError(
-                f"{self.suite.truth} holds no truth: no states, frames, latents or returns. "
-                + self.files.advice()
-            )
-        if count > LIMITS["contexts"] or branches > LIMITS["branches"]:
-            raise UsageError(
-                f"{label} has {count:,} contexts of {branches:,} branches; expected at most "
-                f"{LIMITS['contexts']:,} of {LIMITS['branches']:,}"
-            )
-        branches = self._options.branches or branches
-        if self.files.ids:
-            return self.files.ids, branches
-        if folders and not self.arrays:
-            return list(folders[0]), branches
-        if folders and not all(name.isdigit() for name in folders[0]):
-            raise UsageError(
-                f"{self.suite.truth} holds arrays and clips; add context_ids.npy, "
-                "to say which clips each row belongs to"
-            )
-        return [str(index) for index in range(count)], branches
-
-    def _check_shapes(self) -> None:
-        count = len(self.ids)
-        leading = {"contexts": count, "branches": self.branches}
-        expected: dict[str, dict[str, int | None]] = {
-            "states": {**leading, "steps": None, "state size": None},
-            "actions": {**leading, "steps": None, "action size": None},
-            "latents": {**leading, "steps": None, "latent size": None},
-            "returns": {**leading},
-            "initial_state": {"contexts": count, "state size": self.width("states") or None},
-            "lenders": {"contexts": count, "borrowed branches": None},
-            "goal": {"contexts": count, "goal size": None},
-        }
-        for key, axes in expected.items():
-            if key in self.arrays:
-                check_shape(self.arrays[key], axes, more=key == "latents")
-        if names := self.arrays.get("action_names"):
-            check_names(names, count, self.branches)
-        if (episodes := self.arrays.get("episodes")) and episodes.shape != (count,):
-            raise UsageError(
-                f"{episodes.label} has the shape {list(episodes.shape)}; expected the episode of "
-                f"each of the {count} contexts"
-            )
-
     def _open_frames(self, key: str) -> Frames:
         count = len(self.ids)
         if key in self.files.clips:
@@ -236,32 +190,6 @@ class Truth:
         frames = ArrayFrames.open(self.arrays[key], np.arange(count), self._options.layout)
         check_shape(frames.array, {"contexts": count, "branches": self.branches}, more=True)
         return frames
-
-    def _time(self, lengths: Lengths) -> tuple[int, int, dict[str, Timeline]]:
-        """The horizon, the stride of the latents, and which steps of each key are used."""
-        drop_first = bool(self._options.drop_first)
-        shortest = {key: ends[0].steps for key, ends in lengths.items()}
-        paced = [n for key, n in shortest.items() if key != "latents"] or list(shortest.values())
-        horizon = max(paced, default=1) - 1 if drop_first else min(paced, default=1)
-        if not horizon >= 1 or min(horizon, self.steps or horizon) > LIMITS["horizon"]:
-            raise UsageError(
-                f"{self.suite.truth} has {horizon:,} steps; expected 1 to {LIMITS['horizon']:,}"
-            )
-        timelines, stride = {}, 1
-        for key, length in shortest.items():
-            count = horizon
-            if key == "latents" and length < horizon and horizon % length == 0:
-                count, stride = length, horizon // length
-            timelines[key] = Timeline(count, drop_first=drop_first and length > horizon)
-        if misfit := first_misfit({k: (ends[0],) * 2 for k, ends in lengths.items()}, timelines):
-            message = f"{misfit[1]}, like the rest of the truth"
-            if not drop_first and max(paced) == horizon + 1:
-                message += (
-                    ". Step 0 is after the first action; if it is the present here, add "
-                    ",drop_first=true to the truth's path"
-                )
-            raise UsageError(message)
-        return horizon, stride, timelines
 
     def _footage(self, camera: str, frames: Frames) -> Footage:
         tile = self._options.tile
@@ -316,32 +244,6 @@ class Truth:
     def _first_two(self, camera: str, context: int) -> Array:
         start = self.footage[camera].steps.start
         return attrs.evolve(self.footage[camera], steps=range(start, start + 2)).read([context])
-
-    def _noop(self) -> Array | None:
-        if (array := self.arrays.get("noop")) is None:
-            return None
-        check_shape(array, {"contexts": len(self.ids)} if array.shape else {})
-        noop = np.broadcast_to(array.whole(), len(self.ids))
-        if array.dtype.kind == "b" or not np.isin(noop, range(self.branches)).all():
-            raise UsageError(
-                f"{array.label} must hold each context's no-op as a branch index, "
-                f"0 to {self.branches - 1}"
-            )
-        return noop.astype(int)
-
-    def _check_unchanged(self) -> None:
-        """Other truth must not pass under the task's fingerprint. Frames may be left behind."""
-        for name, digest in self.suite.data["files"].items():
-            folder, _, key = name.removesuffix(".npy").partition("/")
-            base = base_key(key)
-            if folder != TRUTH or base not in self._keys or self.digests.get(key) == digest:
-                continue
-            if key in self.digests or base not in ("frames", "initial_frame"):
-                state = "has changed" if key in self.digests else "is missing"
-                raise UsageError(
-                    f"{key} in {self.suite.truth} {state} since {self.suite.file} was exported. "
-                    'Export again, or delete "fingerprint" there to score this as your own truth'
-                )
 
     def _state_groups(self) -> tuple[tuple[StateGroup, ...], str | None]:
         """The groups, and a note on rotations that nobody declared."""
