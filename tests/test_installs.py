@@ -49,9 +49,9 @@ def test_an_install_from_git_runs_the_demo_without_torch_or_mujoco(tmp_path):
     environment = Environment(tmp_path)
     environment.install(f"git+{clone.as_uri()}")
     shutil.rmtree(clone)
-    assert [plugin["status"] for plugin in environment.plugins().values()] == ["ok"] * 13
+    assert [plugin["status"] for plugin in environment.plugins().values()] == ["ok"] * 14
     assert "wrong-direction" in environment.run("wamprobe", "demo", "--contexts", "4")
-    assert len(list(tmp_path.glob("runs/*/*/report.html"))) == 4
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 1
     assert not environment.packages() & {"torch", "mujoco"}
 
 

@@ -26,6 +26,8 @@ from ._base.redaction import scrub
 from ._base.seeds import derive_seeds, normal
 from ._base.storage import digest, locked, replacing, sha256_of, slug, writing_to
 from ._compare.comparison import Comparison
+from ._compare.joining import join_records
+from ._compare.pairing import Side, incomparable, require_same_suite
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Local, Pool, Work, pickled
 from ._engine.folder import RunFolder
@@ -41,12 +43,21 @@ from ._models.loaded import LoadedModel, load_model
 from ._plugins.hookspecs import Hint
 from ._record.results import Table
 from ._record.summary import Answer, ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
-from ._record.terminal import format_verdict, group_by_reason, no_findings, unexamined
+from ._record.terminal import (
+    format_model,
+    format_overview,
+    format_verdict,
+    group_by_reason,
+    no_findings,
+    unexamined,
+)
 from ._record.text import format_estimate, format_number, format_table, printable
 from ._record.verdict import with_verdicts
 from ._stats.corrections import Correction, simplest, try_correction
 from ._stats.evidence import FEWEST, Quantity
-from ._stats.intervals import estimate
+from ._stats.intervals import by_episode, estimate
+from ._stats.paired import adjusted_p_values
+from ._stats.resampling import resampled_p_value
 from ._stats.ties import tie_levels
 from ._tasks.restore_check import check_restore
 from ._tasks.truth_cache import TruthCache
@@ -88,11 +99,14 @@ __all__ = [
     "RunOptions",
     "SeenTrial",
     "Session",
+    "Side",
     "Summary",
     "Table",
     "TruthCache",
     "Work",
+    "adjusted_p_values",
     "blame",
+    "by_episode",
     "call_with_options",
     "check_limit",
     "check_restore",
@@ -104,14 +118,18 @@ __all__ = [
     "estimate",
     "find_rotations",
     "format_estimate",
+    "format_model",
     "format_number",
+    "format_overview",
     "format_table",
     "format_verdict",
     "frames_to_bytes",
     "gpu_environment",
     "gpu_name",
     "group_by_reason",
+    "incomparable",
     "is_out_of_gpu_memory",
+    "join_records",
     "largest_chunk",
     "latent_bytes",
     "load_model",
@@ -126,6 +144,8 @@ __all__ = [
     "progress_bar",
     "release_gpu_memory",
     "replacing",
+    "require_same_suite",
+    "resampled_p_value",
     "run_evaluation",
     "scrub",
     "sha256_of",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+"""A NumPy array of any shape and type. Docstrings give the axes."""
 
 
 def read_only(value: Any) -> Array:

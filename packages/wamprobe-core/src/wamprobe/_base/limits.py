@@ -14,6 +14,7 @@ LIMITS = {
     "samples": 1000,
     "workers": 1024,
 }
+"""The largest value of each size, by its name in messages."""
 MAX_CONTEXT_BYTES = 8 * 2**30
 
 

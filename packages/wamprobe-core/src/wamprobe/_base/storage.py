@@ -68,6 +68,7 @@ def digest(data: Any) -> str:
 
 
 def sha256_of(path: Path) -> str:
+    """The SHA-256 of a file."""
     hashed = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):

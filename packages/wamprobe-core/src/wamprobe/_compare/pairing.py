@@ -113,6 +113,7 @@ def _pick(record: RunRecord, name: str | None, other: str | None) -> str:
 
 
 def require_same_suite(old: RunRecord, new: RunRecord) -> None:
+    """Refuse two runs whose contexts cannot be paired, saying how they differ."""
     before, after = old.typed, new.typed
     ours, theirs = _suite_facts(before), _suite_facts(after)
     # Stored truth keeps its fingerprint under whatever name and seed it is scored.

@@ -18,6 +18,7 @@ from .._plugins.registry import Registry
 
 Choice = str | ModelMetric | TaskDiagnostic
 DEFAULT_CONTEXTS = 50
+"""The contexts of a run on a task that can make any number."""
 DEFAULT_PROBE_CONTEXTS = 32
 
 

@@ -29,6 +29,8 @@ _CLOSE_SECONDS = 10
 
 
 class Executor(Protocol):
+    """A place where the work of a run is done."""
+
     def start(self, evaluation: Evaluation) -> contextlib.AbstractContextManager[Pool]:
         """Workers that each hold one `Session(evaluation)`, and close it on exit.
 

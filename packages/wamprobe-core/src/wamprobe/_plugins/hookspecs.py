@@ -11,6 +11,7 @@ from .._api.reader import Reader
 
 hookspec = pluggy.HookspecMarker("wamprobe")
 hookimpl = pluggy.HookimplMarker("wamprobe")
+"""The decorator for a plugin's hooks."""
 
 
 @attrs.frozen

@@ -124,8 +124,11 @@ class RunRecord:
         return result_blocks(self.tables, self.context_ids, self.episodes)
 
     @classmethod
-    def load(cls, folder: str | Path) -> Self:
-        """Read a finished run. An unfinished, truncated or altered one is refused."""
+    def load(cls, folder: str | Path, *, examples: bool = True) -> Self:
+        """Read a finished run. An unfinished, truncated or altered one is refused.
+
+        With `examples=False`, the arrays that only the reports need are left unread.
+        """
         folder = Path(folder)
         if folder.name in (SUMMARY, RESULTS):
             folder = folder.parent
@@ -142,14 +145,14 @@ class RunRecord:
             tables, context_ids, episodes = read_results(
                 folder / RESULTS, list(summary.models), summary.contexts, sha256
             )
-            examples = {}
-            for name in example_files(summary):
+            shown = {}
+            for name in example_files(summary) if examples else ():
                 with (folder / name).open("rb") as file, np.load(file) as arrays:
-                    examples[name] = dict(arrays)
+                    shown[name] = dict(arrays)
         except (*DAMAGED, TypeError, AttributeError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise UsageError(f"the run in {folder} is truncated or damaged: {cause}") from None
-        return cls(data, context_ids, tables, examples, folder, episodes)
+        return cls(data, context_ids, tables, shown, folder, episodes)
 
 
 @attrs.frozen

@@ -1,7 +1,9 @@
 """A run as the terminal shows it."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+
+import attrs
 
 from .._api.verdict import QUESTIONS
 from .._stats.intervals import ROUGH
@@ -17,8 +19,22 @@ _LINES_PER_MODEL = 23
 
 def format_verdict(record: RunRecord) -> str:
     """Each model's answers to the five questions, and its findings, in one screen per model."""
-    blocks = ["\n".join(_brief(id_, record.typed.models[id_])) for id_ in record.own_models]
+    blocks = [format_model(id_, record.typed.models[id_]) for id_ in record.own_models]
     return "\n\n".join([_opening(record), *blocks])
+
+
+def format_model(model_id: str, model: ModelSummary, advice: bool = True) -> str:
+    """One model's answers and findings, with or without what to check next."""
+    return "\n".join(_brief(model_id, model, advice))
+
+
+def format_overview(models: Iterable[tuple[str, ModelSummary]], with_findings: bool = True) -> str:
+    """One line for each named model, with its answers and the ids of its findings."""
+    rows = [["", *(question.replace("_", " ") for question in QUESTIONS), "findings"]]
+    for name, model in models:
+        answers = (found.answer for found in model.verdict.values())
+        rows.append([name, *answers, ", ".join(finding.id for finding in model.findings)])
+    return format_table(rows if with_findings else [row[:-1] for row in rows])
 
 
 def format_run(record: RunRecord) -> str:
@@ -92,12 +108,13 @@ def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
         yield from _wrap(no_findings(model), 2)
 
 
-def _brief(model_id: str, model: ModelSummary) -> list[str]:
+def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
     lines = [printable(model_id), *_answers(model), *_wrap(unexamined(model), 2), ""]
     if not model.findings:
         return [*lines, *_wrap(no_findings(model), 2)]
     for index, finding in enumerate(model.findings):
-        more = list(_finding(finding, with_evidence=False))
+        shown = finding if advice else attrs.evolve(finding, next="")
+        more = list(_finding(shown, with_evidence=False))
         if index and len(lines) + len(more) > _LINES_PER_MODEL:
             rest = ", ".join(finding.id for finding in model.findings[index:])
             return [*lines, *_wrap(f"More findings are in the report: {rest}", 2)]

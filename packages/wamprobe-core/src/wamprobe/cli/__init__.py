@@ -11,6 +11,7 @@ from ._shared import (
     nfe_option,
     run_options,
     suite_options,
+    wants_all,
 )
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "nfe_option",
     "run_options",
     "suite_options",
+    "wants_all",
 ]

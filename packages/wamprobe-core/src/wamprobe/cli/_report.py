@@ -26,4 +26,4 @@ def report(run: Path) -> None:
     if failures:
         raise failures[0]
     if not written:
-        raise UsageError("no reporter is installed; wamprobe-reports has the usual ones")
+        raise UsageError("no reporter is installed; the default install has the usual ones")

@@ -36,15 +36,18 @@ model_option = click.option(
     metavar="NAME[,key=value...]",
     help="A registered name, file.py:attr, package.module:attr or a server's URL. Repeatable.",
 )
+"""Adds the argument `models`."""
 nfe_option = click.option(
     "--nfe", type=int, help="Sampler steps.  [default: the most that a model supports]"
 )
+"""Adds the argument `nfe`."""
 metric_options = click.option(
     "--metrics",
     multiple=True,
     metavar="A,B",
     help="Metrics or packs.  [default: all that apply and need no download]",
 )
+"""Adds the argument `metrics`."""
 
 
 def suite_options(command: Command) -> Command:
@@ -84,6 +87,7 @@ def run_options(command: Command) -> Command:
 
 
 def current_registry() -> Registry:
+    """The plugins of the running command."""
     return click.get_current_context().ensure_object(Registry)
 
 
@@ -98,10 +102,14 @@ def shown(message: str) -> str:
     return "\n".join(map(printable, concealed.split("\n")))
 
 
+def wants_all() -> bool:
+    """Whether the running command was given `--all`."""
+    return bool(click.get_current_context().meta.get(_ALL))
+
+
 def describe_run(record: RunRecord) -> str:
     """The verdict and the findings, or with `--all` every metric too."""
-    wants_all = click.get_current_context().meta.get(_ALL)
-    return format_run(record) if wants_all else format_verdict(record)
+    return format_run(record) if wants_all() else format_verdict(record)
 
 
 def execute(

@@ -157,3 +157,4 @@ FINAL_ERROR = Metric(
     _final_error,
     example_priority=1,
 )
+"""A small metric to test with: the distance between the final states."""

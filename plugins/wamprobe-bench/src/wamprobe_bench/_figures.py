@@ -1,0 +1,76 @@
+"""One figure per metric: a panel per task, and a point with its interval per model."""
+
+import math
+from pathlib import Path
+
+from wamprobe import UsageError
+from wamprobe.plugin import printable, replacing, slug, writing_to
+
+from ._formats import row_label, title
+from ._table import Block, Table
+
+_PANELS_PER_ROW = 4
+_COLOURS = {"best": "#D55E00", "tied": "#E69F00", "": "#0072B2"}
+_MARKERS = {"best": "D", "tied": "s", "": "o"}
+_NO_DATE = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+
+
+def check_figure_path(path: Path) -> None:
+    if path.suffix.lower() not in _NO_DATE:
+        raise UsageError(f"a figure is a .pdf or an .svg file, not {path}")
+
+
+def write_figures(table: Table, path: Path) -> list[Path]:
+    """Several metrics get a file each, with the metric's name before the suffix."""
+    written = []
+    for block in table.blocks:
+        name = slug(block.key.replace("_", "-"))
+        written.append(path.with_stem(f"{path.stem}-{name}") if table.blocks[1:] else path)
+        _write(table, block, written[-1])
+    return written
+
+
+def _write(table: Table, block: Block, path: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    across = min(_PANELS_PER_ROW, len(block.columns))
+    down = math.ceil(len(block.columns) / across)
+    size = (1.6 + 2.1 * across, 0.3 + down * (0.8 + 0.24 * len(table.methods)))
+    # Publishers refuse Type 3 fonts, and an id is text even if it holds dollar signs.
+    with matplotlib.rc_context({"pdf.fonttype": 42, "text.parse_math": False, "font.size": 9}):
+        figure = Figure(figsize=size, layout="constrained")
+        panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+        for axes, column in zip(panels, block.columns, strict=False):
+            for row, method in enumerate(table.methods):
+                cell = column.cells[method]
+                if (found := cell.estimate) and found.value is not None:
+                    low, high = found.ci or (found.value, found.value)
+                    bars = [[found.value - low], [high - found.value]]
+                    style = {"fmt": _MARKERS[cell.mark], "color": _COLOURS[cell.mark]}
+                    axes.errorbar(found.value, row, xerr=bars, markersize=5, capsize=2, **style)
+                else:
+                    axes.text(
+                        0.5,
+                        row,
+                        cell.gap,
+                        transform=axes.get_yaxis_transform(),
+                        ha="center",
+                        va="center",
+                        color="grey",
+                    )
+            axes.set(title=printable(column.label), xlabel=printable(column.unit))
+            axes.grid(axis="x", color="#e6e8eb")
+            axes.locator_params(axis="x", nbins=4)
+            axes.spines[["top", "right"]].set_visible(False)
+        for axes in panels[len(block.columns) :]:
+            axes.set_visible(False)
+        labels = [printable(row_label(block, method)) for method in table.methods]
+        panels[0].set_yticks(range(len(labels)), labels)
+        panels[0].set_ylim(len(labels) - 0.5, -0.5)
+        figure.suptitle(printable(title(block)))
+        suffix = path.suffix.lower()
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                figure.savefig(file, format=suffix[1:], metadata=_NO_DATE[suffix])
