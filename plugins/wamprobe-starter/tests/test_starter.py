@@ -15,9 +15,14 @@ def cli(tmp_path, monkeypatch):
     return lambda line, **more: CliRunner().invoke(main, line.split(), **more)
 
 
-def test_the_demo_writes_a_new_folder_each_time(cli):
-    assert [cli("demo --contexts 2").exit_code for _ in range(2)] == [0, 0]
-    assert Path("runs/demo-2/pointmass/summary.json").exists()
+def test_the_demo_fits_a_screen_and_shows_a_video_that_looks_right_and_moves_wrong(cli):
+    result = cli("demo")
+    lines = result.stdout.splitlines()
+    assert len(lines) <= 30
+    assert max(map(len, lines)) <= 100
+    (folder,) = Path("runs").iterdir()
+    verdict = wamprobe.RunRecord.load(folder).verdict("pretty-video")
+    assert (verdict["looks_right"].answer, verdict["follows_action"].answer) == ("yes", "partly")
 
 
 def test_a_scaffold_carries_its_name_and_replaces_nothing(cli):

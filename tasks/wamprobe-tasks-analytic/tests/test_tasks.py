@@ -22,10 +22,6 @@ def subject(task, states):
     return states[..., task.spec.group(task.spec.scorer_groups[0]).indices]
 
 
-def test_the_demo_pack():
-    assert wamprobe.Registry().names("tasks", pack="demo") == NAMES
-
-
 @pytest.mark.parametrize("check", [c for name in NAMES for c in task_checks(name)], ids=str)
 def test_conformance(check):
     if reason := check():

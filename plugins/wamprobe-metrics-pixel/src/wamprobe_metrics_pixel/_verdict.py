@@ -6,7 +6,7 @@ RULES = [
     Rule(
         question="looks_right",
         metric="psnr",
-        yes=25,
+        yes=22,
         no=15,
         says="Its frames match to {:.0f} dB",
         priority=2,

@@ -6,7 +6,9 @@ from wamprobe import Factory, hookimpl
 @hookimpl
 def wamprobe_commands() -> list[Factory]:
     return [
-        Factory("demo", f"{__name__}._demo:demo", "Probe the reference models."),
+        Factory(
+            "demo", f"{__name__}._demo:demo", "Probe a video that looks right and moves wrong."
+        ),
         Factory("new", f"{__name__}._new:new", "Write an installable plugin to start from."),
     ]
 

@@ -11,7 +11,4 @@ def wamprobe_tasks() -> list[Factory]:
         ("gripper-catch", "catch:GripperCatch", "align with a falling ball, and close on it"),
         ("occluded-object", "occluded:OccludedObject", "stop a ball that rolls behind a screen"),
     ]
-    return [
-        Factory(name, f"{__name__}._{build}", summary, packs=("demo",))
-        for name, build, summary in tasks
-    ]
+    return [Factory(name, f"{__name__}._{build}", summary) for name, build, summary in tasks]
