@@ -8,6 +8,7 @@ exclude_docs: |
   *.py
   __pycache__/
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
+hooks: [docs/api.py]
 validation:
   omitted_files: warn
   anchors: warn
@@ -26,11 +27,13 @@ nav:
       - tasks-libero.md
       - own-simulator.md
   - The verdict:
+      - verdict.md
       - reports.md
       - findings.md
       - closed-loop.md
       - judge-policies.md
       - statistics.md
+      - bench.md
       - run-record.md
   - Metrics:
       - metrics.md
@@ -48,3 +51,5 @@ nav:
   - Extending:
       - plugins.md
       - architecture.md
+      - api.md
+  - glossary.md

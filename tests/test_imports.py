@@ -70,3 +70,19 @@ def test_starting_imports_nothing_heavy(argument):
     assert "numpy" in imported
     assert not imported & {"torch", "numba", "mujoco", "scipy", "matplotlib", "av", "ray"}
     assert "broken" not in done.stdout
+
+
+def test_core_exports_at_most_50_names():
+    assert len(wamprobe.__all__) <= 50
+
+
+def test_core_names_no_plugin_metric_or_finding():
+    registry = wamprobe.Registry()
+    names = {*registry.names("metrics"), *registry.references()}
+    names |= {member.name for member in MEMBERS} | {m.name.replace("-", "_") for m in MEMBERS}
+    findings = (ROOT / "docs" / "findings.md").read_text("utf-8")
+    names |= set(re.findall(r"^\| `([a-z]+-[a-z-]+)`", findings, re.MULTILINE))
+    names -= {"wamprobe-core", "wamprobe_core"}
+    for path in (ROOT / "packages/wamprobe-core/src").rglob("*.py"):
+        words = set(re.findall(r"[\w-]+", path.read_text("utf-8")))
+        assert "testing" in path.parts or not words & names, (path, words & names)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import wamprobe
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
@@ -43,6 +45,13 @@ def test_the_page_runs(page, tmp_path):
         assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
 
 
-def test_the_page_of_cards_is_current():
-    generated = runpy.run_path(ROOT / "docs" / "cards.py")["page"]()
-    assert (ROOT / "docs" / "metrics.md").read_text("utf-8") == generated, "python docs/cards.py"
+def test_the_pages_of_cards_and_rules_are_current():
+    for page, generated in runpy.run_path(ROOT / "docs" / "cards.py")["pages"]().items():
+        assert page.read_text("utf-8") == generated, "python docs/cards.py"
+
+
+def test_the_api_reference_explains_every_hook_and_export():
+    reference = runpy.run_path(ROOT / "docs" / "api.py")
+    items = {name: item for part in reference["exports"]().values() for name, item in part.items()}
+    assert set(wamprobe.__all__) | {"wamprobe_metrics", "Predictor"} <= set(items)
+    assert [name for name, item in items.items() if not item.docstring] == []
