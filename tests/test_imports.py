@@ -82,7 +82,7 @@ def test_core_names_no_plugin_metric_or_finding():
     names |= {member.name for member in MEMBERS} | {m.name.replace("-", "_") for m in MEMBERS}
     findings = (ROOT / "docs" / "findings.md").read_text("utf-8")
     names |= set(re.findall(r"^\| `([a-z]+-[a-z-]+)`", findings, re.MULTILINE))
-    names -= {"wamprobe-core", "wamprobe_core"}
+    names -= {"wamprobe-core", "wamprobe_core", "wamprobe_readers"}  # The last is a hook too.
     for path in (ROOT / "packages/wamprobe-core/src").rglob("*.py"):
         words = set(re.findall(r"[\w-]+", path.read_text("utf-8")))
         assert "testing" in path.parts or not words & names, (path, words & names)

@@ -57,9 +57,9 @@ def test_an_install_from_git_runs_the_demo_without_torch_or_mujoco(tmp_path):
 
 @pytest.fixture(scope="module")
 def minimal(tmp_path_factory):
-    """Core, the analytic tasks, the baselines, one metric pack and the scaffolds."""
+    """Core, the analytic tasks, the baselines and one metric pack."""
     environment = Environment(tmp_path_factory.mktemp("minimal"))
-    names = ("core", "tasks-analytic", "adapter-baselines", "metrics-causal", "starter")
+    names = ("core", "tasks-analytic", "adapter-baselines", "metrics-causal")
     environment.install("pytest", *(next(ROOT.glob(f"*/wamprobe-{name}")) for name in names))
     return environment
 
@@ -81,7 +81,8 @@ def test_core_and_one_pack_write_the_json_files(minimal):
 def test_scaffolds_install_pass_their_tests_and_run_beside_a_broken_plugin(minimal):
     kinds = {"my-adapter": "adapter", "my-metric": "metric", "my-task": "task", "my-wreck": "task"}
     for name, kind in kinds.items():
-        minimal.run("wamprobe", "new", kind, name)
+        command = [sys.executable, "-m", "wamprobe", "new", kind, name]
+        subprocess.run(command, cwd=minimal.folder, check=True, capture_output=True)
     (minimal.folder / "my-wreck/src/my_wreck/__init__.py").write_text("raise OSError('no libfoo')")
     minimal.install(*(minimal.folder / name for name in kinds))
     assert " passed" in minimal.run("pytest", "my-adapter", "my-metric", "my-task")

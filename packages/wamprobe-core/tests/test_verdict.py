@@ -91,7 +91,7 @@ def test_untested_says_what_would_test_it():
     )
     verdict = record.verdict()
     assert {found.answer for found in verdict.values()} == {"untested"}
-    assert verdict["accurate"].text == "The model declares no states. Give states."
+    assert verdict["accurate"].text == "Give states."
     assert "needs 5 contexts" in verdict["follows_action"].text
     assert "says nothing of what is untested" in format_verdict(record)
 

@@ -11,7 +11,7 @@ RULES = [
         says="Its gap to the simulator's planner is {:.0%} of that of random actions",
         reference="random",
         priority=2,
-        advice="Use `closed-loop`, on a task with a simulator.",
+        advice="It needs wamprobe closed-loop, on a simulator.",
     ),
     Rule(
         question="controls",

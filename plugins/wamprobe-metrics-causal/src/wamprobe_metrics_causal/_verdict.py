@@ -83,9 +83,9 @@ def _overlap_rule(prefix: str, futures: str, priority: int) -> Rule:
 
 
 RULES = [
-    *effect_rules("", _STATES, "Use `run` or `score` on states, frames or latents."),
+    *effect_rules("", _STATES, "It needs wamprobe run or score, on branches or a log."),
     _overlap_rule("latent_", "its own latents", _LATENTS),
     _overlap_rule("pixel_", "pixels", _PIXELS),
-    error_rule("state_fde", _STATES, "Use `run` or `score` on states, frames or latents."),
-    ranking_rule("", _STATES, "It needs true returns, and scores, states or `--metrics read`."),
+    error_rule("state_fde", _STATES, "It needs wamprobe run or score, and the true start."),
+    ranking_rule("", _STATES, "It needs true returns, and scores, states or --metrics read."),
 ]

@@ -11,7 +11,7 @@ RULES = [
         says="Its frames match to {:.0f} dB",
         priority=2,
         by_part=True,
-        advice="Use `run` or `score` on predicted frames.",
+        advice="It needs wamprobe run or score, on predicted frames.",
     ),
     Rule(
         question="looks_right",

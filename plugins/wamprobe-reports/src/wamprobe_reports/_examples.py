@@ -16,6 +16,7 @@ MAX_MODELS = 12
 FRAME_BYTES = 3_000_000
 """The budget for all frames on the page, which also carries 5 MB of plotly.js."""
 _PICTURED_BRANCHES = 2
+_DRAWN_POINTS = 8
 _PICTURE_SIDE = 320
 _REPLAY_LABELS = ("simulator plans", "model plans")
 
@@ -86,7 +87,7 @@ class Gallery:
         films = _films(arrays, self._budget, brief=True)
         if films and films[0].strips:
             has_paths = any(strip.overlays for strip in films[0].strips)
-            lines = " Blue lines are the true motion, and orange ones the predicted." * has_paths
+            lines = " Green lines are the true motion, and pink ones the predicted." * has_paths
             return Picture(f"A typical context.{lines}", films[0])
         figures = _paths(arrays, model, task)
         return (
@@ -179,6 +180,8 @@ def _overlays(arrays: Arrays, camera: str, branch: int) -> list[Overlay]:
     if f"true_paths.{camera}" not in arrays:
         return []
     true, predicted = (arrays[f"{kind}_paths.{camera}"][branch] for kind in ("true", "predicted"))
+    few = slice(None, None, -(-true.shape[1] // _DRAWN_POINTS) or 1)
+    true, predicted = true[:, few], predicted[:, few]
     drawn = (0, "true", true), (1, "true faint", true), (1, "predicted", predicted)
     return [Overlay.of(*each) for each in drawn]
 

@@ -13,6 +13,8 @@ from wamprobe import Array
 
 _MAX_SIDE = 192
 _MIN_SIDE = 16
+_EXACT_UP_TO = 128
+"""Small frames are shown enlarged, where JPEG's marks could be taken for the model's."""
 
 
 @attrs.frozen
@@ -40,7 +42,7 @@ class Overlay:
 
 @attrs.frozen
 class Strip:
-    """Every step of one branch, one above the other, as a PNG data URL."""
+    """Every step of one branch, one above the other, as a data URL."""
 
     caption: str
     url: str
@@ -72,10 +74,11 @@ def make_film(
     joined = np.concatenate(list(clips.values()), axis=3)
     images = [Image.fromarray(branch.reshape(-1, *branch.shape[2:])) for branch in joined]
     scale = min(1, max_side / max(height, width))
+    exact = max(height, width) <= _EXACT_UP_TO
     while True:
         rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
         size = (columns * len(clips), rows * len(steps))
-        urls = [_data_url(image.resize(size, Image.Resampling.BOX)) for image in images]
+        urls = [_data_url(image.resize(size, Image.Resampling.BOX), exact) for image in images]
         if (total := sum(map(len, urls))) <= budget or max(rows, columns) <= _MIN_SIDE:
             break
         scale *= 0.9 * math.sqrt(budget / total)
@@ -92,7 +95,11 @@ def difference(first: Array, second: Array) -> Array:
     return np.asarray(np.maximum(first, second) - np.minimum(first, second))
 
 
-def _data_url(image: Image.Image) -> str:
+def _data_url(image: Image.Image, exact: bool) -> str:
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", compress_level=2)
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    if exact:
+        image.save(buffer, "PNG", compress_level=2)
+    else:
+        image.save(buffer, "JPEG", quality=90, subsampling=0)
+    kind = "png" if exact else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -103,7 +103,6 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple
 def _why_untested(model: ModelSummary, rules: Sequence[Rule]) -> str:
     nulls = [model.metrics[rule.metric].reason for rule in rules if rule.metric in model.metrics]
     reasons = [reason for reason in nulls if reason]
-    reasons += [model.skipped[r.metric] for r in rules if r.advice and r.metric in model.skipped]
     sentences = [f"{reason[0].upper()}{reason[1:]}." for reason in reasons[:1]]
     sentences += [rule.advice for rule in rules if rule.advice][:1]
     return " ".join(sentences) or "No installed metric answers this."
