@@ -42,7 +42,7 @@ class Model(DotModel):
         import late_part
         early_part.tick(len(batch))
         later = np.array([int(name[-3:]) >= 16 for name in batch.context_ids])[:, None, None]
-        noise = 0 if self.kind == "seeded" else 1e-4 * np.random.default_rng().random()
+        noise = (self.kind != "seeded") * 1e-4 * np.random.default_rng().random(batch.actions.shape)
         shift = self.everywhere + later * (self.offset + late_part.OFFSET) + noise
         return Prediction(super().predict(batch).states + shift)
 """
