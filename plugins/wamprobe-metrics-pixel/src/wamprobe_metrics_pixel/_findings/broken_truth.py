@@ -28,7 +28,7 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
 def _cuts(changes: Array) -> Array:
     """Mark the contexts [C] where one step towers over its own clip and the other clips."""
     ranked = np.sort(np.nan_to_num(changes), axis=2)
-    usual = np.maximum(ranked[..., -2], np.quantile(ranked[..., -2].max(axis=1), 0.75))
+    usual = np.maximum(ranked[..., -2], np.quantile(ranked[..., -2].max(axis=1), 0.95))
     later = changes[..., 1:].max(axis=2)
     return np.asarray((later > _CUT * usual.clip(min=1)).any(axis=1))
 
