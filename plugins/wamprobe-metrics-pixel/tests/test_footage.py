@@ -128,6 +128,15 @@ def test_a_planted_fault_is_named_and_nothing_else(name, words, plant):
     assert words in found[name]
 
 
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1, 1, 1), (6, 1, 2, 1, 7), (6, 3, 1, 5, 3), (7, 70, 2, 2, 2), (5, 3, 40, 3, 3)]
+)
+def test_random_frames_of_any_shape_have_no_fault(shape):
+    true, predicted = np.random.default_rng(0).integers(256, size=(2, *shape, 3), dtype=np.uint8)
+    record = evaluate_arrays({"frames": true}, {"frames": predicted}, metrics=["psnr"])
+    assert record.findings() == []
+
+
 def test_a_crop_does_not_hide_the_channels():
     assert set(said(RIGHT[..., spaced(8, 39, W), ::-1])) == {"frames-misplaced", "channels-swapped"}
 

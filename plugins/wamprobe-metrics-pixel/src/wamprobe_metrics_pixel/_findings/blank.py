@@ -1,4 +1,4 @@
-"""`blank-frames`: frames of one colour, where the truth has another."""
+"""`blank-frames`: frames of one colour, where the truth shows a scene."""
 
 from collections.abc import Iterator
 
@@ -17,12 +17,17 @@ _ELSEWHERE = 40
 """A blank frame within this many levels of the true background has merely lost its objects."""
 
 
+def _is_flat(frame: Array) -> bool:
+    planes = thumbnails(frame[None, None, None], 32).reshape(-1, 3).T.copy()
+    return bool(np.ptp(planes, axis=1).max() <= _FLAT)
+
+
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
     """Return each context's share [C] of blank frames, and of black ones."""
-    clips = trial.predicted.frames[view.camera]
+    clips, true = trial.predicted.frames[view.camera], trial.chunk.truth.frames[view]
     ours, theirs = (
         thumbnails(frames, 4, samples=1).reshape(*clips.shape[:3], -1, 3)
-        for frames in (clips, trial.chunk.truth.frames[view])
+        for frames in (clips, true)
     )
     black = (ours.max(axis=(3, 4)) <= _BLACK) & (
         np.median(theirs, axis=3).max(axis=-1) > 4 * _BLACK
@@ -30,7 +35,7 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     blank = black | (np.abs(ours - theirs).max(axis=-1).min(axis=-1) > _ELSEWHERE)
     blank &= (np.abs(ours - ours[:, :, :, :1]) <= _FLAT).all(axis=(3, 4))
     for at in zip(*np.nonzero(blank), strict=True):
-        blank[at] = np.ptp(thumbnails(clips[at][None, None, None], 32), axis=(3, 4)).max() <= _FLAT
+        blank[at] = _is_flat(clips[at]) and not _is_flat(true[at])
     return {"blank": blank.mean(axis=(1, 2)), "black": (blank & black).mean(axis=(1, 2))}
 
 
