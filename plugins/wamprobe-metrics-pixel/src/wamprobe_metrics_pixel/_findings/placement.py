@@ -19,6 +19,8 @@ _FLOOR = 0.004
 """No correction gets credit for removing a mismatch below this."""
 _SMALLEST_MOVE = 0.04
 """An edge of the picture must move by this share of its side."""
+_STILL_FITS = 0.7
+"""A crop may leave this mismatch at the last step, where the model's own errors have grown."""
 _SCOUTS = 8
 """The rough search for a crop reads this many contexts."""
 
@@ -98,7 +100,8 @@ def _try_crops(camera: Camera, before: Array) -> Correction[tuple[Span, Span]] |
     # A crop stays as it is, whereas a view that drifts has moved on, or back, by the last step.
     amounts = ([(n * low, 1 + n * (high - 1)) for n in (1, 0, 1.4)] for low, high in spans)
     ours, theirs = camera["last"].swapaxes(0, 1)
-    if _mismatches(ours, theirs, next(amounts), next(amounts)).mean(axis=0).diagonal().argmin():
+    last = _mismatches(ours, theirs, next(amounts), next(amounts)).mean(axis=0).diagonal()
+    if last[0] > min(*last[1:], _STILL_FITS):
         return None
     # A crop must not win by cutting away what the model gets wrong.
     for kept in ([_shown(span) for span in spans], [_filled(span) for span in spans]):
