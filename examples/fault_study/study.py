@@ -22,13 +22,7 @@ WIRING = frozenset(
     | {"relative-actions", "ignores-start", "scores-reversed", "truth-leak", "broken-truth"}
     | {"reads-action-name", "reads-batch-position", "reads-goal", "not-repeatable"}
 )
-_METRICS = (
-    "effect_direction",
-    "state_fde",
-    "branch_separation",
-    "masked_action_dependence",
-    "goal_sensitivity",
-)
+_METRICS = "effect_direction", "state_fde", "branch_separation"
 
 
 @attrs.frozen

@@ -135,7 +135,7 @@ def test_a_delay_is_counted_in_actions_whatever_the_stride(altered):
 def test_heading_for_the_goal_is_the_cause_of_ignoring_the_action(altered):
     model = altered(lambda path, batch: batch.goal[:, None] + 0 * path)
     assert list(live(model)) == ["reads-goal"]
-    assert list(live(model, metrics="state")) == ["ignores-actions"]
+    assert list(live(model, metrics="state_fde")) == ["reads-goal"]
 
 
 def test_unseeded_noise_is_no_leak(altered):
@@ -151,7 +151,7 @@ def test_unseeded_noise_is_no_leak(altered):
 def test_findings_cost_a_steady_model_no_call(altered):
     model = altered()
     evaluate(model, DotTask(), 16, metrics="causal")
-    assert model.calls == 4  # The question itself and three probes.
+    assert model.calls == 2 + 3  # Two chunks, and three probes on the first.
 
 
 @pytest.mark.parametrize("output", ["frames", "latents"])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from wamprobe import ModelCapabilities, Prediction, StateGroup, evaluate
+from wamprobe.plugin import Evaluation, Session
 from wamprobe.testing import DotModel, DotTask
 
 
@@ -152,3 +153,41 @@ def test_rounding_that_differs_from_row_to_row_is_no_result():
     values = profile(Jittery(0, latents=True))
     zeros = "action_dependence", "effect_direction", "masked_action_dependence", "goal_sensitivity"
     assert {values[prefix + name] for prefix in ("", "latent_") for name in zeros} == {0}
+
+
+def probed(model, **options):
+    record = evaluate(model, DotTask(), 40, metrics="causal", **options)
+    return record.metric("goal_sensitivity").n
+
+
+def test_probes_go_on_only_if_they_see_a_change_or_are_told_to(altered):
+    assert probed(altered()) == 2
+    assert probed(altered(), probe_contexts=32) == 32
+    assert probed(altered(lambda path, batch: path + 0.02 * batch.goal[:, None])) == 32
+
+
+@pytest.mark.parametrize("leak", [0, 0.5])
+def test_a_process_that_starts_at_a_later_chunk_probes_alike(altered, leak):
+    model = altered(lambda path, batch: path + leak * batch.goal[:, None])
+    evaluation = Evaluation(task=DotTask(), models=model, contexts=32, metrics="causal")
+    whole, late = Session(evaluation), Session(evaluation)
+    results = [whole.run(span) for span in whole.plan.spans]
+    alone = late.run(late.plan.spans[-1])
+    assert ("goal_sensitivity" in next(iter(alone.rows.values())).metrics) == bool(leak)
+    for row, result in alone.rows.items():
+        together = results[-1].rows[row]
+        np.testing.assert_equal(result.measured, together.measured)
+        assert result.metrics.keys() == together.metrics.keys()
+
+
+def test_a_default_run_asks_a_sound_video_model_little_more_than_its_branches():
+    class Counted(DotModel):
+        rows = 0
+
+        def predict(self, batch):
+            self.rows += len(batch)
+            return super().predict(batch)
+
+    model, task = Counted(states=False, frames=True), DotTask()
+    evaluate(model, task, 32)
+    assert model.rows <= 1.3 * 32 * task.spec.branches

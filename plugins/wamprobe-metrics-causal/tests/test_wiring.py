@@ -60,11 +60,15 @@ def test_a_wrong_direction_that_nothing_explains_is_no_fault_of_wiring():
 @pytest.mark.parametrize(
     ("matrix", "metrics", "rows"),
     [
-        ([[1, 0], [0, 1]], "causal", 4 * 128),  # The question itself and three probes.
-        ([[0.5, 0], [0, 0.5]], "causal", 4 * 128),
-        ([[0, 0], [0, 0]], "causal", 4 * 128),
-        # Nine slips on three contexts, and at most two on the other thirteen.
-        ([[0, 1], [1, 0]], "causal", 4 * 128 + 9 * 3 + 2 * 13),
+        (
+            [[1, 0], [0, 1]],
+            "causal",
+            128 + 3 * 8,
+        ),  # The question itself and three probes on two contexts.
+        ([[0.5, 0], [0, 0.5]], "causal", 128 + 3 * 8),
+        ([[0, 0], [0, 0]], "causal", 128 + 3 * 8),
+        # Nine slips on five contexts, and at most two on the other eleven.
+        ([[0, 1], [1, 0]], "causal", 128 + 3 * 8 + 9 * 5 + 2 * 11),
     ],
 )
 def test_only_a_model_that_points_astray_is_asked_again(matrix, metrics, rows):

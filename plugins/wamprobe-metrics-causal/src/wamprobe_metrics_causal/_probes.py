@@ -5,12 +5,15 @@ from functools import partial
 import numpy as np
 
 from wamprobe import Array, Chunk, Metric, MetricCard, Trial, Values, uniform
-from wamprobe.plugin import Need, Outputs, Result, blame, derive_seeds
+from wamprobe.plugin import PREDICTION, Need, Outputs, Result, blame, derive_seeds
 
 from ._association import content_key
 from ._dependence import blind_score, card_in, identification
 from ._effects import length
-from ._spaces import WHOLE, Parts, Space
+from ._spaces import SPACES, WHOLE, Parts, Space
+
+_UNCHANGED = 0.01
+"""A move up to this share of the distance between a model's own branches is no change."""
 
 
 def reorder(branches: Array, sources: Array) -> Array:
@@ -51,8 +54,35 @@ def _other_goals(chunk: Chunk) -> Array:
         return chunk.task.other_goals(chunk.contexts, seeds)
 
 
+def ask_all(trial: Trial) -> None:
+    """Ask every probe that applies."""
+    for probe, card in (MASKED, _MASKED), (SHUFFLED, _SHUFFLED), (OTHER_GOAL, _OTHER_GOAL):
+        if not trial.setup.lacks([*card.requires, "branches"]):
+            probe(trial)
+
+
+def sees_change(trial: Trial) -> bool:
+    """Whether any probe moves any output. It needs no truth, so nothing is rendered for it."""
+    outputs = [
+        s for s in SPACES if s.noun in trial.setup.capabilities.outputs and not s.skip(trial.setup)
+    ]
+    if not outputs:
+        return False
+    PREDICTION(trial)
+    ask_all(trial)
+    for space in outputs:
+        first = space.finals(trial, trial.predicted)
+        spread = mean_moves(first, {n: reorder(p, derangement(trial)) for n, p in first.items()})
+        if any(
+            (move > _UNCHANGED * spread[WHOLE]).any() for move in probe_moves(trial, space).values()
+        ):
+            return True
+    return False
+
+
 MASKED, SHUFFLED, OTHER_GOAL = PROBES = tuple(
-    Need(ask, probe=True) for ask in (_ask_masked, _ask_shuffled, _ask_other_goal)
+    Need(ask, probe=True, sees_change=sees_change)
+    for ask in (_ask_masked, _ask_shuffled, _ask_other_goal)
 )
 
 
@@ -72,7 +102,12 @@ def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
 
 
 def probe_moves(trial: Trial, space: Space) -> dict[Need[Outputs], Array]:
-    """For each probe that was asked, how far [C] its answer is from that of a sound model."""
+    """For each probe, how far [C] its answer is from a sound model's; none if they have stopped."""
+    return trial.shared(_probe_moves, space) if any(map(trial.has, PROBES)) else {}
+
+
+def _probe_moves(trial: Trial, space: Space) -> dict[Need[Outputs], Array]:
+    ask_all(trial)
     first = space.finals(trial, trial.predicted)
     noop = trial.chunk.candidates.noop
     sources = {SHUFFLED: derangement(trial), OTHER_GOAL: np.indices(trial.query.names.shape)[1]}

@@ -27,6 +27,9 @@ class Need(Generic[T]):
     arguments: tuple[Hashable, ...] = ()
     probe: bool = False
     """Whether it asks the model again, and so is done on the first contexts only."""
+    sees_change: Callable[["Trial"], bool] | None = None
+    """Lets a probe stop early. By default it then goes past the first few contexts only if this
+    is true of them."""
 
     def __call__(self, trial: "Trial") -> T:
         """The work's result."""

@@ -45,7 +45,8 @@ class Evaluation:
     """Metrics and packs; by default all that need no download."""
     samples: int = 1
     nfe: int | None = None
-    probe_contexts: int = DEFAULT_PROBE_CONTEXTS
+    probe_contexts: int | None = None
+    """The contexts that every probe asks. By default 32, and a probe may stop early."""
     chunk_size: int | None = None
     """Contexts per chunk, in place of the task's choice. Wide latents may lower it."""
     kind: str = "run"
@@ -74,13 +75,18 @@ class Evaluation:
         check_limit("samples", self.samples)
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise UsageError(f"the seed must be a whole number, 0 or more, not {self.seed!r}")
-        if self.probe_contexts < 1:
+        if self.probe_contexts is not None and self.probe_contexts < 1:
             raise UsageError(f"probes need at least 1 context, not {self.probe_contexts}")
 
     @functools.cached_property
     def instruments(self) -> Instruments:
         """The metrics and diagnoses, built once in each process."""
         return load_instruments(self.metrics, self.registry)
+
+    @property
+    def most_probed(self) -> int:
+        """The most contexts that a probe asks."""
+        return self.probe_contexts or DEFAULT_PROBE_CONTEXTS
 
     @property
     def specs(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Who gets which metric, and where the chunks end. It is settled before any prediction."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -16,6 +17,8 @@ from .evaluation import DEFAULT_CONTEXTS, Evaluation
 
 _CHUNK_BYTES = 32 * 2**20
 _FIRST_CHUNK = 16
+FIRST_PROBED = 2
+"""The contexts after which a probe that has seen no change may stop."""
 
 
 @attrs.frozen
@@ -90,7 +93,8 @@ def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: li
     views = list(dict.fromkeys(v for row in rows for v in _judged_views(row, instruments)))
     users: list[ModelMetric | Diagnosis] = [instruments.metrics[n] for r in rows for n in r.metrics]
     users += [instruments.diagnoses[name] for row in rows for name in row.diagnoses]
-    probed = any(need.probe for user in users for need in user.needs)
+    probes = [need for user in users for need in user.needs if need.probe]
+    stops_early = not evaluation.probe_contexts and any(need.sees_change for need in probes)
     largest = largest_chunk(task, [*views, *(view for row in rows for view in row.setup.views)])
     return Plan(
         task,
@@ -107,7 +111,7 @@ def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: li
             contexts,
             first=evaluation.chunk_size or min(_FIRST_CHUNK, largest),
             largest=evaluation.chunk_size or largest,
-            cut=evaluation.probe_contexts if probed else 0,
+            cuts=[FIRST_PROBED * stops_early, evaluation.most_probed * bool(probes)],
         ),
     )
 
@@ -146,12 +150,10 @@ def _judged_views(row: Row, instruments: Instruments) -> tuple[View, ...]:
     return row.setup.views if judged else ()
 
 
-def _spans(contexts: int, first: int, largest: int, cut: int) -> list[range]:
+def _spans(contexts: int, first: int, largest: int, cuts: Sequence[int]) -> list[range]:
     """Chunks that start small, so that a short run of a slow model still spreads over workers."""
-    spans = []
-    start = 0
-    while start < contexts:
-        stop = min(contexts, start + min(largest, max(first, start // 2)))
-        spans.append(range(start, cut if start < cut < stop else stop))
-        start = spans[-1].stop
-    return spans
+    stops = [0]
+    while (start := stops[-1]) < contexts:
+        stops.append(min(contexts, start + min(largest, max(first, start // 2))))
+    stops = sorted({*stops, *(cut for cut in cuts if cut < contexts)})
+    return [range(start, stop) for start, stop in itertools.pairwise(stops)]

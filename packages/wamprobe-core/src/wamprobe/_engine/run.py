@@ -23,7 +23,7 @@ from .._record.record import RunRecord
 from .._record.summary import Provenance
 from .._record.text import printable
 from .._tasks.restore_check import check_restore
-from .evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
+from .evaluation import Evaluation
 from .executors import Pool
 from .folder import RunFolder
 from .identity import Identity, identify
@@ -51,7 +51,7 @@ def evaluate(
     metrics: str | ModelMetric | Sequence[str | ModelMetric] | None = None,
     samples: int = 1,
     nfe: int | None = None,
-    probe_contexts: int = DEFAULT_PROBE_CONTEXTS,
+    probe_contexts: int | None = None,
     output: str | Path | None = None,
     overwrite: bool = False,
     continue_: bool = False,
@@ -66,7 +66,7 @@ def evaluate(
 
     `metrics` are metrics and packs, by default all that apply and need no download. A stochastic
     model is asked `samples` times, and a sampler takes `nfe` steps. The metrics that ask a model
-    again use the first `probe_contexts` contexts.
+    again use the first `probe_contexts` contexts: by default 2, and 32 if they see a change there.
 
     The same call continues an unfinished run in `output`; `continue_` does so even if the model
     cannot be shown to be unchanged, and `overwrite` starts again. `workers` is a number of

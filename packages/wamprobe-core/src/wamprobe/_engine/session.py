@@ -1,6 +1,6 @@
 """The evaluation loop: a loaded task and its models, turning chunks into per-context values."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from .evaluation import Evaluation
 from .examples import ExamplePicker
 from .journal import CallLog
 from .lineup import Entrant, line_up
-from .plan import Row, make_plan
+from .plan import FIRST_PROBED, Row, make_plan
 from .results import (
     ChunkResult,
     Column,
@@ -49,6 +49,7 @@ class Session:
             self.plan = make_plan(evaluation, self.task.spec, fingerprint, rows)
             self._cleanup = cleanup.pop_all()
         self._witness = Witness()
+        self._changes: dict[Hashable, bool] = {}
         self._pickers = {
             row.key: ExamplePicker(self.instruments.metrics[row.example_metric].card)
             for row in rows
@@ -138,10 +139,10 @@ class Session:
         results: dict[tuple[str, str], Any] = {}
         for name in row.metrics:
             metric = self.instruments.metrics[name]
-            if metric.is_probe and not self._is_probed(trial):
+            if not all(self._is_due(row, need, trial) for need in metric.needs):
                 continue
             with blame(f"metric {name!r}"):
-                self._meet(metric.needs, trial)
+                self._meet(row, metric.needs, trial)
                 keyed = (
                     checked_features(name, metric.features(trial), len(trial.chunk))
                     if isinstance(metric, SetMetric)
@@ -158,17 +159,36 @@ class Session:
                 continue  # No metric asked for it, as of a policy in closed loop.
             if diagnosis.measure and trial.chunk.indices[0] < diagnosis.contexts:
                 with blame(f"diagnosis {name!r}"):
-                    self._meet(diagnosis.needs, trial)
+                    self._meet(row, diagnosis.needs, trial)
                     measured[name] = dict(diagnosis.measure(trial))
         return measured
 
-    def _meet(self, needs: Iterable[Need[Any]], trial: Trial) -> None:
+    def _meet(self, row: Row, needs: Iterable[Need[Any]], trial: Trial) -> None:
         for need in needs:
-            if not need.probe or self._is_probed(trial):
+            if self._is_due(row, need, trial):
                 need(trial)
+                if need.sees_change and trial.chunk.indices[0] < FIRST_PROBED and not trial.sample:
+                    key = row.key, need.sees_change, int(trial.chunk.indices[0])
+                    self._changes[key] = trial.shared(need.sees_change)
 
-    def _is_probed(self, trial: Trial) -> bool:
-        return bool(trial.chunk.indices[0] < self.evaluation.probe_contexts)
+    def _is_due(self, row: Row, need: Need[Any], trial: Trial) -> bool:
+        start = trial.chunk.indices[0]
+        if not need.probe or start >= self.evaluation.most_probed:
+            return not need.probe
+        if not need.sees_change or self.evaluation.probe_contexts or start < FIRST_PROBED:
+            return True
+        first = (span for span in self.plan.spans if span.start < FIRST_PROBED)
+        return any(self._saw_change(row, need.sees_change, trial.model, span) for span in first)
+
+    def _saw_change(
+        self, row: Row, sees_change: Callable[[Trial], bool], model: Predictor, span: range
+    ) -> bool:
+        """A process that did not run these first contexts asks them again, and so decides alike."""
+        key = row.key, sees_change, span.start
+        if key not in self._changes:
+            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views)
+            self._changes[key] = sees_change(Trial(model, chunk, nfe=self.evaluation.nfe))
+        return self._changes[key]
 
     def _column(self, name: str, samples: list[Any]) -> Column:
         metric = self.instruments.metrics[name]

@@ -132,7 +132,7 @@ def _settings(evaluation: Evaluation, plan: Plan) -> Settings:
     return Settings(
         samples=evaluation.samples,
         nfe=evaluation.nfe,
-        probe_contexts=evaluation.probe_contexts,
+        probe_contexts=evaluation.most_probed,
         contract=scrub(evaluation.contract, evaluation.specs),
         baselines=[row.id for row in plan.rows if row.role == "baseline"],
         other=scrub(evaluation.settings, evaluation.specs),

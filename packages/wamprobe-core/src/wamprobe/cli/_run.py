@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .._engine.evaluation import DEFAULT_PROBE_CONTEXTS, Evaluation
+from .._engine.evaluation import Evaluation
 from .._engine.options import RunOptions
 from ._shared import (
     current_registry,
@@ -25,9 +25,9 @@ from ._shared import (
 @nfe_option
 @click.option(
     "--probe-contexts",
-    default=DEFAULT_PROBE_CONTEXTS,
-    show_default=True,
-    help="Contexts for the metrics that ask the model again.",
+    type=int,
+    help="Contexts for the metrics that ask the model again. By default 2, and 32 if they see a "
+    "change there.",
 )
 @run_options
 def run(options: RunOptions, **settings: Any) -> None:

@@ -4,7 +4,9 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Case, Diagnosis, Finding, Setup, Trial
+from wamprobe.plugin import PREDICTION, Need
 
+from .._probes import ask_all, sees_change
 from .._spaces import LATENTS, SPACES, STATES, Space, judged, lacks_positions
 from . import informative, leaks, positions, response
 from .support import Measured, prefixed, too_few, under
@@ -16,9 +18,28 @@ def _spaces(setup: Setup) -> list[Space]:
     return [space for space in SPACES if not (setup.lacks([space.noun]) or space.skip(setup))]
 
 
+def _probed(trial: Trial) -> Space | None:
+    """The output in which leaks are sought. Frames and latents need a truth that was rendered."""
+    setup = trial.setup
+    is_rendered = setup.views and set(setup.views) <= set(trial.chunk.views)
+    usable = (s for s in _spaces(setup) if s is STATES or is_rendered or s in judged(trial))
+    return None if setup.lacks(["action_conditioned", "callable"]) else next(usable, None)
+
+
+def _probe(trial: Trial) -> None:
+    """A leak passes for other faults, so the probes are asked whichever metrics were chosen."""
+    if _probed(trial):
+        ask_all(trial)
+
+
+def _sees_change(trial: Trial) -> bool:
+    return bool(_probed(trial)) and trial.shared(sees_change)
+
+
 def _measure(trial: Trial) -> dict[str, Array]:
     spaces = _spaces(trial.setup)
     measured = prefixed("task", informative.measure_returns(trial))
+    measured |= prefixed("leaks", leaks.measure(trial, _probed(trial)))
     if _has_positions(trial.setup):
         measured |= prefixed("positions", positions.measure(trial))
     if STATES in spaces:
@@ -27,8 +48,6 @@ def _measure(trial: Trial) -> dict[str, Array]:
         measured |= prefixed(space.noun, response.measure(space, trial))
     if LATENTS in spaces:
         measured |= prefixed(LATENTS.noun, informative.measure_collapse(trial))
-    if spaces and not trial.setup.lacks(["action_conditioned", "callable"]):
-        measured |= prefixed("leaks", leaks.measure(trial, next(iter(judged(trial)), None)))
     return measured
 
 
@@ -82,4 +101,5 @@ def _was_measured(space: Space, measured: Measured) -> bool:
     return not np.isnan(under(space.noun, measured)["separated"]).all()
 
 
-DIAGNOSIS = Diagnosis(_judge, _measure, contexts=256)
+_PROBING = Need(_probe, probe=True, sees_change=_sees_change)
+DIAGNOSIS = Diagnosis(_judge, _measure, needs=(PREDICTION, _PROBING), contexts=256)

@@ -12,7 +12,6 @@ from wamprobe.plugin import Quantity
 from .._probes import (
     MASKED,
     OTHER_GOAL,
-    SHUFFLED,
     derangement,
     masked_actions,
     mean_moves,
@@ -39,9 +38,10 @@ _SYMPTOMS = (
 def measure(trial: Trial, space: Space | None) -> dict[str, Array]:
     """[C,3] per leak, squared: the leak, the whole change and the true separation, or zeros."""
     measured = dict.fromkeys([*_FINDINGS, "noise"], np.zeros((len(trial.chunk), 3)))
-    if space is None or not any(map(trial.has, (MASKED, SHUFFLED, OTHER_GOAL))):
+    if space is None or not (moves := probe_moves(trial, space)):
         return measured
-    effects, moves = space.effects(trial)[WHOLE], probe_moves(trial, space)
+    true = space.true_finals(trial)
+    effects = space.compare(trial, true, true)[WHOLE]
     suspect = _SUSPECT * effects.true_separation.sum()
     noise = np.zeros(len(trial.chunk))
     if max(move.sum() for move in moves.values()) > suspect:
@@ -126,8 +126,6 @@ def _unsteady(case: Case, sizes: Array) -> list[Finding]:
 
 
 def judge(case: Case, measured: Measured) -> list[Finding]:
-    if not measured:
-        return []
     findings = _unsteady(case, measured["noise"])
     # What a model remembers of earlier calls differs from probe to probe, and passes for a leak.
     allowance = measured["noise"][:, 0] * len(findings)

@@ -6,6 +6,8 @@ from wamprobe import Array, Case, Estimate, Finding, Trial
 from wamprobe.plugin import Quantity
 
 from .._dependence import ads_effect
+from .._effects import divide
+from .._probes import SHUFFLED, probe_moves
 from .._spaces import FRAMES, WHOLE, Space, judged
 from .support import too_few, under
 
@@ -13,21 +15,23 @@ NO_SPREAD = 0.02, 0.05
 """The predicted spread over the true one, and the most that its interval may reach."""
 _CHANCE = 0.55, 0.7
 ASSOCIATED = 0.03, 0.0
-_CONSISTENT = 0.8
-"""A `shuffle_consistency` whose interval is above this shows that the actions are read."""
-_NAMES = ("separated", "spread", "separation", "association", "identification")
+_CONSISTENT = 0.3
+"""Futures that follow shuffled actions to within this share of their spread read the actions."""
+_NAMES = ("separated", "spread", "separation", "association", "identification", "strays")
 
 
 def measure(space: Space, trial: Trial) -> dict[str, Array]:
     if space not in judged(trial):
         return dict.fromkeys(_NAMES, np.full(len(trial.chunk), np.nan))
     effects = space.effects(trial)[WHOLE]
+    strays = probe_moves(trial, space).get(SHUFFLED, np.full(len(trial.chunk), np.nan))
     arrays = (
         effects.separated.astype(np.float64),
         effects.relative(effects.predicted_separation),
         effects.true_separation,
         ads_effect(space, trial, effects).values,
         effects.identification(trial.chunk.candidates.noop),
+        divide(strays, effects.predicted_separation, effects.predicted_separation > 0),
     )
     return dict(zip(_NAMES, arrays, strict=True))
 
@@ -47,7 +51,7 @@ def judge(space: Space, case: Case) -> list[Finding]:
     if match.interval[1] >= _CHANCE[1]:
         text = f"These contexts cannot show whether its {space.noun} beat chance."
         return [too_few(text, _as_in_profile(case, {label: match}))]
-    associated = association.above(*ASSOCIATED) or _reads_actions(space, case)
+    associated = association.above(*ASSOCIATED) or Quantity(measured["strays"]).value < _CONSISTENT
 
     evidence = {f"{prefix}action_dependence_ratio": spread, label: match}
     if association.count:
@@ -70,11 +74,6 @@ def judge(space: Space, case: Case) -> list[Finding]:
             check_next=advice,
         )
     ]
-
-
-def _reads_actions(space: Space, case: Case) -> bool:
-    probe = case.metrics.get(f"{space.prefix}shuffle_consistency")
-    return probe is not None and probe.ci is not None and probe.ci[0] > _CONSISTENT
 
 
 def ignores(case: Case, text: str, evidence: dict[str, Quantity]) -> Finding:
