@@ -3,14 +3,15 @@
 import numpy as np
 
 from wamprobe import Array, Case, Diagnosis, Finding, Metric, MetricCard, TaskSpec, Trial, Values
-from wamprobe.plugin import estimate
+from wamprobe.plugin import Quantity
 
 from . import _chunks
 
 _OVERSHOOT = 0.05
 """Of an action's range. A sampler that aims at a limit, as for a gripper, passes it a little."""
-_LARGE, _CLEARLY_ABOVE = 0.25, 0.1
-"""Limits on the share and on the bottom of its interval."""
+_OFTEN = 0.25, 0.1
+"""The share of clipped steps, and the least that its interval may reach."""
+_MOST = 0.75, 0.5
 _WIDE, _NORMALISED = 100, 2
 """Actions no larger than the second, in a range as wide as the first, were never scaled back."""
 
@@ -68,8 +69,9 @@ def _judge(case: Case) -> list[Finding]:
 
 
 def _normalised(case: Case) -> list[Finding]:
-    share = estimate(case.measured["normalised"], bounds=(0, 1), bounded=True)
-    if not share.ci or share.ci[0] < 0.5:
+    small = case.measured["normalised"]
+    episodes = None if case.episodes is None else case.episodes[: len(small)]
+    if not (share := Quantity(small, is_share=True, episodes=episodes)).above(*_MOST):
         return []
     task = case.setup.task
     return [
@@ -77,24 +79,24 @@ def _normalised(case: Case) -> list[Finding]:
             "actions-normalised",
             f"Its actions stay within ±{_NORMALISED:g}, where the task takes "
             f"{min(task.action_low):g} to {max(task.action_high):g}.",
-            {"share of contexts where they do": share},
+            {"share of contexts where they do": share.estimate()},
             check_next="Actions are in the task's own units. Undo the policy's normalisation.",
         )
     ]
 
 
 def _clipped(case: Case) -> list[Finding]:
-    share = case.metrics.get("clipped_actions")
-    if not (share and share.value and share.ci):
+    if "clipped_actions" not in case.values:
         return []
-    if share.value < _LARGE or share.ci[0] < _CLEARLY_ABOVE:
+    share = Quantity(case.values["clipped_actions"], is_share=True, episodes=case.episodes)
+    if not share.above(*_OFTEN):
         return []
     return [
         Finding(
             "actions-clipped",
             f"Its actions pass the task's limits in {share.value:.0%} of the steps, so what is "
             "executed is not what it asked for.",
-            {"clipped_actions": share},
+            {"clipped_actions": case.metrics["clipped_actions"]},
             check_next="Actions are in the task's own units. Look for a normalisation that is not "
             "undone, or for positions where the task takes changes.",
         )

@@ -59,6 +59,8 @@ class Plan:
     task_diagnostics: list[str]
     views: list[View]
     spans: list[range]
+    probed: int = 0
+    """The most contexts that a probe asks."""
 
 
 def plan_row(key: str, setup: Setup, instruments: Instruments, is_baseline: bool) -> Row:
@@ -92,8 +94,11 @@ def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: li
     contexts = count_contexts(task, evaluation.contexts)
     views = list(dict.fromkeys(v for row in rows for v in _judged_views(row, instruments)))
     users: list[ModelMetric | Diagnosis] = [instruments.metrics[n] for r in rows for n in r.metrics]
-    users += [instruments.diagnoses[name] for row in rows for name in row.diagnoses]
+    # A command that sizes its own chunks, as closed loop does, probes only for a metric.
+    asked_again = [row for row in rows if row.setup.answers_again and not evaluation.chunk_size]
+    users += [instruments.diagnoses[name] for row in asked_again for name in row.diagnoses]
     probes = [need for user in users for need in user.needs if need.probe]
+    probed = evaluation.most_probed if probes else 0
     stops_early = not evaluation.probe_contexts and any(need.sees_change for need in probes)
     largest = largest_chunk(task, [*views, *(view for row in rows for view in row.setup.views)])
     return Plan(
@@ -111,8 +116,9 @@ def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: li
             contexts,
             first=evaluation.chunk_size or min(_FIRST_CHUNK, largest),
             largest=evaluation.chunk_size or largest,
-            cuts=[FIRST_PROBED * stops_early, evaluation.most_probed * bool(probes)],
+            cuts=[FIRST_PROBED * stops_early, probed],
         ),
+        probed=probed,
     )
 
 

@@ -167,23 +167,24 @@ class Session:
         for need in needs:
             if self._is_due(row, need, trial):
                 need(trial)
-                if need.sees_change and trial.chunk.indices[0] < FIRST_PROBED and not trial.sample:
+                if need.sees_change and trial.chunk.indices[-1] < FIRST_PROBED and not trial.sample:
                     key = row.key, need.sees_change, int(trial.chunk.indices[0])
                     self._changes[key] = trial.shared(need.sees_change)
 
     def _is_due(self, row: Row, need: Need[Any], trial: Trial) -> bool:
         start = trial.chunk.indices[0]
-        if not need.probe or start >= self.evaluation.most_probed:
+        if not need.probe or start >= self.plan.probed:
             return not need.probe
-        if not need.sees_change or self.evaluation.probe_contexts or start < FIRST_PROBED:
+        is_first = trial.chunk.indices[-1] < FIRST_PROBED
+        if is_first or not need.sees_change or self.evaluation.probe_contexts:
             return True
-        first = (span for span in self.plan.spans if span.start < FIRST_PROBED)
+        first = [s for s in self.plan.spans if s.stop <= FIRST_PROBED]
         return any(self._saw_change(row, need.sees_change, trial.model, span) for span in first)
 
     def _saw_change(
         self, row: Row, sees_change: Callable[[Trial], bool], model: Predictor, span: range
     ) -> bool:
-        """A process that did not run these first contexts asks them again, and so decides alike."""
+        """A process that did not run these contexts as a chunk asks them, and so decides alike."""
         key = row.key, sees_change, span.start
         if key not in self._changes:
             chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views)
