@@ -1,4 +1,4 @@
-"""A task's own reward, a benchmark's protocol for policies, and cached reference scores."""
+"""A task's own reward, a benchmark's protocol for policies, and cached baselines scores."""
 
 import attrs
 import numpy as np
@@ -134,14 +134,14 @@ def test_the_benchmark_steps_the_simulator_only_for_the_episodes():
 
 def test_the_benchmark_loads_a_policy_once_and_can_add_the_reference():
     before = Leftwards.loads
-    record = closed_loop(Leftwards, RAIL, 2, reference=True)
+    record = closed_loop(Leftwards, RAIL, 2, baselines=True)
     assert Leftwards.loads == before + 1
     assert list(record.tables) == ["left", "simulator", "random"]
 
 
-@pytest.mark.parametrize("reference", [False, True])
-def test_episodes_that_end_early_are_reported(reference, tmp_path, capsys):
-    closed_loop(Leftwards(), RAIL, 2, reference=reference, output=tmp_path)
+@pytest.mark.parametrize("baselines", [False, True])
+def test_episodes_that_end_early_are_reported(baselines, tmp_path, capsys):
+    closed_loop(Leftwards(), RAIL, 2, baselines=baselines, output=tmp_path)
     assert "Warning" not in capsys.readouterr().err
 
 

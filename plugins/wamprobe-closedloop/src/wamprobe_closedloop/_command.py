@@ -14,7 +14,7 @@ from wamprobe.cli import (
     run_options,
     suite_options,
 )
-from wamprobe.plugin import DEFAULT_CONTEXTS, RunOptions, printable
+from wamprobe.plugin import DEFAULT_CONTEXTS, Evaluation, RunOptions, printable
 
 from ._cards import RETURN
 from ._contract import CEM_POPULATION, PLANNERS
@@ -42,7 +42,7 @@ batch_option = click.option(
     help=f"Count a success at any step, and end the episode there.{_TASKS}",
 )
 @click.option(
-    "--reference/--no-reference",
+    "--baselines/--no-baselines",
     default=None,
     help="Add the rows simulator, random and action-only.  [default: yes, unless only policies "
     "play and episodes end at success]",
@@ -81,11 +81,15 @@ def closed_loop(options: RunOptions, **settings: Any) -> None:
     policy's own actions are executed. If the run is interrupted, the same command continues it.
     """
     evaluation = make_evaluation(options, registry=current_registry(), **settings)
+    warn_of_idle_workers(evaluation, options)
+    execute(evaluation, options, _show)
+
+
+def warn_of_idle_workers(evaluation: Evaluation, options: RunOptions) -> None:
     assert evaluation.chunk_size
     contexts = evaluation.contexts or DEFAULT_CONTEXTS
     if evaluation.chunk_size * ((options.workers or 1) - 1) >= contexts:
         click.echo("Some workers get no contexts; lower --batch-contexts to use them.", err=True)
-    execute(evaluation, options, _show)
 
 
 def _show(record: RunRecord) -> str:

@@ -16,13 +16,13 @@ from ._roles import is_policy
 def own_episodes(trial: Trial, contract: Contract) -> Episodes:
     """The episodes that the trial's model plays."""
     if is_simulator(trial.model):
-        return reference_episodes(trial, contract)
+        return simulator_episodes(trial, contract)
     return _play(contract, trial.model, trial.query)
 
 
-def reference_episodes(trial: Trial, contract: Contract) -> Episodes:
+def simulator_episodes(trial: Trial, contract: Contract) -> Episodes:
     """The episodes of the same planner on simulator futures, played once for all models."""
-    return trial.chunk.shared(_play_reference, contract)
+    return trial.chunk.shared(_play_simulator, contract)
 
 
 def returns_of(chunk: Chunk, episodes: Episodes) -> Array:
@@ -39,7 +39,7 @@ def returns_of(chunk: Chunk, episodes: Episodes) -> Array:
     return returns
 
 
-def _play_reference(chunk: Chunk, contract: Contract) -> Episodes:
+def _play_simulator(chunk: Chunk, contract: Contract) -> Episodes:
     return _play(contract, simulator_on(chunk.task.spec), chunk.query())
 
 

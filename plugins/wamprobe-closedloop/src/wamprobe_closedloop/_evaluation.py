@@ -17,7 +17,7 @@ from wamprobe.plugin import (
 
 from ._baselines import baselines_on
 from ._contract import Contract
-from ._exploitation import FEWEST, counts_up_to
+from ._exploitation import counts_up_to
 from ._metrics import curve_metrics, episode_metrics, offline_metrics
 from ._reading import state_reader, through
 from ._roles import is_policy
@@ -57,7 +57,7 @@ def make_evaluation(
     registry: Registry,
     *,
     curve: int = DEFAULT_CURVE,
-    reference: bool | None = None,
+    baselines: bool | None = None,
     batch_contexts: int | None = None,
     nfe: int | None = None,
     **options: Any,
@@ -66,7 +66,7 @@ def make_evaluation(
     counts = counts_up_to(LIMITS["branches"])
     if curve not in (0, *counts):
         raise UsageError(
-            f"curve must be 0 or a power of two from {FEWEST} to {counts[-1]}, not {curve}"
+            f"curve must be 0 or a power of two from {counts[0]} to {counts[-1]}, not {curve}"
         )
     check_batch(batch_contexts)
     loaded = look_at(task, registry)
@@ -78,10 +78,10 @@ def make_evaluation(
         task = ",".join([task, *map("=".join, spec.policy_options.items())])
         spec = look_at(task, registry).spec
         contract = Contract.settle(spec, **options)
-    if reference is None:
-        reference = not (policies_alone and contract.ends_at_success)
-    baselines, left_out = baselines_on(loaded) if reference else ([], {})
-    metrics = episode_metrics(contract, reference)
+    if baselines is None:
+        baselines = not (policies_alone and contract.ends_at_success)
+    rows, left_out = baselines_on(loaded) if baselines else ([], {})
+    metrics = episode_metrics(contract, baselines)
     if policies_alone:
         curve = 0
     metrics += curve_metrics(contract, counts_up_to(curve))
@@ -93,8 +93,8 @@ def make_evaluation(
         plain,
         task=task,
         kind="closed-loop",
-        baselines=baselines,
-        branches=reference or not policies_alone,
+        baselines=rows,
+        branches=baselines or not policies_alone,
         marks=False,
         metrics=metrics,
         nfe=nfe,

@@ -12,7 +12,7 @@ from wamprobe_metrics_policy import clipped_actions, clipped_share, executed_act
 from . import _cards
 from ._baselines import is_simulator
 from ._contract import Contract
-from ._episodes import own_episodes, reference_episodes, returns_of
+from ._episodes import own_episodes, returns_of, simulator_episodes
 from ._exploitation import Exploitation, exploitation
 from ._playing import Episodes
 from ._reading import plans_by_reader
@@ -22,19 +22,19 @@ from ._roles import cannot_control, is_policy, role_of
 _NO_FUTURES = "the controller predicts no futures"
 
 
-def episode_metrics(contract: Contract, with_reference: bool) -> list[Metric]:
+def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
     """The metrics of the episodes. Everything here pickles, for the workers."""
-    own, reference = Need(own_episodes, (contract,)), Need(reference_episodes, (contract,))
+    own, reference = Need(own_episodes, (contract,)), Need(simulator_episodes, (contract,))
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
     paired = partial(metric, needs=(own, reference))
     no_tolerance, no_policy = partial(_no_tolerance, contract), partial(_no_policy, contract)
-    against_reference = [
+    against_simulator = [
         paired(_cards.GAP, partial(_gap, contract), example_priority=50),
         paired(_cards.SUCCESS, partial(_success, contract), skip=no_tolerance),
     ]
     return [
         metric(_cards.RETURN, partial(_return, contract), example_priority=40),
-        *(against_reference if with_reference else ()),
+        *(against_simulator if with_baselines else ()),
         metric(_cards.TASK_SUCCESS, partial(_task_success, contract)),
         metric(clipped_actions.card, partial(_clipped, contract), skip=no_policy),
     ]
@@ -87,7 +87,7 @@ def _return(contract: Contract, trial: Trial) -> Values:
 
 
 def _gap(contract: Contract, trial: Trial) -> Values:
-    own, reference = trial.shared(own_episodes, contract), reference_episodes(trial, contract)
+    own, reference = trial.shared(own_episodes, contract), simulator_episodes(trial, contract)
     chunk = trial.chunk
     return Values(
         chunk.shared(returns_of, reference) - chunk.shared(returns_of, own),

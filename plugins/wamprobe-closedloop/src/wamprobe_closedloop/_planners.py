@@ -12,21 +12,21 @@ from ._moments import Moment
 from ._playing import Controller, Move
 from ._scoring import best_first, score
 
-Judge = Callable[[Candidates], Array]
+Rate = Callable[[Candidates], Array]
 """Scores [C,K] of candidates."""
 
 
 def from_candidates(
-    task: Task, contract: Contract, contexts: Contexts, judge: Judge
+    task: Task, contract: Contract, contexts: Contexts, rate: Rate
 ) -> tuple[Array, Array]:
     """The best of the task's own candidates, which are drawn anew for every step."""
     candidates = task.candidates(contexts, contract.candidates)
-    chosen = best_first(judge(candidates))[:, 0]
+    chosen = best_first(rate(candidates))[:, 0]
     return candidates.actions[np.arange(len(contexts)), chosen], chosen
 
 
 def cross_entropy(
-    task: Task, contract: Contract, contexts: Contexts, judge: Judge
+    task: Task, contract: Contract, contexts: Contexts, rate: Rate
 ) -> tuple[Array, Array]:
     """The cross-entropy method, over controls that are constant within each segment.
 
@@ -44,7 +44,7 @@ def cross_entropy(
         noise[:, 0] = 0
         controls = (mean + sigma * noise).clip(-1, 1)
         tried.append(task.actions_from_controls(contexts, controls[:, :, segment]))
-        scores.append(judge(Candidates(tried[-1], names)))
+        scores.append(rate(Candidates(tried[-1], names)))
         elites = controls[rows[:, None], best_first(scores[-1])[:, : contract.elites]]
         mean, sigma = elites.mean(axis=1, keepdims=True), elites.std(axis=1, keepdims=True)
     chosen = best_first(np.hstack(scores))[:, 0]
@@ -59,10 +59,10 @@ def plan_with(contract: Contract, model: Predictor) -> Controller:
     def move(moment: Moment) -> Move:
         round_ = rounds[moment.contexts.step]
 
-        def judge(candidates: Candidates) -> Array:
+        def rate(candidates: Candidates) -> Array:
             return score(model, moment, candidates, round_.window)
 
-        actions, chosen = planner(moment.task, contract, moment.contexts, judge)
+        actions, chosen = planner(moment.task, contract, moment.contexts, rate)
         return Move(actions[:, : round_.execute], chosen)
 
     return move

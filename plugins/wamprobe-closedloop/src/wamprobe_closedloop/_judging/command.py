@@ -14,7 +14,7 @@ from wamprobe.cli import (
 )
 from wamprobe.plugin import RunOptions
 
-from .._command import batch_option
+from .._command import batch_option, warn_of_idle_workers
 from .evaluation import make_evaluation
 from .text import format_judgement
 
@@ -49,4 +49,6 @@ def judge_policies(options: RunOptions, **settings: Any) -> None:
 
     An episode ends at its first success. If the run is interrupted, the same command continues it.
     """
-    execute(make_evaluation(registry=current_registry(), **settings), options, format_judgement)
+    evaluation = make_evaluation(registry=current_registry(), **settings)
+    warn_of_idle_workers(evaluation, options)
+    execute(evaluation, options, format_judgement)
