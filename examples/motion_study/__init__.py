@@ -1,0 +1,1 @@
+"""How often `motion` names a fault that is planted in a video."""
