@@ -5,15 +5,12 @@ from scipy.ndimage import gaussian_filter
 
 import wamprobe_metrics_pixel
 from wamprobe import (
-    Case,
     Diagnosis,
-    Estimate,
     Factory,
     Finding,
     ModelCapabilities,
     Prediction,
     Registry,
-    Setup,
     evaluate,
     hookimpl,
 )
@@ -133,31 +130,6 @@ def test_a_flip_hides_its_symptom():
     registry = Registry([wamprobe_metrics_pixel, Symptom()])
     assert list(findings(Altered(np.asarray), registry=registry)) == ["wrong-futures"]
     assert list(findings(Altered(upside_down), registry=registry)) == ["frames-flipped"]
-
-
-@pytest.mark.parametrize(
-    ("psnr", "identification", "expected"),
-    [
-        ((31, 30, 32), (0.5, 0.42, 0.58), True),
-        ((31, 30, 32), (0.5, 0.2, 0.8), False),
-        ((31, 30, 32), (0.95, 0.9, 1.0), False),
-        ((31, 30, 32), None, False),
-        ((26, 20, 32), (0.5, 0.42, 0.58), False),
-        ((12, 11, 13), (0.5, 0.42, 0.58), False),
-    ],
-)
-def test_looks_right_needs_both_halves_beyond_doubt(psnr, identification, expected):
-    given = {"psnr": psnr, "pixel_branch_identification": identification}
-    case = Case(
-        setup=Setup(DotTask().spec, DotModel(frames=True).capabilities),
-        contexts=30,
-        metrics={name: Estimate(e[0], e[1:], 30) for name, e in given.items() if e},
-        values={},
-        weights={},
-        marks={},
-    )
-    diagnosis = Registry([wamprobe_metrics_pixel]).create("findings", "looks-right-moves-wrong")
-    assert bool(diagnosis.judge(case)) == expected
 
 
 @pytest.mark.parametrize("degrade", [np.asarray, noisy, blurry])

@@ -1,8 +1,9 @@
 """WAMProbe's causal pack: action dependence, probes, state error, ranking and findings."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from wamprobe import Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
+from wamprobe import Diagnosis, Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
 
 
 @hookimpl
@@ -44,7 +45,7 @@ def _listed(member: Metric | SetMetric | TaskDiagnostic, *packs: str) -> Factory
 
 
 @hookimpl
-def wamprobe_findings() -> Iterator[Factory]:
+def wamprobe_findings(readers: Sequence[Reader]) -> Iterator[Factory]:
     yield Factory(
         "causal",
         f"{__name__}._findings:DIAGNOSIS",
@@ -64,6 +65,17 @@ def wamprobe_findings() -> Iterator[Factory]:
     yield Factory(
         "cost", f"{__name__}._cost:DIAGNOSIS", "a bad cost, or a bad predictor", packs=("ranking",)
     )
+    for reader in readers:
+        build = partial(_reader_diagnosis, reader)
+        yield Factory(
+            f"causal-{reader.name}", build, "faults of the read positions", (reader.name,)
+        )
+
+
+def _reader_diagnosis(reader: Reader) -> Diagnosis:
+    from ._read_findings import diagnosis
+
+    return diagnosis(reader)
 
 
 @hookimpl

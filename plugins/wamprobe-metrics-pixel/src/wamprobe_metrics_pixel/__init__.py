@@ -42,16 +42,8 @@ def wamprobe_findings() -> list[Factory]:
         "true-frames": ("broken_truth:DIAGNOSIS", "cuts and repeats in recorded frames"),
     }
     return [
-        *(
-            Factory(name, f"{__name__}._findings.{place}", summary, _PACKS)
-            for name, (place, summary) in diagnoses.items()
-        ),
-        Factory(
-            "looks-right-moves-wrong",
-            f"{__name__}._looks_right:DIAGNOSIS",
-            "good pixel scores beside failed causal ones",
-            _PACKS,
-        ),
+        Factory(name, f"{__name__}._findings.{place}", summary, _PACKS)
+        for name, (place, summary) in diagnoses.items()
     ]
 
 

@@ -45,6 +45,7 @@ class Motion(Reader):
 
     name = "motion"
     unit = "px"
+    title = "optical flow"
     family = "Motion in the frames"
     method = "Positions are those of points that optical flow follows from the initial frame."
     caveat = (

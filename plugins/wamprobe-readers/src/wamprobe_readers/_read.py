@@ -24,6 +24,7 @@ class Read(Reader):
 
     name = "read"
     requires = ("frames_or_latents",)
+    title = "the fitted read-out"
     family = "States read from latents or frames"
     method = (
         "Positions are the task's own, from a read-out of the latents or frames that was fitted "

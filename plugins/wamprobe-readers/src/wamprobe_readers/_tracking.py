@@ -10,7 +10,7 @@ import numpy as np
 from wamprobe import Array
 
 from . import _points
-from ._flow import dense_flows, follow, mismatch, patches
+from ._flow import dense_flows, follow, mismatch, mismatch_map, patches
 from ._footage import dressed, is_cut, prepared
 
 POINTS = 24
@@ -19,6 +19,7 @@ _CANDIDATES = 40
 _LOST = 30.0, 0.75
 """A point is lost if its look changes by so many grey levels, and this share of its standout."""
 _ARRIVED = 8.0
+_EDGE = 4.0
 _STRAY = 4.0
 """In a segment, a point is lost if its move differs this much more than most from the median."""
 
@@ -106,6 +107,25 @@ class Scene:
             tracks.append(track)
         paths, lost = zip(*tracks, strict=True)
         return np.array(paths), np.array(lost)
+
+    def is_gone(self, clip: Array, group: int, lost: Array, paths: Array) -> bool:
+        """Whether a group's `lost[N]` points are nowhere in the last frame of `clip[S,H,W,3]`.
+
+        `paths[S,N,2]` are in the frame's pixels. What may have left the picture is not gone.
+        """
+        first, last = dressed(self.start.frame, prepared(clip[0])), prepared(clip[-1])
+        points = self.points.reshape(-1, POINTS, 2)[group, lost]
+        middle = int(np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin())
+        path = np.vstack([points[middle], paths[:, lost][:, middle] / self.scale])
+        margin = _EDGE + np.abs(np.diff(path, axis=0)).max()
+        if (np.minimum(path, np.array(last.shape[1::-1]) - path) < margin).any() or is_cut(
+            first, last
+        ):
+            return False
+        look = patches(first, points[middle, None])[0]
+        before, now = mismatch_map(first, look), mismatch_map(last, look)
+        x, y = points[middle].astype(int)
+        return not ((now < 0.5 * self.start.standout[y, x]) & (now < 0.6 * before)).any()
 
     def in_frame(self, places: Array) -> Array:
         """Working `places[...,2]` in the frame's own pixels, from its top left corner."""

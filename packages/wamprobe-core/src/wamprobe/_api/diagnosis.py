@@ -31,6 +31,8 @@ class Finding:
     precedence: int = 0
     """Of the findings about one output, only those with the highest are kept. Frames that are
     upside down, for instance, make all that is read from them a symptom."""
+    confirms: bool = False
+    """Whether it is dropped if the model already has a finding with this id."""
     nulls: Mapping[str, str] = attrs.field(factory=dict)
     """Metrics that mean nothing in this run, with the reason. They are null in every row."""
 
@@ -86,4 +88,9 @@ def causes(findings: Sequence[Finding]) -> list[Finding]:
         )
     ]
     symptoms = {name for finding in findings for name in finding.explains if name != finding.id}
-    return [finding for finding in findings if finding.id not in symptoms]
+    kept: list[Finding] = []
+    for finding in sorted(findings, key=lambda finding: finding.confirms):
+        is_repeat = finding.confirms and any(other.id == finding.id for other in kept)
+        if finding.id not in symptoms and not is_repeat:
+            kept.append(finding)
+    return kept

@@ -24,6 +24,8 @@ class Reader(ABC):
     unit: ClassVar[str] = "position"
     """ "position" for a reader that gives the task's own states, which the task can then score.
     A reader with another unit, such as "px", says what it gives in `groups`."""
+    title: ClassVar[str] = ""
+    """What findings call it, such as "optical flow"."""
     family: ClassVar[str] = ""
     """The heading of its metrics in reports; by default its name."""
     method: ClassVar[str] = ""

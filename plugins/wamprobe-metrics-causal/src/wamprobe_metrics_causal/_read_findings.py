@@ -1,0 +1,31 @@
+"""The findings on positions, on what any reader sees."""
+
+from functools import partial
+
+import attrs
+
+from wamprobe import Array, Case, Diagnosis, Finding, Reader, Trial
+
+from ._findings import positions
+
+_FEWEST_CONTEXTS = 8
+
+
+def diagnosis(reader: Reader) -> Diagnosis:
+    measure = partial(_measure, reader)
+    return Diagnosis(partial(_judge, reader), measure, reader.requires, contexts=256)
+
+
+def _measure(reader: Reader, trial: Trial) -> dict[str, Array]:
+    return positions.measure(reader.trial(trial))
+
+
+def _judge(reader: Reader, case: Case) -> list[Finding]:
+    if case.contexts < _FEWEST_CONTEXTS:
+        return []
+    seen = attrs.evolve(case, setup=reader.setup(case.setup))
+    about = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
+    return [
+        attrs.evolve(finding, about=about, confirms=True)
+        for finding in positions.judge(seen, reader.title or f"the reader {reader.name!r}")
+    ]
