@@ -37,6 +37,7 @@ nav:
       - run-record.md
   - Metrics:
       - metrics.md
+      - readers.md
       - reference-models.md
       - pixel-metrics.md
       - perceptual-metrics.md
@@ -44,6 +45,7 @@ nav:
   - Studies:
       - control-study.md
       - rank-study.md
+      - motion-study.md
   - Running at scale:
       - long-runs.md
       - performance.md

@@ -179,6 +179,6 @@ def lacks_opencv() -> str | None:
     except ImportError as error:
         return (
             f"OpenCV cannot be loaded ({error}); run: "
-            "pip install --force-reinstall --no-deps opencv-python-headless"
+            "pip install --force-reinstall --no-deps 'opencv-python-headless<5'"
         )
     return None

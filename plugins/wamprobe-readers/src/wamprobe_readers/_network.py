@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,11 +15,11 @@ from wamprobe import Array
 from ._footage import resized
 from ._lessons import Lessons
 
-VERSION = 1
+VERSION = 2
 """Raise it when the network or its training changes, as trained weights are cached."""
 STEPS = 2000
 _SIDE = 64
-_WIDTH, _KEYPOINTS = 16, 12
+_WIDTH, _KEYPOINTS = 32, 12
 _BATCH = 24
 _OTHER_COLUMNS = 0.1
 """The weight in the loss of the columns that are no positions."""
@@ -30,6 +31,10 @@ def shrunk(frames: Array) -> Array:
     return np.reshape(small, (*frames.shape[:3], _SIDE, _SIDE, 3))
 
 
+def _layer(inputs: int, outputs: int, **shape: Any) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, **shape), nn.BatchNorm2d(outputs), nn.ReLU()]
+
+
 class Network(nn.Module):
     """States [N,D] from frames [N,3,H,W] in 0..1."""
 
@@ -39,10 +44,10 @@ class Network(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.heat = nn.Sequential(
-            *(nn.Conv2d(3, _WIDTH, 4, stride=2, padding=1), nn.BatchNorm2d(_WIDTH), nn.ReLU()),
-            *(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1), nn.BatchNorm2d(_WIDTH), nn.ReLU()),
-            *(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=2, dilation=2), nn.ReLU()),
-            nn.Conv2d(_WIDTH, _KEYPOINTS, 1),
+            *_layer(3, _WIDTH // 2, kernel_size=4, stride=2, padding=1),
+            *_layer(_WIDTH // 2, _WIDTH, kernel_size=4, stride=2, padding=1),
+            *_layer(_WIDTH, _WIDTH, kernel_size=3, padding=1),
+            nn.Conv2d(_WIDTH, _KEYPOINTS, kernel_size=3, padding=1),
         )
         self.plain = nn.Linear(2 * _KEYPOINTS, size)
         self.bent = nn.Sequential(nn.Linear(2 * _KEYPOINTS, 64), nn.SiLU(), nn.Linear(64, size))
