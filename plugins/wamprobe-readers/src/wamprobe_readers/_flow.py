@@ -1,8 +1,9 @@
 """Follows points through a clip by optical flow, and checks each step by their appearance.
 
-Dense flow (DIS) proposes each step. Alone it smooths over small things and loses one that jumps
-farther than its size. So sparse flow in colour (Lucas-Kanade) refines the step, and a point that
-no longer looks like itself is searched for nearby. Positions are (x, y) in working pixels.
+Dense flow (DIS) follows textured footage best by itself. On flat colour it smooths over small
+things, and loses one that jumps farther than its size. There sparse flow in colour (Lucas-Kanade)
+refines each step, and a point that no longer looks like itself is searched for nearby.
+Positions are (x, y) in working pixels.
 """
 
 import functools
@@ -19,6 +20,7 @@ _RADIUS = 2
 _OFFSETS = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1].reshape(2, -1).T[:, ::-1]
 _BELL = np.exp(-np.square(_OFFSETS).sum(axis=1) / (2 * 1.3**2))
 _WEIGHTS = np.repeat(_BELL / _BELL.sum() / 3, 3).astype(np.float32)
+_SMOOTHINGS = 4
 _WINDOW = (7, 7)
 _GRAIN = 4.0
 """A difference of this many grey levels says nothing, and is added to every mismatch."""
@@ -44,11 +46,11 @@ def mismatch(patches: Array, others: Array) -> Array:
     return np.asarray(np.sqrt(np.square(patches - others) @ _WEIGHTS))
 
 
-def dense_flows(frames: Sequence[Array]) -> list[Array | None]:
+def dense_flows(frames: Sequence[Array], refined: bool) -> list[Array | None]:
     """The flow [H,W,2] from each frame to the next, or None where nothing changes."""
     flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(1)
-    flow.setVariationalRefinementIterations(0)
+    flow.setVariationalRefinementIterations(0 if refined else _SMOOTHINGS)
 
     def between(before: Array, after: Array) -> Any:
         greys = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, after))
@@ -66,7 +68,7 @@ def carried(flows: Sequence[Array | None], points: Array) -> Array:
 
 
 def follow(
-    frames: Sequence[Array], flows: Sequence[Array | None], points: Array
+    frames: Sequence[Array], flows: Sequence[Array | None], points: Array, refined: bool
 ) -> tuple[Array, Array]:
     """The paths [S,N,2] of `points[N,2]` in the first of S + 1 frames.
 
@@ -76,8 +78,8 @@ def follow(
     paths, mismatches = [], []
     for (before, after), flow in zip(itertools.pairwise(frames), flows, strict=True):
         if flow is not None:
-            looks = _ANCHOR * first + (1 - _ANCHOR) * latest
-            points = _step(before, after, points, carried([flow], points), looks)
+            proposed, looks = carried([flow], points), _ANCHOR * first + (1 - _ANCHOR) * latest
+            points = _step(before, after, points, proposed, looks) if refined else proposed
             latest = patches(after, points)
         paths.append(points)
         mismatches.append(mismatch(latest, first))

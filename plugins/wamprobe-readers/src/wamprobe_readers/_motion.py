@@ -34,10 +34,11 @@ class Paths:
         """[C,K,S,D]"""
         return self.places.reshape(*self.places.shape[:3], -1)
 
-    @property
-    def lost_share(self) -> Array:
-        """[C,G] at the last step."""
-        return np.asarray(self.lost[:, :, -1].mean(axis=(1, 3)))
+    def lost_share(self, start: Array) -> Array:
+        """[C,G] at the last step. A branch counts as far as its points go from `start[C,D]`."""
+        ends = self.places[:, :, -1]
+        ways = 1 + np.linalg.norm(ends - start.reshape(ends[:, :1].shape), axis=-1).mean(axis=-1)
+        return np.asarray(np.average(self.lost[:, :, -1].mean(axis=-1), axis=1, weights=ways))
 
 
 class Motion(Reader):
@@ -91,16 +92,17 @@ class Motion(Reader):
         )
 
     def doubts(self, trial: Trial) -> Mapping[str, Array]:
-        unseen = ~found(trial)
-        unfollowed = trial.shared(true_paths).lost_share > _MOST_LOST
-        lost = (trial.shared(predicted_paths).lost_share > _MOST_LOST) & ~unfollowed
+        unseen, start = ~found(trial), self.read_start(trial)
+        unfollowed = trial.shared(true_paths).lost_share(start) > _MOST_LOST
+        lost = (trial.shared(predicted_paths).lost_share(start) > _MOST_LOST) & ~unfollowed
         doubts = {}
         for number, group in enumerate(self.groups(trial.setup)):
-            what = f"the {group.name}" if segments(trial.setup) else "what moves"
+            is_named = bool(segments(trial.setup))
+            what = f"the {group.name}" if is_named else "what moves"
             doubts[group.name] = np.select(
                 [unseen[:, number], unfollowed[:, number], lost[:, number]],
                 [
-                    f"the first frame does not show {what}",
+                    f"the first frame does not show {what}" if is_named else "nothing truly moves",
                     f"optical flow cannot follow {what} in the true frames",
                     f"optical flow loses {what} in the predicted frames",
                 ],

@@ -18,6 +18,8 @@ POINTS = 24
 _CANDIDATES = 40
 _LOST = 30.0, 0.75
 """A point is lost if its look changes by so many grey levels, and this share of its standout."""
+_FLAT = 6.0, 0.85
+"""A frame is flat if its pixels stand out by less than this, in more than this share of it."""
 _ARRIVED = 8.0
 _EDGE = 4.0
 _STRAY = 4.0
@@ -30,11 +32,14 @@ class Start:
 
     frame: Array
     standout: Array
+    refined: bool
+    """Whether dense flow needs help here: on flat colour, or to keep segments apart."""
 
     @classmethod
-    def of(cls, initial: Array) -> "Start":
+    def of(cls, initial: Array, segmented: bool = False) -> "Start":
         frame = prepared(initial)
-        return cls(frame, _points.standout(frame))
+        standout = _points.standout(frame)
+        return cls(frame, standout, segmented or bool((standout < _FLAT[0]).mean() > _FLAT[1]))
 
 
 class Clip:
@@ -43,12 +48,12 @@ class Clip:
     def __init__(self, start: Start, clip: Array) -> None:
         frames = [prepared(frame) for frame in clip]
         self.frames = [dressed(start.frame, frames[0]), *frames]
-        self.flows = dense_flows(self.frames)
+        self.flows = dense_flows(self.frames, start.refined)
         self._start = start
 
     def follow(self, points: Array) -> tuple[Array, Array]:
         """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
-        paths, mismatches = follow(self.frames, self.flows, points)
+        paths, mismatches = follow(self.frames, self.flows, points, self._start.refined)
         x, y = points.astype(int).T
         changed = mismatches > np.maximum(_LOST[0], _LOST[1] * self._start.standout[y, x])
         size = np.array(self.frames[0].shape[1::-1])
@@ -73,7 +78,7 @@ class Scene:
 
     def __init__(self, initial: Array, true: Array, masks: Sequence[Array]) -> None:
         """From `initial[H,W,3]`, `true[K,S,H,W,3]` and a mask [H,W] per group, if any."""
-        self.start = Start.of(initial)
+        self.start = Start.of(initial, segmented=bool(masks))
         size = self.start.frame.shape[1::-1]
         self.scale = np.array(initial.shape[1::-1]) / size
         """Frame pixels per working pixel, across and down."""
