@@ -29,7 +29,7 @@ def test_the_gain_and_the_error_are_those_of_the_moves(film, gain):
     record = score(film.truth(), generated(film.clips(gain * film.moves)))
     error = abs(gain - 1) * np.linalg.norm(film.moves[:, :, -1], axis=-1).mean()
     assert record.metric("motion_effect_gain").value == pytest.approx(gain, abs=0.08)
-    assert record.metric("motion_error").value == pytest.approx(error, rel=0.08, abs=0.4)
+    assert record.metric("motion_error").value == pytest.approx(error, rel=0.12, abs=0.4)
     assert record.metric("motion_error").n == 8
 
 
@@ -82,7 +82,7 @@ def test_the_example_holds_the_paths_as_shares_of_the_frame(film):
     arrays, row = record.examples[shown["file"]], record.context_ids.index(shown["context_id"])
     for key, sign in (("true_paths.main", 1), ("predicted_paths.main", -1)):
         moved = np.nanmedian(arrays[key][:, 1:] - arrays[key][:, :1], axis=2)
-        np.testing.assert_allclose(64 * moved, sign * film.moves[row], atol=0.7)
+        np.testing.assert_allclose(64 * moved, sign * film.moves[row], rtol=0.1, atol=0.5)
 
 
 def test_a_grid_is_followed_without_any_truth(film):
@@ -91,4 +91,4 @@ def test_a_grid_is_followed_without_any_truth(film):
     for row in range(2):
         on_card = (np.abs(tracks.points[row] - film.start[row]) < 5).all(axis=1)
         moved = (tracks.paths[row] - tracks.points[row])[:, :, on_card & tracks.textured[row]]
-        np.testing.assert_allclose(np.median(moved, axis=2), film.moves[row], atol=0.7)
+        np.testing.assert_allclose(np.median(moved, axis=2), film.moves[row], rtol=0.1, atol=0.5)

@@ -23,7 +23,9 @@ def _measure(reader: Reader, trial: Trial) -> dict[str, Array]:
 def _judge(reader: Reader, case: Case) -> list[Finding]:
     if case.contexts < _FEWEST_CONTEXTS:
         return []
-    seen = attrs.evolve(case, setup=reader.setup(case.setup))
+    measured = len(next(iter(case.measured.values())))
+    episodes = None if case.episodes is None else case.episodes[:measured]
+    seen = attrs.evolve(case, setup=reader.setup(case.setup), episodes=episodes)
     about = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
     return [
         attrs.evolve(finding, about=about, confirms=True)

@@ -16,7 +16,7 @@ from ._footage import dressed, is_cut, prepared
 POINTS = 24
 """Points per group."""
 _CANDIDATES = 40
-_LOST = 30.0, 0.75
+_LOST = 28.0, 0.5
 """A point is lost if its look changes by so many grey levels, and this share of its standout."""
 _FLAT = 6.0, 0.85
 """A frame is flat if its pixels stand out by less than this, in more than this share of it."""
@@ -114,23 +114,25 @@ class Scene:
         return np.array(paths), np.array(lost)
 
     def is_gone(self, clip: Array, group: int, lost: Array, paths: Array) -> bool:
-        """Whether a group's `lost[N]` points are nowhere in the last frame of `clip[S,H,W,3]`.
+        """Whether a group's lost points are nowhere in the last frame of `clip[S,H,W,3]`.
 
-        `paths[S,N,2]` are in the frame's pixels. What may have left the picture is not gone.
+        `lost[S,N]` goes with `paths[S,N,2]`, which are in the frame's pixels.
         """
         first, last = dressed(self.start.frame, prepared(clip[0])), prepared(clip[-1])
-        points = self.points.reshape(-1, POINTS, 2)[group, lost]
-        middle = int(np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin())
-        path = np.vstack([points[middle], paths[:, lost][:, middle] / self.scale])
-        margin = _EDGE + np.abs(np.diff(path, axis=0)).max()
-        if (np.minimum(path, np.array(last.shape[1::-1]) - path) < margin).any() or is_cut(
-            first, last
-        ):
+        points = self.points.reshape(-1, POINTS, 2)[group]
+        offsets = np.linalg.norm(points - np.median(points[lost[-1]], axis=0), axis=1)
+        middle = int(np.where(lost[-1], offsets, np.inf).argmin())
+        seen = np.vstack([points[middle], paths[: lost[:, middle].argmax(), middle] / self.scale])
+        room = np.minimum(seen[-1], np.array(last.shape[1::-1]) - seen[-1]).min()
+        # What was last seen within a step of the edge may have left the picture.
+        if room < _EDGE + np.abs(np.diff(seen, axis=0)).max(initial=0) or is_cut(first, last):
             return False
         look = patches(first, points[middle, None])[0]
-        before, now = mismatch_map(first, look), mismatch_map(last, look)
         x, y = points[middle].astype(int)
-        return not ((now < 0.5 * self.start.standout[y, x]) & (now < 0.6 * before)).any()
+        alike = np.minimum(0.5 * self.start.standout[y, x], 0.6 * mismatch_map(first, look))
+        # A thing that still shows when it is lost has only jumped.
+        frames = prepared(clip[len(seen) - 1]), last
+        return not any((mismatch_map(frame, look) < alike).any() for frame in frames)
 
     def in_frame(self, places: Array) -> Array:
         """Working `places[...,2]` in the frame's own pixels, from its top left corner."""

@@ -30,20 +30,18 @@ def _measure(trial: Trial) -> dict[str, Array]:
         for number, (scene, group, clips) in enumerate(parts):
             counts[row, number, 1] = shown[row, :, number].sum() * scene.found[group]
             for branch in np.flatnonzero(lost[row, :, number].mean(axis=1) >= _WORTH_A_SEARCH):
-                missing = lost[row, branch, number]
+                missing = predicted.lost[row, branch, :, number] & lost[row, branch, number]
                 places = predicted.places[row, branch, :, number]
                 if scene.is_gone(clips[branch], group, missing, places):
-                    counts[row, number, 0] += missing.sum()
+                    counts[row, number, 0] += missing[-1].sum()
     return {group.name: counts[:, i] for i, group in enumerate(MOTION.groups(trial.setup))}
 
 
 def _judge(case: Case) -> list[Finding]:
-    shares = {
-        name: Quantity.ratio(
-            *counts.T, None if case.episodes is None else case.episodes[: len(counts)]
-        )
-        for name, counts in case.measured.items()
-    }
+    shares = {}
+    for name, counts in case.measured.items():
+        episodes = None if case.episodes is None else case.episodes[: len(counts)]
+        shares[name] = Quantity.ratio(counts[:, 0], counts[:, 1], episodes)
     if not (gone := {name: share for name, share in shares.items() if share.above(*_MANY)}):
         return []
     name = max(gone, key=lambda name: gone[name].value)

@@ -12,6 +12,8 @@ from . import informative, leaks, positions, response
 from .support import Measured, prefixed, too_few, under
 
 _FEWEST_CONTEXTS = 8
+_FOLLOWS = 0.6
+"""A reader's branch identification that is surely above this beats chance."""
 
 
 def _spaces(setup: Setup) -> list[Space]:
@@ -60,6 +62,12 @@ def _judge_states(case: Case) -> list[Finding]:
 
 
 def _judge_overlap(space: Space, case: Case) -> list[Finding]:
+    """Overlap supports no finding where a reader shows that the motion follows the action."""
+    overlaps = tuple(f"{other.prefix}branch_identification" for other in SPACES)
+    for key, seen in case.metrics.items():
+        is_read = key.endswith("_branch_identification") and key not in overlaps
+        if is_read and seen.ci and seen.ci[0] > _FOLLOWS:
+            return []
     return [attrs.evolve(found, about=space.noun) for found in response.judge(space, case)]
 
 

@@ -71,7 +71,7 @@ def judge(case: Case, reader: str = "") -> list[Finding]:
 
 def _seen_by(reader: str, found: Finding) -> Finding:
     """What a reader sees settles what the overlap of pixels or latents only suggests."""
-    text = f"{found.text.removesuffix('.')}, as {reader} shows."
+    text = f"{found.text.removesuffix('.').replace(' states ', ' positions ')}, as {reader} shows."
     return attrs.evolve(found, text=text, explains=("wrong-futures", "ignores-actions"))
 
 
