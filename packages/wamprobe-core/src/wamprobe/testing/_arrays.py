@@ -39,12 +39,13 @@ class _ArrayTask(RecordedTask):
         self._truth = given = {key: np.asarray(value) for key, value in truth.items()}
         shape = next(given[key].shape for key in ("states", "frames", "latents") if key in given)
         size = given.setdefault("states", np.zeros((*shape[:3], 0))).shape[-1]
+        actions = given.setdefault("actions", np.zeros((*shape[:3], 0)))
         spec = TaskSpec(
             name="arrays",
             branches=shape[1],
             horizon=shape[2],
-            action_low=(),
-            action_high=(),
+            action_low=actions.min(axis=(0, 1, 2)),
+            action_high=actions.max(axis=(0, 1, 2)),
             state_groups=tuple(groups) or ((StateGroup("state", range(size)),) if size else ()),
             cameras={"main": given["frames"].shape[3:5]} if "frames" in given else {},
             provides={"initial_state", "initial_frame", "noop", *_FUTURE_FEATURES} & set(given),
@@ -61,7 +62,8 @@ class _ArrayTask(RecordedTask):
         return {} if state is None else {"state": state}
 
     def read_candidates(self, rows: Array) -> Candidates:
-        return attrs.evolve(super().read_candidates(rows), noop=self._read("noop", rows))
+        given = {key: self._read(key, rows) for key in ("actions", "noop")}
+        return attrs.evolve(super().read_candidates(rows), **given)
 
     def read_history(self, rows: Array, view: View, history: int) -> Array:
         return np.asarray(self._truth["initial_frame"][rows][:, None])

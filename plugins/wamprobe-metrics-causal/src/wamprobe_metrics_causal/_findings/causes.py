@@ -10,7 +10,7 @@ from wamprobe.plugin import Correction
 SYMPTOMS: tuple[str, ...] = ("inaccurate", "wrong-futures")
 """The findings that say that a model is wrong, and not why."""
 _WRONG_WAY = ("reversed-effect", "mixed-axes", "rotated-frame", "wrong-order")
-"""Futures that go the wrong way reverse the scores that are computed from them."""
+"""Futures that go the wrong way reverse the scores computed from them, and can have no gain."""
 
 _AXES = (
     "Compare the order and signs of the action and state columns, counted from 0, with those of "
@@ -55,7 +55,7 @@ _VOIDING = ("broken-truth", "truth-leak")
 def finding(name: str, text: str, evidence: Mapping[str, Estimate]) -> Finding:
     symptoms = SYMPTOMS
     if name in _WRONG_WAY:
-        symptoms += ("scores-reversed", "looks-right-moves-wrong")
+        symptoms += ("scores-reversed", "looks-right-moves-wrong", "ignores-actions")
     return Finding(name, text, evidence, ADVICE[name], symptoms, voids=name in _VOIDING)
 
 

@@ -120,7 +120,7 @@ def _unsteady(case: Case, sizes: Array) -> list[Finding]:
             {"move between two answers, over the true separation": size},
             check_next="Reset any hidden state or cache in each call, switch dropout off, and draw "
             "noise from batch.seeds. If it cannot be seeded, declare deterministic_seed=False.",
-            explains=_SYMPTOMS if noise.value > _LEAK[0] ** 2 else (),
+            explains=(*_SYMPTOMS, "reads-batch-position") * (noise.value > _LEAK[0] ** 2),
         )
     ]
 

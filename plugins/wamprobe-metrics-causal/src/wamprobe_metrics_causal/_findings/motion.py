@@ -184,9 +184,11 @@ class Scene:
         episodes = None if episodes is None else episodes[:contexts]
         groups = []
         for group in positions(setup):
-            parts = (measured.get(f"{key}/{group.name}") for key in _PARTS)
+            name = group.name
             axes = group.axes or tuple(f"column {index}" for index in group.indices)
-            groups.append(Motion(group.name, axes, *parts, episodes, np.ones(contexts, bool)))  # type: ignore[arg-type,call-arg]
+            predicted, true, zero = (measured[f"{key}/{name}"] for key in _PARTS)
+            start, kept = measured.get(f"start/{name}"), np.ones(contexts, bool)
+            groups.append(Motion(name, axes, predicted, true, start, zero, episodes, kept))
         groups.sort(key=lambda motion: -np.sqrt(squares(motion.y)[:, 0]).mean())
         return cls(groups, _joined(groups))
 
@@ -206,7 +208,7 @@ class Scene:
         return Scene(groups, _joined(groups))
 
 
-_PARTS = "predicted", "true", "start", "zero"
+_PARTS = "predicted", "true", "zero"
 
 
 def _joined(groups: Sequence[Motion]) -> Motion:

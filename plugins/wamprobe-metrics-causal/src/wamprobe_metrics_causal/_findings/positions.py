@@ -62,9 +62,8 @@ def judge(case: Case, reader: str = "") -> list[Finding]:
         return found
     if leaked := soundness.copied(case, scene, taken):
         return found + leaked
-    causes = _misplaced(case, scene) or _causes(
-        case, scene, soundness.teacher_forced(case, scene, taken)
-    )
+    forced = soundness.teacher_forced(case, scene, taken)
+    causes = _misplaced(case, scene) or _causes(case, scene, forced)
     # Contexts that were left out explain nothing about the others.
     return [attrs.evolve(f, explains=()) if causes else f for f in found] + causes
 
@@ -82,7 +81,7 @@ def _misplaced(case: Case, scene: Scene) -> list[Finding]:
     if unanchored := soundness.unanchored(scene):
         # Later steps have lost the earlier ones, so only the first shows that actions are read.
         return unanchored + ([] if whole.gain(0).above(0.2, 0.1) else _blind(case, whole))
-    if not _rewired(scene) and (reordered := soundness.other_contexts(case, scene)):
+    if (reordered := soundness.other_contexts(case, scene)) and not _rewired(scene):
         return [named(reordered)]
     return []
 

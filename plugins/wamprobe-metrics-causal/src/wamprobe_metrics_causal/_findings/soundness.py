@@ -5,7 +5,7 @@ These rules also read where the paths are, and not only the actions' effects.
 
 import numpy as np
 
-from wamprobe import Array, Case, Finding
+from wamprobe import Array, Case, Estimate, Finding
 from wamprobe.plugin import FEWEST, Quantity
 
 from .._effects import ROUNDING, length
@@ -20,10 +20,16 @@ _BLOWN_UP = 10
 """Times both the usual error and the usual true separation."""
 _UNGROWN = 0.4
 """The most growth of teacher-forced errors, as a share of that of errors which add up."""
+_FLAT = 2.5
+"""The most growth of a squared error that counts as none."""
+_DIRECT = 0.05
+"""Actions are the moves if they explain all but this share of them."""
+_BETTER, _FAR_WORSE = (0.02, 0.0), -5
+"""The share of a step's misfit that goes when the true previous state replaces the model's own."""
 _FEW = 0.3
 _NAMED = 5
-_UNANCHORED = 0.75, 0.5
-"""The share of the first step's error that the start must remove. Noise alone can give half."""
+_NEARLY_ALL = 0.75, 0.5
+"""What a correction of positions must remove. Scattered starts alone can give half."""
 
 
 def _regressed(motion: Motion, targets: Array, *inputs: Array) -> Array:
@@ -45,7 +51,7 @@ def _contexts(case: Case, marked: Array) -> str:
     return f"{len(rows)} of {first}{len(marked)} contexts: {listed(shown)}"
 
 
-def _their_share(motion: Motion, marked: Array) -> dict[str, Quantity]:
+def _their_share(motion: Motion, marked: Array) -> dict[str, Estimate]:
     """The evidence, if leaving the `marked[C]` contexts out removes most of the error."""
     errors = np.where(motion.kept, _errors(motion), np.nan)
     others = errors[motion.kept & ~marked]
@@ -53,7 +59,7 @@ def _their_share(motion: Motion, marked: Array) -> dict[str, Quantity]:
     if not marked.any() or usual >= 0.5 * np.nanmean(errors):
         return {}
     share = Quantity(np.where(motion.kept, marked, np.nan), is_share=True, episodes=motion.episodes)
-    return {"share of contexts": share}
+    return {"share of contexts": share.estimate()}
 
 
 def broken_truth(case: Case, scene: Scene, actions: Array) -> tuple[Array, list[Finding]]:
@@ -68,19 +74,23 @@ def broken_truth(case: Case, scene: Scene, actions: Array) -> tuple[Array, list[
         kinds["jumps, as at a reset,"] = jumps.any(axis=(1, 2))
     if steps.shape[2] >= 2 and case.setup.task.recorded:
         still, moves = steps == 0, steps > motion.zero[:, None, None]
-        stutters = still[:, :, 1:-1] & moves[:, :, :-2] & moves[:, :, 2:]
+        effort = length(actions[:, :, 1:])
+        pauses = effort[:, :, 1:-1] < np.minimum(effort[:, :, :-2], effort[:, :, 2:]) / 2
+        stutters = still[:, :, 1:-1] & moves[:, :, :-2] & moves[:, :, 2:] & ~pauses
         separated, flat = motion.separation > motion.zero, still.all(axis=(1, 2))
-        kinds["repeats one step"] = stutters.any(axis=(1, 2)) | (flat & separated)
-        if (
-            idle := flat & ~separated & (actions != actions[:, :1]).any(axis=(1, 2, 3))
-        ).mean() <= _FEW:
-            kinds["stands still against its actions"] = idle
+        # A robot may truly reach its target in one step, but then even a poor model does.
+        early, late = squares(motion.p)[:, [0, -1]].T
+        kinds["repeats one step"] = stutters.any(axis=(1, 2)) | (
+            flat & separated & (late > 4 * early)
+        )
+        idle = flat & ~separated & (actions != actions[:, :1]).any(axis=(1, 2, 3))
+        kinds["stands still against its actions"] = idle & (idle.mean() <= _FEW)
     broken = np.any([np.zeros_like(motion.kept), *kinds.values()], axis=0)
     if not (evidence := _their_share(motion, broken)):
         return np.zeros_like(broken), []
     how = " or ".join(kind for kind, marked in kinds.items() if marked.any())
     text = f"The truth {how} in {_contexts(case, broken)}."
-    return broken, [finding("broken-truth", text, {k: q.estimate() for k, q in evidence.items()})]
+    return broken, [finding("broken-truth", text, evidence)]
 
 
 def diverging(case: Case, scene: Scene) -> tuple[Array, list[Finding]]:
@@ -92,8 +102,7 @@ def diverging(case: Case, scene: Scene) -> tuple[Array, list[Finding]]:
     if blown.mean() > _FEW or not (evidence := _their_share(motion, blown)):
         return np.zeros_like(blown), []
     text = f"Its rollouts diverge in {_contexts(case, blown)}."
-    found = finding("diverges", text, {k: q.estimate() for k, q in evidence.items()})
-    return blown, [found]
+    return blown, [finding("diverges", text, evidence)]
 
 
 def copied(case: Case, scene: Scene, actions: Array) -> list[Finding]:
@@ -111,16 +120,10 @@ def copied(case: Case, scene: Scene, actions: Array) -> list[Finding]:
         ]
         steps = [step for step, share in enumerate(shares) if share.above(0.9, 0.5)]
         if steps and not _is_linear(motion, actions):
-            judged = [step for step, share in enumerate(shares) if share.value < 0.9]
-            when = (
-                f" up to step {(steps[-1] + 1) * motion.stride}"
-                if judged and judged[-1] > steps[-1]
-                else ""
-            )
-            parts.append(f"{motion.name!r}{when}")
-            evidence[f"share of contexts where {motion.name!r} is exact"] = shares[
-                steps[-1]
-            ].estimate()
+            last, name = steps[-1], repr(motion.name)
+            ends = any(share.value < 0.9 for share in shares[last:])
+            parts.append(name + f" up to step {(last + 1) * motion.stride}" * ends)
+            evidence[f"share of contexts where {name} is exact"] = shares[last].estimate()
     text = f"Its predictions equal the truth to the last digit, for {listed(parts or [''])}."
     return [finding("truth-leak", text, evidence)] if parts else []
 
@@ -145,9 +148,8 @@ def teacher_forced(case: Case, scene: Scene, actions: Array) -> list[Finding]:
     recurring, sizes = squares(errors[:, :, 1:], errors[:, :, :-1]), squares(moves)
     growth = motion.ratio(recurring[:, -1] - recurring[:, 0], np.abs(recurring[:, 0])).value + 1
     if_added_up = steps * (steps - 1) / 2 * max(1, motion.ratio(sizes[:, -1], sizes[:, 0]).value)
-    if growth > _UNGROWN * if_added_up or not motion.ratio(recurring[:, 0], sizes[:, 0]).above(
-        1e-6, 0
-    ):
+    recurs = motion.ratio(recurring[:, 0], sizes[:, 0])
+    if growth > _UNGROWN * if_added_up or not recurs.above(1e-6, 0):
         return []
 
     def unexplained(paths: Array) -> Array:
@@ -160,16 +162,9 @@ def teacher_forced(case: Case, scene: Scene, actions: Array) -> list[Finding]:
     taken = actions.reshape(*errors.shape[:3], -1)
     tried = motion.tried(unexplained(motion.predicted), {"truth": unexplained(motion.true)})
     # Where the actions are the moves, either past explains a step, but errors must add up.
-    is_direct = (
-        motion.ratio(
-            _regressed(motion, moves, motion.effects(taken) if motion.has_branches else taken),
-            motion.inner(moves),
-        ).value
-        < 0.05
-    )
-    if not (
-        tried.removed.above(0.02, 0) or (is_direct and growth < 2.5 and tried.removed.value > -5)
-    ):
+    indirect = _regressed(motion, moves, motion.effects(taken) if motion.has_branches else taken)
+    is_flat = motion.ratio(indirect, motion.inner(moves)).value < _DIRECT and growth < _FLAT
+    if not (tried.removed.above(*_BETTER) or (is_flat and tried.removed.value > _FAR_WORSE)):
         return []
     text = (
         "Each step seems to start from the true previous state, as under teacher forcing: its "
@@ -187,20 +182,16 @@ def unanchored(scene: Scene) -> list[Finding]:
     if motion.start is None:
         return []
     errors, start = motion.predicted[:, :, 0] - motion.true[:, :, 0], motion.start[:, None]
-    before = np.where(motion.kept, np.square(errors).sum(axis=(1, 2)), np.nan)
+    miss, place = errors[motion.kept].mean(axis=(0, 1)), start[motion.kept].mean(axis=0)
+    kept = np.where(motion.kept, 1.0, np.nan)
     for origin, error, lacking in (
         ("from zero, as changes do", errors, start),
-        (
-            "from one fixed place",
-            errors - errors[motion.kept].mean(axis=(0, 1)),
-            start - start[motion.kept].mean(axis=0),
-        ),
+        ("from one fixed place", errors - miss, start - place),
     ):
         text = f"Its states do not start from the present state, but {origin}."
         cause = Cause("ignores-start", text, "the present state is added to the first step")
-        own, after = (np.square(e).sum(axis=(1, 2)) for e in (error, error + lacking))
-        tried = motion.tried(own + 0 * before, {cause: after})
-        if tried.removed.above(*_UNANCHORED):
+        before, after = (np.square(e).sum(axis=(1, 2)) * kept for e in (error, error + lacking))
+        if (tried := motion.tried(before, {cause: after})).removed.above(*_NEARLY_ALL):
             return [named(tried)]
     return []
 
@@ -222,16 +213,14 @@ def other_contexts(case: Case, scene: Scene) -> Tried | None:
     def error(true: Array) -> Array:
         return np.where(motion.kept, squares(motion.predicted - true)[:, later].sum(axis=1), np.nan)
 
-    members = {
-        Cause("wrong-order", text, "they are reordered"): error(true)
+    orders = {
+        Cause("wrong-order", text, "they are reordered"): true
         for text, true in (
             ("Its contexts are in another order than the truth's.", motion.true[order]),
             ("Its rows are in the order of branches first, not of contexts first.", by_branch),
         )
     }
-    tried = motion.tried(error(motion.true), members)
-    true = motion.true[order] if tried.choice is next(iter(members)) else by_branch
-    keeps_effects = np.nansum(motion.error(motion.p, motion.effects(true))) <= 1.1 * np.nansum(
-        motion.error(motion.p)
-    )
-    return tried if keeps_effects and tried.removed.above(*_UNANCHORED) else None
+    tried = motion.tried(error(motion.true), {cause: error(true) for cause, true in orders.items()})
+    # Some order fits any scattered starts, but only the right one fits the effects too.
+    spoilt = motion.error(motion.p, motion.effects(orders[tried.choice])) - motion.error(motion.p)
+    return tried if motion.share(spoilt) < 0.03 and tried.removed.above(*_NEARLY_ALL) else None

@@ -1,0 +1,128 @@
+"""Faults of the truth, of the files and of a few contexts, and those seen with one true future."""
+
+import re
+
+import numpy as np
+import pytest
+
+from wamprobe import ModelCapabilities, Prediction, StateGroup, evaluate
+from wamprobe.testing import DotModel, DotTask, evaluate_arrays
+
+RNG = np.random.default_rng(0)
+START = RNG.uniform(0.2, 0.6, (40, 3))
+ACTIONS = RNG.uniform(-0.03, 0.03, (40, 5, 1, 3)).repeat(8, axis=2)
+ACTIONS[:, 0] = 0
+ORIGIN = START[:, None, None]
+MOVES = ACTIONS.cumsum(axis=2)
+PATH = ORIGIN + MOVES
+LATE = np.concatenate([0 * MOVES[:, :, :2], MOVES[:, :, :-2]], axis=2)
+CURVED = ORIGIN + np.sin(4 * MOVES) / 4
+NOISE = RNG.normal(0, 0.002, PATH.shape)
+GROUPS = [StateGroup("arm", (0, 1, 2), "m", 1e-4, axes="xyz")]
+TURN = np.array([[np.sqrt(3) / 2, 0.5, 0], [-0.5, np.sqrt(3) / 2, 0], [0, 0, 1]])
+
+
+def findings(predicted, true=PATH, actions=ACTIONS):
+    truth = {"states": true, "initial_state": START, "actions": actions}
+    record = evaluate_arrays(truth, {"states": predicted}, GROUPS, metrics="state_fde")
+    return {finding["id"]: finding["text"] for finding in record.findings()}
+
+
+def changed(paths, where, value):
+    paths = paths.copy()
+    paths[where] = value
+    return paths
+
+
+SLIPS = {
+    "turned": (ORIGIN + MOVES @ TURN, "rotated-frame", "by 30°, mostly from x towards y"),
+    "not summed": (ORIGIN + ACTIONS, "relative-actions", "do not add up"),
+    "summed twice": (ORIGIN + MOVES.cumsum(axis=2), "relative-actions", "once too often"),
+    "weak and late": (ORIGIN + 0.4 * LATE, "time-offset", "2 steps late"),
+    "branches": (PATH[:, ::-1], "wrong-order", "Its branches"),
+    "contexts": (np.roll(PATH, 7, axis=0), "wrong-order", "Its contexts"),
+    "transposed": (PATH.swapaxes(0, 1).reshape(PATH.shape), "wrong-order", "branches first"),
+    "teacher forcing": (PATH - 0.5 * ACTIONS, "truth-leak", "teacher forcing"),
+    "blown up": (changed(PATH, np.s_[[3, 17], :, 5:], 1e4), "diverges", r"2 of 40 .*3 and .*17\."),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_the_slip_is_named_alone(slip):
+    predicted, name, text = SLIPS[slip]
+    found = findings(predicted + NOISE / 4)
+    assert list(found) == [name]
+    assert re.search(text, found[name]), found[name]
+
+
+def test_the_other_contexts_are_judged_without_those_that_diverge():
+    assert list(findings(changed(ORIGIN - MOVES, 3, 1e6))) == ["diverges", "reversed-effect"]
+
+
+@pytest.mark.parametrize(
+    ("true", "text"),
+    [
+        (changed(PATH, np.s_[:6, 2, 4:], 2 + MOVES[:6, 2, 4:]), "jumps, as at a reset, in 6 of 40"),
+        (PATH[:, :, -1:].repeat(8, axis=2), "repeats one step in 40 of 40"),
+        (changed(PATH, np.s_[:6], PATH[:6][:, :, [0, 1, 2, 2, 3, 4, 5, 6]]), "repeats one step"),
+        (changed(PATH, np.s_[:6], ORIGIN[:6]), "stands still against its actions in 6 of 40"),
+    ],
+)
+def test_a_broken_truth_is_not_blamed_on_the_model(true, text):
+    found = findings(PATH + NOISE, true)
+    assert list(found) == ["broken-truth"]
+    assert text in found["broken-truth"]
+
+
+def test_a_robot_that_reaches_its_target_at_once_has_a_sound_truth():
+    target = MOVES[:, :, -1:].repeat(8, axis=2)
+    assert list(findings(ORIGIN + 0.5 * target, ORIGIN + target)) == ["weak-effect"]
+
+
+def test_an_exact_answer_is_a_leak_unless_the_truth_is_a_toy():
+    assert findings(PATH) == {}
+    assert findings(CURVED.astype(np.float32), CURVED)["truth-leak"].endswith("for 'arm'.")
+    conditioned = changed(CURVED + NOISE, np.s_[:, :, :2], CURVED[:, :, :2])
+    assert findings(conditioned, CURVED)["truth-leak"].endswith("up to step 2.")
+
+
+@pytest.mark.parametrize(
+    ("moves", "wanted"),
+    [
+        (MOVES, []),
+        (0.6 * MOVES, ["weak-effect"]),
+        (-MOVES, ["reversed-effect"]),
+        (MOVES[..., [1, 0, 2]], ["mixed-axes"]),
+        (MOVES - ACTIONS, ["time-offset"]),
+        (0 * MOVES, ["inaccurate"]),
+    ],
+)
+def test_one_true_future_is_enough(moves, wanted):
+    one = np.s_[:, 1:2]
+    assert list(findings((ORIGIN + moves + NOISE)[one], PATH[one], ACTIONS[one])) == wanted
+
+
+@pytest.mark.parametrize(("sign", "wanted"), [(1, ["scores-reversed"]), (-1, [])])
+def test_a_cost_is_no_score(sign, wanted):
+    class Planner:
+        capabilities = ModelCapabilities("planner", scores=True)
+
+        def predict(self, batch):
+            ends = batch.observation + batch.actions.sum(axis=1)
+            return Prediction(scores=sign * np.linalg.norm(ends - batch.goal, axis=1))
+
+    record = evaluate(Planner(), DotTask(), 20, metrics="causal")
+    assert [finding["id"] for finding in record.findings()] == wanted
+
+
+def test_a_memory_between_calls_is_no_reading_of_the_goal():
+    class Remembering(DotModel):
+        memory = np.zeros(1)
+
+        def predict(self, batch):
+            states = super().predict(batch).states
+            carried, self.memory = self.memory, states - batch.state[:, None]
+            return Prediction(states=states + 0.5 * np.resize(carried, states.shape))
+
+    record = evaluate(Remembering(), DotTask(), 40, metrics="state_fde")
+    assert [finding["id"] for finding in record.findings()] == ["not-repeatable"]
