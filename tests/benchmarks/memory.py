@@ -70,17 +70,20 @@ def peak_megabytes(folder: Path, predictions: str, *options: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scratch", type=Path, help="where to put the files")
+    parser.add_argument("--metrics", help="in place of the default metrics")
+    given = parser.parse_args()
+    options = ["--metrics", given.metrics] if given.metrics else []
     writers = {"npy": write_array, "video": write_videos}
     peaks: dict[str, list[float]] = {kind: [] for kind in writers}
     for size in (SMALL, LARGE):
         contexts = round(size / np.prod(CLIPS))
-        with tempfile.TemporaryDirectory(dir=parser.parse_args().scratch) as name:
+        with tempfile.TemporaryDirectory(dir=given.scratch) as name:
             folder = Path(name)
             write_array(folder / "truth", contexts, gain=1)
-            peak_megabytes(folder, "truth", "--contexts", "1")  # Compiles and caches the kernels.
+            peak_megabytes(folder, "truth", "--contexts", "1", *options)  # Compiles the kernels.
             for kind, write in writers.items():
                 write(folder / kind, contexts, gain=0.8)
-                peaks[kind].append(peak_megabytes(folder, kind))
+                peaks[kind].append(peak_megabytes(folder, kind, *options))
                 shutil.rmtree(folder / kind)
     print(f"predictions  200 MB    2 GB  ratio (target: at most {TARGET})")
     for kind, (small, large) in peaks.items():
