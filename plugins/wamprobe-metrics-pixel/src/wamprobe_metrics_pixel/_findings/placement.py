@@ -91,6 +91,9 @@ def _try_crops(camera: Camera, before: Array) -> Correction[tuple[Span, Span]] |
         for pictures in (predicted, true)
     )
     rough = _mismatches(next(halved), next(halved), _SPANS, _SPANS).mean(axis=0)
+    # Some corner always matches some other corner, so half of either picture must be compared.
+    shown, filled = (np.ptp([part(span) for span in _SPANS], axis=1) for part in (_shown, _filled))
+    rough[np.maximum(np.outer(shown, shown), np.outer(filled, filled)) < 0.49] = np.inf
     down, across = (_near(_SPANS[at]) for at in np.unravel_index(rough.argmin(), rough.shape))
     table = _mismatches(predicted, true, down, across).reshape(len(true), -1)
     members = dict(zip(itertools.product(down, across), table.T, strict=True))
