@@ -137,6 +137,13 @@ def test_random_frames_of_any_shape_have_no_fault(shape):
     assert record.findings() == []
 
 
+def test_a_blurred_horizon_is_no_zoom():
+    true = np.full(TRUE.shape, 230, np.uint8)
+    true[:, :, :, -5:] = 90
+    true[TRUE[..., 0] == 250] = 200
+    assert said(generated(true, blur=3), true, initial_frame=true[:, 0, 0]) == {}
+
+
 def test_a_crop_does_not_hide_the_channels():
     assert set(said(RIGHT[..., spaced(8, 39, W), ::-1])) == {"frames-misplaced", "channels-swapped"}
 

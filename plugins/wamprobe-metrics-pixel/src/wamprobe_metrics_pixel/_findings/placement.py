@@ -21,6 +21,8 @@ _SMALLEST_MOVE = 0.04
 """An edge of the picture must move by this share of its side."""
 _STILL_FITS = 0.7
 """A crop may leave this mismatch at the last step, where the model's own errors have grown."""
+_OVERLAP = 0.24
+"""The compared shares of both pictures must have this product, as a quarter tile has."""
 _SCOUTS = 8
 """The rough search for a crop reads this many contexts."""
 
@@ -91,9 +93,9 @@ def _try_crops(camera: Camera, before: Array) -> Correction[tuple[Span, Span]] |
         for pictures in (predicted, true)
     )
     rough = _mismatches(next(halved), next(halved), _SPANS, _SPANS).mean(axis=0)
-    # Some corner always matches some other corner, so half of either picture must be compared.
-    shown, filled = (np.ptp([part(span) for span in _SPANS], axis=1) for part in (_shown, _filled))
-    rough[np.maximum(np.outer(shown, shown), np.outer(filled, filled)) < 0.49] = np.inf
+    # Some corner always matches some other corner, so enough of the pictures must be compared.
+    overlap = np.prod([np.ptp([_shown(span), _filled(span)], axis=1) for span in _SPANS], axis=1)
+    rough[np.outer(overlap, overlap) < _OVERLAP] = np.inf
     down, across = (_near(_SPANS[at]) for at in np.unravel_index(rough.argmin(), rough.shape))
     table = _mismatches(predicted, true, down, across).reshape(len(true), -1)
     members = dict(zip(itertools.product(down, across), table.T, strict=True))
@@ -106,6 +108,12 @@ def _try_crops(camera: Camera, before: Array) -> Correction[tuple[Span, Span]] |
     last = _mismatches(ours, theirs, next(amounts), next(amounts)).mean(axis=0).diagonal()
     if last[0] > min(*last[1:], _STILL_FITS):
         return None
+    # A zoom also softens edges, so it must fit far better than a blur does.
+    for width in (1.5, 3):
+        smooth = np.exp(-0.5 * (np.subtract.outer(range(SIDE), range(SIDE)) / width) ** 2)
+        smooth /= smooth.sum(axis=1, keepdims=True)
+        blurred = (smooth @ true.mean(axis=-1) @ smooth.T)[..., None]
+        before = np.minimum(before, _mismatches(predicted, blurred, [_WHOLE], [_WHOLE])[:, 0, 0])
     # A crop must not win by cutting away what the model gets wrong.
     for kept in ([_shown(span) for span in spans], [_filled(span) for span in spans]):
         plain = _mismatches(predicted, true, [_WHOLE], [_WHOLE], within=kept)[:, 0, 0]
