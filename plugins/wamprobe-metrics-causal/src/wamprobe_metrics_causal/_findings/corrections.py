@@ -158,8 +158,7 @@ def retimings(motion: Motion) -> Iterator[Tried]:
 def _at_own_gain(motion: Motion) -> Iterator[Tried]:
     """The changes of time for a model that falls short as well."""
     before, own = _beside_gain(motion, motion.y), np.nansum(motion.inner(motion.p))
-    # A gain that fades over the steps would pass for being early.
-    members = {c: _beside_gain(motion, z) for c, z in _retimed(motion) if "early" not in c.text}
+    members = {cause: _beside_gain(motion, z) for cause, z in _retimed(motion, too_far=False)}
     if members and np.nansum(before) > _MATERIAL * own:
         tried = motion.tried(before, members)
         if np.nansum(tried.after) < _FAITHFUL * own and motion.gain().value > 0:
@@ -178,8 +177,12 @@ def resized(motion: Motion) -> Tried:
     return motion.tried(motion.error(motion.p), lambda rows: (NOTHING, fit(rows)))
 
 
-def _retimed(motion: Motion) -> Iterator[tuple[Cause, Array]]:
-    """The true effects as a model with each slip of time would give them."""
+def _retimed(motion: Motion, too_far: bool = True) -> Iterator[tuple[Cause, Array]]:
+    """The true effects as a model with each slip of time would give them.
+
+    The slips that go `too_far` show in the size of the first step. Without that, a poor model
+    whose gain fades or grows over the steps would pass for them.
+    """
     if motion.steps < 2:
         return
     horizon, stride = motion.truth.shape[2], motion.stride
@@ -196,26 +199,23 @@ def _retimed(motion: Motion) -> Iterator[tuple[Cause, Array]]:
     onset = np.multiply(_RESPONDS, min(1, abs(motion.gain().value)))
     sluggish = motion.has_branches and motion.gain(0).above(*onset)
     yield Cause("", "half a step late", ""), (at(0) + at(1)) / 2
-    yield Cause("", "half a step early", ""), (at(0) + at(-1)) / 2
+    if too_far:
+        yield Cause("", "half a step early", ""), (at(0) + at(-1)) / 2
     for size in sorted({*range(1, _LONGEST + 1), stride}):
         count = f"{size} step{'s' * (size > 1)}"
         for delay, word in (size, "late"), (-size, "early"):
-            if size < horizon and (steps - delay <= horizon).sum() >= 2:
+            if size < horizon and (too_far or delay > 0) and (steps - delay <= horizon).sum() >= 2:
                 name = "" if sluggish and delay >= stride else "time-offset"
                 yield Cause(name, f"{count} {word}", f"it is shifted by {count}"), at(delay)
     text = (
         "Its moves do not add up: each step starts from the present state again, as if relative "
         "actions were absolute."
     )
-    yield (
-        Cause("relative-actions", text, "they are added up"),
-        np.diff(true, axis=2)[:, :, steps - 1],
-    )
-    text = "Its moves add up once too often, as if absolute actions were relative."
-    yield (
-        Cause("relative-actions", text, "they are added up once"),
-        true.cumsum(axis=2)[:, :, steps],
-    )
+    moves, sums = np.diff(true, axis=2)[:, :, steps - 1], true.cumsum(axis=2)[:, :, steps]
+    yield Cause("relative-actions", text, "they are added up"), moves
+    if too_far:
+        text = "Its moves add up once too often, as if absolute actions were relative."
+        yield Cause("relative-actions", text, "they are added up once"), sums
 
 
 def reorderings(motion: Motion, name_ranks: Array | None) -> Iterator[Tried]:

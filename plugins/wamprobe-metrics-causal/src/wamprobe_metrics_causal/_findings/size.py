@@ -88,21 +88,22 @@ def _misjudged(scene: Scene, name: str, how: str, wrong: list[Motion], whole: bo
 def frozen_groups(scene: Scene) -> dict[str, Quantity]:
     """The gain of each group that stays put while another follows the action."""
     still = {}
+    # A model that falls short everywhere moves an object little. It is frozen only at a standstill.
+    is_full = any(motion.gain().value >= _WEAK[0] for motion in scene.groups)
     for motion in scene.groups:
         p, y = motion.p[:, :, -1:], motion.y[:, :, -1:]
-        beyond_noise = motion.ratio(squares(p)[:, 0] - _noise(scene, motion), squares(y)[:, 0])
-        if beyond_noise.value < _STILL and motion.gain().near(0, *_NO_GAIN):
-            still[motion.name] = motion.gain()
-        elif motion.start is not None and motion.has_branches:
+        ends = [(p, y, motion.counted == 1)]
+        if motion.start is not None and motion.has_branches:
             # A group may also move whatever the action, as a falling one does.
-            p, y = (
-                x[:, :, -1:] - motion.start[:, None, None] for x in (motion.predicted, motion.true)
-            )
-            true = np.where(motion.kept & (squares(y)[:, 0] > motion.zero**2), squares(y)[:, 0], 0)
+            start = motion.start[:, None, None]
+            p, y = (paths[:, :, -1:] - start for paths in (motion.predicted, motion.true))
+            ends.append((p, y, motion.kept & (squares(y)[:, 0] > motion.zero**2)))
+        for p, y, counted in ends:
+            true = squares(y)[:, 0] * counted
             gain = Quantity.ratio(squares(p, y)[:, 0], true, motion.episodes)
-            moved = Quantity.ratio(squares(p)[:, 0] - _noise(scene, motion), true)
-            if moved.value < _STILL and gain.near(0, *_NO_GAIN):
-                still[motion.name] = gain
+            moved = Quantity.ratio(squares(p)[:, 0] - _noise(scene, motion) * is_full, true)
+            if moved.value < (_STILL if is_full else _STILL**3) and gain.near(0, *_NO_GAIN):
+                still.setdefault(motion.name, gain)
     return still if still and _following(scene) else {}
 
 
