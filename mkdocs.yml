@@ -20,6 +20,7 @@ nav:
       - action-models.md
       - files.md
       - remote.md
+      - swm.md
       - starwam.md
   - Tasks:
       - tasks-analytic.md

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tomllib
 import venv
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -39,6 +40,9 @@ nox.options.parallel = "auto"
 MEMBERS = {
     path.parent.name: path.parent for path in sorted(ROOT.glob("*/wamprobe-*/pyproject.toml"))
 }
+SWM = ("wamprobe-adapter-swm", "wamprobe-tasks-swm")
+"""These take 7 GB, and pins that the others' tests rule out, so only `swm` installs them."""
+USUAL = [name for name in MEMBERS if name not in SWM]
 WHEELS = ROOT / ".nox" / "built"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Sessions run side by side.
 
@@ -62,6 +66,13 @@ def group(folder: Path, name: str = "test") -> list[str]:
 
 def install(session: nox.Session, *what: object) -> None:
     session.install("--no-compile", *map(str, what))
+
+
+def install_for_tests(session: nox.Session, names: Sequence[str], *more: str) -> None:
+    """Some members, the siblings that they depend on, and what their tests need."""
+    wanted = {wheel for name in names for wheel in wheels_for(name)}
+    needs = {need for name in names for need in group(MEMBERS[name])}
+    install(session, *wanted, *sorted({*needs, *more}))
 
 
 def build_members(session: nox.Session, folder: Path, *targets: str) -> None:
@@ -88,9 +99,8 @@ def wheels(session: nox.Session) -> None:
 
 @nox.session(requires=["wheels"], allow_parallel=True)
 def together(session: nox.Session) -> None:
-    """With everything installed: strict mypy, core's layers, and the tests that span members."""
-    needs = {need for folder in (ROOT, *MEMBERS.values()) for need in group(folder)}
-    install(session, *WHEELS.glob("*.whl"), *sorted(needs))
+    """With all but `SWM` installed: strict mypy, core's layers, and the tests that span members."""
+    install_for_tests(session, USUAL, *group(ROOT))
     if not session.posargs:
         session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
         session.run("lint-imports", "--no-cache")
@@ -98,11 +108,22 @@ def together(session: nox.Session) -> None:
 
 
 @nox.session(requires=["wheels"], allow_parallel=True)
-@nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in MEMBERS])
+@nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in USUAL])
 def member(session: nox.Session, name: str) -> None:
     """One distribution's tests, with only core and the siblings that it declares."""
-    install(session, *wheels_for(name), *group(MEMBERS[name]))
+    install_for_tests(session, [name])
     session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
+
+
+@nox.session(requires=["wheels"], default=False)
+def swm(session: nox.Session) -> None:
+    """stable-worldmodel's models, tasks and example, against the real package. It takes 7 GB."""
+    judges = ("wamprobe-adapter-baselines", "wamprobe-metrics-causal", "wamprobe-readers")
+    install_for_tests(session, SWM, *(str(w) for name in judges for w in wheels_for(name)))
+    tests = [*(MEMBERS[name] / "tests" for name in SWM), ROOT / "tests" / "test_small_lewm.py"]
+    # Its imports take 15 s to compile, and the tests start further processes.
+    compiling = {"PYTHONDONTWRITEBYTECODE": None}
+    session.run("pytest", *map(str, tests), *session.posargs, env=ONE_THREAD | compiling)
 
 
 def python_310() -> str | None:
@@ -115,8 +136,7 @@ def python_310() -> str | None:
 def on_python_310(session: nox.Session, *names: str) -> None:
     if not python_310():
         session.skip("Python 3.10 is not installed")
-    wanted = {wheel for name in names for wheel in wheels_for(name)}
-    install(session, *wanted, *sorted({need for name in names for need in group(MEMBERS[name])}))
+    install_for_tests(session, names)
     for name in names:
         session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
 

@@ -6,6 +6,7 @@ EXTRAS: dict[str, dict[str, tuple[str, ...]]] = {
     "gym": {"tasks": ("reacher", "pusher", "pusht", "fetch-push", "fetch-pick")},
     "gymnasium": {"tasks": ("gym",)},
     "libero": {"tasks": ("libero",)},
+    "swm": {"tasks": ("swm-pusht", "swm-tworoom"), "adapters": ("swm",)},
     "torch": {"adapters": ("torch",)},
     "starwam": {"adapters": ("starwam",)},
     "logs": {"tasks": ("log",), "metrics": ("logs",)},
