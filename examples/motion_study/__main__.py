@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import click
+import cv2
 
 from .footage import footage
 from .study import FAULTS, RIGHT, Outcome, trial
 
 TASKS = ("blockpush", "pusht", "fetch-push", "gripper-catch")
+ALSO_TRUE = "looks-right-moves-wrong"
+"""It is no mistake beside a fault of the motion."""
 
 
 def column(outcomes: list[Outcome]) -> dict[str, str]:
@@ -25,7 +28,7 @@ def column(outcomes: list[Outcome]) -> dict[str, str]:
     gains = [float("nan") if o.gain is None else o.gain for o in right]
     return cells | {
         "a fault gets any other finding": count(
-            [bool(set(o.findings) - {FAULTS[o.fault][2]}) for o in faulty]
+            [bool(set(o.findings) - {FAULTS[o.fault][2], ALSO_TRUE}) for o in faulty]
         ),
         "a right video gets any finding": count([bool(o.findings) for o in right]),
         "a right video's gain": f"{min(gains):.2f} to {max(gains):.2f}",
@@ -50,6 +53,7 @@ def main(
     cache: Path,
 ) -> None:
     """Print the study's table. Each video's outcome goes to stderr."""
+    cv2.setNumThreads(1)  # More threads only slow down frames this small.
     columns = {}
     for task in tasks:
         clips, outcomes = footage(task, max(pool, contexts), cache), []

@@ -26,10 +26,16 @@ _GRAIN = 4.0
 """A difference of this many grey levels says nothing, and is added to every mismatch."""
 _BETTER = 0.8
 """Another place must mismatch by less than this share of the refined flow's place."""
-_SUSPECT = 18.0
+_SUSPECT = 30.0
 """A point with this mismatch is searched for."""
+_NEW = 0.65
+"""A look is new to a place if it mismatches by less than this share of what it did before."""
+_FOUND = 26.0
+"""A search must bring the mismatch below this."""
+_STAYING = 1.5
+"""Staying put is this many times dearer, as flat colour fits there whatever moves."""
 _SEARCHES = 2
-_REACH = 0.25
+_REACH = 0.2
 """How far a search goes, as a share of the frame's shorter side."""
 _ANCHOR = 0.8
 """The weight of a point's first look, which stops drift. Its latest look allows for turning."""
@@ -103,7 +109,9 @@ def _step(before: Array, after: Array, points: Array, proposed: Array, looks: Ar
     )
     places = np.array([refined, points, proposed])
     costs = mismatch(patches(after, places), looks) + _GRAIN
+    costs[1] *= _STAYING
     costs[0] *= _BETTER
+    costs[0, ~_is_new(before, points, refined, looks, costs[0] / _BETTER)] = np.inf
     best = costs.argmin(axis=0), np.arange(len(points))
     moved, cost = places[best], costs[best]
     untried = np.ones(len(points), dtype=bool)
@@ -117,9 +125,17 @@ def _step(before: Array, after: Array, points: Array, proposed: Array, looks: Ar
         untried &= ~near[middle]
         jumped = points + _search(before, after, points[middle], looks[middle])
         there = mismatch(patches(after, jumped), looks) + _GRAIN
-        better = there < _BETTER * cost
+        better = (there < np.minimum(_NEW * cost, _FOUND)) & _is_new(
+            before, points, jumped, looks, there
+        )
         moved[better], cost[better] = jumped[better], there[better]
     return np.asarray(moved)
+
+
+def _is_new(before: Array, points: Array, places: Array, looks: Array, costs: Array) -> Array:
+    """[N]: false for a far place that had the point's look before. That is something else."""
+    old = mismatch(patches(before, places), looks) + _GRAIN
+    return np.asarray((costs < _NEW * old) | (np.abs(places - points).max(axis=1) <= _RADIUS))
 
 
 def _search(before: Array, after: Array, point: Array, look: Array) -> Array:
@@ -130,8 +146,7 @@ def _search(before: Array, after: Array, point: Array, look: Array) -> Array:
         mismatch_map(cv2.getRectSubPix(frame, (side, side), centre), look) + _GRAIN
         for frame in (before, after)
     )
-    # Its like that was there all along is something else.
-    costs = np.where(new < _BETTER * old, new, 2 * new) * _remoteness(reach)
+    costs = np.where(new < _NEW * old, new, 255) * _remoteness(reach)
     return np.array([place - reach for place in cv2.minMaxLoc(costs)[2]], np.float32)
 
 

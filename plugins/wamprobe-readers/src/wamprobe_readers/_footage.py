@@ -10,7 +10,7 @@ from wamprobe import Array
 _FEWEST_PIXELS, _MOST_PIXELS = 64 * 64, 160 * 96
 _SHORTEST_SIDE = 32
 """OpenCV's flow needs a few patches across."""
-_SMOOTHING = 0.6
+_SMOOTHING = 1.2
 _BLURS = (0.7, 1.0, 1.4, 2.0)
 _THUMBNAIL = (16, 16)
 _COLOUR_MAPS = np.array([sign * np.eye(3)[::order] for sign in (1, -1) for order in (1, -1)])

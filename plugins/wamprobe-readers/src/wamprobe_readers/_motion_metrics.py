@@ -107,7 +107,7 @@ LOST = Metric(
         unit="",
         range=(0, 1),
         direction="lower",
-        misleads="A video that never moves loses nothing, and a jump of over a quarter of the "
+        misleads="A video that never moves loses nothing, and a jump of over a fifth of the "
         "frame loses a point that is still there.",
         reference_order=("oracle = 0", "copy-last = 0"),
     ),

@@ -13,8 +13,8 @@ from ._flow import carried
 _SURROUNDINGS = 21
 _TEXTURE = 12.0
 """A point must differ from its surroundings by this many grey levels."""
-_INSIDE = 1.9
-"""A segment's points keep this far from its edge, where it is thick enough."""
+_INSIDE = 1.9, 3.0
+"""A segment's points lie this far from its edge, which shows motion where flat colour does not."""
 _SMALLEST_SEGMENT = 3
 _CELL = 2
 _MOVING = 0.25
@@ -38,7 +38,8 @@ def in_segment(mask: Array, count: int) -> Array:
     if mask.sum() < _SMALLEST_SEGMENT:
         return np.zeros((0, 2), np.float32)
     depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
-    inside = np.argwhere(depth >= min(_INSIDE, 0.7 * depth.max()))[:, ::-1]
+    inside = np.argwhere((depth >= min(_INSIDE[0], 0.7 * depth.max())) & (depth <= _INSIDE[1]))
+    inside = inside[:, ::-1]
     return inside[evenly(count, len(inside))].astype(np.float32)
 
 

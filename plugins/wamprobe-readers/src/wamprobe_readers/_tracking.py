@@ -21,9 +21,11 @@ _LOST = 28.0, 0.5
 _FLAT = 6.0, 0.85
 """A frame is flat if its pixels stand out by less than this, in more than this share of it."""
 _ARRIVED = 8.0
+_ALIKE = 12.0, 0.05
+"""A lost point is found elsewhere within so many grey levels, plus this share of its standout."""
 _EDGE = 4.0
-_STRAY = 4.0
-"""In a segment, a point is lost if its move differs this much more than most from the median."""
+_STRETCH = 2.0
+"""Two points of a segment stay together if their distance changes by less than this."""
 
 
 @attrs.frozen(eq=False)
@@ -60,6 +62,8 @@ class Clip:
         outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
         # In a frame of noise, a search finds something like any point.
         cut = np.logical_or.accumulate([is_cut(*pair) for pair in itertools.pairwise(self.frames)])
+        # What is found again after two steps is more often its like than itself.
+        changed[1:] |= np.logical_or.accumulate(changed[1:] & changed[:-1])
         return paths, changed | outside | cut[:, None]
 
     def arrived(self, points: Array, paths: Array) -> Array:
@@ -98,10 +102,7 @@ class Scene:
         self._known = list(zip(true, tracks, strict=True))
 
     def tracks(self, clips: Array) -> tuple[Array, Array]:
-        """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost.
-
-        A lost point moves with the nearest one of its group that is not.
-        """
+        """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost."""
         known, tracks = list(self._known), []
         for clip in clips:
             # Reference models and still models repeat clips.
@@ -129,7 +130,9 @@ class Scene:
             return False
         look = patches(first, points[middle, None])[0]
         x, y = points[middle].astype(int)
-        alike = np.minimum(0.5 * self.start.standout[y, x], 0.6 * mismatch_map(first, look))
+        alike = np.minimum(
+            _ALIKE[0] + _ALIKE[1] * self.start.standout[y, x], 0.6 * mismatch_map(first, look)
+        )
         # A thing that still shows when it is lost has only jumped.
         frames = prepared(clip[len(seen) - 1]), last
         return not any((mismatch_map(frame, look) < alike).any() for frame in frames)
@@ -149,22 +152,38 @@ class Scene:
         starts = self.points.reshape(*shape[1:], 2)
         moves = (paths - self.points).reshape(*shape, 2) * self.found[:, None, None]
         lost = lost.reshape(shape) & self.found[:, None]
-        unsure = lost | _strays(starts, moves, lost) if self._is_rigid else lost
-        apart = np.linalg.norm(starts[:, :, None] - starts[:, None], axis=-1)
-        nearest = np.where(unsure[:, :, None], np.inf, apart).argmin(axis=-1)
-        nearest = np.where(unsure.all(axis=-1, keepdims=True), np.arange(POINTS), nearest)
-        moves = np.take_along_axis(moves, nearest[..., None], axis=2)
+        moves = (_as_one if self._is_rigid else _with_neighbours)(starts, moves, lost)
         return self.points + moves.reshape(paths.shape), lost.reshape(len(paths), -1)
 
 
-def _strays(starts: Array, moves: Array, lost: Array) -> Array:
-    """[S,G,N]: points that have left their segment, as their distances to its other points show."""
-    before, after = (
-        np.linalg.norm(places[..., None, :] - places[..., None, :, :], axis=-1)
-        for places in (starts, starts + moves)
+def _with_neighbours(starts: Array, moves: Array, lost: Array) -> Array:
+    """`moves[S,G,N,2]`, in which a lost point moves with the nearest one that is not."""
+    apart = np.linalg.norm(starts[:, :, None] - starts[:, None], axis=-1)
+    nearest = np.where(lost[:, :, None], np.inf, apart).argmin(axis=-1)
+    nearest = np.where(lost.all(axis=-1, keepdims=True), np.arange(POINTS), nearest)
+    return np.take_along_axis(moves, nearest[..., None], axis=2)
+
+
+def _as_one(starts: Array, moves: Array, lost: Array) -> Array:
+    """The shift, turn and zoom of each segment that most of its `moves[S,G,N,2]` agree on."""
+    before, after = (places @ np.array([1, 1j]) for places in (starts, starts + moves))
+    # A point that has strayed no longer keeps its distance to the others.
+    stretch = np.abs(after[..., None] - after[..., None, :]) - np.abs(
+        before[..., None] - before[:, None]
     )
-    company = ((np.abs(after - before) < _STRAY / 2) & ~lost[:, :, None]).sum(axis=-1)
-    return np.asarray(company < 0.7 * company.max(axis=-1, keepdims=True))
+    company = ((np.abs(stretch) < _STRETCH) & ~lost[:, :, None]).sum(axis=-1) * ~lost
+    weights = company >= 0.7 * company.max(axis=-1, keepdims=True)
+
+    def mean(values: Array) -> Array:
+        return np.asarray(
+            (values * weights).sum(-1, keepdims=True) / weights.sum(-1, keepdims=True)
+        )
+
+    spokes = before - mean(before)
+    # The added 1 keeps a tiny segment from turning by noise.
+    turn = (mean(spokes.conj() * (after - mean(after))) + 1) / (mean(np.abs(spokes) ** 2) + 1)
+    fitted = mean(after) + turn * spokes - before
+    return np.stack([fitted.real, fitted.imag], axis=-1)
 
 
 def _moving_points(
