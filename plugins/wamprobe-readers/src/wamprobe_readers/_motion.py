@@ -102,7 +102,7 @@ class Motion(Reader):
             doubts[group.name] = np.select(
                 [unseen[:, number], unfollowed[:, number], lost[:, number]],
                 [
-                    f"the first frame does not show {what}" if is_named else "nothing truly moves",
+                    f"the first frame hardly shows {what}" if is_named else "nothing truly moves",
                     f"optical flow cannot follow {what} in the true frames",
                     f"optical flow loses {what} in the predicted frames",
                 ],

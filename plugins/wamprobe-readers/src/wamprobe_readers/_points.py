@@ -15,7 +15,7 @@ _TEXTURE = 12.0
 """A point must differ from its surroundings by this many grey levels."""
 _INSIDE = 1.9, 3.0
 """A segment's points lie this far from its edge, which shows motion where flat colour does not."""
-_SMALLEST_SEGMENT = 3
+_SMALLEST_SEGMENT, _SLIVER = 3, 24
 _CELL = 2
 _MOVING = 0.25
 """A point moves if it goes this share of the way of those that go farthest."""
@@ -33,9 +33,12 @@ def evenly(count: int, among: int) -> Array:
     return np.asarray((np.arange(count) + 0.5) * among / count, dtype=int)
 
 
-def in_segment(mask: Array, count: int) -> Array:
-    """`count` points [N,2] well inside `mask[H,W]`, or none if it hardly shows."""
-    if mask.sum() < _SMALLEST_SEGMENT:
+def in_segment(mask: Array, others: Array, count: int) -> Array:
+    """`count` points [N,2] inside `mask[H,W]`, or none if it hardly shows beside the `others`."""
+    outline = cv2.dilate(mask.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool) & ~mask
+    # A sliver that peeps out from behind another thing would be followed along with that thing.
+    is_sliver = mask.sum() < _SLIVER and others[outline].sum() > outline.sum() / 4
+    if mask.sum() < _SMALLEST_SEGMENT or is_sliver:
         return np.zeros((0, 2), np.float32)
     depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
     inside = np.argwhere((depth >= min(_INSIDE[0], 0.7 * depth.max())) & (depth <= _INSIDE[1]))

@@ -88,8 +88,8 @@ class Scene:
         """Frame pixels per working pixel, across and down."""
         clips = [Clip(self.start, clip) for clip in true]
         if masks:
-            small = (cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks)
-            groups = [_points.in_segment(mask, POINTS) for mask in small]
+            small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks])
+            groups = [_points.in_segment(mask, small.any(axis=0), POINTS) for mask in small]
             followed = None
         else:
             points, followed = _moving_points(self.start, clips)
