@@ -80,7 +80,7 @@ def test_the_reference_data_gives_every_expected_value():
 
 def test_a_script_without_wamprobe_gets_the_numbers_of_a_run():
     task = "blockpush,horizon=4"
-    packs = "causal,pixel"
+    packs = "causal,pixel,motion"
     live = wamprobe.evaluate(Live(), task, contexts=36, seed=5, metrics=packs, output="live")
     options = ["--contexts", 36, "--seed", 5, "--history", 2, "--frame-size", 24]
     cli("export", "--task", task, *options, "--output", "suite")

@@ -11,6 +11,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+_OWNERS_OF_CV2 = """
+import cv2, importlib.metadata
+print(*(name.replace("-", "_") for name in importlib.metadata.packages_distributions()["cv2"]))
+"""
 
 
 class Environment:
@@ -52,6 +56,7 @@ def test_an_install_from_git_runs_the_demo_without_torch_or_mujoco(tmp_path):
     assert [plugin["status"] for plugin in environment.plugins().values()] == ["ok"] * 14
     assert "wrong-direction" in environment.run("wamprobe", "demo", "--contexts", "4")
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 1
+    assert "opencv_python_headless" in environment.run("python", "-c", _OWNERS_OF_CV2)
     assert not environment.packages() & {"torch", "mujoco"}
 
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import wamprobe
 from examples.learned_dynamics.__main__ import main, model_option, train
 from examples.learned_dynamics.data import collect, training_contexts
+from examples.learned_dynamics.miswired import SLIPS
 from wamprobe.testing import adapter_checks
 
 
@@ -62,6 +63,23 @@ def test_only_the_twin_with_actions_identifies_branches(twins, predicts, prefix,
     assert record.findings("conditioned") == []
     for check in adapter_checks(models[-1], "blockpush"):
         assert check() is None
+
+
+@pytest.mark.parametrize(
+    ("predicts", "reader", "expected"),
+    [
+        ("latents", "read", ["mixed-axes", "reversed-effect", "strong-effect"]),
+        ("frames", "motion", ["mixed-axes", "reversed-effect"]),
+    ],
+)
+def test_slips_of_the_actions_are_named_through_a_reader(
+    twins, predicts, reader, expected, tmp_path
+):
+    option = save(twins, wamprobe.load_task("blockpush"), predicts, tmp_path)[-1]
+    slips = dict(zip(SLIPS, expected, strict=False))
+    models = [f"{option.replace('networks:', 'miswired:')},module.slip={s},id={s}" for s in slips]
+    record = wamprobe.evaluate(models, "blockpush", 20, metrics=reader)
+    assert {slip: record.findings(slip)[0]["id"] for slip in slips} == slips
 
 
 def test_training_contexts_are_not_the_probed_ones():

@@ -173,6 +173,8 @@ def _truth(chunk: Chunk, history: int) -> Iterator[tuple[str, Any]]:
     for view, suffix in _suffixes(chunk):
         yield f"initial_frame{suffix}", chunk.history_frames(view, history)[:, -1]
         yield f"frames{suffix}", truth.frames[view]
+        if chunk.task.spec.segments and len(chunk.views) == 1:
+            yield "segments", chunk.task.segment(contexts, view)
 
 
 def _description(

@@ -12,7 +12,7 @@ TRUTH_KEYS = (
     *("initial_state", "states", "initial_frame", "frames", "latents", "actions", "returns"),
     *("noop", "context_ids", "action_names", "episodes"),
 )
-TASK_KEYS = ("goal",)
+TASK_KEYS = ("goal", "segments")
 """Further truth, which means something only with the task that exported it."""
 BORROWED_KEYS = ("borrowed_actions", "lenders")
 """In an exported log: the actions that are asked about beyond the true branches, and whose."""
@@ -30,7 +30,7 @@ EXPORTED_KEYS = (
 )
 FUTURE_KEYS = ("states", "frames", "latents")
 PER_STEP_KEYS = (*FUTURE_KEYS, "actions")
-PER_CONTEXT_KEYS = ("initial_state", "initial_frame", "noop", "goal", "episodes")
+PER_CONTEXT_KEYS = ("initial_state", "initial_frame", "noop", "goal", "episodes", "segments")
 _BY_CAMERA = ("frames", "initial_frame")
 _AXES = {"states": 4, "actions": 4, "returns": 2, "scores": 2, "frames": 6, "latents": 4}
 """How many axes each key has with that of the branches. Latents may have more."""

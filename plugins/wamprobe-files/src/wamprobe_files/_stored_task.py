@@ -6,7 +6,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Futures, RecordedTask, Task, TaskSpec, UsageError, View
+from wamprobe import (
+    Array,
+    Candidates,
+    Contexts,
+    Futures,
+    RecordedTask,
+    Task,
+    TaskSpec,
+    UsageError,
+    View,
+)
 from wamprobe.plugin import Borrowed, blame
 
 from ._scorer import LiveTask
@@ -58,6 +68,9 @@ class StoredTask(RecordedTask):
         if view.camera not in self.truth.initial_frames:
             raise UsageError(f"{self.truth.suite.truth} holds no initial frame of {view.camera!r}")
         return self.truth.initial_frames[view.camera].read(rows)[:, 0]
+
+    def segment(self, contexts: Contexts, view: View) -> Array:
+        return self.truth.arrays["segments"].take(self.rows(contexts))
 
     def score(self, states: Array, goal: Array) -> Array:
         assert self._live
@@ -120,7 +133,7 @@ def _spec(truth: Truth) -> TaskSpec:
         "state_groups": [attrs.asdict(group) for group in truth.state_groups],
         "cameras": {camera: footage.size for camera, footage in truth.footage.items()},
         "provides": provides,
-        "segments": (),
+        **({} if {"segments", "initial_frame"} <= truth.arrays.keys() else {"segments": ()}),
         "observed_groups": (),
         "max_history": 1,
     }

@@ -88,7 +88,10 @@ def _trusted(
     def parts_of(judged: Trial) -> dict[str, Any]:
         result = compute(judged)
         parts = result if isinstance(result, Mapping) else {WHOLE: result}
-        return {suffix: _without(part, doubts[suffix]) for suffix, part in parts.items()}
+        return {
+            suffix: attrs.evolve(_without(part, doubts[suffix]), basis=reader.basis(trial.setup))
+            for suffix, part in parts.items()
+        }
 
     parts = parts_of(seen)
     if "frames" in reader.requires or trial.setup.lacks(["latents"]) or card.interval == "none":

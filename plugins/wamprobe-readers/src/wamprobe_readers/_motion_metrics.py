@@ -39,7 +39,11 @@ def _error(trial: Trial) -> Result:
         curve[doubts != ""] = np.nan
         example = functools.partial(_example, trial)
         result[suffix] = Values(
-            curve[:, -1], doubts, curve=Curve("step", steps, curve), example=example
+            curve[:, -1],
+            doubts,
+            curve=Curve("step", steps, curve),
+            example=example,
+            basis=MOTION.basis(trial.setup),
         )
     return result
 
@@ -51,7 +55,11 @@ def _lost(trial: Trial) -> Result:
     for suffix, groups in _parts(trial).items():
         count = kept.sum(axis=(1, 3)) @ groups
         share = np.where(count > 0, lost @ groups / np.maximum(count, 1), np.nan)
-        result[suffix] = Values(share, "optical flow follows no point through the true frames")
+        result[suffix] = Values(
+            share,
+            "optical flow follows no point through the true frames",
+            basis=MOTION.basis(trial.setup),
+        )
     return result
 
 

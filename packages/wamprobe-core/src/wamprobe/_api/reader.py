@@ -83,6 +83,10 @@ class Reader(ABC):
         """Why it is too costly on this model to run unless its metrics are named, or None."""
         return None
 
+    def basis(self, setup: Setup) -> list[str]:
+        """What two runs must have read alike for their values to be paired."""
+        return [group.name for group in self.groups(setup)]
+
     def setup(self, setup: Setup) -> Setup:
         """The model and the task as `trial` shows them."""
         return seen_setup(self, setup)
