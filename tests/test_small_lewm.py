@@ -20,5 +20,11 @@ def test_one_run_gives_pixels_and_tells_the_faults_apart(tmp_path, monkeypatch):
     files = f"checkpoint={tmp_path / 'weights.pt'},stats={tmp_path / 'stats.json'}"
     faulty = [f"{EXAMPLE / 'faults.py'}:{name},id={name}" for name in ("Swapped", "Unnormalised")]
     record = evaluate([f"{model},{files}" for model in ("swm", *faulty)], "swm-tworoom", 40)
-    right, *wrong = (record.metric("read_state_fde", name).value for name in record.own_models)
-    assert right < min(wrong)
+    found = {
+        name: {finding["id"]: finding["text"] for finding in model["findings"]}
+        for name, model in record.summary["models"].items()
+    }
+    assert record.metric("read_state_fde", "lewm").value < 10 and not found["lewm"]
+    assert found["Swapped"].keys() == {"mixed-axes", "bad-predictor"}
+    assert "swapped" in found["Swapped"]["mixed-axes"]
+    assert "weak-effect" in found["Unnormalised"]

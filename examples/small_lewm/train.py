@@ -26,7 +26,7 @@ CONFIG = {
         "config": {
             "_target_": "transformers.ViTConfig",
             "image_size": SIZE,
-            "patch_size": SIZE,
+            "patch_size": SIZE,  # With smaller patches, so short a training folds the rooms up.
             "hidden_size": 64,
             "intermediate_size": 128,
             "num_hidden_layers": 1,
