@@ -45,6 +45,7 @@ nav:
       - ewmbench-metrics.md
   - Studies:
       - control-study.md
+      - fault-study.md
       - rank-study.md
       - motion-study.md
   - Running at scale:

@@ -7,7 +7,7 @@ import click
 
 from .study import WIRING, Outcome, study
 
-HELD_OUT = ("occluded-object", "pusht", "fetch-push", "pusher")
+TASKS = ("occluded-object", "fetch-push", "pusher", "pusht")
 _HEADING = (
     "Task",
     "Networks",
@@ -31,7 +31,7 @@ def _row(label: str, outcomes: Sequence[Outcome]) -> str:
 
 
 @click.command()
-@click.option("--task", "tasks", multiple=True, default=HELD_OUT, show_default=True)
+@click.option("--task", "tasks", multiple=True, default=TASKS, show_default=True)
 @click.option("--suites", type=click.IntRange(1), default=4, help="Sets of contexts per task.")
 @click.option("--networks", type=click.IntRange(1), default=7, help="Networks per suite.")
 @click.option("--seed", type=click.IntRange(0), default=0)
