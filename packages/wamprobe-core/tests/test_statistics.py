@@ -93,3 +93,12 @@ def test_an_interval_holds_its_estimate_whatever_the_order(values, bounded):
     assert 0 <= result.ci[0] <= result.value <= result.ci[1] <= 1
     backwards = estimate(np.array(values[::-1]), bounds=(0, 1), bounded=bounded)
     assert backwards.ci == pytest.approx(result.ci, abs=1e-6)
+
+
+def test_an_episode_with_most_of_the_weight_widens_the_interval():
+    values, weights = np.array([1.0, 0.0, 0.1, -0.1, 0.0]), np.array([16.0, 1, 1, 1, 1])
+    without = [np.average(np.delete(values, i), weights=np.delete(weights, i)) for i in range(5)]
+    margin = 2.7764 * np.sqrt(0.8 * np.square(np.subtract(without, 0.8)).sum())
+    assert estimate(values, weights, episodes=np.arange(5)).ci[0] == pytest.approx(
+        0.8 - margin, 1e-4
+    )

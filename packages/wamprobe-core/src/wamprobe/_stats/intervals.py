@@ -72,7 +72,8 @@ def estimate(
         low, high = _dirichlet(sample, sizes, floor, ceiling, tail)
     else:
         below, above = _studentised(sample - mean, shares, tail, scale=abs(mean))
-        low, high = mean + below, mean + above
+        margin = 0.0 if episodes is None or not above else _jackknife(sample - mean, shares, tail)
+        low, high = mean + min(below, -margin), mean + max(above, margin)
     return with_interval(mean, low, high, n, undefined, bounds)
 
 
@@ -160,6 +161,15 @@ def _studentised(centred: Array, shares: Array, tail: float, scale: float) -> tu
     else:
         low, high = _hall_t(influence / error, tail)
     return -max(critical, high) * error, max(critical, -low) * error
+
+
+def _jackknife(centred: Array, shares: Array, tail: float) -> float:
+    """Half the t interval from leaving each out in turn. One long episode can hold most weight."""
+    from scipy.special import stdtrit
+
+    n = len(centred)
+    shifts = shares * centred / np.maximum(1 - shares, 1e-12)
+    return float(stdtrit(n - 1, 1 - tail)) * math.sqrt((shifts * shifts).sum() * (n - 1) / n)
 
 
 def _bootstrap_t(influence: Array, shares: Array, tail: float) -> tuple[float, float]:
