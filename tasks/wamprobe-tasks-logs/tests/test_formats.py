@@ -54,6 +54,16 @@ def test_episodes_are_chosen_by_number_range_or_split(arm, episodes, tmp_path):
             LogTask(path, episodes=text)
 
 
+def test_a_list_of_episodes_that_was_edited_reads_alike(arm, episodes, tmp_path):
+    suite = LogTask(arm.lerobot_2(tmp_path, episodes)).fingerprint(0)
+    lines = [
+        {"episode_index": float(n), "length": 26.0, "tasks": [n] if n else ""} for n in range(5)
+    ]
+    text = "\ufeff" + "\r\n\r\n".join(map(json.dumps, reversed(lines)))
+    (tmp_path / "meta/episodes.jsonl").write_bytes(text.encode())
+    assert LogTask(tmp_path).fingerprint(0) == suite
+
+
 def truncate(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import wamprobe
+import wamprobe_tasks_logs
 from wamprobe import ModelCapabilities, Prediction
 from wamprobe.plugin import Evaluation, run_evaluation
 from wamprobe_tasks_logs import LogTask
@@ -85,20 +86,29 @@ def test_lenders_in_other_chunks_change_nothing_and_cost_no_call(arm, log):
         def predict(self, batch):
             return Prediction(states=np.tanh(3 * super().predict(batch).states))
 
+    alone = wamprobe.Registry([wamprobe_tasks_logs])  # Other diagnoses ask questions of their own.
     models, keys = (Bent(arm), Bent(arm)), [GAIN, DIRECTION, PREFERENCE]
     whole, split = (
-        run_evaluation(Evaluation(task=log, models=model, metrics=keys, chunk_size=size))
+        run_evaluation(
+            Evaluation(task=log, models=model, metrics=keys, chunk_size=size, registry=alone)
+        )
         for model, size in zip(models, (32, 3), strict=True)
     )
     for key in keys:
         assert split.tables["model"].values[key] == pytest.approx(whole.tables["model"].values[key])
-    assert models[0].rows >= models[1].rows >= 4 * 32
+    assert [model.rows for model in models] == [4 * 32] * 2
 
 
 def test_without_a_lender_it_is_untested(arm, tmp_path):
     task = LogTask(arm.folder(tmp_path, [arm.record(n, 8) for n in range(30)], video=None))
     record = wamprobe.evaluate(Model(arm), task, metrics="logs")
     assert record.metric(GAIN).value is None and "can lend" in record.metric(GAIN).reason
+    assert record.typed.models["model"].verdict["follows_action"].answer == "untested"
+
+
+def test_many_windows_of_few_episodes_give_no_answer(arm, log):
+    record = wamprobe.evaluate(Model(arm, 0), f"{log},episodes=0-3,horizon=1", metrics="logs")
+    assert record.typed.contexts > 80 and findings(record) == ["too-few-episodes"]
     assert record.typed.models["model"].verdict["follows_action"].answer == "untested"
 
 

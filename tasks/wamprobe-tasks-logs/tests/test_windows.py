@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from wamprobe import Chunk, StateGroup, UsageError, View
+from wamprobe.testing import task_checks
 from wamprobe_tasks_logs import LogTask
 
 
@@ -109,6 +110,12 @@ def test_more_contexts_extend_fewer_and_lenders_stay_within_them(open_log):
     few = Chunk.make(chunk.task, 0, range(6))
     assert few.ids == chunk.ids[:6] and few.borrowed.lenders[4].tolist() == [5, -1, -1]
     assert len(set(chunk.ids)) == len(chunk) > 50
+
+
+def test_the_task_passes_the_conformance_checks(arm, episodes, tmp_path):
+    checks = task_checks(f"log,path={arm.demos(tmp_path, episodes)}")
+    passed = [check.name for check in checks if not check()]
+    assert {"candidates-are-legal", "frames-fit-and-change-nothing"} <= set(passed)
 
 
 def test_episodes_that_are_too_short_get_a_message(open_log):

@@ -24,7 +24,14 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
 
 @hookimpl
 def wamprobe_findings(readers: Sequence[Reader]) -> list[Factory]:
-    return [Factory("logs", _verdict.diagnosis(readers), "ignored actions", packs=("logs",))]
+    return [
+        Factory(
+            "logs",
+            _verdict.diagnosis(readers),
+            "ignored actions, too few episodes",
+            packs=("logs",),
+        )
+    ]
 
 
 @hookimpl

@@ -1,8 +1,8 @@
 """The frames of windows, decoded once for both the model's input and the truth."""
 
-import itertools
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from wamprobe import Array, UsageError, View
@@ -11,29 +11,48 @@ from ._formats import Dataset
 from ._windows import Window
 
 
+@attrs.frozen(eq=False)
+class Clips:
+    """One camera's frames around some windows. Row 0 stands in for rows before it."""
+
+    windows: Sequence[Window]
+    past: Array
+    """[C,history,H,W,3], up to and with the first row."""
+    future: Array
+    """[C,T,H,W,3]"""
+
+
 class Footage:
-    """It holds the frames of the windows that were last asked for, at the size asked for."""
+    """It holds the clips that were last asked for, by camera and size."""
 
     def __init__(self, dataset: Dataset, every: int, horizon: int) -> None:
         self._dataset, self._every, self._horizon = dataset, every, horizon
-        self._held: dict[tuple[str, tuple[int, int]], dict[tuple[int, int], Array]] = {}
+        self._held: dict[View, Clips] = {}
 
-    def clips(self, windows: Sequence[Window], view: View, steps: Sequence[int]) -> Array:
-        """[C,len(steps),H,W,3], at these rows from each start. Row 0 stands in for those before."""
+    def clips(self, windows: Sequence[Window], view: View, history: int) -> Clips:
+        """With at least `history` past frames, and every step whatever the view's stride."""
+        view = attrs.evolve(view, stride=1)
+        held = self._held.get(view)
+        if not held or held.windows != windows or held.past.shape[1] < history:
+            held = self._held[view] = self._decode(windows, view, history)
+        return held
 
-        def places(steps: Sequence[int]) -> list[tuple[int, int]]:
-            return [(w.episode, max(w.start + step, 0)) for w in windows for step in steps]
-
-        key = view.camera, view.size
-        if not self._held.get(key, {}).keys() >= set(places(steps)):
-            self._held[key] = {}
-            wanted = sorted(set(places([*steps, *range(self._horizon + 1)])))
-            for episode, group in itertools.groupby(wanted, key=lambda place: place[0]):
-                own = list(group)
-                frames = self._read(episode, view, [row * self._every for _, row in own])
-                self._held[key].update(zip(own, frames, strict=True))
-        frames = np.array([self._held[key][place] for place in places(steps)])
-        return frames.reshape(len(windows), len(steps), *view.size, 3)
+    def _decode(self, windows: Sequence[Window], view: View, history: int) -> Clips:
+        past, future = (
+            np.empty((len(windows), steps, *view.size, 3), np.uint8)
+            for steps in (history, self._horizon)
+        )
+        episodes, starts = np.array([(window.episode, window.start) for window in windows]).T
+        rows = (starts[:, None] + np.arange(1 - history, self._horizon + 1)).clip(0) * self._every
+        for episode in np.unique(episodes).tolist():
+            wanted = np.unique(rows[episodes == episode]).tolist()
+            frames = dict(zip(wanted, self._read(episode, view, wanted), strict=True))
+            for context in np.flatnonzero(episodes == episode):
+                for frame, row in zip(
+                    [*past[context], *future[context]], rows[context], strict=True
+                ):
+                    frame[:] = frames[row]
+        return Clips(windows, past, future)
 
     def _read(self, episode: int, view: View, rows: Sequence[int]) -> Array:
         dataset = self._dataset

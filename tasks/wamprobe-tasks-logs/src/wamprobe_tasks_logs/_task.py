@@ -14,7 +14,7 @@ from wamprobe.plugin import LIMITS, Borrowed, check_limit, digest, suggest
 
 from . import _state
 from ._actions import Kind, read_actions
-from ._footage import Footage
+from ._footage import Clips, Footage
 from ._formats import Episode, open_dataset
 from ._windows import BATCH, Window, Windows, chosen_episodes
 
@@ -63,6 +63,8 @@ class LogTask(RecordedTask):
             raise UsageError(f"borrowed must be 0 to {LIMITS['branches'] - 1}, not {borrowed}")
         self._path, self._every = Path(path).expanduser(), every
         self._dataset = dataset = open_dataset(self._path, _items(state_key), _items(action_key))
+        if not len(dataset.numbers):
+            raise UsageError(f"{self._path} lists no episodes")
         self._chosen = chosen_episodes(dataset, episodes)
         self._borrowed = (3 if len(self._chosen) <= BATCH else 1) if borrowed is None else borrowed
         self._lengths: dict[int, int] = {}
@@ -160,13 +162,13 @@ class LogTask(RecordedTask):
         windows, horizon = self._at(rows), self.spec.horizon
         states = np.array([w.recording.states[w.start + 1 :][:horizon] for w in windows])[:, None]
         frames = {
-            view: self._clips(windows, view, range(view.stride, horizon + 1, view.stride))[:, None]
+            view: self._clips(windows, view).future[:, None, view.stride - 1 :: view.stride]
             for view in views
         }
         return Futures(states=states, observations=states, frames=frames)
 
     def read_history(self, rows: Array, view: View, history: int) -> Array:
-        return self._clips(self._at(rows), view, range(1 - history, 1))
+        return self._clips(self._at(rows), view, history).past[:, -history:]
 
     def read_past(self, rows: Array, steps: int) -> tuple[Array, Array]:
         """Before its first row, an episode is taken to have been at rest."""
@@ -188,13 +190,13 @@ class LogTask(RecordedTask):
     def _logged(self, window: Window) -> Array:
         return window.recording.actions[window.start :][: self.spec.horizon]
 
-    def _clips(self, windows: Sequence[Window], view: View, steps: range) -> Array:
+    def _clips(self, windows: Sequence[Window], view: View, history: int = 1) -> Clips:
         # All of the run's videos are checked now, so that a bad one does not end it hours later.
         for episode in dict.fromkeys(window.episode for window in self._used):
             if (episode, view.camera) not in self._checked:
                 self._dataset.check_frames(episode, view.camera, self._lengths[episode])
                 self._checked.add((episode, view.camera))
-        return self._footage.clips(windows, view, steps)
+        return self._footage.clips(windows, view, history)
 
     def _read(self, places: Array) -> list[tuple[int, Episode]]:
         episodes = list(

@@ -4,24 +4,31 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from wamprobe import Case, Diagnosis, Finding, Reader
-from wamprobe.plugin import Quantity, Rule
+from wamprobe.plugin import FEWEST, Quantity, Rule
 
-from ._spaces import Positions
+from ._spaces import Flow, Positions
 
 _FOLLOWS, _IGNORES = 0.8, 0.2
+_FOLLOWS_IN_FLOW = 0.6
+"""Flow cannot tell the robot from what it pushes, and only the robot moves alike when borrowing."""
 
 
 def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
     """They rest on the borrowed effect alone, as a model can win any other test by guessing."""
     for reader in (None, *readers):
+        is_flow = isinstance(space := Positions.of(reader), Flow)
         yield Rule(
             question="follows_action",
-            metric=f"{Positions(reader).prefix}borrowed_effect_gain",
-            yes=_FOLLOWS,
+            metric=f"{space.prefix}borrowed_effect_gain",
+            yes=_FOLLOWS_IN_FLOW if is_flow else _FOLLOWS,
             no=_IGNORES,
-            says="Borrowed actions have {:.0%} of their recorded effect on the robot",
-            # A reader of the task's positions can tell the robot from an object, and flow cannot.
-            priority=30 if not reader else 25 if reader.unit == "position" else 20,
+            says=(
+                "Borrowed actions give {:.0%} of their recorded motion in the frames, where a "
+                "right model may show as little as 70%"
+                if is_flow
+                else "Borrowed actions have {:.0%} of their recorded effect on the robot"
+            ),
+            priority=20 if is_flow else 25 if reader else 30,
         )
 
 
@@ -30,8 +37,21 @@ def diagnosis(readers: Sequence[Reader]) -> Diagnosis:
     return Diagnosis(partial(_judge, prefixes), requires=("borrowed",), needs=())
 
 
+def _too_few(count: int) -> Finding:
+    return Finding(
+        "too-few-episodes",
+        f"An answer needs {FEWEST} episodes, and these windows come from {count}. Windows of one "
+        "episode are alike, so together they count as one sample.",
+        check_next="Probe ten episodes or more. If the data set has them, widen episodes= or "
+        "raise --contexts.",
+        explains=("too-few-contexts",),
+    )
+
+
 def _judge(prefixes: Sequence[str], case: Case) -> list[Finding]:
     """One space that shows no effect is enough, unless another shows some."""
+    if case.episodes is not None and (count := len(set(case.episodes))) < FEWEST:
+        return [_too_few(count)]
     gains = {
         key: Quantity(case.values[key], case.weights.get(key), episodes=case.episodes)
         for prefix in prefixes

@@ -107,7 +107,7 @@ def _candidates_are_legal(subject: _Subject) -> str | None:
     slack = 1e-6 * np.abs(actions).max()
     if not ((actions + slack >= spec.action_low) & (actions - slack <= spec.action_high)).all():
         raise CheckError("a candidate leaves the action range that the spec declares")
-    if (actions == actions[:, :1]).all():
+    if spec.branches > 1 and (actions == actions[:, :1]).all():
         raise CheckError("all candidates of a context are the same actions")
     if ("noop" in spec.provides) != (chunk.candidates.noop is not None):
         raise CheckError("mark the no-op in `Candidates` exactly if the spec provides 'noop'")
@@ -199,6 +199,8 @@ def _frames_fit(subject: _Subject) -> str | None:
 
 
 def _reference_order(subject: _Subject) -> str | None:
+    if subject.task.spec.branches == 1:
+        return "the task has one future per context, on which the reference models tie"
     registry = subject.registry
     metrics = [
         metric

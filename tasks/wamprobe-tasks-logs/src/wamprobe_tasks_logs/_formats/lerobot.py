@@ -31,6 +31,7 @@ from .dataset import (
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _FIELD = re.compile(r"\{(\w+)(:0?\d?d)?\}")
+_INDEX = "__index_level_0__"
 _VIDEO_COLUMNS = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
 
 
@@ -129,10 +130,13 @@ class LeRobot(Dataset):
         parts = []
         for file in files:
             with reading(file):
-                table = _read_table(file, columns)
-                parts.append([table[name].to_numpy() for name in columns])
-                if any(table[name].null_count for name in columns):
-                    raise ValueError("an episode has an empty cell")
+                table = _read_table(file, dict.fromkeys(columns, "float64"))
+                if empty := [name for name in columns if table[name].null_count]:
+                    raise KeyError(empty[0])
+                kinds = ("float64" if name.endswith("timestamp") else "int64" for name in columns)
+                parts.append(
+                    [table[n].cast(k).to_numpy() for n, k in zip(columns, kinds, strict=True)]
+                )
         joined = dict(zip(columns, map(np.concatenate, zip(*parts, strict=True)), strict=True))
         numbers, counts = np.unique(joined["episode_index"], return_counts=True)
         if (counts > 1).any():
@@ -142,9 +146,10 @@ class LeRobot(Dataset):
     def _task_table(self) -> dict[int, str]:
         file = self._root / "meta" / ("tasks.parquet" if self._joined else "tasks.jsonl")
         with reading(file):
-            table = _read_table(file, None)
-            texts = table["task" if "task" in table.column_names else "__index_level_0__"]
-            pairs = zip(table["task_index"].to_pylist(), texts.to_pylist(), strict=True)
+            # Some writers leave the texts as the nameless index of a data frame.
+            texts = "task" if not self._joined or "task" in pq.read_schema(file).names else _INDEX
+            table = _read_table(file, {"task_index": "float64", texts: "string"})
+            pairs = zip(table["task_index"].to_pylist(), table[texts].to_pylist(), strict=True)
             return {index: str(text or "") for index, text in pairs}
 
     def _rows(self, path: Path, episodes: Sequence[int], columns: Sequence[str]) -> list[pa.Table]:
@@ -203,11 +208,13 @@ class LeRobot(Dataset):
         return self._root / relative
 
 
-def _read_table(file: Path, columns: list[str] | None) -> pa.Table:
+def _read_table(file: Path, columns: dict[str, str]) -> pa.Table:
+    """These columns alone. JSON has no types of its own, so it is read as the ones given."""
     if file.suffix == ".jsonl":
-        return pyarrow.json.read_json(file)
+        options = pyarrow.json.ParseOptions(pa.schema(columns), unexpected_field_behavior="ignore")
+        return pyarrow.json.read_json(file, parse_options=options)
     with pq.ParquetFile(file) as parquet:
-        return parquet.read(columns)
+        return parquet.read(list(columns))
 
 
 def _groups_holding(metadata: pq.FileMetaData, numbers: Array) -> list[int]:
