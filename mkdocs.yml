@@ -27,6 +27,7 @@ nav:
       - tasks-gym.md
       - tasks-libero.md
       - own-simulator.md
+      - logs.md
   - The verdict:
       - verdict.md
       - reports.md
@@ -48,6 +49,7 @@ nav:
       - fault-study.md
       - rank-study.md
       - motion-study.md
+      - log-study.md
   - Running at scale:
       - long-runs.md
       - performance.md

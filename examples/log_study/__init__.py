@@ -1,0 +1,1 @@
+"""Calibrates the borrowed effect on logs of simulators, whose true branches are known."""
