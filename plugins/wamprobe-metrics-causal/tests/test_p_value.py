@@ -42,3 +42,11 @@ def test_repeated_samples_are_no_further_evidence():
 @pytest.mark.parametrize("branches", [3, 5, 8])
 def test_the_oracle_is_significant_at_8_contexts(branches):
     assert max(p_values(DotModel(), branches, seed)[0] for seed in range(10)) <= 0.01
+
+
+def test_the_null_from_features_is_that_from_pairs(monkeypatch):
+    models = [*map(Blind, range(10)), DotModel(0), DotModel(-1, model_id="reversed")]
+    from_features = p_values(models, 12, 0)
+    monkeypatch.setattr("wamprobe_metrics_causal._association._FEW_FEATURES", 0)
+    assert p_values(models, 12, 0) == from_features
+    assert len(set(from_features)) > 10

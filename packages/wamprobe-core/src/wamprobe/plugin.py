@@ -1,5 +1,6 @@
 """Helpers for the authors of plugins, beside the types that `wamprobe` exports."""
 
+from ._api.charges import Charge, Scope
 from ._api.chunk import Keeper, Query
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
@@ -28,6 +29,7 @@ from ._base.storage import digest, locked, replacing, sha256_of, slug, writing_t
 from ._compare.comparison import Comparison
 from ._compare.joining import join_records
 from ._compare.pairing import Side, incomparable, require_same_suite
+from ._engine.bill import Bill, dry_run
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Local, Pool, Work, pickled
 from ._engine.folder import RunFolder
@@ -70,7 +72,9 @@ __all__ = [
     "PREDICTION",
     "QUESTIONS",
     "Answer",
+    "Bill",
     "Borrowed",
+    "Charge",
     "CheckError",
     "Comparison",
     "Correction",
@@ -97,6 +101,7 @@ __all__ = [
     "Rule",
     "RunFolder",
     "RunOptions",
+    "Scope",
     "SeenTrial",
     "Session",
     "Side",
@@ -115,6 +120,7 @@ __all__ = [
     "derive_seeds",
     "describe_model",
     "digest",
+    "dry_run",
     "estimate",
     "find_rotations",
     "format_estimate",

@@ -7,7 +7,14 @@ import attrs
 import click
 
 from wamprobe import UsageError
-from wamprobe.cli import current_registry, describe_run, model_option, run_options, wants_all
+from wamprobe.cli import (
+    current_registry,
+    describe_run,
+    model_option,
+    run_options,
+    show_bill,
+    wants_all,
+)
 from wamprobe.plugin import (
     QUESTIONS,
     RunOptions,
@@ -19,7 +26,7 @@ from wamprobe.plugin import (
     writing_to,
 )
 
-from ._bench import INDEX, MANIFEST, is_unfinished, run_bench
+from ._bench import INDEX, MANIFEST, evaluation_of, is_unfinished, run_bench
 from ._figures import check_figure_path, write_figures
 from ._formats import FORMATS, as_html
 from ._suites import Suite, load_suite
@@ -37,6 +44,11 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
     failed, and the rest goes on. The same command continues, and tries again what failed.
     """
     loaded, registry = load_suite(suite), current_registry()
+    if options.dry_run:
+        for task, model in itertools.product(loaded.tasks, models):
+            show_bill(evaluation_of(task, model, registry), options)
+            click.echo()
+        return
     folder = options.output or _new_folder(loaded, models)
     manifest = run_bench(loaded, models, folder, options, registry)
     runs, failures = load_runs([folder])

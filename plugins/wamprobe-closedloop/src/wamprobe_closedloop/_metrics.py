@@ -9,7 +9,7 @@ from wamprobe import Array, Metric, Reader, Registry, Setup, Trial, Values
 from wamprobe.plugin import Curve, Need, Outputs, Result
 from wamprobe_metrics_policy import clipped_actions, clipped_share, executed_actions
 
-from . import _cards
+from . import _cards, _charges
 from ._baselines import is_simulator
 from ._contract import Contract
 from ._episodes import own_episodes, returns_of, simulator_episodes
@@ -24,7 +24,8 @@ _NO_FUTURES = "the controller predicts no futures"
 
 def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
     """The metrics of the episodes. Everything here pickles, for the workers."""
-    own, reference = Need(own_episodes, (contract,)), Need(simulator_episodes, (contract,))
+    own = Need(own_episodes, (contract,), charges=_charges.of_episodes)
+    reference = Need(simulator_episodes, (contract,))
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
     paired = partial(metric, needs=(own, reference))
     no_tolerance, no_policy = partial(_no_tolerance, contract), partial(_no_policy, contract)
@@ -42,7 +43,7 @@ def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
 
 def curve_metrics(contract: Contract, counts: tuple[int, ...]) -> list[Metric]:
     """The metrics of the exploitation curve over these `counts` of candidates, if there are any."""
-    curve = Need(_exploitation, (contract, counts))
+    curve = Need(_exploitation, (contract, counts), charges=_charges.of_curve)
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(curve,))
     computes = {_cards.REGRET: _regret, _cards.OVERESTIMATE: _overestimate} if counts else {}
     return [metric(card, partial(compute, curve, counts)) for card, compute in computes.items()]
@@ -50,7 +51,8 @@ def curve_metrics(contract: Contract, counts: tuple[int, ...]) -> list[Metric]:
 
 def offline_metrics(contract: Contract, registry: Registry, reader: Reader | None) -> list[Metric]:
     """The ranking metrics on the task's candidates at the start, exactly as `run` gives them."""
-    opening, skip = Need(_opening_prediction, (contract,)), partial(_not_ranked, contract, reader)
+    opening = Need(_opening_prediction, (contract,), charges=_charges.of_opening)
+    skip = partial(_not_ranked, contract, reader)
     ranking = [registry.create("metrics", name) for name in registry.names("metrics", "ranking")]
     return [
         Metric(

@@ -2,12 +2,16 @@
 
 With unit-norm centred Gram matrices, RV is `tr(P Y)`. As Y is centred, that equals minus the sum
 over pairs of the squared predicted distance times Y's entry, so a relabelling costs one product
-per pair. Axes: C contexts, K branches, P pairs, B relabellings.
+per pair. It is also the squared norm of the product of the two sides' centred futures, which costs
+less where there are few features and many branches.
+
+Axes: C contexts, K branches, P pairs, B relabellings, D features.
 """
 
 import functools
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import attrs
@@ -21,6 +25,7 @@ RELABELLINGS = 999
 _TABULATE_UP_TO = 6
 """Branches for which trying all K! relabellings is cheaper than trying B."""
 _BLOCK = 2**20
+_FEW_FEATURES = 128
 
 
 @attrs.frozen(eq=False)
@@ -50,12 +55,19 @@ class Association:
         traces = np.einsum("cij->c", self.distances) / (2 * branches)
         return np.asarray(traces * np.einsum("cii->c", self.true_gram) / (branches - 1))
 
-    def null(self, chunk: Chunk, order: Array) -> Array:
+    def null(
+        self, chunk: Chunk, order: Array, predicted: Sequence[Array], true: Sequence[Array]
+    ) -> Array:
         """RV [C,B], with each context's branches relabelled at random.
 
-        Relabellings apply to the branches as sorted by `order[C,K]`.
+        Relabellings apply to the branches as sorted by `order[C,K]`. The final futures are in
+        parts, each [C,K,D].
         """
         contexts, branches = order.shape
+        width = sum(part.shape[2] for part in true)
+        if branches > _TABULATE_UP_TO and width <= min(branches / 2, _FEW_FEATURES):
+            is_zero = ~(self.distances.any(axis=(1, 2)) & self.true_gram.any(axis=(1, 2)))
+            return np.where(is_zero[:, None], 0, _null_of_features(chunk, order, predicted, true))
         first, second = pairs(branches)
         rows = np.arange(contexts)[:, None]
         cells = order[:, first], order[:, second]
@@ -66,15 +78,41 @@ class Association:
             draws = chunk.shared(_draw, every.shape[1])
             return np.asarray(every.take(draws))
         null = np.zeros((contexts, RELABELLINGS))
-        step = max(1, _BLOCK // len(first))
-        for context, seed in enumerate(chunk.contexts.seeds):
-            keys = np.random.default_rng(seed).random((RELABELLINGS, branches))
-            labels = order[context][keys.argsort(axis=1)]
-            for start in range(0, RELABELLINGS, step):
-                block = labels[start : start + step]
-                moved = self.true_gram[context].take(block[:, first] * branches + block[:, second])
-                null[context, start : start + step] = moved @ distances[context]
+        for context, part, labels in _relabellings(chunk, order, len(first)):
+            moved = self.true_gram[context].take(labels[:, first] * branches + labels[:, second])
+            null[context, part] = moved @ distances[context]
         return null
+
+
+def _null_of_features(
+    chunk: Chunk, order: Array, predicted: Sequence[Array], true: Sequence[Array]
+) -> Array:
+    left, right = _unit_features(predicted), _unit_features(true)
+    null = np.zeros((len(order), RELABELLINGS))
+    for context, part, labels in _relabellings(chunk, order, right[0].size):
+        moved = right[context].take(labels.T, axis=0)
+        products = np.tensordot(left[context, order[context]], moved, axes=(0, 0))
+        null[context, part] = np.einsum("ibj,ibj->b", products, products)
+    return null
+
+
+def _unit_features(parts: Sequence[Array]) -> Array:
+    """The parts side by side [C,K,D], centred, and scaled so that their Gram matrix has norm 1."""
+    features = np.concatenate(parts, axis=2, dtype=np.float64)
+    features -= features[:, :1].copy()  # A shared offset would swamp small differences.
+    features -= features.mean(axis=1, keepdims=True)
+    covariance = features.swapaxes(1, 2) @ features
+    return np.asarray(features * np.sqrt(_inverse_norm(covariance, covariance.any(axis=(1, 2)))))
+
+
+def _relabellings(chunk: Chunk, order: Array, size: int) -> Iterator[tuple[int, slice, Array]]:
+    """Each context's labels [b,K], in blocks that fit if a relabelling takes `size` numbers."""
+    step = max(1, _BLOCK // size)
+    for context, seed in enumerate(chunk.contexts.seeds):
+        keys = np.random.default_rng(seed).random((RELABELLINGS, order.shape[1]))
+        labels = order[context][keys.argsort(axis=1)]
+        for start in range(0, RELABELLINGS, step):
+            yield context, slice(start, start + step), labels[start : start + step]
 
 
 def p_value(rows: Array) -> float:

@@ -3,7 +3,7 @@
 import functools
 
 from wamprobe import Case, Diagnosis, Finding, Metric, MetricCard, Trial, Values
-from wamprobe.plugin import Quantity
+from wamprobe.plugin import PREDICTION, Charge, Need, Quantity, Scope
 
 from ._ranking import Ranking, regret, spearman
 
@@ -17,12 +17,19 @@ def _rank_true_futures(trial: Trial) -> Ranking:
     return Ranking.of(-trial.model.cost(trial.query, trial.true_latents))
 
 
+def _charges(scope: Scope) -> list[Charge]:
+    return [Charge("cost", "the true futures", scope.rows)]
+
+
+_RANKED = Need(_rank_true_futures, charges=_charges)
+
+
 def _spearman(trial: Trial) -> Values:
-    return spearman(trial, trial.shared(_rank_true_futures))
+    return spearman(trial, _RANKED(trial))
 
 
 def _regret(trial: Trial) -> Values:
-    return regret(trial, trial.shared(_rank_true_futures))
+    return regret(trial, _RANKED(trial))
 
 
 _card = functools.partial(
@@ -50,7 +57,10 @@ _REGRET = _card(
     direction="lower",
     misleads="It is only as good as the candidates, and 0 for every model where their returns tie.",
 )
-METRICS = [Metric(_SPEARMAN, _spearman), Metric(_REGRET, _regret)]
+METRICS = [
+    Metric(card, compute, needs=(PREDICTION, _RANKED))
+    for card, compute in ((_SPEARMAN, _spearman), (_REGRET, _regret))
+]
 
 
 def _judge(case: Case) -> list[Finding]:

@@ -80,14 +80,13 @@ def ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
 def _ads_test(space: Space, trial: Trial) -> Features:
     effects = space.effects(trial)[WHOLE]
     association = _association(trial, effects)
-    true, predicted = (
-        np.sum([content_key(part) for part in finals.values()], axis=0)
-        for finals in (space.true_finals(trial), space.finals(trial, trial.predicted))
-    )
+    sides = space.finals(trial, trial.predicted), space.true_finals(trial)
+    finals = [list(side.values()) for side in sides]
+    predicted, true = (np.sum([content_key(part) for part in side], axis=0) for side in finals)
     # The prediction only breaks ties, so all samples of a context are relabelled together.
     order = np.lexsort((predicted, content_key(trial.query.actions), true))
     observed = _where_testable(space, effects, association.observed())
-    rows = np.column_stack([observed.values, association.null(trial.chunk, order)])
+    rows = np.column_stack([observed.values, association.null(trial.chunk, order, *finals)])
     return Features(rows, observed.reason)
 
 

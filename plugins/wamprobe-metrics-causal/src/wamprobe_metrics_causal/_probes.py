@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Metric, MetricCard, Trial, Values, uniform
-from wamprobe.plugin import PREDICTION, Need, Outputs, Result, blame, derive_seeds
+from wamprobe import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, uniform
+from wamprobe.plugin import PREDICTION, Charge, Need, Outputs, Result, Scope, blame, derive_seeds
 
 from ._association import content_key
 from ._dependence import blind_score, card_in, identification
@@ -54,11 +54,19 @@ def _other_goals(chunk: Chunk) -> Array:
         return chunk.task.other_goals(chunk.contexts, seeds)
 
 
+def applicable(setup: Setup) -> list[Need[Outputs]]:
+    cards = (MASKED, _MASKED), (SHUFFLED, _SHUFFLED), (OTHER_GOAL, _OTHER_GOAL)
+    return [probe for probe, card in cards if not setup.lacks([*card.requires, "branches"])]
+
+
 def ask_all(trial: Trial) -> None:
     """Ask every probe that applies."""
-    for probe, card in (MASKED, _MASKED), (SHUFFLED, _SHUFFLED), (OTHER_GOAL, _OTHER_GOAL):
-        if not trial.setup.lacks([*card.requires, "branches"]):
-            probe(trial)
+    for probe in applicable(trial.setup):
+        probe(trial)
+
+
+def probe_charges(scope: Scope) -> list[Charge]:
+    return [Charge("predict", "the probes", scope.rows * len(applicable(scope.setup)))]
 
 
 def sees_change(trial: Trial) -> bool:
@@ -81,7 +89,7 @@ def sees_change(trial: Trial) -> bool:
 
 
 MASKED, SHUFFLED, OTHER_GOAL = PROBES = tuple(
-    Need(ask, probe=True, sees_change=sees_change)
+    Need(ask, probe=True, sees_change=sees_change, charges=probe_charges)
     for ask in (_ask_masked, _ask_shuffled, _ask_other_goal)
 )
 

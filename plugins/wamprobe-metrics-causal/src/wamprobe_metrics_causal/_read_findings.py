@@ -6,14 +6,17 @@ import attrs
 
 from wamprobe import Array, Case, Diagnosis, Finding, Reader, Trial
 
-from ._findings import positions
+from ._findings import actions, positions
 
 _FEWEST_CONTEXTS = 8
 
 
 def diagnosis(reader: Reader) -> Diagnosis:
     measure = partial(_measure, reader)
-    return Diagnosis(partial(_judge, reader), measure, reader.requires, contexts=256)
+    charges = partial(actions.charges, output=f"positions under the reader `{reader.name}`")
+    return Diagnosis(
+        partial(_judge, reader), measure, reader.requires, contexts=256, charges=charges
+    )
 
 
 def _measure(reader: Reader, trial: Trial) -> dict[str, Array]:

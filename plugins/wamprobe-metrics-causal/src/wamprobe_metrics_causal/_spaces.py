@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from wamprobe import Array, Chunk, Setup, StateGroup, Trial, Values
-from wamprobe.plugin import Need, Outputs
+from wamprobe.plugin import Charge, Need, Outputs, Scope
 
 from ._effects import ROUNDING, Effects
 
@@ -59,7 +59,7 @@ class Space(ABC):
     @property
     def judging(self) -> Need[dict[str, Effects]]:
         """The work behind `effects`."""
-        return Need(_effects, (self,))
+        return Need(_effects, (self,), charges=_charges)
 
     def has_parts(self, setup: Setup) -> bool:
         return False
@@ -163,6 +163,10 @@ STATES, FRAMES, LATENTS = SPACES = States(), Frames(), Latents()
 
 def _effects(trial: Trial, space: Space) -> dict[str, Effects]:
     return space.compare(trial, space.finals(trial, trial.predicted), space.true_finals(trial))
+
+
+def _charges(scope: Scope, space: Space) -> list[Charge]:
+    return scope.prediction()
 
 
 def judged(trial: Trial) -> list[Space]:

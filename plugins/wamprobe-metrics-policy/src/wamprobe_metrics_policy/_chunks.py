@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Futures, ModelCapabilities, Setup, StateGroup, TaskSpec, Trial, Values
-from wamprobe.plugin import Query, derive_seeds
+from wamprobe.plugin import PREDICTION, Charge, Need, Query, Scope, derive_seeds
 
 PREFIXES = (8, 16, 32)
 MAX_NFE_LEVELS = 6
@@ -63,6 +63,22 @@ def _ask(trial: Trial, sampling: Sampling) -> Array:
         outputs = trial.model.ask(single_branch(trial, sampling))
     assert outputs.actions is not None
     return outputs.actions[:, 0]
+
+
+def _usual_actions(trial: Trial) -> Array:
+    return actions(trial, usual_sampling(trial))
+
+
+def _usual_charges(scope: Scope) -> list[Charge]:
+    if scope.setup.capabilities.outputs == ("actions",):
+        return scope.prediction()
+    return [Charge("predict", "its own actions", scope.trials)]
+
+
+USUAL = Need(_usual_actions, charges=_usual_charges)
+"""The chunk that is drawn with the seed and the NFE of the run."""
+NEEDS = PREDICTION, USUAL
+"""Those of a metric of that chunk."""
 
 
 def executed(trial: Trial, sampling: Sampling) -> Futures:

@@ -43,6 +43,7 @@ clipped_actions = Metric(
         reference_order=(),
     ),
     _compute,
+    needs=_chunks.NEEDS,
 )
 
 

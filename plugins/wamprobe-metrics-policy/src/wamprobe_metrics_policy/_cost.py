@@ -5,8 +5,8 @@ import functools
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
-from wamprobe.plugin import Cost, Need, Result, release_gpu_memory
+from wamprobe import Array, Metric, MetricCard, ModelCapabilities, Setup, Trial, Values
+from wamprobe.plugin import Charge, Cost, Need, Result, Scope, release_gpu_memory
 
 from . import _chunks
 
@@ -18,9 +18,12 @@ _AGGREGATION = f"mean over the first {TIMED_CONTEXTS} contexts"
 
 
 def _levels(trial: Trial) -> dict[str, int | None]:
+    return _levels_of(trial.model.capabilities, trial.query.nfe)
+
+
+def _levels_of(model: ModelCapabilities, nfe: int | None) -> dict[str, int | None]:
     """The NFE to time, by the suffix of its key."""
-    model = trial.model.capabilities
-    levels = {"": _chunks.usual_sampling(trial).nfe}
+    levels = {"": (nfe or max(model.nfe)) if model.nfe else None}
     # A policy's speed at each NFE is what its NFE sensitivity is traded against.
     if model.actions and len(declared := _chunks.nfe_levels(model)) > 1:
         levels.update({f"nfe-{nfe}": nfe for nfe in declared})
@@ -51,7 +54,14 @@ def _time(trial: Trial) -> dict[int | None, Array]:
     return {nfe: _measure(trial, nfe) for nfe in levels}
 
 
-_TIMING = Need(_time, probe=True)
+def _charges(scope: Scope) -> list[Charge]:
+    levels = set(_levels_of(scope.setup.capabilities, scope.nfe).values())
+    warm_ups = sum(span.start < TIMED_CONTEXTS for span in scope.spans)
+    rows = len(levels) * (warm_ups + min(scope.contexts, TIMED_CONTEXTS))
+    return [Charge("predict", "timing, one row at a time", rows)]
+
+
+_TIMING = Need(_time, probe=True, charges=_charges)
 
 
 def _values(trial: Trial, field: str, nfe: int | None) -> Values:

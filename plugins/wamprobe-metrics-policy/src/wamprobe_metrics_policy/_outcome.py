@@ -38,6 +38,7 @@ effector_displacement = Metric(
     ),
     _displacement,
     skip=_chunks.lacks_effector,
+    needs=_chunks.NEEDS,
 )
 
 chunk_task_success = Metric(
@@ -55,4 +56,5 @@ chunk_task_success = Metric(
         reference_order=(),
     ),
     _success,
+    needs=_chunks.NEEDS,
 )

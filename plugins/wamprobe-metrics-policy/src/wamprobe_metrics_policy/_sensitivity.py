@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Metric, MetricCard, PredictionError, Setup, Trial, UsageError, Values
-from wamprobe.plugin import Curve, Need, Result
+from wamprobe.plugin import Charge, Curve, Need, Result, Scope
 
 from . import _chunks
 from ._chunks import Sampling
@@ -96,6 +96,16 @@ def _action_chunks(trial: Trial, varied: Varied) -> list[Array]:
     return draws
 
 
+def _charges(scope: Scope, varied: Varied) -> list[Charge]:
+    if isinstance(varied, _Seeds):
+        others = varied.count - 1
+    else:
+        model = scope.setup.capabilities
+        others = len(set(_chunks.nfe_levels(model)) - {scope.nfe or max(model.nfe)})
+    purpose = f"its actions with another {varied.name}"
+    return [*_chunks.USUAL.bill(scope), Charge("predict", purpose, others * scope.trials)]
+
+
 def _mean_over_pairs(draws: Sequence[Array], gap: Gap) -> Array:
     return np.asarray(np.mean([gap(*pair) for pair in itertools.combinations(draws, 2)], axis=0))
 
@@ -141,7 +151,7 @@ def _metric(
     lacks: Callable[[Setup], str | None] | None = None,
 ) -> Metric:
     skip = functools.partial(_skip, varied, lacks)
-    needs = (Need(_action_chunks, (varied,), probe=True),)
+    needs = (Need(_action_chunks, (varied,), probe=True, charges=_charges),)
     return Metric(card, functools.partial(compute, varied), skip, needs)
 
 

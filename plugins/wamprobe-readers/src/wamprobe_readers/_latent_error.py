@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
-from wamprobe.plugin import Curve
+from wamprobe.plugin import PREDICTION, Charge, Curve, Need, Scope
 
 _ROUNDING = 1e-5
 """A change below this share of a latent's length is none."""
@@ -32,6 +32,13 @@ def _unchanged(trial: Trial) -> Array:
     return trial.model.encode(query, held)
 
 
+def _charges(scope: Scope) -> list[Charge]:
+    return [Charge("encode", "a future in which nothing changes", scope.trials)]
+
+
+_UNCHANGED = Need(_unchanged, charges=_charges)
+
+
 def _distances(latents: Array, others: Array) -> Array:
     """[C,S], averaged over the branches."""
     each = ((own - other.astype(np.float64)) for own, other in zip(latents, others, strict=True))
@@ -42,7 +49,7 @@ def _distances(latents: Array, others: Array) -> Array:
 
 def _error(trial: Trial) -> Values:
     assert trial.predicted.latents is not None
-    true, unchanged = trial.true_latents, _unchanged(trial)
+    true, unchanged = trial.true_latents, _UNCHANGED(trial)
     change = _distances(true, unchanged)
     moves = change[:, -1] > _ROUNDING * _distances(unchanged, np.zeros(len(true)))[:, -1]
     scale = np.where(moves, change[:, -1], np.nan)
@@ -78,4 +85,5 @@ ERROR = Metric(
     ),
     _error,
     _skip,
+    (PREDICTION, _UNCHANGED),
 )

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Chunk, Task, View, uniform
+from wamprobe import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
 from wamprobe.plugin import blame, derive_seeds, largest_chunk
 
 _FRAMES = 3000
@@ -68,17 +68,23 @@ def gather(
     )
 
 
+def extent(spec: TaskSpec, stride: int) -> tuple[int, int]:
+    """The contexts and the branches of the lessons."""
+    branches = spec.branches if spec.recorded else min(spec.branches, _CANDIDATES) + 1
+    wanted = max(_FEWEST_CONTEXTS, _FRAMES // (branches * spec.horizon // stride))
+    return min(wanted, (spec.context_count or 0) if spec.recorded else _MOST_CONTEXTS), branches
+
+
 def chunks(task: Task, views: Sequence[View], stride: int) -> Iterator[Chunk]:
     spec = task.spec
-    branches = spec.branches if spec.recorded else _CANDIDATES + 1
-    wanted = max(_FEWEST_CONTEXTS, _FRAMES // (branches * spec.horizon // stride))
+    count, _ = extent(spec, stride)
     if spec.recorded:
-        count = spec.context_count or 0
-        indices = np.unique(np.linspace(0, count - 1, min(count, wanted)).astype(int))
-        seeds = indices
+        indices = seeds = np.unique(
+            np.linspace(0, (spec.context_count or 0) - 1, count).astype(int)
+        )
     else:
-        numbers = np.arange(min(wanted, _MOST_CONTEXTS))
-        indices = numbers % (spec.context_count or len(numbers))
+        numbers = np.arange(count)
+        indices = numbers % (spec.context_count or count)
         seeds = derive_seeds(numbers, "read-out")
     size = largest_chunk(spec, views)
     for start in range(0, len(indices), size):

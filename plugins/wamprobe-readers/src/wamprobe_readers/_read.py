@@ -1,15 +1,16 @@
 """The reader `read`: the task's own states, from a read-out that is fitted to true futures."""
 
 import importlib.util
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from wamprobe import Array, Chunk, Metric, MetricCard, Reader, Setup, Trial, Values
-from wamprobe.plugin import Outputs, Result, format_number
+from wamprobe.plugin import Charge, Outputs, Result, Scope, format_number
 
 from ._fitting import FEWEST_UNITS, distance, fitted, reads_latents
-from ._lessons import units
+from ._lessons import extent, units
 from ._motion import lacks_opencv
 from ._ridge import flattened
 
@@ -55,6 +56,19 @@ class Read(Reader):
         if reads_latents(setup):
             return None
         return "reading states from frames trains a network; ask for it with --metrics read"
+
+    def charges(self, scope: Scope) -> list[Charge]:
+        setup, purpose = scope.setup, "other contexts, to fit the reader `read`"
+        stride, of_latents = setup.capabilities.stride, reads_latents(setup)
+        rows = math.prod(extent(setup.task, stride))
+        is_fitted = not setup.task.recorded or len(np.unique(units(scope.task))) >= FEWEST_UNITS
+        least, most = rows * is_fitted, rows * is_fitted * scope.processes
+        steps = setup.task.horizon // stride
+        views = setup.views * setup.encodes_frames if of_latents else setup.views[:1]
+        charges = [scope.frames(purpose, view, least * steps, most * steps) for view in views]
+        if of_latents and setup.encodes:
+            charges += [*scope.encoding(), Charge("encode", purpose, least, most)]
+        return charges
 
     def read(self, trial: Trial, outputs: Outputs) -> Array:
         if reads_latents(trial.setup):
@@ -174,5 +188,6 @@ FLOOR = Metric(
     ),
     _floor,
     READ.skip,
+    (READ.need,),
     on_request=READ.on_request,
 )

@@ -1,12 +1,13 @@
 """Findings: what is wrong with a model, in words, with the evidence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from .._base.arrays import Array
 from .._stats.intervals import Estimate
+from .charges import Charge, Scope
 from .setup import Setup
 from .trial import PREDICTION, Need, Trial
 
@@ -75,6 +76,8 @@ class Diagnosis:
     a metric that asks for the plain prediction, a diagnosis that needs it does not run."""
     contexts: int = 2048
     """`measure` runs on the chunks that start below this index."""
+    charges: Callable[[Scope], Iterable[Charge]] | None = None
+    """What `measure` may ask of the model beyond its `needs`, for `--dry-run`."""
 
 
 def causes(findings: Sequence[Finding]) -> list[Finding]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from .._base.arrays import Array
+from .charges import Charge, Scope
 from .predictor import Outputs, Predictor
 from .seen import SeenTrial, reading_predictor, seen_setup
 from .setup import Setup
@@ -87,6 +88,10 @@ class Reader(ABC):
         """What two runs must have read alike for their values to be paired."""
         return [group.name for group in self.groups(setup)]
 
+    def charges(self, scope: Scope) -> list[Charge]:
+        """What it takes to get ready for a model, for `--dry-run`."""
+        return []
+
     def setup(self, setup: Setup) -> Setup:
         """The model and the task as `trial` shows them."""
         return seen_setup(self, setup)
@@ -98,7 +103,7 @@ class Reader(ABC):
     @property
     def need(self) -> Need[SeenTrial]:
         """The work behind `trial`."""
-        return Need(SeenTrial, (self,))
+        return Need(SeenTrial, (self,), charges=_charges)
 
     def predictor(self, model: Predictor) -> Predictor:
         """The model with read states beside its outputs, for a reader of the task's states."""
@@ -110,3 +115,7 @@ class Reader(ABC):
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+
+def _charges(scope: Scope, reader: Reader) -> list[Charge]:
+    return [*scope.prediction(), *reader.charges(scope)]

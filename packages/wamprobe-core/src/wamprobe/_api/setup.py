@@ -48,6 +48,10 @@ class Setup:
         """Whether the model ranks candidates without the task's scorer."""
         return self.capabilities.scores or self.capabilities.rewards or self.costs
 
+    @property
+    def ranks_by_cost(self) -> bool:
+        return self.costs and not (self.capabilities.scores or self.capabilities.rewards)
+
     def encoder_inputs(self, futures: Futures) -> dict[str, Array]:
         """What the model encodes: frames [C,K,S,H,W,3] by camera, or observations [C,K,S,O]."""
         if self.capabilities.encoder_input == "frames":

@@ -1,13 +1,14 @@
 """One model on one chunk, and the shared work that metrics and diagnoses may declare on it."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 import attrs
 
 from .._base.arrays import Array
 from .._base.errors import PredictionError
+from .charges import Charge, Scope
 from .chunk import Chunk, Query
 from .memo import Memo
 from .predictor import Outputs, Predictor
@@ -30,10 +31,16 @@ class Need(Generic[T]):
     sees_change: Callable[["Trial"], bool] | None = None
     """Lets a probe stop early. By default it then goes past the first few contexts only if this
     is true of them."""
+    charges: Callable[..., Iterable[Charge]] | None = None
+    """What the work asks, for `--dry-run`: a function of a `Scope`, followed by `arguments`."""
 
     def __call__(self, trial: "Trial") -> T:
         """The work's result."""
         return trial.shared(self.work, *self.arguments)
+
+    def bill(self, scope: Scope) -> list[Charge]:
+        """What the work will ask in this scope."""
+        return list(self.charges(scope, *self.arguments)) if self.charges else []
 
 
 class Trial(Memo):
@@ -105,5 +112,5 @@ class Trial(Memo):
         return self.model.scores(self.query, self.predicted)
 
 
-PREDICTION = Need(Trial.ask)
+PREDICTION = Need(Trial.ask, charges=Scope.prediction)
 """The plain prediction, which a metric or diagnosis needs unless it says otherwise."""

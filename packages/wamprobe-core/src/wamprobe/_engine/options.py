@@ -23,6 +23,8 @@ class RunOptions:
     """Whether to start again, and in the end replace the run that is in the folder."""
     continue_: bool = False
     """Whether to use saved work even if the model cannot be shown to be unchanged."""
+    dry_run: bool = False
+    """Whether a command only prints the `Bill`."""
     workers: int | None = None
     """The number of processes, each with its own models and task."""
     executor: str = "local"

@@ -92,6 +92,8 @@ def evaluate(
 def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) -> RunRecord:
     """Carry out a recipe, and write its run folder if the options name a place for one."""
     options = options or RunOptions()
+    if options.dry_run:
+        raise UsageError("dry_run is an option of the command line only; nothing was run")
     registry, under = evaluation.registry, options.under
     executor = options.load_executor(registry)
     evaluation.instruments  # noqa: B018 (an unknown metric fails before any model is loaded)

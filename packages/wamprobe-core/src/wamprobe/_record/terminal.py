@@ -75,9 +75,16 @@ def group_by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     return grouped
 
 
+def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
+    """Indented lines that name a few of the metrics that share each reason."""
+    for reason, names in group_by_reason(reasons).items():
+        more = f" and {len(names) - 2} more" if len(names) > 3 else ""
+        yield from wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
+
+
 def _opening(record: RunRecord) -> str:
     description = record.typed.task.description
-    return "\n".join([record.heading, *(_wrap(description, 2) if description else ())])
+    return "\n".join([record.heading, *(wrap(description, 2) if description else ())])
 
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
@@ -94,30 +101,26 @@ def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
 def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
     yield printable(model_id)
     nulls = {key: e.reason or "" for key, e in model.metrics.items() if e.value is None}
-    for label, reasons in (("Skipped", model.skipped), ("Null", nulls)):
-        for reason, names in group_by_reason(reasons).items():
-            more = f" and {len(names) - 2} more" if len(names) > 3 else ""
-            yield from _wrap(
-                f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2
-            )
+    yield from format_skips("Skipped", model.skipped)
+    yield from format_skips("Null", nulls)
     yield from _answers(model)
-    yield from _wrap(unexamined(model), 2)
+    yield from wrap(unexamined(model), 2)
     for finding in model.findings:
         yield from _finding(finding, with_evidence=True)
     if not model.findings:
-        yield from _wrap(no_findings(model), 2)
+        yield from wrap(no_findings(model), 2)
 
 
 def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
-    lines = [printable(model_id), *_answers(model), *_wrap(unexamined(model), 2), ""]
+    lines = [printable(model_id), *_answers(model), *wrap(unexamined(model), 2), ""]
     if not model.findings:
-        return [*lines, *_wrap(no_findings(model), 2)]
+        return [*lines, *wrap(no_findings(model), 2)]
     for index, finding in enumerate(model.findings):
         shown = finding if advice else attrs.evolve(finding, next="")
         more = list(_finding(shown, with_evidence=False))
         if index and len(lines) + len(more) > _LINES_PER_MODEL:
             rest = ", ".join(finding.id for finding in model.findings[index:])
-            return [*lines, *_wrap(f"More findings are in the report: {rest}", 2)]
+            return [*lines, *wrap(f"More findings are in the report: {rest}", 2)]
         lines += more
     return lines
 
@@ -129,14 +132,14 @@ def _answers(model: ModelSummary) -> Iterator[str]:
 
 
 def _finding(finding: FindingEntry, with_evidence: bool) -> Iterator[str]:
-    yield from _wrap(f"Finding {finding.id}: {finding.text}", 2)
+    yield from wrap(f"Finding {finding.id}: {finding.text}", 2)
     for entry in finding.evidence if with_evidence else ():
-        yield from _wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
+        yield from wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
     if finding.next:
-        yield from _wrap(f"Next: {finding.next}", 6)
+        yield from wrap(f"Next: {finding.next}", 6)
 
 
-def _wrap(text: str, indent: int) -> list[str]:
+def wrap(text: str, indent: int) -> list[str]:
     return _fill(text, " " * indent, " " * (indent + 2))
 
 

@@ -10,6 +10,7 @@ from ._shared import (
     model_option,
     nfe_option,
     run_options,
+    show_bill,
     suite_options,
     wants_all,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "model_option",
     "nfe_option",
     "run_options",
+    "show_bill",
     "suite_options",
     "wants_all",
 ]

@@ -9,6 +9,7 @@ import attrs
 import click
 
 from .._base.credentials import conceal, known_credentials
+from .._engine.bill import dry_run
 from .._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from .._engine.options import RunOptions
 from .._engine.run import run_evaluation
@@ -74,6 +75,11 @@ def run_options(command: Command) -> Command:
         is_flag=True,
         help="Use saved work even if the model cannot be shown to be unchanged.",
     )
+    @click.option(
+        "--dry-run",
+        is_flag=True,
+        help="Only say what the models would be asked, and what is skipped. Write nothing.",
+    )
     @click.option("--workers", type=int, help="Processes, each with its own model and simulator.")
     @click.option("--executor", default="local", show_default=True, metavar="NAME[,key=value...]")
     @all_option
@@ -112,10 +118,21 @@ def describe_run(record: RunRecord) -> str:
     return format_run(record) if wants_all() else format_verdict(record)
 
 
+def show_bill(evaluation: Evaluation, options: RunOptions) -> None:
+    """Print what `--dry-run` says of one run."""
+    click.echo(shown(str(dry_run(evaluation, options))))
+
+
 def execute(
     evaluation: Evaluation, options: RunOptions, show: Callable[[RunRecord], str] = describe_run
 ) -> RunRecord:
-    """Run with a progress bar, write the run folder and print the result."""
+    """Run with a progress bar, write the run folder and print the result.
+
+    With `--dry-run` it prints the bill instead, and ends the command.
+    """
+    if options.dry_run:
+        show_bill(evaluation, options)
+        click.get_current_context().exit()
     record = run_evaluation(evaluation, options)
     assert record.path
     pages = ", ".join(str(page) for page in sorted(record.path.glob("*.html")))

@@ -21,7 +21,7 @@ from .._moments import Moment
 from .._reading import cannot_read, judged_groups
 from .imagination import as_imagined, known_part
 
-_TRIED_CONTEXTS = 2
+TRIED_CONTEXTS = 2
 
 
 def reader_for(setup: Setup, reader: Reader | None) -> Reader | None:
@@ -57,7 +57,7 @@ def check_pairings(
 
 
 def _tried(task: Task) -> int:
-    return min(_TRIED_CONTEXTS, task.spec.context_count or _TRIED_CONTEXTS)
+    return min(TRIED_CONTEXTS, task.spec.context_count or TRIED_CONTEXTS)
 
 
 def _refuse(model: Predictor, policy: Predictor, problem: str | None) -> None:

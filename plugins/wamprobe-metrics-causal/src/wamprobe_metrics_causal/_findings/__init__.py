@@ -1,14 +1,16 @@
 """The causal pack's findings: what each kind of output is examined for, and in which order."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Setup, Trial
-from wamprobe.plugin import PREDICTION, Need
+from wamprobe import Array, Case, Diagnosis, Finding, Setup, Trial, View
+from wamprobe.plugin import PREDICTION, Charge, Need, Scope
 
-from .._probes import ask_all, sees_change
+from .._probes import ask_all, probe_charges, sees_change
 from .._spaces import LATENTS, SPACES, STATES, Space, judged, lacks_positions
-from . import informative, leaks, positions, response
+from . import actions, informative, leaks, positions, response
 from .support import Measured, prefixed, too_few, under
 
 _FEWEST_CONTEXTS = 8
@@ -22,9 +24,12 @@ def _spaces(setup: Setup) -> list[Space]:
 
 def _probed(trial: Trial) -> Space | None:
     """The output in which leaks are sought. Frames and latents need a truth that was rendered."""
-    setup = trial.setup
-    is_rendered = setup.views and set(setup.views) <= set(trial.chunk.views)
-    usable = (s for s in _spaces(setup) if s is STATES or is_rendered or s in judged(trial))
+    return _first_usable(trial.setup, trial.chunk.views, judged(trial))
+
+
+def _first_usable(setup: Setup, views: Sequence[View], spaces: Sequence[Space]) -> Space | None:
+    is_rendered = setup.views and set(setup.views) <= set(views)
+    usable = (s for s in _spaces(setup) if s is STATES or is_rendered or s in spaces)
     return None if setup.lacks(["action_conditioned", "callable"]) else next(usable, None)
 
 
@@ -109,5 +114,19 @@ def _was_measured(space: Space, measured: Measured) -> bool:
     return not np.isnan(under(space.noun, measured)["separated"]).all()
 
 
-_PROBING = Need(_probe, probe=True, sees_change=_sees_change)
-DIAGNOSIS = Diagnosis(_judge, _measure, needs=(PREDICTION, _PROBING), contexts=256)
+def _probing_charges(scope: Scope) -> list[Charge]:
+    spaces = [space for space in SPACES if space.judging in scope.needs]
+    if not _first_usable(scope.setup, scope.views, spaces):
+        return []
+    controls = Charge("predict", "the controls of probes that see a change", 0, 2 * scope.rows)
+    return [*probe_charges(scope), controls]
+
+
+def _charges(scope: Scope) -> list[Charge]:
+    return actions.charges(scope, "states") if _has_positions(scope.setup) else []
+
+
+_PROBING = Need(_probe, probe=True, sees_change=_sees_change, charges=_probing_charges)
+DIAGNOSIS = Diagnosis(
+    _judge, _measure, needs=(PREDICTION, _PROBING), contexts=256, charges=_charges
+)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Chunk, TaskSpec, Trial
-from wamprobe.plugin import simplest
+from wamprobe import Array, Case, Chunk, Setup, TaskSpec, Trial
+from wamprobe.plugin import Charge, Scope, simplest
 
 from .._spaces import positions
 from .causes import Cause
@@ -75,10 +75,23 @@ def _by_size(size: float) -> str:
 
 
 def can_ask(trial: Trial) -> bool:
-    setup = trial.setup
+    return _takes_any_actions(trial.setup) and not trial.sample
+
+
+def _takes_any_actions(setup: Setup) -> bool:
     if setup.sees_truth and setup.lacks(["simulator"]):  # It could only look up the candidates.
         return False
-    return not (setup.lacks(["action_conditioned", "callable"]) or trial.sample)
+    return not setup.lacks(["action_conditioned", "callable"])
+
+
+def charges(scope: Scope, output: str) -> list[Charge]:
+    """The most that `measure` asks, on the positions in one `output`."""
+    if not _takes_any_actions(scope.setup):
+        return []
+    slips = len(list(_slips(scope.setup.task)))
+    sizes = [min(span.stop, CONTEXTS) - span.start for span in scope.spans if span.start < CONTEXTS]
+    rows = sum(slips * min(size, _HEAT) + _FINALISTS * max(0, size - _HEAT) for size in sizes)
+    return [Charge("predict", f"corrected actions, if its {output} are astray", 0, rows)]
 
 
 def measure(trial: Trial, scene: Scene | None) -> dict[str, Array]:
