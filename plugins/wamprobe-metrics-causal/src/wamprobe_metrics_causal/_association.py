@@ -66,7 +66,7 @@ class Association:
         contexts, branches = order.shape
         width = sum(part.shape[2] for part in true)
         if branches > _TABULATE_UP_TO and width <= min(branches / 2, _FEW_FEATURES):
-            is_zero = ~(self.distances.any(axis=(1, 2)) & self.true_gram.any(axis=(1, 2)))
+            is_zero = ~(_is_set(self.distances) & _is_set(self.true_gram))
             return np.where(is_zero[:, None], 0, _null_of_features(chunk, order, predicted, true))
         first, second = pairs(branches)
         rows = np.arange(contexts)[:, None]
@@ -102,7 +102,11 @@ def _unit_features(parts: Sequence[Array]) -> Array:
     features -= features[:, :1].copy()  # A shared offset would swamp small differences.
     features -= features.mean(axis=1, keepdims=True)
     covariance = features.swapaxes(1, 2) @ features
-    return np.asarray(features * np.sqrt(_inverse_norm(covariance, covariance.any(axis=(1, 2)))))
+    return np.asarray(features * np.sqrt(_inverse_norm(covariance, _is_set(covariance))))
+
+
+def _is_set(squares: Array) -> Array:
+    return np.asarray(squares.any(axis=(1, 2)))
 
 
 def _relabellings(chunk: Chunk, order: Array, size: int) -> Iterator[tuple[int, slice, Array]]:

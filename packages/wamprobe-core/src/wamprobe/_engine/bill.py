@@ -67,7 +67,7 @@ def _make_bill(session: Session, processes: int) -> Bill:
     plan = session.plan
     shown = [row for row in plan.rows if row.role in ("model", "partner")]
     rows: dict[str, list[Charge]] = {row.id: [] for row in shown}
-    frames = []
+    frames: list[Charge] = []
     for row in (row for row in shown if row.role == "model"):
         for charge in _charges(session, row, processes):
             (frames if charge.kind == "frames" else rows[charge.partner or row.id]).append(charge)
