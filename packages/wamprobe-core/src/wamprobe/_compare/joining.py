@@ -6,13 +6,15 @@ import attrs
 
 from .._base.errors import UsageError
 from .._record.record import EXAMPLES, RunRecord, as_stored
+from .._record.summary import ModelSummary
 from .pairing import require_same_suite
 
 
 def join_records(records: Sequence[RunRecord]) -> RunRecord:
     """One record with the models of all these, which were run with the same settings."""
     first = records[0]
-    models, tables, examples = {}, {}, {}
+    models: dict[str, ModelSummary] = {}
+    tables, examples = {}, {}
     provenance = first.typed.provenance
     for record in records:
         require_same_suite(first, record)
