@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from wamprobe import Factory, hookimpl
 
 from ._gl import select_gl
+from ._seeding import global_seed
 from ._snapshot import MujocoSnapshot
 
 if TYPE_CHECKING:
     from ._gym_task import GymTask
 
-__all__ = ["GymTask", "MujocoSnapshot", "select_gl"]
+__all__ = ["GymTask", "MujocoSnapshot", "global_seed", "select_gl"]
 
 _READY_MADE = {
     "reacher": ("_reacher:Reacher", "a two-link arm reaches for a target (MuJoCo)"),

@@ -2,18 +2,17 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from wamprobe import UsageError, load_attribute
 
 from ._gl import select_gl
 from ._imports import import_mujoco, import_quietly
+from ._seeding import global_seed
 
 Env = gymnasium.Env[Any, Any]
 
@@ -28,17 +27,6 @@ def prepare_drawing() -> None:
     """DM Control settles on an OpenGL backend as it is imported, and by default needs a display."""
     if "dm_control" not in sys.modules and find_spec("dm_control"):
         select_gl(required=False)
-
-
-@contextmanager
-def global_seed(seed: int) -> Iterator[None]:
-    """For simulators that draw from NumPy's global generator, which belongs to the user."""
-    state = np.random.get_state()  # noqa: NPY002
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
 
 
 @global_seed(0)  # Meta-World draws its goals as it is made, and each process must get the same.

@@ -10,9 +10,9 @@ import numpy as np
 
 from wamprobe import Array
 from wamprobe.plugin import sha256_of
-from wamprobe_tasks_gym import MujocoSnapshot
+from wamprobe_tasks_gym import MujocoSnapshot, global_seed
 
-from ._upstream import build_environment, global_seed
+from ._upstream import build_environment
 
 # A reset moves the furniture by writing to the model, and a lit stove changes a site's colour.
 _MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba")

@@ -14,10 +14,8 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-import numpy as np
-
 from wamprobe import UsageError
-from wamprobe_tasks_gym import select_gl
+from wamprobe_tasks_gym import global_seed, select_gl
 
 from ._catalog import HOW_TO_GET_ASSETS
 
@@ -39,17 +37,6 @@ def build_environment(scene_file: Path, assets: Path) -> Any:
                 f"LIBERO's 3D assets in {assets} are incomplete or damaged ({error}). "
                 f"{HOW_TO_GET_ASSETS}"
             ) from error
-
-
-@contextmanager
-def global_seed(seed: int) -> Iterator[None]:
-    """robosuite draws from NumPy's global generator, which belongs to the user."""
-    state = np.random.get_state()  # noqa: NPY002
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
 
 
 @functools.cache
