@@ -1,0 +1,47 @@
+"""On a log, the findings name a wiring fault from the one true future."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wamprobe
+from wamprobe import ModelCapabilities, Prediction
+
+ARM = runpy.run_path(str(Path(__file__).parents[1] / "tasks/wamprobe-tasks-logs/tests/conftest.py"))
+FAULTS = {
+    None: lambda steps: steps,
+    "weak-effect": lambda steps: 0.6 * steps,
+    "reversed-effect": lambda steps: -steps,
+    "mixed-axes": lambda steps: steps[..., [1, 0, 2]],
+    "time-offset": lambda steps: np.concatenate([0 * steps[:, :1], steps[:, :-1]], axis=1),
+    "ignores-actions": lambda steps: 0 * steps,
+}
+
+
+class Model:
+    """It has the arm's lag nearly right, and a fault in the offsets of its targets."""
+
+    capabilities = ModelCapabilities("model", states=True, state_groups="effector")
+
+    def __init__(self, fault):
+        self.fault = fault
+
+    def predict(self, batch):
+        start, reached, path = batch.state[:, None, :3], 0, []
+        for target in self.fault(batch.actions[..., :3] - start).swapaxes(0, 1):
+            path.append(reached := reached + 0.57 * (target - reached))
+        return Prediction(states=start + np.stack(path, axis=1))
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    episodes = [ARM["record"](number, 32) for number in range(12)]
+    return f"log,path={ARM['folder'](tmp_path_factory.mktemp('log'), episodes, video=None)}"
+
+
+@pytest.mark.parametrize("finding", FAULTS)
+def test_each_fault_gets_its_finding_and_no_other(finding, log):
+    model = wamprobe.evaluate(Model(FAULTS[finding]), log).typed.models["model"]
+    assert [found.id for found in model.findings] == ([finding] if finding else [])
