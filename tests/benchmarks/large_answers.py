@@ -1,11 +1,7 @@
-"""What a live model's large answers cost: the journal's share of the time, and memory.
-
-Run `python -m tests.benchmarks.large_answers`, on Linux.
-"""
+"""What a live model's large answers cost: the journal's share of the time, and memory."""
 
 import cProfile
 import pstats
-import resource
 import tempfile
 import time
 
@@ -15,6 +11,8 @@ import numpy as np
 import wamprobe
 from wamprobe import ModelCapabilities, Prediction
 from wamprobe.testing import DotTask
+
+from .processes import command, measure
 
 TOKENS = (256, 384)
 SAVING = {"_keep", "hear", "close_chunk", "add"}
@@ -57,7 +55,7 @@ class Blank(DotTask):
 
 def journals_share(seconds: float) -> float:
     with tempfile.TemporaryDirectory() as folder, cProfile.Profile() as profile:
-        wamprobe.evaluate(Video(seconds), Blank(horizon=49), 3, metrics="psnr", output=folder)
+        wamprobe.evaluate(Video(seconds), Blank(horizon=49), 2, metrics="psnr", output=folder)
     stats = pstats.Stats(profile)
     return sum(
         times[3] / stats.total_tt
@@ -66,14 +64,14 @@ def journals_share(seconds: float) -> float:
     )
 
 
-def main() -> None:
-    wamprobe.evaluate(Latents(), "blockpush", 100)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    print(f"latents of 256×384, 100 contexts: {peak:.0f} MB at the peak (target 1000)")
+def journal(folder):
     for seconds in (0, 3):
-        share = journals_share(seconds)
-        print(f"clips of 480×640×49, {seconds} s a row: {share:.1%} in the journal (target 10%)")
+        work = f"the journal's share of the time, on clips of 480×640×49 that take {seconds} s"
+        yield work, f"{journals_share(seconds):.1%}"
 
 
-if __name__ == "__main__":
-    main()
+def latents(folder):
+    for contexts in (20, 100):
+        run = f"run --task blockpush --model {__name__}:Latents --contexts {contexts}"
+        work = f"peak memory on latents of 256×384, {contexts} contexts"
+        yield work, f"{measure(command(run)).megabytes:.0f} MB"

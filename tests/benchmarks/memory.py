@@ -6,20 +6,18 @@ default metrics and reports.
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import av
 import numpy as np
 
+from .processes import command, measure
+
 BRANCHES, STEPS, SIDE = 5, 8, 256
 CLIPS = (BRANCHES, STEPS, SIDE, SIDE, 3)
 SMALL, LARGE = 200e6, 2e9
-TARGET = 1.5
 
 
 def clips(context: int, gain: float) -> np.ndarray:
@@ -57,14 +55,7 @@ def write_videos(folder: Path, contexts: int, gain: float) -> None:
 
 
 def peak_megabytes(folder: Path, predictions: str, *options: str) -> float:
-    command = [sys.executable, "-m", "wamprobe", "score", "truth", predictions, *options]
-    with (folder / "log").open("w+") as log:
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit((folder / "log").read_text())
-    return usage.ru_maxrss * 1024 / 1e6
+    return measure([*command("score truth"), predictions, *options], folder).megabytes
 
 
 def main() -> None:
@@ -85,7 +76,7 @@ def main() -> None:
                 write(folder / kind, contexts, gain=0.8)
                 peaks[kind].append(peak_megabytes(folder, kind, *options))
                 shutil.rmtree(folder / kind)
-    print(f"predictions  200 MB    2 GB  ratio (target: at most {TARGET})")
+    print("predictions  200 MB    2 GB  ratio")
     for kind, (small, large) in peaks.items():
         print(f"{kind:<11} {small:4.0f} MB {large:4.0f} MB  {large / small:.2f}")
 

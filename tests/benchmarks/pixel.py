@@ -97,6 +97,19 @@ def best_rates(entries, x, y, rounds):
     return rates
 
 
+def beside_opencv(folder):
+    import cv2
+
+    use_cores(CORES[:1])
+    entries = {"ours": (psnr_and_global_ssim, None), "peer": (singly(cv2.PSNR), None)}
+    rates = best_rates(entries, *make_frames(256), rounds=25)
+    use_cores(CORES)
+    yield (
+        "psnr with global_ssim, over the rate of OpenCV's PSNR",
+        f"{rates['ours'] / rates['peer']:.2f}×",
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sizes", type=int, nargs="+", default=[256, 64])

@@ -1,119 +1,91 @@
-"""Whole `wamprobe run` processes against the original wamprobe 0.1.0, on Linux.
+"""Whole commands on cheap models, beside the original wamprobe 0.1.0 and beside each other."""
 
-python -m tests.benchmarks.runs [--peer ENVIRONMENT] [--rounds 3] [states|frames|scaling|workers]
-
-Without --peer, the original is installed from PyPI into a temporary environment of its own. Times
-are wall times, the best of the rounds, with every process but the workers' pinned to one core.
-"""
-
-import argparse
 import os
 import subprocess
-import sys
 import tempfile
-import time
 import venv
-from pathlib import Path
+from unittest import mock
 
 import wamprobe
 
+from .processes import command, least_cpu, measure, over
+
 STATE_MODELS = ["oracle", "noisy", "copy-last", "action-agnostic", "wrong-direction"]
 FRAME_MODELS = [*STATE_MODELS, "appearance-corrupted"]
-PEER_FRAME_PAIRS = 3600
+DRIFT = "tests.benchmarks.models:Drift"
+PEER_CONTEXTS, PEER_FRAME_PAIRS = 1200, 3600
 
 
-class Bench:
-    def __init__(self, peer, rounds):
-        self.peer, self.rounds = str(peer / "bin" / "wamprobe"), rounds
+def run(task, models, contexts, more=""):
+    return command(
+        f"run --task {task} --model {' --model '.join(models)} --contexts {contexts} {more}"
+    )
 
-    def measure(self, command, rounds=None, pinned=True):
-        """The least seconds, and the peak memory in GB."""
-        cores = sorted(os.sched_getaffinity(0))[: 1 if pinned else None]
-        best = (float("inf"), 0)
-        for _ in range(rounds or self.rounds):
-            with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-                start = time.perf_counter()
-                child = subprocess.Popen(
-                    [*command, "--output", "out"],
-                    cwd=folder,
-                    stdout=log,
-                    stderr=log,
-                    preexec_fn=lambda: os.sched_setaffinity(0, cores),
-                )
-                _, status, usage = os.wait4(child.pid, 0)
-                if status:
-                    log.seek(0)
-                    sys.exit(log.read().decode())
-                best = min(best, (time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9))
-        return best
 
-    def run(self, task, models, contexts, *extra, **options):
-        command = [sys.executable, "-m", "wamprobe", "run", "--task", task, *extra]
-        command += [f"--contexts={contexts}", *(f"--model={model}" for model in models)]
-        return self.measure(command, **options)
+def peer_seconds(folder, *arguments):
+    """The original is installed from PyPI, into an environment of its own."""
+    tools = folder / "peer" / "bin"
+    if not (tools / "wamprobe").exists():
+        venv.create(tools.parent, with_pip=True)
+        subprocess.run([tools / "pip", "install", "-q", "wamprobe==0.1.0"], check=True)
+    return measure([tools / "wamprobe", *arguments, "--output", "out"]).cpu
 
-    def pointmass(self, contexts, **options):
-        return self.run("pointmass", STATE_MODELS, contexts, "--metrics=state,ranking", **options)
 
-    def states(self):
-        peer, _ = self.measure([self.peer, "demo", "--contexts", "1200"], rounds=1)
-        for contexts, target in ((1200, 15), (12_000, 60)):
-            ours, _ = self.pointmass(contexts)
-            ratio = peer / 1200 / (ours / contexts)
-            show(
-                f"pointmass, {contexts:,} contexts",
-                f"{ours:.2f} s (peer: {peer:.1f} s for 1,200)",
-                ratio,
-                target,
-            )
+def states(folder):
+    def pointmass(contexts):
+        return run("pointmass", STATE_MODELS, contexts, "--metrics state,ranking")
 
-    def frames(self):
-        peer, _ = self.measure([self.peer, "video-control-study"], rounds=1)
-        spec = wamprobe.load_task("blockpush").spec
-        pairs = 200 * len(FRAME_MODELS) * spec.branches * spec.horizon
-        self.run("blockpush", ["oracle"], 1, rounds=1)  # Numba compiles once per install.
-        ours, _ = self.run("blockpush", FRAME_MODELS, 200)
-        times = f"{pairs:,} pairs in {ours:.2f} s (peer: {PEER_FRAME_PAIRS:,} in {peer:.1f} s)"
-        show("blockpush with frames", times, pairs / ours / (PEER_FRAME_PAIRS / peer), 30)
+    peer = peer_seconds(folder, "demo", "--contexts", PEER_CONTEXTS)
+    ours, large = least_cpu(pointmass(12_000)), measure(pointmass(120_000))
+    yield (
+        "the original over pointmass, per 12,000 contexts",
+        over(peer * 12_000 / PEER_CONTEXTS, ours),
+    )
+    yield "120,000 contexts over 12,000", f"{over(large.cpu, ours)}, in {large.megabytes:.0f} MB"
 
-    def scaling(self):
-        small, _ = self.pointmass(12_000)
-        large, memory = self.pointmass(120_000, rounds=1)
-        times = f"{large:.1f} s against {small:.2f} s, {memory:.2f} GB (target: under 1)"
-        show("120,000 contexts against 12,000", times, large / small, "at most 11")
 
-    def workers(self):
-        one, two = (
-            self.run("fetch-push", ["noisy"], 500, f"--workers={count}", rounds=1, pinned=False)[0]
-            for count in (1, 2)
+def frames(folder):
+    spec, peer = wamprobe.load_task("blockpush").spec, peer_seconds(folder, "video-control-study")
+    pairs = 200 * len(FRAME_MODELS) * spec.branches * spec.horizon
+    ours = least_cpu(run("blockpush", FRAME_MODELS, 200, "--metrics causal,pixel"), rounds=2)
+    work = f"the original over blockpush, per {pairs:,} pairs of frames"
+    yield work, over(peer * pairs / PEER_FRAME_PAIRS, ours)
+
+
+def branches(folder):
+    few, many, longer = (
+        least_cpu(run(f"pointmass,branches={count}", [DRIFT], contexts), rounds)
+        for count, contexts, rounds in ((50, 10, 2), (500, 10, 2), (500, 100, 1))
+    )
+    yield "500 branches over 50, on 10 contexts", over(many, few)
+    yield "100 contexts over 10, with 500 branches", over(longer, many)
+
+
+def curve(folder):
+    loop = f"closed-loop --task fetch-push --model {DRIFT} --contexts 4"
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, WAMPROBE_CACHE=cache):
+        without, first, again = (
+            measure(command(f"{loop} {more}")).cpu for more in ("--curve 0 --seed 1", "", "")
         )
-        show(
-            "fetch-push, 500 contexts, two workers",
-            f"{two:.1f} s against {one:.1f} s",
-            one / two,
-            1.7,
-        )
+    yield "closed-loop on fetch-push over --curve 0, first run", over(first, without)
+    yield "the same, with the simulator's scores cached", over(again, without)
 
 
-def show(work, times, ratio, target):
-    print(f"{work}: {ratio:.2f}x (target {target}); {times}", flush=True)
+def workers(folder):
+    one, two = (
+        measure(run("fetch-push", [DRIFT], 500, f"--workers {count}"), cores=count).wall
+        for count in (1, 2)
+    )
+    yield "fetch-push, one worker over two, by wall time", over(one, two)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["states", "frames", "scaling", "workers"])
-    parser.add_argument("--peer", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        peer = options.peer or Path(folder)
-        if not options.peer and {"states", "frames"} & set(options.parts):
-            venv.create(peer, with_pip=True)
-            subprocess.run([peer / "bin" / "pip", "install", "-q", "wamprobe==0.1.0"], check=True)
-        bench = Bench(peer.resolve(), options.rounds)
-        for part in options.parts:
-            getattr(bench, part)()
-
-
-if __name__ == "__main__":
-    main()
+def commands(folder):
+    runs = [folder / "runs" / f"{task}-{model}" for task in range(10) for model in range(20)]
+    for number, path in enumerate(runs):
+        if not (path / "summary.json").exists():
+            task, model = divmod(number, 20)
+            noisy = f"noisy,std={0.02 * (1 + model):.2f},id=m{model}"
+            task = f"pointmass,branches={task + 3}"
+            wamprobe.evaluate(noisy, task, 50, metrics="state,ranking", output=path)
+    yield "table on 200 runs", f"{least_cpu([*command('table'), *runs], rounds=1):.2f} s"
+    yield "--help", f"{least_cpu(command('--help')):.2f} s"

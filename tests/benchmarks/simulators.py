@@ -9,34 +9,22 @@ then every branch's actions. `--survey` describes the contexts instead.
 """
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import wamprobe
 
-TARGET = 1.3
+from .processes import measure, over
+from .runs import DRIFT, run
+
 ENVIRONMENTS = {
     "pusht": "gym_pusht:gym_pusht/PushT-v0",
     "fetch-push": "gymnasium_robotics:FetchPush-v4",
 }
 SURVEYED = ["pusher", "pusher,solid=true", "pusht", "fetch-push", "fetch-pick"]
-MODEL = """
-from wamprobe import ModelCapabilities, Prediction
-
-class Drift:
-    capabilities = ModelCapabilities(model_id="drift", states=True)
-
-    def predict(self, batch):
-        states = batch.state[:, None].repeat(batch.horizon, axis=1)
-        states[..., :2] += 0.01 * batch.actions[..., :2].cumsum(axis=1)
-        return Prediction(states=states)
-"""
 BARE = """
 import sys
 import gymnasium
@@ -70,31 +58,12 @@ def record_steps(name, contexts, path):
     return ends[-1]
 
 
-def seconds(arguments, folder):
-    """CPU and wall time of one Python process."""
-
-    def now():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return np.array([usage.ru_utime + usage.ru_stime, time.perf_counter()])
-
-    start = now()
-    child = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    if child.returncode:
-        sys.exit(child.stderr)
-    return now() - start
-
-
 def compare(name, contexts):
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "drift.py").write_text(MODEL)
         steps = record_steps(name, contexts, Path(folder, "steps.npz"))
-        bare = seconds(["-c", BARE, ENVIRONMENTS[name]], folder)
-        run = f"run --task {name} --model drift.py:Drift --contexts {contexts}"
-        ours = seconds(["-m", "wamprobe", *run.split()], folder)
-    print(
-        f"{name}: {steps:,} steps; bare {bare[0]:.1f} s, run {ours[0]:.1f} s of CPU; "
-        f"ratio {ours[0] / bare[0]:.2f} (wall {ours[1] / bare[1]:.2f}), target {TARGET}"
-    )
+        bare = measure([sys.executable, "-c", BARE, ENVIRONMENTS[name]], folder)
+        ours = measure(run(name, [DRIFT], contexts))
+    print(f"{name}, {steps:,} steps, run over bare: {over(ours.cpu, bare.cpu)}")
 
 
 def survey(name, contexts):

@@ -1,15 +1,12 @@
-"""`score` on MP4s, against only decoding them with PyAV: python -m tests.benchmarks.videos"""
+"""`score` on MP4s, beside only decoding them with PyAV."""
 
-import argparse
-import resource
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+
+from .processes import command, least_cpu, measure, over
 
 CONTEXTS, BRANCHES, STEPS, HEIGHT, WIDTH = 8, 4, 24, 480, 640
 DECODE = """
@@ -18,7 +15,7 @@ for path in pathlib.Path(sys.argv[1]).glob("*/*/*.mp4"):
     with av.open(path) as video:
         video.streams.video[0].codec_context.thread_count = 1
         for frame in video.decode(video=0):
-            {}
+            pass
 """
 
 
@@ -51,36 +48,21 @@ def write_videos(folder):
                     video.mux(stream.encode())
 
 
-def cpu_seconds(*arguments):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def score(folder):
+    """The command on videos that are made once."""
+    if not (folder / "videos").exists():
+        write_videos(folder / "videos")
+    return [*command("score"), folder / "videos" / "truth", folder / "videos" / "model"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--videos", type=Path, help="a folder that keeps the videos between runs")
-    parser.add_argument("--metrics", default="psnr,ssim", help="empty for the default metrics")
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = given.videos or Path(scratch, "videos")
-        if not folder.exists():
-            write_videos(folder)
-        decoding = cpu_seconds("-c", DECODE.format("pass"), folder)
-        to_rgb = cpu_seconds("-c", DECODE.format("frame.to_ndarray(format='rgb24')"), folder)
-        options = [
-            "--output",
-            Path(scratch, "run"),
-            *["--metrics", given.metrics] * bool(given.metrics),
-        ]
-        scoring = cpu_seconds(
-            "-m", "wamprobe", "score", folder / "truth", folder / "model", *options
-        )
-    print(f"score: {scoring:.2f} CPU s")
-    print(f"decoding alone: {decoding:.2f} CPU s, ratio {scoring / decoding:.2f}")
-    print(f"decoding to RGB arrays: {to_rgb:.2f} CPU s, ratio {scoring / to_rgb:.2f}")
+def scoring(folder):
+    default = score(folder)
+    decoding = least_cpu([sys.executable, "-c", DECODE, folder / "videos"], rounds=2)
+    pixels = least_cpu([*default, "--metrics", "psnr,ssim"], rounds=2)
+    yield "score --metrics psnr,ssim over decoding", over(pixels, decoding)
+    yield "score with the default metrics over decoding", over(least_cpu(default, 2), decoding)
 
 
-if __name__ == "__main__":
-    main()
+def cores(folder):
+    one, two = (min(measure(score(folder), cores=n).wall for _ in range(2)) for n in (1, 2))
+    yield "score on one core over two, by wall time", over(one, two)

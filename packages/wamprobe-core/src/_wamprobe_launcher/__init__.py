@@ -8,6 +8,7 @@ nothing, and a Ctrl-C during the imports needs no traceback.
 import _thread
 import contextlib
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -46,9 +47,16 @@ def launch() -> None:
 
 
 def _command() -> None:
+    # What is imported lives to the end, so the collector need not look at it.
+    gc.disable()
     from wamprobe.cli import main
 
-    main(prog_name="wamprobe")
+    gc.freeze()
+    gc.enable()
+    try:
+        main(prog_name="wamprobe")
+    finally:
+        gc.freeze()
 
 
 def _watch(child: int, outcome: int, stops: set[int]) -> int:

@@ -9,7 +9,7 @@ from ._api.seen import SeenTrial
 from ._api.task import Borrowed
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
-from ._base.arrays import to_numpy
+from ._base.arrays import is_same_view, to_numpy
 from ._base.devices import (
     Cost,
     Placement,
@@ -26,6 +26,7 @@ from ._base.progress import progress_bar
 from ._base.redaction import scrub
 from ._base.seeds import derive_seeds, normal
 from ._base.storage import digest, locked, replacing, sha256_of, slug, writing_to
+from ._base.threads import in_threads
 from ._compare.comparison import Comparison
 from ._compare.joining import join_records
 from ._compare.pairing import Side, incomparable, require_same_suite
@@ -133,8 +134,10 @@ __all__ = [
     "gpu_environment",
     "gpu_name",
     "group_by_reason",
+    "in_threads",
     "incomparable",
     "is_out_of_gpu_memory",
+    "is_same_view",
     "join_records",
     "largest_chunk",
     "latent_bytes",

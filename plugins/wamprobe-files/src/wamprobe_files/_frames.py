@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from wamprobe import Array, UsageError
-from wamprobe.plugin import frames_to_bytes
+from wamprobe.plugin import frames_to_bytes, in_threads
 
 from ._arrays import Length, StoredArray, lengths_of
 from ._clips import ClipFolder
@@ -129,7 +129,7 @@ class ClipFrames:
     def read(self, context: int, steps: range) -> Iterator[Iterable[Array]]:
         """Each branch's frames [H,W,3] at these steps."""
         for clip in self._contexts[context]:
-            yield (self._checked(frame, clip.path) for frame in clip.read(steps))
+            yield map(self._checked, clip.read(steps), itertools.repeat(clip.path))
 
     def roughly(self) -> "ClipFrames":
         return self
@@ -199,14 +199,24 @@ class Footage:
         """Frames [C,K,S,H,W,3], of all the steps or of this `part` of them."""
         order, steps = np.fromiter(contexts, int), self.steps[part]
         result = np.empty((len(order), self.branches, len(steps), *self.size, 3), np.uint8)
+
+        def fill(job: tuple[Array, Iterable[Array]]) -> None:
+            place, clip = job
+            if isinstance(clip, np.ndarray) and self.framing == Framing(self.frames.size):
+                place[:] = clip
+                return
+            for step, frame in enumerate(clip):
+                place[step] = self.framing(frame)
+
+        stop, lazy = self.first + self.branches, []
         for position in np.argsort(self.frames.rows[order]):  # Forwards through the file.
-            clips = itertools.islice(self.frames.read(order[position], steps), self.first, None)
-            for branch, clip in zip(range(self.branches), clips, strict=False):
-                if isinstance(clip, np.ndarray) and self.framing == Framing(self.frames.size):
-                    result[position, branch] = clip
-                    continue
-                for step, frame in enumerate(clip):
-                    result[position, branch, step] = self.framing(frame)
+            clips = itertools.islice(self.frames.read(order[position], steps), self.first, stop)
+            for job in zip(result[position], clips, strict=False):
+                if isinstance(job[1], np.ndarray):
+                    fill(job)
+                else:
+                    lazy.append(job)
+        in_threads(fill, lazy)
         return result
 
 

@@ -1,5 +1,6 @@
 """Paths of points through the clips of one context. Axes: K branches, S steps, N points."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from wamprobe import Array
+from wamprobe.plugin import in_threads, is_same_view
 
 from . import _points
 from ._flow import dense_flows, follow, mismatch, mismatch_map, patches
@@ -86,7 +88,7 @@ class Scene:
         size = self.start.frame.shape[1::-1]
         self.scale = np.array(initial.shape[1::-1]) / size
         """Frame pixels per working pixel, across and down."""
-        clips = [Clip(self.start, clip) for clip in true]
+        clips = in_threads(functools.partial(Clip, self.start), true)
         if masks:
             small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks])
             groups = [_points.in_segment(mask, small.any(axis=0), POINTS) for mask in small]
@@ -103,15 +105,15 @@ class Scene:
 
     def tracks(self, clips: Array) -> tuple[Array, Array]:
         """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost."""
-        known, tracks = list(self._known), []
+        seen, tracks = map(list, zip(*self._known, strict=True))
+        places = []
         for clip in clips:
             # Reference models and still models repeat clips.
-            track = next((track for seen, track in known if _are_equal(seen, clip)), None)
-            if track is None:
-                track = self._track(Clip(self.start, clip))
-                known.append((clip, track))
-            tracks.append(track)
-        paths, lost = zip(*tracks, strict=True)
+            places.append(next((i for i, s in enumerate(seen) if _are_equal(s, clip)), len(seen)))
+            seen += [clip] * (places[-1] == len(seen))
+        new = in_threads(functools.partial(Clip, self.start), seen[len(tracks) :])
+        tracks += map(self._track, new)
+        paths, lost = zip(*(tracks[place] for place in places), strict=True)
         return np.array(paths), np.array(lost)
 
     def is_gone(self, clip: Array, group: int, lost: Array, paths: Array) -> bool:
@@ -206,4 +208,6 @@ def _moving_points(
 
 
 def _are_equal(clip: Array, other: Array) -> bool:
+    if is_same_view(clip, other):
+        return True
     return np.array_equal(clip[-1], other[-1]) and np.array_equal(clip, other)

@@ -47,3 +47,9 @@ def _holds_tensors(value: Any) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return hasattr(value, "detach")
+
+
+def is_same_view(first: Array, second: Array) -> bool:
+    """Whether two arrays show the same memory in the same way, and so are equal without a look."""
+    places = [(a.ctypes.data, a.dtype, a.shape, a.strides) for a in (first, second)]
+    return places[0] == places[1]

@@ -6,7 +6,8 @@ import os
 import re
 import uuid
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -74,6 +75,17 @@ def sha256_of(path: Path) -> str:
         while block := file.read(2**20):
             hashed.update(block)
     return hashed.hexdigest()
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
+    """Write an .npz file. Real footage is not compressed, which would take long and save little."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+        for name, array in arrays.items():
+            sample = np.ravel(array)[: 2**17].tobytes()
+            shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
+            archive.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
 
 
 def save_tree(path: Path, tree: Any) -> None:

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 from typing_extensions import Self
 
 from .._base.errors import FolderTakenError, UsageError, WAMProbeError, blame
-from .._base.storage import DAMAGED, locked, replacing, sha256_of, writing_to
+from .._base.storage import DAMAGED, locked, replacing, save_arrays, sha256_of, writing_to
 from .._plugins.registry import Registry
 from .._record.record import (
     EXAMPLES,
@@ -71,8 +70,7 @@ class RunFolder:
                 file.write(block)
         artifacts = {RESULTS: digest.hexdigest()}
         for name, arrays in record.examples.items():
-            with replacing(self._staged / name) as file:
-                np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+            save_arrays(self._staged / name, arrays)
             artifacts[name] = sha256_of(self._staged / name)
         record = _with_hashes(attrs.evolve(record, path=self.path), artifacts=artifacts)
         reports, failures = _write_reports(record, self._registry, self._staged)

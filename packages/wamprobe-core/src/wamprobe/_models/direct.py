@@ -36,7 +36,10 @@ class DirectModel(ABC):
 
     @abstractmethod
     def answer(self, query: Query, setup: Setup) -> Prediction:
-        """Like `predict`, with the leading axes [C,K] in place of [N]."""
+        """Like `predict`, with the leading axes [C,K] in place of [N].
+
+        Frames of uint8 are not copied, so it must not change them afterwards.
+        """
 
     def make_predictor(
         self, task: TaskSpec, wanted: ModelCapabilities, model_id: str | None

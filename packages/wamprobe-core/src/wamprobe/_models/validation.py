@@ -102,7 +102,9 @@ class Validator:
         axes = {"steps": steps, "height": height, "width": width, "RGB": 3}
         self._check_shape("frames", array, axes)
         if array.dtype == np.uint8:
-            return np.array(array, order="C")
+            # A user's model may write over its answer. Stored and true frames stay as they are.
+            is_lent = self.setup.placement is None and array[0, 0].flags.c_contiguous
+            return array if is_lent else np.array(array, order="C")
         self._check_finite("frames", array)
         declared = self.setup.capabilities.pixel_range
         if declared is None and array.dtype.kind not in "iu":

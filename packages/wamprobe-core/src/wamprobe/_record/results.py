@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import orjson
 
 from .._base.arrays import Array
 
@@ -56,18 +57,18 @@ def _lines(
         return json.dumps(text).replace("%", "%%")
 
     template = f'{{"model": {literal(model)}' + "".join(f', "{key}": %s' for key in labels)
-    cells = [[json.dumps(label) for label in column[rows]] for column in labels.values()]
+    cells = [[json.dumps(label).encode() for label in column[rows]] for column in labels.values()]
     for group, columns in groups.items():
         present = {key: column[rows] for key, column in columns.items() if len(column) > rows.start}
         if present or group == "metrics":
             template += f', "{group}": {{{", ".join(f"{literal(key)}: %s" for key in present)}}}'
         for column in present.values():
-            if isinstance(column, np.ndarray):
-                cells.append(json.dumps(column.tolist())[1:-1].replace("NaN", "null").split(", "))
+            if isinstance(column, np.ndarray):  # NaN becomes null.
+                cells.append(orjson.dumps(column.tolist())[1:-1].split(b","))
             else:
-                cells.append([json.dumps(item, allow_nan=False) for item in column])
-    template += "}\n"
-    return "".join([template % row for row in zip(*cells, strict=True)]).encode()
+                cells.append([json.dumps(item, allow_nan=False).encode() for item in column])
+    line = f"{template}}}\n".encode()
+    return b"".join([line % row for row in zip(*cells, strict=True)])
 
 
 def read_results(
