@@ -58,7 +58,7 @@ class StateGroup:
     """Columns of the state that belong together.
 
     Only `position` groups enter distances. `flag` groups (0 or 1) get an accuracy, rotations get
-    `rotation_error`, and `other` groups, such as velocities, are model inputs alone. `resolution`
+    their own error, and `other` groups, such as velocities, are model inputs alone. `resolution`
     is the smallest effect that matters. `axes` names the coordinates of one point; a group may
     hold several points or rotations, which count as their root mean square.
 
