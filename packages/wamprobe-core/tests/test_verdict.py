@@ -129,3 +129,18 @@ def test_a_record_goes_to_pandas_loggers_and_notebooks():
         record.scalars()["<b>/final_error"] == record.scalars("<b>")["final_error"] == error.value
     )
     assert "<b>&lt;b&gt;</b>" in record._repr_html_()
+
+
+def test_a_good_value_with_a_wide_interval_says_why_it_is_no_yes():
+    assert (
+        "too wide for a yes" in run(gains={"": 0.82}, spread=0.1).verdict()["follows_action"].text
+    )
+
+
+def test_an_answer_tells_of_the_contexts_that_have_no_value():
+    def compute(trial):
+        return Values(np.where(trial.chunk.indices % 2, np.nan, 1.0), "they are odd")
+
+    metric = attrs.evolve(FINAL_ERROR, card=GAIN, compute=compute)
+    record = evaluate(DotModel(), DotTask(), 20, metrics=metric, registry=Registry([Plugin()]))
+    assert "10 of 20 contexts have none, as they are odd" in record.verdict()["follows_action"].text

@@ -83,9 +83,17 @@ def _overlap_rule(prefix: str, futures: str, priority: int) -> Rule:
 
 
 RULES = [
-    *effect_rules("", _STATES, "It needs wamprobe run or score, on branches or a log."),
+    *effect_rules(
+        "",
+        _STATES,
+        "It needs predicted futures of several actions, as on a simulator or the task log.",
+    ),
     _overlap_rule("latent_", "its own latents", _LATENTS),
     _overlap_rule("pixel_", "pixels", _PIXELS),
-    error_rule("state_fde", _STATES, "It needs wamprobe run or score, and the true start."),
+    error_rule(
+        "state_fde",
+        _STATES,
+        "It needs predicted futures, and the true initial_state or initial_frame.",
+    ),
     ranking_rule("", _STATES, "It needs true returns, and scores, states or --metrics read."),
 ]

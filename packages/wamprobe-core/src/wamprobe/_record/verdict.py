@@ -12,6 +12,8 @@ from .record import RunRecord, as_stored
 from .summary import Answer, MetricEntry, ModelSummary, Summary
 from .text import format_estimate
 
+_NOTABLE_GAP = 0.25
+"""A model could gain by abstaining, so an answer says if this share of contexts has no value."""
 _WORST_FIRST = ("no", "partly", "untested", "yes")
 
 
@@ -75,6 +77,8 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple
     entry, card = model.metrics[key], summary.cards[rule.metric]
     assert entry.value is not None
     shown = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
+    if entry.undefined >= _NOTABLE_GAP * summary.contexts:
+        shown += f"; {entry.undefined} of {summary.contexts} contexts have none, as {entry.reason}"
     if entry.ci is None or entry.n < FEWEST:
         text = f"An answer needs {FEWEST} contexts or episodes, and has {entry.n} ({shown})."
         return Answer("untested", key, text), False
@@ -96,13 +100,15 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple
         is_no, may_be_no = card.badness(entry.value / scale) >= no, worst >= no
     if best <= yes and may_be_no:
         return Answer("untested", key, f"It needs more contexts to tell ({shown})."), False
-    text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)} ({shown})."
+    is_unsure = worst > yes >= card.badness(entry.value / scale)
+    doubt = ", but the interval is too wide for a yes" if is_unsure else ""
+    text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)}{doubt} ({shown})."
     return Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text), best > yes
 
 
 def _why_untested(model: ModelSummary, rules: Sequence[Rule]) -> str:
-    nulls = [model.metrics[rule.metric].reason for rule in rules if rule.metric in model.metrics]
-    reasons = [reason for reason in nulls if reason]
+    entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
+    reasons = [entry.reason for entry in entries if entry.value is None and entry.reason]
     sentences = [f"{reason[0].upper()}{reason[1:]}." for reason in reasons[:1]]
     sentences += [rule.advice for rule in rules if rule.advice][:1]
     return " ".join(sentences) or "No installed metric answers this."
