@@ -76,3 +76,18 @@ def test_a_stored_run_gets_a_verdict_from_report(tmp_path):
     result = CliRunner().invoke(main, ["report", str(folder)], catch_exceptions=False)
     assert "Does it follow the action? untested An answer needs 5 contexts" in result.stdout
     assert (folder / "summary.json").read_bytes() == before
+
+
+def test_a_dozen_contexts_show_that_the_oracle_follows_the_action():
+    record = wamprobe.evaluate("oracle", "pointmass", 12, metrics="state")
+    assert record.verdict()["follows_action"].answer == "yes"
+
+
+def test_a_latent_model_without_an_encoder_is_told_so():
+    class Latent:
+        capabilities = wamprobe.ModelCapabilities("latent", latents=True)
+
+        def predict(self, batch):
+            return wamprobe.Prediction(latents=batch.actions)
+
+    assert "encode" in wamprobe.evaluate(Latent(), "pointmass", 8).verdict()["follows_action"].text

@@ -133,7 +133,8 @@ def test_a_record_goes_to_pandas_loggers_and_notebooks():
 
 def test_a_good_value_with_a_wide_interval_says_why_it_is_no_yes():
     assert (
-        "too wide for a yes" in run(gains={"": 0.82}, spread=0.1).verdict()["follows_action"].text
+        "a yes needs more contexts"
+        in run(gains={"": 0.82}, spread=0.1).verdict()["follows_action"].text
     )
 
 

@@ -151,6 +151,7 @@ def test_a_figure_is_drawn(cli, run, name, start):
     [
         (["--metrics", "final_eror"], "did you mean 'final_error'"),
         (["--group", "("], "no regular expression"),
+        (["--group", "_seed"], "matches no model"),
         (["--figure", "f.png"], ".pdf or an .svg"),
         (["nowhere"], "no run folder"),
     ],

@@ -12,6 +12,7 @@ from ._table import Block, Table
 _PANELS_PER_ROW = 4
 _COLOURS = {"best": "#D55E00", "tied": "#E69F00", "": "#0072B2"}
 _MARKERS = {"best": "D", "tied": "s", "": "o"}
+_LEGEND = "Bars: 95% intervals. Diamond: best. Square: not told from it."
 _NO_DATE = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -36,7 +37,7 @@ def _write(table: Table, block: Block, path: Path) -> None:
 
     across = min(_PANELS_PER_ROW, len(block.columns))
     down = math.ceil(len(block.columns) / across)
-    size = (1.6 + 2.1 * across, 0.3 + down * (0.8 + 0.24 * len(table.methods)))
+    size = (1.6 + 2.1 * across, 0.5 + down * (0.8 + 0.24 * len(table.methods)))
     # Publishers refuse Type 3 fonts, and an id is text even if it holds dollar signs.
     with matplotlib.rc_context({"pdf.fonttype": 42, "text.parse_math": False, "font.size": 9}):
         figure = Figure(figsize=size, layout="constrained")
@@ -69,6 +70,7 @@ def _write(table: Table, block: Block, path: Path) -> None:
         panels[0].set_yticks(range(len(labels)), labels)
         panels[0].set_ylim(len(labels) - 0.5, -0.5)
         figure.suptitle(printable(title(block)))
+        figure.supxlabel(_LEGEND, fontsize=7, color="grey")
         suffix = path.suffix.lower()
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)

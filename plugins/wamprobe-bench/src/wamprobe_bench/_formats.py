@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from pylatexenc.latexencode import unicode_to_latex
 
@@ -20,18 +20,23 @@ def title(block: Block) -> str:
     return f"{block.key}, {better}" if better else block.key
 
 
+def facts(column: Column) -> str:
+    """A column's unit, and the contexts that its values rest on."""
+    n = _span({cell.estimate.n for cell in column.cells.values() if cell.estimate})
+    return ", ".join(filter(None, [column.unit, n and f"n = {n}"]))
+
+
 def heading(column: Column) -> str:
-    """A column's suite, with its unit and the contexts that its values rest on."""
-    counts = sorted({cell.estimate.n for cell in column.cells.values() if cell.estimate})
-    n = " to ".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
-    facts = ", ".join(filter(None, [column.unit, n and f"n = {n}"]))
-    return f"{column.label} ({facts})" if facts else column.label
+    return f"{column.label} ({facts(column)})" if facts(column) else column.label
+
+
+def _span(counts: set[int]) -> str:
+    return " to ".join(map(str, sorted({min(counts), max(counts)}))) if counts else ""
 
 
 def row_label(block: Block, method: str) -> str:
-    counts = sorted({column.cells[method].seeds for column in block.columns} - {0})
-    seeds = " to ".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
-    return method if counts in ([], [1]) else f"{method} ({seeds} seeds)"
+    seeds = _span({column.cells[method].seeds for column in block.columns} - {0})
+    return method if seeds in ("", "1") else f"{method} ({seeds} seeds)"
 
 
 def caption(table: Table, tied: str) -> str:
@@ -42,43 +47,59 @@ def caption(table: Table, tied: str) -> str:
     )
 
 
-def _rows(
-    table: Table, block: Block, text: Callable[[str], str], marks: dict[str, str]
-) -> Iterator[list[str]]:
-    def shown(cell: Cell) -> str:
-        return marks.get(cell.mark, "%s") % text(cell.text)
-
-    for method in table.methods:
-        yield [text(row_label(block, method)), *(shown(c.cells[method]) for c in block.columns)]
-
-
 def as_markdown(table: Table) -> str:
     blocks = []
     for block in table.blocks:
         header = [escape_markdown(text) for text in (title(block), *map(heading, block.columns))]
-        rows = _rows(table, block, escape_markdown, {"best": "**%s**", "tied": "*%s*"})
+        rows = [
+            [escape_markdown(row_label(block, method))]
+            + [_markdown_cell(column.cells[method]) for column in block.columns]
+            for method in table.methods
+        ]
         lines = [header, ["---"] * len(header), *rows]
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
     return "\n\n".join([*blocks, caption(table, "italic")]) + "\n"
 
 
-def as_latex(table: Table) -> str:
-    def text(words: str) -> str:
-        # The braces keep a leading [ or * from being read as an option of the line before.
-        plain = unicode_to_latex(
-            printable(words), unknown_char_policy="unihex", unknown_char_warning=False
-        )
-        return "{" + str(plain).replace("--", "-{}-").replace("|", r"\textbar{}") + "}"
+def _markdown_cell(cell: Cell) -> str:
+    stars = {"best": "**", "tied": "*", "": ""}[cell.mark]
+    return f"{stars}{escape_markdown(cell.text)}{stars}"
 
+
+def as_latex(table: Table) -> str:
+    """Each interval stands below its value, so that five tasks fit a page."""
     width = max(len(block.columns) for block in table.blocks)
-    lines = [r"% It needs \usepackage{booktabs}."]
-    lines += [f"% {caption(table, 'underlined')}", rf"\begin{{tabular}}{{l{'c' * width}}}"]
-    for block in table.blocks:
-        header = [text(words) for words in (title(block), *map(heading, block.columns))]
-        rows = _rows(table, block, text, {"best": r"\textbf%s", "tied": r"\underline%s"})
-        lines += [r"\midrule" if len(lines) > 3 else r"\toprule", " & ".join(header) + r" \\"]
-        lines += [r"\midrule", *(" & ".join(row) + r" \\" for row in rows)]
+    lines = [r"% It needs \usepackage{booktabs}.", f"% {caption(table, 'underlined')}"]
+    lines.append(rf"\begin{{tabular}}{{l{'c' * width}}}")
+    for index, block in enumerate(table.blocks):
+        lines.append(r"\midrule" if index else r"\toprule")
+        lines.append(rf"\multicolumn{{{1 + width}}}{{l}}{{\emph{_latex(title(block))}}} \\")
+        lines += _latex_rows("", [(_latex(c.label), facts(c)) for c in block.columns])
+        lines.append(r"\midrule")
+        for method in table.methods:
+            cells = [_latex_cell(column.cells[method]) for column in block.columns]
+            lines += _latex_rows(row_label(block, method), cells)
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex_cell(cell: Cell) -> tuple[str, str]:
+    value, _, interval = cell.text.partition(" ")
+    command = {"best": r"\textbf", "tied": r"\underline", "": ""}[cell.mark]
+    return command + _latex(value), interval
+
+
+def _latex_rows(label: str, cells: list[tuple[str, str]]) -> list[str]:
+    """A row of LaTeX, and below it a row of small plain text."""
+    upper = [_latex(label), *(top for top, _ in cells)]
+    lower = ["", *(rf"{{\scriptsize{_latex(small)}}}" for _, small in cells)]
+    return [" & ".join(upper) + r" \\[-2pt]", " & ".join(lower) + r" \\"]
+
+
+def _latex(words: str) -> str:
+    # The braces keep a leading [ or * from being read as an option of the line before.
+    options = {"unknown_char_policy": "unihex", "unknown_char_warning": False}
+    plain = str(unicode_to_latex(printable(words), **options))
+    return "{" + plain.replace("--", "-{}-").replace("|", r"\textbar{}") + "}"
 
 
 def as_csv(table: Table) -> str:

@@ -104,6 +104,8 @@ def make_table(
     suites |= {task: [] for task, _ in sorted(failed) if task not in suites}
     entries = [entry for members in suites.values() for entry in members]
     methods = list(dict.fromkeys([*(e.method for e in entries), *(m for _, m in sorted(failed))]))
+    if pattern and not any(pattern.search(entry.side.model) for entry in entries):
+        raise UsageError(f"--group {group!r} matches no model's id: {', '.join(methods)}")
     cards = {key: e.side.record.card(key) for e in entries for key in e.side.entry.metrics}
     if unknown := [key for key in keys if key not in cards]:
         raise UsageError(f"no run has the metric {unknown[0]!r}; {suggest(unknown[0], cards)}")

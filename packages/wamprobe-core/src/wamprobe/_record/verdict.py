@@ -17,6 +17,15 @@ _NOTABLE_GAP = 0.25
 _WORST_FIRST = ("no", "partly", "untested", "yes")
 
 
+@attrs.frozen
+class _Judged:
+    answer: Answer
+    looks_good: bool = False
+    """Whether the value would be a yes, and only its interval is too wide."""
+    falls_short: bool = False
+    """Whether the whole interval falls short of a yes."""
+
+
 def with_verdicts(record: RunRecord, registry: Registry) -> RunRecord:
     """The record, in which each of the user's models that had no verdict now has one."""
     summary = record.typed
@@ -36,10 +45,13 @@ def _answer(
     ranked = sorted((r for r in rules if r.question == question), key=lambda rule: -rule.priority)
     usable = [rule for rule in ranked if _has_value(summary, model, rule)]
     if not usable:
-        return Answer("untested", None, _why_untested(model, ranked))
+        return Answer("untested", None, _why_untested(summary, model, ranked))
     deciding = [rule for rule in usable if rule.priority == usable[0].priority]
-    answers = [answer for rule in deciding for answer in _answers(summary, model, rule)]
-    worst = min(answers, key=lambda answer: _WORST_FIRST.index(answer.answer))
+    judged = [each for rule in deciding for each in _answers(summary, model, rule)]
+    if any(each.answer.answer == "yes" for each in judged):
+        # One metric's wide interval around a good value does not spoil another's clear yes.
+        judged = [each for each in judged if not each.looks_good]
+    worst = min((each.answer for each in judged), key=lambda a: _WORST_FIRST.index(a.answer))
     if worst.answer != "no" and (voiding := [f.id for f in model.findings if f.voids]):
         text = f"Its numbers cannot be trusted until the finding {voiding[0]} is resolved."
         return Answer("untested", None, text)
@@ -61,19 +73,21 @@ def _reference(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> M
     return entry if entry and entry.value is not None else None
 
 
-def _answers(summary: Summary, model: ModelSummary, rule: Rule) -> Iterator[Answer]:
+def _answers(summary: Summary, model: ModelSummary, rule: Rule) -> Iterator[_Judged]:
     """The answer of the whole, and then `partly` for each part that surely falls short."""
-    whole, _ = _judge(summary, model, rule, rule.metric)
+    whole = _judge(summary, model, rule, rule.metric)
     yield whole
-    for key, entry in model.metrics.items() if rule.by_part and whole.answer == "yes" else ():
+    for key, entry in (
+        model.metrics.items() if rule.by_part and whole.answer.answer == "yes" else ()
+    ):
         if key != rule.metric == metric_name(key) and entry.value is not None:
-            part, falls_short = _judge(summary, model, rule, key)
-            if falls_short:
-                yield attrs.evolve(part, answer="partly")
+            part = _judge(summary, model, rule, key)
+            if part.falls_short:
+                yield _Judged(attrs.evolve(part.answer, answer="partly"))
 
 
-def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple[Answer, bool]:
-    """The answer by one key, and whether its whole interval falls short of a yes."""
+def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judged:
+    """The answer by one key."""
     entry, card = model.metrics[key], summary.cards[rule.metric]
     assert entry.value is not None
     shown = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
@@ -81,13 +95,13 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple
         shown += f"; {entry.undefined} of {summary.contexts} contexts have none, as {entry.reason}"
     if entry.ci is None or entry.n < FEWEST:
         text = f"An answer needs {FEWEST} contexts or episodes, and has {entry.n} ({shown})."
-        return Answer("untested", key, text), False
+        return _Judged(Answer("untested", key, text))
     scale = 1.0
     if rule.reference:
         reference = _reference(summary, model, rule, key)
         if not (reference and reference.value and reference.ci and reference.ci[0] > 0):
             text = f"This task cannot tell, as {rule.reference} may be perfect on it ({shown})."
-            return Answer("untested", key, text), False
+            return _Judged(Answer("untested", key, text))
         scale = reference.value
     yes, no = card.badness(rule.yes), card.badness(rule.no)
     low, high = (end / scale for end in entry.ci)
@@ -98,17 +112,26 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> tuple
         is_no, may_be_no = entry.value / scale <= rule.no, low <= rule.no
     else:
         is_no, may_be_no = card.badness(entry.value / scale) >= no, worst >= no
+    looks_good = worst > yes >= card.badness(entry.value / scale)
     if best <= yes and may_be_no:
-        return Answer("untested", key, f"It needs more contexts to tell ({shown})."), False
-    is_unsure = worst > yes >= card.badness(entry.value / scale)
-    doubt = ", but the interval is too wide for a yes" if is_unsure else ""
+        text = f"It needs more contexts to tell ({shown})."
+        return _Judged(Answer("untested", key, text), looks_good)
+    doubt = ", but a yes needs more contexts" if looks_good else ""
     text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)}{doubt} ({shown})."
-    return Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text), best > yes
+    answer = Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text)
+    return _Judged(answer, looks_good, falls_short=best > yes)
 
 
-def _why_untested(model: ModelSummary, rules: Sequence[Rule]) -> str:
+def _why_untested(summary: Summary, model: ModelSummary, rules: Sequence[Rule]) -> str:
+    """Why a metric for this kind of model has no value, and what would test the question."""
     entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
     reasons = [entry.reason for entry in entries if entry.value is None and entry.reason]
+    reasons += [
+        model.skipped[rule.metric]
+        for rule in rules
+        if rule.metric in model.skipped and rule.metric in summary.cards
+        if set(summary.cards[rule.metric].requires) & set(model.capabilities.outputs)
+    ]
     sentences = [f"{reason[0].upper()}{reason[1:]}." for reason in reasons[:1]]
     sentences += [rule.advice for rule in rules if rule.advice][:1]
     return " ".join(sentences) or "No installed metric answers this."
