@@ -57,7 +57,7 @@ def _reversed(case: Case, agreement: Array) -> list[Finding]:
             "Its scores are reversed: it ranks the worse actions higher.",
             {"rank correlation with the true returns": Quantity(agreement).estimate()},
             check_next="A score or reward is better when higher, and a cost when lower. Return "
-            "minus the cost as the score.",
+            "minus the cost as the score. If their sign is right, check that of the actions.",
         )
     ]
 
