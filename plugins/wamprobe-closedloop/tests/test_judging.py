@@ -191,6 +191,21 @@ def test_a_pairing_that_cannot_work_is_refused_before_any_episode(model, policy,
     )
 
 
+def test_frames_that_show_an_unpredicted_group_are_no_reason_to_refuse():
+    class Filming(Across):
+        capabilities = attrs.evolve(Across.capabilities, frames=True)
+
+        def predict(self, batch):
+            clip = batch.frames["top"].repeat(batch.horizon, axis=1)
+            return attrs.evolve(super().predict(batch), frames=clip)
+
+    class Looking(Walker):
+        def predict(self, batch):
+            return Prediction(actions=batch.frames["top"].mean(axis=(2, 3))[..., :2] / 255)
+
+    assert judge(Filming(), [Looking(cameras="top")], 2, two_groups()).metric("optimism").n == 2
+
+
 def test_a_false_success_is_kept_beside_what_really_happened():
     record = judge(DotModel(1.6, frames=True))
     worst = record.summary["models"]["dot"]["examples"]["worst"]

@@ -13,6 +13,7 @@ from wamprobe import (
     Setup,
     Task,
     UsageError,
+    View,
 )
 from wamprobe.plugin import Predictor
 
@@ -141,8 +142,26 @@ def _full_answer(chunk: Chunk, user: Predictor, start: Moment) -> dict[str, Arra
 
 
 def _answer(user: Predictor, start: Moment, contexts: Contexts) -> dict[str, Array]:
-    question = attrs.evolve(start, contexts=contexts).query(start.idle())
-    return user.ask(question, one_batch=True).arrays()
+    question = start.query(start.idle())
+    chunk = _WithInputs(question.chunk, contexts)
+    return user.ask(attrs.evolve(question, chunk=chunk), one_batch=True).arrays()
+
+
+class _WithInputs(Chunk):
+    """Other states and observations beside the true frames, which a task may draw from states."""
+
+    def __init__(self, true: Chunk, contexts: Contexts) -> None:
+        super().__init__(true.task, true.seed, true.indices, contexts, true.candidates)
+        self._true = true
+
+    def history_frames(self, view: View, history: int = 1, apart: int = 1) -> Array:
+        return self._true.history_frames(view, history, apart)
+
+    def goal_frames(self, view: View, goal: Array) -> Array:
+        return self._true.goal_frames(view, goal)
+
+    def past(self, steps: int) -> tuple[Array, Array]:
+        return self._true.past(steps)
 
 
 def _alike(first: dict[str, Array], second: dict[str, Array]) -> bool:
