@@ -65,7 +65,8 @@ def wamprobe_findings(readers: Sequence[Reader]) -> Iterator[Factory]:
     yield Factory(
         "cost", f"{__name__}._cost:DIAGNOSIS", "a bad cost, or a bad predictor", packs=("ranking",)
     )
-    for reader in readers:
+    # Of two readers that see one fault, the first speaks, and the task's own axes say most.
+    for reader in sorted(readers, key=lambda reader: reader.unit != "position"):
         build = partial(_reader_diagnosis, reader)
         yield Factory(
             f"causal-{reader.name}", build, "faults of the read positions", (reader.name,)

@@ -31,6 +31,13 @@ def _judge(reader: Reader, case: Case) -> list[Finding]:
     seen = attrs.evolve(case, setup=reader.setup(case.setup), episodes=episodes)
     about = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
     return [
-        attrs.evolve(finding, about=about, confirms=True)
+        attrs.evolve(_ranked(reader, finding), about=about, confirms=True)
         for finding in positions.judge(seen, reader.title or f"the reader {reader.name!r}")
     ]
+
+
+def _ranked(reader: Reader, finding: Finding) -> Finding:
+    """Effects that are far too large in the task's own units fling things out of the picture."""
+    if finding.id != "strong-effect" or reader.unit != "position":
+        return finding
+    return attrs.evolve(finding, precedence=1, explains=(*finding.explains, "object-vanishes"))

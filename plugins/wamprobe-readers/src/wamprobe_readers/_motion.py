@@ -73,7 +73,7 @@ class Motion(Reader):
                 range(2 * POINTS * number, 2 * POINTS * (number + 1)),
                 self.unit,
                 resolution=max(1.0, view.size[0] / working_size(view.size)[0]),
-                axes=("x", "y"),
+                axes=("image-x", "image-y"),
             )
             for number, (name, view) in enumerate(named)
         )

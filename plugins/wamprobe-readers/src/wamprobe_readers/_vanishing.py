@@ -54,7 +54,9 @@ def _judge(case: Case) -> list[Finding]:
             "the points that the truth still shows are nowhere to be found, as optical flow shows.",
             {f"share of points gone/{name}": share.estimate() for name, share in gone.items()},
             check_next="Look at the last frames of the worst context in the report. A model that "
-            "is unsure where a thing goes fades it out; so does a decoder that drops small things.",
+            "is unsure where a thing goes fades it out; so does a decoder that drops small "
+            "things. Actions that are far too large fling a thing out of the picture, which "
+            "`--metrics read` can show.",
             about="frames",
             precedence=1,
         )
