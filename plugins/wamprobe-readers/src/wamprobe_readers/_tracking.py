@@ -25,6 +25,9 @@ _FLAT = 6.0, 0.85
 _ARRIVED = 8.0
 _ALIKE = 12.0, 0.05
 """A lost point is found elsewhere within so many grey levels, plus this share of its standout."""
+_SAME_COLOUR = 0.3
+"""Colours are the same within this share of a point's standout."""
+_SMALL = 8
 _EDGE = 4.0
 _STRETCH = 2.0
 """Two points of a segment stay together if their distance changes by less than this."""
@@ -132,6 +135,8 @@ class Scene:
             return False
         look = patches(first, points[middle, None])[0]
         x, y = points[middle].astype(int)
+        if _keeps_its_colour(first, last, x, y, _SAME_COLOUR * self.start.standout[y, x]):
+            return False
         alike = np.minimum(
             _ALIKE[0] + _ALIKE[1] * self.start.standout[y, x], 0.6 * mismatch_map(first, look)
         )
@@ -156,6 +161,19 @@ class Scene:
         lost = lost.reshape(shape) & self.found[:, None]
         moves = (_as_one if self._is_rigid else _with_neighbours)(starts, moves, lost)
         return self.points + moves.reshape(paths.shape), lost.reshape(len(paths), -1)
+
+
+def _keeps_its_colour(first: Array, last: Array, x: int, y: int, within: float) -> bool:
+    """Whether a colour that only the thing at (x, y) has is still in the last frame.
+
+    A small thing on another ground looks different as a patch, but not in its middle.
+    """
+    before, now = (
+        np.argwhere(np.square(frame - first[y, x].astype(np.float32)).mean(axis=2) <= within**2)
+        for frame in (first, last)
+    )
+    is_its_own = (np.abs(before - (y, x)).max(axis=1) <= _SMALL).all()
+    return bool(is_its_own and len(now) >= len(before) / 3)
 
 
 def _with_neighbours(starts: Array, moves: Array, lost: Array) -> Array:
