@@ -30,7 +30,7 @@ _SUSPECT = 30.0
 """A point with this mismatch is searched for."""
 _NEW = 0.65
 """A look is new to a place if it mismatches by less than this share of what it did before."""
-_FOUND = 26.0
+_FOUND = 40.0
 """A search must bring the mismatch below this."""
 _STAYING = 1.5
 """Staying put is this many times dearer, as flat colour fits there whatever moves."""

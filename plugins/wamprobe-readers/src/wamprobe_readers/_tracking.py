@@ -18,8 +18,8 @@ from ._footage import dressed, is_cut, prepared
 POINTS = 24
 """Points per group."""
 _CANDIDATES = 40
-_LOST = 28.0, 0.5
-"""A point is lost if its look changes by so many grey levels, and this share of its standout."""
+_LOST, _LOST_LEVELS = 0.75, (28.0, 92.0)
+"""A point is lost if its look changes by this share of its standout, within these grey levels."""
 _FLAT = 6.0, 0.85
 """A frame is flat if its pixels stand out by less than this, in more than this share of it."""
 _ARRIVED = 8.0
@@ -39,6 +39,8 @@ class Start:
 
     frame: Array
     standout: Array
+    flat: bool
+    """Whether it is mostly of flat colour, with few things on it."""
     refined: bool
     """Whether dense flow needs help here: on flat colour, or to keep segments apart."""
 
@@ -46,7 +48,8 @@ class Start:
     def of(cls, initial: Array, segmented: bool = False) -> "Start":
         frame = prepared(initial)
         standout = _points.standout(frame)
-        return cls(frame, standout, segmented or bool((standout < _FLAT[0]).mean() > _FLAT[1]))
+        flat = bool((standout < _FLAT[0]).mean() > _FLAT[1])
+        return cls(frame, standout, flat, refined=segmented or flat)
 
 
 class Clip:
@@ -62,13 +65,14 @@ class Clip:
         """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
         paths, mismatches = follow(self.frames, self.flows, points, self._start.refined)
         x, y = points.astype(int).T
-        changed = mismatches > np.maximum(_LOST[0], _LOST[1] * self._start.standout[y, x])
+        changed = mismatches > np.clip(_LOST * self._start.standout[y, x], *_LOST_LEVELS)
         size = np.array(self.frames[0].shape[1::-1])
         outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
         # In a frame of noise, a search finds something like any point.
         cut = np.logical_or.accumulate([is_cut(*pair) for pair in itertools.pairwise(self.frames)])
-        # What is found again after two steps is more often its like than itself.
-        changed[1:] |= np.logical_or.accumulate(changed[1:] & changed[:-1])
+        if not self._start.flat:
+            # Among many things, what is found again after two steps is more often its like.
+            changed[1:] |= np.logical_or.accumulate(changed[1:] & changed[:-1])
         return paths, changed | outside | cut[:, None]
 
     def arrived(self, points: Array, paths: Array) -> Array:
