@@ -2,23 +2,25 @@
 
     python -m tests.benchmarks.readers [--video FILE]
 
-`motion` is timed through a whole run, on the true and the predicted clips, beside one bare pass of
-OpenCV's fast DIS preset over the same pairs of frames. Without a video, a textured scene is drawn.
+`motion` chooses its points, follows them through true and predicted clips, and checks them. That is
+timed beside one bare pass of OpenCV's fast DIS preset over the same pairs of frames. Without a
+video, a textured scene is drawn.
 """
 
 import argparse
 import itertools
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from examples.motion_study.footage import Look
 from wamprobe.plugin import format_table
-from wamprobe.testing import evaluate_arrays
 from wamprobe_files import read_video_at, video_times
 from wamprobe_readers._lessons import Lessons
 from wamprobe_readers._ridge import fit, flattened
+from wamprobe_readers._tracking import Scene
 
 SIZE, CONTEXTS, STEPS = (320, 192), 16, 8
 
@@ -45,8 +47,6 @@ def motion(frames, scale=1):
     starts = np.linspace(0, len(frames) - STEPS - 1, CONTEXTS).astype(int)
     windows = frames[starts[:, None] + np.arange(STEPS + 1)]
     both = np.array([windows, Look.drawn(0)(windows)]).repeat(scale, 3).repeat(scale, 4)
-    truth = {"initial_frame": both[0, :, 0], "frames": both[0, :, None, 1:]}
-    predictions = {"frames": both[1, :, None, 1:]}
     clips = both.reshape(-1, *both.shape[2:])
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
 
@@ -60,7 +60,8 @@ def motion(frames, scale=1):
             cv2.resize(frame, SIZE, interpolation=cv2.INTER_AREA)
 
     def run():
-        evaluate_arrays(truth, predictions, metrics="motion")
+        for true, predicted in zip(*both, strict=True):
+            Scene(true[0], true[None, 1:], ()).tracks(predicted[None, 1:])
 
     return [
         min(cpu_seconds(work) for _ in range(2)) for work in (run, resizing if scale > 1 else bare)
@@ -79,7 +80,7 @@ def latent_fit():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--video")
+    parser.add_argument("--video", type=Path)
     video = parser.parse_args().video
     cv2.setNumThreads(1)
     frames = read_video_at(video, video_times(video)) if video else drawn(150)
