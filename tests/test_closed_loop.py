@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import wamprobe
+from examples.judge_policies.policies import POLICIES
 from wamprobe.testing import DotModel, DotTask, broken_orders
-from wamprobe_closedloop import closed_loop
+from wamprobe_closedloop import closed_loop, judge_policies
 
 ANALYTIC = ["pointmass", "blockpush", "gripper-catch", "occluded-object"]
 MODELS = ["oracle", "noisy", "copy-last", "wrong-direction", "action-agnostic"]
@@ -94,3 +95,62 @@ def test_cem_on_simulator_futures_controls_the_physics(task):
     if task == "fetch-push":
         assert record.metric("task_success", "simulator").value > 0
     assert_replays(record, task)
+
+
+class PendulumRewards:
+    """Pendulum-v1's dynamics and reward, from its documented equations."""
+
+    capabilities = wamprobe.ModelCapabilities("rewards", rewards=True)
+
+    def predict(self, batch):
+        cos, sin, speed = batch.observation.T
+        angle, rewards = np.arctan2(sin, cos), []
+        for torque in batch.actions[..., 0].T:
+            wrapped = (angle + np.pi) % (2 * np.pi) - np.pi
+            rewards.append(-(wrapped**2 + 0.1 * speed**2 + 0.001 * torque**2))
+            speed = (speed + 0.05 * (15 * np.sin(angle) + 3 * torque)).clip(-8, 8)
+            angle = angle + 0.05 * speed
+        return wamprobe.Prediction(rewards=np.column_stack(rewards))
+
+
+def test_a_right_reward_model_controls_a_gym_task_as_the_simulator_does():
+    if not os.environ.get("CI"):
+        pytest.importorskip("wamprobe_tasks_gym")
+    record = closed_loop(PendulumRewards(), "gym,id=Pendulum-v1,frames=false", 6, curve=0)
+    assert record.metric(GAP, "rewards").value == 0
+    assert record.metric(GAP, "random").value > 1
+    assert list(record.tables) == ["rewards", "simulator", "random"]
+    assert list(record.typed.settings.other["left_out"]) == ["action-only"]
+
+
+def test_policies_inside_reference_models_on_an_analytic_task():
+    record = judge_policies(["oracle", "copy-last"], POLICIES, "blockpush", 12)
+    assert broken_orders(record) == []
+    assert record.metric("policy_pearson", "oracle").value == pytest.approx(1)
+    assert record.metric("optimism", "copy-last").value < -0.3
+
+
+class Shove:
+    """Drives Fetch's gripper at the cube, which it sees in the observation, and on to the goal."""
+
+    def __init__(self, speed):
+        self.speed = speed
+        self.capabilities = wamprobe.ModelCapabilities(f"shove-{speed}", actions=True)
+
+    def predict(self, batch):
+        way = (batch.observation[:, 6:9] + 0.3 * (batch.goal - batch.observation[:, 3:6])) * (
+            1,
+            1,
+            0,
+        )
+        action = np.pad(self.speed * way / np.linalg.norm(way, axis=1)[:, None], [(0, 0), (0, 1)])
+        return wamprobe.Prediction(actions=action[:, None].repeat(3, axis=1))
+
+
+def test_a_physics_simulator_as_the_model_repeats_the_true_episodes():
+    if not os.environ.get("CI"):
+        pytest.importorskip("wamprobe_tasks_gym")
+    record = judge_policies("oracle", [Shove(0.1), Shove(0.5)], "fetch-push", 4, steps=15)
+    assert not record.tables["oracle"].values["optimism"].any()
+    for arrays in record.examples.values():
+        np.testing.assert_allclose(arrays["replay_states"], arrays["reference_states"], atol=1e-6)

@@ -1,149 +1,107 @@
-"""Trains one task's models, and runs them offline and in closed loop. Finished parts are kept."""
+"""What is compared, and the runs that measure it. Finished runs are kept."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
-import click
-import numpy as np
-import torch
 
 import wamprobe
-from examples.learned_dynamics.data import Rollouts, collect
-from examples.learned_dynamics.networks import FRAME_SIZE, Dynamics, VideoModel
-from examples.learned_dynamics.training import train_dynamics, train_video
-from wamprobe import RunRecord, Task
-from wamprobe.plugin import replacing, writing_to
-from wamprobe_adapter_torch import TorchAdapter
+from wamprobe import RunRecord
+from wamprobe.plugin import metric_name, writing_to
 from wamprobe_closedloop import closed_loop
 
-from .adapters import CORRUPTIONS, Corrupted, VideoPlanner
+from .zoo import Zoo
 
-TASKS = ("blockpush", "pusht", "fetch-push")
-VIDEO_TASK = "blockpush"
+METRICS = {
+    "state": ("state_fde", "action_dependence", "effect_direction/object", "top1_regret"),
+    "video": (
+        *("psnr", "ssim", "lpips_vgg"),
+        *("motion_error", "motion_effect_direction", "read_effect_direction/object"),
+    ),
+}
+"""The ten metrics. They were named before any of them was computed for these models."""
 OFFLINE_SEED, CONTROL_SEED = 1, 2
-
-DATA_PERCENTS, WIDTHS, STEPS = (5, 25, 100), (16, 128), (150, 8000)
-VIDEO_DATA_PERCENTS, AUTOENCODER_STEPS, VIDEO_STEPS = (5, 100), (40, 400), (30, 1000)
+_SLOW = "lpips_vgg"
 
 
 @attrs.frozen
-class Size:
-    """Contexts per task, and the share of each model's training steps that are taken."""
+class Arm:
+    """One kind of model on one task, with the number of contexts for each purpose."""
 
+    task: str
+    kind: Literal["state", "video"]
     training: int
     offline: int
-    control: dict[str, int]
-    effort: float
+    control: int
+    reference: int
+    """Contexts on which the best model also meets the simulator's planner, which is slow."""
+    effort: float = 1
+    """The factor on each model's training steps."""
+    metrics: tuple[str, ...] = attrs.field()
+
+    @metrics.default
+    def _named(self) -> tuple[str, ...]:
+        return METRICS[self.kind]
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.kind}"
 
 
-SIZES = {
-    "full": Size(200, 100, {"blockpush": 120, "pusht": 60, "fetch-push": 40}, 1),
-    "tiny": Size(20, 6, dict.fromkeys(TASKS, 2), 0.03),
-}
+ARMS = (
+    Arm("blockpush", "state", 600, 100, 200, 200),
+    Arm("pusht", "state", 600, 100, 120, 30),
+    Arm("fetch-push", "state", 300, 100, 120, 12, effort=3),
+    Arm("blockpush", "video", 200, 30, 300, 300),
+    Arm("gripper-catch", "video", 200, 30, 300, 300),
+)
 
 
 @attrs.frozen
 class Runs:
-    offline: RunRecord
+    arm: Arm
+    offline: list[RunRecord]
     control: RunRecord
+    reference: RunRecord
 
 
-def kind_of(model_id: str) -> str:
-    """learned, blind or corrupted."""
-    if model_id.endswith("-blind"):
-        return "blind"
-    return "learned" if model_id.startswith(("state-", "video-")) else "corrupted"
-
-
-def run_task(name: str, size: Size, folder: Path) -> Runs:
+def run_arm(arm: Arm, output: Path) -> Runs:
+    folder = output / arm.name
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    with closing(wamprobe.load_task(name)) as task:
-        models = Zoo(task, size, folder).models()
-        offline = functools.partial(
-            wamprobe.evaluate, models, task, size.offline, OFFLINE_SEED, metrics="causal,pixel"
+    with closing(wamprobe.load_task(arm.task)) as task:
+        zoo = Zoo(task, folder, arm.training, arm.effort)
+        models: list[Any] = zoo.state_models() if arm.kind == "state" else zoo.video_models()
+        planners = models if arm.kind == "state" else list(map(zoo.planner, models))
+        # Offline regret is taken among the task's candidates, so state models plan with others.
+        planner = "cem" if arm.kind == "state" else "candidates"
+        play = functools.partial(
+            closed_loop, task=task, seed=CONTROL_SEED, planner=planner, curve=0
         )
-        # Not the task's candidates: offline regret on those would restate the planner's choice.
-        control = functools.partial(
-            closed_loop, models, task, size.control[name], CONTROL_SEED, planner="cem", curve=0
+        control = _kept(folder / "control", play, planners, contexts=arm.control, baselines=False)
+        best = max(planners, key=lambda model: mean_return(control, model.capabilities.model_id))
+        reference = _kept(folder / "reference", play, best, contexts=arm.reference)
+
+        probe = functools.partial(
+            wamprobe.evaluate, task=task, contexts=arm.offline, seed=OFFLINE_SEED
         )
-        return Runs(_finish(offline, folder / "offline"), _finish(control, folder / "control"))
+        quick = [metric_name(key) for key in arm.metrics if key != _SLOW]
+        offline = [_kept(folder / "offline", probe, models, metrics=quick)]
+        if _SLOW in arm.metrics:
+            last_frames = [attrs.evolve(model, stride=task.spec.horizon) for model in models]
+            offline.append(_kept(folder / _SLOW, probe, last_frames, metrics=_SLOW))
+    return Runs(arm, offline, control, reference)
 
 
-def _finish(run: Callable[..., RunRecord], folder: Path) -> RunRecord:
+def mean_return(record: RunRecord, model: str) -> float:
+    return record.metric("closed_loop_return", model).value
+
+
+def _kept(folder: Path, run: Callable[..., RunRecord], models: Any, **options: Any) -> RunRecord:
     """An unfinished run continues by itself."""
     if not (folder / "summary.json").exists():
-        run(output=folder, progress=True)
+        run(models, output=folder, progress=True, **options)
     return RunRecord.load(folder)
-
-
-class Zoo:
-    """One task's models. Rollouts and weights are saved in `folder`, and read if they are there."""
-
-    def __init__(self, task: Task, size: Size, folder: Path) -> None:
-        self.task, self.size, self.folder = task, size, folder
-        self.with_video = task.spec.name == VIDEO_TASK
-
-    def models(self) -> list[Any]:
-        return self._state_models() + (self._video_models() if self.with_video else [])
-
-    def _state_models(self) -> list[Any]:
-        recipes = list(itertools.product(DATA_PERCENTS, WIDTHS, STEPS))
-        learned = [self._state("state-d{}-w{}-s{}".format(*r), *r) for r in recipes]
-        corrupted = [Corrupted(learned[-1], name) for name in CORRUPTIONS]
-        return [*learned, self._state("state-blind", *recipes[-1]), *corrupted]
-
-    def _video_models(self) -> list[Any]:
-        recipes = list(itertools.product(VIDEO_DATA_PERCENTS, AUTOENCODER_STEPS, VIDEO_STEPS))
-        learned = [self._video("video-d{}-a{}-s{}".format(*r), *r) for r in recipes]
-        inverted = VideoPlanner(learned[-1].network, "inverted-colours", inverted=True)
-        return [*learned, self._video("video-blind", *recipes[-1]), inverted]
-
-    def _state(self, name: str, percent: int, width: int, steps: int) -> TorchAdapter:
-        network = Dynamics(self.task.spec.state_size, self.task.spec.action_size, width)
-        self._load(
-            network,
-            name,
-            lambda: train_dynamics(self._data(name, percent), self._steps(steps), width)[-1],
-        )
-        return TorchAdapter(network, model_id=name, device="cpu")
-
-    def _video(self, name: str, percent: int, autoencoder: int, steps: int) -> VideoPlanner:
-        network = VideoModel(self.task.spec.action_size)
-        effort = {"steps": self._steps(steps), "autoencoder_steps": self._steps(autoencoder)}
-        self._load(network, name, lambda: train_video(self._data(name, percent), **effort))
-        return VideoPlanner(network, name)
-
-    def _steps(self, steps: int) -> int:
-        return max(1, round(steps * self.size.effort))
-
-    def _data(self, name: str, percent: int) -> Rollouts:
-        data = self._rollouts.first(len(self._rollouts.actions) * percent // 100)
-        return data.without_actions() if kind_of(name) == "blind" else data
-
-    def _load(
-        self, network: torch.nn.Module, name: str, train: Callable[[], torch.nn.Module]
-    ) -> None:
-        path = self.folder / f"{name}.pt"
-        if not path.exists():
-            click.echo(f"{self.task.spec.name}: training {name}", err=True)
-            weights = train().state_dict()
-            with replacing(path) as file:
-                torch.save(weights, file)
-        network.load_state_dict(torch.load(path, weights_only=True))
-
-    @functools.cached_property
-    def _rollouts(self) -> Rollouts:
-        path = self.folder / "rollouts.npz"
-        if not path.exists():
-            data = collect(self.task, self.size.training, FRAME_SIZE if self.with_video else None)
-            arrays = attrs.asdict(data, filter=lambda _, array: array is not None)
-            with replacing(path) as file:
-                np.savez_compressed(file, **arrays)
-        with np.load(path) as saved:
-            return Rollouts(**saved)

@@ -1,55 +1,61 @@
 """The study's results as Markdown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from wamprobe.plugin import format_estimate
-
-from .analysis import RETURN, SUBSETS, Correlation, models_of, split_half
-from .study import Runs
-
-LEVEL = 0.05
-_TITLES = {"all": "All models", "learned": "Learned models alone"}
+from .analysis import LEVEL, Correlation, correlations, differences, returns, split_half
+from .study import Runs, mean_return
 
 
-def results(runs: Mapping[str, Runs], found: Sequence[Correlation]) -> str:
-    plain, adjusted = sum(c.p <= LEVEL for c in found), sum(c.adjusted_p <= LEVEL for c in found)
-    parts = [
-        f"Of {len(found)} comparisons, {plain} have p ≤ {LEVEL}, "
-        f"and {adjusted} (bold) keep that after Holm's correction."
+def results(study: Sequence[Runs]) -> str:
+    parts = [_control(study)]
+    for kind in dict.fromkeys(runs.arm.kind for runs in study):
+        parts.append(_correlations([runs for runs in study if runs.arm.kind == kind]))
+    found = differences(study)
+    rows = [[d.arm, f"`{d.better}`", f"`{d.worse}`", f"{d.size:.2f}", f"{d.p:.2g}"] for d in found]
+    sure = sum(difference.p <= LEVEL for difference in found)
+    parts += [
+        f"Of {len(found)} differences, {sure} have p ≤ {LEVEL} after Holm's correction.",
+        _table(["Models", "Better", "Worse", "Difference", "Corrected p"], rows),
     ]
-    for subset in SUBSETS:
-        parts += [f"### {_TITLES[subset]}", _correlations(runs, found, subset)]
-    return "\n\n".join([*parts, "### Closed-loop returns", _returns(runs)]) + "\n"
+    return "\n\n".join(parts) + "\n"
 
 
-def _correlations(runs: Mapping[str, Runs], found: Sequence[Correlation], subset: str) -> str:
-    cells = {(c.metric, c.task): _cell(c) for c in found if c.subset == subset}
-    metrics = dict.fromkeys(metric for metric, _ in cells)
-    rows = [[f"`{m}`", *(cells.get((m, task), "–") for task in runs)] for m in metrics]
-    halves = [split_half(each, subset) for each in runs.values()]
-    rows.append(
-        ["the return, split in halves", *("–" if h is None else f"{h:.2f}" for h in halves)]
+def _control(study: Sequence[Runs]) -> str:
+    rows = []
+    for runs in study:
+        (best,), found = runs.reference.own_models, returns(runs)
+        own, top, low = (mean_return(runs.reference, row) for row in (best, "simulator", "random"))
+        rows.append(
+            [
+                f"{len(found)} {runs.arm.kind}, `{runs.arm.task}`",
+                f"{found.min():.3g} to {found.max():.3g}",
+                f"{split_half(runs):.2f}",
+                f"{low:.3g}, {own:.3g}, {top:.3g} ({runs.arm.reference} contexts)",
+            ]
+        )
+    return _table(["Models", "Returns", "Halves agree", "`random`, best model, `simulator`"], rows)
+
+
+def _correlations(study: Sequence[Runs]) -> str:
+    found = [correlations(runs) for runs in study]
+    rows = [
+        [
+            f"`{metric}`",
+            *(_cell(each.get(metric), runs) for each, runs in zip(found, study, strict=True)),
+        ]
+        for metric in study[0].arm.metrics
+    ]
+    return _table(
+        [f"Metric of {study[0].arm.kind} models", *(f"`{r.arm.task}`" for r in study)], rows
     )
-    return _table("Metric", runs, rows)
 
 
-def _cell(c: Correlation) -> str:
-    rho = f"**{c.rho:.2f}**" if c.adjusted_p <= LEVEL else f"{c.rho:.2f}"
-    p = "p<0.0001" if c.p < 1e-4 else f"p={c.p:.2g}"
-    return f"{rho} [{c.interval[0]:.2f}, {c.interval[1]:.2f}], {p}, n={c.n}"
+def _cell(found: Correlation | None, runs: Runs) -> str:
+    if found is None:
+        return "not judged"
+    fewer = f", {found.n} models" if found.n < len(runs.control.tables) else ""
+    return f"{found.rho:.2f} [{found.interval[0]:.2f}, {found.interval[1]:.2f}]{fewer}"
 
 
-def _returns(runs: Mapping[str, Runs]) -> str:
-    def cell(each: Runs, model: str) -> str:
-        known = model in each.control.tables
-        return format_estimate(each.control.metric(RETURN, model)) if known else "–"
-
-    stock = (row for each in runs.values() for row in each.control.typed.settings.baselines)
-    models = [*stock, *(model for each in runs.values() for model in models_of(each, "all"))]
-    rows = [[f"`{m}`", *(cell(each, m) for each in runs.values())] for m in dict.fromkeys(models)]
-    return _table("Model", runs, rows)
-
-
-def _table(corner: str, tasks: Iterable[str], rows: list[list[str]]) -> str:
-    header = [corner, *(f"`{task}`" for task in tasks)]
+def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
