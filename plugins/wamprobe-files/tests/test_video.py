@@ -8,6 +8,7 @@ import pytest
 
 from wamprobe import UsageError
 from wamprobe_files import read_video_at, video_size, video_times
+from wamprobe_files._buffers import Buffers
 
 ONE = 2**16
 
@@ -87,3 +88,16 @@ def test_smooth_colours_come_back_without_a_bias(tmp_path, pixels):
     odd = frames[:, :43, :67].copy()
     read = read_video_at(write(tmp_path / "odd.mkv", odd, "ffv1", pixels), [0])
     assert np.median(np.abs(read - odd.astype(int))) <= 2
+
+
+def test_memory_is_used_again_only_once_no_view_shows_it():
+    buffers = Buffers()
+    first = buffers.empty((2, 3, 4))
+    first[:] = 7
+    address, view = first.ctypes.data, np.broadcast_to(first[1].reshape(-1), (5, 12))
+    del first
+    second = buffers.empty((2, 3, 4))
+    second[:] = 0
+    assert (view == 7).all()
+    del view
+    assert buffers.empty((2, 3, 4)).ctypes.data == address

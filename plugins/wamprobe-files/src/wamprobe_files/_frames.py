@@ -10,6 +10,7 @@ from wamprobe import Array, UsageError
 from wamprobe.plugin import frames_to_bytes, in_threads
 
 from ._arrays import Length, StoredArray, lengths_of
+from ._buffers import Buffers
 from ._clips import ClipFolder
 from ._ids import match_ids
 from ._images import check_size, opaque_rgb
@@ -190,6 +191,7 @@ class Footage:
     framing: Framing
     first: int = 0
     """The stored branch at which its `branches` start."""
+    buffers: Buffers = attrs.field(factory=Buffers, eq=False)
 
     @property
     def size(self) -> Size:
@@ -198,7 +200,7 @@ class Footage:
     def read(self, contexts: Iterable[int], part: slice = slice(None)) -> Array:
         """Frames [C,K,S,H,W,3], of all the steps or of this `part` of them."""
         order, steps = np.fromiter(contexts, int), self.steps[part]
-        result = np.empty((len(order), self.branches, len(steps), *self.size, 3), np.uint8)
+        result = self.buffers.empty((len(order), self.branches, len(steps), *self.size, 3))
 
         def fill(job: tuple[Array, Iterable[Array]]) -> None:
             place, clip = job

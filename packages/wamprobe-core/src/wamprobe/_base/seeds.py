@@ -14,9 +14,13 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _mix(value: Array) -> Array:
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))  # type: ignore[no-any-return]
+    """It changes `value` in place."""
+    value ^= value >> np.uint64(30)
+    value *= np.uint64(0xBF58476D1CE4E5B9)
+    value ^= value >> np.uint64(27)
+    value *= np.uint64(0x94D049BB133111EB)
+    value ^= value >> np.uint64(31)
+    return value
 
 
 def _hash(*labels: object) -> np.uint64:
@@ -40,7 +44,10 @@ def uniform(seeds: Array, label: str, shape: tuple[int, ...] = ()) -> Array:
     """Draws in (0, 1), [*seeds.shape, *shape]. Each label names an independent stream."""
     counters = np.arange(1, math.prod(shape) + 1, dtype=np.uint64) * _GOLDEN
     bits = _mix(derive_seeds(seeds, label).astype(np.uint64)[..., None] + counters)
-    return (((bits >> np.uint64(12)) + 0.5) / 2**52).reshape(*np.shape(seeds), *shape)
+    bits >>= np.uint64(12)
+    draws = bits.view(np.int64) + 0.5  # Signed integers convert to floats much faster.
+    draws *= 2.0**-52
+    return draws.reshape(*np.shape(seeds), *shape)
 
 
 def normal(seeds: Array, label: str, shape: tuple[int, ...] = ()) -> Array:

@@ -87,7 +87,7 @@ def _misjudged(scene: Scene, name: str, how: str, wrong: list[Motion], whole: bo
 
 def frozen_groups(scene: Scene) -> dict[str, Quantity]:
     """The gain of each group that stays put while another follows the action."""
-    still = {}
+    still: dict[str, Quantity] = {}
     # A model that falls short everywhere moves an object little. It is frozen only at a standstill.
     is_full = any(motion.gain().value >= _WEAK[0] for motion in scene.groups)
     for motion in scene.groups:

@@ -198,12 +198,12 @@ def unanchored(scene: Scene) -> list[Finding]:
 
 def other_contexts(case: Case, scene: Scene) -> Tried | None:
     """Stored predictions that belong to other contexts."""
-    from scipy.optimize import linear_sum_assignment
-
     motion = scene.whole
     contexts = len(motion.predicted)
     if case.setup.answers_again or contexts < max(FEWEST, case.contexts):
         return None
+    from scipy.optimize import linear_sum_assignment
+
     # The first step chooses the order, and the later ones check it.
     first, true_first = (x[:, :, 0].reshape(contexts, -1) for x in (motion.predicted, motion.true))
     order = linear_sum_assignment(first @ true_first.T, maximize=True)[1]
