@@ -62,13 +62,13 @@ def branches(folder):
 
 
 def curve(folder):
-    loop = f"closed-loop --task fetch-push --model {DRIFT} --contexts 4"
-    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, WAMPROBE_CACHE=cache):
-        without, first, again = (
-            measure(command(f"{loop} {more}")).cpu for more in ("--curve 0 --seed 1", "", "")
-        )
-    yield "closed-loop on fetch-push over --curve 0, first run", over(first, without)
-    yield "the same, with the simulator's scores cached", over(again, without)
+    def twice(more):
+        loop = command(f"closed-loop --task fetch-push --model {DRIFT} --contexts 4 {more}")
+        with tempfile.TemporaryDirectory() as new, mock.patch.dict(os.environ, WAMPROBE_CACHE=new):
+            return measure(loop).cpu, measure(loop).cpu
+
+    for when, *times in zip(("first", "second"), twice(""), twice("--curve 0"), strict=True):
+        yield f"closed-loop on fetch-push over --curve 0, {when} run", over(*times)
 
 
 def workers(folder):
