@@ -98,7 +98,7 @@ class Scene:
         clips = in_threads(functools.partial(Clip, self.start), true)
         if masks:
             small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks])
-            groups = [_points.in_segment(mask, small.any(axis=0), POINTS) for mask in small]
+            groups = [_points.in_segment(mask, np.max(small, axis=0), POINTS) for mask in small]
             followed = None
         else:
             points, followed = _moving_points(self.start, clips)
