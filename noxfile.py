@@ -70,9 +70,9 @@ def install(session: nox.Session, *what: object) -> None:
 
 def install_for_tests(session: nox.Session, names: Sequence[str], *more: str) -> None:
     """Some members, the siblings that they depend on, and what their tests need."""
-    wanted = {wheel for name in names for wheel in wheels_for(name)}
-    needs = {need for name in names for need in group(MEMBERS[name])}
-    install(session, *wanted, *sorted({*needs, *more}))
+    needs = {*names, *more, *(need for name in names for need in group(MEMBERS[name]))}
+    ours = {wheel for name in needs & MEMBERS.keys() for wheel in wheels_for(name)}
+    install(session, *ours, *sorted(needs - MEMBERS.keys()))
 
 
 def build_members(session: nox.Session, folder: Path, *targets: str) -> None:
@@ -119,7 +119,7 @@ def member(session: nox.Session, name: str) -> None:
 def swm(session: nox.Session) -> None:
     """stable-worldmodel's models, tasks and example, against the real package. It takes 7 GB."""
     judges = ("wamprobe-adapter-baselines", "wamprobe-metrics-causal", "wamprobe-readers")
-    install_for_tests(session, SWM, *(str(w) for name in judges for w in wheels_for(name)))
+    install_for_tests(session, SWM, *judges)
     tests = [*(MEMBERS[name] / "tests" for name in SWM), ROOT / "tests" / "test_small_lewm.py"]
     # Its imports take 15 s to compile, and the tests start further processes.
     compiling = {"PYTHONDONTWRITEBYTECODE": None}

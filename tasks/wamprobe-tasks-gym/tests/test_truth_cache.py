@@ -8,6 +8,7 @@ from wamprobe import Chunk, UsageError, View, load_task
 
 VIEW = View("top", (24, 24))
 FRAMES = 4
+CHECKED = 1 + 2  # A hit is checked against the start and each branch's last frame.
 
 
 def render(name="pusht", seed=0, context=0, tint=0):
@@ -27,9 +28,9 @@ def same(a, b):
     return np.array_equal(a.frames[VIEW], b.frames[VIEW]) and np.array_equal(a.states, b.states)
 
 
-def test_a_second_run_draws_one_frame():
+def test_a_second_run_draws_only_what_checks_the_cache():
     (first, missed), (again, hit) = render(), render()
-    assert (missed, hit) == (FRAMES + 1, 1)
+    assert (missed, hit) == (FRAMES + 1, CHECKED)
     assert same(first, again)
 
 
@@ -53,7 +54,7 @@ def test_a_damaged_entry_is_replaced(cache, damage):
     (entry,) = cache.iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
     assert same(render()[0], first)
-    assert render()[1] == 1
+    assert render()[1] == CHECKED
 
 
 def test_the_limit_drops_what_was_used_longest_ago_and_nothing_foreign(cache, monkeypatch):
@@ -69,7 +70,8 @@ def test_the_limit_drops_what_was_used_longest_ago_and_nothing_foreign(cache, mo
     render(context=0)
     render(context=2)
     assert notes.exists() and not abandoned.exists()
-    assert [render(context=context)[1] for context in (0, 2, 1)] == [1, 1, FRAMES + 1]
+    drawn = [render(context=context)[1] for context in (0, 2, 1)]
+    assert drawn == [CHECKED, CHECKED, FRAMES + 1]
 
 
 def test_writers_that_evict_each_other_get_the_right_frames(monkeypatch):

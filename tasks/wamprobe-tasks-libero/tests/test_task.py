@@ -1,4 +1,5 @@
 import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -161,10 +162,14 @@ def test_frames_are_liberos_own_turned_upright_at_any_size(task, chunk):
 
 
 def test_frames_come_from_the_cache_the_second_time(task, holding, monkeypatch):
-    view, actions = View("wrist", (48, 64), 2), holding.candidates.actions[:, :1, :2]
+    view, actions = View("wrist", (48, 64), 2), holding.candidates.actions[:, :1, :6]
+    render = Mock(wraps=task.render)
+    monkeypatch.setattr(task, "render", render)
     first = task.rollout(holding.contexts, actions, [view])
-    monkeypatch.setattr(task, "read", None)
+    missed = render.call_count
     again = task.rollout(holding.contexts, actions, [view])
+    hit = render.call_count - missed
+    assert missed - hit == 2 * len(actions)  # Of three frames, only the last is drawn again.
     np.testing.assert_array_equal(first.frames[view], again.frames[view])
 
 
