@@ -192,5 +192,5 @@ def _hall_t(influence: Array, tail: float) -> tuple[float, float]:
     z = NormalDist().inv_cdf(1 - tail)
     if abs(skew) < 1e-9:
         return -z, z
-    low, high = (3 / skew * (math.cbrt(1 + skew * (q - skew / 6)) - 1) for q in (-z, z))
+    low, high = (3 / skew * (np.cbrt(1 + skew * (q - skew / 6)) - 1) for q in (-z, z))
     return low, high
