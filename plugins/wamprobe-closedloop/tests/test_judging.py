@@ -88,7 +88,7 @@ def test_the_episodes_match_a_plain_loop_whatever_their_chunks(gain):
     assert record.metric("false_success").value == pytest.approx(imagined[~true].mean())
     expected = np.corrcoef(imagined.mean(axis=1), true.mean(axis=1))[0, 1]
     assert record.metric("policy_pearson").value == pytest.approx(expected)
-    assert [f["id"] for f in record.findings()] == ["optimistic"] * (gain > 1)
+    assert [f["id"] for f in record.findings()] == ["optimistic" if gain > 1 else "pessimistic"]
 
 
 def test_agreement_matches_scipy_and_paper():

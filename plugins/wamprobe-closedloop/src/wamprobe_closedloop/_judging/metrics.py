@@ -158,6 +158,17 @@ def _replay(trial: Trial, found: Outcomes, row: int) -> dict[str, Array]:
 
 def _judge(case: Case) -> list[Finding]:
     optimism = Quantity(case.values[cards.OPTIMISM.name])
+    if optimism.below(-_NOTABLE, surely=0):
+        points = -100 * optimism.value
+        return [
+            Finding(
+                "pessimistic",
+                f"It understates the policies' success by {points:.0f} percentage points.",
+                {cards.OPTIMISM.name: case.metrics[cards.OPTIMISM.name]},
+                check_next="Errors add up over an episode. See with `wamprobe run` whether it "
+                "follows the action.",
+            )
+        ]
     if not optimism.above(_NOTABLE, surely=0):
         return []
     false = case.metrics[cards.FALSE_SUCCESS.name]

@@ -7,6 +7,8 @@ from wamprobe.plugin import format_estimate, format_table, printable
 
 from . import cards
 
+_NO_BIAS = "It is not shown to be optimistic or pessimistic."
+
 
 def format_judgement(record: RunRecord) -> str:
     """For each model, the success of every policy, how well the two agree, and the findings."""
@@ -34,7 +36,7 @@ def format_judgement(record: RunRecord) -> str:
                 textwrap.fill(printable(remark), 100)
                 for remark in (
                     *remarks,
-                    *([] if model.findings else ["It is not shown to be optimistic."]),
+                    *([] if model.findings else [_NO_BIAS]),
                 )
             ),
         ]
