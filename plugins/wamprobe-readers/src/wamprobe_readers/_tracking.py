@@ -1,7 +1,9 @@
 """Paths of points through the clips of one context. Axes: K branches, S steps, N points."""
 
+import collections
 import functools
 import itertools
+import zlib
 from collections.abc import Sequence
 
 import attrs
@@ -113,11 +115,17 @@ class Scene:
     def tracks(self, clips: Array) -> tuple[Array, Array]:
         """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost."""
         seen, tracks = map(list, zip(*self._known, strict=True))
+        # Reference models and still models repeat clips. Only those that end alike are compared.
+        by_ending = collections.defaultdict(list)
+        for place, clip in enumerate(seen):
+            by_ending[_ending(clip)].append(place)
         places = []
         for clip in clips:
-            # Reference models and still models repeat clips.
-            places.append(next((i for i, s in enumerate(seen) if _are_equal(s, clip)), len(seen)))
-            seen += [clip] * (places[-1] == len(seen))
+            alike = by_ending[_ending(clip)]
+            places.append(next((i for i in alike if _are_equal(seen[i], clip)), len(seen)))
+            if places[-1] == len(seen):
+                alike.append(len(seen))
+                seen.append(clip)
         new = in_threads(functools.partial(Clip, self.start), seen[len(tracks) :])
         tracks += map(self._track, new)
         paths, lost = zip(*(tracks[place] for place in places), strict=True)
@@ -229,7 +237,9 @@ def _moving_points(
     return points[kept], list(zip(paths[:, :, kept], lost[:, :, kept], strict=True))
 
 
+def _ending(clip: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(clip[-1]).data)
+
+
 def _are_equal(clip: Array, other: Array) -> bool:
-    if is_same_view(clip, other):
-        return True
-    return np.array_equal(clip[-1], other[-1]) and np.array_equal(clip, other)
+    return is_same_view(clip, other) or np.array_equal(clip, other)
