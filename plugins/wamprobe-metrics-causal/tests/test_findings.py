@@ -94,6 +94,13 @@ def test_small_errors_and_noise_are_no_finding(gain, noise):
     assert stored(gain * MOVES + noise * NOISE) == {}
 
 
+@pytest.mark.parametrize(("resolution", "frozen"), [(1e-3, False), (0.3, True)])
+def test_beside_a_weak_effector_only_motion_below_the_resolution_is_frozen(resolution, frozen):
+    groups = [attrs.evolve(group, resolution=resolution) for group in GROUPS]
+    found = stored(MOVES * np.repeat([0.7, 0.06], 3), groups=groups)
+    assert ("frozen-group" in found) == frozen
+
+
 def test_a_sluggish_model_is_not_called_late():
     smoothed = sum(0.5 ** (steps + 1) * delayed(steps) for steps in range(8))
     assert "time-offset" not in stored(smoothed)

@@ -88,7 +88,8 @@ def _misjudged(scene: Scene, name: str, how: str, wrong: list[Motion], whole: bo
 def frozen_groups(scene: Scene) -> dict[str, Quantity]:
     """The gain of each group that stays put while another follows the action."""
     still: dict[str, Quantity] = {}
-    # A model that falls short everywhere moves an object little. It is frozen only at a standstill.
+    # A model that falls short everywhere moves an object little. It is frozen only at a standstill,
+    # which for a reader is any motion below its resolution.
     is_full = any(motion.gain().value >= _WEAK[0] for motion in scene.groups)
     for motion in scene.groups:
         p, y = motion.p[:, :, -1:], motion.y[:, :, -1:]
@@ -101,7 +102,8 @@ def frozen_groups(scene: Scene) -> dict[str, Quantity]:
         for p, y, counted in ends:
             true = squares(y)[:, 0] * counted
             gain = Quantity.ratio(squares(p, y)[:, 0], true, motion.episodes)
-            moved = Quantity.ratio(squares(p)[:, 0] - _noise(scene, motion) * is_full, true)
+            unseen = _noise(scene, motion) if is_full else motion.zero**2
+            moved = Quantity.ratio(squares(p)[:, 0] - unseen, true)
             if moved.value < (_STILL if is_full else _STILL**3) and gain.near(0, *_NO_GAIN):
                 still.setdefault(motion.name, gain)
     return still if still and _following(scene) else {}
