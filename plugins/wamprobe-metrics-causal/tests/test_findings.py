@@ -101,6 +101,13 @@ def test_beside_a_weak_effector_only_motion_below_the_resolution_is_frozen(resol
     assert ("frozen-group" in found) == frozen
 
 
+@pytest.mark.parametrize("degrees", [0, 3])
+def test_a_slight_turn_does_not_hide_a_weak_effect(degrees):
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn = np.kron(np.eye(2), [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    assert list(stored(0.6 * MOVES @ turn)) == ["weak-effect"]
+
+
 def test_a_sluggish_model_is_not_called_late():
     smoothed = sum(0.5 ** (steps + 1) * delayed(steps) for steps in range(8))
     assert "time-offset" not in stored(smoothed)

@@ -75,6 +75,8 @@ def rewirings(motion: Motion) -> Iterator[Tried]:
     """A reversal, swapped or negated axes, and a turn."""
     p, name, size = at_true_size(motion), repr(motion.name), len(motion.axes)
     before = motion.error(p)
+    if motion.share(before) <= _MATERIAL:  # Only the size is wrong.
+        return iter(())
     reversal = Cause("reversed-effect", name, f"the effects on {name} are reversed")
     tried = [motion.tried(before, {reversal: motion.error(-p)})]
     if 2 <= size <= _WIDEST:
