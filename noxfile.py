@@ -11,7 +11,8 @@ import subprocess
 import sys
 import tomllib
 import venv
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
@@ -68,11 +69,20 @@ def install(session: nox.Session, *what: object) -> None:
     session.install("--no-compile", *map(str, what))
 
 
-def install_for_tests(session: nox.Session, names: Sequence[str], *more: str) -> None:
-    """Some members, the siblings that they depend on, and what their tests need."""
+@contextmanager
+def installed(session: nox.Session, names: Sequence[str], *more: str) -> Iterator[None]:
+    """Some members, the siblings that they depend on, and what their tests need.
+
+    CI removes each environment after its tests, as together they take 25 GB.
+    """
     needs = {*names, *more, *(need for name in names for need in group(MEMBERS[name]))}
     ours = {wheel for name in needs & MEMBERS.keys() for wheel in wheels_for(name)}
-    install(session, *ours, *sorted(needs - MEMBERS.keys()))
+    try:
+        install(session, *ours, *sorted(needs - MEMBERS.keys()))
+        yield
+    finally:
+        if os.environ.get("CI") == "true":
+            shutil.rmtree(session.virtualenv.location)
 
 
 def build_members(session: nox.Session, folder: Path, *targets: str) -> None:
@@ -100,30 +110,30 @@ def wheels(session: nox.Session) -> None:
 @nox.session(requires=["wheels"], allow_parallel=True)
 def together(session: nox.Session) -> None:
     """With all but `SWM` installed: strict mypy, core's layers, and the tests that span members."""
-    install_for_tests(session, USUAL, *group(ROOT))
-    if not session.posargs:
-        session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
-        session.run("lint-imports", "--no-cache")
-    session.run("pytest", *(session.posargs or ["tests"]), env=ONE_THREAD)
+    with installed(session, USUAL, *group(ROOT)):
+        if not session.posargs:
+            session.run("mypy", *(str(member / "src") for member in MEMBERS.values()))
+            session.run("lint-imports", "--no-cache")
+        session.run("pytest", *(session.posargs or ["tests"]), env=ONE_THREAD)
 
 
 @nox.session(requires=["wheels"], allow_parallel=True)
 @nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in USUAL])
 def member(session: nox.Session, name: str) -> None:
     """One distribution's tests, with only core and the siblings that it declares."""
-    install_for_tests(session, [name])
-    session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
+    with installed(session, [name]):
+        session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
 
 
 @nox.session(requires=["wheels"], default=False)
 def swm(session: nox.Session) -> None:
     """stable-worldmodel's models, tasks and example, against the real package. It takes 7 GB."""
     judges = ("wamprobe-adapter-baselines", "wamprobe-metrics-causal", "wamprobe-readers")
-    install_for_tests(session, SWM, *judges)
     tests = [*(MEMBERS[name] / "tests" for name in SWM), ROOT / "tests" / "test_small_lewm.py"]
     # Its imports take 15 s to compile, and the tests start further processes.
     compiling = {"PYTHONDONTWRITEBYTECODE": None}
-    session.run("pytest", *map(str, tests), *session.posargs, env=ONE_THREAD | compiling)
+    with installed(session, SWM, *judges):
+        session.run("pytest", *map(str, tests), *session.posargs, env=ONE_THREAD | compiling)
 
 
 def python_310() -> str | None:
@@ -136,9 +146,9 @@ def python_310() -> str | None:
 def on_python_310(session: nox.Session, *names: str) -> None:
     if not python_310():
         session.skip("Python 3.10 is not installed")
-    install_for_tests(session, names)
-    for name in names:
-        session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
+    with installed(session, names):
+        for name in names:
+            session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
 
 
 @nox.session(python=python_310(), requires=["wheels"], allow_parallel=True)
