@@ -26,7 +26,7 @@ class Live:
 
 @pytest.fixture
 def log(arm, tmp_path):
-    return f"log,path={arm.demos(tmp_path, [arm.record(number) for number in range(6)])}"
+    return f"log,path={arm.demos(tmp_path, [arm.record(number) for number in range(6)])},borrowed=3"
 
 
 @pytest.fixture

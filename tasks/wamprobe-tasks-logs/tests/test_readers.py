@@ -76,7 +76,7 @@ def test_a_reader_finds_the_gain(kind, reader, gain, answer, log):
 
 def test_a_lender_in_another_chunk_is_read_without_asking_the_model(log):
     key, models = "motion_borrowed_effect_gain", (Video(0.8), Video(0.8))
-    alike = {"task": log, "contexts": 8, "metrics": key, "registry": REGISTRY}
+    alike = {"task": f"{log},borrowed=3", "contexts": 8, "metrics": key, "registry": REGISTRY}
     whole, split = (
         run_evaluation(Evaluation(models=m, chunk_size=size, **alike))
         for m, size in zip(models, (8, 3), strict=True)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -105,11 +107,28 @@ def test_still_windows_are_left_out(open_log, episodes):
 
 
 def test_more_contexts_extend_fewer_and_lenders_stay_within_them(open_log):
-    chunk = open_log(horizon=2)
+    chunk = open_log(horizon=2, borrowed=3)
     chunk.task.reserve(6)
     few = Chunk.make(chunk.task, 0, range(6))
     assert few.ids == chunk.ids[:6] and few.borrowed.lenders[4].tolist() == [5, -1, -1]
     assert len(set(chunk.ids)) == len(chunk) > 50
+
+
+@pytest.mark.parametrize(("count", "reached", "lenders"), [(8, 4, 1), (18, 5, 1), (20, 5, 3)])
+def test_a_small_run_borrows_in_pairs_to_reach_more_episodes(open_log, count, reached, lenders):
+    task = open_log(horizon=2).task
+    task.reserve(count)
+    chunk = Chunk.make(task, 0, range(count))
+    labels = np.array(task.episodes(chunk.indices))
+    assert len(set(labels)) == reached and task.spec.options["borrowed"] == lenders
+    assert chunk.borrowed.lenders.shape == (count, lenders) and chunk.borrowed.lenders.min() >= 0
+    assert (labels[chunk.borrowed.lenders] == labels[:, None]).all()
+
+
+def test_the_task_can_be_sent_to_a_worker(open_log):
+    chunk = open_log("ep_{number}_{camera}.mp4")
+    copy = Chunk.make(pickle.loads(pickle.dumps(chunk.task)), 0, chunk.indices)
+    assert copy.ids == chunk.ids and np.array_equal(copy.truth.states, chunk.truth.states)
 
 
 def test_the_task_passes_the_conformance_checks(arm, episodes, tmp_path):

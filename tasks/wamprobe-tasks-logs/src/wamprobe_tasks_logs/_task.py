@@ -1,6 +1,7 @@
 """The task `log`: windows of recorded episodes, each with its one true future."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,10 +17,13 @@ from . import _state
 from ._actions import Kind, read_actions
 from ._footage import Clips, Footage
 from ._formats import Episode, open_dataset
-from ._windows import BATCH, Window, Windows, chosen_episodes
+from ._windows import Window, Windows, chosen_episodes
 
 DEFAULT_WINDOWS = 200
 LOGGED = "logged"
+_LENDERS = 3
+_BATCH = 50
+"""Episodes that are read at once. The first batch settles the layout and what counts as motion."""
 
 
 class LogTask(RecordedTask):
@@ -37,8 +41,8 @@ class LogTask(RecordedTask):
         positions: The state's columns that are the robot's position, by name or number.
         unit: The unit of the positions.
         groups: A list of `StateGroup`, in place of `positions`.
-        borrowed: How many windows lend their actions to each. By default 3, or 1 where there are
-            over 50 episodes, so that the same number of windows reaches more of them.
+        borrowed: How many windows lend their actions to each. By default 3, or 1 in a run with
+            fewer than four windows for each episode, so that it reaches more episodes.
     """
 
     def __init__(
@@ -66,10 +70,10 @@ class LogTask(RecordedTask):
         if not len(dataset.numbers):
             raise UsageError(f"{self._path} lists no episodes")
         self._chosen = chosen_episodes(dataset, episodes)
-        self._borrowed = (3 if len(self._chosen) <= BATCH else 1) if borrowed is None else borrowed
+        self._asked_borrowed = borrowed
         self._lengths: dict[int, int] = {}
-        first = self._read(self._chosen[:BATCH])
-        if not (survey := [e for _, e in first if len(e.states) > max(horizon * every, 2)]):
+        first = self._read_batch()
+        if not (survey := [e for e in first if len(e.states) > max(horizon * every, 2)]):
             raise self._no_window(f"is over {horizon * every} rows long")
 
         names = dataset.state_names
@@ -84,14 +88,15 @@ class LogTask(RecordedTask):
         )
         body = _state.body_groups(state_groups)
         self._body = [column for group in body for column in group.indices]
-        self._windows = Windows(self._batches(first), self._positions, horizon, self._borrowed)
+        self._thinned = [self._actions.thinned(episode, every) for episode in first]
+        self._windows = Windows(self._thinned, self._positions, horizon)
         self._footage = Footage(dataset, every, horizon)
         self._checked: set[tuple[int, str]] = set()
 
         seen = np.concatenate([self._actions.thinned(e, every).actions for e in survey])
         sizes = self._cameras(_items(cameras))
-        provides = {"initial_state": names, "initial_frame": sizes, "borrowed": self._borrowed}
-        options = {"every": every, "actions": self._actions.kind, "borrowed": self._borrowed}
+        provides = {"initial_state": names, "initial_frame": sizes, "borrowed": borrowed != 0}
+        options = {"every": every, "actions": self._actions.kind, "borrowed": borrowed}
         spec = TaskSpec(
             name="log",
             title=f"log {self._path.resolve().name}, {self._actions.kind} actions",
@@ -115,22 +120,28 @@ class LogTask(RecordedTask):
         content = hashlib.sha256(numbers.tobytes())
         for episode in survey:
             content.update(np.hstack([episode.states, episode.actions])[:-1].tobytes())
-        self._suite = digest(
-            [content.hexdigest(), options, horizon, spec.to_dict()["state_groups"]]
-        )
+        self._content = content.hexdigest()
         self.spec = attrs.evolve(spec, description=self._describe(spec))
         self.reserve(None)
 
     def reserve(self, count: int | None) -> None:
-        self._used = self._windows.first(count or DEFAULT_WINDOWS)
+        count, borrowed = count or DEFAULT_WINDOWS, self._asked_borrowed
+        if borrowed is None:
+            # The episode is the sample, so reaching more of them comes before more lenders.
+            borrowed = _LENDERS if count >= (_LENDERS + 1) * len(self._chosen) else 1
+        windows = self._windows.in_groups(self._recordings(), borrowed + 1)
+        self._used = list(itertools.islice(windows, count))
         if not self._used:
             raise self._no_window("moves")
+        spec = attrs.evolve(self.spec, options={**self.spec.options, "borrowed": borrowed})
+        options = {name: spec.options[name] for name in ("every", "actions", "borrowed")}
+        suite = digest([self._content, options, spec.horizon, spec.to_dict()["state_groups"]])
         labels = [self._dataset.label(window.episode) for window in self._used]
         ids = [
-            f"log-{self._suite[:8]}-e{self._dataset.numbers[window.episode]:06d}-r{row:05d}"
+            f"log-{suite[:8]}-e{self._dataset.numbers[window.episode]:06d}-r{row:05d}"
             for window, row in zip(self._used, self._first_rows(self._used), strict=True)
         ]
-        super().__init__(self.spec, ids, self._suite, labels)
+        super().__init__(spec, ids, suite, labels)
 
     def origins(self, indices: Array) -> Mapping[str, Array]:
         steps = np.arange(self.spec.horizon + 1) * self._every
@@ -148,7 +159,7 @@ class LogTask(RecordedTask):
         return Candidates(actions[:, None], np.array([LOGGED]))
 
     def read_borrowed(self, rows: Array) -> Borrowed:
-        actions = self.read_candidates(rows).actions.repeat(self._borrowed, axis=1)
+        actions = self.read_candidates(rows).actions.repeat(self.spec.options["borrowed"], axis=1)
         lenders = np.full(actions.shape[:2], -1)
         for row, window in enumerate(self._at(rows)):
             own = self._logged(window), self._actions.rest(window.recording, window.start)
@@ -198,17 +209,19 @@ class LogTask(RecordedTask):
                 self._checked.add((episode, view.camera))
         return self._footage.clips(windows, view, history)
 
-    def _read(self, places: Array) -> list[tuple[int, Episode]]:
-        episodes = list(
-            zip(places.tolist(), self._dataset.read_episodes(places.tolist()), strict=True)
-        )
-        self._lengths.update((place, len(episode.states)) for place, episode in episodes)
+    def _read_batch(self) -> list[Episode]:
+        """The next of the chosen episodes that have not been read."""
+        places = self._chosen[len(self._lengths) :][:_BATCH].tolist()
+        episodes = self._dataset.read_episodes(places)
+        self._lengths.update(zip(places, (len(e.states) for e in episodes), strict=True))
         return episodes
 
-    def _batches(self, first: list[tuple[int, Episode]]) -> Iterator[list[tuple[int, Episode]]]:
-        for start in range(0, len(self._chosen), BATCH):
-            batch = self._read(self._chosen[start : start + BATCH]) if start else first
-            yield [(place, self._actions.thinned(e, self._every)) for place, e in batch]
+    def _recordings(self) -> Iterator[tuple[int, Episode]]:
+        """Each chosen episode, thinned, with its place. It is read only when its turn comes."""
+        for turn, place in enumerate(self._chosen.tolist()):
+            if turn == len(self._thinned):
+                self._thinned += [self._actions.thinned(e, self._every) for e in self._read_batch()]
+            yield place, self._thinned[turn]
 
     def _positions(self, episode: Episode) -> Array:
         """[N,P]: those of the body, or without a state, where the actions would take it."""

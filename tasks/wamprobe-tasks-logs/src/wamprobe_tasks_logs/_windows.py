@@ -1,8 +1,7 @@
-"""Which windows of which episodes are probed. Episodes are read only as their turn comes."""
+"""Which windows of which episodes are probed."""
 
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 import numpy as np
@@ -12,10 +11,8 @@ from wamprobe.plugin import derive_seeds
 
 from ._formats import Dataset, Episode
 
-BATCH = 50
-"""Episodes that are read at once. The first batch settles the layout and what counts as motion."""
 _STILL = 0.1
-"""A window is left out if it moves less than this share of what a lively one does."""
+"""A window is left out if it moves less than this share of the 90th percentile."""
 
 
 @attrs.frozen(eq=False)
@@ -52,55 +49,44 @@ def chosen_episodes(dataset: Dataset, episodes: str | Iterable[int] | None) -> A
 
 
 class Windows:
-    """A list that grows on demand. Each episode gives a group of windows before any gives more.
+    """Finds the windows in which something moves. The `first` episodes settle what counts as that.
 
-    The windows of a group lend each other their actions. They share an episode, and so a camera
-    pose, and episodes stay independent samples.
+    `path` gives the positions [N,P] of an episode whose motion counts.
     """
 
     def __init__(
-        self,
-        batches: Iterator[Sequence[tuple[int, Episode]]],
-        path: Callable[[Episode], Array],
-        horizon: int,
-        borrowed: int,
+        self, first: Iterable[Episode], path: Callable[[Episode], Array], horizon: int
     ) -> None:
-        """`path` gives the positions [N,P] whose motion counts."""
-        self._path, self._horizon, self._size = path, horizon, borrowed + 1
-        first = next(batches)
-        motions = np.concatenate([self._motions(episode)[1] for _, episode in first])
+        self._path, self._horizon = path, horizon
+        motions = np.concatenate([self._motions(episode)[1] for episode in first])
         self.typical_motion = float(np.median(motions[motions > 0])) if motions.any() else 1.0
         self._least = _STILL * float(np.quantile(motions, 0.9)) if len(motions) else 0.0
-        self._found: list[Window] = []
-        self._coming = self._generate(itertools.chain([first], batches))
 
-    def first(self, count: int) -> list[Window]:
-        """Fewer, if the episodes have no more."""
-        self._found += itertools.islice(self._coming, max(0, count - len(self._found)))
-        return self._found[:count]
+    def in_groups(self, episodes: Iterable[tuple[int, Episode]], size: int) -> Iterator[Window]:
+        """Each episode gives a group of `size` windows before any gives more.
 
-    def _generate(self, batches: Iterator[Sequence[tuple[int, Episode]]]) -> Iterator[Window]:
+        The windows of a group lend each other their actions. They share an episode, and so a
+        camera pose, and episodes stay independent samples.
+        """
         total = 0
         turn: Iterable[tuple[int, Episode, list[int], list[int]]] = (
-            (episode, recording, self._starts(recording), [])
-            for batch in batches
-            for episode, recording in batch
+            (episode, recording, self._starts(recording), []) for episode, recording in episodes
         )
         while turn:
             waiting = []
             for episode, recording, starts, earlier in turn:
-                group = range(total, total + min(len(starts), self._size))
+                group = range(total, total + min(len(starts), size))
                 for place, start in zip(group, starts, strict=False):
                     # A last, smaller group also borrows from the group before it.
                     others = [*(other for other in group if other != place), *earlier]
-                    yield Window(episode, recording, start, tuple(others[: self._size - 1]))
+                    yield Window(episode, recording, start, tuple(others[: size - 1]))
                 total = group.stop
-                if starts[self._size :]:
-                    waiting.append((episode, recording, starts[self._size :], list(group)))
+                if starts[size:]:
+                    waiting.append((episode, recording, starts[size:], list(group)))
             turn = waiting
 
     def _starts(self, episode: Episode) -> list[int]:
-        """Those in which something moves, shuffled by the episode's own rows."""
+        """The first rows of its moving windows, in an order that its own actions seed."""
         starts, motions = self._motions(episode)
         starts = starts[motions > self._least]
         salt = np.abs(episode.actions[1:-1].astype(np.float32)).view(np.int32).sum(dtype=np.int64)
