@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from wamprobe.testing import evaluate_arrays
-from wamprobe_readers import track
+from wamprobe_readers._tracking import Scene
 
 
 def generated(clips):
@@ -85,10 +85,12 @@ def test_the_example_holds_the_paths_as_shares_of_the_frame(film):
         np.testing.assert_allclose(64 * moved, sign * film.moves[row], rtol=0.1, atol=0.5)
 
 
-def test_a_grid_is_followed_without_any_truth(film):
+def test_a_grid_is_followed_where_the_truth_stands_still(film):
     truth = film.truth()
-    tracks = track(truth["initial_frame"][:2], truth["frames"][:2])
-    for row in range(2):
-        on_card = (np.abs(tracks.points[row] - film.start[row]) < 5).all(axis=1)
-        moved = (tracks.paths[row] - tracks.points[row])[:, :, on_card & tracks.textured[row]]
-        np.testing.assert_allclose(np.median(moved, axis=2), film.moves[row], rtol=0.1, atol=0.5)
+    for initial, clips, true in zip(
+        truth["initial_frame"][:2], truth["frames"], film.moves, strict=False
+    ):
+        scene = Scene(initial, np.broadcast_to(initial, clips.shape), (), grid=True)
+        for moves, move in zip(scene.tracks(clips)[2], true[:, -1], strict=True):
+            farthest = moves[np.linalg.norm(moves, axis=1).argsort()[-9:]]
+            np.testing.assert_allclose(np.median(farthest, axis=0), move, rtol=0.1, atol=0.5)

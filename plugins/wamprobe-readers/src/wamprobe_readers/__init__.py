@@ -2,9 +2,9 @@
 
 from wamprobe import Factory, hookimpl
 
-from ._grid import Tracks, track
+from ._motion import Paths, follow, predicted_paths, true_paths
 
-__all__ = ["Tracks", "track"]
+__all__ = ["Paths", "follow", "predicted_paths", "true_paths"]
 
 
 @hookimpl

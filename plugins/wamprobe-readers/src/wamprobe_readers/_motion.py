@@ -28,6 +28,11 @@ class Paths:
     """[C,K,S,G,N,2]"""
     lost: Array
     """[C,K,S,G,N]"""
+    grids: tuple[Array, ...]
+    """For each camera, the displacements [C,K,M,2] of a grid of points over the whole frame.
+
+    They compare across contexts, so they are followed only where contexts borrow actions.
+    """
 
     @property
     def states(self) -> Array:
@@ -139,26 +144,30 @@ def found(trial: Trial) -> Array:
 
 
 def true_paths(trial: Trial) -> Paths:
+    """The paths in the true frames. Ask for them with `trial.shared`."""
     return follow(trial, trial.true_frames)
 
 
 def predicted_paths(trial: Trial) -> Paths:
+    """The paths in the predicted frames. Ask for them with `trial.shared`."""
     return follow(trial, trial.predicted.frames)
 
 
 def follow(trial: Trial, frames: Mapping[str, Array]) -> Paths:
     """The scenes' points in any `frames[C,K,S,H,W,3]` per camera."""
-    places, lost = [], []
+    places, lost, grids = [], [], []
     for context, row in enumerate(scenes(trial)):
-        own_places, own_lost = [], []
+        own_places, own_lost, own_grids = [], [], []
         for scene, view in zip(row, trial.setup.views, strict=True):
-            paths, missing = scene.tracks(frames[view.camera][context])
+            paths, missing, grid = scene.tracks(frames[view.camera][context])
             shape = *missing.shape[:2], len(scene.found), -1
             own_places.append(scene.in_frame(paths).reshape(*shape, 2))
             own_lost.append(missing.reshape(shape))
+            own_grids.append(grid)
         places.append(np.concatenate(own_places, axis=2))
         lost.append(np.concatenate(own_lost, axis=2))
-    return Paths(np.array(places), np.array(lost))
+        grids.append(own_grids)
+    return Paths(np.array(places), np.array(lost), tuple(map(np.array, zip(*grids, strict=True))))
 
 
 def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Scene"]:
@@ -172,7 +181,8 @@ def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Sce
         with blame(f"task {chunk.task.spec.name!r}"):
             labels = chunk.task.segment(chunk.contexts, attrs.evolve(view, stride=1))
             masks = labels[:, None] == np.arange(1, groups + 1)[:, None, None]
-    return [Scene(initial[row], true[row], list(masks[row])) for row in range(len(chunk))]
+    grid = "borrowed" in chunk.task.spec.provides
+    return [Scene(initial[row], true[row], list(masks[row]), grid) for row in range(len(chunk))]
 
 
 def lacks_opencv() -> str | None:

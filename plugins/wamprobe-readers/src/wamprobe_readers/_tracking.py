@@ -20,6 +20,7 @@ from ._footage import dressed, is_cut, prepared
 POINTS = 24
 """Points per group."""
 _CANDIDATES = 40
+_GRID_POINTS = 400
 _LOST, _LOST_LEVELS = 0.75, (28.0, 92.0)
 """A point is lost if its look changes by this share of its standout, within these grey levels."""
 _FLAT = 6.0, 0.85
@@ -91,12 +92,19 @@ class Clip:
 class Scene:
     """One camera of one context. Points are chosen on the truth, and followed in any clip."""
 
-    def __init__(self, initial: Array, true: Array, masks: Sequence[Array]) -> None:
-        """From `initial[H,W,3]`, `true[K,S,H,W,3]` and a mask [H,W] per group, if any."""
+    def __init__(
+        self, initial: Array, true: Array, masks: Sequence[Array], grid: bool = False
+    ) -> None:
+        """From `initial[H,W,3]`, `true[K,S,H,W,3]` and a mask [H,W] per group, if any.
+
+        With `grid`, M more points over the whole frame are followed, whatever the truth moves.
+        """
         self.start = Start.of(initial, segmented=bool(masks))
         size = self.start.frame.shape[1::-1]
         self.scale = np.array(initial.shape[1::-1]) / size
         """Frame pixels per working pixel, across and down."""
+        cell = _points.cell_for(size, _GRID_POINTS)
+        self._grid = _points.on_grid(self.start.standout, cell) if grid else None
         clips = in_threads(functools.partial(Clip, self.start), true)
         if masks:
             small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks])
@@ -110,10 +118,16 @@ class Scene:
         self.points = np.concatenate([p if len(p) else np.zeros((POINTS, 2), "f4") for p in groups])
         self._is_rigid = bool(masks)
         tracks = [self._mended(*pair) for pair in followed] if followed else map(self._track, clips)
-        self._known = list(zip(true, tracks, strict=True))
+        self._known = [
+            (frames, (*track, self._grid_moves(clip)))
+            for frames, track, clip in zip(true, tracks, clips, strict=True)
+        ]
 
-    def tracks(self, clips: Array) -> tuple[Array, Array]:
-        """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost."""
+    def tracks(self, clips: Array) -> tuple[Array, Array, Array]:
+        """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost.
+
+        With them come the grid's displacements [K,M,2], in the frame's own pixels.
+        """
         seen, tracks = map(list, zip(*self._known, strict=True))
         # Reference models and still models repeat clips. Only those that end alike are compared.
         by_ending = collections.defaultdict(list)
@@ -127,9 +141,9 @@ class Scene:
                 alike.append(len(seen))
                 seen.append(clip)
         new = in_threads(functools.partial(Clip, self.start), seen[len(tracks) :])
-        tracks += map(self._track, new)
-        paths, lost = zip(*(tracks[place] for place in places), strict=True)
-        return np.array(paths), np.array(lost)
+        tracks += [(*self._track(clip), self._grid_moves(clip)) for clip in new]
+        paths, lost, moves = zip(*(tracks[place] for place in places), strict=True)
+        return np.array(paths), np.array(lost), np.array(moves)
 
     def is_gone(self, clip: Array, group: int, lost: Array, paths: Array) -> bool:
         """Whether a group's lost points are nowhere in the last frame of `clip[S,H,W,3]`.
@@ -165,6 +179,16 @@ class Scene:
         unique, repeats = np.unique(self.points, axis=0, return_inverse=True)
         paths, lost = clip.follow(unique)
         return self._mended(paths[:, repeats.ravel()], lost[:, repeats.ravel()])
+
+    def _grid_moves(self, clip: Clip) -> Array:
+        """[M,2] at the last step. Points without texture stand still."""
+        if self._grid is None:
+            return np.zeros((0, 2))
+        points, textured = self._grid
+        ends = points.copy()
+        if textured.any():
+            ends[textured] = clip.follow(points[textured])[0][-1]
+        return np.asarray(self.in_frame(ends) - self.in_frame(points))
 
     def _mended(self, paths: Array, lost: Array) -> tuple[Array, Array]:
         shape = len(paths), len(self.found), POINTS

@@ -4,15 +4,15 @@ Axes: C contexts, B borrowed branches, K = 1 + B with the logged one first, S st
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, Reader, Setup, StateGroup, Trial, View
+from wamprobe import Array, Chunk, Reader, Setup, StateGroup, Trial
 from wamprobe.plugin import PREDICTION, Charge, Need, Outputs, Scope
-from wamprobe_readers import track
+from wamprobe_readers import Paths, follow, predicted_paths, true_paths
 
 NO_LENDER = "no other window of its episode can lend it actions"
 
@@ -152,10 +152,13 @@ class Positions:
 
     def _paths(self, trial: Trial) -> Array:
         """Predicted states [C,K,S,D]."""
-        seen, borrowed = self._seen(trial), BORROWED(trial)
+        return np.hstack([self._seen(trial).predicted.states, self._borrowed_states(trial)])
+
+    def _borrowed_states(self, trial: Trial) -> Array:
+        borrowed = BORROWED(trial)
         if self.reader:
-            borrowed = seen.seen(trial, trial.query, borrowed)
-        return np.concatenate([seen.predicted.states, borrowed.states], axis=1)
+            borrowed = self._seen(trial).seen(trial, trial.query, borrowed)
+        return np.asarray(borrowed.states)
 
     def _seen(self, trial: Trial) -> Any:
         return self.reader.trial(trial) if self.reader else trial
@@ -179,38 +182,35 @@ class Flow(Positions):
         return setup.task.position_groups
 
     def _true_moves(self, trial: Trial) -> Array:
-        return self._common_motions(trial, trial.true_frames)[:, 0]
+        return self._common_motion(trial, true_paths)[:, 0]
 
     def _predicted_moves(self, trial: Trial) -> Array:
         return np.hstack(
-            [self._common_motions(trial, n(trial).frames) for n in (PREDICTION, BORROWED)]
+            [self._common_motion(trial, f) for f in (predicted_paths, _borrowed_paths)]
         )
 
-    def _common_motions(self, trial: Trial, frames: Mapping[str, Array]) -> Array:
-        """[C,K,2] for each camera, side by side."""
-        views, groups = trial.setup.views, self._seen(trial).task.position_groups
-        still = max(group.resolution for group in groups)
-        motions = [_common_motion(trial.chunk, view, frames[view.camera], still) for view in views]
+    def _borrowed_states(self, trial: Trial) -> Array:
+        return np.asarray(self._seen(trial).stilled(trial.shared(_borrowed_paths).states))
+
+    def _common_motion(self, trial: Trial, paths: Callable[[Trial], Paths]) -> Array:
+        """The mean displacement [C,K,2] of the points that move, for each camera side by side.
+
+        Points count by the root of how far they move. Equal weights would let a slowly pushed
+        object hide the robot, and the few fastest points alone are too noisy.
+        """
+        still = max(group.resolution for group in self._seen(trial).task.position_groups)
+        motions = []
+        for moves in trial.shared(paths).grids:
+            weights = np.sqrt(np.maximum(np.linalg.norm(moves, axis=-1, keepdims=True) - still, 0))
+            motions.append((weights * moves).sum(axis=2) / (weights.sum(axis=2) + 1e-9))
         return np.concatenate(motions, axis=-1)
 
 
 Space = Raw | Positions
 
 
-def _common_motion(chunk: Chunk, view: View, clips: Array, still: float) -> Array:
-    """[C,K,2]: the mean displacement of the points that move farther than `still`.
-
-    Points count by the root of how far they move. Equal weights would let a slowly pushed object
-    hide the robot, and the few fastest points alone are too noisy.
-    """
-    motions = np.zeros((*clips.shape[:2], 2))
-    for context, initial in enumerate(chunk.history_frames(view)[:, -1]):
-        if moving := [k for k, clip in enumerate(clips[context]) if (clip != initial).any()]:
-            tracks = track(initial[None], clips[context, moving][None])
-            moves = tracks.paths[0, :, -1] - tracks.points[0]
-            weights = np.sqrt(np.maximum(np.linalg.norm(moves, axis=-1, keepdims=True) - still, 0))
-            motions[context, moving] = (weights * moves).sum(axis=1) / (weights.sum(axis=1) + 1e-9)
-    return motions
+def _borrowed_paths(trial: Trial) -> Paths:
+    return follow(trial, BORROWED(trial).frames)
 
 
 class _Replay(Trial):
