@@ -234,9 +234,9 @@ def _other(chunk: Chunk, indices: Any) -> Chunk:
 
 
 def _squared_errors(predicted: Array, true: Array) -> Array:
-    """[C,K] from `predicted[C,K,...]` and `true[C,1,...]`, one branch at a time to save memory."""
+    """[C,K] from `predicted[C,K,S,...]` and `true[C,1,S,...]`, a step at a time to stay in cache."""
     errors = np.zeros(predicted.shape[:2])
-    for context, branch in np.ndindex(errors.shape):
-        miss = np.subtract(predicted[context, branch], true[context, 0], dtype=np.float64).ravel()
-        errors[context, branch] = miss @ miss
+    for context, branch, step in np.ndindex(predicted.shape[:3]):
+        miss = np.subtract(predicted[context, branch, step], true[context, 0, step], dtype=float)
+        errors[context, branch] += np.vdot(miss, miss)
     return errors
