@@ -1,4 +1,4 @@
-"""Gradient descent, and weights that are trained once and then read from disk."""
+"""Weights that are trained once and then read from disk."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,29 +6,11 @@ from typing import TypeVar
 
 import click
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from wamprobe.plugin import replacing
 
 Network = TypeVar("Network", bound=nn.Module)
-
-
-def fit(
-    network: nn.Module,
-    loss: Callable[[Tensor], Tensor],
-    count: int,
-    steps: int,
-    batch: int,
-    rate: float,
-) -> None:
-    """Lower the `loss` of random rows out of `count`."""
-    optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    for _ in range(steps):
-        optimiser.zero_grad()
-        loss(torch.randint(count, (batch,))).backward()
-        optimiser.step()
-        schedule.step()
 
 
 def trained(

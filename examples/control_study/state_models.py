@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
 from examples.learned_dynamics.data import Rollouts
+from examples.learned_dynamics.training import fit
 from wamprobe import Batch, ModelCapabilities, Prediction
-
-from .fitting import fit
 
 
 @attrs.frozen

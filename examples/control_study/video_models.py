@@ -12,10 +12,8 @@ from torch.nn.functional import avg_pool2d, mse_loss
 
 from examples.learned_dynamics.data import Rollouts
 from examples.learned_dynamics.networks import FRAME_SIZE, KEYPOINTS, Dynamics, Keypoints
-from examples.learned_dynamics.training import pixels, train_dynamics, train_video
+from examples.learned_dynamics.training import fit, pixels, train_dynamics, train_video
 from wamprobe import Array, Batch, ModelCapabilities, Prediction
-
-from .fitting import fit
 
 SIZE = 2 * FRAME_SIZE
 LATENT = 2 * KEYPOINTS

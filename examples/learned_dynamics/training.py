@@ -1,7 +1,8 @@
 """Fits the networks to rollouts. Everything is seeded."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from .data import Rollouts
 from .networks import Dynamics, VideoModel
 
 EARLY_STEP = 20
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def train_dynamics(
@@ -21,9 +23,7 @@ def train_dynamics(
     """The model after `EARLY_STEP` steps, and after all of them."""
     torch.manual_seed(seed)
     model = Dynamics(data.states.shape[-1], data.actions.shape[-1], width)
-    for step in _fit_transitions(model, torch.tensor(data.states).float(), data.actions, steps):
-        if step == min(EARLY_STEP, steps):
-            early = copy.deepcopy(model)
+    early = _fit_transitions(model, torch.tensor(data.states).float(), data.actions, steps)
     return early, model
 
 
@@ -42,11 +42,11 @@ def train_video(
         batch = pixels(frames[rows])
         return mse_loss(keypoints.decode(keypoints.encode(batch)), batch)
 
-    list(_optimise(keypoints, loss, len(frames), steps=autoencoder_steps, batch=16, rate=0.05))
+    fit(keypoints, loss, len(frames), autoencoder_steps, batch=16, rate=0.05)
     with torch.no_grad():
         latents = torch.cat([model.encode(pixels(part)) for part in frames.split(256)])
     paths = latents.unflatten(0, data.frames.shape[:2])
-    list(_fit_transitions(model.dynamics, paths, data.actions, steps))
+    _fit_transitions(model.dynamics, paths, data.actions, steps)
     return model
 
 
@@ -55,8 +55,8 @@ def pixels(frames: Tensor) -> Tensor:
     return frames.movedim(-1, -3) / 255
 
 
-def _fit_transitions(model: Dynamics, paths: Tensor, actions: Array, steps: int) -> Iterator[int]:
-    """One-step prediction on `paths[N,T+1,D]` and `actions[N,T,A]`."""
+def _fit_transitions(model: Dynamics, paths: Tensor, actions: Array, steps: int) -> Dynamics:
+    """One-step prediction on `paths[N,T+1,D]` and `actions[N,T,A]`. Returns the early copy."""
     before, after = paths[:, :-1].flatten(0, 1), paths[:, 1:].flatten(0, 1)
     action = torch.tensor(actions).float().flatten(0, 1)
     model.calibrate(before, action, after)
@@ -65,19 +65,18 @@ def _fit_transitions(model: Dynamics, paths: Tensor, actions: Array, steps: int)
         error = (model(before[rows], action[rows]) - after[rows]) / model.typical_change
         return smooth_l1_loss(error, torch.zeros_like(error), beta=0.3)
 
-    return _optimise(model, loss, len(before), steps=steps, batch=128, rate=0.01)
+    return fit(model, loss, len(before), steps, batch=128, rate=0.01)
 
 
-def _optimise(
-    model: nn.Module,
+def fit(
+    model: Network,
     loss: Callable[[Tensor], Tensor],
     count: int,
-    *,
     steps: int,
     batch: int,
     rate: float,
-) -> Iterator[int]:
-    """Lowers the `loss` of random rows out of `count`, and yields each finished step's number."""
+) -> Network:
+    """Lower the `loss` of random rows out of `count`. Returns a copy from after `EARLY_STEP`."""
     optimiser = torch.optim.Adam(model.parameters(), rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for step in range(1, steps + 1):
@@ -85,4 +84,6 @@ def _optimise(
         loss(torch.randint(count, (batch,))).backward()
         optimiser.step()
         schedule.step()
-        yield step
+        if step == min(EARLY_STEP, steps):
+            early = copy.deepcopy(model)
+    return early

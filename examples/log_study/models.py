@@ -92,9 +92,8 @@ class Simulated:
             start = contexts.select([row])
             rng = np.random.default_rng(np.frombuffer(actions.tobytes(), np.uint32))
             if not self._fault and not np.array_equal(actions, move := expert(task, start)[0]):
-                actions = move + 0.2 * np.abs(move - _rest(task, state)).mean(0) * rng.normal(
-                    size=move.shape
-                )
+                spread = 0.2 * np.abs(move - _rest(task, state)).mean(axis=0)
+                actions = move + spread * rng.normal(size=move.shape)
             legal = np.clip(actions, task.spec.action_low, task.spec.action_high)
             future = task.rollout(start, legal[None, None], self._views)
             clips = [_generated(clip[0, 0], rng) for clip in future.frames.values()]
