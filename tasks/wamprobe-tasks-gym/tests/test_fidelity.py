@@ -45,6 +45,15 @@ def test_pusht_frames_are_the_environments_own():
         np.testing.assert_array_equal(frame, theirs)
 
 
+@pytest.mark.parametrize("size", [(33, 47), (256, 256), (601, 515)])
+def test_pusht_frames_are_resized_as_the_environment_does(size):
+    task = load_task("pusht")
+    Chunk.make(task, 0, range(1)).contexts  # noqa: B018
+    frame, env = task.render("top", size), task._painter
+    env.observation_height, env.observation_width = size
+    np.testing.assert_array_equal(frame, env.get_obs())
+
+
 def test_pusht_success_is_the_environments_own():
     env, rng = pusht_env(), np.random.default_rng(0)
     env.reset(seed=0)

@@ -129,13 +129,17 @@ class PushT(ReadyMadeTask):
 
     def render(self, camera: str, size: tuple[int, int]) -> Array:
         env, world = self._painter, self._world
+        import cv2  # The painter has imported both, or said what is missing.
+        import pygame
+
         env.agent.position = world.agent.position
         env.block.angle = world.block.angle  # Before the position, which turning would shift.
         env.block.position = world.block.position
         for body in (env.agent, env.block):
             env.space.reindex_shapes_for_body(body)
-        env.observation_height, env.observation_width = size
-        return np.asarray(env.get_obs())
+        # As `env.get_obs()`, which spends three quarters of its time on transposing the pixels.
+        pixels = np.frombuffer(pygame.image.tobytes(env._draw(), "RGBX"), np.uint8)
+        return np.asarray(cv2.resize(pixels.reshape(512, 512, 4), size[::-1])[..., :3])
 
     def segment(self, contexts: Contexts, view: View) -> Array:
         y, x = ((np.arange(side) + 0.5) * 512 / side for side in view.size)
@@ -149,7 +153,10 @@ class PushT(ReadyMadeTask):
 
     @functools.cached_property
     def _painter(self) -> Any:
-        """The environment itself draws, so that frames are those that models were trained on."""
+        """The environment itself draws, so that frames are those that models were trained on.
+
+        It is only posed, so it leaves out the tiny red marks that pymunk draws on contacts.
+        """
         try:
             env = import_quietly("gym_pusht.envs").PushTEnv(obs_type="pixels")
         except ImportError as error:
