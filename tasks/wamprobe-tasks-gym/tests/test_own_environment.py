@@ -209,6 +209,23 @@ def test_a_render_that_changes_the_future_is_refused():
         Chunk.make(GymTask(make=line(render=render)), 0, range(1), [View("render", (4, 4))]).truth  # noqa: B018
 
 
+def test_frames_in_the_observation_cost_no_second_rollout():
+    space, steps = spaces.Box(0, 255, (16, 16, 3), np.uint8), []
+
+    def observe(self):
+        steps.append(self.x)
+        return np.zeros(space.shape, np.uint8)
+
+    chunk = Chunk.make(GymTask(make=line(observation_space=space, observe=observe)), 0, range(1))
+    counts = []
+    for views in ([], [View("observation", (4, 4))]):
+        actions = chunk.candidates.actions
+        steps.clear()
+        chunk.task.rollout(chunk.contexts, actions, views)
+        counts.append(len(steps))
+    assert counts[0] == counts[1] > 0
+
+
 def test_a_free_camera_does_not_depend_on_what_was_drawn_first():
     def frames(order):
         task = GymTask("Reacher-v5", env={"width": 32, "height": 32})

@@ -244,7 +244,8 @@ class GymTask(SimulatorTask):
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         futures = super().rollout(contexts, actions, views)
-        if views:
+        # A camera in the observation calls no `render()`, and its steps are the costly ones.
+        if any(view.camera not in self._observations.images for view in views):
             undrawn = super().rollout(contexts, actions)
             if not np.array_equal(futures.states, undrawn.states, equal_nan=True):
                 raise CheckError(
