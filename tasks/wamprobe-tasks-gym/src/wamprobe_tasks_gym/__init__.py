@@ -1,5 +1,6 @@
 """Gymnasium simulators as WAMProbe tasks. Importing this loads no simulator."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,11 @@ from ._snapshot import MujocoSnapshot
 
 if TYPE_CHECKING:
     from ._gym_task import GymTask
+    from ._renderer import Renderer
 
-__all__ = ["GymTask", "MujocoSnapshot", "global_seed", "select_gl"]
+__all__ = ["GymTask", "MujocoSnapshot", "Renderer", "global_seed", "select_gl"]
 
+_LAZY = {"GymTask": "._gym_task", "Renderer": "._renderer"}
 _READY_MADE = {
     "reacher": ("_reacher:Reacher", "a two-link arm reaches for a target (MuJoCo)"),
     "pusher": ("_pusher:Pusher", "a 7-joint arm pushes a cylinder, by torques (MuJoCo)"),
@@ -26,11 +29,9 @@ _GENERIC = {"gym": ("_gym_task:GymTask", "any Gymnasium environment: gym,id=<Env
 
 
 def __getattr__(name: str) -> Any:
-    if name != "GymTask":
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from ._gym_task import GymTask
-
-    return GymTask
+    return getattr(import_module(_LAZY[name], __name__), name)
 
 
 @hookimpl

@@ -2,7 +2,7 @@
 
 import atexit
 import importlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,12 @@ def draw_plainly(model: Any) -> None:
 
 
 class Renderer:
-    """One OpenGL context, open until `close` or the end of the process."""
+    """Draws a raw `mujoco.MjModel`, leaving out the geoms of the `hidden_groups`.
 
-    def __init__(self, model: Any) -> None:
+    It holds one OpenGL context, which is open until `close` or the end of the process.
+    """
+
+    def __init__(self, model: Any, hidden_groups: Sequence[int] = ()) -> None:
         backend = select_gl()
         # MuJoCo may have been imported before the choice, so its own `GLContext` can be another.
         module = backend if backend in ("egl", "osmesa", "cgl") else "glfw"
@@ -37,6 +40,7 @@ class Renderer:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._options = mujoco.MjvOption()
+        self._options.geomgroup[list(hidden_groups)] = 0
         # Left to the garbage collector, it would free whichever context is current just then.
         atexit.register(self.close)
 

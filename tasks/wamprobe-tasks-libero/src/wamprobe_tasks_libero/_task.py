@@ -22,7 +22,7 @@ from wamprobe import (
 from wamprobe.plugin import check_limit, suggest
 
 from ._approach import OPEN, approach, still
-from ._cameras import CAMERAS, Canvas, draw_as_in_the_data
+from ._cameras import CAMERAS, Cameras, draw_as_in_the_data
 from ._candidates import FIXED_COUNT, fixed, varied
 from ._catalog import find_assets, find_problem
 from ._parts import Parts
@@ -94,7 +94,7 @@ class Libero(SimulatorTask):
         if look == "data":
             draw_as_in_the_data(self.simulator.model)
         self._parts = Parts(self.simulator)
-        self._canvases: dict[tuple[int, int], Canvas] = {}
+        self._cameras = Cameras(self.simulator.model, self.simulator.data)
         self._gripper = OPEN
         self._goal = self._parts.positions()
 
@@ -175,13 +175,10 @@ class Libero(SimulatorTask):
         self.simulator.restore(scene)
 
     def render(self, camera: str, size: tuple[int, int]) -> Array:
-        if size not in self._canvases:
-            self._canvases[size] = Canvas(self.simulator.model, size)
-        return self._canvases[size].draw(self.simulator.data, camera)
+        return self._cameras.draw(camera, size)
 
     def close(self) -> None:
-        while self._canvases:
-            self._canvases.popitem()[1].close()
+        self._cameras.close()
 
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon, grippers = self.spec.horizon, self._last_gripper(contexts)
