@@ -28,7 +28,7 @@ class Reference(DirectModel):
 
     @abstractmethod
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
-        """Its futures: whole states at every step, and frames in `views`."""
+        """The model's futures: whole states at every step, and frames in `views`."""
 
     def gives_states(self, task: TaskSpec) -> bool:
         return True
@@ -85,7 +85,7 @@ class Displaced(Reference):
 
     @abstractmethod
     def displace(self, query: Query, positions: Array) -> Array:
-        """Its version of the true `positions[C,K,T,P]`."""
+        """The model's version of the true `positions[C,K,T,P]`."""
 
     def gives_states(self, task: TaskSpec) -> bool:
         return bool(task.position_groups)

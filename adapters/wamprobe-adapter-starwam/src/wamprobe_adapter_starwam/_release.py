@@ -69,7 +69,7 @@ SUPPORTED_SETTINGS = {
     "data.normalize_states": True,
     "data.state_norm_mode": "minmax",
 }
-"""What `processing` takes for granted."""
+"""The settings that `_processing` takes for granted."""
 
 RELEASED_SETTINGS = {
     "framework.chunk_size": 32,
@@ -86,7 +86,7 @@ RELEASED_SETTINGS = {
 
 
 def source_digest() -> str | None:
-    """Of the installed `starwam` package, whose version number tells no revisions apart."""
+    """A hash of the installed `starwam` package, as all revisions have one version number."""
     spec = importlib.util.find_spec("starwam")
     if spec is None or spec.origin is None:
         return None

@@ -47,9 +47,8 @@ class Embeddings:
             )
         weights = self._options.file("text_encoder")
         usual = torch.get_default_dtype()
-        torch.set_default_dtype(
-            self._dtype
-        )  # Else it is first built in float32, at twice the size.
+        # The encoder would otherwise be built in float32 first, at twice the size.
+        torch.set_default_dtype(self._dtype)
         try:
             with reading(weights):
                 encoder = wan22.Wan22TextEncoder(
@@ -71,7 +70,7 @@ class Embeddings:
         return Path(lerobot.text_cache_path(folder, instruction, *names))
 
     def _find_own_folder(self) -> Path:
-        """One for each encoder, as StarWAM's file names do not depend on its weights."""
+        """Each encoder gets a folder, as StarWAM's file names do not depend on its weights."""
         options = self._options
         assert options.tokenizer
         encoder = file_digest(options.file("text_encoder")), folder_digest(options.tokenizer)

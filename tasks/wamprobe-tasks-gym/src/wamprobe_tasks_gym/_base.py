@@ -14,7 +14,7 @@ from ._imports import versions
 
 FEATURES = ("initial_state", "noop", "goal_frames", "scorer", "success", "simulator")
 LEAD_IN = 8
-"""The fewest steps before a context, so that a history of so many is real."""
+"""The fewest steps before a context, so that a history of that length needs no padding."""
 
 
 class ReadyMadeTask(SimulatorTask):

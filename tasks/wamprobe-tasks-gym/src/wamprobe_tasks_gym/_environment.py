@@ -16,7 +16,8 @@ from ._seeding import global_seed
 
 Env = gymnasium.Env[Any, Any]
 
-# These keep nothing outside MuJoCo but a goal. Any other class might, in ways no check meets.
+# Apart from a goal, these keep all of their state in MuJoCo. Other classes may keep more in Python,
+# which a check could miss, so they are replayed.
 _PURE_MUJOCO = ("gymnasium.envs.mujoco.", "gymnasium_robotics.envs.fetch.")
 _STATELESS_WRAPPERS = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
 _NAMESPACES = {"dm_control": "shimmy", "Meta-World": "metaworld"}
@@ -71,7 +72,7 @@ def _register(name: str) -> None:
 
 
 def _drawing(env: Env, name: str, arguments: Mapping[str, Any]) -> Env:
-    """The same environment with a camera, unless its class only inherited the claim to one."""
+    """The environment made again with a camera, or `env` if its class takes no `render_mode`."""
     try:
         drawing = gymnasium.make(
             name, disable_env_checker=True, **{**arguments, "render_mode": "rgb_array"}

@@ -21,7 +21,7 @@ from ._snapshot import MujocoSnapshot
 
 @attrs.frozen(eq=False)
 class Moment:
-    """How an episode got here, and what the environment last said."""
+    """The seed and the actions that led here, and what the last step returned."""
 
     seed: int
     actions: tuple[Any, ...]

@@ -26,7 +26,7 @@ def resolve(piece: Any) -> Any:
 
 
 def function(piece: Any, option: str, *parameters: str) -> Any:
-    """A function of these parameters, or None."""
+    """The function that `piece` is or names, or None. It must take these parameters."""
     if (target := resolve(piece)) is None:
         return None
     try:
@@ -35,7 +35,7 @@ def function(piece: Any, option: str, *parameters: str) -> Any:
         raise UsageError(
             f"{option} must be a function of ({', '.join(parameters)}), written as file.py:name"
         ) from None
-    except ValueError:  # Compiled functions do not tell.
+    except ValueError:  # A compiled function has no signature.
         pass
     return target
 
@@ -84,7 +84,7 @@ def default_groups(parts: Sequence[Part]) -> tuple[StateGroup, ...]:
 def with_rotations(
     groups: Sequence[StateGroup], paths: Array, named: Sequence[str]
 ) -> tuple[StateGroup, ...]:
-    """With the plain rotations in `paths[...,T,D]` split off the groups that nobody `named`.
+    """Split the rotations that `paths[...,T,D]` show off every group that the user has not `named`.
 
     A quaternion's sign and an angle's wrap would otherwise count as distance.
     """
@@ -118,7 +118,7 @@ def describe(piece: Any) -> Any:
 
 
 def digest(*pieces: Any) -> str:
-    """Changes with the pieces' own source or values, though not with what they call."""
+    """A hash of the pieces' own source or values. It does not cover the code that they call."""
     texts = []
     for piece in pieces:
         texts.append(repr(describe(piece)))

@@ -18,7 +18,7 @@ from ._mujoco_task import MujocoTask
 from ._renderer import mujoco
 
 _HAND, _CYLINDER = slice(0, 3), slice(3, 6)
-_JOINTS, _VELOCITIES = slice(6, 13), slice(13, 20)
+_JOINTS = slice(6, 13)
 _MAX_TORQUE = 2.0
 _GOAL_RADIUS = 0.08
 _CRADLED = 0.072  # From the wrist to the axis of a cylinder that rests against the hand.

@@ -57,7 +57,8 @@ class Actions:
         chosen = list(taken)
         seen = {sequence.tobytes() for sequence in taken}
         for number in range(count):
-            # Held actions spread the futures most. Few of them exist in a discrete space.
+            # A held action spreads the futures most. A discrete space has few such sequences, so
+            # each retry lets the action change more often.
             for attempt in range(_ATTEMPTS):
                 parts = min(steps, 1 + number % 2 + attempt // 2)
                 controls = rng.uniform(-1, 1, (parts, len(self.low)))

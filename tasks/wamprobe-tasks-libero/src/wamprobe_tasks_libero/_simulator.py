@@ -69,14 +69,14 @@ class Simulator:
         self._unfinished = action
 
     def _substep(self, action: Array, first: bool) -> None:
-        """robosuite solves the dynamics three times for this. Its controller needs half of one."""
+        """robosuite solves the dynamics three times, but its controller needs only `mj_step1`."""
         import mujoco
 
         mujoco.mj_step1(self.model, self.data)
         self.env.sim.forward = lambda: None
         try:
             self._robot.control(action, policy_step=first)
-        except SystemError as error:  # Numba's disguise for a Ctrl-C that arrives in its code.
+        except SystemError as error:  # Numba wraps a Ctrl-C in this.
             cause: BaseException = error
             while isinstance(cause, SystemError) and cause.__cause__:
                 cause = cause.__cause__

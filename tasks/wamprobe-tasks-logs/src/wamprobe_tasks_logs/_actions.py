@@ -13,7 +13,7 @@ from ._state import grippers
 
 Kind = Literal["absolute", "relative", "next-state"]
 _NEAR = 0.3
-"""A target is this near its state, in mean squares, as a share of how the state varies."""
+"""An action is a target if its mean squared miss is under this share of the state's variance."""
 _RELATED = 0.5
 """The correlation at which a command is taken to drive a column of the state."""
 _LAGS = (1, 2, 4, 8)
@@ -75,7 +75,7 @@ def read_actions(
     turning: Sequence[StateGroup],
     kind: Kind | None,
 ) -> Actions:
-    """From some episodes with at least two usable rows. `turning` are the state's rotations."""
+    """Infer their meaning from episodes of 3 rows or more. `turning` are the state's rotations."""
     size = episodes[0].states.shape[1]
     if kind == "next-state":
         if not size:
@@ -130,7 +130,7 @@ def _matches(episodes: Sequence[Episode], commands: Array, turns: Array) -> tupl
         np.min(misses, axis=0), variance, where=variance > 0, out=np.full(effects[0].shape, np.inf)
     )
     effect = np.max(effects, axis=0)
-    # A target in other units follows where the state is more closely than how it changes.
+    # A target in other units correlates more with the state than with its change, so it is no step.
     level = np.abs(_correlations(commands, states)).max(axis=1)
     changes = (effect.max(axis=1) > _RELATED) & (effect.max(axis=1) > level)
     return (

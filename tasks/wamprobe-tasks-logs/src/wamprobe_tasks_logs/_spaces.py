@@ -38,9 +38,9 @@ class Effects:
     predicted: Array
     true: Array
     counted: Array
-    """[C,B]: where there is a lender, which truly moves differently."""
+    """[C,B]: whether the branch has a lender that truly moves differently from this window."""
     zero: float
-    """The longest length that counts as none."""
+    """An effect up to this length counts as none."""
     reasons: Array
     """[C]: why nothing is counted."""
 
@@ -174,8 +174,8 @@ class Positions:
 class Flow(Positions):
     """The reader `motion`. Nothing marks the robot in a log, so it is taken to be what moves.
 
-    The reader's own points suit one window's truth. Another window has others, so displacements
-    come from a grid over the whole frame.
+    The reader chooses its points for each window, so they do not compare across windows.
+    Displacements come from its grid over the whole frame.
     """
 
     def _body(self, setup: Setup) -> Sequence[StateGroup]:
@@ -234,7 +234,7 @@ def _other(chunk: Chunk, indices: Any) -> Chunk:
 
 
 def _squared_errors(predicted: Array, true: Array) -> Array:
-    """[C,K] from `predicted[C,K,S,...]` and `true[C,1,S,...]`, a step at a time to stay in cache."""
+    """[C,K] from `predicted[C,K,S,...]` and `true[C,1,S,...]`. One step fits the CPU cache."""
     errors = np.zeros(predicted.shape[:2])
     for context, branch, step in np.ndindex(predicted.shape[:3]):
         miss = np.subtract(predicted[context, branch, step], true[context, 0, step], dtype=float)

@@ -32,7 +32,7 @@ class LogTask(RecordedTask):
     Args:
         path: A LeRobot folder, an HDF5 file or a folder of them, or a folder of `.npz` files.
         horizon: The actions in a window.
-        every: Keep each so-manyth row.
+        every: Keep each Nth row.
         episodes: Their numbers, ranges such as "0-9" or "10-", or a split of robomimic's.
         cameras: Those to offer, the main one first.
         state_key: The array that is the state, or several that are put side by side.

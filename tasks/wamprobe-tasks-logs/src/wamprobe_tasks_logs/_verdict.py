@@ -10,11 +10,11 @@ from ._spaces import Flow, Positions
 
 _FOLLOWS, _IGNORES = 0.8, 0.2
 _FOLLOWS_IN_FLOW = 0.6
-"""Flow cannot tell the robot from what it pushes, and only the robot moves alike when borrowing."""
+"""This is lower because flow also counts pushed objects, which do not move alike from elsewhere."""
 
 
 def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
-    """They rest on the borrowed effect alone, as a model can win any other test by guessing."""
+    """The answer rests on the borrowed effect alone, as guessing can win any other test."""
     for reader in (None, *readers):
         is_flow = isinstance(space := Positions.of(reader), Flow)
         yield Rule(
@@ -49,7 +49,7 @@ def _too_few(count: int) -> Finding:
 
 
 def _judge(prefixes: Sequence[str], case: Case) -> list[Finding]:
-    """One space that shows no effect is enough, unless another shows some."""
+    """A gain near 0 in states or through any reader is enough, unless another shows an effect."""
     if case.episodes is not None and (count := len(set(case.episodes))) < FEWEST:
         return [_too_few(count)]
     gains = {

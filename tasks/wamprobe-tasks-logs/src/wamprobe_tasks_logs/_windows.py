@@ -27,7 +27,7 @@ class Window:
 
 
 def chosen_episodes(dataset: Dataset, episodes: str | Iterable[int] | None) -> Array:
-    """Their places in the data set, in an order that depends on their numbers alone."""
+    """The places of the named episodes, shuffled in a way that depends on their numbers alone."""
     numbers = dataset.numbers
     chosen = np.full(len(numbers), episodes is None)
     for item in episodes.split(",") if isinstance(episodes, str) else map(str, episodes or ()):
