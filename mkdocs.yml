@@ -14,48 +14,46 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - first-run.md
-  - Your model:
+  - Start here:
+      - first-run.md
       - models.md
-      - action-models.md
+      - logs.md
+      - own-simulator.md
+      - verdict.md
+  - Other models:
       - files.md
       - remote.md
+      - action-models.md
       - swm.md
       - starwam.md
-  - Tasks:
+  - Built-in tasks:
       - tasks-analytic.md
       - tasks-gym.md
       - tasks-libero.md
-      - own-simulator.md
-      - logs.md
-  - The verdict:
-      - verdict.md
-      - reports.md
-      - findings.md
+  - Going further:
       - closed-loop.md
       - judge-policies.md
       - statistics.md
       - bench.md
-      - run-record.md
-  - Metrics:
+      - long-runs.md
+  - Reference:
+      - findings.md
       - metrics.md
       - readers.md
-      - reference-models.md
       - pixel-metrics.md
-      - perceptual-metrics.md
       - ewmbench-metrics.md
+      - reference-models.md
+      - run-record.md
+      - performance.md
+      - limits.md
+      - glossary.md
   - Studies:
       - control-study.md
       - fault-study.md
       - rank-study.md
       - motion-study.md
       - log-study.md
-  - Running at scale:
-      - long-runs.md
-      - performance.md
-      - limits.md
   - Extending:
       - plugins.md
       - architecture.md
       - api.md
-  - glossary.md

@@ -1,6 +1,8 @@
 """`python docs/cards.py` writes the installed plugins' cards and rules into their pages."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from statistics import mode
 
 from wamprobe import MetricCard, Registry
 from wamprobe.plugin import QUESTIONS, Rule
@@ -8,25 +10,58 @@ from wamprobe_closedloop import CARDS
 
 MARKER = "<!-- The rest is written by cards.py. -->"
 READERS = ("motion", "read")
-BETTER = {"higher": "higher", "lower": "lower", "one": "nearer to 1", "none": "not ranked"}
+BETTER = {
+    "higher": "Higher is better",
+    "lower": "Lower is better",
+    "one": "1 is ideal",
+    "none": "Not ranked",
+}
+USUAL = {"Aggregate": "mean over contexts", "Version": "1"}
 
 
-def render(card: MetricCard, variants: list[str]) -> str:
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def fields(card: MetricCard) -> dict[str, str]:
+    """The facts that the cards of a family tend to share."""
+    requires = ", ".join(card.requires)
+    return {"Requires": requires, "Aggregate": card.aggregation, "Version": str(card.version)}
+
+
+def order(card: MetricCard) -> str:
+    """The reference order, with the claims that share a side joined into one."""
+    rights: dict[tuple[str, str], list[str]] = {}
+    for claim in card.reference_order:
+        left, relation, right = claim.split()
+        rights.setdefault((left, relation), []).append(right)
+    lefts: dict[str, list[str]] = {}
+    for (left, relation), names in rights.items():
+        lefts.setdefault(f"{relation} {', '.join(names)}", []).append(left)
+    return "; ".join(f"`{', '.join(names)} {rest}`" for rest, names in lefts.items())
+
+
+def labelled(facts: dict[str, str]) -> str:
+    return " ".join(f"**{label}:** {text}." for label, text in facts.items() if text)
+
+
+def render(card: MetricCard, variants: list[str], shared: dict[str, str]) -> str:
+    """One card, without the facts that its family has already given."""
     low, high = card.range
-    unit = "that of the task's positions" if card.unit == "position" else card.unit
-    facts = {
-        "Can mislead": card.misleads.rstrip("."),
-        "Better": BETTER[card.direction],
-        "Range": f"{'-∞' if low is None else low} to {'∞' if high is None else high}",
-        "Unit": unit,
-        "Aggregate": card.aggregation if card.aggregation != "mean over contexts" else "",
-        "Requires": ", ".join(card.requires),
-        "Version": card.version if card.version > 1 else "",
-        "Reference order": ", ".join(f"`{claim}`" for claim in card.reference_order),
-        "Also": ", ".join(f"`{name}`" for name in variants),
-    }
-    details = " ".join(f"**{label}:** {text}." for label, text in facts.items() if text)
-    return f"### `{card.name}`\n\n{card.definition}\n\n{details}\n"
+    span = f"{'-∞' if low is None else f'{low:g}'}..{'∞' if high is None else f'{high:g}'}"
+    facts = {label: text for label, text in fields(card).items() if text != shared[label]}
+    facts = {"Unit": card.unit, **facts, "Order": order(card), "Also": listed(variants)}
+    details = f"{BETTER[card.direction]} ({span}). {labelled(facts)}".rstrip()
+    return f"### `{card.name}`\n\n{card.definition} **Beware:** {card.misleads}\n\n{details}\n"
+
+
+def family_section(title: str, cards: list[MetricCard], variants: dict[str, list[str]]) -> str:
+    """What most of a family's cards share is given once, at its head."""
+    rows = [fields(card) for card in cards]
+    shared = {label: mode(row[label] for row in rows) for label in rows[0]}
+    head = labelled({label: text for label, text in shared.items() if text != USUAL.get(label)})
+    texts = [render(card, variants[card.name], shared) for card in cards]
+    return "\n".join([f"## {title}\n\n{head}\n", *texts])
 
 
 def cards_page(registry: Registry, cards: dict[str, MetricCard]) -> str:
@@ -34,11 +69,11 @@ def cards_page(registry: Registry, cards: dict[str, MetricCard]) -> str:
     prefixes = ["pixel_", "latent_", *(f"{name}_" for name in READERS)]
     variants = {name: [p + name for p in prefixes if p + name in cards] for name in cards}
     named_only = {variant for names in variants.values() for variant in names}
-    families: dict[str, list[str]] = {}
+    families: dict[str, list[MetricCard]] = {}
     for name, card in cards.items():
         if name not in named_only:
-            families.setdefault(card.family or "Other", []).append(render(card, variants[name]))
-    return "\n".join(f"## {family}\n\n" + "\n".join(texts) for family, texts in families.items())
+            families.setdefault(card.family or "Other", []).append(card)
+    return "\n".join(family_section(title, own, variants) for title, own in families.items())
 
 
 def limits(rule: Rule, card: MetricCard) -> list[str]:
@@ -46,24 +81,23 @@ def limits(rule: Rule, card: MetricCard) -> list[str]:
         return f"{limit:.0%} of `{rule.reference}`'s" if rule.reference else f"{limit:g}"
 
     if card.direction == "one":
-        return [f"{rule.yes:g} to {2 - rule.yes:g}", f"at most {rule.no:g}"]
-    good, bad = ("at least", "at most") if card.direction == "higher" else ("at most", "at least")
+        return [f"{rule.yes:g} to {2 - rule.yes:g}", f"≤ {rule.no:g}"]
+    good, bad = ("≥", "≤") if card.direction == "higher" else ("≤", "≥")
     return [f"{good} {shown(rule.yes)}", f"{bad} {shown(rule.no)}"]
 
 
 def rules_page(registry: Registry, cards: dict[str, MetricCard]) -> str:
+    """One row for each rule. Rules of one priority share their step."""
     rules = [rule for name in registry.names("rules") for rule in registry.create("rules", name)]
     sections = []
     for question, words in QUESTIONS.items():
         own = [rule for rule in rules if rule.question == question and rule.metric in cards]
-        lines = [f"## {words}\n", "| Metric | Yes | No |", "|---|---|---|"]
-        for priority in sorted({rule.priority for rule in own}, reverse=True):
-            cells = [
-                [f"`{rule.metric}`", *limits(rule, cards[rule.metric])]
-                for rule in own
-                if rule.priority == priority
-            ]
-            lines.append(f"| {' | '.join(map('; '.join, zip(*cells, strict=True)))} |")
+        priorities = sorted({rule.priority for rule in own}, reverse=True)
+        lines = [f"| {words} | Yes | No |", "|---|---|---|"]
+        for step, priority in enumerate(priorities, 1):
+            for rule in (rule for rule in own if rule.priority == priority):
+                yes, no = limits(rule, cards[rule.metric])
+                lines.append(f"| {step}. `{rule.metric}` | {yes} | {no} |")
         sections.append("\n".join(lines) + "\n")
     return "\n".join(sections)
 
