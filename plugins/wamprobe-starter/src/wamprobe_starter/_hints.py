@@ -2,6 +2,25 @@
 
 from wamprobe.plugin import Hint
 
+_LOG_METRICS = (
+    *(
+        prefix + name
+        for prefix in ("", "motion_", "read_")
+        for name in ("borrowed_effect_gain", "borrowed_effect_direction")
+    ),
+    *(
+        f"{prefix}logged_action_preference"
+        for prefix in ("", "motion_", "read_", "pixel_", "latent_")
+    ),
+)
+_EWMBENCH_METRICS = (
+    "scene_consistency",
+    "dynamic_consistency",
+    "dynamic_consistency_moving",
+    "velocity_wasserstein",
+    "acceleration_wasserstein",
+)
+
 EXTRAS: dict[str, dict[str, tuple[str, ...]]] = {
     "gym": {"tasks": ("reacher", "pusher", "pusht", "fetch-push", "fetch-pick")},
     "gymnasium": {"tasks": ("gym",)},
@@ -9,13 +28,10 @@ EXTRAS: dict[str, dict[str, tuple[str, ...]]] = {
     "swm": {"tasks": ("swm-pusht", "swm-tworoom"), "adapters": ("swm",)},
     "torch": {"adapters": ("torch",)},
     "starwam": {"adapters": ("starwam",)},
-    "logs": {"tasks": ("log",), "metrics": ("logs",)},
+    "logs": {"tasks": ("log",), "metrics": ("logs", *_LOG_METRICS)},
     "perceptual": {"metrics": ("perceptual", "lpips_vgg", "fvd")},
     "ray": {"executors": ("ray",)},
-    "ewmbench": {
-        "metrics": ("ewmbench", "scene_consistency", "dynamic_consistency"),
-        "commands": ("score-ewmbench",),
-    },
+    "ewmbench": {"metrics": ("ewmbench", *_EWMBENCH_METRICS), "commands": ("score-ewmbench",)},
 }
 
 
@@ -24,7 +40,10 @@ def _advise(kind: str, subject: object) -> str | None:
         return "wrap a torch module in TorchAdapter, or use --model torch,module=..."
     for extra, names in EXTRAS.items():
         if subject in names.get(kind, ()):
-            return f"in your clone of WAMProbe, run: pip install '.[{extra}]'"
+            return (
+                f"it comes with the extra {extra}, so in your clone of WAMProbe, run: "
+                f"pip install '.[{extra}]'"
+            )
     return None
 
 
