@@ -22,6 +22,24 @@ def seconds(work):
     return time.process_time() - start, result
 
 
+class Timed:
+    """Adds up the calls of some methods, and the time that is spent in them."""
+
+    def __init__(self):
+        self.seconds = self.calls = 0
+
+    def watch(self, owner, name):
+        method = getattr(owner, name)
+
+        def timed(*arguments):
+            spent, result = seconds(lambda: method(*arguments))
+            self.seconds += spent
+            self.calls += 1
+            return result
+
+        setattr(owner, name, timed)
+
+
 class Drift:
     capabilities = ModelCapabilities("drift", states=True)
 
@@ -34,16 +52,26 @@ class Drift:
 def curve(contexts):
     """The default run on fetch-push over one with `--curve 0`, with an empty and a filled cache."""
 
-    def run(cache, **options):
+    def run(cache, count, **options):
         os.environ["WAMPROBE_CACHE"] = cache
-        return seconds(lambda: closed_loop(Drift(), "fetch-push", contexts or 10, **options))
+        with closing(wamprobe.load_task("fetch-push")) as task:
+            steps = Timed()
+            steps.watch(task, "step")
+            spent, record = seconds(lambda: closed_loop(Drift(), task, count, **options))
+        return spent, steps, record
 
-    wamprobe.load_task("fetch-push").close()  # Imports are paid by neither side.
+    count = contexts or 10
     with tempfile.TemporaryDirectory() as short, tempfile.TemporaryDirectory() as full:
-        first, again = [(run(short, curve=0), run(full)) for _ in range(2)]
-    assert first[1][1].results == again[1][1].results
-    for name, ((without, _), (default, _)) in {"first run": first, "later run": again}.items():
-        print(f"curve, {name}: {default:.1f} s over {without:.1f} s = {default / without:.2f}")
+        run(short, 1, curve=0, steps=1)  # Imports are paid by neither side.
+        first, again = [(run(short, count, curve=0), run(full, count)) for _ in range(2)]
+    assert first[1][2].results == again[1][2].results
+    for name, pair in {"first run": first, "later run": again}.items():
+        (without, few, _), (default, many, _) = pair
+        print(
+            f"curve, {name}: {default:.1f} s over {without:.1f} s = {default / without:.2f}; "
+            f"{many.calls:,} simulator steps ({many.seconds:.1f} s) over {few.calls:,} "
+            f"({few.seconds:.1f} s)"
+        )
 
 
 class PickAndPlace:
@@ -105,23 +133,6 @@ def libero(contexts):
     print(f"libero: {whole:.1f} s over {bare:.1f} s = {whole / bare:.2f}")
 
 
-class Timed:
-    """Adds up the time that is spent in some methods."""
-
-    def __init__(self):
-        self.seconds = 0
-
-    def watch(self, owner, name):
-        method = getattr(owner, name)
-
-        def timed(*arguments):
-            spent, result = seconds(lambda: method(*arguments))
-            self.seconds += spent
-            return result
-
-        setattr(owner, name, timed)
-
-
 class Nudge:
     def __init__(self, speed):
         self.speed, self.capabilities = speed, ModelCapabilities(f"nudge-{speed}", actions=True)
@@ -133,23 +144,33 @@ class Nudge:
 
 
 def judge(contexts):
-    """A whole run over the time inside its policies, its model and the simulator's steps."""
+    """A whole run over the time inside its policies, its model and the simulator.
+
+    The simulator's time is given twice: its steps alone, and with its other methods.
+    """
     from examples.judge_policies.policies import POLICIES
 
     cases = {
-        "fetch-push": ([Nudge(speed) for speed in range(1, 9)], ["step", "reset"], contexts or 50),
-        "blockpush": (POLICIES, ["step"], 200),
+        "fetch-push": ([Nudge(speed) for speed in range(1, 9)], contexts or 50),
+        "blockpush": (POLICIES, 200),
     }
-    for name, (policies, methods, count) in cases.items():
+    judge_policies(Drift(), POLICIES, "blockpush", 4)  # Imports are paid by neither side.
+    for name, (policies, count) in cases.items():
         with closing(wamprobe.load_task(name)) as task:
-            model, inside = Drift(), Timed()
+            model, inside, other = Drift(), Timed(), Timed()
             for user in (model, *policies):
                 inside.watch(user, "predict")
-            for method in methods:
-                inside.watch(task, method)
+            inside.watch(task, "step")
+            if isinstance(task, wamprobe.SimulatorTask):
+                inside.watch(task, "reset")
+                for method in ("read", "save", "restore", "render"):
+                    other.watch(task, method)
             whole, _ = seconds(lambda: judge_policies(model, policies, task, count))  # noqa: B023
-        bare = inside.seconds
-        print(f"judge, {name}: {whole:.2f} s over {bare:.2f} s = {whole / bare:.2f}")
+        bare, full = inside.seconds, inside.seconds + other.seconds
+        print(
+            f"judge, {name}: {whole:.2f} s over {bare:.2f} s = {whole / bare:.2f}; "
+            f"over {full:.2f} s with read, save, restore and render = {whole / full:.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A task's own reward, a benchmark's protocol for policies, and cached baselines scores."""
+"""A task's own reward, a benchmark's protocol for policies, and the simulator's saved work."""
 
 import attrs
 import numpy as np
@@ -9,6 +9,7 @@ from wamprobe import (
     Candidates,
     Chunk,
     Control,
+    DirectModel,
     ModelCapabilities,
     Prediction,
     Reading,
@@ -178,3 +179,22 @@ def test_the_simulators_scores_are_kept_until_it_is_edited(tmp_path, monkeypatch
     assert plain == cold == warm
     assert quick < slow / 5
     assert run(True, gain=0.5)[0] == run(False, gain=0.5)[0] != plain
+
+
+class Truthful(DirectModel):
+    def declare(self, task, wanted):
+        return ModelCapabilities("truthful", scores=True)
+
+    def answer(self, query, setup):
+        return Prediction(scores=query.chunk.futures(query.actions).returns)
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_the_curves_candidates_are_simulated_once_for_all_models(cached, tmp_path, monkeypatch):
+    def steps(curve):
+        monkeypatch.setenv("WAMPROBE_CACHE", str(tmp_path / str(curve)))
+        closed_loop([Rewards(), Truthful()], task := Rail(cached=cached), 3, curve=curve)
+        return task.steps_taken
+
+    contexts, candidates, horizon = 3, 64, 4
+    assert steps(candidates) - steps(0) == contexts * candidates * horizon

@@ -1,9 +1,11 @@
 """Episodes at one step, and the questions that can be put about them."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Chunk, Contexts, Task, View
+from wamprobe import Array, Candidates, Chunk, Contexts, Futures, Task, View
 from wamprobe.plugin import Query, derive_seeds
 
 
@@ -20,11 +22,13 @@ class Moment:
     pinned: bool = False
     """Whether the no-op and the goal frames stay those of the start. An imagined episode cannot
     have others, so the true episode that it is compared with must not either."""
+    keeps_futures: bool = False
+    """Whether true futures from the start are kept, as several models will ask for the same."""
 
     @classmethod
-    def start(cls, first: Query, pinned: bool = False) -> "Moment":
+    def start(cls, first: Query, pinned: bool = False, keeps_futures: bool = False) -> "Moment":
         chunk = first.chunk
-        return cls(first, chunk.task, np.arange(len(chunk)), chunk.contexts, pinned)
+        return cls(first, chunk.task, np.arange(len(chunk)), chunk.contexts, pinned, keeps_futures)
 
     def select(self, positions: Array) -> "Moment":
         """The episodes at these positions."""
@@ -34,7 +38,10 @@ class Moment:
         return attrs.evolve(self, rows=self.rows[positions], contexts=contexts)
 
     def query(self, candidates: Candidates) -> Query:
-        """A context has one seed per round, so that a stochastic model's scores in it compare."""
+        """The question about these candidates now.
+
+        A context has one seed per round, so that a stochastic model's scores in it compare.
+        """
         chunk, seeds = _Later(self, candidates), self.first.seeds[self.rows]
         if self.contexts.step:
             seeds = derive_seeds(seeds, "round", self.contexts.step) % 2**31
@@ -59,6 +66,8 @@ class Moment:
 
 
 class _Later(Chunk):
+    """The chunk that a question at some moment is about."""
+
     def __init__(self, moment: Moment, candidates: Candidates) -> None:
         start, self._moment = moment.first.chunk, moment
         indices = start.indices[moment.rows]
@@ -66,8 +75,22 @@ class _Later(Chunk):
             moment.task, start.seed, indices, moment.contexts, candidates, (), start.keeper
         )
 
+    def futures(self, actions: Array, views: Sequence[View] = ()) -> Futures:
+        if views or not self._moment.keeps_futures:
+            return super().futures(actions, views)
+        start, rows = self._moment.first.chunk, self._moment.rows.tolist()
+        parts = [start.shared(_futures_from, *asked) for asked in zip(rows, actions, strict=True)]
+        arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return Futures(frames={}, **arrays)
+
     def goal_frames(self, view: View, goal: Array) -> Array:
         if not self._moment.pinned:
             return super().goal_frames(view, goal)
         first = self._moment.first
         return np.asarray(first.chunk.goal_frames(view, first.goal)[self._moment.rows])
+
+
+def _futures_from(start: Chunk, row: int, actions: Array) -> dict[str, Array]:
+    """The arrays [1,K,...] of the true futures of `actions[K,T,A]` in one context."""
+    truth = start.select(np.array([row])).futures(actions[None])
+    return {name: a for name, a in attrs.asdict(truth).items() if isinstance(a, np.ndarray)}

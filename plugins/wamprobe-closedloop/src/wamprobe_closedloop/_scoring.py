@@ -76,11 +76,14 @@ def _score_in_parts(model: Predictor, query: Query, window: int) -> Array:
 def _score(model: Predictor, query: Query, window: int) -> Array:
     if window == query.actions.shape[2]:
         return model.scores(query, model.ask(query, one_batch=True))
+    cut = attrs.evolve(query, actions=query.actions[:, :, :window])
+    if is_simulator(model):
+        return model.scores(cut, model.ask(cut, one_batch=True))
     if model.capabilities.scores:
-        return _own_scores(model, attrs.evolve(query, actions=query.actions[:, :, :window]))
-    # Asked for its usual horizon, and cut afterwards, so a model with a fixed horizon works.
+        return _own_scores(model, cut)
+    # The whole horizon is predicted and then cut, so that a model with a fixed horizon works.
     outputs = model.ask(query, one_batch=True).first(window // model.capabilities.stride)
-    return model.scores(attrs.evolve(query, actions=query.actions[:, :, :window]), outputs)
+    return model.scores(cut, outputs)
 
 
 def _own_scores(model: Predictor, query: Query) -> Array:
@@ -95,7 +98,7 @@ def _own_scores(model: Predictor, query: Query) -> Array:
 
 
 def _frame_bytes(model: Predictor, query: Query) -> int:
-    """Per candidate, over all contexts."""
+    """The bytes of the frames in and out for one candidate, over all contexts."""
     capabilities = model.capabilities
     predicted = capabilities.frames * query.actions.shape[2] // capabilities.stride
     frames = capabilities.history + capabilities.wants_goal_frames + predicted
