@@ -70,7 +70,7 @@ class Gallery:
         }
 
     def pictures(self) -> dict[str, Picture]:
-        """A typical context shows a model's faults fairly, where the worst would overstate them."""
+        """Each model's picture. It shows a typical context, as the worst would overstate faults."""
         found = {id_: self._picture(model) for id_, model in self._models.items()}
         return {id_: picture for id_, picture in found.items() if picture}
 

@@ -1,5 +1,6 @@
 """Jinja environments for the reports, and for other plugins' pages in the same style."""
 
+import functools
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -9,8 +10,9 @@ import jinja2
 from wamprobe.plugin import format_estimate, format_number, printable
 
 
+@functools.cache  # Compiling the templates takes longer than filling them.
 def environment(package: str, **options: Any) -> jinja2.Environment:
-    """Finds a package's own templates, and then this one's."""
+    """An environment that finds a package's own templates, and then this one's."""
     packages = dict.fromkeys([package, "wamprobe_reports"])
     templates = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in packages]),
@@ -29,10 +31,12 @@ def render_page(package: str, template: str, **values: Any) -> str:
 
     Every value is escaped, and line breaks in users' text are spelled out as in the terminal.
     """
-    templates = environment(
-        package, autoescape=True, finalize=lambda v: printable(v) if type(v) is str else v
-    )
+    templates = environment(package, autoescape=True, finalize=_spelled_out)
     return templates.get_template(template).render(**values)
+
+
+def _spelled_out(value: object) -> object:
+    return printable(value) if type(value) is str else value
 
 
 def as_text(data: Any) -> str:
