@@ -111,11 +111,9 @@ def _run_one(
     task: SuiteTask, model: str, parts: Path, options: RunOptions, registry: Registry
 ) -> RunRecord:
     evaluation = evaluation_of(task, model, registry)
-    # Named after all that the specs name, so that work with other weights is never reused.
-    part = (
-        parts
-        / digest([attrs.asdict(task), *map(source_stamp, (task.task, *evaluation.models))])[:16]
-    )
+    # The name depends on every file that the specs name, so work with other weights is not reused.
+    stamps = [source_stamp(spec) for spec in (task.task, *evaluation.models)]
+    part = parts / digest([attrs.asdict(task), *stamps])[:16]
     if (part / "summary.json").exists():
         return RunRecord.load(part)
     return run_evaluation(evaluation, attrs.evolve(options, output=part))
@@ -130,12 +128,12 @@ def _failure(task: SuiteTask, model: str, error: WAMProbeError) -> Failure:
 
 
 def _label(model: str) -> str:
-    """What to call a model that never came to say its id."""
+    """What to call a model that failed before it declared its id."""
     return str(parse_spec(model)[1].get("id") or scrub(model, [model]))
 
 
 def _check_models(models: Sequence[str]) -> None:
-    """Two checkpoints of one class would have one id, which is better known before any work."""
+    """Refuse two checkpoints of one class before any work, since they would have one id."""
     specs = [parse_spec(model) for model in models]
     names = [options.get("id", name) for name, options in specs]
     if twice := [name for name in names if names.count(name) > 1]:

@@ -77,7 +77,7 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
 
 
 def _new_folder(suite: Suite, models: tuple[str, ...]) -> Path:
-    """Named after the work, so that the same command finds its unfinished folder again."""
+    """A folder named after the work, so that the same command finds its unfinished one again."""
     stem = f"{slug(suite.name)}-{digest([attrs.asdict(suite), models])[:8]}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     folders = (Path("runs", name) for name in names)

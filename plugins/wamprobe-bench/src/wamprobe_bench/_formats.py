@@ -104,7 +104,7 @@ def _latex(words: str) -> str:
 
 def as_csv(table: Table) -> str:
     def text(words: str) -> str:
-        """A spreadsheet would run text that starts as a formula does."""
+        """Quote text that starts like a formula, which a spreadsheet would run."""
         words = printable(words)
         return f"'{words}" if words.lstrip().startswith(_FORMULA_STARTS) else words
 

@@ -5,7 +5,7 @@ from wamprobe.plugin import Predictor, Query
 
 
 class Simulator(DirectModel):
-    """True futures, which are the reference for the gap."""
+    """Answers with the true futures. Every gap is measured from its return."""
 
     def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         has_scorer = "scorer" in task.provides
@@ -19,7 +19,7 @@ class Simulator(DirectModel):
 
 
 class Random(DirectModel):
-    """Scores by lot, so the planner picks any of its candidates."""
+    """Gives random scores, so the planner picks any of its candidates."""
 
     def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
         return ModelCapabilities("random", scores=True, stochastic=True, action_conditioned=False)

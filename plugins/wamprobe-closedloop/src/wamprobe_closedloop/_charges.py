@@ -10,7 +10,7 @@ from ._roles import is_policy
 
 
 def answers_per_episode(contract: Contract, policy: ModelCapabilities) -> tuple[int, int]:
-    """The least and the most, for a policy whose answers reach the time to replan."""
+    """The least and the most answers of a policy, if each lasts until it is asked again."""
     interval = contract.interval(policy)
     most = math.ceil(contract.steps / (interval or 1))
     return (most if interval and not contract.ends_at_success else 1), most

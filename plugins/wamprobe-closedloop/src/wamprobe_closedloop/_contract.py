@@ -16,7 +16,7 @@ MAX_ITERATIONS = 1000
 TIES = "the earliest candidate wins; scores within 1e-6 of the largest magnitude tie"
 _CEM_ONLY = ("iterations", "elites", "sigma", "segments")
 _STATED_IF_SET = ("ends_at_success", "own_interval")
-"""Runs compare only under equal contracts, and older ones do not state these."""
+"""These are recorded only when set, so that a contract equals that of a stored run without them."""
 
 
 @attrs.frozen
@@ -115,7 +115,7 @@ class Contract:
         return policy.replan_after if self.own_interval else self.prefix
 
     def to_dict(self) -> dict[str, Any]:
-        """As the run record states it."""
+        """The contract as the run record states it."""
         unused = [name for name in _STATED_IF_SET if not getattr(self, name)]
         unused += () if self.planner == "cem" else _CEM_ONLY
         stated = attrs.asdict(self, filter=lambda field, _: field.name not in unused)

@@ -26,7 +26,7 @@ def simulator_episodes(trial: Trial, contract: Contract) -> Episodes:
 
 
 def returns_of(chunk: Chunk, episodes: Episodes) -> Array:
-    """[C]: the task's scorer on each episode's states, or else the sum of its rewards."""
+    """Returns [C]: the task's scorer on each episode's states, or else the sum of its rewards."""
     task, returns = chunk.task, episodes.rewards.copy()
     if "scorer" in task.spec.provides:
         with blame(f"task {task.spec.name!r}"):

@@ -120,9 +120,10 @@ def look_at(task: str | Task, registry: Registry) -> Task:
 def _sort_out_policies(
     plain: Evaluation, how: RunOptions, task: TaskSpec, as_policy: bool
 ) -> tuple[Evaluation, bool]:
-    """Whether all models are policies, which only loading them tells.
+    """Load the models to learn whether all of them are policies.
 
-    A run in this process takes them over, so that no checkpoint is read twice.
+    If the run will use this process, the evaluation that is returned holds the loaded models, so
+    that no checkpoint is read twice.
     """
     with ExitStack() as cleanup:
         models = []

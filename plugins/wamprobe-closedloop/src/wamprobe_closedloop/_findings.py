@@ -10,7 +10,8 @@ from ._cards import RETURN, SUCCESS
 _SMALL_EFFECT = 0.6
 """A mean difference below this many standard deviations does not tell two controllers apart."""
 _LITTLE, _AT_MOST = 0.2, 0.5
-"""Limits on a model's share of the planner's gain over random, and on the top of its interval."""
+"""A model is no better than random if its share of the simulator's gain over random is below the
+first, and the top of that share's interval is below the second."""
 
 
 def _judge(case: Case) -> list[Finding]:

@@ -38,7 +38,7 @@ class Episodes:
     states: Array
     """[N,S,D]"""
     rewards: Array
-    """[N]: their sum, on a task without a scorer."""
+    """[N]: the sum of each episode's rewards, on a task without a scorer."""
     success: Array
     """[N], at each episode's last step."""
 
@@ -101,7 +101,7 @@ def play(
 
 
 def _write_move(episodes: Episodes, numbers: Array, moment: Moment, move: Move) -> int:
-    """Returns how many of the move's actions fit into the episodes."""
+    """Note the move in the episodes, and return how many of its actions fit into them."""
     spec, step = moment.task.spec, moment.contexts.step
     actions = move.actions[:, : episodes.actions.shape[1] - step]
     span = slice(step, step + actions.shape[1])

@@ -48,7 +48,7 @@ def doubts(trial: Trial, reader: Reader) -> Array:
 
 
 def reading_charges(scope: Scope, reader: Reader) -> list[Charge]:
-    """What getting the reader ready, and `doubts`, ask."""
+    """What is asked of the model to prepare the reader and to work out `doubts`."""
     rows = scope.trials if "noop" in scope.setup.task.provides else scope.rows
     encoded = set(scope.encoding())
     charges = [

@@ -49,7 +49,10 @@ class Reference:
 
 @attrs.frozen
 class Board:
-    """`overturn` is what the source adds to the conclusion; `notes` go wherever it is shown."""
+    """The models' scores in two columns.
+
+    `overturn` says what would overturn the source's own finding. `notes` are shown with the study.
+    """
 
     source: str
     x: Column

@@ -7,6 +7,7 @@ import attrs
 import click
 
 from wamprobe import RunRecord, UsageError
+from wamprobe.plugin import replacing, writing_to
 
 from ._board import Board, Column, Reference
 from ._cells import matching
@@ -85,7 +86,11 @@ def rank_study(
         board = _with_reference(board, reference)
     study = study_board(board, seed=seed)
     for path in files:
-        _write(path, as_json(study) if path.suffix == ".json" else as_html(study))
+        text = as_json(study) if path.suffix == ".json" else as_html(study)
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(f"{text}\n".encode(errors="backslashreplace"))
     click.echo(as_json(study) if json_output else as_text(study))
     if files:
         click.echo(f"\nWrote {' and '.join(map(str, files))}", err=True)
@@ -98,7 +103,7 @@ def _read_board(
         return ewmbench_board(x, y)
     path = Path(table)
     if path.is_dir() or path.name == "summary.json":
-        return board_from_run(RunRecord.load(path), x, y)
+        return board_from_run(RunRecord.load(path, examples=False), x, y)
     sheet = read_sheet(path, [column for column in (x, y) if column])
     if not (x and y):
         raise UsageError(
@@ -157,11 +162,3 @@ def _output_files(output: Path, overwrite: bool) -> list[Path]:
         if path.exists() and not overwrite:
             raise UsageError(f"{path} exists. Choose another --output, or pass --overwrite.")
     return files
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}.") from error

@@ -105,7 +105,7 @@ def _reason_to_leave_out(
 
 
 def _is_summary(name: str) -> bool:
-    """As `Std. dev.` or `Mean (all models)`, and not `MeanFlow` or `SD 1.5`."""
+    """True for `Std. dev.` and `Mean (all models)`, and false for `MeanFlow` and `SD 1.5`."""
     if _SHORT_SUMMARY.fullmatch(name):
         return True
     words = re.findall(r"[^\W_]+", name.casefold())

@@ -37,7 +37,7 @@ def find_episodes(truth: Path) -> dict[str, Path]:
 
 
 def find_trials(predictions: Path, episodes: Sequence[str]) -> list[list[Path]]:
-    """The trial folders of each episode. Every episode needs one, or skipping hard ones pays."""
+    """The trial folders of each episode. Each needs one, so that hard ones cannot be left out."""
     found = {
         f"{task.name}/{episode.name}": [episode] if _is_clip(episode) else _folders(episode)
         for task in _folders(predictions)

@@ -1,8 +1,8 @@
 """Folders in EWMBench's layout as a task and its models, so that the usual loop scores them.
 
 An episode is a context with one true future. Clips differ in length and tracks have gaps, so they
-stay in their files, and the metrics of `_folder_metrics` read them there. Those
-declare no need of a prediction, so the loop asks for none.
+stay in their files, and the metrics of `_folder_metrics` read them there. Those metrics declare no
+need of a prediction, so the loop asks for none.
 """
 
 import hashlib
@@ -49,7 +49,7 @@ class TruthFolder(RecordedTask):
         super().__init__(spec, self.ids, fingerprint)
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
-        """It declares no states, and what a task lacks has width 0."""
+        """Futures of width 0, since this task declares no states."""
         return Futures(states=np.zeros((len(rows), 1, self.spec.horizon, 0)))
 
 

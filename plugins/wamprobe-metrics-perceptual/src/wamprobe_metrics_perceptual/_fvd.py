@@ -10,7 +10,7 @@ from wamprobe.plugin import Features, digest
 LOGITS = 400
 SHORTEST_CLIP = 9
 _WHOLE_SETS = -1.0
-"""In a row's first column. Any other number there names the sample that the row belongs to."""
+"""The label of a row that is not split into halves. Any other label names the row's sample."""
 
 CARD = MetricCard(
     name="fvd",

@@ -17,7 +17,7 @@ _SIDE = 224
 
 
 class I3d:
-    """It is tried on one blank clip, so that another network is refused at once."""
+    """The network. It is tried on one blank clip, so that any other network is refused at once."""
 
     def __init__(self, path: Path) -> None:
         self._device = "cuda" if torch.cuda.is_available() else "cpu"

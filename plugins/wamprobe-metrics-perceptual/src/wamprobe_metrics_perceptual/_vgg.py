@@ -41,7 +41,7 @@ class Vgg:
             digest.update(trunk[name].float().contiguous().numpy().tobytes())
             self._trunk[name] = trunk[name].to(self._device, torch.float32, copy=True)
         self.sha256 = digest.hexdigest()
-        """Of the trunk's numbers, so it is the same for every file format."""
+        """The hash of the trunk's numbers, which is the same for every file format."""
         learnt = torch.load(_learnt_weights(), self._device, weights_only=True)
         self._channels = [learnt[f"lin{stage}.model.1.weight"] for stage in range(len(STAGES))]
 

@@ -78,7 +78,7 @@ def _usual_charges(scope: Scope) -> list[Charge]:
 USUAL = Need(_usual_actions, charges=_usual_charges)
 """The chunk that is drawn with the seed and the NFE of the run."""
 NEEDS = PREDICTION, USUAL
-"""Those of a metric of that chunk."""
+"""What a metric of that chunk needs."""
 
 
 def executed(trial: Trial, sampling: Sampling) -> Futures:

@@ -8,12 +8,14 @@ from wamprobe.plugin import Quantity
 from . import _chunks
 
 _OVERSHOOT = 0.05
-"""Of an action's range. A sampler that aims at a limit, as for a gripper, passes it a little."""
+"""The share of an action's range by which it may pass a limit unnoticed. A sampler that aims at a
+limit, as for a gripper, passes it a little."""
 _OFTEN = 0.25, 0.1
-"""The share of clipped steps, and the least that its interval may reach."""
+"""A finding needs the share of clipped steps above the first, and its interval above the second."""
 _MOST = 0.75, 0.5
+"""The same for the share of contexts whose actions look normalised."""
 _WIDE, _NORMALISED = 100, 2
-"""Actions no larger than the second, in a range as wide as the first, were never scaled back."""
+"""An action looks normalised if its range is `_WIDE` or more and it stays within `_NORMALISED`."""
 
 
 def clipped_share(task: TaskSpec, actions: Array) -> Array:
@@ -48,7 +50,7 @@ clipped_actions = Metric(
 
 
 def executed_actions(trial: Trial) -> list[Array]:
-    """Where a command that plays the policy leaves its actions [C,T,A], through `trial.shared`.
+    """A list to get with `trial.shared`, to which a command appends the actions [C,T,A] it played.
 
     The diagnosis then reads those, and asks the policy nothing more.
     """

@@ -11,17 +11,13 @@ from wamprobe.plugin import Charge, Cost, Need, Result, Scope, release_gpu_memor
 from . import _chunks
 
 TIMED_CONTEXTS = 8
-"""A fixed few, so that timing adds a constant to a run and not a share of it."""
+"""Only so many are timed, so that timing adds a constant to a run and not a share of it."""
 
 _FIELDS = list(attrs.fields_dict(Cost))
 _AGGREGATION = f"mean over the first {TIMED_CONTEXTS} contexts"
 
 
-def _levels(trial: Trial) -> dict[str, int | None]:
-    return _levels_of(trial.model.capabilities, trial.query.nfe)
-
-
-def _levels_of(model: ModelCapabilities, nfe: int | None) -> dict[str, int | None]:
+def _levels(model: ModelCapabilities, nfe: int | None) -> dict[str, int | None]:
     """The NFE to time, by the suffix of its key."""
     levels = {"": (nfe or max(model.nfe)) if model.nfe else None}
     # A policy's speed at each NFE is what its NFE sensitivity is traded against.
@@ -36,7 +32,7 @@ def _measure(trial: Trial, nfe: int | None) -> Array:
     count = int((trial.chunk.indices < TIMED_CONTEXTS).sum())
 
     def calls() -> dict[str, Array]:
-        release_gpu_memory()  # Or what larger batches reserved would count.
+        release_gpu_memory()  # Else the memory that larger batches reserved would count.
         trial.model.time(query, range(1))  # The warm-up.
         costs = [trial.model.time(query, range(row, row + 1)) for row in range(count)]
         return {"costs": np.array([attrs.astuple(cost) for cost in costs], dtype=float)}
@@ -50,12 +46,12 @@ def _measure(trial: Trial, nfe: int | None) -> Array:
 
 def _time(trial: Trial) -> dict[int | None, Array]:
     """The costs by NFE. One sample of a stochastic model is enough."""
-    levels = {} if trial.sample else dict.fromkeys(_levels(trial).values())
-    return {nfe: _measure(trial, nfe) for nfe in levels}
+    levels = {} if trial.sample else _levels(trial.model.capabilities, trial.query.nfe)
+    return {nfe: _measure(trial, nfe) for nfe in dict.fromkeys(levels.values())}
 
 
 def _charges(scope: Scope) -> list[Charge]:
-    levels = set(_levels_of(scope.setup.capabilities, scope.nfe).values())
+    levels = set(_levels(scope.setup.capabilities, scope.nfe).values())
     warm_ups = sum(span.start < TIMED_CONTEXTS for span in scope.spans)
     rows = len(levels) * (warm_ups + min(scope.contexts, TIMED_CONTEXTS))
     return [Charge("predict", "timing, one row at a time", rows)]
@@ -78,7 +74,8 @@ def _values(trial: Trial, field: str, nfe: int | None) -> Values:
 def _cost(field: str, trial: Trial) -> Result:
     if trial.sample:
         return {}
-    return {suffix: _values(trial, field, nfe) for suffix, nfe in _levels(trial).items()}
+    levels = _levels(trial.model.capabilities, trial.query.nfe)
+    return {suffix: _values(trial, field, nfe) for suffix, nfe in levels.items()}
 
 
 def _lacks_model(setup: Setup) -> str | None:

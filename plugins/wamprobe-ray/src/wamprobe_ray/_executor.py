@@ -27,7 +27,7 @@ from wamprobe.plugin import (
 )
 
 MAX_LOSSES = 3
-"""Workers that one item may take down with it before the item gets the blame."""
+"""How many workers may die on one item before the run fails."""
 _CLOSE_SECONDS = 10
 
 

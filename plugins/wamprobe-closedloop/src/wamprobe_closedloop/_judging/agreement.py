@@ -7,11 +7,11 @@ import numpy as np
 from wamprobe import Array
 
 FEWEST_POLICIES = 3
-"""Two points always lie on a line."""
+"""A correlation needs so many, since two points always lie on a line."""
 
 
 def pearson(outcomes: Array) -> float:
-    """Of `outcomes[n,2P]`, which holds each context's imagined and then its true successes."""
+    """A row of `outcomes[n,2P]` holds a context's imagined successes, and then its true ones."""
     return _correlation(*_rates(outcomes))
 
 
@@ -30,7 +30,7 @@ def _rates(outcomes: Array) -> Array:
 
 
 def _ranks(values: Array) -> Array:
-    """Tied values share their mean rank."""
+    """Ranks, up to a shift and a scale. Tied values share their mean rank."""
     return np.asarray(np.sign(values[:, None] - values).sum(axis=1))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from PIL import Image
 
 from wamprobe import Array, Candidates, Contexts, Futures, Reader, Setup, Task, Trial, View
 from wamprobe.plugin import Outputs
@@ -62,7 +61,7 @@ class Imagination(Task):
         self._filmed = frame_steps(contract.steps, self._stride)
         self._ids = dict(zip(chunk.indices.tolist(), chunk.ids, strict=True))
         self._shadows = [(true, number) for number in range(len(rows))]
-        """For a reference model, which is made from the truth, where each episode truly is."""
+        """Where each episode truly is. Only a reference model, which sees the truth, needs it."""
 
     def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
         states, horizon = [], self.spec.horizon
@@ -169,6 +168,8 @@ def resized(frames: Array, size: tuple[int, int]) -> Array:
     """`frames[...,H,W,3]` at another (height, width)."""
     if frames.shape[-3:-1] == size:
         return frames
+    from PIL import Image
+
     images = map(Image.fromarray, frames.reshape(-1, *frames.shape[-3:]))
     scaled = [np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR)) for image in images]
     return np.reshape(scaled, (*frames.shape[:-3], *size, 3))

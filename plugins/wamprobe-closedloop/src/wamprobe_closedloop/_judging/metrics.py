@@ -90,7 +90,7 @@ def _policies(trial: Trial) -> list[str]:
 
 
 def _values(trial: Trial, found: Outcomes, values: Values) -> Values:
-    """Two runs pair only if they judged the same policies."""
+    """The values with their doubts and the policies, since runs pair only on the same policies."""
     described = attrs.evolve(values, notes=found.notes, basis=sorted(_policies(trial)))
     return doubted(described, found.doubts)
 
@@ -128,7 +128,7 @@ def _imagined_success(need: Need[Outcomes], trial: Trial) -> Result:
 
 def _true_success(need: Need[Outcomes], trial: Trial) -> Result:
     found = need(trial)
-    # On the same contexts as the imagined rate, or the two could not be set side by side.
+    # It leaves out the same contexts as the imagined rate, so that the two can be compared.
     by_policy = zip(_policies(trial), found.successes[1], strict=True)
     return {name: doubted(Values(success), found.doubts) for name, success in by_policy}
 

@@ -111,7 +111,10 @@ def _interval_problem(
 
 
 def _reads_unknown(user: Predictor, start: Moment, blind: Contexts) -> str | None:
-    """Nothing declares which columns are read, so the answer is tried without the unknown ones."""
+    """Why a model or a policy cannot do without the columns that `blind` lacks, if it cannot.
+
+    Nothing declares which columns are read, so it is asked with and without them.
+    """
     given = user.capabilities.states or user.capabilities.wants_state
     inputs = {"state": blind.state} if given else {}
     inputs |= {"observation": blind.observation, "proprio": blind.proprio}
@@ -148,7 +151,7 @@ def _answer(user: Predictor, start: Moment, contexts: Contexts) -> dict[str, Arr
 
 
 class _WithInputs(Chunk):
-    """Other states and observations beside the true frames, which a task may draw from states."""
+    """Gives other states and observations, but the true frames, as a task may draw from states."""
 
     def __init__(self, true: Chunk, contexts: Contexts) -> None:
         super().__init__(true.task, true.seed, true.indices, contexts, true.candidates)

@@ -7,8 +7,6 @@ from wamprobe.plugin import format_estimate, format_table, printable
 
 from . import cards
 
-_NO_BIAS = "It is not shown to be optimistic or pessimistic."
-
 
 def format_judgement(record: RunRecord) -> str:
     """For each model, the success of every policy, how well the two agree, and the findings."""
@@ -29,16 +27,12 @@ def format_judgement(record: RunRecord) -> str:
         if optimism.n and optimism.undefined:
             remarks.append(f"{optimism.undefined} contexts are left out, as {optimism.reason}.")
         remarks += [f"Finding {f.id}: {f.text} {f.next}" for f in model.findings]
+        if not model.findings:
+            remarks.append("It is not shown to be optimistic or pessimistic.")
         blocks += [
             f"Inside {printable(model_id)}\n{format_table(rates)}",
             format_table([["metric", "value [95% interval]", "n"], *agreement]),
-            "\n".join(
-                textwrap.fill(printable(remark), 100)
-                for remark in (
-                    *remarks,
-                    *([] if model.findings else [_NO_BIAS]),
-                )
-            ),
+            "\n".join(textwrap.fill(printable(remark), 100) for remark in remarks),
         ]
     return "\n\n".join(
         [*blocks, "Intervals resample contexts, and do not cover the choice of policies."]
