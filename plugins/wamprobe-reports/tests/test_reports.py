@@ -25,7 +25,7 @@ from wamprobe import (
 from wamprobe.plugin import Curve
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 from wamprobe_reports._figures import paths
-from wamprobe_reports._filmstrips import Overlay
+from wamprobe_reports._filmstrips import Overlay, make_film
 
 HOSTILE = '<img src=x onerror="alert(1)"></script> a|b\n# *c* `d` [e](f) <a href="g">&amp; ```'
 SHOWN = HOSTILE.replace("\n", "\\n")
@@ -210,3 +210,11 @@ def test_motion_is_drawn_over_its_column_and_lost_points_are_left_out():
     points = np.array([[[0.1, 0.2], [np.nan] * 2], [[0.5, 0.2], [np.nan] * 2]])
     overlay = Overlay.of(1, "predicted", points)
     assert (overlay.lines, overlay.ends) == ("M110.0 20.0L150.0 20.0", "M150.0 20.0h0")
+
+
+def test_a_film_fits_its_budget_when_the_first_branch_is_the_plainest():
+    clips = np.random.default_rng(0).integers(0, 256, (4, 3, 160, 160, 3), dtype=np.uint8)
+    clips[0] = 0
+    film = make_film("front", {"true": clips}, list("abcd"), np.arange(3), budget=60_000)
+    assert [strip.caption for strip in film.strips] == list("abcd")
+    assert sum(len(strip.url) for strip in film.strips) <= 60_000

@@ -1,6 +1,7 @@
 """Frames for the page. One image holds every step of a branch, and a slider moves along it."""
 
 import base64
+import functools
 import io
 import math
 from collections.abc import Sequence
@@ -14,7 +15,8 @@ from wamprobe import Array
 _MAX_SIDE = 192
 _MIN_SIDE = 16
 _EXACT_UP_TO = 128
-"""Small frames are shown enlarged, where JPEG's marks could be taken for the model's."""
+"""Frames up to this side are kept as PNG. They are shown enlarged, and JPEG's artefacts could then
+be taken for the model's."""
 
 
 @attrs.frozen
@@ -75,13 +77,21 @@ def make_film(
     images = [Image.fromarray(branch.reshape(-1, *branch.shape[2:])) for branch in joined]
     scale = min(1, max_side / max(height, width))
     exact = max(height, width) <= _EXACT_UP_TO
-    while True:
-        rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
-        size = (columns * len(clips), rows * len(steps))
-        urls = [_data_url(image.resize(size, Image.Resampling.BOX), exact) for image in images]
-        if (total := sum(map(len, urls))) <= budget or max(rows, columns) <= _MIN_SIDE:
-            break
-        scale *= 0.9 * math.sqrt(budget / total)
+
+    @functools.cache
+    def encoded(branch: int, size: tuple[int, int]) -> str:
+        return _data_url(images[branch].resize(size, Image.Resampling.BOX), exact)
+
+    # The first strip alone finds a scale that usually fits, so the others are encoded only once.
+    for count in (1, len(images)):
+        while True:
+            rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
+            size = (columns * len(clips), rows * len(steps))
+            urls = [encoded(branch, size) for branch in range(count)]
+            total = sum(map(len, urls)) * len(images) / count
+            if total <= budget or max(rows, columns) <= _MIN_SIDE:
+                break
+            scale *= 0.9 * math.sqrt(budget / total)
     fitting = np.cumsum(list(map(len, urls))) <= budget
     strips = [
         Strip(captions[branch], urls[branch], overlays[branch] if overlays else ())
