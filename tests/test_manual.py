@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 
 import wamprobe
@@ -20,12 +22,19 @@ def steps(page):
     return [block for block in blocks if block[0] in ("bash", "python") or block[1]]
 
 
+def run(command, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        command, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
+
+
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if steps(page)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_page_runs(page, tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     session = ""  # Python blocks that follow one another share their names.
     blocks = steps(page)
     for (language, title, code), following in zip(blocks, [*blocks[1:], None], strict=True):
@@ -39,10 +48,7 @@ def test_the_page_runs(page, tmp_path):
             if following and following[:2] == ("python", ""):
                 continue
             command, session = [sys.executable, "-c", session], ""
-        done = subprocess.run(
-            command, cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
+        run(command, tmp_path)
 
 
 def test_the_pages_of_cards_and_rules_are_current():
@@ -55,3 +61,28 @@ def test_the_api_reference_explains_every_hook_and_export():
     items = {name: item for part in reference["exports"]().values() for name, item in part.items()}
     assert set(wamprobe.__all__) | {"wamprobe_metrics", "Predictor"} <= set(items)
     assert [name for name, item in items.items() if not item.docstring] == []
+
+
+def test_the_commands_on_a_log_run(tmp_path, monkeypatch):
+    """The page's `console` blocks need recordings, so this films a moving square."""
+    monkeypatch.chdir(tmp_path)
+    for episode in range(6):
+        folder = tmp_path / "droid" / str(episode)
+        folder.mkdir(parents=True)
+        states = 24 + np.random.default_rng(episode).integers(-2, 3, (13, 2)).cumsum(axis=0)
+        np.savez(folder / "rows.npz", state=states / 100, action=np.diff(states, axis=0) / 100)
+        with av.open(folder / "front.mp4", "w") as video:
+            stream = video.add_stream("libx264", rate=5, width=64, height=64)
+            for x, y in states:
+                frame = np.zeros((64, 64, 3), np.uint8)
+                frame[y : y + 12, x : x + 12] = 200
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+            video.mux(stream.encode())
+    models, logs = (ROOT / "docs" / name for name in ("models.md", "logs.md"))
+    for _, title, code in steps(models) + steps(logs):
+        if title:
+            Path(title).write_text(code)
+    commands = re.findall(r"^\$ (.*)", logs.read_text("utf-8"), re.MULTILINE)
+    run(["bash", "-euc", "\n".join(commands)], tmp_path)
+    (folder,) = Path("runs").iterdir()
+    assert wamprobe.RunRecord.load(folder).verdict()["follows_action"].answer == "no"
