@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from wamprobe import UsageError
-from wamprobe_files import read_video_at, video_size, video_times
+from wamprobe_files import _video, read_video_at, video_size, video_times
 from wamprobe_files._buffers import Buffers
 
 ONE = 2**16
@@ -40,6 +40,29 @@ def test_windows_are_the_frames_of_a_whole_decode(tmp_path, suffix):
     for time in (0.1, 12.0):
         with pytest.raises(UsageError, match="has no frame at"):
             read_video_at(path, [time])
+
+
+def test_windows_are_read_from_an_open_gop(tmp_path):
+    scene = (
+        np.random.default_rng(0).integers(0, 255, (8, 20, 3), np.uint8).repeat(6, 0).repeat(6, 1)
+    )
+    frames = np.array([scene[:, left : left + 48] for left in range(40)])
+    settings = {"x264-params": "keyint=8:open-gop=1:bframes=3"}
+    path = write(tmp_path / "a.mp4", frames, "libx264", "yuv420p", **settings)
+    times, whole = video_times(path), np.array(list(_video.read_video(path, range(40))))
+    for start in range(36):
+        np.testing.assert_array_equal(read_video_at(path, times[start:][:4]), whole[start:][:4])
+
+
+@pytest.mark.parametrize(("keyframes", "most"), [(2, 20), (250, 70)])
+def test_a_gap_is_skipped_only_where_keyframes_are_near(tmp_path, monkeypatch, keyframes, most):
+    frames = np.zeros((60, 16, 16, 3), np.uint8)
+    path = write(tmp_path / "a.mp4", frames, "libx264", "yuv420p", g=str(keyframes))
+    decoded, decode = [], _video._Decoder.__iter__
+    monkeypatch.setattr(
+        _video._Decoder, "__iter__", lambda self: (decoded.append(f) or f for f in decode(self))
+    )
+    assert len(read_video_at(path, video_times(path)[::7])) == 9 <= len(decoded) <= most
 
 
 @pytest.mark.parametrize(

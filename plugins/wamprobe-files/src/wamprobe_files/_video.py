@@ -23,8 +23,6 @@ _FULL_RANGE = 2
 _BT601 = (0.299, 0.114)
 _LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 """The shares of red and blue in luma, by FFmpeg's number for the matrix."""
-_SEEK_SECONDS = 2.0
-"""Seeking pays only over a gap that is likely to hold a keyframe."""
 
 
 @contextlib.contextmanager
@@ -117,7 +115,7 @@ def read_video_at(path: Path, seconds: Sequence[float], tolerance: float | None 
         slack = 0.25 / float(stream.guessed_rate or 1) if tolerance is None else tolerance
         frame = None
         for time in sorted(set(seconds)):
-            if frame is None or time - frame.time > _SEEK_SECONDS:
+            if frame is None or decoder.seeking_pays(time - frame.time):
                 frames = decoder.from_keyframe(time + slack)
                 frame = next(frames, None)
             while frame is not None and frame.time < time - slack:
@@ -137,12 +135,25 @@ class _Decoder:
             raise UsageError(f"{path} is an HDR video; save it with a standard range")
         self._path, self._container, self._stream = path, container, stream
         self._display: Array | None = None
+        self._way_back = 0.0
+        """The most seconds by which a frame of `from_keyframe` has followed its keyframe."""
 
     def __iter__(self) -> Iterator[Any]:
-        for frame in self._container.decode(self._stream):
-            if frame.is_corrupt:
+        import av
+
+        start = None
+        for packet in self._container.demux(self._stream):
+            start = packet.pts if start is None else start
+            try:
+                frames = packet.decode()
+            except av.InvalidDataError:
+                # In an open GOP, frames that show before a keyframe need those that a seek skipped.
+                if packet.pts is None or packet.pts >= start:
+                    raise
+                continue
+            if any(frame.is_corrupt for frame in frames):
                 raise UsageError(f"{self._path} is truncated or damaged")
-            yield frame
+            yield from frames
 
     def from_keyframe(self, time: float) -> Iterator[Any]:
         """The frames from a keyframe at or before this time."""
@@ -153,8 +164,17 @@ class _Decoder:
             first = list(itertools.islice(frames, 1))
             # Some containers seek by the time of decoding, which may land on too late a keyframe.
             if tick <= 0 or (first and first[0].time <= time):
-                return itertools.chain(first, frames)
+                break
             tick, step = tick - int(step / self._stream.time_base), 2 * step
+        for frame in itertools.chain(first, frames):
+            if frame.key_frame or frame is first[0]:
+                keyframe_time = frame.time
+            self._way_back = max(self._way_back, frame.time - keyframe_time)
+            yield frame
+
+    def seeking_pays(self, gap: float) -> bool:
+        """Whether so many seconds are a few frames more than the way back to a keyframe."""
+        return gap > self._way_back + 2.5 / float(self._stream.guessed_rate or 1)
 
     def picture(self, frame: Any) -> Array:
         """A frame as [H,W,3], turned and mirrored by the video's display matrix."""
