@@ -11,7 +11,6 @@ import contextlib
 import os
 import time
 
-import numba
 import numpy as np
 
 from wamprobe.plugin import format_table
@@ -40,7 +39,6 @@ def singly(function):
 def use_cores(cores):
     """Threads started from now on inherit this; Fast-SSIM has no other switch for its pool."""
     os.sched_setaffinity(0, cores)
-    numba.config.NUMBA_NUM_THREADS = len(cores)
 
 
 def ssim_on_all_cores(x, y):

@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -140,7 +139,7 @@ def test_threads_change_no_bit(monkeypatch):
     x, y = (np.tile(frames, (100, 1, 1, 1)) for frames in noisy_pair(15, 64, 64))
     results = []
     for threads in (1, 3):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        monkeypatch.setenv("NUMBA_NUM_THREADS", str(threads))
         results.append(scores(x, y))
     assert np.array_equal(*results)
     assert np.array_equal(results[0], np.tile(scores(x[:15], y[:15]), 100))
@@ -187,10 +186,30 @@ def test_building_the_metrics_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_a_second_process_compiles_nothing():
-    scores(*noisy_pair(1, 11, 11))
-    code = "import wamprobe_metrics_pixel._cpu"
-    environment = {**os.environ, "NUMBA_DEBUG_CACHE": "1"}
-    log = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
-    assert log.count("data loaded") == 2
-    assert "saved" not in log
+def test_numba_is_imported_only_where_no_sound_code_was_kept(tmp_path):
+    code = (
+        "import sys, numpy, wamprobe_metrics_pixel as pack\n"
+        "black = numpy.zeros((7, 9, 3), 'uint8')\n"
+        "print(pack.psnr_and_global_ssim(black, black + 51)[0].round(2), 'numba' in sys.modules)"
+    )
+
+    def run(cache):
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
+        return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+
+    assert [run(tmp_path), run(tmp_path)] == ["13.98 True\n", "13.98 False\n"]
+    (kept,) = tmp_path.glob("kernels/*")
+    kept.write_bytes(kept.read_bytes()[:-20])
+    assert run(tmp_path) == "13.98 True\n"
+    assert run(kept) == "13.98 True\n"  # No folder can be made there.
+
+
+def test_every_kernel_runs_from_kept_code_alone():
+    code = (
+        "import sys, numpy, wamprobe_metrics_pixel as pack, wamprobe_metrics_pixel._views as v\n"
+        "x = numpy.full((1, 1, 1, 11, 11, 3), 7, 'uint8')\n"
+        "values = pack.ssim(x, x + 0), pack.psnr_and_global_ssim(x, x)[0], v.thumbnails(x, 1)\n"
+        "print(*(value.mean() for value in values), 'numba' in sys.modules)"
+    )
+    printed = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
+    assert printed[1] == "1.0 100.0 7.0 False\n"

@@ -25,7 +25,7 @@ from ._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
 from ._base.progress import progress_bar
 from ._base.redaction import scrub
 from ._base.seeds import derive_seeds, normal
-from ._base.storage import digest, locked, replacing, sha256_of, slug, writing_to
+from ._base.storage import digest, locked, replacing, sha256_of, slug, user_cache, writing_to
 from ._base.threads import in_threads
 from ._compare.comparison import Comparison
 from ._compare.joining import join_records
@@ -167,6 +167,7 @@ __all__ = [
     "to_numpy",
     "try_correction",
     "unexamined",
+    "user_cache",
     "with_verdicts",
     "writing_to",
 ]

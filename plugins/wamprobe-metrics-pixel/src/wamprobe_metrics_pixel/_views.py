@@ -17,14 +17,17 @@ def initial_frames(chunk: Chunk, view: View) -> Array | None:
 
 def thumbnails(clips: Array, side: int, samples: int = 4) -> Array:
     """Shrink clips to [C,K,S,side,side,3]. A cell is the mean of up to `samples`² pixels."""
-    from ._thumbnail_kernel import shrink
+    from ._machine_code import call
 
+    assert clips.dtype == np.uint8 and clips.shape[5:] == (3,)  # The kernel checks nothing.
+    frames = np.tensordot(clips.strides[:3], np.indices(clips.shape[:3]), 1).astype(np.intp, "C")
     places = []
-    for length in clips.shape[3:5]:
+    for length, stride in zip(clips.shape[3:5], clips.strides[3:5], strict=True):
         count = side * min(samples, -(-length // side))
-        places.append(((np.arange(count) + 0.5) * length / count).astype(np.intp).reshape(side, -1))
+        places.append(((np.arange(count) + 0.5) * length / count).astype(np.intp) * stride)
+    sizes = frames.size, side, *(len(offsets) // side for offsets in places)
     result = np.empty((*clips.shape[:3], side, side, 3), np.float32)
-    shrink(clips, *places, result)
+    call("shrink", clips, frames, *places, clips.strides[5], *sizes, result)
     return result
 
 

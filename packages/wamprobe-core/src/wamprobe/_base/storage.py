@@ -58,6 +58,11 @@ def locked(lock: Path, folder: Path) -> Iterator[None]:
         yield
 
 
+def user_cache() -> Path:
+    """The user's own folder for what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "wamprobe"
+
+
 def slug(text: str) -> str:
     """`text` as part of a file's name."""
     return re.sub(r"[^A-Za-z0-9-]+", "-", text)

@@ -9,11 +9,14 @@ Item = TypeVar("Item")
 T = TypeVar("T")
 
 
-def in_threads(work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
-    """The result of `work` for each item, in order, on every core that the process may use."""
+def in_threads(work: Callable[[Item], T], items: Iterable[Item], most: int = 0) -> list[T]:
+    """The result of `work` for each item, in order, on `most` cores or else on all.
+
+    The threads end with the call, so they are safe beside torch and in a forked process.
+    """
     jobs = list(items)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if (threads := min(len(jobs), cores or 1)) <= 1:
+    if (threads := min(len(jobs), most or cores or 1)) <= 1:
         return list(map(work, jobs))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, jobs))

@@ -19,7 +19,7 @@ from .._base.storage import sha256_of
 from .._record.summary import Provenance
 from .session import Session
 
-_LIBRARIES = ("numpy", "scipy", "torch", "numba", "jax", "mujoco", "gymnasium")
+_LIBRARIES = ("numpy", "scipy", "torch", "llvmlite", "jax", "mujoco", "gymnasium")
 
 
 def describe_models(session: Session) -> dict[str, dict[str, Any]]:

@@ -15,7 +15,7 @@ import numpy as np
 from .._api.chunk import Arrays
 from .._base.arrays import Array
 from .._base.errors import UsageError
-from .._base.storage import DAMAGED, digest, replacing
+from .._base.storage import DAMAGED, digest, replacing, user_cache
 
 DEFAULT_LIMIT_GB = 5.0
 
@@ -28,8 +28,7 @@ class TruthCache:
     """The folder and limit that the environment names. Failing to write costs only time."""
 
     def __init__(self) -> None:
-        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
-        root = Path(os.environ.get("WAMPROBE_CACHE") or user_cache / "wamprobe")
+        root = Path(os.environ.get("WAMPROBE_CACHE") or user_cache())
         self.folder = root.expanduser() / "truth"
         self.limit = _limit_bytes()
 

@@ -1,7 +1,6 @@
 """These are short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
 
-The IR is generic, so LLVM maps it to whatever the CPU has. Nothing here checks bounds, and
-every array must be one-dimensional and contiguous.
+The IR is generic, so LLVM maps it to whatever the CPU has. An array is a pointer.
 """
 
 # Numba's compiler interface and llvmlite are only partly typed.
@@ -16,13 +15,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from ._definition import PEAK
-
-LANES = 8
-"""This is the length of a single vector. A double vector is two of them, side by side."""
-
-RUN = 32
-"""`interleave` and `add_moments` read this many bytes at once."""
+from .._definition import PEAK
+from .._layout import LANES, RUN
 
 MOST_RUNS = 128
 """int16 holds the sum of this many bytes."""
@@ -46,9 +40,8 @@ class _VectorModel(models.PrimitiveModel):
 _SINGLE, _DOUBLE = _Vector(LANES), _Vector(2 * LANES)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, target: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
+def _pointer(builder: Any, array: Any, at: Any, target: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [at]), target.as_pointer())
 
 
 def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -61,7 +54,7 @@ def load_pair(_: Any, x: Any, y: Any, at: Any) -> Any:
     narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 32))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointers = (_pointer(context, builder, x, array, args[2], narrow) for array in args[:2])
+        pointers = (_pointer(builder, array, args[2], narrow) for array in args[:2])
         a, b = (builder.zext(builder.load(pointer, align=1), wide) for pointer in pointers)
         halves = builder.sub(builder.add(a, b), wide([PEAK] * LANES)), builder.sub(a, b)
         first, second = (builder.sitofp(half, _SINGLE.llvm) for half in halves)
@@ -75,7 +68,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     """Load a double vector from the float32 values at `array[at:]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, args[0], args[1], _DOUBLE.llvm)
+        pointer = _pointer(builder, args[0], args[1], _DOUBLE.llvm)
         return builder.load(pointer, align=4)
 
     return _DOUBLE(array, types.intp), emit
@@ -86,7 +79,7 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     """Write a vector to the float32 values at `array[at:]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, array, args[0], args[1], vector.llvm)
+        pointer = _pointer(builder, args[0], args[1], vector.llvm)
         builder.store(args[2], pointer, align=4)
 
     return types.void(array, types.intp, vector), emit
@@ -129,14 +122,14 @@ def interleave(_: Any, source: Any, start: Any, step: Any, last: Any, target: An
         for lane in map(limit.type, range(LANES)):
             clamped = builder.select(builder.icmp_signed("<", lane, limit), lane, limit)
             place = builder.add(first, builder.mul(clamped, stride))
-            pointer = _pointer(context, builder, source, bytes_in, place, run)
+            pointer = _pointer(builder, bytes_in, place, run)
             runs.append(builder.load(pointer, align=1))
         for _ in range(LANES.bit_length() - 1):
             pairs = zip(runs[: LANES // 2], runs[LANES // 2 :], strict=True)
             runs = [_pick(builder, *pair, order) for pair in pairs for order in riffles]
         for i, value in enumerate(runs):
             place = builder.add(offset, offset.type(i * RUN))
-            builder.store(value, _pointer(context, builder, target, bytes_out, place, run), align=1)
+            builder.store(value, _pointer(builder, bytes_out, place, run), align=1)
 
     return types.void(source, types.intp, types.intp, types.intp, target, types.intp), emit
 
@@ -168,7 +161,7 @@ def add_moments(
         )
         with cgutils.for_range(builder, count) as loop:
             place = builder.add(first, builder.mul(loop.index, stride))
-            pointers = (_pointer(context, builder, x, array, place, narrow) for array in args[:2])
+            pointers = (_pointer(builder, array, place, narrow) for array in args[:2])
             a, b = (builder.zext(builder.load(pointer, align=1), short) for pointer in pointers)
             d = builder.sub(a, b)
             for i, (value, factors) in enumerate([(a, (a, b)), (b, (d, d))]):
@@ -182,7 +175,7 @@ def add_moments(
             moments.append(_pick(builder, evens, odds, riffle))
         for m, moment in enumerate(moments):
             place = builder.add(offset, builder.mul(stride, stride.type(m)))
-            add(_pointer(context, builder, totals, output, place, wide), moment)
+            add(_pointer(builder, output, place, wide), moment)
 
     return types.void(x, x, types.intp, types.intp, types.intp, totals, types.intp), emit
 
