@@ -24,23 +24,23 @@ from wamprobe.plugin import digest, replacing, sha256_of, user_cache
 
 _SYMBOL = "wamprobe_kernel"
 _LOADING = threading.Lock()
+_UNUSED = (ctypes.c_int64 * 2)()
 
 
 def call(kernel: str, *arguments: Array | int) -> None:
     """Run the module `kernel` of `_kernels` without the GIL. An array is passed as its address."""
     with _LOADING:
-        engine = _engine(kernel)
-        address = engine.get_function_address(_SYMBOL)
+        function, _ = _loaded(kernel, len(arguments))
     # Numba's functions take places for a result and an exception first, and return a status.
-    unused = np.empty(2, np.intp)
-    given = (unused[:1], unused[1:], *arguments)
-    function = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_ssize_t] * len(given))(address)
-    if function(*(each.ctypes.data if isinstance(each, np.ndarray) else each for each in given)):
+    unused = ctypes.addressof(_UNUSED)
+    given = (each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments)
+    if function(unused, unused + 8, *given):
         raise RuntimeError(f"the kernel {kernel!r} failed")
 
 
 @functools.cache
-def _engine(kernel: str) -> Any:
+def _loaded(kernel: str, arguments: int) -> tuple[Any, Any]:
+    """Return the function, and the engine that holds its code."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     host = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten()}
@@ -60,7 +60,8 @@ def _engine(kernel: str) -> Any:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return engine
+    kind = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_ssize_t] * (2 + arguments))
+    return kind(engine.get_function_address(_SYMBOL)), engine
 
 
 def _place(kernel: str, host: dict[str, str]) -> Path:

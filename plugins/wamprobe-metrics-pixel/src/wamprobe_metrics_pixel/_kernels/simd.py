@@ -44,6 +44,14 @@ def _pointer(builder: Any, array: Any, at: Any, target: Any) -> Any:
     return builder.bitcast(builder.gep(array, [at]), target.as_pointer())
 
 
+def _prefetch(builder: Any, pointer: Any) -> None:
+    """Start to read memory into the cache. Any address will do, even one past an array's end."""
+    read_data_soon = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(flag.type for flag in read_data_soon)])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [pointer, *read_data_soon])
+
+
 def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
 
@@ -159,7 +167,12 @@ def add_moments(
             [cgutils.alloca_once_value(builder, kind(None)) for _ in range(2)]
             for kind in (short, words, words)
         )
+        # A block is read in several passes, and each fetches its share of the next block.
+        ahead = builder.add(first, builder.mul(count, builder.add(stride, offset)))
         with cgutils.for_range(builder, count) as loop:
+            later = builder.add(ahead, builder.mul(loop.index, stride.type(RUN)))
+            for array in args[:2]:
+                _prefetch(builder, builder.gep(array, [later]))
             place = builder.add(first, builder.mul(loop.index, stride))
             pointers = (_pointer(builder, array, place, narrow) for array in args[:2])
             a, b = (builder.zext(builder.load(pointer, align=1), short) for pointer in pointers)
