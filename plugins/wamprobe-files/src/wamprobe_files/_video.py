@@ -13,7 +13,9 @@ from wamprobe import Array, UsageError
 
 from ._images import check_size
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif")
+_INDEXED_SUFFIXES = (".mp4", ".m4v", ".mov")
+"""The index of these files gives the order of their frames."""
+VIDEO_SUFFIXES = (*_INDEXED_SUFFIXES, ".mkv", ".webm", ".avi", ".gif")
 MAX_CLIP_FRAMES = 100_000
 # A playlist under a video's name must not send FFmpeg to other files or hosts.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,gif", "protocol_whitelist": "file"}
@@ -26,13 +28,14 @@ _LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2
 
 
 @contextlib.contextmanager
-def _opened(path: Path, **options: str) -> Iterator[tuple[Any, Any]]:
+def _opened(path: Path, probes: bool) -> Iterator[tuple[Any, Any]]:
+    """With `probes`, FFmpeg decodes the first frames once more, to learn their format and order."""
     import av
 
     try:
         with av.open(
             str(path.absolute()),
-            options=options,
+            options={} if probes else {"skip_frame": "all"},
             container_options=_CONTAINERS,
             metadata_errors="ignore",
         ) as container:
@@ -46,9 +49,15 @@ def _opened(path: Path, **options: str) -> Iterator[tuple[Any, Any]]:
         raise UsageError(f"{path} is truncated, damaged or no video: {error.strerror}") from None
 
 
+@contextlib.contextmanager
+def _decoding(path: Path) -> Iterator["_Decoder"]:
+    with _opened(path, probes=path.suffix.lower() not in _INDEXED_SUFFIXES) as (container, stream):
+        yield _Decoder(path, container, stream)
+
+
 def _packets(path: Path) -> Iterator[Any]:
     """One packet for each frame that is shown. Nothing is decoded."""
-    with _opened(path, skip_frame="all") as (container, stream):
+    with _opened(path, probes=False) as (container, stream):
         yield from (each for each in container.demux(stream) if each.size and not each.is_discard)
 
 
@@ -80,7 +89,7 @@ def frame_durations(path: Path) -> list[int]:
 
 def video_is_lossy(path: Path) -> bool:
     """True unless it is known to be exact. The conversion to YUV alone loses colours."""
-    with _opened(path) as (container, stream):
+    with _opened(path, probes=True) as (container, stream):
         codec = stream.codec_context
         if codec.format is None or not (codec.format.is_rgb or codec.format.name == "gray"):
             return True
@@ -91,8 +100,7 @@ def video_is_lossy(path: Path) -> bool:
 
 def read_video(path: Path, numbers: Sequence[int]) -> Iterator[Array]:
     """The frames [H,W,3] with these numbers, which must not fall. Decoding stops at the last."""
-    with _opened(path) as (container, stream):
-        decoder = _Decoder(path, container, stream)
+    with _decoding(path) as decoder:
         frames, at = iter(decoder), -1
         for number in numbers:
             if number > at:
@@ -110,9 +118,8 @@ def read_video_at(path: Path, seconds: Sequence[float], tolerance: float | None 
     seconds, by default a quarter of the time between frames, is refused.
     """
     pictures: dict[float, Array] = {}
-    with _opened(path) as (container, stream):
-        decoder = _Decoder(path, container, stream)
-        slack = 0.25 / float(stream.guessed_rate or 1) if tolerance is None else tolerance
+    with _decoding(path) as decoder:
+        slack = 0.25 / decoder.rate if tolerance is None else tolerance
         frame = None
         for time in sorted(set(seconds)):
             if frame is None or decoder.seeking_pays(time - frame.time):
@@ -131,8 +138,7 @@ class _Decoder:
 
     def __init__(self, path: Path, container: Any, stream: Any) -> None:
         check_size(stream.height, stream.width, path)
-        if stream.codec_context.color_trc in _HDR_TRANSFERS:
-            raise UsageError(f"{path} is an HDR video; save it with a standard range")
+        self.rate = float(stream.guessed_rate or 1)
         self._path, self._container, self._stream = path, container, stream
         self._display: Array | None = None
         self._way_back = 0.0
@@ -179,6 +185,8 @@ class _Decoder:
     def picture(self, frame: Any) -> Array:
         """A frame as [H,W,3], turned and mirrored by the video's display matrix."""
         if self._display is None:
+            if self._stream.codec_context.color_trc in _HDR_TRANSFERS:
+                raise UsageError(f"{self._path} is an HDR video; save it with a standard range")
             data = frame.side_data.get("DISPLAYMATRIX")
             self._display = (
                 np.frombuffer(bytes(data), np.int32).reshape(3, 3) if data else np.eye(3)

@@ -64,6 +64,8 @@ class Association:
         parts, each [C,K,D].
         """
         contexts, branches = order.shape
+        if not self.distances.any():
+            return np.zeros((contexts, RELABELLINGS))
         width = sum(part.shape[2] for part in true)
         if branches > _TABULATE_UP_TO and width <= min(branches / 2, _FEW_FEATURES):
             is_zero = ~(_is_set(self.distances) & _is_set(self.true_gram))

@@ -12,7 +12,7 @@ from PIL import Image
 
 from wamprobe import Array
 
-_MAX_SIDE = 192
+_MAX_SIDE = 256
 _MIN_SIDE = 16
 _EXACT_UP_TO = 128
 """Frames up to this side are kept as PNG. They are shown enlarged, and JPEG's artefacts could then

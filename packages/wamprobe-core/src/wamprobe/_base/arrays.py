@@ -53,3 +53,11 @@ def is_same_view(first: Array, second: Array) -> bool:
     """Whether two arrays show the same memory in the same way, and so are equal without a look."""
     places = [(a.ctypes.data, a.dtype, a.shape, a.strides) for a in (first, second)]
     return places[0] == places[1]
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse the memory of freed arrays, where it would fetch each from the system anew.
+
+    It keeps blocks up to the size of the largest that was freed, if that is below 32 MiB.
+    """
+    np.empty(31 * 2**20, np.uint8)

@@ -48,6 +48,7 @@ def words(name: str) -> str:
     return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
 
 
+@functools.lru_cache(maxsize=4096)
 def is_credential(name: str) -> bool:
     """Whether a value under this name gives access to something, and so says nothing of a model."""
     name = words(name)

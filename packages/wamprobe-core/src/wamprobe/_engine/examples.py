@@ -1,5 +1,6 @@
 """Picks the worst and a typical context of each model, and keeps their paths and frames."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -89,8 +90,18 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
             clip = predicted.frames[view.camera][row, :_FRAME_BRANCHES]
             steps = np.unique(np.linspace(0, clip.shape[1] - 1, _FRAME_STEPS).round().astype(int))
             arrays["frame_steps"] = (steps + 1) * view.stride
-            thin = -(-max(view.size) // _FRAME_SIDE)
-            arrays[f"predicted_frames.{view.camera}"] = clip[:, steps, ::thin, ::thin]
+            arrays[f"predicted_frames.{view.camera}"] = _thinned(clip, steps)
             true = chunk.truth.frames[view][row, :_FRAME_BRANCHES]
-            arrays[f"true_frames.{view.camera}"] = true[:, steps, ::thin, ::thin]
+            arrays[f"true_frames.{view.camera}"] = _thinned(true, steps)
     return arrays
+
+
+def _thinned(clips: Array, steps: Array) -> Array:
+    """A copy of `clips[K,S,H,W,3]` at these steps, with few enough pixels."""
+    thin = -(-max(clips.shape[2:4]) // _FRAME_SIDE)
+    small = clips[:, :, ::thin, ::thin]
+    result = np.empty((len(clips), len(steps), *small.shape[2:]), clips.dtype)
+    # NumPy copies a whole row of one channel far more quickly than three bytes at a time.
+    for (place, step), channel in itertools.product(enumerate(steps), range(3)):
+        result[:, place, ..., channel] = small[:, step, ..., channel]
+    return result

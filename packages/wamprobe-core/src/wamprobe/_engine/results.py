@@ -182,7 +182,9 @@ def _refuse_infinity(values: Array) -> None:
 
 
 def _reasons(reason: str | Array, missing: Array) -> dict[str, int]:
+    if not missing.any():
+        return {}
     counts = Counter(np.broadcast_to(reason, missing.shape)[missing].tolist())
     # A metric may give a model's exception as its reason.
-    known = known_credentials() if counts else []
+    known = known_credentials()
     return sum((Counter({conceal(text, known): n}) for text, n in counts.items()), Counter())

@@ -11,7 +11,7 @@ from .._api.chunk import Chunk
 from .._api.metric import SetMetric
 from .._api.predictor import Predictor
 from .._api.trial import PREDICTION, Need, Trial
-from .._base.arrays import Array
+from .._base.arrays import Array, keep_freed_memory
 from .._base.errors import blame
 from .._plugins.loading import load_task
 from .evaluation import Evaluation
@@ -36,6 +36,7 @@ class Session:
     """An `Evaluation`, loaded in this process. `close` closes every model and the task."""
 
     def __init__(self, evaluation: Evaluation) -> None:
+        keep_freed_memory()
         self.evaluation = evaluation
         self.instruments = evaluation.instruments
         with ExitStack() as cleanup:

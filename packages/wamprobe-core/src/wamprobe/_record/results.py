@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from json.encoder import encode_basestring_ascii as quoted
 from pathlib import Path
 from typing import Any
 
@@ -52,23 +53,30 @@ def _lines(
     groups: Mapping[str, Mapping[str, Any]],
     rows: slice,
 ) -> bytes:
-    # Encoding whole columns into a template is several times faster than a dict per line.
-    def literal(text: str) -> str:
-        return json.dumps(text).replace("%", "%%")
-
-    template = f'{{"model": {literal(model)}' + "".join(f', "{key}": %s' for key in labels)
-    cells = [[json.dumps(label).encode() for label in column[rows]] for column in labels.values()]
+    # Encoding whole columns is several times faster than a dict per line.
+    cells = [[quoted(label).encode() for label in column[rows]] for column in labels.values()]
+    template = f'{{"model": {quoted(model)}' + "".join(f', "{key}": \0' for key in labels)
     for group, columns in groups.items():
         present = {key: column[rows] for key, column in columns.items() if len(column) > rows.start}
         if present or group == "metrics":
-            template += f', "{group}": {{{", ".join(f"{literal(key)}: %s" for key in present)}}}'
-        for column in present.values():
-            if isinstance(column, np.ndarray):  # NaN becomes null.
-                cells.append(orjson.dumps(column.tolist())[1:-1].split(b","))
-            else:
-                cells.append([json.dumps(item, allow_nan=False).encode() for item in column])
-    line = f"{template}}}\n".encode()
-    return b"".join([line % row for row in zip(*cells, strict=True)])
+            template += (
+                f', "{group}": {{' + ", ".join(f"{quoted(key)}: \0" for key in present) + "}"
+            )
+        cells += map(_encoded, present.values())
+    between = f"{template}}}\n".encode().split(b"\0")  # JSON itself holds no such byte.
+    line = [piece for text in between for piece in (text, b"")]
+    pieces = line * len(cells[0])
+    for position, column in enumerate(cells):
+        pieces[2 * position + 1 :: len(line)] = column
+    return b"".join(pieces)
+
+
+def _encoded(column: Array | Sequence[Any]) -> list[bytes]:
+    """Each entry as JSON. NaN in an array becomes null."""
+    if not isinstance(column, np.ndarray):
+        return [json.dumps(item, allow_nan=False).encode() for item in column]
+    numbers = np.ascontiguousarray(column, np.float64)
+    return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
 
 
 def read_results(

@@ -23,8 +23,8 @@ def _draw(positions: Array, size: tuple[int, int]) -> Array:
     rows, columns = (np.linspace(-1.5, 1.5, side) for side in size)
     across = np.exp(-8 * (columns - positions[..., :1]) ** 2)
     down = np.exp(-8 * (rows + positions[..., 1:]) ** 2)
-    blob = (down[..., :, None] * across[..., None, :])[..., None]
-    return np.asarray(np.rint(20 + blob * np.array([230, 120, 20])).astype(np.uint8))
+    blob = down[..., :, None] * across[..., None, :]
+    return np.stack([np.rint(20 + blob * level).astype(np.uint8) for level in (230, 120, 20)], -1)
 
 
 class DotTask(Task):

@@ -222,6 +222,8 @@ def _retimed(motion: Motion, too_far: bool = True) -> Iterator[tuple[Cause, Arra
 
 def reorderings(motion: Motion, name_ranks: Array | None) -> Iterator[Tried]:
     """Other orders of the branches: by place and, given `name_ranks[C,K]`, by name."""
+    if motion.share(motion.inner(motion.p)) < (1 - _FITS**0.5) ** 2:
+        return  # Such small effects fit in no order, and SciPy is slow to import.
     from scipy.optimize import linear_sum_assignment
 
     contexts, count = motion.p.shape[:2]
