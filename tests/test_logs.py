@@ -8,6 +8,8 @@ import pytest
 
 import wamprobe
 from wamprobe import ModelCapabilities, Prediction
+from wamprobe.plugin import CheckError
+from wamprobe.testing import adapter_checks
 
 ARM = runpy.run_path(str(Path(__file__).parents[1] / "tasks/wamprobe-tasks-logs/tests/conftest.py"))
 FAULTS = {
@@ -45,3 +47,14 @@ def log(tmp_path_factory):
 def test_each_fault_gets_its_finding_and_no_other(finding, log):
     model = wamprobe.evaluate(Model(FAULTS[finding]), log).typed.models["model"]
     assert [found.id for found in model.findings] == ([finding] if finding else [])
+
+
+@pytest.mark.parametrize(("fault", "failing"), [(None, []), ("ignores-actions", ["actions-reach"])])
+def test_the_checks_of_an_adapter_work_with_one_branch(fault, failing, log):
+    failed = []
+    for check in adapter_checks(Model(FAULTS[fault]), log):
+        try:
+            assert check() is None
+        except CheckError:
+            failed.append(check.name.removesuffix("-the-model"))
+    assert failed == failing

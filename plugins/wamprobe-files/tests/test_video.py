@@ -9,6 +9,7 @@ import pytest
 from wamprobe import UsageError
 from wamprobe_files import _video, read_video_at, video_size, video_times
 from wamprobe_files._buffers import Buffers
+from wamprobe_files._video import read_video
 
 ONE = 2**16
 
@@ -124,3 +125,23 @@ def test_memory_is_used_again_only_once_no_view_shows_it():
     assert (view == 7).all()
     del view
     assert buffers.empty((2, 3, 4)).ctypes.data == address
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv"])
+def test_frames_that_are_stored_out_of_order_come_in_order(tmp_path, suffix):
+    levels = 6 * np.arange(40, dtype=np.uint8)
+    frames = np.broadcast_to(levels[:, None, None, None], (40, 16, 16, 3)).copy()
+    reordering = {"bf": "8", "qp": "1", "x264-params": "b-adapt=0:scenecut=0"}
+    path = write(tmp_path / f"clip.{suffix}", frames, "libx264", "yuv420p", **reordering)
+    read = np.array(list(read_video(path, range(40))))
+    np.testing.assert_allclose(read.mean(axis=(1, 2, 3)), levels, atol=2)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_an_hdr_video_is_refused(tmp_path, suffix):
+    def as_pq(container, stream):
+        stream.codec_context.color_trc = 16
+
+    frames = np.zeros((3, 16, 16, 3), np.uint8)
+    with pytest.raises(UsageError, match="is an HDR video"):
+        video_size(write(tmp_path / f"clip.{suffix}", frames, "libx264", "yuv420p", as_pq))

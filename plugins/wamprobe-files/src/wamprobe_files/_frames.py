@@ -111,13 +111,15 @@ class ArrayFrames:
 class ClipFrames:
     """Videos or images, for the first `count` of the contexts `ids`."""
 
-    def __init__(self, folder: ClipFolder, ids: Sequence[str], count: int, branches: int) -> None:
+    def __init__(
+        self, folder: ClipFolder, ids: Sequence[str], count: int, branches: int, hint: str = ""
+    ) -> None:
         self.rows = match_ids(list(folder.clips), ids, count, folder.label)
         for context, clips in folder.clips.items():
             if len(clips) != branches:
                 raise UsageError(
                     f"{folder.label}/{context} holds {len(clips)} clips; expected {branches}, "
-                    "one per branch"
+                    f"one per branch{hint}"
                 )
         contexts = list(folder.clips.values())
         self._contexts = [contexts[row] for row in self.rows]

@@ -26,6 +26,10 @@ from ._timeline import Lengths, first_misfit, timelines_of
 from ._unfinished import check_futures, check_scores
 
 _THUMBNAIL_SIDE = 64
+_BORROWED = (
+    ". On a log, the logged actions are followed by borrowed ones, which show whether a model "
+    "follows the action; predict every branch in inputs/actions.npy"
+)
 
 
 class Predictions:
@@ -120,7 +124,8 @@ class Predictions:
     def _open_frames(self, key: str, leading: Mapping[str, int]) -> Frames:
         truth = self._truth
         if key in self.files.clips:
-            return ClipFrames(self.files.clips[key], truth.ids, self._contexts, truth.asked)
+            hint = _BORROWED * truth.borrows
+            return ClipFrames(self.files.clips[key], truth.ids, self._contexts, truth.asked, hint)
         frames = ArrayFrames.open(self.files.arrays[key], self.rows, self.options.layout)
         check_shape(frames.array, leading, more=True)
         return frames

@@ -26,6 +26,8 @@ _TABULATE_UP_TO = 6
 """Branches for which trying all K! relabellings is cheaper than trying B."""
 _BLOCK = 2**20
 _FEW_FEATURES = 128
+_CACHED_CONTEXTS = 48
+"""The random draws of so many contexts stay in the processor's cache."""
 
 
 @attrs.frozen(eq=False)
@@ -55,35 +57,38 @@ class Association:
         traces = np.einsum("cij->c", self.distances) / (2 * branches)
         return np.asarray(traces * np.einsum("cii->c", self.true_gram) / (branches - 1))
 
-    def null(
-        self, chunk: Chunk, order: Array, predicted: Sequence[Array], true: Sequence[Array]
+    def with_null(
+        self,
+        observed: Array,
+        chunk: Chunk,
+        order: Array,
+        predicted: Sequence[Array],
+        true: Sequence[Array],
     ) -> Array:
-        """RV [C,B], with each context's branches relabelled at random.
+        """[C,1+B]: `observed[C]`, and then RV with each context's branches relabelled at random.
 
         Relabellings apply to the branches as sorted by `order[C,K]`. The final futures are in
         parts, each [C,K,D].
         """
         contexts, branches = order.shape
-        if not self.distances.any():
-            return np.zeros((contexts, RELABELLINGS))
-        width = sum(part.shape[2] for part in true)
-        if branches > _TABULATE_UP_TO and width <= min(branches / 2, _FEW_FEATURES):
-            is_zero = ~(_is_set(self.distances) & _is_set(self.true_gram))
-            return np.where(is_zero[:, None], 0, _null_of_features(chunk, order, predicted, true))
         first, second = pairs(branches)
-        rows = np.arange(contexts)[:, None]
-        cells = order[:, first], order[:, second]
-        distances = -self.distances[rows, *cells]
+        cells = np.arange(contexts)[:, None], order[:, first], order[:, second]
+        distances = -self.distances[cells]
         if branches <= _TABULATE_UP_TO:
-            products = distances[:, :, None] * self.true_gram[rows, *cells][:, None]
+            products = distances[:, :, None] * self.true_gram[cells][:, None]
             every = products.reshape(contexts, -1) @ _pair_moves(branches)
-            draws = chunk.shared(_draw, every.shape[1])
-            return np.asarray(every.take(draws))
-        null = np.zeros((contexts, RELABELLINGS))
-        for context, part, labels in _relabellings(chunk, order, len(first)):
-            moved = self.true_gram[context].take(labels[:, first] * branches + labels[:, second])
-            null[context, part] = moved @ distances[context]
-        return null
+            table = np.column_stack([observed, every])
+            return np.asarray(table.take(chunk.shared(_draw, every.shape[1])))
+        rows = np.zeros((contexts, 1 + RELABELLINGS))
+        rows[:, 0], null = observed, rows[:, 1:]
+        if sum(part.shape[2] for part in true) <= min(branches / 2, _FEW_FEATURES):
+            counts = _is_set(self.distances) & _is_set(self.true_gram)
+            null[counts] = _null_of_features(chunk, order, predicted, true)[counts]
+        elif self.distances.any():
+            for context, part, labels in _relabellings(chunk, order, len(first)):
+                places = labels[:, first] * branches + labels[:, second]
+                null[context, part] = self.true_gram[context].take(places) @ distances[context]
+        return rows
 
 
 def _null_of_features(
@@ -141,9 +146,15 @@ def _irregular(size: int) -> Array:
 
 
 def _draw(chunk: Chunk, count: int) -> Array:
-    """[C,B] flat indices into a table [C,count]."""
-    picks = uniform(chunk.contexts.seeds, "relabellings", (RELABELLINGS,)) * count
-    return picks.astype(np.intp) + count * np.arange(len(chunk))[:, None]
+    """[C,1+B] flat indices into a table [C,1+count]: each row's first, and B of its others."""
+    picks = np.empty((len(chunk), 1 + RELABELLINGS), np.intp)
+    for start in range(0, len(chunk), _CACHED_CONTEXTS):
+        part = slice(start, start + _CACHED_CONTEXTS)
+        firsts = (1 + count) * np.arange(len(chunk))[part, None]
+        draws = uniform(chunk.contexts.seeds[part], "relabellings", (RELABELLINGS,))
+        picks[part, :1] = firsts
+        np.add((draws * count).astype(np.intp), firsts + 1, out=picks[part, 1:])
+    return picks
 
 
 @functools.cache

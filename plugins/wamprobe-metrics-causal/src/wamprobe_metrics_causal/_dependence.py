@@ -86,7 +86,7 @@ def _ads_test(space: Space, trial: Trial) -> Features:
     # The prediction only breaks ties, so all samples of a context are relabelled together.
     order = np.lexsort((predicted, content_key(trial.query.actions), true))
     observed = _where_testable(space, effects, association.observed())
-    rows = np.column_stack([observed.values, association.null(trial.chunk, order, *finals)])
+    rows = association.with_null(observed.values, trial.chunk, order, *finals)
     return Features(rows, observed.reason)
 
 

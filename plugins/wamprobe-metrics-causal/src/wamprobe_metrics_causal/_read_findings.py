@@ -7,8 +7,7 @@ import attrs
 from wamprobe import Array, Case, Diagnosis, Finding, Reader, Trial
 
 from ._findings import actions, positions
-
-_FEWEST_CONTEXTS = 8
+from ._findings.support import FEWEST_CONTEXTS
 
 
 def diagnosis(reader: Reader) -> Diagnosis:
@@ -24,11 +23,9 @@ def _measure(reader: Reader, trial: Trial) -> dict[str, Array]:
 
 
 def _judge(reader: Reader, case: Case) -> list[Finding]:
-    if case.contexts < _FEWEST_CONTEXTS:
+    if case.contexts < FEWEST_CONTEXTS:
         return []
-    measured = len(next(iter(case.measured.values())))
-    episodes = None if case.episodes is None else case.episodes[:measured]
-    seen = attrs.evolve(case, setup=reader.setup(case.setup), episodes=episodes)
+    seen = attrs.evolve(case, setup=reader.setup(case.setup))
     about = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
     return [
         attrs.evolve(_ranked(reader, finding), about=about, confirms=True)

@@ -95,5 +95,10 @@ RULES = [
         _STATES,
         "It needs predicted futures, and the true initial_state or initial_frame.",
     ),
-    ranking_rule("", _STATES, "It needs true returns, and scores, states or --metrics read."),
+    ranking_rule(
+        "",
+        _STATES,
+        "It needs true returns, which a log lacks, and the model's own scores or a scorer on "
+        "states (--metrics read).",
+    ),
 ]

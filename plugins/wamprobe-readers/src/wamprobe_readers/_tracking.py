@@ -140,8 +140,7 @@ class Scene:
             if places[-1] == len(seen):
                 alike.append(len(seen))
                 seen.append(clip)
-        new = in_threads(functools.partial(Clip, self.start), seen[len(tracks) :])
-        tracks += [(*self._track(clip), self._grid_moves(clip)) for clip in new]
+        tracks += in_threads(self._track_frames, seen[len(tracks) :])
         paths, lost, moves = zip(*(tracks[place] for place in places), strict=True)
         return np.array(paths), np.array(lost), np.array(moves)
 
@@ -173,6 +172,10 @@ class Scene:
     def in_frame(self, places: Array) -> Array:
         """Working `places[...,2]` in the frame's own pixels, from its top left corner."""
         return np.asarray((places + 0.5) * self.scale)
+
+    def _track_frames(self, frames: Array) -> tuple[Array, Array, Array]:
+        clip = Clip(self.start, frames)
+        return *self._track(clip), self._grid_moves(clip)
 
     def _track(self, clip: Clip) -> tuple[Array, Array]:
         # Small things hold fewer pixels than points.

@@ -38,10 +38,10 @@ def _measure(trial: Trial) -> dict[str, Array]:
 
 
 def _judge(case: Case) -> list[Finding]:
-    shares = {}
-    for name, counts in case.measured.items():
-        episodes = None if case.episodes is None else case.episodes[: len(counts)]
-        shares[name] = Quantity.ratio(counts[:, 0], counts[:, 1], episodes)
+    shares = {
+        name: Quantity.ratio(counts[:, 0], counts[:, 1], case.episodes)
+        for name, counts in case.measured.items()
+    }
     if not (gone := {name: share for name, share in shares.items() if share.above(*_MANY)}):
         return []
     name = max(gone, key=lambda name: gone[name].value)

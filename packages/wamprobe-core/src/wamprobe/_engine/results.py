@@ -128,13 +128,16 @@ def features_column(samples: Sequence[Features], summed: bool) -> Column:
     """Keep the rows of each sample, or only the sum of them all."""
     first = samples[0]
     rows = first.rows[:, None] if len(samples) == 1 else np.stack([s.rows for s in samples], 1)
-    missing = np.isnan(rows.sum(axis=(1, 2)))
+    totals, missing = rows.sum(axis=(0, 1)), np.zeros(len(rows), bool)
+    if np.isnan(totals).any():
+        missing = np.isnan(rows.sum(axis=(1, 2)))
+        totals = rows[~missing].sum(axis=(0, 1))
     return Column(
         values=np.where(missing, np.nan, 0.0),
         reasons=_reasons(first.reason, missing),
         notes=notes_with_basis(first.notes, first.basis),
         features=None if summed else rows,
-        totals=(rows[~missing] if missing.any() else rows).sum(axis=(0, 1)) if summed else None,
+        totals=totals if summed else None,
     )
 
 

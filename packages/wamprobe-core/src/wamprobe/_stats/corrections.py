@@ -66,8 +66,7 @@ def try_correction(
         errors = np.array(list(members.values()))
         known &= ~np.isnan(errors).any(axis=0)
         members = functools.partial(_least, list(members), errors)
-    episodes = None if episodes is None else episodes[: len(before)]
-    units = np.arange(len(before)) if episodes is None else episodes
+    units = np.arange(len(before)) if episodes is None else episodes[: len(before)]
     folds = np.full(len(before), -1)
     folds[known] = np.unique(units[known], return_inverse=True)[1] % _FOLDS
     after = np.full(len(before), np.nan)

@@ -25,7 +25,11 @@ class Quantity:
     """[C], for a ratio of sums."""
     is_share: bool = False
     episodes: Array | None = None
-    """[C]: labels of the contexts that count as one sample together."""
+    """Labels of the contexts that count as one sample together. They may go on past C."""
+
+    @property
+    def _labels(self) -> Array | None:
+        return None if self.episodes is None else self.episodes[: len(self.values)]
 
     @classmethod
     def ratio(cls, top: Array, bottom: Array, episodes: Array | None = None) -> "Quantity":
@@ -36,9 +40,8 @@ class Quantity:
     @functools.cached_property
     def count(self) -> int:
         defined = ~np.isnan(self.values)
-        if self.episodes is None:
-            return int(defined.sum())
-        return len(np.unique(self.episodes[defined]))
+        labels = self._labels
+        return int(defined.sum()) if labels is None else len(np.unique(labels[defined]))
 
     @functools.cached_property
     def value(self) -> float:
@@ -75,7 +78,7 @@ class Quantity:
             bounds=(0, 1) if self.is_share else (None, None),
             bounded=self.is_share,
             level=level,
-            episodes=self.episodes,
+            episodes=self._labels,
         )
         return attrs.evolve(found, undefined=0)
 

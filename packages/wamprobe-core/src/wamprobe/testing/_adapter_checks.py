@@ -15,6 +15,7 @@ from .._api.task import Task
 from .._api.trial import Trial
 from .._base.arrays import Array
 from .._base.errors import CheckError
+from .._engine.plan import count_contexts
 from .._engine.run import evaluate
 from .._models.loaded import LoadedModel, load_model
 from .._plugins.instruments import load_instruments
@@ -54,7 +55,9 @@ class _Subject:
 
     @functools.cached_property
     def query(self) -> Query:
-        return Chunk.make(self.task, 0, range(_CONTEXTS), self.model.setup.views).query()
+        self.task.reserve(_CONTEXTS)
+        contexts = range(count_contexts(self.task.spec, _CONTEXTS))
+        return Chunk.make(self.task, 0, contexts, self.model.setup.views).query()
 
     @functools.cached_property
     def answers(self) -> Answers:
@@ -128,7 +131,8 @@ def _smoke_run(subject: _Subject) -> str | None:
     # The model is set up already, and closing it is left to the caller.
     adapter = attrs.evolve(subject.loaded, setup=None, closer=None)
     metrics = [_ANSWERED, *load_instruments((), subject.registry).metrics.values()]
-    evaluate(adapter, subject.task, 2, metrics=metrics, probe_contexts=1, registry=subject.registry)
+    options: dict[str, Any] = {"probe_contexts": 1, "registry": subject.registry}
+    evaluate(adapter, subject.task, _CONTEXTS, metrics=metrics, **options)
     return None
 
 
@@ -136,10 +140,13 @@ def _actions_arrive(subject: _Subject) -> str | None:
     model, query = subject.model, subject.query
     if not model.capabilities.action_conditioned or model.capabilities.outputs == ("actions",):
         return "the model is not action-conditioned"
-    rows = query.actions[0]
-    if (rows == rows[0]).all():
+    if model.setup.sees_truth and model.setup.task.recorded:
+        return "a reference model knows only the recorded futures"
+    # A log has one branch, so there the contexts trade their actions.
+    others = np.roll(query.actions, 1, axis=int(model.setup.task.branches > 1))
+    if (others == query.actions).all():
         raise CheckError("the task gives every branch of a context the same actions")
-    swapped = subject.ask(actions=np.roll(query.actions, 1, axis=1))
+    swapped = subject.ask(actions=others)
     if _identical(subject.answers, swapped) and not model.setup.sees_truth:
         raise CheckError(
             "other actions gave the very same answer, so batch.actions never reaches the network. "

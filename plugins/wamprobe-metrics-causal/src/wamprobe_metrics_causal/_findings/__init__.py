@@ -11,9 +11,8 @@ from wamprobe.plugin import PREDICTION, Charge, Need, Scope
 from .._probes import ask_all, probe_charges, sees_change
 from .._spaces import LATENTS, SPACES, STATES, Space, judged, lacks_positions
 from . import actions, informative, leaks, positions, response
-from .support import Measured, prefixed, too_few, under
+from .support import FEWEST_CONTEXTS, Measured, prefixed, too_few, under
 
-_FEWEST_CONTEXTS = 8
 _FOLLOWS = 0.6
 """A reader's branch identification that is surely above this beats chance."""
 
@@ -77,16 +76,13 @@ def _judge_overlap(space: Space, case: Case) -> list[Finding]:
 
 
 def _judge(case: Case) -> list[Finding]:
-    if case.episodes is not None and case.measured:
-        measured = len(next(iter(case.measured.values())))
-        case = attrs.evolve(case, episodes=case.episodes[:measured])
     if case.setup.task.branches < 2:
-        enough = _has_positions(case.setup) and case.contexts >= _FEWEST_CONTEXTS
+        enough = _has_positions(case.setup) and case.contexts >= FEWEST_CONTEXTS
         return _judge_states(case) if enough else []
-    if case.contexts < _FEWEST_CONTEXTS:
+    if case.contexts < FEWEST_CONTEXTS:
         return [
             too_few(
-                f"A verdict on how it follows the action needs at least {_FEWEST_CONTEXTS} "
+                f"A verdict on how it follows the action needs at least {FEWEST_CONTEXTS} "
                 f"contexts, and this run has {case.contexts}."
             )
         ]

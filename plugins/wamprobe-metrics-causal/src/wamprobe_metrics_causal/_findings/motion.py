@@ -181,7 +181,6 @@ class Scene:
     @classmethod
     def of(cls, setup: Setup, measured: Measured, episodes: Array | None) -> Self:
         contexts = len(measured["name ranks"])
-        episodes = None if episodes is None else episodes[:contexts]
         groups = []
         for group in positions(setup):
             name = group.name

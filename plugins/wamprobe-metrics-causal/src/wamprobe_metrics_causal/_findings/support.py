@@ -1,10 +1,11 @@
-"""Evidence per context, and the rule for when it supports a claim."""
+"""What the findings share: named evidence per context, and some words."""
 
 from collections.abc import Mapping
 
 from wamprobe import Array, Estimate, Finding
-from wamprobe.plugin import Quantity
 
+FEWEST_CONTEXTS = 8
+"""With fewer, no fault of positions is sought."""
 Measured = Mapping[str, Array]
 """Arrays [C,...] by name."""
 
@@ -17,9 +18,6 @@ def under(prefix: str, measured: Measured) -> dict[str, Array]:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
     return {key.removeprefix(start): a for key, a in measured.items() if key.startswith(start)}
-
-
-ratio = Quantity.ratio
 
 
 def too_few(text: str, evidence: Mapping[str, Estimate] | None = None) -> Finding:

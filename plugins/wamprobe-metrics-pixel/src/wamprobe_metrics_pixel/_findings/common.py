@@ -40,8 +40,7 @@ class Camera:
         return try_correction(before, members, self.case.episodes)
 
     def share(self, values: Array) -> Quantity:
-        episodes = None if self.case.episodes is None else self.case.episodes[: len(values)]
-        return Quantity(np.asarray(values, float), is_share=True, episodes=episodes)
+        return Quantity(np.asarray(values, float), is_share=True, episodes=self.case.episodes)
 
     def contexts(self, marked: Array) -> str:
         """Name the contexts in a mask [C]."""
