@@ -68,3 +68,11 @@ def test_predictions_without_the_borrowed_branches_are_refused(inputs, tmp_path)
     np.savez(tmp_path / "model.npz", states=inputs["actions"][:, :1])
     with pytest.raises(wamprobe.UsageError, match=r"model\.npz.*4"):
         score(tmp_path / "suite", tmp_path / "model.npz")
+
+
+def test_clips_without_the_borrowed_branches_are_told_of_them(arm, inputs, tmp_path):
+    for context, frames in zip(inputs["context_ids"], inputs["frames"], strict=True):
+        clip = frames.repeat(inputs["actions"].shape[2], axis=0)
+        arm.write_video(tmp_path / "model" / context / "logged.mp4", clip)
+    with pytest.raises(wamprobe.UsageError, match=r"holds 1 clips; expected 4.*borrowed ones"):
+        score(tmp_path / "suite", tmp_path / "model")

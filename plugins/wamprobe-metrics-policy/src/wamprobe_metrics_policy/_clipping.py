@@ -73,8 +73,7 @@ def _judge(case: Case) -> list[Finding]:
 
 def _normalised(case: Case) -> list[Finding]:
     small = case.measured["normalised"]
-    episodes = None if case.episodes is None else case.episodes[: len(small)]
-    if not (share := Quantity(small, is_share=True, episodes=episodes)).above(*_MOST):
+    if not (share := Quantity(small, is_share=True, episodes=case.episodes)).above(*_MOST):
         return []
     task = case.setup.task
     return [

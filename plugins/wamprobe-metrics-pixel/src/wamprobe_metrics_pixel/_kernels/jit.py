@@ -1,5 +1,7 @@
 """These decorators compile the kernels to code that runs without Numba."""
 
+# mypy: disable-error-code="no-untyped-call"
+
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +18,8 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return njit(forceinline=True, **wrappers, **_OPTIONS)(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(forceinline=True, **options)(function)
 
 
 def kernel(function: Callable[..., None], *arguments: Any) -> Any:
