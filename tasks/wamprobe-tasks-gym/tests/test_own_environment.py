@@ -304,6 +304,24 @@ def test_an_environment_that_takes_no_render_mode_has_no_camera(monkeypatch):
     assert GymTask("Line-v0").spec.cameras == {}
 
 
+@pytest.mark.parametrize(
+    ("scorer", "read"),
+    [
+        (lambda tip, speed: tip, ("position",)),
+        (lambda tip, speed: tip - 0.1 * speed**2, ("position", "rest")),
+        (lambda tip, speed: tip - (speed > 100), ("position", "rest")),
+        (lambda tip, speed: tip + (abs(speed) < 1e-9), ("position", "rest")),
+        (lambda tip, speed: tip + 0 * np.asarray_chkfinite(speed), ("position", "rest")),
+        (lambda tip, speed: (tip > 2) & (speed > 0), ("position", "rest")),
+    ],
+)
+def test_the_groups_that_a_scorer_reads_are_found(scorer, read):
+    def last(states, goal):
+        return scorer(states[:, :, -1, 0], states[:, :, -1, 2])
+
+    assert GymTask("Pendulum-v1", positions=[0, 1], scorer=last).spec.scorer_groups == read
+
+
 def test_an_edited_scorer_is_another_suite(user_file):
     name = "gym,id=Pendulum-v1,scorer=swing.py:height"
     before = load_task(name).fingerprint(0)

@@ -17,19 +17,11 @@ def state_reader(registry: Registry) -> Reader | None:
     return next((r for r in registry.readers.values() if r.unit == "position"), None)
 
 
-def judged_groups(setup: Setup) -> list[str]:
-    """The groups that the task's scorer and its success test read."""
-    task = setup.task
-    return list(task.scorer_groups or (group.name for group in task.state_groups))
-
-
 def cannot_read(reader: Reader | None, setup: Setup) -> str | None:
     """Why the groups that the task judges by cannot be read from this model's output."""
     if reader is None:
         return "no reader of states is installed"
-    read = {group.name for group in reader.groups(setup)}
-    unread = [name for name in judged_groups(setup) if name not in read]
-    return reader.skip(setup) or (f"no reader gives the group {unread[0]!r}" if unread else None)
+    return reader.skip(setup) or reader.cannot_score(setup)
 
 
 def doubts(trial: Trial, reader: Reader) -> Array:
@@ -43,7 +35,7 @@ def doubts(trial: Trial, reader: Reader) -> Array:
         chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.keeper
     )
     found = reader.trial(Trial(trial.model, shown, trial.sample, trial.query.nfe)).doubts
-    by_group = [found[name] for name in judged_groups(trial.setup)]
+    by_group = [found[name] for name in trial.task.scored_groups]
     return np.array([next(filter(None, texts), "") for texts in zip(*by_group, strict=True)])
 
 
@@ -73,10 +65,15 @@ def doubted(values: Values, texts: Array) -> Values:
 
 
 def plans_by_reader(reader: Reader, setup: Setup) -> bool:
-    """Whether it can rank candidates only through the reader. A model with actions is a policy."""
+    """Whether it ranks candidates through the reader."""
+    return _needs_reader(setup) and not cannot_read(reader, setup)
+
+
+def _needs_reader(setup: Setup) -> bool:
+    """Whether only read states would let it rank candidates. A model with actions is a policy."""
     model = setup.capabilities
-    needs_it = bool(setup.lacks(["ranking"])) and not (model.states or model.actions)
-    return needs_it and "scorer" in setup.task.provides and not cannot_read(reader, setup)
+    cannot_rank = bool(setup.lacks(["ranking"])) and not (model.states or model.actions)
+    return cannot_rank and "scorer" in setup.task.provides
 
 
 def through(reader: Reader, metric: Metric) -> Metric:
@@ -90,7 +87,9 @@ def through(reader: Reader, metric: Metric) -> Metric:
 
 
 def _skip(reader: Reader, metric: Metric, setup: Setup) -> str | None:
-    if plans_by_reader(reader, setup):
+    if _needs_reader(setup):
+        if reason := cannot_read(reader, setup):
+            return f"the model declares neither scores nor states, and {reason}"
         with_states = attrs.evolve(setup.capabilities, states=True, state_groups=())
         setup = attrs.evolve(setup, capabilities=with_states)
     return metric.skip_reason(setup)

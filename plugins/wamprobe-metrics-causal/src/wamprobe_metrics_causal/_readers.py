@@ -70,7 +70,9 @@ def _skip(reader: Reader, metric: Metric | SetMetric, setup: Setup) -> str | Non
         return reason
     if "initial_state" in metric.card.requires and not reader.sees_start(setup):
         return "the truth holds no initial frame to read"
-    if "ranking" in metric.card.requires and (reason := setup.lacks(["scorer"])):
+    if "ranking" in metric.card.requires and (
+        reason := setup.lacks(["scorer"]) or reader.cannot_score(setup)
+    ):
         return reason
     return metric.skip_reason(reader.setup(setup))
 
@@ -82,7 +84,7 @@ def _trusted(
     seen = reader.trial(trial)
     doubts = seen.doubts
     if "ranking" in card.requires:
-        scored = [doubts[name] for name in trial.task.scorer_groups or doubts if name in doubts]
+        scored = [doubts[name] for name in trial.task.scored_groups if name in doubts]
         doubts = {WHOLE: _first(scored or [doubts[WHOLE]])}
 
     def parts_of(judged: Trial) -> dict[str, Any]:

@@ -98,7 +98,7 @@ RULES = [
     ranking_rule(
         "",
         _STATES,
-        "It needs true returns, which a log lacks, and the model's own scores or a scorer on "
-        "states (--metrics read).",
+        "It needs a simulator, and the model's own scores or a scorer of positions (for frames, "
+        "add --metrics read).",
     ),
 ]

@@ -29,6 +29,7 @@ from . import _environment as environments
 from . import _pieces as pieces
 from ._episode import Episode, MujocoEpisode
 from ._imports import versions
+from ._scored_groups import scored_groups
 from ._spaces import Actions, Observations, flatten
 
 _RENDERED = "render"
@@ -168,7 +169,7 @@ class GymTask(SimulatorTask):
         )
 
     def _measured(self, named: Sequence[str]) -> TaskSpec:
-        """The spec with what a few rollouts show: rotations, and how far things move."""
+        """The spec with what a few rollouts show: rotations, scored groups and typical motion."""
         seeds = np.arange(_SAMPLED_CONTEXTS)
         contexts = self.make_contexts(seeds, seeds)
         states = self.rollout(contexts, self.candidates(contexts).actions).states
@@ -177,6 +178,9 @@ class GymTask(SimulatorTask):
         groups = pieces.with_rotations(self.spec.state_groups, paths, named)
         observed = [group.name for group in groups if not self._state]
         spec = attrs.evolve(self.spec, state_groups=groups, observed_groups=observed)
+        if self._scorer:
+            score = functools.partial(self.score, goal=contexts.goal)
+            spec = attrs.evolve(spec, scorer_groups=scored_groups(groups, states, score))
         moves = (paths[:, :, -1] - paths[:, :, 0])[..., spec.columns()]
         motion = np.linalg.norm(moves, axis=-1).mean()
         typical = float(f"{motion:.2g}") if 0 < motion < np.inf else 1.0

@@ -80,6 +80,13 @@ class Reader(ABC):
         """Why it cannot read this model on this task, or None."""
         return setup.lacks(self.requires)
 
+    def cannot_score(self, setup: Setup) -> str | None:
+        """Why the task's scorer and success test cannot judge what it gives, or None."""
+        read = {group.name for group in self.groups(setup)}
+        if unread := [name for name in setup.task.scored_groups if name not in read]:
+            return f"the task judges by the group {unread[0]!r}, and only positions are read"
+        return None
+
     def on_request(self, setup: Setup) -> str | None:
         """Why it is too costly on this model to run unless its metrics are named, or None."""
         return None

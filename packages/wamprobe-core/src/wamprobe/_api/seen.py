@@ -219,7 +219,7 @@ class _ReadingPredictor(_Wrapper):
         with blame(f"reader {self._reader.name!r}"):
             unreadable = self._reader.unreadable(trial)
         for name, reason in unreadable.items():
-            if name in (task.scorer_groups or [name]):
+            if name in task.scored_groups:
                 raise UsageError(f"the task cannot score model {self._model.id!r}: {reason}")
         outputs = self._model.ask(query, one_batch=one_batch)
         with blame(f"reader {self._reader.name!r}"):

@@ -156,7 +156,7 @@ class Setup:
             return "the model declares neither scores nor states"
         if "scorer" not in self.task.provides:
             return "the model declares no scores, and the task has no scorer"
-        needed = self.task.scorer_groups or [group.name for group in self.task.state_groups]
+        needed = self.task.scored_groups
         if missing := [name for name in needed if self.task.group(name) not in self.groups]:
             return f"the scorer reads the group {missing[0]!r}, which the model does not predict"
         return None

@@ -229,6 +229,11 @@ class TaskSpec(Plain):
         return max((max(group.indices) + 1 for group in self.state_groups), default=0)
 
     @property
+    def scored_groups(self) -> tuple[str, ...]:
+        """The names of the groups that the scorer and the success test may read."""
+        return self.scorer_groups or tuple(group.name for group in self.state_groups)
+
+    @property
     def position_groups(self) -> tuple[StateGroup, ...]:
         return tuple(group for group in self.state_groups if group.kind == "position")
 

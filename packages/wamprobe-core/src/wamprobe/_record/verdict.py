@@ -100,7 +100,7 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judg
     if rule.reference:
         reference = _reference(summary, model, rule, key)
         if not (reference and reference.value and reference.ci and reference.ci[0] > 0):
-            text = f"This task cannot tell, as {rule.reference} may be perfect on it ({shown})."
+            text = f"This task cannot tell, as even {rule.reference} may make no error ({shown})."
             return _Judged(Answer("untested", key, text))
         scale = reference.value
     yes, no = card.badness(rule.yes), card.badness(rule.no)
@@ -124,14 +124,21 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judg
 
 def _why_untested(summary: Summary, model: ModelSummary, rules: Sequence[Rule]) -> str:
     """Why a metric for this kind of model has no value, and what would test the question."""
-    entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
-    reasons = [entry.reason for entry in entries if entry.value is None and entry.reason]
-    reasons += [
-        model.skipped[rule.metric]
+    skipped = [
+        (set(summary.cards[rule.metric].requires), model.skipped[rule.metric])
         for rule in rules
         if rule.metric in model.skipped and rule.metric in summary.cards
-        if set(summary.cards[rule.metric].requires) & set(model.capabilities.outputs)
     ]
-    sentences = [f"{reason[0].upper()}{reason[1:]}." for reason in reasons[:1]]
+    for requires, reason in skipped:
+        if requires <= set(summary.task.provides):
+            return _sentence(reason)  # The run was fit to test it, so no advice would help.
+    entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
+    reasons = [entry.reason for entry in entries if entry.value is None and entry.reason]
+    reasons += [why for requires, why in skipped if requires & set(model.capabilities.outputs)]
+    sentences = [_sentence(reason) for reason in reasons[:1]]
     sentences += [rule.advice for rule in rules if rule.advice][:1]
     return " ".join(sentences) or "No installed metric answers this."
+
+
+def _sentence(reason: str) -> str:
+    return f"{reason[0].upper()}{reason[1:]}."

@@ -19,7 +19,7 @@ from wamprobe.plugin import Predictor
 
 from .._contract import Contract
 from .._moments import Moment
-from .._reading import cannot_read, judged_groups
+from .._reading import cannot_read
 from .imagination import as_imagined, known_part
 
 TRIED_CONTEXTS = 2
@@ -28,7 +28,7 @@ TRIED_CONTEXTS = 2
 def reader_for(setup: Setup, reader: Reader | None) -> Reader | None:
     """The reader, if the model does not itself predict the groups that success depends on."""
     predicted = {group.name for group in setup.groups}
-    return None if predicted.issuperset(judged_groups(setup)) else reader
+    return None if predicted.issuperset(setup.task.scored_groups) else reader
 
 
 def check_pairings(
@@ -74,7 +74,7 @@ def _model_problem(contract: Contract, reader: Reader | None, setup: Setup) -> s
         return "it predicts neither states nor frames"
     if setup.views and not model.frames:
         return f"it needs the camera {setup.views[0].camera!r}, and predicts no frames"
-    if missing := sorted(set(judged_groups(setup)) - {group.name for group in setup.groups}):
+    if missing := sorted(set(setup.task.scored_groups) - {group.name for group in setup.groups}):
         reason = cannot_read(reader, setup) if model.frames else "it predicts no frames to read"
         if reason:
             return f"success depends on {missing[0]!r}, which it does not predict, and {reason}"

@@ -1,0 +1,46 @@
+"""A latent model on a user's environment and scorer, offline and in closed loop."""
+
+import numpy as np
+
+from wamprobe import ModelCapabilities, Prediction, evaluate
+from wamprobe_closedloop import closed_loop
+from wamprobe_tasks_gym import GymTask
+
+
+class Latent:
+    """Pendulum's dynamics, from its documentation. Its latents are the tip alone."""
+
+    capabilities = ModelCapabilities("latent", latents=True, encoder_input="observations")
+
+    def encode(self, observations):
+        return observations[..., :2]
+
+    def predict(self, batch):
+        x, y, speed = batch.observation.T
+        angle, tips = np.arctan2(y, x), []
+        for torque in batch.actions[..., 0].T:
+            speed = np.clip(speed + (15 * np.sin(angle) + 3 * torque) * 0.05, -8, 8)
+            angle = angle + speed * 0.05
+            tips.append(np.stack([np.cos(angle), np.sin(angle)], axis=1))
+        return Prediction(latents=np.stack(tips, axis=1))
+
+
+def pendulum(scorer):
+    return GymTask("Pendulum-v1", noop="zeros", positions=[0, 1], scorer=scorer, frames=False)
+
+
+def test_it_ranks_and_plans_where_the_scorer_reads_positions():
+    task = pendulum(lambda states, goal: states[:, :, -1, 0])
+    assert evaluate(Latent(), task, 8).metric("read_top1_regret").value < 1e-3
+    record = closed_loop(Latent(), task, 8, curve=0)
+    assert abs(record.metric("closed_loop_oracle_gap", "latent").value) < 1e-2
+
+
+def test_a_scorer_of_speed_gives_no_number_and_the_verdict_says_why():
+    task = pendulum(lambda states, goal: -abs(states[:, :, -1, 2]))
+    reason = "the task judges by the group 'rest', and only positions are read"
+    offline = evaluate(Latent(), task, 8).typed.models["latent"]
+    assert offline.skipped["read_top1_regret"] == reason
+    assert offline.verdict["chooses_well"].answer == "untested"
+    controls = closed_loop(Latent(), task, 8, curve=0).typed.models["latent"].verdict["controls"]
+    assert controls.answer == "untested" and controls.text.endswith(f"{reason}.")
