@@ -8,8 +8,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import av
 import numpy as np
 import psutil
+
+from wamprobe import Chunk, View
+from wamprobe.testing import DotTask
 
 from .models import LOG, SECONDS_A_ROW
 from .processes import command, measure, start
@@ -58,6 +62,33 @@ def through_files(folder, contexts):
     return export.cpu + measure(command(f"score suite model.npz --task {TASK}"), folder).cpu
 
 
+def bench(folder, contexts):
+    Path(folder, "suite.toml").write_text(
+        f"contexts = {contexts // 2}\n"
+        + "".join(f'[[tasks]]\ntask = "{TASK}"\nname = "{n}"\nseed = {n}\n' for n in (0, 1))
+    )
+    return measure(command(f"bench suite.toml --model {SLOW}states"), folder).cpu
+
+
+def on_a_log(gives, folder, contexts):
+    """Episodes of `DotTask`, in which the action changes every eight steps."""
+    task, view, rng = DotTask(size=64), View("top", (64, 64)), np.random.default_rng(0)
+    starts = Chunk.make(task, 0, range(contexts // 2)).contexts
+    actions = rng.uniform(-0.04, 0.04, (len(starts), 1, 5, 2)).repeat(8, axis=2)
+    futures = task.rollout(starts, actions, [view])
+    Path(folder, "log").mkdir()
+    for episode, action in enumerate(actions[:, 0, 1:]):
+        state, name = futures.states[episode, 0], f"{folder}/log/{episode}"
+        np.savez(name, action=action, state=state, state_names=["x", "y"])
+        with av.open(f"{name}.top.mp4", "w") as video:
+            stream = video.add_stream("libx264", 10, {"g": "2"}, width=64, height=64)
+            for frame in futures.frames[view][episode, 0]:
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+            video.mux(stream.encode())
+    text = f"run --task log,path=log,horizon=8 --model {SLOW}{gives} --contexts {contexts}"
+    return measure(command(text), folder).cpu
+
+
 def closed_loop(folder, contexts):
     text = f"closed-loop --task {TASK} --model {SLOW}states --curve 16 --contexts {contexts // 10}"
     return measure(command(text), folder).cpu
@@ -75,8 +106,11 @@ CASES = {
     "states, served": functools.partial(served, "states"),
     "states, two workers": functools.partial(run, "states", more="--workers 2"),
     "states, export and score": through_files,
+    "states, bench": bench,
+    "states, on a log": functools.partial(on_a_log, "states"),
     "video": functools.partial(run, "frames"),
     "video, served": functools.partial(served, "frames"),
+    "video, on a log": functools.partial(on_a_log, "frames"),
     "latents": functools.partial(run, "latents"),
     "a policy": functools.partial(run, "actions"),
     "closed-loop": closed_loop,

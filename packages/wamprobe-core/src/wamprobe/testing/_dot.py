@@ -122,12 +122,13 @@ class DotModel:
         if batch.frames:
             height, width = batch.frames["top"].shape[2:4]
             frames = _draw(path, (height, width))
-        heading = np.clip((batch.goal - batch.observation) / batch.horizon, -_STEP, _STEP)
+        goal = batch.goal if batch.goal.size else batch.observation  # A log has no goal.
+        heading = np.clip((goal - batch.observation) / batch.horizon, -_STEP, _STEP)
         outputs = {
             "states": path,
             "frames": frames,
             "latents": None if frames is None else self.encode(frames),
-            "scores": -np.linalg.norm(path[:, -1] - batch.goal, axis=-1),
+            "scores": -np.linalg.norm(path[:, -1] - goal, axis=-1),
             "actions": heading[:, None].repeat(batch.horizon, axis=1),
         }
         return Prediction(**{name: outputs[name] for name in model.outputs})
