@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from . import interfaces, large_answers, pixel, runs, videos
@@ -24,6 +25,11 @@ PARTS = {
 """Each is given a folder for what is worth keeping, and yields pairs of work and figure."""
 
 
+def show(part, folder):
+    for work, figure in PARTS[part](folder):
+        print(f"{work}: {figure}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {', '.join(PARTS)}")
@@ -35,8 +41,9 @@ def main():
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         for part in options.parts or PARTS:
-            for work, figure in PARTS[part](folder):
-                print(f"{work}: {figure}", flush=True)
+            # A command's peak memory counts that of the process which starts it.
+            with ProcessPoolExecutor(1) as own_process:
+                own_process.submit(show, part, folder).result()
 
 
 if __name__ == "__main__":
