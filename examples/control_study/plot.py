@@ -13,7 +13,6 @@ _STYLES = {
     "blockpush": ("o", "#0072b2"),
     "pusht": ("s", "#d55e00"),
     "fetch-push": ("^", "#009e73"),
-    "gripper-catch": ("D", "#cc79a7"),
 }
 
 

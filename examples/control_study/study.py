@@ -56,7 +56,7 @@ ARMS = (
     Arm("pusht", "state", 600, 100, 120, 30),
     Arm("fetch-push", "state", 300, 100, 120, 12, effort=3),
     Arm("blockpush", "video", 200, 30, 300, 300),
-    Arm("gripper-catch", "video", 200, 30, 300, 300),
+    Arm("pusht", "video", 600, 30, 300, 100),
 )
 
 

@@ -137,12 +137,13 @@ class VideoPlanner:
     model: VideoModel
     read_out: ReadOut
     groups: tuple[str, ...]
+    camera: str
 
     @property
     def capabilities(self) -> ModelCapabilities:
         shown = self.model.capabilities
         return attrs.evolve(
-            shown, frames=False, states=True, state_groups=self.groups, cameras="main"
+            shown, frames=False, states=True, state_groups=self.groups, cameras=self.camera
         )
 
     @torch.inference_mode()

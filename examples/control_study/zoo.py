@@ -88,7 +88,7 @@ class Zoo:
             lambda: ReadOut(LATENT, len(columns)),
             lambda new: new.learn(self._latents, self._videos.states[..., columns]),
         )
-        return VideoPlanner(model, read_out, spec.scorer_groups)
+        return VideoPlanner(model, read_out, spec.scorer_groups, next(iter(spec.cameras)))
 
     def _steps(self, steps: int) -> int:
         return max(1, round(steps * self.effort))
