@@ -43,17 +43,27 @@ class TwoCameras(DotTask):
         )
 
 
-def test_inputs_are_what_a_live_model_is_given(bench):
+@pytest.mark.parametrize("apart", [1, 2])
+def test_inputs_are_what_a_live_model_is_given(apart, bench):
     class Recorder(DotModel):
         def predict(self, batch):
             self.batch = batch
             return super().predict(batch)
 
-    model = Recorder(cameras=("top", "wrist"), history=3, wants_goal_frames=True)
+    model = Recorder(
+        cameras=("top", "wrist"), history=3, history_stride=apart, wants_goal_frames=True
+    )
     task = TwoCameras()
     task.spec = attrs.evolve(task.spec, chunk_size=5)
     wamprobe.evaluate(model, task, 5, seed=3, registry=bench.registry)
-    bench.export(TwoCameras(), seed=3, cameras=["top", "wrist"], history=3, goal_frames=True)
+    bench.export(
+        TwoCameras(),
+        seed=3,
+        cameras=["top", "wrist"],
+        history=3,
+        history_stride=apart,
+        goal_frames=True,
+    )
     inputs, live = load("suite/inputs"), attrs.asdict(model.batch, recurse=False)
     assert inputs.pop("horizon") == live.pop("horizon")
     assert live.pop("nfe") is None
@@ -293,3 +303,9 @@ def test_resuming_never_mixes_two_files(bench, changed, monkeypatch):
     else:
         assert bench.score("model.npz", output="run").results == unbroken.results
         assert started == [32]
+
+
+def test_a_suite_in_the_place_of_the_predictions_is_told_so(bench):
+    bench.export("dot", contexts=4)
+    with pytest.raises(wamprobe.UsageError, match="suite is a suite, so name it first"):
+        bench.score("suite", predict(bench))

@@ -51,6 +51,12 @@ def test_only_the_length_that_fits_is_offered(bench, clips, steps, hint, scale):
     assert offered(bench.refusal(path)) == [hint]
 
 
+def test_a_copy_of_the_given_frame_is_dropped_however_poor_the_rest(bench, clips):
+    poor = np.concatenate([clips[:, :, :1], scenes(5)[:, :, 2::2]], axis=2)
+    hints = offered(bench.refusal(bench.npz(frames=grain(poor)), stride=2))
+    assert hints[0] == "--drop-first --stride 2" and all("--drop-first" in each for each in hints)
+
+
 def test_where_the_data_cannot_tell_each_reading_is_offered_with_its_cause(bench, clips):
     message = bench.refusal(bench.npz(frames=grain(clips[:, :, [0] * 4])), drop_first=False)
     assert "has one step per 2 actions, pass --stride 2" in message

@@ -1,5 +1,6 @@
 """`wamprobe export` and `wamprobe score`."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from wamprobe.plugin import RunOptions
 from . import _export
 from ._options import FITS, LAYOUTS
 from ._score import stored_evaluation
+from ._suite import SUITE
 
 
 @click.command()
@@ -33,6 +35,12 @@ from ._score import stored_evaluation
 @click.option("--frames/--no-frames", default=True, help="Whether to render at all.")
 @click.option("--frame-size", metavar="N|HxW", help="[default: the camera's own]")
 @click.option("--history", default=1, show_default=True, help="Input frames per context.")
+@click.option(
+    "--history-stride",
+    default=1,
+    show_default=True,
+    help="Actions between two input frames; give your model's stride.",
+)
 @click.option("--goal-frames", is_flag=True, help="Also draw each goal.")
 @click.option("--output", type=Path, metavar="DIR", help="[default: a new folder in runs/]")
 @click.option("--overwrite", is_flag=True, help="Replace the suite that is there.")
@@ -43,7 +51,12 @@ def export(frame_size: str | None, **settings: Any) -> None:
             raise UsageError(f"--frame-size is a number or HEIGHTxWIDTH, not {frame_size!r}")
         settings["frame_size"] = int(match[1]), int(match[2] or match[1])
     path = _export.export(progress=True, registry=current_registry(), **settings)
-    click.echo(f"Saved {settings['contexts']} contexts in {path}")
+    contexts = json.loads((path / SUITE).read_bytes())["contexts"]
+    click.echo(f"Saved {contexts} contexts in {path}")
+    if settings["history"] > 1 and settings["history_stride"] == 1:
+        click.echo(
+            "Input frames are one action apart; a model with a stride needs --history-stride."
+        )
 
 
 @click.command()

@@ -48,6 +48,7 @@ def export(
     cameras: str | Sequence[str] = (),
     frame_size: int | tuple[int, int] | None = None,
     history: int = 1,
+    history_stride: int = 1,
     goal_frames: bool = False,
     overwrite: bool = False,
     progress: bool = False,
@@ -56,12 +57,19 @@ def export(
     """Write a suite to `output`, by default a new folder in `runs/`, and return its path.
 
     Frames are those of the task's main camera, unless `cameras` are named or `frames` is False.
+    The `history` frames of a context lie `history_stride` actions apart.
     """
     if contexts is not None:
         check_limit("contexts", contexts)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise UsageError(f"the seed must be a whole number, 0 or more, not {seed!r}")
-    wanted = ModelCapabilities("export", cameras=cameras, frame_size=frame_size, history=history)
+    wanted = ModelCapabilities(
+        "export",
+        cameras=cameras,
+        frame_size=frame_size,
+        history=history,
+        history_stride=history_stride,
+    )
     with contextlib.ExitStack() as held:
         live = load_task(task, registry)
         if live is not task:
@@ -80,8 +88,8 @@ def export(
             for start in range(0, contexts, size):
                 chunk = Chunk.make(live, seed, range(start, min(start + size, contexts)), views)
                 arrays = itertools.chain(
-                    ((f"{INPUTS}/{key}", a) for key, a in _inputs(chunk, history, goal_frames)),
-                    ((f"{TRUTH}/{key}", a) for key, a in _truth(chunk, history)),
+                    ((f"{INPUTS}/{key}", a) for key, a in _inputs(chunk, wanted, goal_frames)),
+                    ((f"{TRUTH}/{key}", a) for key, a in _truth(chunk, wanted)),
                 )
                 destination.append({name: np.asarray(a) for name, a in arrays if a is not None})
                 chunk.forget()
@@ -93,8 +101,8 @@ def export(
 def _views(
     spec: TaskSpec, wanted: ModelCapabilities, frames: bool, goal_frames: bool
 ) -> list[View]:
-    if wanted.history > spec.max_history:
-        raise UsageError(f"{spec.name} keeps a history of {spec.max_history}, not {wanted.history}")
+    if (span := wanted.history_steps) > spec.max_history:
+        raise UsageError(f"{spec.name} keeps a history of {spec.max_history}, not {span}")
     if goal_frames and "goal_frames" not in spec.provides:
         raise UsageError(f"{spec.name} cannot draw its goal")
     if not frames or not spec.cameras:
@@ -123,7 +131,9 @@ def _suffixes(chunk: Chunk) -> Iterator[tuple[View, str]]:
     return ((view, f".{view.camera}" if n else "") for n, view in enumerate(chunk.views))
 
 
-def _inputs(chunk: Chunk, history: int, goal_frames: bool) -> Iterator[tuple[str, Any]]:
+def _inputs(
+    chunk: Chunk, wanted: ModelCapabilities, goal_frames: bool
+) -> Iterator[tuple[str, Any]]:
     """What a live model's `Batch` holds, with one row per context."""
     query, contexts = chunk.query(), chunk.contexts
     asked: list[Any] = (
@@ -142,15 +152,17 @@ def _inputs(chunk: Chunk, history: int, goal_frames: bool) -> Iterator[tuple[str
         "proprio": contexts.proprio,
         "state": contexts.state,
     }.items()
-    if history > 1:
-        yield from zip(("past_observations", "past_actions"), chunk.past(history - 1), strict=True)
+    if wanted.history > 1:
+        observations, actions = chunk.past(wanted.history_steps - 1)
+        yield "past_observations", observations[:, :: wanted.history_spacing]
+        yield "past_actions", actions
     for view, suffix in _suffixes(chunk):
-        yield f"frames{suffix}", chunk.history_frames(view, history)
+        yield f"frames{suffix}", chunk.history_frames(view, wanted.history, wanted.history_spacing)
         if goal_frames:
             yield f"goal_frames{suffix}", chunk.goal_frames(view, query.goal)
 
 
-def _truth(chunk: Chunk, history: int) -> Iterator[tuple[str, Any]]:
+def _truth(chunk: Chunk, wanted: ModelCapabilities) -> Iterator[tuple[str, Any]]:
     query, truth, contexts = chunk.query(), chunk.truth, chunk.contexts
     has_start = "initial_state" in chunk.task.spec.provides
     arrays: dict[str, Array | None] = {
@@ -171,7 +183,8 @@ def _truth(chunk: Chunk, history: int) -> Iterator[tuple[str, Any]]:
         arrays |= {"borrowed_actions": chunk.borrowed.actions, "lenders": chunk.borrowed.lenders}
     yield from ((key, array) for key, array in arrays.items() if array is not None and array.size)
     for view, suffix in _suffixes(chunk):
-        yield f"initial_frame{suffix}", chunk.history_frames(view, history)[:, -1]
+        history = chunk.history_frames(view, wanted.history, wanted.history_spacing)
+        yield f"initial_frame{suffix}", history[:, -1]
         yield f"frames{suffix}", truth.frames[view]
         if chunk.task.spec.segments and len(chunk.views) == 1:
             yield "segments", chunk.task.segment(contexts, view)

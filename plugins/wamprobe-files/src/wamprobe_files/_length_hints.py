@@ -51,6 +51,10 @@ def length_hints(
         # The plain error favours early steps and the relative one late steps, so both must agree.
         beaten = (errors[:, None] > WORSE * errors[None] + 1e-12).all(axis=2).any(axis=1)
         remedies = [remedies[n] for n in errors[: len(remedies), 0].argsort() if not beaten[n]]
+        if _copies_the_start(data):
+            # A copy of the given frame errs less than a poor prediction, so errors cannot tell.
+            remedies = [each for each in remedies if each.options.drop_first] or remedies
+        remedies.sort(key=lambda each: _overrules(each.options, options))
         if not remedies:
             return [
                 f"it spans all {horizon} actions at another rate, as it seems to, no option fits: "
@@ -115,6 +119,21 @@ def _errors(pairing: Pairing, sample: Sample) -> tuple[float, float]:
     true = true[:, pairing[1]]
     error = float(np.square(stored[:, pairing[0]] - true).mean())
     return error, error / (float(np.square(true - start).mean()) + 1e-30)
+
+
+def _copies_the_start(sample: Sample) -> bool:
+    """Whether the first stored step is far nearer the start than the last, and than the truth's."""
+    stored, true, start = sample
+    first, *later = (
+        np.square(steps - start).mean() for steps in (stored[:, :1], stored[:, -1:], true[:, :1])
+    )
+    return bool(WORSE * first < min(later))
+
+
+def _overrules(options: ReadOptions, given: ReadOptions) -> bool:
+    """Whether these options change a pace that the user has typed."""
+    paces = zip((given.stride, given.every), (options.stride, options.every), strict=True)
+    return any(1 < typed != other for typed, other in paces)
 
 
 def _words(remedy: _Remedy, length: int, given: ReadOptions, truth: Truth, advisor: Advisor) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe import Array, UsageError
 
-from ._arrays import lengths_of
+from ._arrays import StoredArray, lengths_of
 from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing
 from ._hints import SAMPLED_CONTEXTS, Advisor, refusal
 from ._ids import match_ids
@@ -126,11 +126,18 @@ class Predictions:
         if key in self.files.clips:
             hint = _BORROWED * truth.borrows
             return ClipFrames(self.files.clips[key], truth.ids, self._contexts, truth.asked, hint)
+        self._check_borrowed(self.files.arrays[key], leading)
         frames = ArrayFrames.open(self.files.arrays[key], self.rows, self.options.layout)
         check_shape(frames.array, leading, more=True)
         return frames
 
+    def _check_borrowed(self, array: StoredArray, leading: Mapping[str, int]) -> None:
+        if self._truth.borrows and array.shape[1:2] != (leading["branches"],):
+            check_shape(array, leading, more=True, hint=_BORROWED)
+
     def _check_shapes(self, leading: Mapping[str, int]) -> None:
+        for array in self.arrays.values():
+            self._check_borrowed(array, leading)
         if scores := self.arrays.get("scores"):
             check_shape(scores, {**leading, **({"score": 1} if len(scores.shape) == 3 else {})})
         if states := self.arrays.get("states"):

@@ -18,7 +18,7 @@ from ._scorer import LiveTask
 from ._sets import FileSet, combined
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
-from ._suite import find_suite
+from ._suite import SUITE, find_suite
 from ._truth import Truth
 
 Source = str | os.PathLike[str]
@@ -72,6 +72,9 @@ def stored_evaluation(
     """Check the files, and keep them open for as long as the evaluation is used."""
     path, truth_options = parse_source(suite, {}, TRUTH_OPTIONS)
     sources = _by_id([parse_source(each, read_options, PREDICTION_OPTIONS) for each in predictions])
+    suites = [source for source, _ in sources.values() if (source / SUITE).exists()]
+    if suites and not (path / SUITE).exists():
+        raise UsageError(f"{suites[0]} is a suite, so name it first, and the predictions after it")
     with contextlib.ExitStack() as held:
         truth = Truth(find_suite(path), truth_options, steps)
         held.callback(truth.files.close)

@@ -17,7 +17,9 @@ def check_numbers(array: StoredArray) -> None:
         raise UsageError(f"{array.label} has the type {array.dtype}; expected real numbers{hint}")
 
 
-def check_shape(array: StoredArray, axes: Mapping[str, int | None], more: bool = False) -> None:
+def check_shape(
+    array: StoredArray, axes: Mapping[str, int | None], more: bool = False, hint: str = ""
+) -> None:
     """`axes` gives each size, or None for any. With `more`, further axes may follow."""
     check_numbers(array)
     shape = array.shape
@@ -25,7 +27,6 @@ def check_shape(array: StoredArray, axes: Mapping[str, int | None], more: bool =
     if fits and 0 not in shape and all(map(lambda a, b: a in (None, b), axes.values(), shape)):
         return
     wanted = [f"{name}: {size}" if size else name for name, size in axes.items()] + ["..."] * more
-    hint = ""
     branches = axes.get("branches") or 0
     if branches > 1 and shape[:1] == ((axes.get("contexts") or 0) * branches,):
         hint = ". Reshape its rows so that contexts and branches each have an axis"
