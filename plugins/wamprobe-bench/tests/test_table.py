@@ -68,6 +68,7 @@ def test_runs_on_different_suites_never_share_a_column(cli, run):
     tasks = [row["task"] for row in rows(cli("table", *"abcd", "--format", "csv"))]
     assert len(set(tasks)) == 4
     assert "dot (seed=1, 24 contexts)" in tasks
+    assert "split, as its definition is version 1" in cli("table", "a", "d").output
 
 
 def test_one_id_in_two_runs_is_told_apart_by_the_folder(cli, run):

@@ -36,6 +36,13 @@ def test_a_missing_name_gets_its_extra(cli):
     assert "pip install '.[gym]'" in cli("run --task pusht --model x", obj=registry).stderr
 
 
+@pytest.mark.parametrize("typed", ["droid", "log,droid"])
+def test_a_folder_as_the_task_is_told_the_option(cli, typed):
+    Path("droid").mkdir()
+    registry = wamprobe.Registry([wamprobe_starter])
+    assert "write log,path=droid" in cli(f"run --task {typed} --model x", obj=registry).stderr
+
+
 def test_a_bare_network_is_told_how_to_become_an_adapter():
     class Network:
         def forward(self):

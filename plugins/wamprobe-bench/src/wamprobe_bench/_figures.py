@@ -54,7 +54,7 @@ def _write(table: Table, block: Block, path: Path) -> None:
                     axes.text(
                         0.5,
                         row,
-                        cell.gap,
+                        "no value" if cell.gap == "-" else cell.gap,  # A dash looks like a point.
                         transform=axes.get_yaxis_transform(),
                         ha="center",
                         va="center",

@@ -41,9 +41,11 @@ def row_label(block: Block, method: str) -> str:
 
 def caption(table: Table, tied: str) -> str:
     covered = "training seeds and contexts" if table.has_seeds else "contexts"
+    splits = [column.split for block in table.blocks for column in block.columns if column.split]
     return (
-        f"Values with 95% intervals over {covered}. The best of each column is bold, and "
-        f"those that a paired test cannot tell from it are {tied}."
+        f"Values with 95% intervals over {covered}{' (episodes on a log)' * table.has_episodes}. "
+        f"The best of each column is bold, and those that a paired test cannot tell from it are "
+        f"{tied}." + "".join(f" A column is split, as {why}." for why in dict.fromkeys(splits))
     )
 
 
@@ -58,7 +60,7 @@ def as_markdown(table: Table) -> str:
         ]
         lines = [header, ["---"] * len(header), *rows]
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-    return "\n\n".join([*blocks, caption(table, "italic")]) + "\n"
+    return "\n\n".join([*blocks, escape_markdown(caption(table, "italic"))]) + "\n"
 
 
 def _markdown_cell(cell: Cell) -> str:
@@ -69,7 +71,7 @@ def _markdown_cell(cell: Cell) -> str:
 def as_latex(table: Table) -> str:
     """Each interval stands below its value, so that five tasks fit a page."""
     width = max(len(block.columns) for block in table.blocks)
-    lines = [r"% It needs \usepackage{booktabs}.", f"% {caption(table, 'underlined')}"]
+    lines = [r"% It needs \usepackage{booktabs}.", f"% {printable(caption(table, 'underlined'))}"]
     lines.append(rf"\begin{{tabular}}{{l{'c' * width}}}")
     for index, block in enumerate(table.blocks):
         lines.append(r"\midrule" if index else r"\toprule")

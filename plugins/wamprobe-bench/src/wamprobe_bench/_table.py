@@ -43,6 +43,8 @@ class Column:
     unit: str
     cells: dict[str, Cell]
     """By method."""
+    split: str | None
+    """Why its models do not share the column before it, if that has the same task."""
 
 
 @attrs.frozen
@@ -57,6 +59,7 @@ class Table:
     methods: list[str]
     blocks: list[Block]
     has_seeds: bool
+    has_episodes: bool
 
 
 @attrs.frozen(eq=False)
@@ -117,7 +120,7 @@ def make_table(
             columns += _columns(label, key, members, methods, lost)
         blocks.append(Block(key, cards[key], columns))
     has_seeds = any(cell.seeds > 1 for b in blocks for c in b.columns for cell in c.cells.values())
-    return Table(methods, blocks, has_seeds)
+    return Table(methods, blocks, has_seeds, any(run.record.episodes for run in runs))
 
 
 def _compiled(group: str | None) -> re.Pattern[str] | None:
@@ -204,7 +207,9 @@ def _columns(
         cells = {m: Cell(gap="failed" if m in failed else "-") for m in methods}
         cells |= _cells(key, [entry for entry in group if entry.method not in failed])
         unit = group[0].side.record.card(key).unit if group else ""
-        columns.append(Column(f"{label}, measure {number}" if alike[1:] else label, unit, cells))
+        split = incomparable(alike[0][0].side, group[0].side, key) if number > 1 else None
+        name = f"{label}, measure {number}" if alike[1:] else label
+        columns.append(Column(name, unit, cells, split))
     return columns
 
 

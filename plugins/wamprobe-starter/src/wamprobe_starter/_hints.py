@@ -1,4 +1,6 @@
-"""Which extra of the default install brings a name that is missing."""
+"""Which extra of the default install brings a name that is missing, and the like."""
+
+import os
 
 from wamprobe.plugin import Hint
 
@@ -44,6 +46,8 @@ def _advise(kind: str, subject: object) -> str | None:
                 f"it comes with the extra {extra}, so in your clone of WAMProbe, run: "
                 f"pip install '.[{extra}]'"
             )
+    if kind == "tasks" and os.path.exists(path := str(subject).removeprefix("log,")):  # noqa: PTH110
+        return f"to probe a model on recorded episodes, write log,path={path}"
     return None
 
 
