@@ -322,6 +322,35 @@ def test_the_groups_that_a_scorer_reads_are_found(scorer, read):
     assert GymTask("Pendulum-v1", positions=[0, 1], scorer=last).spec.scorer_groups == read
 
 
+class Dragging(gymnasium.Env):
+    """A hand (columns 0 and 1) takes a puck (2 and 3) along while it moves up and right."""
+
+    observation_space, action_space = spaces.Box(-99, 99, (5,)), spaces.Box(-1, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        self.state = np.zeros(5, np.float32)
+        return self.state.copy(), {}
+
+    def step(self, action):
+        self.state[:2] += action
+        self.state[2:4] += action * (action > 0).all()
+        return self.state.copy(), 0.0, False, False, {}
+
+
+@pytest.mark.parametrize(
+    ("positions", "expected"),
+    [
+        ([0, 1, 2, 3], {"position": (0, 1), "object": (2, 3)}),
+        ([0, 1, 2, 3, 4], {"position": (0, 1, 4), "object": (2, 3)}),
+        ([0, 1, 4], {"position": (0, 1, 4)}),
+        ([2, 3], {"position": (2, 3)}),
+    ],
+)
+def test_an_object_among_the_positions_gets_its_own_group(positions, expected):
+    groups = GymTask(make=Dragging, positions=positions).spec.position_groups
+    assert {group.name: group.indices for group in groups} == expected
+
+
 def test_an_edited_scorer_is_another_suite(user_file):
     name = "gym,id=Pendulum-v1,scorer=swing.py:height"
     before = load_task(name).fingerprint(0)

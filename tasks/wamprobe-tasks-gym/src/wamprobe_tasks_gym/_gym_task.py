@@ -36,6 +36,10 @@ _RENDERED = "render"
 _MAX_WARMUP = 10_000
 _HELD_STEPS = 4
 _SAMPLED_CONTEXTS = 4
+_NO_POSITIONS = (
+    "Every column of the state counts as a position, speeds too. Name the true ones with "
+    "positions= and unit=."
+)
 
 
 class GymTask(SimulatorTask):
@@ -176,8 +180,12 @@ class GymTask(SimulatorTask):
         starts = np.broadcast_to(contexts.state[:, None, None], states[:, :, :1].shape)
         paths = np.concatenate([starts, states], axis=2)
         groups = pieces.with_rotations(self.spec.state_groups, paths, named)
+        if "positions" in self._options:
+            groups = pieces.with_object(groups, states[:, :, -1])
         observed = [group.name for group in groups if not self._state]
         spec = attrs.evolve(self.spec, state_groups=groups, observed_groups=observed)
+        if spec.position_groups and not named:
+            spec = attrs.evolve(spec, description=_NO_POSITIONS)
         if self._scorer:
             score = functools.partial(self.score, goal=contexts.goal)
             spec = attrs.evolve(spec, scorer_groups=scored_groups(groups, states, score))

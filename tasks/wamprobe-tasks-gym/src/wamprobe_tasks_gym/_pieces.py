@@ -16,6 +16,10 @@ from wamprobe.plugin import find_rotations
 from ._spaces import Part
 
 MIXED = "mixed units"
+_TIE = 1e-3
+"""Two branches end alike in a column within this share of the usual distance."""
+_RARELY, _OFTEN = 0.15, 0.3
+"""The shares of pairs of branches that end alike, for a hand and for an object."""
 _REFERENCE = re.compile(r".+:[A-Za-z_][\w.]*")
 
 
@@ -96,6 +100,23 @@ def with_rotations(
             result.append(attrs.evolve(group, indices=rest))
         result += rotations
     return tuple(result)
+
+
+def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, ...]:
+    """Split the columns of the first group that move only at times off as the group `object`.
+
+    `ends[C,K,D]` are the last states of branches. An object ends alike in all that miss it, while
+    a hand never does. In one group, the hand's motion would hide a frozen object.
+    """
+    whole, *others = groups
+    first, second = np.triu_indices(ends.shape[1], 1)
+    apart = np.abs(ends[:, first] - ends[:, second])[..., whole.indices]
+    ties = (apart <= _TIE * apart.mean()).mean(axis=(0, 1))
+    pushed = np.array(whole.indices)[(ties >= _OFTEN) & (ties < 1)].tolist()
+    if min(len(pushed), (ties <= _RARELY).sum()) < 2:
+        return tuple(groups)
+    own = [index for index in whole.indices if index not in pushed]
+    return attrs.evolve(whole, indices=own), StateGroup("object", pushed, whole.unit), *others
 
 
 def describe(piece: Any) -> Any:
