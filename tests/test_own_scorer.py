@@ -1,8 +1,9 @@
 """A latent model on a user's environment and scorer, offline and in closed loop."""
 
 import numpy as np
+import pytest
 
-from wamprobe import ModelCapabilities, Prediction, evaluate
+from wamprobe import ModelCapabilities, Prediction, UsageError, evaluate
 from wamprobe_closedloop import closed_loop
 from wamprobe_tasks_gym import GymTask
 
@@ -44,3 +45,29 @@ def test_a_scorer_of_speed_gives_no_number_and_the_verdict_says_why():
     assert offline.verdict["chooses_well"].answer == "untested"
     controls = closed_loop(Latent(), task, 8, curve=0).typed.models["latent"].verdict["controls"]
     assert controls.answer == "untested" and controls.text.endswith(f"{reason}.")
+
+
+def test_without_a_scorer_the_closed_loop_says_what_to_add():
+    with pytest.raises(UsageError, match=r"no scores, rewards or cost.*scorer="):
+        closed_loop(Latent(), pendulum(None), 8)
+
+
+def test_latents_that_hide_the_positions_earn_no_yes():
+    class Height(Latent):
+        def encode(self, observations):
+            return observations[..., :1]
+
+        def predict(self, batch):
+            return Prediction(latents=super().predict(batch).latents[..., :1])
+
+    verdict = evaluate(Height(), pendulum(None), 30).typed.models["latent"].verdict
+    for question in ("follows_action", "accurate"):
+        assert verdict[question].answer == "partly"
+        assert "cannot see 'position'" in verdict[question].text
+
+
+def test_a_model_that_encodes_frames_is_refused_without_a_camera():
+    model = Latent()
+    model.capabilities = ModelCapabilities("latent", latents=True)
+    with pytest.raises(UsageError, match="has no cameras, and the model encodes frames"):
+        evaluate(model, pendulum(None), 8)

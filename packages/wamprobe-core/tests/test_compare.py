@@ -174,3 +174,18 @@ def test_runs_whose_models_saw_different_looks_are_not_paired():
     compare(run("bright", frames=True), run("bright", frames=True))
     with pytest.raises(UsageError, match="different looks"):
         compare(run("", frames=True), run("bright", frames=True))
+
+
+def test_an_interval_holds_no_difference_that_the_range_rules_out():
+    old, new = [0, 0, 0, 0, 0, 1], [0.30, 0.31, 0.32, 0.33, 0.34, 0]
+    records = (record_of({"m0": values}, range=[0, 1]) for values in (old, new))
+    assert compare(*records).differences[0].difference.ci[0] == -1
+
+
+def test_other_suites_are_told_the_option_that_differs():
+    small, large = (
+        evaluate(DotModel(), DotTask(size=size), 5, metrics=[FINAL_ERROR], registry=Registry([]))
+        for size in (8, 16)
+    )
+    with pytest.raises(UsageError, match=r"These options differ: size$"):
+        compare(small, large)

@@ -66,7 +66,7 @@ def test_scoring_files_pairs_with_a_live_run(saved, arm, log, inputs, tmp_path, 
 
 def test_predictions_without_the_borrowed_branches_are_refused(inputs, tmp_path):
     np.savez(tmp_path / "model.npz", states=inputs["actions"][:, :1])
-    with pytest.raises(wamprobe.UsageError, match=r"model\.npz.*4"):
+    with pytest.raises(wamprobe.UsageError, match=r"model\.npz.*4.*borrowed ones"):
         score(tmp_path / "suite", tmp_path / "model.npz")
 
 

@@ -76,6 +76,23 @@ def test_a_model_that_remembers_wins_the_preference_and_ignores_actions(episodes
     assert record.typed.models["memory"].verdict["follows_action"].answer == "no"
 
 
+def test_a_gain_that_one_axis_makes_up_is_no_yes(arm, tmp_path):
+    class OneAxis(Model):
+        def predict(self, batch):
+            moves = super().predict(batch).states - batch.state[:, None]
+            moves[..., :3] *= (self.factor, 0, 0)
+            return Prediction(states=batch.state[:, None] + moves)
+
+    log = f"log,path={arm.folder(tmp_path, list(map(arm.record, range(250))), video=None)}"
+    model = OneAxis(arm)
+    model.factor = 1
+    model.factor /= wamprobe.evaluate(model, log, 900, metrics="logs").metric(GAIN).value
+    record = wamprobe.evaluate(model, log, 900, metrics="logs")
+    assert record.metric(GAIN).ci == pytest.approx((1, 1), abs=0.2)
+    answer = record.typed.models["model"].verdict["follows_action"]
+    assert (answer.answer, answer.metric) == ("partly", DIRECTION)
+
+
 def test_a_still_model_ties(arm, log):
     record = wamprobe.evaluate(Model(arm, 0), log, metrics="logs")
     assert [record.metric(key).value for key in (GAIN, DIRECTION, PREFERENCE)] == [0, 0, 0.5]

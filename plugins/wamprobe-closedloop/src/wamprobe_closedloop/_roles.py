@@ -30,10 +30,10 @@ def cannot_control(contract: Contract, setup: Setup) -> str | None:
         return None
     model, task = setup.capabilities, setup.task
     if reason := setup.lacks(["ranking"]):
-        if model.states and "scorer" in task.options.keys() - set(task.provides):
+        if "scorer" not in task.provides:
             raise UsageError(
-                f"model {model.model_id!r} predicts no rewards, so to plan it needs a scorer, and "
-                f"task {task.name!r} has none; give it one with scorer="
+                f"model {model.model_id!r} has no scores, rewards or cost() to plan by, so it "
+                f"needs a scorer, and task {task.name!r} has none; on gym, pass scorer="
             )
         return f"{reason}, so it cannot rank candidates, and it is no policy"
     if contract.prefix > contract.horizon:

@@ -79,6 +79,7 @@ def _overlap_rule(prefix: str, futures: str, priority: int) -> Rule:
         no=0.05,
         says=f"In {futures}, not in motion, its effects have a cosine of {{:g}} with the true ones",
         priority=priority,
+        stands_in=True,
     )
 
 
@@ -86,14 +87,14 @@ RULES = [
     *effect_rules(
         "",
         _STATES,
-        "It needs predicted futures of several actions, as on a simulator or the task log.",
+        "It needs wamprobe run or score, with futures of several actions.",
     ),
     _overlap_rule("latent_", "its own latents", _LATENTS),
     _overlap_rule("pixel_", "pixels", _PIXELS),
     error_rule(
         "state_fde",
         _STATES,
-        "It needs predicted futures, and the true initial_state or initial_frame.",
+        "It needs wamprobe run or score, with the true initial_state or initial_frame.",
     ),
     ranking_rule(
         "",

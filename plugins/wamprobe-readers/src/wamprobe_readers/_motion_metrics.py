@@ -114,9 +114,9 @@ LOST = Metric(
         "Points that are lost in the true frames too are left out.",
         unit="",
         range=(0, 1),
-        direction="lower",
-        misleads="A video that never moves loses nothing, and a jump of over a fifth of the "
-        "frame loses a point that is still there.",
+        direction="none",
+        misleads="A video that never moves loses nothing, so it does not rank models. A jump of "
+        "over a fifth of the frame loses a point that is still there.",
         reference_order=("oracle = 0", "copy-last = 0"),
     ),
     _lost,

@@ -20,5 +20,6 @@ RULES = [
         no=0.8,
         says="In its own latents, its error is {:.0%} of that of predicting no change",
         priority=10,
+        stands_in=True,
     ),
 ]

@@ -8,7 +8,7 @@ from wamprobe.plugin import FEWEST, Quantity, Rule
 
 from ._spaces import Flow, Positions
 
-_FOLLOWS, _IGNORES = 0.8, 0.2
+_FOLLOWS, _ALIGNED, _IGNORES = 0.8, 0.7, 0.2
 _FOLLOWS_IN_FLOW = 0.6
 """This is lower because flow also counts pushed objects, which do not move alike from elsewhere."""
 
@@ -17,18 +17,27 @@ def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
     """The answer rests on the borrowed effect alone, as guessing can win any other test."""
     for reader in (None, *readers):
         is_flow = isinstance(space := Positions.of(reader), Flow)
-        yield Rule(
+        rule = partial(
+            Rule,
             question="follows_action",
+            no=_IGNORES,
+            priority=20 if is_flow else 25 if reader else 30,
+        )
+        yield rule(
             metric=f"{space.prefix}borrowed_effect_gain",
             yes=_FOLLOWS_IN_FLOW if is_flow else _FOLLOWS,
-            no=_IGNORES,
             says=(
-                "Borrowed actions give {:.0%} of their recorded motion in the frames, where a "
-                "right model may show as little as 70%"
+                "Borrowed actions give {:.0%} of their recorded motion in the frames, where "
+                f"{_FOLLOWS_IN_FLOW:.0%} can be right"
                 if is_flow
                 else "Borrowed actions have {:.0%} of their recorded effect on the robot"
             ),
-            priority=20 if is_flow else 25 if reader else 30,
+        )
+        # Motion along one axis alone reaches any gain, if it is large enough.
+        yield rule(
+            metric=f"{space.prefix}borrowed_effect_direction",
+            yes=_FOLLOWS_IN_FLOW if is_flow else _ALIGNED,
+            says="The effects of borrowed actions have a cosine of {:g} with the recorded ones",
         )
 
 

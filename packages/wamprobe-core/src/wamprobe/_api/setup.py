@@ -89,6 +89,8 @@ class Setup:
             problem = f"has no camera {unknown[0]!r}; it has: {', '.join(task.cameras) or 'none'}"
         elif model.frames and not task.cameras:
             problem = "has no cameras, and the model predicts frames"
+        elif self.encodes_frames and model.outputs == ("latents",) and not task.cameras:
+            problem = "has no cameras, and the model encodes frames"
         elif model.states and not task.state_groups:
             problem = "has no states, and the model predicts them"
         elif model.states and model.state_groups == "observation" and not task.observed_groups:

@@ -37,5 +37,7 @@ class Rule:
     """Only the rules of the highest priority that has a value decide, and the worst answer wins."""
     by_part: bool = False
     """Whether a yes needs every group or camera too, since a right arm hides a frozen object."""
+    stands_in: bool = False
+    """Whether it gives no yes where a metric of a higher priority was tried and has no value."""
     advice: str = ""
     """What would test the question, for a run in which nothing does."""

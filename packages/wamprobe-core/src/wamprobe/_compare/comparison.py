@@ -6,9 +6,10 @@ from typing import Literal
 import attrs
 import numpy as np
 
+from .._api.card import MetricCard
 from .._base.errors import UsageError
 from .._record.record import RunRecord
-from .._stats.intervals import Estimate, estimate
+from .._stats.intervals import Bounds, Estimate, estimate
 from .._stats.paired import ALPHA, adjusted_p_values
 from .gates import Gate, GateResult, check_gate, judge_gates
 from .pairing import Pairing, Pairings, Side, incomparable, match_models, pair, shares_of_alpha
@@ -113,7 +114,7 @@ def _differences(pairings: Pairings) -> list[Difference]:
         p_values = adjusted_p_values(np.stack(changes, axis=1), two_sided=True) / for_means
         for (names, pairing), change, p in zip(means.items(), changes, p_values, strict=True):
             values = float(np.nanmean(pairing.old)), float(np.nanmean(pairing.new))
-            interval = estimate(change[~np.isnan(change)])
+            interval = estimate(change[~np.isnan(change)], bounds=_widest_change(pairing.card))
             harm = float(np.nanmean(pairing.harm()))
             differences.append(_difference(names, pairing, values, interval, p, harm))
     for names, whole in sets.items():
@@ -122,6 +123,11 @@ def _differences(pairings: Pairings) -> list[Difference]:
         harm = whole.harm()[0]
         differences.append(_difference(names, whole, values, interval, p / for_each_set, harm))
     return differences
+
+
+def _widest_change(card: MetricCard) -> Bounds:
+    low, high = card.range
+    return (None, None) if low is None or high is None else (low - high, high - low)
 
 
 def _difference(

@@ -38,6 +38,7 @@ class Bill:
             f"Dry run on {task.name}: {_some(self.contexts, 'context', 'contexts')}, each with "
             f"{_some(task.branches, 'branch', 'branches')} "
             f"of {_some(task.horizon, 'step', 'steps')}"
+            + (", and borrowed ones" if "borrowed" in task.provides else "")
         )
         blocks = [[printable(heading), *wrap(task.description, 2)]]
         for model_id, charges in self.rows.items():

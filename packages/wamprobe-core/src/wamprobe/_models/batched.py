@@ -81,8 +81,8 @@ class BatchedPredictor(BasePredictor):
 
     def _answer(self, query: Query, one_batch: bool) -> Arrays:
         def call(rows: range) -> Arrays:
-            prediction = self._model.predict(make_batch(self.setup, query, rows))
-            return self._validator(query, rows).check(prediction)
+            batch = make_batch(self.setup, query, rows)
+            return self._validator(query, rows).check(self._model.predict(batch), batch.frames)
 
         return self._in_calls(query, "predict", call, one_batch)
 

@@ -66,7 +66,9 @@ class DirectPredictor(BasePredictor):
     def _answer(self, query: Query, one_batch: bool) -> Arrays:
         with blame(f"model {self.id!r}"):
             answer = attrs.asdict(self._model.answer(query, self.setup), recurse=False)
-        return self._validator(query, range(query.names.size)).check(Prediction(**_rows(answer)))
+        return self._validator(query, range(query.names.size)).check(
+            Prediction(**_rows(answer)), {}
+        )
 
 
 def _rows(value: Any) -> Any:

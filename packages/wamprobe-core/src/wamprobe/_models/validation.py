@@ -28,8 +28,11 @@ class Validator:
     start: int
     stop: int
 
-    def check(self, prediction: Any) -> dict[str, Array]:
-        """Private copies by output name, with one `frames.<camera>` per camera."""
+    def check(self, prediction: Any, shown: Mapping[str, Array]) -> dict[str, Array]:
+        """Private copies by output name, with one `frames.<camera>` per camera.
+
+        `shown` has the frames [N,history,H,W,3] that the model was given, if any.
+        """
         if not isinstance(prediction, Prediction):
             self._fail(f"returned {type(prediction).__name__}; expected a wamprobe.Prediction")
         model, task = self.setup.capabilities, self.setup.task
@@ -45,7 +48,7 @@ class Validator:
             shape = {"steps": steps, "state size": self._state_size()}
             arrays["states"] = self._floats("states", prediction.states, shape)
         if model.frames:
-            arrays.update(self._all_frames(prediction.frames, steps))
+            arrays.update(self._all_frames(prediction.frames, steps, shown))
         if model.latents:
             arrays["latents"] = self.latents("latents", prediction.latents)
         if model.scores:
@@ -84,19 +87,31 @@ class Validator:
         self._check_finite(what, array)
         return array.astype(np.float64)
 
-    def _all_frames(self, frames: Any, steps: int) -> dict[str, Array]:
+    def _all_frames(self, frames: Any, steps: int, shown: Mapping[str, Array]) -> dict[str, Array]:
         cameras = [view.camera for view in self.setup.views]
         if not isinstance(frames, Mapping) and len(cameras) == 1:
             frames = {cameras[0]: frames}
         if not isinstance(frames, Mapping) or set(frames) != set(cameras):
             self._fail(f"must return frames as a mapping with exactly the cameras {cameras}")
-        return {
-            f"frames.{view.camera}": self._frames(frames[view.camera], steps, *view.size)
-            for view in self.setup.views
-        }
+        checked = {}
+        for view in self.setup.views:
+            array = self._numbers("frames", frames[view.camera])
+            checked[f"frames.{view.camera}"] = clips = self._frames(array, steps, *view.size)
+            if array.shape[1:3] == (3, 3) and view.camera in shown:
+                self._check_steps_come_first(clips, shown[view.camera])
+        return checked
 
-    def _frames(self, value: Any, steps: int, height: int, width: int) -> Array:
-        array = self._numbers("frames", value)
+    def _check_steps_come_first(self, clips: Array, shown: Array) -> None:
+        """Three steps look like three channels, but a scene keeps its mean colour over time."""
+        means, colour = clips.mean(axis=(2, 3)), shown[:, -1:].mean(axis=(2, 3))
+        as_read, swapped = (np.abs(each - colour).mean() for each in (means, means.swapaxes(1, 2)))
+        if as_read > 2 * swapped + 0.5:
+            self._fail(
+                "returned frames that seem to have their channels before their three steps; "
+                "return [N,T,H,W,3]"
+            )
+
+    def _frames(self, array: Array, steps: int, height: int, width: int) -> Array:
         if array.shape[2:] == (3, height, width) != (height, width, 3):
             array = np.moveaxis(array, 2, -1)
         axes = {"steps": steps, "height": height, "width": width, "RGB": 3}

@@ -55,7 +55,17 @@ def _answer(
     if worst.answer != "no" and (voiding := [f.id for f in model.findings if f.voids]):
         text = f"Its numbers cannot be trusted until the finding {voiding[0]} is resolved."
         return Answer("untested", None, text)
+    stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
+    if stands_in and (reason := _why_null(model, ranked[: ranked.index(deciding[0])])):
+        text = f"{worst.text} That is not enough for a yes, as {reason}."
+        return Answer("partly", worst.metric, text)
     return worst
+
+
+def _why_null(model: ModelSummary, rules: Sequence[Rule]) -> str | None:
+    """Why the first of these metrics that was tried has no value."""
+    entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
+    return next((entry.reason for entry in entries if entry.value is None and entry.reason), None)
 
 
 def _has_value(summary: Summary, model: ModelSummary, rule: Rule) -> bool:
@@ -96,7 +106,7 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judg
     if entry.ci is None or entry.n < FEWEST:
         text = f"An answer needs {FEWEST} contexts or episodes, and has {entry.n} ({shown})."
         return _Judged(Answer("untested", key, text))
-    scale = 1.0
+    scale, samples = 1.0, "episodes" if "borrowed" in summary.task.provides else "contexts"
     if rule.reference:
         reference = _reference(summary, model, rule, key)
         if not (reference and reference.value and reference.ci and reference.ci[0] > 0):
@@ -114,9 +124,9 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judg
         is_no, may_be_no = card.badness(entry.value / scale) >= no, worst >= no
     looks_good = worst > yes >= card.badness(entry.value / scale)
     if best <= yes and may_be_no:
-        text = f"It needs more contexts to tell ({shown})."
+        text = f"It needs more {samples} to tell ({shown})."
         return _Judged(Answer("untested", key, text), looks_good)
-    doubt = ", but a yes needs more contexts" if looks_good else ""
+    doubt = f", but a yes needs more {samples}" if looks_good else ""
     text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)}{doubt} ({shown})."
     answer = Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text)
     return _Judged(answer, looks_good, falls_short=best > yes)
@@ -124,6 +134,8 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judg
 
 def _why_untested(summary: Summary, model: ModelSummary, rules: Sequence[Rule]) -> str:
     """Why a metric for this kind of model has no value, and what would test the question."""
+    if reason := _why_null(model, rules):
+        return _sentence(reason)
     skipped = [
         (set(summary.cards[rule.metric].requires), model.skipped[rule.metric])
         for rule in rules
@@ -132,9 +144,7 @@ def _why_untested(summary: Summary, model: ModelSummary, rules: Sequence[Rule]) 
     for requires, reason in skipped:
         if requires <= set(summary.task.provides):
             return _sentence(reason)  # The run was fit to test it, so no advice would help.
-    entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
-    reasons = [entry.reason for entry in entries if entry.value is None and entry.reason]
-    reasons += [why for requires, why in skipped if requires & set(model.capabilities.outputs)]
+    reasons = [why for requires, why in skipped if requires & set(model.capabilities.outputs)]
     sentences = [_sentence(reason) for reason in reasons[:1]]
     sentences += [rule.advice for rule in rules if rule.advice][:1]
     return " ".join(sentences) or "No installed metric answers this."

@@ -148,7 +148,7 @@ def _restore_matches_fresh_process(subject: _Subject) -> str | None:
 
 def _advance_matches_rollout(subject: _Subject) -> str | None:
     task, chunk = subject.task, subject.chunk
-    if not task.spec.control or task.spec.horizon < 2:
+    if not (task.spec.control or "simulator" in task.spec.provides) or task.spec.horizon < 2:
         return "the task is not set up for closed-loop control"
     half = task.spec.horizon // 2
     actions = chunk.candidates.actions[:, :1]

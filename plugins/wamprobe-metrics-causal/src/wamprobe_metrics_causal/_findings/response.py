@@ -61,7 +61,7 @@ def judge(space: Space, case: Case) -> list[Finding]:
         return [ignores(case, text, evidence)]
     advice = (
         f"The overlap of {space.noun} cannot tell a poor model from a miswired one. Positions can: "
-        "run it with a reader (--metrics motion or read)."
+        f"{'add --metrics motion or read' if space is FRAMES else '--all says why none were read'}."
     )
     if space is FRAMES:
         advice += " Look at the frames too: the right motion in inverted colours reads the same."
