@@ -71,3 +71,12 @@ def test_a_model_that_encodes_frames_is_refused_without_a_camera():
     model.capabilities = ModelCapabilities("latent", latents=True)
     with pytest.raises(UsageError, match="has no cameras, and the model encodes frames"):
         evaluate(model, pendulum(None), 8)
+
+
+def test_the_report_draws_the_paths_that_are_read_from_latents(tmp_path):
+    record = evaluate(Latent(), pendulum(None), 8, output=tmp_path / "run")
+    arrays = record.examples[record.typed.models["latent"].examples["typical"].file]
+    read, true = arrays["read_states"], arrays["true_states"]
+    np.testing.assert_allclose(read[..., :2], true[..., :2], atol=1e-3)
+    assert np.isnan(read[..., 2]).all()
+    assert "read from its prediction" in (tmp_path / "run" / "report.html").read_text("utf-8")

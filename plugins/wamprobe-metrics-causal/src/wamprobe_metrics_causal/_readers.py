@@ -14,6 +14,8 @@ from . import _accuracy, _dependence, _ranking
 from ._spaces import STATES, WHOLE
 
 _MET_BY_READING = {"states", "initial_state", "ranking"}
+_EXAMPLE_PRIORITY = 25
+"""Read paths show more than latents do, and less than frames."""
 _EXACT = {"oracle", *_dependence.BLIND}
 """Reference models whose frames are true ones or still ones, so that any reader agrees on them."""
 
@@ -37,7 +39,29 @@ def _through(reader: Reader, metric: Metric | SetMetric) -> Metric | SetMetric:
         features = partial(_trusted, reader, metric.card, metric.features)
         return attrs.evolve(metric, features=features, **changes)
     compute = partial(_trusted, reader, metric.card, metric.compute)
-    return attrs.evolve(metric, compute=compute, example_priority=0, **changes)
+    if reader.unit != "position" or metric.card.name != "state_fde":
+        return attrs.evolve(metric, compute=compute, example_priority=0, **changes)
+    shown = partial(_with_example, reader, compute)
+    return attrs.evolve(metric, compute=shown, example_priority=_EXAMPLE_PRIORITY, **changes)
+
+
+def _with_example(
+    reader: Reader, compute: Callable[[Trial], dict[str, Any]], trial: Trial
+) -> dict[str, Any]:
+    """The metric, with the read paths [K,S,D] for the report. They are NaN where in doubt."""
+    seen, parts = reader.trial(trial), compute(trial)
+
+    def example(row: int) -> dict[str, Array]:
+        assert seen.predicted.states is not None
+        read = seen.predicted.states[row]
+        paths = np.full((*read.shape[:2], trial.task.state_size), np.nan)
+        columns = seen.task.columns(
+            g for g in seen.task.state_groups if not seen.doubts[g.name][row]
+        )
+        paths[..., columns] = read[..., columns]
+        return {"read_states": paths}
+
+    return parts | {WHOLE: attrs.evolve(parts[WHOLE], example=example)}
 
 
 def _card(reader: Reader, card: MetricCard) -> MetricCard:

@@ -111,6 +111,10 @@ def _is_replay(arrays: Arrays) -> bool:
     return "replay_states" in arrays
 
 
+def _states_key(arrays: Arrays) -> str:
+    return "predicted_states" if "predicted_states" in arrays else "read_states"
+
+
 def _replay_labels(arrays: Arrays) -> Sequence[str]:
     return list(map(str, arrays.get("replay_labels", _REPLAY_LABELS)))
 
@@ -118,7 +122,8 @@ def _replay_labels(arrays: Arrays) -> Sequence[str]:
 def _legend(arrays: Arrays) -> str:
     if _is_replay(arrays) and "reference_states" not in arrays:
         return "The path of its episode."
-    solid, dotted = _replay_labels(arrays) if _is_replay(arrays) else ("true", "predicted")
+    own = "predicted" if "predicted_states" in arrays else "read from its prediction"
+    solid, dotted = _replay_labels(arrays) if _is_replay(arrays) else ("true", own)
     return f"Solid, with a filled end: {solid}. Dotted, with an open end: {dotted}."
 
 
@@ -133,13 +138,14 @@ def _paths(arrays: Arrays, model: ModelSummary, task: TaskSpec) -> list[_figures
     if _is_replay(arrays):
         dotted, names = arrays["replay_states"][None], [""]
         solid = arrays.get("reference_states", dotted[0])[None]
-    elif "predicted_states" in arrays and "true_states" in arrays:
+    elif (key := _states_key(arrays)) in arrays and "true_states" in arrays:
         stride, names = model.layout.stride, _names(arrays)
-        solid, dotted = arrays["true_states"][:, stride - 1 :: stride], arrays["predicted_states"]
+        solid, dotted = arrays["true_states"][:, stride - 1 :: stride], arrays[key]
         if "initial_state" in arrays:
             start = np.broadcast_to(arrays["initial_state"], solid[:, :1].shape)
             solid, dotted = (np.concatenate([start, path], axis=1) for path in (solid, dotted))
-        groups = [group for group in groups if group.name in model.layout.position_groups]
+        if key == "predicted_states":
+            groups = [group for group in groups if group.name in model.layout.position_groups]
     else:
         return []
     misses = np.square(solid[:, -1] - dotted[:, -1])

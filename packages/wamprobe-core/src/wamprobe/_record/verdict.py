@@ -93,7 +93,9 @@ def _answers(summary: Summary, model: ModelSummary, rule: Rule) -> Iterator[_Jud
         if key != rule.metric == metric_name(key) and entry.value is not None:
             part = _judge(summary, model, rule, key)
             if part.falls_short:
-                yield _Judged(attrs.evolve(part.answer, answer="partly"))
+                text = part.answer.text
+                text = f"On {key.partition('/')[2]!r}, {text[0].lower()}{text[1:]}"
+                yield _Judged(Answer("partly", key, text))
 
 
 def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judged:
