@@ -71,7 +71,7 @@ def journal(folder):
 
 
 def latents(folder):
-    for contexts in (20, 100):
+    for contexts in (20, 1000):
         run = f"run --task blockpush --model {__name__}:Latents --contexts {contexts}"
         work = f"peak memory on latents of 256×384, {contexts} contexts"
         yield work, f"{measure(command(run)).megabytes:.0f} MB"

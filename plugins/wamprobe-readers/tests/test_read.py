@@ -1,5 +1,7 @@
 """`read` and `latent_error` on latents that are a known function of the state."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -114,6 +116,22 @@ def test_a_latent_model_is_ranked_and_its_error_is_relative_to_no_change():
     model = record.summary["models"]["latent"]
     assert model["marks"]["copy-last"]["latent_error"]["value"] == 1
     assert np.all(np.diff(model["metrics"]["latent_error"]["curve"]["value"]) > 0)
+
+
+def test_no_trial_waits_for_the_garbage_collector():
+    """It runs so rarely that the latents of many chunks would pile up."""
+
+    def trials():
+        return sum(type(each) is wamprobe.Trial for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = trials()
+        wamprobe.evaluate(LatentDot(), DotTask(), 40, metrics="read")
+        assert trials() == before
+    finally:
+        gc.enable()
 
 
 def test_a_reading_model_gives_states_for_any_question_unless_it_is_blind():

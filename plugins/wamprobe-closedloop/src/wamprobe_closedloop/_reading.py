@@ -34,7 +34,9 @@ def doubts(trial: Trial, reader: Reader) -> Array:
     shown = Chunk(
         chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.keeper
     )
-    found = reader.trial(Trial(trial.model, shown, trial.sample, trial.query.nfe)).doubts
+    opening = Trial(trial.model, shown, trial.sample, trial.query.nfe)
+    found = reader.trial(opening).doubts
+    opening.forget()
     by_group = [found[name] for name in trial.task.scored_groups]
     return np.array([next(filter(None, texts), "") for texts in zip(*by_group, strict=True)])
 

@@ -27,7 +27,10 @@ class Memo:
 
     def forget(self) -> None:
         """Free what is held now; it may refer back to this object, which delays collection."""
-        self._memo.clear()
+        held, self._memo = self._memo, {}
+        for result in held.values():
+            if isinstance(result, Memo):
+                result.forget()
 
 
 def _key(work: Callable[..., Any], arguments: tuple[Any, ...]) -> Hashable:

@@ -1,5 +1,6 @@
 """A trial as a reader sees it: the read positions stand where the states would."""
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -185,7 +186,9 @@ class _Wrapper:
 
 class _SeenPredictor(_Wrapper):
     def __init__(self, trial: SeenTrial, setup: Setup) -> None:
-        self._trial, self._model = trial, trial.source.model
+        # The trial holds this predictor, and a cycle would keep its arrays until Python collects.
+        self._trial: SeenTrial = weakref.proxy(trial)
+        self._model = trial.source.model
         self.setup, self.capabilities = setup, setup.capabilities
 
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
