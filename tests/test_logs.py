@@ -10,6 +10,7 @@ import wamprobe
 from wamprobe import ModelCapabilities, Prediction
 from wamprobe.plugin import CheckError
 from wamprobe.testing import adapter_checks
+from wamprobe_files import export, score
 
 ARM = runpy.run_path(str(Path(__file__).parents[1] / "tasks/wamprobe-tasks-logs/tests/conftest.py"))
 FAULTS = {
@@ -58,3 +59,53 @@ def test_the_checks_of_an_adapter_work_with_one_branch(fault, failing, log):
         except CheckError:
             failed.append(check.name.removesuffix("-the-model"))
     assert failed == failing
+
+
+class Miswired:
+    """It follows its absolute targets, after a fault in those or in what it returns."""
+
+    capabilities = Model.capabilities
+
+    def __init__(self, given=lambda targets, start: targets):
+        self.given = given
+
+    def path(self, state, actions):
+        reached, path = state[:, :3], []
+        for target in self.given(actions[..., :3], state[:, None, :3]).swapaxes(0, 1):
+            path.append(reached := reached + 0.57 * (target - reached))
+        return np.stack(path, axis=1)
+
+    def predict(self, batch):
+        return Prediction(states=self.path(batch.state, batch.actions))
+
+
+@pytest.mark.parametrize(
+    ("given", "finding"),
+    [
+        (lambda targets, start: -targets, "reversed-effect"),
+        (lambda targets, start: targets[..., [1, 0, 2]], "mixed-axes"),
+        (lambda targets, start: targets * [1, -1, 1], "mixed-axes"),
+        (lambda targets, start: start + targets.cumsum(axis=1), "relative-actions"),
+    ],
+)
+def test_a_slip_in_the_targets_themselves_is_named(given, finding, log):
+    model = wamprobe.evaluate(Miswired(given), log).typed.models["model"]
+    assert [found.id for found in model.findings] == [finding]
+
+
+@pytest.mark.parametrize(
+    ("factor", "offset", "findings"),
+    [
+        (1, 0, []),
+        (1, [0, 0, 0.1], ["state-scale"]),
+        (1000, 0, ["state-scale"]),
+        ([5, 6, 7], [-1, 0, 2], ["state-scale"]),
+    ],
+)
+def test_states_in_other_units_are_no_leak_of_the_truth(factor, offset, findings, log, tmp_path):
+    suite = export(log, tmp_path / "suite")
+    state, actions = (np.load(suite / "inputs" / f"{key}.npy") for key in ("state", "actions"))
+    paths = np.stack([Miswired().path(state, each) for each in actions.swapaxes(0, 1)], axis=1)
+    np.savez(tmp_path / "model.npz", states=paths * factor + offset)
+    record = score(suite, f"{tmp_path / 'model.npz'},state_groups=effector")
+    assert [found.id for found in record.typed.models["model"].findings] == findings

@@ -100,6 +100,6 @@ RULES = [
         "",
         _STATES,
         "It needs a simulator, and the model's own scores or a scorer of positions (for frames, "
-        "add --metrics read).",
+        "run --metrics read).",
     ),
 ]

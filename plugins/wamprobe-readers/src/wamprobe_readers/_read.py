@@ -132,7 +132,10 @@ class Read(Reader):
             miss = np.min([distance(first, place, group) for place in places], axis=(0, 2, 3))
             steps = trial.true_states.shape[2] if trial.chunk.candidates.noop is None else np.inf
             limit = fit.floors[group.name] + (_FIRST_STEP + 2 / steps) * fit.separations[group.name]
-            reason = f"the read-out does not find {group.name!r} in the model's first step"
+            reason = (
+                f"the read-out does not find {group.name!r} in the model's first step, "
+                "which is far from the true one"
+            )
             doubts[group.name] = np.where(miss > max(limit, group.resolution or 0), reason, "")
         return doubts
 

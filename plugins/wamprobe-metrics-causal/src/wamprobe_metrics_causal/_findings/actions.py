@@ -5,12 +5,12 @@ actions. A call is dear, so one branch of a few contexts is asked, and hopeless 
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Chunk, Setup, TaskSpec, Trial
+from wamprobe import Array, Case, Chunk, Setup, Task, TaskSpec, Trial
 from wamprobe.plugin import Charge, Scope, simplest
 
 from .._spaces import positions
@@ -19,7 +19,7 @@ from .corrections import Tried
 from .motion import Motion, Scene, branches, pooled
 from .support import Measured
 
-CONTEXTS = 16
+_CONTEXTS = 16
 _HEAT = 3
 """Every slip is tried on so many of a chunk's worst contexts, and the promising on the others."""
 _FINALISTS = 2
@@ -37,10 +37,12 @@ def _slips(task: TaskSpec) -> Iterator[tuple[Cause, Undo]]:
     bounded = np.isfinite(low) & np.isfinite(high) & (low < high)
     low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
     centre, half, plain = (low + high) / 2, (high - low) / 2, np.eye(task.action_size)
+    # A recording's range is only where the robot happened to go.
+    origin = 0 * centre if task.recorded else centre
     arm = [column for column in range(task.action_size) if column not in task.gripper_actions]
 
     def wired(matrix: Array) -> Undo:
-        return lambda actions: centre + (actions - centre) @ matrix
+        return lambda actions: origin + (actions - origin) @ matrix
 
     def slip(name: str, text: str) -> Cause:
         return Cause(name, text, "the actions are put right")
@@ -68,14 +70,31 @@ def _slips(task: TaskSpec) -> Iterator[tuple[Cause, Undo]]:
         yield slip("time-offset", text), lambda actions: actions[:, :, later]
         text = "It fits once its actions are added up: it takes relative actions for absolute ones."
         yield slip("relative-actions", text), functools.partial(np.cumsum, axis=2)
+    if task.horizon > 1 and task.recorded:
+        text = "It fits once it is given the changes of its actions: it takes targets for moves."
+        yield slip("relative-actions", text), lambda a: np.diff(a, axis=2, prepend=a[:, :, :1])
 
 
 def _by_size(size: float) -> str:
     return "strong-effect" if size > 1 else "weak-effect"
 
 
+def _chosen(episodes: Sequence[object] | Array | None, count: int) -> Array:
+    """[count]: the contexts to ask about. Neighbours from one episode would be one sample."""
+    labels = np.arange(count) if episodes is None else np.asarray(episodes)[:count]
+    is_new = np.r_[True, labels[1:] != labels[:-1]]
+    return np.asarray(is_new & (is_new.cumsum() <= _CONTEXTS))
+
+
+def _chosen_of(task: Task, indices: Array) -> Array:
+    """[C]: which of these contexts are asked about."""
+    count = int(indices.max()) + 1
+    return np.asarray(_chosen(task.episodes(np.arange(count)), count)[indices])
+
+
 def can_ask(trial: Trial) -> bool:
-    return _takes_any_actions(trial.setup) and not trial.sample
+    is_due = not trial.sample and _chosen_of(trial.chunk.task, trial.chunk.indices).any()
+    return bool(is_due) and _takes_any_actions(trial.setup)
 
 
 def _takes_any_actions(setup: Setup) -> bool:
@@ -89,7 +108,8 @@ def charges(scope: Scope, output: str) -> list[Charge]:
     if not _takes_any_actions(scope.setup):
         return []
     slips = len(list(_slips(scope.setup.task)))
-    sizes = [min(span.stop, CONTEXTS) - span.start for span in scope.spans if span.start < CONTEXTS]
+    chosen = _chosen_of(scope.task, np.arange(scope.spans[-1].stop))
+    sizes = [int(chosen[span.start : span.stop].sum()) for span in scope.spans]
     rows = sum(slips * min(size, _HEAT) + _FINALISTS * max(0, size - _HEAT) for size in sizes)
     return [Charge("predict", f"corrected actions, if its {output} are astray", 0, rows)]
 
@@ -104,7 +124,7 @@ def measure(trial: Trial, scene: Scene | None) -> dict[str, Array]:
     if scene is None:
         return {"errors": errors}
     lead = scene.lead
-    rows = np.flatnonzero((trial.chunk.indices < CONTEXTS) & (lead.counted == 1))
+    rows = np.flatnonzero(_chosen_of(trial.chunk.task, trial.chunk.indices) & (lead.counted == 1))
     # A slip shows best where the model is most wrong, and not at all under the no-op.
     misses = np.square(lead.predicted - lead.true).sum(axis=(2, 3))
     if (noop := trial.chunk.candidates.noop) is not None:
@@ -147,7 +167,8 @@ def correction(case: Case, scene: Scene, measured: Measured) -> Tried | None:
     table = np.where(scene.whole.kept[:, None], measured["errors"], np.nan)
     true, before, *after = table.T
     # Chunks in which it was right were not asked, and a correction might spoil them.
-    if not after or np.isfinite(before).sum() < np.nansum(scene.lead.counted[:CONTEXTS]) / 2:
+    due = scene.lead.counted[_chosen(case.episodes, len(before))]
+    if not after or np.isfinite(before).sum() < np.nansum(due) / 2:
         return None
     # No context may outweigh the others among so few.
     scale = true + before

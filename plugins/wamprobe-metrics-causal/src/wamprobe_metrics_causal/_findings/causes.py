@@ -36,6 +36,8 @@ ADVICE = {
     "absolute ones (a target, or an offset from the start), and convert the task's to those.",
     "ignores-start": "Return absolute states: add batch.state to predicted changes, or set "
     "residual=True for a one-step network in the torch adapter.",
+    "state-scale": "Return states in the data's own units and frame of reference. Check that their "
+    "normalisation is undone.",
     "weak-effect": _SIZE,
     "strong-effect": _SIZE,
     "frozen-group": "Check that those columns are predicted, not copied from the input, that the "

@@ -18,6 +18,8 @@ from .support import listed, prefixed, under
 
 _ASTRAY = 0.2
 """The squared error, as a share of the squared effects, from which other actions are tried."""
+_FAR_ASTRAY = 2
+"""The same on a log. There, a slip that errs less shows in the paths, which costs no call."""
 _NO_GAIN = 0.05, 0.5
 _SENTENCES = {
     "reversed-effect": "It moves {} the opposite way to the action's true effect.",
@@ -34,14 +36,15 @@ def measure(trial: Trial) -> dict[str, Array]:
     """What `judge` needs. A model whose effects are astray is asked again, with other actions."""
     measured = motion.measure(trial)
     scene = None
-    if trial.chunk.indices[0] < actions.CONTEXTS and actions.can_ask(trial):
+    if actions.can_ask(trial):
         scene = Scene.of(trial.setup, measured, None)
     asked = actions.measure(trial, scene if scene and _is_unexplained(scene.lead) else None)
     return measured | prefixed("actions", asked)
 
 
 def _is_unexplained(lead: Motion) -> bool:
-    if lead.share(lead.error(lead.p)) < _ASTRAY or lead.share(lead.inner(lead.p)) < 1e-3:
+    astray = _ASTRAY if lead.has_branches else _FAR_ASTRAY
+    if lead.share(lead.error(lead.p)) < astray or lead.share(lead.inner(lead.p)) < 1e-3:
         return False
     tried = [*corrections.rewirings(lead), *corrections.retimings(lead)]
     return not any(c.removed.value > 0.75 and lead.share(c.after) < _ASTRAY for c in tried)
@@ -78,12 +81,15 @@ def _misplaced(case: Case, scene: Scene) -> list[Finding]:
     whole = scene.whole
     if whole.share(whole.inner(whole.predicted - whole.true)) < 0.03:
         return []
+    # A slip in absolute actions also throws the first step far off.
+    if not whole.has_branches and actions.correction(case, scene, under("actions", case.measured)):
+        return []
     if unanchored := soundness.unanchored(scene):
         # Later steps have lost the earlier ones, so only the first shows that actions are read.
         return unanchored + ([] if whole.gain(0).above(0.2, 0.1) else _blind(case, whole))
     if (reordered := soundness.other_contexts(case, scene)) and not _rewired(scene):
         return [named(reordered)]
-    return []
+    return soundness.rescaled(scene)
 
 
 def _causes(case: Case, scene: Scene, forced: list[Finding] | None = None) -> list[Finding]:
@@ -93,7 +99,8 @@ def _causes(case: Case, scene: Scene, forced: list[Finding] | None = None) -> li
     if mistimed := _mistimed(scene):
         return mistimed + size.frozen(scene, still)
     slip = actions.correction(case, scene, under("actions", case.measured))
-    if slip and slip.choice.id in _LIKE_A_GAIN and size.wrong_size(scene, scene.lead):
+    is_like_a_gain = slip and slip.choice.id in _LIKE_A_GAIN and scene.lead.has_branches
+    if is_like_a_gain and size.wrong_size(scene, scene.lead):
         slip = None
     if slip := slip or _reordered(case, scene):
         return [named(slip)]

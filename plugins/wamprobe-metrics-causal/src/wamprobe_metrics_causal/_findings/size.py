@@ -27,6 +27,15 @@ _DRIFT = 0.13, 0.07
 """As a share of the true separation: the drift, and the least that its interval may reach."""
 _INACCURATE = 0.3, 0.2
 """The same for the final error."""
+_FAR = 3
+_FAR_OFF = (
+    "No single correction that was tried explains this, but training alone seldom errs so far. "
+    "Check the units and the normalisation of its actions and states."
+)
+_TRAIN = (
+    "No change of signs, axes, order, size or timing removes most of this error. Look at the "
+    "training: more data like these contexts, a longer run, or a loss over several steps."
+)
 
 
 def judge(setup: Setup, scene: Scene, noop: Array | None) -> list[Finding]:
@@ -196,9 +205,7 @@ def _inaccurate(setup: Setup, scene: Scene, motions: list[Motion]) -> list[Findi
             "inaccurate",
             f"It is inaccurate: as a share of the true {yardstick}, {'; '.join(places)}.",
             evidence,
-            check_next="No change of signs, axes, order, size or timing removes most of this "
-            "error. Look at the training: more data like these contexts, a longer run, or a loss "
-            "over several steps.",
+            check_next=_FAR_OFF if max(e.value or 0 for e in evidence.values()) > _FAR else _TRAIN,
             explains=SYMPTOMS,
         )
     ]

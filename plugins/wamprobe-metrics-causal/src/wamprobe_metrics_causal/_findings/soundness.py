@@ -30,6 +30,10 @@ _FEW = 0.3
 _NAMED = 5
 _NEARLY_ALL = 0.75, 0.5
 """What a correction of positions must remove. Scattered starts alone can give half."""
+_NEAR = 0.25
+"""The most squared error of a first step that fits, as a share of the squared whole move."""
+_FITS = 0.25
+"""The most squared error of rescaled states, as a share of that of standing still."""
 
 
 def _regressed(motion: Motion, targets: Array, *inputs: Array) -> Array:
@@ -153,11 +157,8 @@ def teacher_forced(case: Case, scene: Scene, actions: Array) -> list[Finding]:
         return []
 
     def unexplained(paths: Array) -> Array:
-        if motion.start is None:
-            return _regressed(motion, motion.predicted[:, :, 1:], taken[:, :, 1:], paths[:, :, :-1])
-        start = motion.start[:, None, None] + 0 * paths[:, :, :1]
-        before = np.concatenate([start, paths[:, :, :-1]], axis=2)
-        return _regressed(motion, motion.predicted, taken, before)
+        # The first step is left out: after a true start, states in other units fit no past.
+        return _regressed(motion, motion.predicted[:, :, 1:], taken[:, :, 1:], paths[:, :, :-1])
 
     taken = actions.reshape(*errors.shape[:3], -1)
     tried = motion.tried(unexplained(motion.predicted), {"truth": unexplained(motion.true)})
@@ -184,6 +185,7 @@ def unanchored(scene: Scene) -> list[Finding]:
     errors, start = motion.predicted[:, :, 0] - motion.true[:, :, 0], motion.start[:, None]
     miss, place = errors[motion.kept].mean(axis=(0, 1)), start[motion.kept].mean(axis=0)
     kept = np.where(motion.kept, 1.0, np.nan)
+    reach = np.square(motion.true[:, :, -1] - start)[motion.kept].sum()
     for origin, error, lacking in (
         ("from zero, as changes do", errors, start),
         ("from one fixed place", errors - miss, start - place),
@@ -191,9 +193,36 @@ def unanchored(scene: Scene) -> list[Finding]:
         text = f"Its states do not start from the present state, but {origin}."
         cause = Cause("ignores-start", text, "the present state is added to the first step")
         before, after = (np.square(e).sum(axis=(1, 2)) * kept for e in (error, error + lacking))
-        if (tried := motion.tried(before, {cause: after})).removed.above(*_NEARLY_ALL):
+        tried = motion.tried(before, {cause: after})
+        if tried.removed.above(*_NEARLY_ALL) and np.nansum(tried.after) < _NEAR * reach:
             return [named(tried)]
     return []
+
+
+def rescaled(scene: Scene) -> list[Finding]:
+    """A factor and an offset per column, fitted to the first step, put the last step right too.
+
+    Effects between branches do not show these. With one future they pass for any other fault.
+    """
+    motion = scene.whole
+    if motion.has_branches or motion.start is None:
+        return []
+    predicted, true = motion.predicted[:, 0], motion.true[:, 0]
+
+    def error(paths: Array) -> Array:
+        return np.asarray(np.square(paths - true)[:, [0, -1]].sum(axis=(1, 2)) * motion.counted)
+
+    def fit(rows: Array) -> tuple[Cause, Array]:
+        ours, theirs = predicted[rows, 0], true[rows, 0]
+        spread, together = ours.var(axis=0), ((ours - ours.mean(axis=0)) * theirs).mean(axis=0)
+        factor = np.divide(together, spread, out=np.ones_like(spread), where=spread > 0)
+        text = "Its states are off by a factor or an offset, from the first step on."
+        cause = Cause("state-scale", text, "each column gets its own factor and offset")
+        return cause, error(factor * (predicted - ours.mean(axis=0)) + theirs.mean(axis=0))
+
+    tried, still = motion.tried(error(predicted), fit), error(motion.start[:, None])
+    fits = np.nansum(tried.after) < _FITS * np.nansum(still)
+    return [named(tried)] if fits and tried.removed.above(*_NEARLY_ALL) else []
 
 
 def other_contexts(case: Case, scene: Scene) -> Tried | None:
