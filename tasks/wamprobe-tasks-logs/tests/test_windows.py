@@ -6,6 +6,8 @@ import pytest
 from wamprobe import Chunk, StateGroup, UsageError, View
 from wamprobe.testing import task_checks
 from wamprobe_tasks_logs import LogTask
+from wamprobe_tasks_logs._actions import read_actions
+from wamprobe_tasks_logs._formats import Episode
 
 
 @pytest.fixture
@@ -140,3 +142,19 @@ def test_the_task_passes_the_conformance_checks(arm, episodes, tmp_path):
 def test_episodes_that_are_too_short_get_a_message(open_log):
     with pytest.raises(UsageError, match=r"no window.*over 30 rows"):
         open_log(horizon=30)
+
+
+def test_an_unnamed_gripper_may_take_targets_among_relative_actions():
+    rng, episodes = np.random.default_rng(0), []
+    for _ in range(6):
+        steps, opening = rng.normal(size=(40, 3)), 0.5 + 0.5 * np.sin(np.arange(41) / 5)
+        states = np.c_[np.vstack([np.zeros(3), steps.cumsum(axis=0)])[:-1], opening[:-1]]
+        episodes.append(Episode(states, np.c_[steps, opening[1:]], [""] * 40))
+    actions = read_actions(episodes, list("abcd"), [], None)
+    assert (actions.kind, actions.grippers) == ("relative", [3])
+
+
+def test_a_kind_of_actions_that_the_data_contradicts_is_pointed_out(arm, tmp_path):
+    folder = arm.folder(tmp_path, [arm.record(number) for number in range(6)], video=None)
+    assert "the data looks absolute" in LogTask(folder, actions="relative").spec.description
+    assert "looks" not in LogTask(folder, actions="absolute").spec.description

@@ -25,6 +25,8 @@ class Actions:
     """The meaning of each of the A columns."""
 
     kind: Kind
+    evident: Kind | None
+    """The kind that the data shows, if it is clear."""
     inferred: bool
     targets: Array
     """[A]: the state column that each drives, or -1."""
@@ -86,11 +88,13 @@ def read_actions(
         if group.kind in ("angle", "euler") and "cos" not in group.axes:
             state_turns[list(group.indices)] = group.turn
     commands = np.concatenate([episode.actions[1:-1] for episode in episodes])
-    opening = grippers(names) or _switches(commands)
     tracked, drives = _matches(episodes, commands, state_turns)
+    opening = grippers(names) or _unnamed_gripper(commands, tracked, drives)
     moving = commands.std(axis=0) > 0
     moving[opening] = False
-    found = kind or _clear_kind(tracked[moving], drives[moving])
+    evident = _clear_kind(tracked[moving], drives[moving])
+    if not (found := kind or evident):
+        raise _unclear(tracked[moving], drives[moving])
     targets = {"absolute": tracked, "relative": drives, "next-state": np.arange(size)}[found]
     turns, lowest, kept = np.zeros(len(names)), np.zeros(len(names)), list(opening)
     for column, target in enumerate(targets.tolist() if found != "relative" else []):
@@ -102,13 +106,16 @@ def read_actions(
             turns[column] = turn * within
         elif any(target in group.indices for group in turning):
             kept.append(column)
-    return Actions(found, kind is None, targets, turns, lowest, opening, kept)
+    return Actions(found, evident, kind is None, targets, turns, lowest, opening, kept)
 
 
-def _switches(commands: Array) -> list[int]:
-    """An arm's last column is its gripper, if it holds only open and closed."""
+def _unnamed_gripper(commands: Array, tracked: Array, drives: Array) -> list[int]:
+    """An arm's last column, if it holds only open and closed, or is the one target among steps."""
     last = commands.shape[1] - 1
-    return [last] if last >= 3 and len(np.unique(commands[:, last])) == 2 else []
+    is_lone_target = tracked[last] >= 0 and _clear_kind(tracked[:last], drives[:last]) == "relative"
+    return (
+        [last] if last >= 3 and (is_lone_target or len(np.unique(commands[:, last])) == 2) else []
+    )
 
 
 def _matches(episodes: Sequence[Episode], commands: Array, turns: Array) -> tuple[Array, Array]:
@@ -139,12 +146,16 @@ def _matches(episodes: Sequence[Episode], commands: Array, turns: Array) -> tupl
     )
 
 
-def _clear_kind(tracked: Array, drives: Array) -> Kind:
+def _clear_kind(tracked: Array, drives: Array) -> Kind | None:
     if len(tracked) and (tracked >= 0).mean() >= 0.5 and (drives[tracked < 0] < 0).all():
         return "absolute"
     if len(drives) and (drives >= 0).mean() >= 0.5 and (tracked < 0).all():
         return "relative"
-    raise UsageError(
+    return None
+
+
+def _unclear(tracked: Array, drives: Array) -> UsageError:
+    return UsageError(
         f"the data does not show what its actions mean: of {len(tracked)} columns that vary, "
         f"{(tracked >= 0).sum()} stay near a column of the state and {(drives >= 0).sum()} go "
         "with its changes. Add actions=absolute for targets, actions=relative for steps or "
