@@ -1,10 +1,11 @@
-"""A latent model on a user's environment and scorer, offline and in closed loop."""
+"""A user's environment with a scorer or a success test, offline and in closed loop."""
 
+import gymnasium
 import numpy as np
 import pytest
 
 from wamprobe import ModelCapabilities, Prediction, UsageError, evaluate
-from wamprobe_closedloop import closed_loop
+from wamprobe_closedloop import closed_loop, judge_policies
 from wamprobe_tasks_gym import GymTask
 
 
@@ -80,3 +81,43 @@ def test_the_report_draws_the_paths_that_are_read_from_latents(tmp_path):
     np.testing.assert_allclose(read[..., :2], true[..., :2], atol=1e-3)
     assert np.isnan(read[..., 2]).all()
     assert "read from its prediction" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
+class Torque:
+    def __init__(self, torque):
+        self.torque, self.capabilities = torque, ModelCapabilities(f"{torque}", actions=True)
+
+    def predict(self, batch):
+        return Prediction(actions=self.torque * np.sign(batch.observation[:, None, 2:]))
+
+
+def upright(states, goal):
+    return states[..., 0] > 0.8
+
+
+def test_policies_are_judged_on_an_environment_by_the_users_success_test():
+    task = GymTask("Pendulum-v1", positions=[0, 1], succeeds=upright, frames=False)
+    record = judge_policies("oracle", [Torque(-2), Torque(0), Torque(2)], task, 12)
+    assert record.metric("optimism").value == 0
+    assert record.metric("true_success/2").value > record.metric("true_success/-2").value
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        ({"succeeds": lambda self, states, goal: states[..., 0] > -0.5}, "differs from the simu"),
+        ({"succeeds": lambda self, states, goal: states[..., 0]}, "true or false at each step"),
+        ({"succeeds": lambda self, states, goal: states[..., -1, 0] > 0}, "true or false at each"),
+        ({"observe": lambda self, states: states}, "observations and the proprioception"),
+    ],
+)
+def test_a_tasks_own_slip_is_not_blamed_on_the_model(methods, message):
+    class Flagging(gymnasium.Wrapper):
+        def step(self, action):
+            observation, *rest, _ = super().step(action)
+            return observation, *rest, {"is_success": upright(observation, None)}
+
+    slipping = type("Slipping", (GymTask,), {"succeeds": staticmethod(upright), **methods})
+    task = slipping(make=lambda: Flagging(gymnasium.make("Pendulum-v1")), frames=False)
+    with pytest.raises(UsageError, match=message):
+        judge_policies("oracle", [Torque(-2), Torque(2)], task, 12)

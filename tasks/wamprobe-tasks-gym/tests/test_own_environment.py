@@ -351,6 +351,22 @@ def test_an_object_among_the_positions_gets_its_own_group(positions, expected):
     assert {group.name: group.indices for group in groups} == expected
 
 
+def test_an_object_that_the_first_contexts_never_touch_is_found():
+    class Seldom(Dragging):
+        def reset(self, *, seed=None, options=None):
+            self.is_near = seed % 16 == 3
+            return super().reset()
+
+        def step(self, action):
+            super().step(action)
+            self.state[2:4] *= self.is_near
+            return self.state.copy(), 0.0, False, False, {}
+
+    task = GymTask(make=Seldom, positions=[0, 1, 2, 3])
+    assert not task._sample(range(4))[1][..., 2:4].any()
+    assert task.spec.group("object").indices == (2, 3)
+
+
 def test_an_edited_scorer_is_another_suite(user_file):
     name = "gym,id=Pendulum-v1,scorer=swing.py:height"
     before = load_task(name).fingerprint(0)

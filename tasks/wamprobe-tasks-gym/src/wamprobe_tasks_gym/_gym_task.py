@@ -35,7 +35,7 @@ from ._spaces import Actions, Observations, flatten
 _RENDERED = "render"
 _MAX_WARMUP = 10_000
 _HELD_STEPS = 4
-_SAMPLED_CONTEXTS = 4
+_SAMPLED_CONTEXTS, _MOST_SAMPLED = 4, 64
 _NO_POSITIONS = (
     "Every column of the state counts as a position, speeds too. Name the true ones with "
     "positions= and unit=."
@@ -55,6 +55,8 @@ class GymTask(SimulatorTask):
             taken over the whole observation, and its unit is given as "mixed units".
         state: A function of `env` that gives the state vector; by default the observation.
         scorer: `(states[C,K,T,D], goal[C,G])` to returns [C,K]; else rewards are summed.
+        succeeds: `(states[C,K,T,D], goal[C,G])` to bool [C,K,T], in place of the environment's
+            own test of success. It lets policies be judged inside a model.
         goal_frames: `(env, camera)` to a uint8 frame [H,W,3] of the goal reached. It gets the
             environment in a context, and may pose it.
         candidates: `(observation, rng, count, horizon)` to actions [count,horizon,A].
@@ -76,6 +78,7 @@ class GymTask(SimulatorTask):
         groups: Any = None,
         state: Any = None,
         scorer: Any = None,
+        succeeds: Any = None,
         goal_frames: Any = None,
         candidates: Any = None,
         policy: Any = None,
@@ -97,6 +100,7 @@ class GymTask(SimulatorTask):
         self._goal_frames = pieces.function(goal_frames, "goal_frames", "env", "camera")
         self._state = pieces.function(state, "state", "env")
         self._scorer = pieces.function(scorer, "scorer", "states", "goal")
+        self._succeeds = pieces.function(succeeds, "succeeds", "states", "goal")
         self._policy = pieces.function(policy, "policy", "observation", "rng")
         self._candidates = pieces.function(
             candidates, "candidates", "observation", "rng", "count", "horizon"
@@ -117,7 +121,7 @@ class GymTask(SimulatorTask):
         self._episode = _episode(self.env, restore)
         supplied: tuple[Any, ...]
         supplied = (make, self._noop, groups, self._state, self._scorer, self._candidates)
-        supplied += (self._policy, *filter(None, [self._goal_frames]))
+        supplied += (self._policy, *filter(None, [self._goal_frames, self._succeeds]))
         self._digest = pieces.digest(type(self.env.unwrapped), *supplied)
         self.spec = self._declare(groups)
         self.spec = self._measured(named=[group.name for group in groups or ()])
@@ -150,7 +154,7 @@ class GymTask(SimulatorTask):
             "initial_state": bool(groups),
             "noop": self._noop is not None,
             "scorer": self._scorer is not None,
-            "success": episode.now.success is not None,
+            "success": self._succeeds is not None or episode.now.success is not None,
         }
         side = options["size"]
         libraries = ["mujoco"] * environments.runs_mujoco(self.env)
@@ -174,14 +178,12 @@ class GymTask(SimulatorTask):
 
     def _measured(self, named: Sequence[str]) -> TaskSpec:
         """The spec with what a few rollouts show: rotations, scored groups and typical motion."""
-        seeds = np.arange(_SAMPLED_CONTEXTS)
-        contexts = self.make_contexts(seeds, seeds)
-        states = self.rollout(contexts, self.candidates(contexts).actions).states
+        contexts, states = self._sample(range(_SAMPLED_CONTEXTS))
         starts = np.broadcast_to(contexts.state[:, None, None], states[:, :, :1].shape)
         paths = np.concatenate([starts, states], axis=2)
         groups = pieces.with_rotations(self.spec.state_groups, paths, named)
         if "positions" in self._options:
-            groups = pieces.with_object(groups, states[:, :, -1])
+            groups = pieces.with_object(groups, self._ends(states, groups[0]))
         observed = [group.name for group in groups if not self._state]
         spec = attrs.evolve(self.spec, state_groups=groups, observed_groups=observed)
         if spec.position_groups and not named:
@@ -189,10 +191,25 @@ class GymTask(SimulatorTask):
         if self._scorer:
             score = functools.partial(self.score, goal=contexts.goal)
             spec = attrs.evolve(spec, scorer_groups=scored_groups(groups, states, score))
+        elif self._succeeds:
+            spec = attrs.evolve(spec, scorer_groups=[group.name for group in spec.position_groups])
         moves = (paths[:, :, -1] - paths[:, :, 0])[..., spec.columns()]
         motion = np.linalg.norm(moves, axis=-1).mean()
         typical = float(f"{motion:.2g}") if 0 < motion < np.inf else 1.0
         return attrs.evolve(spec, typical_motion=typical)
+
+    def _sample(self, numbers: range) -> tuple[Contexts, Array]:
+        """Some contexts, and the states [C,K,T,D] of their branches."""
+        contexts = self.make_contexts(np.array(numbers), np.array(numbers))
+        return contexts, self.rollout(contexts, self.candidates(contexts).actions).states
+
+    def _ends(self, states: Array, positions: StateGroup) -> Array:
+        """Last states [C,K,D], of further contexts too while an object may yet be touched."""
+        ends = states[:, :, -1]
+        while len(ends) < _MOST_SAMPLED and (pieces.ties(ends, positions) == 1).sum() >= 2:
+            _, more = self._sample(range(len(ends), 2 * len(ends)))
+            ends = np.concatenate([ends, more[:, :, -1]])
+        return ends
 
     def fingerprint(self, seed: int) -> str:
         return hashlib.sha256(f"{self.spec.fingerprint(seed)}{self._digest}".encode()).hexdigest()
@@ -204,7 +221,7 @@ class GymTask(SimulatorTask):
         for action in itertools.islice(self._explore(rng), rng.integers(warmup // 2, warmup + 1)):
             lead_in.append(action)
             self.step(action)
-            if self._episode.now.over or self._episode.now.success:
+            if self._episode.now.over or self.read().success:
                 del lead_in[len(lead_in) // 2 :]  # Stop well before the end, with much still open.
                 break
         self._episode.reset(seed)
@@ -227,7 +244,10 @@ class GymTask(SimulatorTask):
         observation = flatten(self._observations.vector, now.observation)
         state = np.array(self._state(self.env), dtype=float).ravel() if self._state else observation
         goal = flatten(self._observations.goal, now.observation)
-        return Reading(state, observation, goal=goal, reward=now.reward, success=bool(now.success))
+        success = now.success
+        if self._succeeds:
+            success = self.succeeds(state[None, None, None], goal[None]).item()
+        return Reading(state, observation, goal=goal, reward=now.reward, success=bool(success))
 
     def save(self) -> Any:
         return self._episode.save()
@@ -299,6 +319,24 @@ class GymTask(SimulatorTask):
                 f"states [C,K,T,D] of shape {states.shape}, not {scores.shape}"
             )
         return scores
+
+    def succeeds(self, states: Array, goal: Array) -> Array:
+        success = np.asarray(self._succeeds(states, goal))
+        if success.shape != states.shape[:3] or success.dtype != bool:
+            raise UsageError(
+                "succeeds must give a bool per context, branch and step: [C,K,T] for states "
+                f"[C,K,T,D] of {list(states.shape)}, not {success.dtype} {list(success.shape)}"
+            )
+        return success
+
+    def observe(self, states: Array) -> tuple[Array, Array]:
+        return states, states[..., :0]
+
+    def defines(self, method: str) -> bool:
+        is_usable = {"succeeds": self._succeeds is not None, "observe": self._state is None}
+        if method in is_usable and getattr(type(self), method) is getattr(GymTask, method):
+            return is_usable[method]
+        return super().defines(method)
 
     def close(self) -> None:
         self._episode.close()

@@ -102,6 +102,13 @@ def with_rotations(
     return tuple(result)
 
 
+def ties(ends: Array, group: StateGroup) -> Array:
+    """For each of a group's columns, the share of pairs of branches whose `ends[C,K,D]` agree."""
+    first, second = np.triu_indices(ends.shape[1], 1)
+    apart = np.abs(ends[:, first] - ends[:, second])[..., group.indices]
+    return np.asarray((apart <= _TIE * apart.mean()).mean(axis=(0, 1)))
+
+
 def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, ...]:
     """Split the columns of the first group that move only at times off as the group `object`.
 
@@ -109,11 +116,9 @@ def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, 
     a hand never does. In one group, the hand's motion would hide a frozen object.
     """
     whole, *others = groups
-    first, second = np.triu_indices(ends.shape[1], 1)
-    apart = np.abs(ends[:, first] - ends[:, second])[..., whole.indices]
-    ties = (apart <= _TIE * apart.mean()).mean(axis=(0, 1))
-    pushed = np.array(whole.indices)[(ties >= _OFTEN) & (ties < 1)].tolist()
-    if min(len(pushed), (ties <= _RARELY).sum()) < 2:
+    tied = ties(ends, whole)
+    pushed = np.array(whole.indices)[(tied >= _OFTEN) & (tied < 1)].tolist()
+    if min(len(pushed), (tied <= _RARELY).sum()) < 2:
         return tuple(groups)
     own = [index for index in whole.indices if index not in pushed]
     return attrs.evolve(whole, indices=own), StateGroup("object", pushed, whole.unit), *others

@@ -63,7 +63,8 @@ def make_evaluation(
     if not loaded.defines("succeeds"):
         raise UsageError(
             f"task {spec.name!r} cannot tell success from a model's states, so no policy can be "
-            "judged inside a model; a task of your own needs the method succeeds()"
+            "judged inside a model; a task of your own needs the method succeeds(), and gym "
+            "the option succeeds="
         )
     contract = Contract.settle(
         spec, steps=steps, prefix=prefix, full_windows=full_windows, ends_at_success=True

@@ -26,8 +26,9 @@ from .._reading import doubted, doubts
 from .._replay import film, paths, thumbnail
 from . import agreement, cards
 from .charges import of_outcomes
-from .imagination import Imagination
+from .imagination import Imagination, known_part
 from .pairing import reader_for
+from .task_tests import check_success_test
 
 _NOTABLE = 0.05
 """The least optimism that is worth a finding."""
@@ -70,6 +71,7 @@ def _outcomes(trial: Trial, contract: Contract, reader: Reader | None) -> Outcom
     chunk, reader = trial.chunk, reader_for(trial.setup, reader)
     texts = doubts(trial, reader) if reader else np.full(len(chunk), "")
     true = chunk.shared(_play_truly, contract, trial.partners)
+    check_success_test(chunk, true, known_part(true.states, trial.setup, reader))
     imagination = Imagination(trial, contract, reader)
     policies = [follow(contract, policy) for policy in trial.partners]
     imagined = play(contract, imagination.start, policies, f"policies in {trial.model.id!r}")

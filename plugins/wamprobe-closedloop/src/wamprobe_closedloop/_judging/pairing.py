@@ -21,6 +21,7 @@ from .._contract import Contract
 from .._moments import Moment
 from .._reading import cannot_read
 from .imagination import as_imagined, known_part
+from .task_tests import check_shapes
 
 TRIED_CONTEXTS = 2
 
@@ -47,6 +48,7 @@ def check_pairings(
         for policy in policies:
             _refuse(model, policy, _declared_problem(model.setup, policy.setup))
     start = Moment.start(Chunk.make(task, 0, range(_tried(task))).query(), pinned=True)
+    check_shapes(task, start.contexts)
     for model in models:
         state = known_part(start.contexts.state, model.setup, reader_for(model.setup, reader))
         blind = as_imagined(task, start.contexts, state)

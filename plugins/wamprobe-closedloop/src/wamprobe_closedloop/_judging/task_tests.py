@@ -1,0 +1,44 @@
+"""Refuses a task whose own `succeeds` or `observe` would be taken for a fault of the model."""
+
+import numpy as np
+
+from wamprobe import Array, Chunk, Contexts, Task, UsageError
+from wamprobe.plugin import blame
+
+from .._playing import Episodes
+
+_BORDERLINE = 0.02
+"""The share of episodes on which rounding may part the two tests of success."""
+
+
+def check_shapes(task: Task, contexts: Contexts) -> None:
+    """Try both methods on the true states of a few contexts."""
+    name, states = f"task {task.spec.name!r}", np.tile(contexts.state[:, None, None], (1, 3, 4, 1))
+    with blame(name):
+        success = np.asarray(task.succeeds(states, contexts.goal))
+        wanted = [contexts.observation, contexts.proprio]
+        seen = task.observe(contexts.state) if task.defines("observe") else wanted
+    if success.shape != states.shape[:3] or not np.isin(success, (0, 1)).all():
+        raise UsageError(
+            f"{name}: succeeds() must give true or false at each step, {list(states.shape[:3])} "
+            f"for states of {list(states.shape)}, not {success.dtype} {list(success.shape)}"
+        )
+    if list(map(np.shape, seen)) != (shapes := list(map(np.shape, wanted))):
+        raise UsageError(
+            f"{name}: observe() must give the observations and the proprioception, here a pair of "
+            f"the shapes {shapes[0]} and {shapes[1]}"
+        )
+
+
+def check_success_test(chunk: Chunk, true: Episodes, known: Array) -> None:
+    """`known[N,S,D]` is as much of the true episodes' states as the model could give."""
+    goal = np.tile(chunk.contexts.goal, (len(known) // len(chunk), 1))
+    name, played = chunk.task.spec.name, np.arange(known.shape[1]) < true.lengths[:, None]
+    with blame(f"task {name!r}"), np.errstate(invalid="ignore"):
+        steps = np.asarray(chunk.task.succeeds(known[:, None], goal), bool)[:, 0]
+    if (differing := (steps & played).any(axis=1) != true.success).mean() > _BORDERLINE:
+        raise UsageError(
+            f"task {name!r}: on {differing.sum()} of {len(known)} true episodes, succeeds() "
+            "differs from the simulator's own success. The two must agree, and succeeds() may "
+            "read only what the model predicts"
+        )
