@@ -189,3 +189,23 @@ def test_other_suites_are_told_the_option_that_differs():
     )
     with pytest.raises(UsageError, match=r"These options differ: size$"):
         compare(small, large)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "conclusion"),
+    [
+        ([1] * 5, [2, 3, 4, 5, 6], "a difference needs 6 contexts, and there are 5"),
+        ([1] * 8, [1] * 8, "score the same on every metric"),
+    ],
+)
+def test_no_winner_says_why(old, new, conclusion):
+    assert conclusion in compare(record_of({"m0": old}), record_of({"m0": new})).conclusion
+
+
+def test_latency_alone_makes_no_winner():
+    old, new = (record_of({"m0": [1] * 12, "m1": [seconds] * 12}) for seconds in (1, 2))
+    for record in (old, new):
+        record.summary["cards"]["m1"]["requires"] = ["callable"]
+    comparison = compare(old, new)
+    assert comparison.differences[1].verdict == "worse"
+    assert comparison.conclusion.startswith("There is no winner")

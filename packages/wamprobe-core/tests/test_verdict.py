@@ -70,9 +70,12 @@ def test_a_yes_needs_the_whole_interval(gain, spread, answer):
     )
 
 
-def test_a_part_that_surely_falls_short_is_named():
-    found = run(gains={"": 0.9, "arm": 1, "object": 0}).verdict()["follows_action"]
-    assert (found.answer, found.metric) == ("partly", "gain/object")
+@pytest.mark.parametrize("part", [0, 0.79])
+def test_a_part_that_falls_short_is_named(part):
+    gains = {"": 0.9, "arm": 1, "object": part}
+    found = run(gains=gains, spread=0.05).verdict()["follows_action"]
+    assert found.metric == "gain/object" and found.text.startswith("On 'object'")
+    assert found.answer == "partly"
 
 
 @pytest.mark.parametrize(("gain", "answer"), [(0.9, "yes"), (0.5, "partly"), (0, "no")])
@@ -113,7 +116,9 @@ def test_a_comparison_ends_with_who_is_better():
     old, new = run(DotModel(0.5, model_id="old")), run(DotModel(0.9, model_id="new"))
     assert compare(old, new).conclusion.startswith("The winner is new: it is better on final_error")
     assert compare(new, old).conclusion.startswith("The winner is new")
-    assert compare(old, run(DotModel(0.5))).conclusion.startswith("There is no winner: no metric")
+    assert compare(old, run(DotModel(0.5))).conclusion.startswith(
+        "There is no winner: the predictions score the same"
+    )
     mixed = compare(old, run(DotModel(0.9, model_id="new"), {"": 0.5})).conclusion
     assert mixed == "There is no winner: new is better on final_error, and old on gain."
 

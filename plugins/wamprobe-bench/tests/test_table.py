@@ -71,6 +71,11 @@ def test_runs_on_different_suites_never_share_a_column(cli, run):
     assert "split, as its definition is version 1" in cli("table", "a", "d").output
 
 
+def test_a_pattern_that_joins_no_models_is_refused(cli, run):
+    run("a", {"net-s1": 0.8, "net-s2": 0.7})
+    assert "joins no models" in cli("table", "a", "--group", r".*-s\d").stderr
+
+
 def test_one_id_in_two_runs_is_told_apart_by_the_folder(cli, run):
     run("early", {"net": 0.5})
     run("late", {"net": 0.9})

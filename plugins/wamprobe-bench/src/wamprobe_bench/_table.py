@@ -109,6 +109,9 @@ def make_table(
     methods = list(dict.fromkeys([*(e.method for e in entries), *(m for _, m in sorted(failed))]))
     if pattern and not any(pattern.search(entry.side.model) for entry in entries):
         raise UsageError(f"--group {group!r} matches no model's id: {', '.join(methods)}")
+    ids = {entry.side.model for entry in entries}
+    if pattern and not pattern.groups and len(methods) == len(ids) > 1 and set(methods) == ids:
+        raise UsageError(f"--group {group!r} joins no models; put the method's name in ( )")
     cards = {key: e.side.record.card(key) for e in entries for key in e.side.entry.metrics}
     if unknown := [key for key in keys if key not in cards]:
         raise UsageError(f"no run has the metric {unknown[0]!r}; {suggest(unknown[0], cards)}")

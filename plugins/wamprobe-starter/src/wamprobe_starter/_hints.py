@@ -46,6 +46,8 @@ def _advise(kind: str, subject: object) -> str | None:
                 f"it comes with the extra {extra}, so in your clone of WAMProbe, run: "
                 f"pip install '.[{extra}]'"
             )
+    if kind == "adapters" and subject in ("http", "https"):
+        return "a served model's address is ws://HOST:PORT"
     if kind == "tasks" and os.path.exists(path := str(subject).removeprefix("log,")):  # noqa: PTH110
         return f"to probe a model on recorded episodes, write log,path={path}"
     return None

@@ -15,6 +15,9 @@ from .gates import Gate, GateResult, check_gate, judge_gates
 from .pairing import Pairing, Pairings, Side, incomparable, match_models, pair, shares_of_alpha
 from .sets import SetPairing
 
+_FEWEST = 6
+"""With fewer samples, no pattern of signs has a two-sided chance below 5%."""
+
 
 @attrs.frozen
 class Difference:
@@ -80,6 +83,13 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
     own = [d for d in differences if (d.old_model, d.new_model) == (old.model, new.model)]
     if not own:
         return "The runs share no metric that is defined for both models."
+    # What needs no output, as latency does, says nothing of the predictions.
+    own = [d for d in own if new.record.card(d.metric).requires != ("callable",)] or own
+    if not any(d.old != d.new or d.p_adjusted < 1 for d in own):
+        return "There is no winner: the predictions score the same on every metric."
+    if (most := max(d.difference.n for d in own)) < _FEWEST:
+        samples = "episodes" if new.record.episodes else "contexts"
+        return f"There is no winner: a difference needs {_FEWEST} {samples}, and there are {most}."
     own.sort(key=lambda d: ("/" in d.metric, not new.record.card(d.metric).headline))
     better, worse = ([d.metric for d in own if d.verdict == way] for way in ("better", "worse"))
     names = (new.model, old.model)

@@ -23,7 +23,7 @@ class _Judged:
     looks_good: bool = False
     """Whether the value would be a yes, and only its interval is too wide."""
     falls_short: bool = False
-    """Whether the whole interval falls short of a yes."""
+    """Whether the value itself falls short of a yes."""
 
 
 def with_verdicts(record: RunRecord, registry: Registry) -> RunRecord:
@@ -84,12 +84,11 @@ def _reference(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> M
 
 
 def _answers(summary: Summary, model: ModelSummary, rule: Rule) -> Iterator[_Judged]:
-    """The answer of the whole, and then `partly` for each part that surely falls short."""
+    """The answer of the whole, and then `partly` for each part that falls short."""
     whole = _judge(summary, model, rule, rule.metric)
     yield whole
-    for key, entry in (
-        model.metrics.items() if rule.by_part and whole.answer.answer == "yes" else ()
-    ):
+    may_be_yes = whole.answer.answer == "yes" or whole.looks_good
+    for key, entry in model.metrics.items() if rule.by_part and may_be_yes else ():
         if key != rule.metric == metric_name(key) and entry.value is not None:
             part = _judge(summary, model, rule, key)
             if part.falls_short:
@@ -131,7 +130,7 @@ def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judg
     doubt = f", but a yes needs more {samples}" if looks_good else ""
     text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)}{doubt} ({shown})."
     answer = Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text)
-    return _Judged(answer, looks_good, falls_short=best > yes)
+    return _Judged(answer, looks_good, falls_short=worst > yes and not looks_good)
 
 
 def _why_untested(summary: Summary, model: ModelSummary, rules: Sequence[Rule]) -> str:
