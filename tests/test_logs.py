@@ -93,6 +93,16 @@ def test_a_slip_in_the_targets_themselves_is_named(given, finding, log):
     assert [found.id for found in model.findings] == [finding]
 
 
+def test_teacher_forcing_is_named_from_one_future(log, tmp_path):
+    suite = export(log, tmp_path / "suite")
+    state, actions = (np.load(suite / "inputs" / f"{key}.npy") for key in ("state", "actions"))
+    true = np.load(suite / "truth" / "states.npy")
+    before = np.concatenate([state[:, None, None], true[:, :, :-1]], axis=2)[..., :3]
+    np.savez(tmp_path / "model.npz", states=before + 0.45 * (actions[..., :3] - before))
+    record = score(suite, f"{tmp_path / 'model.npz'},state_groups=effector")
+    assert [found.id for found in record.typed.models["model"].findings] == ["truth-leak"]
+
+
 @pytest.mark.parametrize(
     ("factor", "offset", "findings"),
     [

@@ -83,7 +83,7 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
     own = [d for d in differences if (d.old_model, d.new_model) == (old.model, new.model)]
     if not own:
         return "The runs share no metric that is defined for both models."
-    # What needs no output, as latency does, says nothing of the predictions.
+    # A metric that needs no output measures a cost, and says nothing of the predictions.
     own = [d for d in own if new.record.card(d.metric).requires != ("callable",)] or own
     if not any(d.old != d.new or d.p_adjusted < 1 for d in own):
         return "There is no winner: the predictions score the same on every metric."

@@ -157,8 +157,12 @@ def teacher_forced(case: Case, scene: Scene, actions: Array) -> list[Finding]:
         return []
 
     def unexplained(paths: Array) -> Array:
-        # The first step is left out: after a true start, states in other units fit no past.
-        return _regressed(motion, motion.predicted[:, :, 1:], taken[:, :, 1:], paths[:, :, :-1])
+        # With one future an offset passes for a recurring error, and would not fit the true start.
+        if motion.start is None or not motion.has_branches:
+            return _regressed(motion, motion.predicted[:, :, 1:], taken[:, :, 1:], paths[:, :, :-1])
+        start = motion.start[:, None, None] + 0 * paths[:, :, :1]
+        before = np.concatenate([start, paths[:, :, :-1]], axis=2)
+        return _regressed(motion, motion.predicted, taken, before)
 
     taken = actions.reshape(*errors.shape[:3], -1)
     tried = motion.tried(unexplained(motion.predicted), {"truth": unexplained(motion.true)})
