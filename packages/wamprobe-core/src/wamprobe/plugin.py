@@ -6,7 +6,7 @@ from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
 from ._api.seen import SeenTrial
-from ._api.task import Borrowed
+from ._api.task import Borrowed, checked_success
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
 from ._base.arrays import is_same_view, to_numpy
@@ -116,6 +116,7 @@ __all__ = [
     "call_with_options",
     "check_limit",
     "check_restore",
+    "checked_success",
     "count_contexts",
     "declared_digest",
     "derive_seeds",

@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe import Array, UsageError
 
-from ._arrays import StoredArray, lengths_of
+from ._arrays import lengths_of
 from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing
 from ._hints import SAMPLED_CONTEXTS, Advisor, refusal
 from ._ids import match_ids
@@ -124,20 +124,17 @@ class Predictions:
     def _open_frames(self, key: str, leading: Mapping[str, int]) -> Frames:
         truth = self._truth
         if key in self.files.clips:
-            hint = _BORROWED * truth.borrows
+            hint = _BORROWED if truth.borrows else ""
             return ClipFrames(self.files.clips[key], truth.ids, self._contexts, truth.asked, hint)
-        self._check_borrowed(self.files.arrays[key], leading)
         frames = ArrayFrames.open(self.files.arrays[key], self.rows, self.options.layout)
         check_shape(frames.array, leading, more=True)
         return frames
 
-    def _check_borrowed(self, array: StoredArray, leading: Mapping[str, int]) -> None:
-        if self._truth.borrows and array.shape[1:2] != (leading["branches"],):
-            check_shape(array, leading, more=True, hint=_BORROWED)
-
     def _check_shapes(self, leading: Mapping[str, int]) -> None:
-        for array in self.arrays.values():
-            self._check_borrowed(array, leading)
+        for key, array in self.files.arrays.items() if self._truth.borrows else ():
+            is_judged = key in self.arrays or key.startswith("frames")
+            if is_judged and array.shape[1:2] != (leading["branches"],):
+                check_shape(array, leading, more=True, hint=_BORROWED)
         if scores := self.arrays.get("scores"):
             check_shape(scores, {**leading, **({"score": 1} if len(scores.shape) == 3 else {})})
         if states := self.arrays.get("states"):

@@ -180,7 +180,7 @@ class _Decoder:
 
     def seeking_pays(self, gap: float) -> bool:
         """Whether so many seconds are a few frames more than the way back to a keyframe."""
-        return gap > self._way_back + 2.5 / float(self._stream.guessed_rate or 1)
+        return gap > self._way_back + 2.5 / self.rate
 
     def picture(self, frame: Any) -> Array:
         """A frame as [H,W,3], turned and mirrored by the video's display matrix."""

@@ -23,13 +23,13 @@ from wamprobe import (
     UsageError,
     View,
 )
-from wamprobe.plugin import CheckError, suggest
+from wamprobe.plugin import CheckError, checked_success, suggest
 
 from . import _environment as environments
 from . import _pieces as pieces
 from ._episode import Episode, MujocoEpisode
+from ._groups import scored_groups, ties, with_object, with_rotations
 from ._imports import versions
-from ._scored_groups import scored_groups
 from ._spaces import Actions, Observations, flatten
 
 _RENDERED = "render"
@@ -181,9 +181,9 @@ class GymTask(SimulatorTask):
         contexts, states = self._sample(range(_SAMPLED_CONTEXTS))
         starts = np.broadcast_to(contexts.state[:, None, None], states[:, :, :1].shape)
         paths = np.concatenate([starts, states], axis=2)
-        groups = pieces.with_rotations(self.spec.state_groups, paths, named)
+        groups = with_rotations(self.spec.state_groups, paths, named)
         if "positions" in self._options:
-            groups = pieces.with_object(groups, self._ends(states, groups[0]))
+            groups = with_object(groups, self._ends(states, groups[0]))
         observed = [group.name for group in groups if not self._state]
         spec = attrs.evolve(self.spec, state_groups=groups, observed_groups=observed)
         if spec.position_groups and not named:
@@ -206,7 +206,7 @@ class GymTask(SimulatorTask):
     def _ends(self, states: Array, positions: StateGroup) -> Array:
         """Last states [C,K,D], of further contexts too while an object may yet be touched."""
         ends = states[:, :, -1]
-        while len(ends) < _MOST_SAMPLED and (pieces.ties(ends, positions) == 1).sum() >= 2:
+        while len(ends) < _MOST_SAMPLED and (ties(ends, positions) == 1).sum() >= 2:
             _, more = self._sample(range(len(ends), 2 * len(ends)))
             ends = np.concatenate([ends, more[:, :, -1]])
         return ends
@@ -321,13 +321,7 @@ class GymTask(SimulatorTask):
         return scores
 
     def succeeds(self, states: Array, goal: Array) -> Array:
-        success = np.asarray(self._succeeds(states, goal))
-        if success.shape != states.shape[:3] or success.dtype != bool:
-            raise UsageError(
-                "succeeds must give a bool per context, branch and step: [C,K,T] for states "
-                f"[C,K,T,D] of {list(states.shape)}, not {success.dtype} {list(success.shape)}"
-            )
-        return success
+        return checked_success(self._succeeds(states, goal), states)
 
     def observe(self, states: Array) -> tuple[Array, Array]:
         return states, states[..., :0]

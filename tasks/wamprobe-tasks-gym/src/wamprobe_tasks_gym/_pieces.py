@@ -10,16 +10,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, StateGroup, UsageError, load_attribute
-from wamprobe.plugin import find_rotations
+from wamprobe import StateGroup, UsageError, load_attribute
 
 from ._spaces import Part
 
 MIXED = "mixed units"
-_TIE = 1e-3
-"""Two branches end alike in a column within this share of the usual distance."""
-_RARELY, _OFTEN = 0.15, 0.3
-"""The shares of pairs of branches that end alike, for a hand and for an object."""
 _REFERENCE = re.compile(r".+:[A-Za-z_][\w.]*")
 
 
@@ -83,45 +78,6 @@ def default_groups(parts: Sequence[Part]) -> tuple[StateGroup, ...]:
         for part, end in zip(parts, ends, strict=True)
         if part.size
     )
-
-
-def with_rotations(
-    groups: Sequence[StateGroup], paths: Array, named: Sequence[str]
-) -> tuple[StateGroup, ...]:
-    """Split the rotations that `paths[...,T,D]` show off every group that the user has not `named`.
-
-    A quaternion's sign and an angle's wrap would otherwise count as distance.
-    """
-    result: list[StateGroup] = []
-    for group in groups:
-        rotations = () if group.name in named else find_rotations(paths, group.indices)
-        turning = {index for rotation in rotations for index in rotation.indices}
-        if rest := [index for index in group.indices if index not in turning]:
-            result.append(attrs.evolve(group, indices=rest))
-        result += rotations
-    return tuple(result)
-
-
-def ties(ends: Array, group: StateGroup) -> Array:
-    """For each of a group's columns, the share of pairs of branches whose `ends[C,K,D]` agree."""
-    first, second = np.triu_indices(ends.shape[1], 1)
-    apart = np.abs(ends[:, first] - ends[:, second])[..., group.indices]
-    return np.asarray((apart <= _TIE * apart.mean()).mean(axis=(0, 1)))
-
-
-def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, ...]:
-    """Split the columns of the first group that move only at times off as the group `object`.
-
-    `ends[C,K,D]` are the last states of branches. An object ends alike in all that miss it, while
-    a hand never does. In one group, the hand's motion would hide a frozen object.
-    """
-    whole, *others = groups
-    tied = ties(ends, whole)
-    pushed = np.array(whole.indices)[(tied >= _OFTEN) & (tied < 1)].tolist()
-    if min(len(pushed), (tied <= _RARELY).sum()) < 2:
-        return tuple(groups)
-    own = [index for index in whole.indices if index not in pushed]
-    return attrs.evolve(whole, indices=own), StateGroup("object", pushed, whole.unit), *others
 
 
 def describe(piece: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from typing_extensions import Self
 
 from .._base.arrays import Array, floats, floats_or_none, read_only, read_only_or_none
+from .._base.errors import UsageError
 from .._base.seeds import derive_seeds, uniform
 from .spec import TaskSpec, View
 
@@ -255,3 +256,14 @@ class Task(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release the simulator."""
+
+
+def checked_success(success: Any, states: Array) -> Array:
+    """What a user's test of success gave for `states[C,K,T,D]`, as bools [C,K,T]."""
+    success = np.asarray(success)
+    if success.shape != states.shape[:3] or not np.isin(success, (0, 1)).all():
+        raise UsageError(
+            f"succeeds must give true or false at each step, {list(states.shape[:3])} for states "
+            f"[C,K,T,D] of {list(states.shape)}, not {success.dtype} {list(success.shape)}"
+        )
+    return np.asarray(success, bool)

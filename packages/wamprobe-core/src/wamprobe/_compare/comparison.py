@@ -88,7 +88,7 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
     if not any(d.old != d.new or d.p_adjusted < 1 for d in own):
         return "There is no winner: the predictions score the same on every metric."
     if (most := max(d.difference.n for d in own)) < _FEWEST:
-        samples = "episodes" if new.record.episodes else "contexts"
+        samples = new.record.samples
         return f"There is no winner: a difference needs {_FEWEST} {samples}, and there are {most}."
     own.sort(key=lambda d: ("/" in d.metric, not new.record.card(d.metric).headline))
     better, worse = ([d.metric for d in own if d.verdict == way] for way in ("better", "worse"))

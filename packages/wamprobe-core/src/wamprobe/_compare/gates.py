@@ -89,7 +89,7 @@ def judge_gates(
     means = {i: (cases[i][0], p) for i, p in enumerate(found) if isinstance(p, Pairing)}
     sets = {i: (cases[i][0], p) for i, p in enumerate(found) if isinstance(p, SetPairing)}
     for_means, for_each_set = shares_of_alpha(len(means), len(sets))
-    unit = "episodes" if sides[0][0].record.episodes else "contexts"
+    unit = sides[0][0].record.samples
     ends = dict(zip(means, _judge_means(list(means.values()), for_means, unit), strict=True))
     ends |= {i: _judge_set(*case, for_each_set, unit) for i, case in sets.items()}
     results = []

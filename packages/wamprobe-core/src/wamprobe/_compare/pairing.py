@@ -122,11 +122,11 @@ def require_same_suite(old: RunRecord, new: RunRecord) -> None:
         if ours[name] != theirs[name] and name not in labels:
             first, second = before.task.options, after.task.options
             changed = [key for key in first | second if first.get(key) != second.get(key)]
+            options = f". These options differ: {', '.join(changed)}" if changed else ""
             raise UsageError(
                 f"the runs are on different suites, so they cannot be paired: the {name} is "
                 f"{ours[name]} in one and {theirs[name]} in the other"
-                + f". These options differ: {', '.join(changed)}"
-                * (name == "fingerprint" and bool(changed))
+                f"{options if name == 'fingerprint' else ''}"
             )
     if before.task.look != after.task.look and all(map(_rests_on_frames, (before, after))):
         raise UsageError(

@@ -67,6 +67,11 @@ class RunRecord:
         return f"{printable(self.task_title)}: {contexts}, seed {self.typed.seed}"
 
     @property
+    def samples(self) -> str:
+        """What the `n` of its metrics counts: "episodes" or "contexts"."""
+        return "episodes" if self.episodes else "contexts"
+
+    @property
     def own_models(self) -> list[str]:
         """The ids, without the baselines that a command adds to every run."""
         return [id_ for id_ in self.tables if id_ not in self.typed.settings.baselines]

@@ -34,20 +34,21 @@ def with_verdicts(record: RunRecord, registry: Registry) -> RunRecord:
     rules = [rule for name in registry.names("rules") for rule in registry.create("rules", name)]
     models = dict(summary.models)
     for id_ in record.own_models:
-        verdict = {q: _answer(summary, models[id_], q, rules) for q in QUESTIONS}
+        verdict = {q: _answer(record, models[id_], q, rules) for q in QUESTIONS}
         models[id_] = attrs.evolve(models[id_], verdict=models[id_].verdict or verdict)
     return attrs.evolve(record, summary=as_stored(attrs.evolve(summary, models=models)))
 
 
 def _answer(
-    summary: Summary, model: ModelSummary, question: Question, rules: Sequence[Rule]
+    record: RunRecord, model: ModelSummary, question: Question, rules: Sequence[Rule]
 ) -> Answer:
+    summary = record.typed
     ranked = sorted((r for r in rules if r.question == question), key=lambda rule: -rule.priority)
     usable = [rule for rule in ranked if _has_value(summary, model, rule)]
     if not usable:
         return Answer("untested", None, _why_untested(summary, model, ranked))
     deciding = [rule for rule in usable if rule.priority == usable[0].priority]
-    judged = [each for rule in deciding for each in _answers(summary, model, rule)]
+    judged = [each for rule in deciding for each in _answers(record, model, rule)]
     if any(each.answer.answer == "yes" for each in judged):
         # One metric's wide interval around a good value does not spoil another's clear yes.
         judged = [each for each in judged if not each.looks_good]
@@ -83,31 +84,32 @@ def _reference(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> M
     return entry if entry and entry.value is not None else None
 
 
-def _answers(summary: Summary, model: ModelSummary, rule: Rule) -> Iterator[_Judged]:
+def _answers(record: RunRecord, model: ModelSummary, rule: Rule) -> Iterator[_Judged]:
     """The answer of the whole, and then `partly` for each part that falls short."""
-    whole = _judge(summary, model, rule, rule.metric)
+    whole = _judge(record, model, rule, rule.metric)
     yield whole
     may_be_yes = whole.answer.answer == "yes" or whole.looks_good
     for key, entry in model.metrics.items() if rule.by_part and may_be_yes else ():
         if key != rule.metric == metric_name(key) and entry.value is not None:
-            part = _judge(summary, model, rule, key)
+            part = _judge(record, model, rule, key)
             if part.falls_short:
                 text = part.answer.text
                 text = f"On {key.partition('/')[2]!r}, {text[0].lower()}{text[1:]}"
                 yield _Judged(Answer("partly", key, text))
 
 
-def _judge(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> _Judged:
+def _judge(record: RunRecord, model: ModelSummary, rule: Rule, key: str) -> _Judged:
     """The answer by one key."""
+    summary, samples = record.typed, record.samples
     entry, card = model.metrics[key], summary.cards[rule.metric]
     assert entry.value is not None
     shown = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
     if entry.undefined >= _NOTABLE_GAP * summary.contexts:
         shown += f"; {entry.undefined} of {summary.contexts} contexts have none, as {entry.reason}"
     if entry.ci is None or entry.n < FEWEST:
-        text = f"An answer needs {FEWEST} contexts or episodes, and has {entry.n} ({shown})."
+        text = f"An answer needs {FEWEST} {samples}, and has {entry.n} ({shown})."
         return _Judged(Answer("untested", key, text))
-    scale, samples = 1.0, "episodes" if "borrowed" in summary.task.provides else "contexts"
+    scale = 1.0
     if rule.reference:
         reference = _reference(summary, model, rule, key)
         if not (reference and reference.value and reference.ci and reference.ci[0] > 0):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wamprobe import Array, Chunk, Contexts, Task, UsageError
-from wamprobe.plugin import blame
+from wamprobe.plugin import blame, checked_success
 
 from .._playing import Episodes
 
@@ -15,14 +15,9 @@ def check_shapes(task: Task, contexts: Contexts) -> None:
     """Try both methods on the true states of a few contexts."""
     name, states = f"task {task.spec.name!r}", np.tile(contexts.state[:, None, None], (1, 3, 4, 1))
     with blame(name):
-        success = np.asarray(task.succeeds(states, contexts.goal))
+        checked_success(task.succeeds(states, contexts.goal), states)
         wanted = [contexts.observation, contexts.proprio]
         seen = task.observe(contexts.state) if task.defines("observe") else wanted
-    if success.shape != states.shape[:3] or not np.isin(success, (0, 1)).all():
-        raise UsageError(
-            f"{name}: succeeds() must give true or false at each step, {list(states.shape[:3])} "
-            f"for states of {list(states.shape)}, not {success.dtype} {list(success.shape)}"
-        )
     if list(map(np.shape, seen)) != (shapes := list(map(np.shape, wanted))):
         raise UsageError(
             f"{name}: observe() must give the observations and the proprioception, here a pair of "

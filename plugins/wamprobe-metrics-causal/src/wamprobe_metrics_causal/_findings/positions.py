@@ -54,7 +54,8 @@ def judge(case: Case, reader: str = "") -> list[Finding]:
     """The findings of one model. `reader` names what saw the positions, if they are not states."""
     scene = Scene.of(case.setup, case.measured, case.episodes)
     if reader:
-        return [_seen_by(reader, f) for f in _causes(case, scene) if f.id not in _OF_STATES_ONLY]
+        seen = _causes(case, scene, _slip(case, scene))
+        return [_seen_by(reader, f) for f in seen if f.id not in _OF_STATES_ONLY]
     taken = case.measured["taken"]
     broken, found = soundness.broken_truth(case, scene, taken)
     scene = scene.without(broken) if found else scene
@@ -66,9 +67,18 @@ def judge(case: Case, reader: str = "") -> list[Finding]:
     if leaked := soundness.copied(case, scene, taken):
         return found + leaked
     forced = soundness.teacher_forced(case, scene, taken)
-    causes = _misplaced(case, scene) or _causes(case, scene, forced)
+    slip = _slip(case, scene)
+    # A slip in absolute actions throws even the first step far off, which would look misplaced.
+    causes = ([] if slip else _misplaced(case, scene)) or _causes(case, scene, slip, forced)
     # Contexts that were left out explain nothing about the others.
     return [attrs.evolve(f, explains=()) if causes else f for f in found] + causes
+
+
+def _slip(case: Case, scene: Scene) -> Tried | None:
+    """The correction of its actions that works, unless a wrong gain explains as much."""
+    slip = actions.correction(case, scene, under("actions", case.measured))
+    is_like_a_gain = slip and slip.choice.id in _LIKE_A_GAIN and scene.lead.has_branches
+    return None if is_like_a_gain and size.wrong_size(scene, scene.lead) else slip
 
 
 def _seen_by(reader: str, found: Finding) -> Finding:
@@ -81,9 +91,6 @@ def _misplaced(case: Case, scene: Scene) -> list[Finding]:
     whole = scene.whole
     if whole.share(whole.inner(whole.predicted - whole.true)) < 0.03:
         return []
-    # A slip in absolute actions also throws the first step far off.
-    if not whole.has_branches and actions.correction(case, scene, under("actions", case.measured)):
-        return []
     if unanchored := soundness.unanchored(scene):
         # Later steps have lost the earlier ones, so only the first shows that actions are read.
         return unanchored + ([] if whole.gain(0).above(0.2, 0.1) else _blind(case, whole))
@@ -92,16 +99,14 @@ def _misplaced(case: Case, scene: Scene) -> list[Finding]:
     return soundness.rescaled(scene)
 
 
-def _causes(case: Case, scene: Scene, forced: list[Finding] | None = None) -> list[Finding]:
+def _causes(
+    case: Case, scene: Scene, slip: Tried | None, forced: list[Finding] | None = None
+) -> list[Finding]:
     if miswired := _rewired(scene):
         return miswired
     still = size.frozen_groups(scene)
     if mistimed := _mistimed(scene):
         return mistimed + size.frozen(scene, still)
-    slip = actions.correction(case, scene, under("actions", case.measured))
-    is_like_a_gain = slip and slip.choice.id in _LIKE_A_GAIN and scene.lead.has_branches
-    if is_like_a_gain and size.wrong_size(scene, scene.lead):
-        slip = None
     if slip := slip or _reordered(case, scene):
         return [named(slip)]
     if not still and (blind := _blind(case, scene.whole)):

@@ -28,6 +28,7 @@ _DRIFT = 0.13, 0.07
 _INACCURATE = 0.3, 0.2
 """The same for the final error."""
 _FAR = 3
+"""A final error beyond this is more likely a slip than poor training."""
 _FAR_OFF = (
     "No single correction that was tried explains this, but training alone seldom errs so far. "
     "Check the units and the normalisation of its actions and states."

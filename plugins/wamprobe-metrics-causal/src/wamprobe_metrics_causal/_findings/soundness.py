@@ -30,10 +30,8 @@ _FEW = 0.3
 _NAMED = 5
 _NEARLY_ALL = 0.75, 0.5
 """What a correction of positions must remove. Scattered starts alone can give half."""
-_NEAR = 0.25
-"""The most squared error of a first step that fits, as a share of the squared whole move."""
 _FITS = 0.25
-"""The most squared error of rescaled states, as a share of that of standing still."""
+"""The most squared error of corrected states, as a share of that of standing still."""
 
 
 def _regressed(motion: Motion, targets: Array, *inputs: Array) -> Array:
@@ -198,7 +196,7 @@ def unanchored(scene: Scene) -> list[Finding]:
         cause = Cause("ignores-start", text, "the present state is added to the first step")
         before, after = (np.square(e).sum(axis=(1, 2)) * kept for e in (error, error + lacking))
         tried = motion.tried(before, {cause: after})
-        if tried.removed.above(*_NEARLY_ALL) and np.nansum(tried.after) < _NEAR * reach:
+        if tried.removed.above(*_NEARLY_ALL) and np.nansum(tried.after) < _FITS * reach:
             return [named(tried)]
     return []
 

@@ -1,0 +1,86 @@
+"""What a few rollouts show of the state's groups: rotations, objects, and what is scored."""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe import Array, StateGroup
+from wamprobe.plugin import find_rotations
+
+_TIE = 1e-3
+"""Two branches end alike in a column within this share of the usual distance."""
+_RARELY, _OFTEN = 0.15, 0.3
+"""The shares of pairs of branches that end alike, for a hand and for an object."""
+_DRAWS = 64
+"""So many random values are tried in a group before the scorer counts as not reading it."""
+
+
+def with_rotations(
+    groups: Sequence[StateGroup], paths: Array, named: Sequence[str]
+) -> tuple[StateGroup, ...]:
+    """Split the rotations that `paths[...,T,D]` show off every group that the user has not `named`.
+
+    A quaternion's sign and an angle's wrap would otherwise count as distance.
+    """
+    result: list[StateGroup] = []
+    for group in groups:
+        rotations = () if group.name in named else find_rotations(paths, group.indices)
+        turning = {index for rotation in rotations for index in rotation.indices}
+        if rest := [index for index in group.indices if index not in turning]:
+            result.append(attrs.evolve(group, indices=rest))
+        result += rotations
+    return tuple(result)
+
+
+def ties(ends: Array, group: StateGroup) -> Array:
+    """For each of a group's columns, the share of pairs of branches whose `ends[C,K,D]` agree."""
+    first, second = np.triu_indices(ends.shape[1], 1)
+    apart = np.abs(ends[:, first] - ends[:, second])[..., group.indices]
+    return np.asarray((apart <= _TIE * apart.mean()).mean(axis=(0, 1)))
+
+
+def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, ...]:
+    """Split the columns of the first group that move only at times off as the group `object`.
+
+    `ends[C,K,D]` are the last states of branches. An object ends alike in all that miss it, while
+    a hand never does. In one group, the hand's motion would hide a frozen object.
+    """
+    whole, *others = groups
+    tied = ties(ends, whole)
+    pushed = np.array(whole.indices)[(tied >= _OFTEN) & (tied < 1)].tolist()
+    if min(len(pushed), (tied <= _RARELY).sum()) < 2:
+        return tuple(groups)
+    own = [index for index in whole.indices if index not in pushed]
+    return attrs.evolve(whole, indices=own), StateGroup("object", pushed, whole.unit), *others
+
+
+def scored_groups(
+    groups: Sequence[StateGroup], states: Array, score: Callable[[Array], Array]
+) -> list[str]:
+    """The names of the position groups, and of any others that change the score of `states`.
+
+    `states` is [C,K,T,D]. If they all score alike, as with a sparse reward, every group counts.
+    """
+    scores = score(states)
+    is_sparse = len(np.unique(scores)) == 1
+    rng = np.random.default_rng(0)
+
+    def matters(group: StateGroup) -> bool:
+        columns = list(group.indices)
+        own = states[..., columns]
+        # NaN shows any arithmetic, and the other values pass thresholds.
+        drawn = (rng.normal(own, 1 + 3 * own.std()) for _ in range(_DRAWS))
+        for other in itertools.chain([np.nan, 0, 1e6, -1e6], drawn):
+            changed = states.copy()
+            changed[..., columns] = other
+            try:
+                with np.errstate(all="ignore"):
+                    if not np.array_equal(score(changed), scores):
+                        return True
+            except Exception:  # The scorer took the true states, so it has read this group.
+                return True
+        return False
+
+    return [g.name for g in groups if is_sparse or g.kind == "position" or matters(g)]
