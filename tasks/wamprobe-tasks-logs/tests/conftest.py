@@ -167,7 +167,8 @@ def demos(root, episodes, libero=None):
     with h5py.File(root / "demos.hdf5", "w") as file:
         for e in episodes:
             demo = file.create_group(f"data/demo_{e.number}")
-            demo["obs/state"], demo["actions"] = e.states, e.actions
+            demo["actions"], parts = e.actions, np.split(e.states, [3, 6], axis=1)
+            demo["obs/ee_pos"], demo["obs/ee_ori"], demo["obs/gripper_states"] = parts
             demo.attrs["ep_meta"] = json.dumps({"lang": e.text})
             for camera, clip in e.frames.items():
                 demo[f"obs/{camera}"] = clip[:, ::-1] if libero else clip

@@ -21,7 +21,8 @@ def read_all(path, **options):
 
 
 def test_every_format_gives_the_recorded_rows_and_frames(arm, episodes, layout, tmp_path):
-    chunk, truth = read_all(arm.WRITERS[layout](tmp_path, episodes))
+    named = {"positions": "0,1,2"} if "stable" in layout else {}  # Its columns have no names.
+    chunk, truth = read_all(arm.WRITERS[layout](tmp_path, episodes), **named)
     origins = chunk.task.origins(chunk.indices)
     assert len(chunk) == 20 and list(chunk.task.spec.cameras) == list(arm.CAMERAS)
     for context, (label, rows) in enumerate(zip(origins["episodes"], origins["rows"], strict=True)):
@@ -109,7 +110,7 @@ def test_rows_that_are_not_numbers_are_named(layout, arm, episodes, tmp_path):
     path = arm.WRITERS[layout](tmp_path, episodes)
     with pytest.raises(UsageError, match=f"{re.escape(str(tmp_path))}.* NaN .* row 7"):
         LogTask(path)
-    assert LogTask(path, episodes="0,1,3,4").spec.context_count == 16
+    assert LogTask(path, episodes="0,1,3,4", positions="0,1,2").spec.context_count == 16
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from wamprobe.testing import task_checks
 from wamprobe_tasks_logs import LogTask
 from wamprobe_tasks_logs._actions import read_actions
 from wamprobe_tasks_logs._formats import Episode
+from wamprobe_tasks_logs._state import state_groups
 
 
 @pytest.fixture
@@ -158,3 +159,27 @@ def test_a_kind_of_actions_that_the_data_contradicts_is_pointed_out(arm, tmp_pat
     folder = arm.folder(tmp_path, [arm.record(number) for number in range(6)], video=None)
     assert "the data looks absolute" in LogTask(folder, actions="relative").spec.description
     assert "looks" not in LogTask(folder, actions="absolute").spec.description
+
+
+@pytest.mark.parametrize(
+    ("names", "positions"),
+    [
+        (["a", "b", "c"], (0, 1, 2)),
+        (
+            ["shoulder_pan.pos", "elbow_flex.pos", "wrist_flex.pos", "wrist_roll_joint"],
+            (0, 1, 2, 3),
+        ),
+        (["q1", "q2", "q3", "q4"], (0, 1, 2, 3)),
+        ([f"motor_{column}" for column in range(6)], None),
+        ([f"state.{column}" for column in range(6)], None),
+    ],
+)
+def test_columns_of_unknown_units_never_share_a_distance(names, positions):
+    def groups():
+        return state_groups(names, [], [], range(len(names)), "")
+
+    if positions:
+        assert groups()[0].indices == positions
+    else:
+        with pytest.raises(UsageError, match=r"might add metres to radians.*positions=0,1,2"):
+            groups()

@@ -15,6 +15,7 @@ BODY = "effector"
 UNKNOWN_UNIT = "state units"
 _AXIS = re.compile(r"(.*?)(?:^|[\W_])(x|y|z|roll|pitch|yaw)(?:\.pos)?")
 _GRIPPER = re.compile(r"(?<![a-z])(grip|finger|jaw)")
+_JOINT = re.compile(r"joint|shoulder|elbow|wrist|waist|forearm|qpos|(?<![a-z])[qj][._]?\d")
 _NO_POSITION = re.compile(r"vel|acc|force|torque|effort|quat|rot|ori|ang")
 _OWN_BODY = re.compile(r"^$|(?<![a-z])(ee|eef|tcp|end|effector|hand|gripper|agent|robot|arm|state)")
 
@@ -69,7 +70,7 @@ def state_groups(
     """Groups that cover the state, in the order of its columns.
 
     Unless positions are `given` or named x, y and z, the body is the columns that are `driven` by
-    the actions, such as joints, and failing that the whole state.
+    the actions, and failing that the whole state. More than three must be named as joints.
     """
     groups = list(given) or _points(names, unit)
     groups += [g for g in turning if set(g.indices) <= set(_left(len(names), groups))]
@@ -77,7 +78,14 @@ def state_groups(
         groups.append(StateGroup("gripper", opening, kind="other"))
     left = _left(len(names), groups)
     if left and not given and not any(group.kind == "position" for group in groups):
-        groups.append(StateGroup(BODY, [i for i in left if i in driven] or left, unit))
+        body = [i for i in left if i in driven] or left
+        if len(body) > 3 and not all(_JOINT.search(names[i].lower()) for i in body):
+            raise UsageError(
+                "the names of the state's columns do not show which are positions, and a distance "
+                f"over {', '.join(names[i] for i in body)} might add metres to radians. Name those "
+                "that share a unit, as in positions=0,1,2, or all of them if they are joints"
+            )
+        groups.append(StateGroup(BODY, body, unit))
     if left := _left(len(names), groups):
         groups.append(StateGroup("rest", left, kind="other"))
     return tuple(sorted(groups, key=lambda group: group.indices))

@@ -121,7 +121,7 @@ class LogTask(RecordedTask):
         for episode in survey:
             content.update(np.hstack([episode.states, episode.actions])[:-1].tobytes())
         self._content = content.hexdigest()
-        self.spec = attrs.evolve(spec, description=self._describe(spec, bool(given)))
+        self.spec = attrs.evolve(spec, description=self._describe(spec))
         self.reserve(None)
 
     def reserve(self, count: int | None) -> None:
@@ -240,7 +240,7 @@ class LogTask(RecordedTask):
             sizes[camera] = known[camera]
         return sizes or known
 
-    def _describe(self, spec: TaskSpec, is_given: bool) -> str:
+    def _describe(self, spec: TaskSpec) -> str:
         dataset, names = self._dataset, self._dataset.state_names
         rate = f" at {dataset.fps / self._every:g} Hz" if dataset.fps else ""
         source = "read from the data" if self._actions.inferred else "as given"
@@ -249,14 +249,11 @@ class LogTask(RecordedTask):
                 f", though the data looks {self._actions.evident}, which would fail a right model"
             )
         groups = [f"{g.name} ({', '.join(names[i] for i in g.indices)})" for g in spec.state_groups]
-        guessed = not is_given and any(not group.axes for group in spec.position_groups)
         cameras = [f"{name} {height}×{width}" for name, (height, width) in spec.cameras.items()]
         return (
             f"{dataset.format}, {len(self._chosen):,} of {len(dataset.numbers):,} episodes, "
             f"windows of {spec.horizon} steps{rate}. Actions: {self._actions.kind}, {source}. "
             f"State: {', '.join(groups) or 'none'}. Cameras: {', '.join(cameras) or 'none'}."
-            + " The positions are guessed; if their units differ, choose with positions=."
-            * guessed
         )
 
     def _no_window(self, condition: str) -> UsageError:
