@@ -10,6 +10,7 @@ from starwam.backbone import wan22
 from starwam.data import lerobot
 
 from wamprobe import UsageError
+from wamprobe.plugin import user_cache
 
 from ._network import reading
 from ._options import Options
@@ -75,5 +76,4 @@ class Embeddings:
         assert options.tokenizer
         encoder = file_digest(options.file("text_encoder")), folder_digest(options.tokenizer)
         name = hashlib.sha256(repr((encoder, self._dtype)).encode()).hexdigest()[:16]
-        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return Path(os.environ.get("WAMPROBE_CACHE") or user_cache / "wamprobe") / "starwam" / name
+        return Path(os.environ.get("WAMPROBE_CACHE") or user_cache()) / "starwam" / name
