@@ -64,6 +64,23 @@ def test_frames_that_show_nothing_get_null_with_the_reason(film, spread):
         assert record.metric(key).reason == "optical flow loses what moves in the predicted frames"
 
 
+def test_a_small_thing_that_leaps_away_is_lost_and_not_read_as_still():
+    rng = np.random.default_rng(0)
+    start, ways = rng.uniform(13, 19, (8, 1, 1, 2)), np.array([(0, 0), (1, 0), (0, 1), (-1, -1)])
+    y, x = np.mgrid[:32, :32]
+
+    def clips(gain, steps):
+        at = start + gain * ways[:, None] * steps[:, None]
+        far = np.hypot(x - at[..., 0, None, None], y - at[..., 1, None, None])
+        return (235 - np.exp(-((far / 1.2) ** 2))[..., None] * (235, 150, 40)).astype(np.uint8)
+
+    steps, first = np.arange(1, 5), clips(0, np.zeros(1))[:, 0, 0]
+    truth = {"frames": clips(1, steps), "initial_frame": first}
+    assert score(truth, clips(1, steps)).metric("motion_effect_gain").value == pytest.approx(1)
+    gain = score(truth, clips(12, steps)).metric("motion_effect_gain")
+    assert gain.value is None and "loses" in gain.reason
+
+
 def test_a_flat_truth_gets_null(film):
     flat = np.full((2, 2, 2, 5, 7, 3), 90, np.uint8)
     assert score({"frames": flat}, flat).metric("motion_error").value is None

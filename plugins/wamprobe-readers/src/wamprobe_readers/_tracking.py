@@ -64,11 +64,18 @@ class Clip:
         self.flows = dense_flows(self.frames, start.refined)
         self._start = start
 
+    @functools.cached_property
+    def _standout(self) -> Array:
+        """[H,W], in this clip's look, since a blurred thing leaves less of a change behind."""
+        return _points.standout(self.frames[0])
+
     def follow(self, points: Array) -> tuple[Array, Array]:
         """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
         paths, mismatches = follow(self.frames, self.flows, points, self._start.refined)
         x, y = points.astype(int).T
-        changed = mismatches > np.clip(_LOST * self._start.standout[y, x], *_LOST_LEVELS)
+        changed = mismatches > _LOST_LEVELS[0]
+        if changed.any():  # Most clips are spared the filter behind `_standout`.
+            changed = mismatches > np.clip(_LOST * self._standout[y, x], *_LOST_LEVELS)
         size = np.array(self.frames[0].shape[1::-1])
         outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
         # In a frame of noise, a search finds something like any point.
