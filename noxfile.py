@@ -153,8 +153,8 @@ def on_python_310(session: nox.Session, *names: str) -> None:
 
 @nox.session(python=python_310(), requires=["wheels"], allow_parallel=True)
 def oldest(session: nox.Session) -> None:
-    """Core and the remote adapter on Python 3.10, as they are installed beside a model."""
-    on_python_310(session, "wamprobe-core", "wamprobe-adapter-remote")
+    """What is installed beside a model, on Python 3.10."""
+    on_python_310(session, "wamprobe-core", "wamprobe-engine", "wamprobe-adapter-remote")
 
 
 @nox.session(python=python_310(), requires=["wheels"], default=False)

@@ -5,8 +5,14 @@ from pathlib import Path
 
 import griffe
 
-SOURCE = Path(__file__).parents[1] / "packages" / "wamprobe-core" / "src"
-MODULES = ("wamprobe", "wamprobe.plugin", "wamprobe.cli", "wamprobe.testing")
+SOURCES = sorted(Path(__file__).parents[1].glob("packages/*/src"))
+MODULES = (
+    "wamprobe",
+    "wamprobe_core.plugin",
+    "wamprobe.plugin",
+    "wamprobe.cli",
+    "wamprobe.testing",
+)
 MARKER = "<!-- The rest is written by api.py. -->"
 
 
@@ -52,11 +58,13 @@ def entry(name: str, item: griffe.Object) -> str:
 
 def exports() -> dict[str, dict[str, griffe.Object]]:
     """The hooks, and each public module's exports, by name."""
-    core = griffe.load("wamprobe", search_paths=[SOURCE], allow_inspection=False)
+    loader = griffe.GriffeLoader(search_paths=SOURCES, allow_inspection=False)
+    core = loader.load("wamprobe_core")
+    loader.load("wamprobe")
     hooks = core["_plugins.hookspecs"].functions
     found = {"Hooks": {name: hook for name, hook in hooks.items() if name.startswith("wamprobe_")}}
     for path in MODULES:
-        module = core[path.partition(".")[2]] if "." in path else core
+        module = loader.modules_collection[path]
         names = sorted(map(str, module.exports), key=str.lower)
         found[f"`{path}`"] = {name: module[name].final_target for name in names}
     return found

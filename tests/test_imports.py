@@ -13,13 +13,14 @@ import wamprobe
 import wamprobe.cli
 import wamprobe.plugin
 import wamprobe.testing
+import wamprobe_core.plugin
 
 ROOT = Path(__file__).parents[1]
 MEMBERS = sorted(path.parent for path in ROOT.glob("*/wamprobe-*/pyproject.toml"))
-PUBLIC = {
-    module.__name__: module.__all__
-    for module in (wamprobe, wamprobe.cli, wamprobe.plugin, wamprobe.testing)
-}
+CORE = {module.__name__: module.__all__ for module in (wamprobe_core, wamprobe_core.plugin)}
+ENGINE = {module.__name__: module.__all__ for module in (wamprobe, wamprobe.cli, wamprobe.testing)}
+ENGINE["wamprobe.plugin"] = [*wamprobe.plugin.__all__, *wamprobe_core.plugin.__all__]
+PUBLIC = CORE | ENGINE
 
 
 def project(member):
@@ -43,11 +44,13 @@ def test_a_member_imports_only_core_and_declared_siblings(member):
     own = member.name.replace("-", "_")
     for path, module, name in absolute_imports(member / "src"):
         package = module.partition(".")[0]
-        if package == "wamprobe":
+        if module in ENGINE and own != "wamprobe_engine":
+            assert "wamprobe_engine" in declared, path
+        if package == "wamprobe" or (package == "wamprobe_core" and own != "wamprobe_engine"):
             assert module in PUBLIC, path
             assert name in (None, *PUBLIC[module]), path
         elif package.startswith("wamprobe_") and package != own:
-            assert module in declared, path
+            assert package in declared, path
 
 
 def test_examples_import_only_what_core_exports():
@@ -58,8 +61,8 @@ def test_examples_import_only_what_core_exports():
 @pytest.mark.parametrize("member", MEMBERS, ids=lambda member: member.name)
 def test_a_member_has_a_readme_and_a_bounded_need_of_core(member):
     assert (member / project(member)["readme"]).read_text("utf-8").startswith(f"# {member.name}")
-    if member.name != "wamprobe-core":
-        assert "wamprobe-core>=0.1.1,<0.2" in project(member)["dependencies"]
+    if member.parent.name != "packages":
+        assert "wamprobe-core>=0.1.2,<0.2" in project(member)["dependencies"]
 
 
 @pytest.mark.parametrize("argument", ["--help", "list-plugins"])
@@ -72,8 +75,15 @@ def test_starting_imports_nothing_heavy(argument):
     assert "broken" not in done.stdout
 
 
-def test_core_exports_at_most_50_names():
-    assert len(wamprobe.__all__) <= 50
+def test_core_needs_three_libraries_and_imports_no_other():
+    core = ROOT / "packages" / "wamprobe-core"
+    needs = {re.match(r"[\w-]+", need)[0] for need in project(core)["dependencies"]}
+    imported = {module.partition(".")[0] for _, module, _ in absolute_imports(core / "src")}
+    assert imported - sys.stdlib_module_names == needs == {"attrs", "numpy", "pluggy"}
+
+
+def test_all_of_cores_names_can_be_imported_from_wamprobe():
+    assert set(wamprobe_core.__all__) <= set(wamprobe.__all__)
 
 
 def test_core_names_no_plugin_metric_or_finding():
@@ -82,7 +92,8 @@ def test_core_names_no_plugin_metric_or_finding():
     names |= {member.name for member in MEMBERS} | {m.name.replace("-", "_") for m in MEMBERS}
     findings = (ROOT / "docs" / "findings.md").read_text("utf-8")
     names |= set(re.findall(r"^\| `([a-z]+-[a-z-]+)`", findings, re.MULTILINE))
-    names -= {"wamprobe-core", "wamprobe_core", "wamprobe_readers"}  # The last is a hook too.
-    for path in (ROOT / "packages/wamprobe-core/src").rglob("*.py"):
+    names -= {"wamprobe-core", "wamprobe_core", "wamprobe-engine"}
+    names -= {"wamprobe_readers", "wamprobe_findings"}  # These are hooks too.
+    for path in ROOT.glob("packages/*/src/**/*.py"):
         words = set(re.findall(r"[\w-]+", path.read_text("utf-8")))
         assert "testing" in path.parts or not words & names, (path, words & names)

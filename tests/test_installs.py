@@ -53,7 +53,7 @@ def test_an_install_from_git_runs_the_demo_without_torch_or_mujoco(tmp_path):
     environment = Environment(tmp_path)
     environment.install(f"git+{clone.as_uri()}")
     shutil.rmtree(clone)
-    assert [plugin["status"] for plugin in environment.plugins().values()] == ["ok"] * 14
+    assert [plugin["status"] for plugin in environment.plugins().values()] == ["ok"] * 15
     assert "wrong-direction" in environment.run("wamprobe", "demo", "--contexts", "4")
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 1
     assert "opencv_python_headless" in environment.run("python", "-c", _OWNERS_OF_CV2)
@@ -62,9 +62,9 @@ def test_an_install_from_git_runs_the_demo_without_torch_or_mujoco(tmp_path):
 
 @pytest.fixture(scope="module")
 def minimal(tmp_path_factory):
-    """Core, the analytic tasks, the baselines and one metric pack."""
+    """Core, the engine, the analytic tasks, the baselines and one metric pack."""
     environment = Environment(tmp_path_factory.mktemp("minimal"))
-    names = ("core", "tasks-analytic", "adapter-baselines", "metrics-causal")
+    names = ("core", "engine", "tasks-analytic", "adapter-baselines", "metrics-causal")
     environment.install("pytest", *(next(ROOT.glob(f"*/wamprobe-{name}")) for name in names))
     return environment
 

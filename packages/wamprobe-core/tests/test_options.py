@@ -3,8 +3,8 @@ from typing import Literal, Optional
 
 import pytest
 
-from wamprobe import UsageError
-from wamprobe.plugin import call_with_options
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import call_with_options
 
 
 class Model:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from wamprobe import StateGroup, UsageError
-from wamprobe.plugin import find_rotations
+from wamprobe_core import StateGroup, UsageError
+from wamprobe_core.plugin import find_rotations
 
 rng = np.random.default_rng(0)
 WALK = rng.normal(0, 0.05, (20, 9, 3)).cumsum(axis=1)

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy import stats
 
-from wamprobe import uniform
-from wamprobe.plugin import derive_seeds, normal
+from wamprobe_core import uniform
+from wamprobe_core.plugin import derive_seeds, normal
 
 
 def test_draws_follow_their_distributions_across_and_within_contexts():

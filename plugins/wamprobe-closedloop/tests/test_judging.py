@@ -178,7 +178,7 @@ class Thresholded(Walker):
         (
             Spy(),
             Walker(),
-            {"task": type("Bare", (DotTask,), {"succeeds": wamprobe.Task.succeeds})()},
+            {"task": type("Bare", (DotTask,), {"succeeds": None})()},
             "succeeds",
         ),
     ],

@@ -303,7 +303,7 @@ def test_a_policy_is_told_of_its_units_from_its_episodes_alone():
 
 
 class Plain(DotTask):
-    score_actions = wamprobe.Task.score_actions
+    score_actions = None
 
 
 def test_action_only_is_left_out_where_the_task_cannot_give_it():

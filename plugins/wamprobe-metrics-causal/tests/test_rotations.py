@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from wamprobe import StateGroup
-from wamprobe.plugin import format_verdict
+from wamprobe import StateGroup, format_run
 from wamprobe.testing import evaluate_arrays
 
 NOTATIONS = [
@@ -61,7 +60,7 @@ def test_groups_that_nothing_looks_at_are_named():
     states = {"states": np.arange(16.0).reshape(2, 2, 2, 2)}
     record = evaluate_arrays(states, states, groups, metrics="state")
     assert record.summary["models"]["arrays"]["unexamined"] == ["wrist"]
-    assert "rotations and flags are: wrist." in format_verdict(record)
+    assert "rotations and flags are: wrist." in format_run(record)
 
 
 rng = np.random.default_rng(0)

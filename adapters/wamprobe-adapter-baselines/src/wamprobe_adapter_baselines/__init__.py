@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import Array, Futures, TaskSpec, UsageError, View
-from wamprobe.plugin import Query, derive_seeds, normal
+from wamprobe_core import Array, Futures, TaskSpec, UsageError, View
+from wamprobe_core.plugin import Query, derive_seeds, normal
 
 from ._reference import Displaced, Reference
 

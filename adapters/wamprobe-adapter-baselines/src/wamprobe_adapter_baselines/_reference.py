@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import attrs
 
-from wamprobe import (
+from wamprobe_core import (
     Array,
     DirectModel,
     Futures,
@@ -17,7 +17,7 @@ from wamprobe import (
     UsageError,
     View,
 )
-from wamprobe.plugin import Query
+from wamprobe_core.plugin import Drawing, Query
 
 
 class Reference(DirectModel):
@@ -102,7 +102,7 @@ class Displaced(Reference):
         states = chunk.futures(query.actions).states.copy()
         states[..., columns] = self.displace(query, states[..., columns])
         frames = {
-            view: chunk.task.draw(
+            view: chunk.task.using(Drawing).draw(
                 chunk.contexts,
                 states[:, :, view.stride - 1 :: view.stride],
                 attrs.evolve(view, stride=1),

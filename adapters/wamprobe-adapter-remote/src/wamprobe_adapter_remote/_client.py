@@ -6,8 +6,9 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe.plugin import Cost, Placement, call_with_options, suggest
+from wamprobe.plugin import from_data
+from wamprobe_core import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe_core.plugin import Cost, Placement, call_with_options, suggest
 
 from . import _protocol
 from ._link import Link, parse_url
@@ -26,9 +27,9 @@ class ServedModel:
                 f"{link.server} speaks protocol {version!r}, and this side {_protocol.VERSION}; "
                 "install one version of wamprobe-adapter-remote on both"
             )
-        reply = self._call("setup", task=json.loads(json.dumps(task.to_dict(), default=str)))
+        reply = self._call("setup", task=json.loads(json.dumps(attrs.asdict(task), default=str)))
         with link.reading():
-            self.capabilities = ModelCapabilities.from_dict(reply["capabilities"])
+            self.capabilities = from_data(ModelCapabilities, reply["capabilities"])
             self.provenance = dict(reply["provenance"])
             self.placement = Placement(cuda=bool(reply["cuda"]))
             self.encodes = bool(reply["encodes"])

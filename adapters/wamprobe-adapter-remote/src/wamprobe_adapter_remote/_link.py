@@ -13,7 +13,7 @@ from websockets.frames import CloseCode
 from websockets.sync.client import connect
 from websockets.uri import WebSocketURI, parse_uri
 
-from wamprobe import ModelError, UsageError, WAMProbeError
+from wamprobe_core import ModelError, UsageError, WAMProbeError
 
 from . import _codec, _protocol
 

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 from PIL import Image, ImageOps
 
-from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe.plugin import Cost, Placement, check_limit
+from wamprobe_core import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe_core.plugin import Cost, Placement, check_limit
 
 from ._link import Link
 from ._protocol import check_figure

@@ -5,8 +5,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from wamprobe import ModelError, PredictionError, UsageError, WAMProbeError
-from wamprobe.plugin import is_out_of_gpu_memory, printable
+from wamprobe.plugin import printable
+from wamprobe_core import ModelError, PredictionError, UsageError, WAMProbeError
+from wamprobe_core.plugin import is_out_of_gpu_memory
 
 VERSION = 1
 GREETING = "wamprobe_protocol"

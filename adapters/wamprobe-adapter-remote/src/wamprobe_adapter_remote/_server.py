@@ -16,8 +16,8 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 from websockets.sync.server import ServerConnection, serve
 
-from wamprobe import ModelError, UsageError, WAMProbeError
-from wamprobe.plugin import blame, release_gpu_memory
+from wamprobe_core import ModelError, UsageError, WAMProbeError
+from wamprobe_core.plugin import blame, release_gpu_memory
 
 from . import _codec, _protocol
 from ._service import Client, Service

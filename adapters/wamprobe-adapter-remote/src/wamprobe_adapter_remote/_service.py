@@ -7,20 +7,32 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Array, Batch, Prediction, PredictionError, Registry, TaskSpec, UsageError
 from wamprobe.plugin import (
-    Predictor,
-    blame,
     declared_digest,
     describe_model,
-    digest,
+    from_data,
     gpu_name,
-    is_out_of_gpu_memory,
     load_model,
     model_digest,
-    release_gpu_memory,
     scrub,
     timed_prediction,
+)
+from wamprobe_core import (
+    Array,
+    Batch,
+    DirectModel,
+    Prediction,
+    PredictionError,
+    Registry,
+    TaskSpec,
+    UsageError,
+)
+from wamprobe_core.plugin import (
+    Predictor,
+    blame,
+    digest,
+    is_out_of_gpu_memory,
+    release_gpu_memory,
     to_numpy,
 )
 
@@ -44,7 +56,7 @@ class Service:
         self._specs = [source if isinstance(source, str) else "", f"serve,token={token or ''}"]
         self._loaded = load_model(source, registry)
         self._adapter = self._loaded.model
-        if self._loaded.make_predictor:
+        if isinstance(self._loaded.model, DirectModel):
             raise UsageError("a reference model needs the task itself, so it cannot be served")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
         self._files = describe_model(source, self._adapter)
@@ -55,7 +67,7 @@ class Service:
     def answer(self, client: Client, request: Mapping[str, Any]) -> dict[str, Any]:
         match request:
             case {"method": "setup", "task": dict(task)}:
-                client.task = _read(TaskSpec.from_dict, task)
+                client.task = _read(lambda data: from_data(TaskSpec, data), task)
                 return self._describe(self._set_up(client.task))
             case {"method": "predict", "batch": dict(batch)} if client.task:
                 return self._predict(self._set_up(client.task), _read(_batch, batch))
@@ -89,7 +101,7 @@ class Service:
         # What is scrubbed away must still count when a client decides whether to resume.
         server["model_digest"] = digest([self._digest, declared_digest(declared)])
         return {
-            "capabilities": model.capabilities.to_dict(),
+            "capabilities": attrs.asdict(model.capabilities),
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),
             "cuda": _has_cuda(model),
             "encodes": model.setup.encodes,

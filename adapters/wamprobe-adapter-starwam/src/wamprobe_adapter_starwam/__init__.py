@@ -1,6 +1,6 @@
 """StarWAM's LIBERO policy as a WAMProbe model."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

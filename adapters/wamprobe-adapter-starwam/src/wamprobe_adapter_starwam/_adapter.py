@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from wamprobe import Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe.plugin import suggest
+from wamprobe_core import Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe_core.plugin import suggest
 
 from . import _processing, _release
 from ._options import OWN_SETTINGS, Options

@@ -19,7 +19,7 @@ import torch
 from starwam.backbone import wan22
 from starwam.modules.scheduler import FlowMatchScheduler
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._options import Options
 

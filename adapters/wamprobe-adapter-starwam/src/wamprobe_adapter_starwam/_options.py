@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from ._release import ARTIFACTS, RELEASED_SETTINGS, SUPPORTED_SETTINGS, TOKENIZER
 

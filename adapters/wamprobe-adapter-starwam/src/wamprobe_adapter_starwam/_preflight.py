@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import psutil  # type: ignore[import-untyped, unused-ignore]
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from . import _release
 from ._options import Options

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from PIL import Image
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 VERSION = 1
 """Recorded in provenance. Raise it when a change here alters any number."""

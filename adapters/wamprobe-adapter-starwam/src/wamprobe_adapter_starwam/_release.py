@@ -7,7 +7,7 @@ from pathlib import Path
 
 import attrs
 
-from wamprobe.plugin import sha256_of
+from wamprobe_core.plugin import sha256_of
 
 REPOSITORY = "https://github.com/shaohua-pan/StarWAM"
 REVISION = "f6c771fc3be0a9bc271ea4f1531d8ea35efb0ec7"

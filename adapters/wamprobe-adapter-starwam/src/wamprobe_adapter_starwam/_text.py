@@ -9,8 +9,8 @@ import torch
 from starwam.backbone import wan22
 from starwam.data import lerobot
 
-from wamprobe import UsageError
-from wamprobe.plugin import user_cache
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import user_cache
 
 from ._network import reading
 from ._options import Options

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 if TYPE_CHECKING:
     from ._adapter import StableWorldModel

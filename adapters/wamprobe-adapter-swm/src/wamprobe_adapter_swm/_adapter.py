@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as images
 
-from wamprobe import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe.plugin import check_limit
+from wamprobe_core import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
+from wamprobe_core.plugin import check_limit
 
 from ._loading import STATS_FORMAT, load_network, load_scales, weights_digest
 from ._networks import stepper

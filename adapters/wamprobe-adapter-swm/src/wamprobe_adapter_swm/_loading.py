@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 import torch
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 STATS_FORMAT = '{"action": {"mean": [...], "std": [...]}}'
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 _USUAL_SIZE = 224
 

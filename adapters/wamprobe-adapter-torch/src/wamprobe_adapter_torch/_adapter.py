@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wamprobe import Array, Batch, ModelCapabilities, Prediction, UsageError
+from wamprobe_core import Array, Batch, ModelCapabilities, Prediction, UsageError
 
 MODES = ("step", "rollout")
 PREDICTS: dict[str, dict[str, Any]] = {

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from wamprobe import UsageError, load_attribute
-from wamprobe.plugin import sha256_of
+from wamprobe_core import UsageError, load_attribute
+from wamprobe_core.plugin import sha256_of
 
 from ._adapter import TorchAdapter
 

@@ -1,6 +1,6 @@
 """Many models on many tasks, and the table and figures of a paper."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

@@ -12,22 +12,21 @@ from pathlib import Path
 import attrs
 import click
 
-from wamprobe import ModelError, Registry, RunRecord, UsageError, WAMProbeError
+from wamprobe import RunRecord
 from wamprobe.plugin import (
     Evaluation,
     RunFolder,
     RunOptions,
-    digest,
     join_records,
     locked,
-    parse_spec,
     printable,
-    replacing,
     run_evaluation,
     scrub,
     source_stamp,
     writing_to,
 )
+from wamprobe_core import ModelError, Registry, UsageError, WAMProbeError
+from wamprobe_core.plugin import digest, parse_spec, replacing
 
 from ._suites import Suite, SuiteTask
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import attrs
 import click
 
-from wamprobe import UsageError
 from wamprobe.cli import (
     current_registry,
     describe_run,
@@ -15,16 +14,9 @@ from wamprobe.cli import (
     show_bill,
     wants_all,
 )
-from wamprobe.plugin import (
-    QUESTIONS,
-    RunOptions,
-    digest,
-    format_overview,
-    printable,
-    replacing,
-    slug,
-    writing_to,
-)
+from wamprobe.plugin import RunOptions, format_overview, printable, writing_to
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import QUESTIONS, digest, replacing, slug
 
 from ._bench import INDEX, MANIFEST, evaluation_of, is_unfinished, run_bench
 from ._figures import check_figure_path, write_figures

@@ -3,8 +3,9 @@
 import math
 from pathlib import Path
 
-from wamprobe import UsageError
-from wamprobe.plugin import printable, replacing, slug, writing_to
+from wamprobe.plugin import printable, writing_to
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import replacing, slug
 
 from ._formats import row_label, title
 from ._table import Block, Table

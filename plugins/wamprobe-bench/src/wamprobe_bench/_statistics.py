@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Estimate, MetricCard, RunRecord
+from wamprobe import RunRecord
 from wamprobe.plugin import adjusted_p_values, by_episode, estimate, resampled_p_value
+from wamprobe_core import Array, Estimate, MetricCard
 
 _ALPHA = 0.05
 

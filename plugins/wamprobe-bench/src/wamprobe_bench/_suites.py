@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import UsageError
-from wamprobe.plugin import parse_spec, slug, suggest
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import parse_spec, slug, suggest
 
 _FROZEN = resources.files("wamprobe_bench") / "suites"
 _SHARED = {"contexts": int, "seed": int, "metrics": str}

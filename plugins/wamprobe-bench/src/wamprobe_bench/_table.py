@@ -8,16 +8,10 @@ from typing import Literal
 
 import attrs
 
-from wamprobe import Estimate, MetricCard, Registry, RunRecord, UsageError
-from wamprobe.plugin import (
-    Side,
-    format_estimate,
-    incomparable,
-    metric_name,
-    require_same_suite,
-    suggest,
-    with_verdicts,
-)
+from wamprobe import RunRecord
+from wamprobe.plugin import Side, incomparable, require_same_suite, with_verdicts
+from wamprobe_core import Estimate, MetricCard, Registry, UsageError
+from wamprobe_core.plugin import format_estimate, metric_name, suggest
 
 from ._bench import MANIFEST, Failure, Manifest, is_unfinished
 from ._statistics import Method, Seed, near_best

@@ -1,6 +1,6 @@
 """Control with a model in the loop, and policies that run inside a model."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from . import _cards
 from ._contract import Contract

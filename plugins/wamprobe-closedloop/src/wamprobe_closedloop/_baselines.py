@@ -1,7 +1,17 @@
 """The rows that stand beside a user's models."""
 
-from wamprobe import DirectModel, ModelCapabilities, Prediction, Setup, Task, TaskSpec, uniform
-from wamprobe.plugin import Predictor, Query
+from wamprobe.plugin import load_model
+from wamprobe_core import (
+    DirectModel,
+    ModelCapabilities,
+    Prediction,
+    Registry,
+    Setup,
+    Task,
+    TaskSpec,
+    uniform,
+)
+from wamprobe_core.plugin import ActionScoring, Predictor, Query
 
 
 class Simulator(DirectModel):
@@ -36,7 +46,9 @@ class ActionOnly(DirectModel):
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
         chunk = query.chunk
-        return Prediction(scores=chunk.task.score_actions(chunk.contexts, query.actions))
+        return Prediction(
+            scores=chunk.task.using(ActionScoring).score_actions(chunk.contexts, query.actions)
+        )
 
 
 def baselines_on(task: Task) -> tuple[list[DirectModel], dict[str, str]]:
@@ -48,7 +60,7 @@ def baselines_on(task: Task) -> tuple[list[DirectModel], dict[str, str]]:
 
 
 def simulator_on(task: TaskSpec) -> Predictor:
-    return Simulator().make_predictor(task, ModelCapabilities("simulator"), None)
+    return load_model(Simulator(), Registry([])).predictor(task, ModelCapabilities("simulator"))
 
 
 def is_simulator(model: Predictor) -> bool:

@@ -1,6 +1,6 @@
 """What each closed-loop metric means."""
 
-from wamprobe import MetricCard
+from wamprobe_core import MetricCard
 
 _NEEDS = ("returns", "simulator")
 _CONTROLS = tuple(

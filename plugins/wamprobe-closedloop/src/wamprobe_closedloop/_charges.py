@@ -2,8 +2,8 @@
 
 import math
 
-from wamprobe import ModelCapabilities
-from wamprobe.plugin import Charge, Scope
+from wamprobe_core import ModelCapabilities
+from wamprobe_core.plugin import Charge, Scope
 
 from ._contract import Contract
 from ._roles import is_policy

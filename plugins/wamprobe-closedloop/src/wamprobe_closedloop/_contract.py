@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import attrs
 
-from wamprobe import Control, ModelCapabilities, TaskSpec, UsageError
-from wamprobe.plugin import LIMITS, suggest
+from wamprobe_core import Control, ModelCapabilities, TaskSpec, UsageError
+from wamprobe_core.plugin import LIMITS, suggest
 
 PLANNERS = ("candidates", "cem")
 CEM_POPULATION = 16

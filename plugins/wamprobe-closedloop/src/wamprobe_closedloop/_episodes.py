@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Array, Chunk, ModelError, Trial
-from wamprobe.plugin import Predictor, Query, blame
+from wamprobe_core import Array, Chunk, ModelError, Trial
+from wamprobe_core.plugin import Predictor, Query, Scoring, blame
 
 from ._baselines import is_simulator, simulator_on
 from ._contract import Contract
@@ -33,7 +33,7 @@ def returns_of(chunk: Chunk, episodes: Episodes) -> Array:
             for length in np.unique(episodes.lengths):
                 rows = episodes.lengths == length
                 states = episodes.states[rows, None, :length]
-                returns[rows] = task.score(states, chunk.contexts.goal[rows])[:, 0]
+                returns[rows] = task.using(Scoring).score(states, chunk.contexts.goal[rows])[:, 0]
     if not (np.isfinite(returns).all() and np.isfinite(episodes.states).all()):
         raise ModelError(f"task {task.spec.name!r}: an episode's states or return are not finite")
     return returns

@@ -5,15 +5,10 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Registry, RunRecord, Task, TaskSpec, UsageError, load_task
-from wamprobe.plugin import (
-    LIMITS,
-    Evaluation,
-    RunOptions,
-    largest_chunk,
-    load_model,
-    run_evaluation,
-)
+from wamprobe import RunRecord
+from wamprobe.plugin import Evaluation, RunOptions, largest_chunk, load_model, run_evaluation
+from wamprobe_core import Registry, Task, TaskSpec, UsageError, load_task
+from wamprobe_core.plugin import LIMITS
 
 from ._baselines import baselines_on
 from ._contract import Contract

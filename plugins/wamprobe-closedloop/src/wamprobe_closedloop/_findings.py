@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding
 from wamprobe.plugin import Quantity
+from wamprobe_core import Array, Case, Diagnosis, Finding
 
 from ._cards import RETURN, SUCCESS
 

@@ -5,8 +5,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, Reader, Registry, Setup, Trial, Values
-from wamprobe.plugin import Curve, Need, Outputs, Result
+from wamprobe_core import Array, Metric, Reader, Registry, Setup, Trial, Values
+from wamprobe_core.plugin import Curve, Need, Outputs, Result
 from wamprobe_metrics_policy import clipped_actions, clipped_share, executed_actions
 
 from . import _cards, _charges

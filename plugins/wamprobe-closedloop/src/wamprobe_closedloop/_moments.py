@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Chunk, Contexts, Futures, Task, View
-from wamprobe.plugin import Query, derive_seeds
+from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, View
+from wamprobe_core.plugin import Query, derive_seeds
 
 
 @attrs.frozen(eq=False)
@@ -72,7 +72,7 @@ class _Later(Chunk):
         start, self._moment = moment.first.chunk, moment
         indices = start.indices[moment.rows]
         super().__init__(
-            moment.task, start.seed, indices, moment.contexts, candidates, (), start.keeper
+            moment.task, start.seed, indices, moment.contexts, candidates, (), start.cache
         )
 
     def futures(self, actions: Array, views: Sequence[View] = ()) -> Futures:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Task
-from wamprobe.plugin import Predictor, derive_seeds, normal
+from wamprobe_core import Array, Candidates, Contexts, Task
+from wamprobe_core.plugin import Predictor, derive_seeds, normal
 
 from ._contract import Contract
 from ._moments import Moment

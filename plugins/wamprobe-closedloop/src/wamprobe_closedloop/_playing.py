@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Futures, ModelError
-from wamprobe.plugin import Predictor, blame
+from wamprobe_core import Array, Futures, ModelError
+from wamprobe_core.plugin import Predictor, blame, play_actions
 
 from ._contract import Contract
 from ._moments import Moment
@@ -84,7 +84,7 @@ def play(
         while live:
             numbers, moment = live.pop()
             step = moment.contexts.step
-            start.first.chunk.keeper.note(f"{label}: step {step} of {contract.steps}")
+            start.first.chunk.cache.note(f"{label}: step {step} of {contract.steps}")
             lengths = np.zeros(len(numbers), int)
             for index, controller in enumerate(controllers):
                 if len(own := np.flatnonzero(owner[numbers] == index)):
@@ -120,7 +120,7 @@ def _execute(
     """The moment after the next `length` actions, and the positions of the episodes that go on."""
     task, step = moment.task, moment.contexts.step
     span = slice(step, step + length)
-    contexts, futures = task.play(moment.contexts, episodes.actions[numbers, span])
+    contexts, futures = play_actions(task, moment.contexts, episodes.actions[numbers, span])
     if not np.allclose(futures.states[:, 0, -1], contexts.state, equal_nan=True):
         raise ModelError(
             f"task {task.spec.name!r}: replaying actions with rollout() does not end in the state "

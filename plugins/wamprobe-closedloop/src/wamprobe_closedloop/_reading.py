@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
-from wamprobe.plugin import Charge, Need, Scope
+from wamprobe_core import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
+from wamprobe_core.plugin import Charge, Need, Scope
 
 from ._moments import Moment
 
@@ -32,7 +32,7 @@ def doubts(trial: Trial, reader: Reader) -> Array:
         candidates = Candidates(idle.actions, idle.names, np.zeros(len(chunk), int))
     views = trial.setup.views
     shown = Chunk(
-        chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.keeper
+        chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.cache
     )
     opening = Trial(trial.model, shown, trial.sample, trial.query.nfe)
     found = reader.trial(opening).doubts

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from wamprobe import Array, Chunk, UsageError, View
-from wamprobe.plugin import blame
+from wamprobe_core import Array, Chunk, UsageError, View
+from wamprobe_core.plugin import Rendering, Stepping, blame
 
 from ._playing import Episodes
 
@@ -58,11 +58,11 @@ def film(chunk: Chunk, row: int, actions: Array, steps: Array, view: View) -> Ar
     task, context = chunk.task, chunk.contexts.select([row])
     try:
         with blame(f"task {task.spec.name!r}"):
-            frames = [task.history_frames(context, view, 1)[0, 0]]
+            frames = [task.using(Rendering).history_frames(context, view, 1)[0, 0]]
             for start, stop in itertools.pairwise(steps):
                 if start < len(actions):
-                    context = task.advance(context, actions[None, start:stop])
-                frames.append(task.history_frames(context, view, 1)[0, 0])
+                    context = task.using(Stepping).advance(context, actions[None, start:stop])
+                frames.append(task.using(Rendering).history_frames(context, view, 1)[0, 0])
     except UsageError:  # This machine cannot render, so the replay keeps only its paths.
         return None
     return np.array(frames)

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from wamprobe import Setup, UsageError
-from wamprobe.plugin import Predictor
+from wamprobe_core import Setup, UsageError
+from wamprobe_core.plugin import Predictor
 
 from ._baselines import is_baseline, is_simulator
 from ._contract import Contract

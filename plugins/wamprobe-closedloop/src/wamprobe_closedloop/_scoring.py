@@ -5,8 +5,9 @@ import functools
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, ModelError, PredictionError, SimulatorTask
-from wamprobe.plugin import Predictor, Query, TruthCache, latent_bytes, tie_levels
+from wamprobe.plugin import latent_bytes
+from wamprobe_core import Array, Candidates, ModelError, PredictionError, SimulatorTask
+from wamprobe_core.plugin import Predictor, Query, TruthCache, tie_levels
 
 from ._baselines import is_simulator
 from ._moments import Moment
@@ -27,7 +28,7 @@ def score(model: Predictor, moment: Moment, candidates: Candidates, window: int)
         return {"scores": _score_in_parts(model, query, window)}
 
     # Simulating is slow too, so scores are saved for a resumed run whatever the model.
-    return query.chunk.keeper.remember((model.id, "scores", query.key, window), compute)["scores"]
+    return query.chunk.cache.remember((model.id, "scores", query.key, window), compute)["scores"]
 
 
 def best_first(scores: Array) -> Array:
@@ -49,7 +50,7 @@ def _cached(
 
     contexts, truth = moment.contexts, moment.first.chunk.truth
     assert truth.returns is not None
-    settings = ["scores", task.spec.to_dict(), task.source_digests, contexts.step, window]
+    settings = ["scores", attrs.asdict(task.spec), task.source_digests, contexts.step, window]
     scores = []
     for position, row in enumerate(moment.rows):
         asked = (contexts.seeds, contexts.state, contexts.goal, query.actions)

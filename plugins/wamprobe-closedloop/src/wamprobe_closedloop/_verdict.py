@@ -1,6 +1,6 @@
 """How the closed loop's metrics answer whether a model can control, and choose a policy."""
 
-from wamprobe.plugin import Rule
+from wamprobe_core.plugin import Rule
 
 RULES = [
     Rule(

@@ -1,6 +1,6 @@
 """Suites and predictions as files: `export` writes the one, and `score` judges the other."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._disk import list_folder, natural_order
 from ._export import export

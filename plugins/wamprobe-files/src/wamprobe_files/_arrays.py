@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._disk import blame_file, stamp
 

@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 
 class Buffers:

@@ -7,8 +7,8 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from wamprobe import Array
-from wamprobe.plugin import sha256_of
+from wamprobe_core import Array
+from wamprobe_core.plugin import sha256_of
 
 from ._disk import blame_file, check_one_start, first_number
 from ._images import image_is_lossy, image_series, read_image

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from wamprobe import UsageError
 from wamprobe.cli import (
     current_registry,
     execute,
@@ -16,6 +15,7 @@ from wamprobe.cli import (
     suite_options,
 )
 from wamprobe.plugin import RunOptions
+from wamprobe_core import UsageError
 
 from . import _export
 from ._options import FITS, LAYOUTS

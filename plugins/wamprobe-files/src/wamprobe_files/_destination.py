@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import locked, replacing, sha256_of, writing_to
+from wamprobe.plugin import locked, writing_to
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import replacing, sha256_of
 
 from ._formats import holds_arrays
 from ._keys import TRUTH_KEYS, base_key

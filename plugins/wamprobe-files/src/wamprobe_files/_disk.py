@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar, cast
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 T = TypeVar("T")
 

@@ -3,16 +3,19 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
-from wamprobe import (
+from wamprobe.plugin import check_restore, count_contexts, largest_chunk, progress_bar, scrub
+from wamprobe_core import (
     Array,
     Chunk,
     ModelCapabilities,
+    RecordedTask,
     Registry,
     Task,
     TaskSpec,
@@ -20,16 +23,7 @@ from wamprobe import (
     View,
     load_task,
 )
-from wamprobe.plugin import (
-    check_limit,
-    check_restore,
-    count_contexts,
-    largest_chunk,
-    progress_bar,
-    scrub,
-    slug,
-    suggest,
-)
+from wamprobe_core.plugin import Segmenting, check_limit, slug, suggest
 
 from ._destination import Destination
 from ._scorer import describe_scorer
@@ -141,7 +135,7 @@ def _inputs(
     )
     yield from {
         "context_ids": chunk.ids,
-        **chunk.task.origins(chunk.indices),
+        **_origins(chunk),
         "action_names": np.hstack([each.names for each in asked]),
         "actions": np.hstack([each.actions for each in asked]),
         "horizon": chunk.task.spec.horizon,
@@ -177,7 +171,7 @@ def _truth(chunk: Chunk, wanted: ModelCapabilities) -> Iterator[tuple[str, Any]]
         "returns": truth.returns,
         "success": truth.success,
         "latents": truth.latents,
-        **chunk.task.origins(chunk.indices),
+        **_origins(chunk),
     }
     if "borrowed" in chunk.task.spec.provides:
         arrays |= {"borrowed_actions": chunk.borrowed.actions, "lenders": chunk.borrowed.lenders}
@@ -187,13 +181,13 @@ def _truth(chunk: Chunk, wanted: ModelCapabilities) -> Iterator[tuple[str, Any]]
         yield f"initial_frame{suffix}", history[:, -1]
         yield f"frames{suffix}", truth.frames[view]
         if chunk.task.spec.segments and len(chunk.views) == 1:
-            yield "segments", chunk.task.segment(contexts, view)
+            yield "segments", chunk.task.using(Segmenting).segment(contexts, view)
 
 
 def _description(
     given: str | Task, task: Task, contexts: int, seed: int, views: Sequence[View]
 ) -> dict[str, Any]:
-    spec = task.spec.to_dict()
+    spec = attrs.asdict(task.spec)
     specs = [given] if isinstance(given, str) else []
     return {
         "schema_version": SCHEMA_VERSION,
@@ -208,3 +202,7 @@ def _description(
         **({} if task.spec.recorded else {"scorer": describe_scorer(given, task)}),
         "spec": {**spec, "versions": scrub(spec["versions"], specs)},
     }
+
+
+def _origins(chunk: Chunk) -> Mapping[str, Array]:
+    return chunk.task.origins(chunk.indices) if isinstance(chunk.task, RecordedTask) else {}

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import frames_to_bytes, in_threads
+from wamprobe.plugin import frames_to_bytes
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import in_threads
 
 from ._arrays import Length, StoredArray, lengths_of
 from ._buffers import Buffers

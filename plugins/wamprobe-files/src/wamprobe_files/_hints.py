@@ -5,7 +5,7 @@ from pathlib import Path
 
 import attrs
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 SAMPLED_CONTEXTS = 8
 """So many contexts are read to try a hint."""

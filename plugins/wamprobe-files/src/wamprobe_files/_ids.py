@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import LIMITS
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import LIMITS
 
 from ._arrays import StoredArray
 

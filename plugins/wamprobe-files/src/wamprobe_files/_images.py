@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import LIMITS
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import LIMITS
 
 from ._disk import is_numbered, list_folder, numbers_of
 

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Mapping
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from ._arrays import OneBranch, StoredArray
 from ._pixels import possible_layouts

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._hints import WORSE, Advisor
 from ._options import ReadOptions

@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._arrays import FileArray
 from ._disk import blame_file, kept_open

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from wamprobe import UsageError
-from wamprobe.plugin import call_with_options, parse_spec, suggest
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import call_with_options, parse_spec, suggest
 
 FITS = ("resize", "crop", "crop-centre")
 LAYOUTS = ("THWC", "TCHW", "CTHW")

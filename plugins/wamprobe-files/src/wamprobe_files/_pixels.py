@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 PixelRange = tuple[float, float]
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import attrs
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from ._disk import check_one_start, first_number, is_numbered, natural_order
 from ._ids import unpadded

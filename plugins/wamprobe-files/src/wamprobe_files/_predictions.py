@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._arrays import lengths_of
 from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing

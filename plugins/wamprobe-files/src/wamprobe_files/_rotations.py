@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import attrs
 
-from wamprobe import Array, StateGroup, UsageError
-from wamprobe.plugin import find_rotations
+from wamprobe_core import Array, StateGroup, UsageError
+from wamprobe_core.plugin import find_rotations
 
 from ._suite import SUITE, Suite
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wamprobe import Metric, Registry, RunRecord, Task, UsageError, WAMProbeError
+from wamprobe import RunRecord
 from wamprobe.plugin import Evaluation, RunOptions, printable, run_evaluation
+from wamprobe_core import Metric, Registry, Task, UsageError, WAMProbeError
 
 from ._hints import Advisor
 from ._keys import PREDICTION_KEYS

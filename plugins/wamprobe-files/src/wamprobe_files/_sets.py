@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from ._arrays import InMemory, Stacked, StoredArray
 from ._clips import ClipFolder, open_clips

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
 from wamprobe.plugin import PIXEL_OVERSHOOT
+from wamprobe_core import Array, UsageError
 
 from ._frames import ArrayFrames, Footage
 from ._pixels import PixelRange, decide_range, mean_error

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._arrays import StoredArray
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._frames import Footage, Frames, Framing, size_words
 from ._hints import SAMPLED_CONTEXTS, WORSE, Advisor, refusal

@@ -5,8 +5,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
-from wamprobe.plugin import Query
+from wamprobe_core import Array, DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
+from wamprobe_core.plugin import Query
 
 from ._options import ReadOptions
 from ._predictions import Predictions

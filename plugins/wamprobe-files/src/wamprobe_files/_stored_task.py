@@ -6,7 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import (
+from wamprobe.plugin import from_data
+from wamprobe_core import (
     Array,
     Candidates,
     Contexts,
@@ -17,7 +18,7 @@ from wamprobe import (
     UsageError,
     View,
 )
-from wamprobe.plugin import Borrowed, blame
+from wamprobe_core.plugin import Borrowed, Scoring, blame
 
 from ._scorer import LiveTask
 from ._shapes import finite
@@ -74,7 +75,7 @@ class StoredTask(RecordedTask):
 
     def score(self, states: Array, goal: Array) -> Array:
         assert self._live
-        return self._live.get().score(states, goal)
+        return self._live.get().using(Scoring).score(states, goal)
 
     def state_from_observation(self, observations: Array) -> Array:
         assert self._live
@@ -89,7 +90,9 @@ class StoredTask(RecordedTask):
         if "scorer" in task.spec.provides and "returns" in provides:
             rows = np.arange(min(len(self.truth.ids), _CHECKED_CONTEXTS))
             with blame(f"the scorer of task {task.spec.name!r}"):
-                returns = task.score(self._numbers("states", rows), self._numbers("goal", rows))
+                returns = task.using(Scoring).score(
+                    self._numbers("states", rows), self._numbers("goal", rows)
+                )
             if not np.allclose(returns, self._numbers("returns", rows), rtol=1e-6, atol=1e-9):
                 raise UsageError(f"the scorer of {task.spec.name!r} gives other true returns")
             provides = (*provides, "scorer")
@@ -139,7 +142,7 @@ def _spec(truth: Truth) -> TaskSpec:
     }
     if "action_low" not in fields:
         fields["action_low"], fields["action_high"] = _action_bounds(truth)
-    spec = TaskSpec.from_dict(fields)
+    spec = from_data(TaskSpec, fields)
     if latents := truth.arrays.get("latents"):  # A spec does not describe their size.
         fitting = max(1, _CHUNK_BYTES // (latents.row_bytes * truth.latent_stride))
         spec = attrs.evolve(spec, chunk_size=min(spec.chunk_size, fitting))

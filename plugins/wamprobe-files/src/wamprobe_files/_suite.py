@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe import StateGroup, UsageError
-from wamprobe.plugin import suggest
+from wamprobe_core import StateGroup, UsageError
+from wamprobe_core.plugin import suggest
 
 from ._disk import blame_file, list_folder
 

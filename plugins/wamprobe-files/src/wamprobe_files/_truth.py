@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import attrs
 import numpy as np
 
-from wamprobe import Array, StateGroup, UsageError
-from wamprobe.plugin import Borrowed
+from wamprobe_core import Array, StateGroup, UsageError
+from wamprobe_core.plugin import Borrowed
 
 from ._arrays import BLOCK_BYTES, StoredArray, lengths_of
 from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing, check_true_size, tile_size

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import LIMITS
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import LIMITS
 
 from ._arrays import StoredArray
 from ._keys import FUTURE_KEYS, base_key

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._images import check_size
 

@@ -1,6 +1,6 @@
 """How far two columns of a leaderboard agree: the `rank-study` command and its statistics."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._agreement import (
     PermutationNull,

@@ -6,8 +6,10 @@ from pathlib import Path
 import attrs
 import click
 
-from wamprobe import RunRecord, UsageError
-from wamprobe.plugin import replacing, writing_to
+from wamprobe import RunRecord
+from wamprobe.plugin import writing_to
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import replacing
 
 from ._board import Board, Column, Reference
 from ._cells import matching

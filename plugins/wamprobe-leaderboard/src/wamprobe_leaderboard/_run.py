@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import Array, RunRecord, UsageError
-from wamprobe.plugin import metric_name, printable, tie_levels
+from wamprobe import RunRecord
+from wamprobe.plugin import printable
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import metric_name, tie_levels
 
 from ._board import Board, Column, Entry, LeftOut, Score
 from ._cells import matching

@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 from bs4.dammit import UnicodeDammit
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from ._cells import figure, matching, plain
 

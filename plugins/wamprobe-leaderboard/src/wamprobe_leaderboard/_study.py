@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from ._agreement import RankAgreement, average_ranks, rank_agreement
 from ._board import Board, Column, Entry, Reference, Score

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from . import _cells
 from ._board import Board, Column, Entry, LeftOut, Score

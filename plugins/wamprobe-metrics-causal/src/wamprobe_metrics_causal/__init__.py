@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from wamprobe import Diagnosis, Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
+from wamprobe_core import Diagnosis, Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
 
 
 @hookimpl

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
-from wamprobe.plugin import Curve, Result
+from wamprobe_core import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
+from wamprobe_core.plugin import Curve, Result
 
 from ._effects import divide, dot, length, masked_mean
 from ._spaces import STATES, WHOLE, coordinates, lacks_positions, positions, resolution

@@ -17,7 +17,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, uniform
+from wamprobe_core import Array, Chunk, uniform
 
 from ._effects import Effects, divide, dot, pairs
 

@@ -2,8 +2,9 @@
 
 import functools
 
-from wamprobe import Case, Diagnosis, Finding, Metric, MetricCard, Trial, Values
-from wamprobe.plugin import PREDICTION, Charge, Need, Quantity, Scope
+from wamprobe.plugin import Quantity
+from wamprobe_core import Case, Diagnosis, Finding, Metric, MetricCard, Trial, Values
+from wamprobe_core.plugin import PREDICTION, Charge, Need, Scope
 
 from ._ranking import Ranking, regret, spearman
 

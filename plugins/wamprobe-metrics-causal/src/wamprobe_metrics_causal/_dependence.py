@@ -6,8 +6,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, SetMetric, Trial, Values
-from wamprobe.plugin import Features, Result
+from wamprobe_core import Array, Metric, MetricCard, SetMetric, Trial, Values
+from wamprobe_core.plugin import Features, Result
 
 from ._association import RELABELLINGS, Association, content_key, p_value
 from ._effects import Effects

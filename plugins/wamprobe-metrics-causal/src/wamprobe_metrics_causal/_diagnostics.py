@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Chunk, MetricCard, TaskDiagnostic, Values
-from wamprobe.plugin import Result
+from wamprobe_core import Chunk, MetricCard, TaskDiagnostic, Values
+from wamprobe_core.plugin import Result
 
 from ._effects import differences, length
 from ._spaces import STATES, coordinates

@@ -11,7 +11,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 ROUNDING = 1e-6
 """The relative size below which a difference is taken for rounding."""

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Trial
-from wamprobe.plugin import format_number, try_correction
+from wamprobe.plugin import try_correction
+from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
+from wamprobe_core.plugin import format_number
 
 _VALUES = 4096
 """At most this many values of a step are read."""

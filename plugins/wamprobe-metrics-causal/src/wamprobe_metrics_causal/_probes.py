@@ -4,8 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, uniform
-from wamprobe.plugin import PREDICTION, Charge, Need, Outputs, Result, Scope, blame, derive_seeds
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, uniform
+from wamprobe_core.plugin import (
+    PREDICTION,
+    Charge,
+    Need,
+    OtherGoals,
+    Outputs,
+    Result,
+    Scope,
+    blame,
+    derive_seeds,
+)
 
 from ._association import content_key
 from ._dependence import blind_score, card_in, identification
@@ -51,7 +61,7 @@ def _ask_other_goal(trial: Trial) -> Outputs:
 def _other_goals(chunk: Chunk) -> Array:
     with blame(f"task {chunk.task.spec.name!r}"):
         seeds = derive_seeds(chunk.contexts.seeds, "other goal")
-        return chunk.task.other_goals(chunk.contexts, seeds)
+        return chunk.task.using(OtherGoals).other_goals(chunk.contexts, seeds)
 
 
 def applicable(setup: Setup) -> list[Need[Outputs]]:

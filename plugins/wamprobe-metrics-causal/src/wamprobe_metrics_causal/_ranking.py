@@ -6,8 +6,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, Metric, MetricCard, Setup, Trial, Values
-from wamprobe.plugin import tie_levels
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values
+from wamprobe_core.plugin import tie_levels
 
 from ._dependence import blind_score
 from ._effects import differences, divide, dot, length, masked_mean

@@ -4,7 +4,7 @@ from functools import partial
 
 import attrs
 
-from wamprobe import Array, Case, Diagnosis, Finding, Reader, Trial
+from wamprobe_core import Array, Case, Diagnosis, Finding, Reader, Trial
 
 from ._findings import actions, positions
 from ._findings.support import FEWEST_CONTEXTS

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
-from wamprobe.plugin import Features, SeenTrial
+from wamprobe_core import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
+from wamprobe_core.plugin import DecodedTrial, Features
 
 from . import _accuracy, _dependence, _ranking
 from ._spaces import STATES, WHOLE
@@ -129,7 +129,7 @@ def _trusted(
     }
 
 
-def _marks(seen: SeenTrial) -> dict[str, Trial]:
+def _marks(seen: DecodedTrial) -> dict[str, Trial]:
     """No reference model gives latents, but it is known how these two would be read."""
     true = seen.true_states
     marks = {"oracle": true}

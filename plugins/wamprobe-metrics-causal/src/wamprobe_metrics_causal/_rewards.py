@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Metric, MetricCard, Trial, Values
 from wamprobe.plugin import Quantity, simplest, try_correction
+from wamprobe_core import Array, Case, Diagnosis, Finding, Metric, MetricCard, Trial, Values
 
 _UNEXPLAINED = 0.25
 """The share of the true rewards' variance that may be left once a correction is made."""

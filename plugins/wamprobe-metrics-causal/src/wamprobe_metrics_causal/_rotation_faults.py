@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, StateGroup, Trial
 from wamprobe.plugin import try_correction
+from wamprobe_core import Array, Case, Diagnosis, Finding, StateGroup, Trial
 
 from ._rotations import rotations, squared_angles
 

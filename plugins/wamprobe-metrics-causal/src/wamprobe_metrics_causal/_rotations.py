@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
-from wamprobe.plugin import Result
+from wamprobe_core import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
+from wamprobe_core.plugin import Result
 
 
 def squared_angles(group: StateGroup, first: Array, second: Array) -> Array:

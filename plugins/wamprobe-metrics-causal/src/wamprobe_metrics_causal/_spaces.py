@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Setup, StateGroup, Trial, Values
-from wamprobe.plugin import Charge, Need, Outputs, Scope
+from wamprobe_core import Array, Chunk, Setup, StateGroup, Trial, Values
+from wamprobe_core.plugin import Charge, Need, Outputs, Scope
 
 from ._effects import ROUNDING, Effects
 

@@ -1,7 +1,7 @@
 """How this pack's metrics answer the verdict's questions."""
 
-from wamprobe import Reader
-from wamprobe.plugin import Rule
+from wamprobe_core import Reader
+from wamprobe_core.plugin import Rule
 
 _STATES = 30
 _LATENTS = 5

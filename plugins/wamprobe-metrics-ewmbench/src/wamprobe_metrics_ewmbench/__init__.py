@@ -1,6 +1,6 @@
 """EWMBench's scene and dynamic consistency, as WAMProbe metrics and as plain functions."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._dynamics import Motion, compare_motion
 from ._hands import compare_hands

@@ -1,6 +1,6 @@
 """What the metrics mean, on tasks and on folders alike."""
 
-from wamprobe import MetricCard
+from wamprobe_core import MetricCard
 
 _AGGREGATION = "mean over branches (in EWMBench's layout, over trials), then over contexts"
 _STEP_DEPENDENT = "It depends on the frame rate and on the model's stride."

@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from wamprobe import UsageError
 from wamprobe.plugin import scrub
+from wamprobe_core import UsageError
 
 from ._scene import Frame
 

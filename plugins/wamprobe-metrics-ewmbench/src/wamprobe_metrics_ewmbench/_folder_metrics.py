@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from wamprobe import Metric, MetricCard, Setup, Trial, Values
+from wamprobe_core import Metric, MetricCard, Setup, Trial, Values
 
 from . import _cards, _layout
 from ._dinov2 import Dinov2

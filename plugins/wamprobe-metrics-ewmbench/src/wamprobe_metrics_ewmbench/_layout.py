@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from wamprobe import UsageError
-from wamprobe.plugin import LIMITS
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import LIMITS
 from wamprobe_files import image_series, list_folder, read_image
 
 from ._dynamics import Floats

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wamprobe import Metric, MetricCard, Setup, StateGroup, Trial, Values
-from wamprobe.plugin import Result
+from wamprobe_core import Metric, MetricCard, Setup, StateGroup, Trial, Values
+from wamprobe_core.plugin import Result
 
 from . import _cards, _scene
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2

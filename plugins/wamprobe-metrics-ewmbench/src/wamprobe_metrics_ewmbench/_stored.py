@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wamprobe import (
+from wamprobe_core import (
     Array,
     DirectModel,
     Futures,
@@ -23,7 +23,7 @@ from wamprobe import (
     UsageError,
     View,
 )
-from wamprobe.plugin import Query, sha256_of
+from wamprobe_core.plugin import Query, sha256_of
 
 from . import _layout
 

@@ -1,6 +1,6 @@
 """LPIPS and FVD, as WAMProbe metrics and as plain functions."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._fvd import frechet_distance
 from ._lpips import lpips_vgg

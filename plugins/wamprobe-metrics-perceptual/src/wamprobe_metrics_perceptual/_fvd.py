@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from wamprobe import Array, Chunk, MetricCard, SetMetric, Setup, Trial, UsageError, View
-from wamprobe.plugin import Features, digest
+from wamprobe_core import Array, Chunk, MetricCard, SetMetric, Setup, Trial, UsageError, View
+from wamprobe_core.plugin import Features, digest
 
 LOGITS = 400
 SHORTEST_CLIP = 9

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import sha256_of
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import sha256_of
 
 from ._fvd import LOGITS, SHORTEST_CLIP
 

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, Trial, UsageError, Values
-from wamprobe.plugin import Result
+from wamprobe_core import Array, Metric, MetricCard, Setup, Trial, UsageError, Values
+from wamprobe_core.plugin import Result
 
 HUB_WEIGHTS = "timm/vgg16.tv_in1k"
 SMALLEST_SIDE = 16

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._lpips import HUB_WEIGHTS
 

@@ -1,6 +1,6 @@
 """Does it look right? PSNR and both SSIMs, and the findings that rest on frames."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._scores import psnr_and_global_ssim, ssim
 

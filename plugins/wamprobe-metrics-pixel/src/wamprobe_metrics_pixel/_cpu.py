@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wamprobe.plugin import in_threads
+from wamprobe_core.plugin import in_threads
 
 from ._definition import PEAK, Frames
 from ._layout import BYTE_ROW, CELL, CELL_ROW, HALO, LANES, PERIOD, TILE

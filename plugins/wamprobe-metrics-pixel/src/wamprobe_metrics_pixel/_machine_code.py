@@ -19,8 +19,8 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from wamprobe import Array
-from wamprobe.plugin import digest, replacing, sha256_of, user_cache
+from wamprobe_core import Array
+from wamprobe_core.plugin import digest, replacing, sha256_of, user_cache
 
 _SYMBOL = "wamprobe_kernel"
 _LOADING = threading.Lock()

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, View
-from wamprobe.plugin import Result
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, View
+from wamprobe_core.plugin import Result
 
 from . import _scores
 from ._definition import WINDOW

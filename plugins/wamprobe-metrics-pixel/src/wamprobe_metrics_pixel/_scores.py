@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import is_same_view
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import is_same_view
 
 from ._definition import PEAK, WINDOW, Frames, similarity
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn.functional import conv2d
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._definition import PEAK, TAPS, Frames, similarity
 

@@ -1,6 +1,6 @@
 """How this pack's metrics answer whether a model looks right."""
 
-from wamprobe.plugin import Rule
+from wamprobe_core.plugin import Rule
 
 RULES = [
     Rule(

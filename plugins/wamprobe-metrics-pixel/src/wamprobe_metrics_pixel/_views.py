@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Trial, View
+from wamprobe_core import Array, Chunk, Trial, View
 
 SIDE = 16
 

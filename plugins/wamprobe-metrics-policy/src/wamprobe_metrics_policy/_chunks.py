@@ -6,8 +6,17 @@ Axes: C contexts, T steps of the policy's chunk, A action, P points of the effec
 import attrs
 import numpy as np
 
-from wamprobe import Array, Futures, ModelCapabilities, Setup, StateGroup, TaskSpec, Trial, Values
-from wamprobe.plugin import PREDICTION, Charge, Need, Query, Scope, derive_seeds
+from wamprobe_core import (
+    Array,
+    Futures,
+    ModelCapabilities,
+    Setup,
+    StateGroup,
+    TaskSpec,
+    Trial,
+    Values,
+)
+from wamprobe_core.plugin import PREDICTION, Charge, Need, Query, Scope, derive_seeds
 
 PREFIXES = (8, 16, 32)
 MAX_NFE_LEVELS = 6

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Metric, MetricCard, TaskSpec, Trial, Values
 from wamprobe.plugin import Quantity
+from wamprobe_core import (
+    Array,
+    Case,
+    Diagnosis,
+    Finding,
+    Metric,
+    MetricCard,
+    TaskSpec,
+    Trial,
+    Values,
+)
 
 from . import _chunks
 

@@ -5,8 +5,8 @@ import functools
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, ModelCapabilities, Setup, Trial, Values
-from wamprobe.plugin import Charge, Cost, Need, Result, Scope, release_gpu_memory
+from wamprobe_core import Array, Metric, MetricCard, ModelCapabilities, Setup, Trial, Values
+from wamprobe_core.plugin import Charge, Cost, Need, Result, Scope, release_gpu_memory
 
 from . import _chunks
 
@@ -40,7 +40,7 @@ def _measure(trial: Trial, nfe: int | None) -> Array:
     costs = np.full((len(trial.chunk), len(_FIELDS)), np.nan)
     if count:
         question = trial.model.id, "costs", query.key
-        costs[:count] = trial.chunk.keeper.remember(question, calls)["costs"]
+        costs[:count] = trial.chunk.cache.remember(question, calls)["costs"]
     return costs
 
 

@@ -1,7 +1,7 @@
 """What one action chunk does when it is executed."""
 
-from wamprobe import Metric, MetricCard, Trial
-from wamprobe.plugin import Result
+from wamprobe_core import Metric, MetricCard, Trial
+from wamprobe_core.plugin import Result
 
 from . import _chunks
 

@@ -8,8 +8,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, PredictionError, Setup, Trial, UsageError, Values
-from wamprobe.plugin import Charge, Curve, Need, Result, Scope
+from wamprobe_core import (
+    Array,
+    Metric,
+    MetricCard,
+    PredictionError,
+    Setup,
+    Trial,
+    UsageError,
+    Values,
+)
+from wamprobe_core.plugin import Charge, Curve, Need, Result, Scope
 
 from . import _chunks
 from ._chunks import Sampling

@@ -1,6 +1,6 @@
 """The `ray` executor."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

@@ -14,17 +14,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from wamprobe import ModelError, UsageError, WAMProbeError
-from wamprobe.plugin import (
-    Evaluation,
-    Pool,
-    Session,
-    Work,
-    blame,
-    check_limit,
-    gpu_environment,
-    pickled,
-)
+from wamprobe.plugin import Evaluation, Pool, Session, Work, gpu_environment, pickled
+from wamprobe_core import ModelError, UsageError, WAMProbeError
+from wamprobe_core.plugin import blame, check_limit
 
 MAX_LOSSES = 3
 """How many workers may die on one item before the run fails."""

@@ -1,6 +1,6 @@
 """Positions from frames and latents: the readers `motion` and `read`."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._motion import Paths, follow, predicted_paths, true_paths
 

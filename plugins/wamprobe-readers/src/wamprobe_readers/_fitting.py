@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, Setup, StateGroup, Task, Trial, View
-from wamprobe.plugin import Predictor, TruthCache
+from wamprobe_core import Array, Chunk, Setup, StateGroup, Task, Trial, View
+from wamprobe_core.plugin import Predictor, TruthCache
 
 from . import _lessons, _ridge
 from ._lessons import Lessons
@@ -65,7 +65,7 @@ def fitted(trial: Trial) -> Fitted:
         fit = functools.partial(_fit_frames, task, setup.views[0])
     known = _FITTED.setdefault(owner, {})
     if key not in known:
-        trial.chunk.keeper.note("fitting the reader `read`")
+        trial.chunk.cache.note("fitting the reader `read`")
         known[key] = fit()
     return known[key]
 

@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 _RADIUS = 2
 _OFFSETS = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1].reshape(2, -1).T[:, ::-1]

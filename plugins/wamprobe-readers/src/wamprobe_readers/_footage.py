@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 _FEWEST_PIXELS, _MOST_PIXELS = 64 * 64, 160 * 96
 _SHORTEST_SIDE = 32

@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Setup, Trial, Values
-from wamprobe.plugin import PREDICTION, Charge, Curve, Need, Scope
+from wamprobe_core import Array, Metric, MetricCard, Setup, Trial, Values
+from wamprobe_core.plugin import PREDICTION, Charge, Curve, Need, Scope
 
 _ROUNDING = 1e-5
 """A change below this share of a latent's length is none."""

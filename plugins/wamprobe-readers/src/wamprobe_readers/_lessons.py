@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
-from wamprobe.plugin import blame, derive_seeds, largest_chunk
+from wamprobe.plugin import largest_chunk
+from wamprobe_core import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
+from wamprobe_core.plugin import blame, derive_seeds
 
 _FRAMES = 3000
 """About so many frames are rendered, or read from a recording."""

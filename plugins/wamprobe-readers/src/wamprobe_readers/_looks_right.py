@@ -1,7 +1,7 @@
 """`looks-right-moves-wrong`: pixel scores that a paper would print, from motion that is wrong."""
 
-from wamprobe import Case, Diagnosis, Estimate, Finding
-from wamprobe.plugin import format_number
+from wamprobe_core import Case, Diagnosis, Estimate, Finding
+from wamprobe_core.plugin import format_number
 
 _GOOD = {"psnr": 25.0, "ssim": 0.9, "global_ssim": 0.95}
 """A score is good if its whole interval is at least this."""

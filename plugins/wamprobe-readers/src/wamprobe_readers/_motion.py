@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, Reader, Setup, StateGroup, Trial, View
-from wamprobe.plugin import PREDICTION, Outputs, blame
+from wamprobe_core import Array, Chunk, Reader, Setup, StateGroup, Trial, View
+from wamprobe_core.plugin import PREDICTION, Outputs, Segmenting, blame
 
 if TYPE_CHECKING:
     from ._tracking import Scene
@@ -179,7 +179,9 @@ def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Sce
     masks = np.zeros((len(chunk), 0))
     if groups:
         with blame(f"task {chunk.task.spec.name!r}"):
-            labels = chunk.task.segment(chunk.contexts, attrs.evolve(view, stride=1))
+            labels = chunk.task.using(Segmenting).segment(
+                chunk.contexts, attrs.evolve(view, stride=1)
+            )
             masks = labels[:, None] == np.arange(1, groups + 1)[:, None, None]
     grid = "borrowed" in chunk.task.spec.provides
     return [Scene(initial[row], true[row], list(masks[row]), grid) for row in range(len(chunk))]

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Trial, Values
-from wamprobe.plugin import Curve, Result
+from wamprobe_core import Array, Metric, MetricCard, Trial, Values
+from wamprobe_core.plugin import Curve, Result
 
 from ._motion import MOTION, found, predicted_paths, true_paths
 

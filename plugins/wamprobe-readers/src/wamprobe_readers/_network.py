@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._footage import resized
 from ._lessons import Lessons

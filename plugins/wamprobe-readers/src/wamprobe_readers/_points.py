@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._flow import carried
 

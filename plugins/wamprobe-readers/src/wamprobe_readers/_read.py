@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Metric, MetricCard, Reader, Setup, Trial, Values
-from wamprobe.plugin import Charge, Outputs, Result, Scope, format_number
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Reader, Setup, Trial, Values
+from wamprobe_core.plugin import Charge, Outputs, Result, Scope, format_number
 
 from ._fitting import FEWEST_UNITS, distance, fitted, reads_latents
 from ._lessons import extent, units

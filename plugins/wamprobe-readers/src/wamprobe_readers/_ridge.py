@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._lessons import Lessons
 

@@ -10,8 +10,8 @@ import attrs
 import cv2
 import numpy as np
 
-from wamprobe import Array
-from wamprobe.plugin import in_threads, is_same_view
+from wamprobe_core import Array
+from wamprobe_core.plugin import in_threads, is_same_view
 
 from . import _points
 from ._flow import dense_flows, follow, mismatch, mismatch_map, patches

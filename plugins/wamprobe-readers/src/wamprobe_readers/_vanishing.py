@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Trial
 from wamprobe.plugin import Quantity
+from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
 
 from ._motion import MOTION, predicted_paths, scenes, segments, true_paths
 

@@ -1,6 +1,6 @@
 """How this pack's own metrics answer the verdict's questions."""
 
-from wamprobe.plugin import Rule
+from wamprobe_core.plugin import Rule
 
 RULES = [
     Rule(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 __all__ = ["escape_markdown", "render_page"]
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Estimate, MetricCard, RunRecord
-from wamprobe.plugin import QUESTIONS, ModelSummary, Summary, group_by_reason, metric_name
+from wamprobe import RunRecord
+from wamprobe.plugin import ModelSummary, Summary, group_by_reason
+from wamprobe_core import Estimate, MetricCard
+from wamprobe_core.plugin import QUESTIONS, metric_name
 
 from ._templates import as_text
 

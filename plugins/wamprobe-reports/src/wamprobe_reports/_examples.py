@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, StateGroup, TaskSpec
 from wamprobe.plugin import ExampleEntry, ModelSummary
+from wamprobe_core import Array, StateGroup, TaskSpec
 
 from . import _figures
 from ._content import Content

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, StateGroup
-from wamprobe.plugin import MeanCurve, MetricEntry, metric_name, printable
+from wamprobe.plugin import MeanCurve, MetricEntry, printable
+from wamprobe_core import Array, StateGroup
+from wamprobe_core.plugin import metric_name
 
 from ._content import Panel
 

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from PIL import Image
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 _MAX_SIDE = 256
 _MIN_SIDE = 16

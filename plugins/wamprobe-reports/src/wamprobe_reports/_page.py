@@ -7,7 +7,8 @@ from importlib import resources
 from markupsafe import Markup
 
 from wamprobe import Reporter, RunRecord
-from wamprobe.plugin import MeanCurve, format_number, no_findings, unexamined
+from wamprobe.plugin import MeanCurve, no_findings, unexamined
+from wamprobe_core.plugin import format_number
 
 from . import _figures
 from ._content import Content

@@ -7,7 +7,8 @@ from typing import Any
 
 import jinja2
 
-from wamprobe.plugin import format_estimate, format_number, printable
+from wamprobe.plugin import printable
+from wamprobe_core.plugin import format_estimate, format_number
 
 
 @functools.cache  # Compiling the templates takes longer than filling them.

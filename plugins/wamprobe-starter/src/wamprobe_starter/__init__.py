@@ -1,6 +1,6 @@
 """First steps: the demo, scaffolds for plugins, and hints on what to install."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

@@ -2,9 +2,11 @@
 
 import click
 
-from wamprobe import DirectModel, ModelCapabilities, Prediction, RunRecord, Setup, TaskSpec
+from wamprobe import RunRecord
 from wamprobe.cli import current_registry, describe_run, execute, run_options, wants_all
-from wamprobe.plugin import Evaluation, Query, RunOptions, format_model, format_overview
+from wamprobe.plugin import Evaluation, RunOptions, format_model, format_overview
+from wamprobe_core import DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
+from wamprobe_core.plugin import Query
 
 
 class HalfHearted(DirectModel):

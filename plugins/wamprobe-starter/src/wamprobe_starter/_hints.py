@@ -2,7 +2,7 @@
 
 import os
 
-from wamprobe.plugin import Hint
+from wamprobe_core.plugin import Hint
 
 _LOG_METRICS = (
     *(

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 import jinja2
 
-from wamprobe import UsageError
 from wamprobe.cli import current_registry
 from wamprobe.plugin import writing_to
+from wamprobe_core import UsageError
 
 _TRY_IT = {
     "adapter": "wamprobe run --task pointmass --model {name}",

@@ -1,6 +1,6 @@
 """Small 2-D tasks with exact dynamics, vectorised over contexts."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

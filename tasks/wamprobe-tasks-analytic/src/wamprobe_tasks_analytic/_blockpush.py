@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamprobe import Array, Control, StateGroup
+from wamprobe_core import Array, Control, StateGroup
 
 from ._canvas import Canvas
 from ._geometry import bearing, between, follow, length, polar, pushing_paths, unit

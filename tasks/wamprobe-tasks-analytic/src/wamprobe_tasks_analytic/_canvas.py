@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 Colour = tuple[int, int, int]
 Coverage = Callable[[slice, Array, Array], Array]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamprobe import Array, Contexts, Control, StateGroup
+from wamprobe_core import Array, Contexts, Control, StateGroup
 
 from ._canvas import Canvas
 from ._geometry import between, coin, length, polar, spread

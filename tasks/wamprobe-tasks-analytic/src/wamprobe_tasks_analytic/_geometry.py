@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamprobe import Array, uniform
+from wamprobe_core import Array, uniform
 
 
 def between(seeds: Array, label: str, low: float, high: float, *shape: int) -> Array:

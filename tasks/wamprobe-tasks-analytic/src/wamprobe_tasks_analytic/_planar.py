@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Futures, StateGroup, Task, TaskSpec, View
-from wamprobe.plugin import derive_seeds
+from wamprobe_core import Array, Candidates, Contexts, Futures, StateGroup, Task, TaskSpec, View
+from wamprobe_core.plugin import derive_seeds
 
 from ._canvas import BACKGROUND, Canvas
 from ._geometry import length

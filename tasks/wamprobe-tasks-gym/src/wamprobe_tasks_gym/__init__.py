@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 from ._gl import select_gl
 from ._seeding import global_seed

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, SimulatorTask, TaskSpec, View, uniform
+from wamprobe_core import Array, Candidates, Contexts, SimulatorTask, TaskSpec, View, uniform
 
 from ._imports import versions
 

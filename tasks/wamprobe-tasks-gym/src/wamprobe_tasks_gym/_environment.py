@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from wamprobe import UsageError, load_attribute
+from wamprobe_core import UsageError, load_attribute
 
 from ._gl import select_gl
 from ._imports import import_mujoco, import_quietly

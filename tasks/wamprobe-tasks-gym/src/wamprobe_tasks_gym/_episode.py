@@ -11,7 +11,7 @@ from unittest import mock
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 from ._environment import Env, draws_with_mujoco
 from ._gl import select_gl

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import Array, Contexts, Control, Reading, StateGroup, TaskSpec
+from wamprobe_core import Array, Contexts, Control, Reading, StateGroup, TaskSpec
 
 from ._base import FEATURES, between, length, unit
 from ._fetch_sensors import Sensors

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts
+from wamprobe_core import Array, Candidates, Contexts
 
 from ._base import LEAD_IN, bearing, between, heading, length, travel, unit, wander
 from ._fetch import CUBE, GRIPPER, REACH, Fetch, fetch_spec, follow

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._imports import import_mujoco, import_quietly
 

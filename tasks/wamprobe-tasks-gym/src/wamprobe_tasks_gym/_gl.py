@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 _PACKAGES = {"osmesa": "libosmesa6", "egl": "libegl1 libegl-mesa0 libgl1-mesa-dri"}
 _PROBE = """

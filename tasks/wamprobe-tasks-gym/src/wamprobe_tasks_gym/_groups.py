@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, StateGroup
-from wamprobe.plugin import find_rotations
+from wamprobe_core import Array, StateGroup
+from wamprobe_core.plugin import find_rotations
 
 _TIE = 1e-3
 """Two branches end alike in a column within this share of the usual distance."""

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from PIL import Image
 
-from wamprobe import (
+from wamprobe_core import (
     Array,
     Candidates,
     Contexts,
@@ -23,7 +23,7 @@ from wamprobe import (
     UsageError,
     View,
 )
-from wamprobe.plugin import CheckError, TruthCache, checked_success, suggest
+from wamprobe_core.plugin import CheckError, TruthCache, checked_success, suggest
 
 from . import _environment as environments
 from . import _pieces as pieces

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import Array, Contexts, View
+from wamprobe_core import Array, Contexts, View
 
 from ._base import ReadyMadeTask
 from ._imports import import_quietly

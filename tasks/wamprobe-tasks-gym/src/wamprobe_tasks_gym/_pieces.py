@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import StateGroup, UsageError, load_attribute
+from wamprobe_core import StateGroup, UsageError, load_attribute
 
 from ._spaces import Part
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec
+from wamprobe_core import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec
 
 from ._base import FEATURES, LEAD_IN, bearing, between, heading, length, unit, wander
 from ._mujoco_task import MujocoTask

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import (
+from wamprobe_core import (
     Array,
     Candidates,
     Contexts,

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import pymunk
 import shapely  # type: ignore[import-untyped]
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 AGENT_RADIUS = 15.0
 GOAL_POSE = (256.0, 256.0, math.pi / 4)

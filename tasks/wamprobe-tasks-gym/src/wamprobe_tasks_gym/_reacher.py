@@ -5,7 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec, uniform
+from wamprobe_core import (
+    Array,
+    Candidates,
+    Contexts,
+    Control,
+    Reading,
+    StateGroup,
+    TaskSpec,
+    uniform,
+)
 
 from ._base import FEATURES, LEAD_IN, bearing, between, heading, length, unit, wander
 from ._mujoco_task import MujocoTask

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._gl import select_gl
 from ._imports import import_mujoco

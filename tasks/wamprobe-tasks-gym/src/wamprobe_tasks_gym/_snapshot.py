@@ -5,7 +5,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 # After a step these lag the joints by one substep, so they cannot be recomputed from the state.
 # Controllers aim from them, rewards read them and frames are drawn from them.

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from gymnasium import spaces
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 
 _ATTEMPTS = 24
 _GOAL_KEY = "desired_goal"

@@ -1,6 +1,6 @@
 """The LIBERO benchmark as a WAMProbe task."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 
 @hookimpl

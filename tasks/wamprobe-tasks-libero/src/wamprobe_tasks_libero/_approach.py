@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._parts import Part, Parts
 from ._simulator import Simulator

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
 """MuJoCo's name for each of ours."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._approach import CLOSE, OPEN, still
 

@@ -12,8 +12,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import suggest
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import suggest
 
 SUITES = ("spatial", "object", "goal", "10")
 ASSETS_VARIABLE = "WAMPROBE_LIBERO_ASSETS"

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 from ._simulator import Simulator
 

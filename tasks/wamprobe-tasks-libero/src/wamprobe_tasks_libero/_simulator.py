@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array
-from wamprobe.plugin import sha256_of
+from wamprobe_core import Array
+from wamprobe_core.plugin import sha256_of
 from wamprobe_tasks_gym import MujocoSnapshot, global_seed
 
 from ._upstream import build_environment

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import (
+from wamprobe_core import (
     Array,
     Candidates,
     Contexts,
@@ -19,7 +19,7 @@ from wamprobe import (
     TaskSpec,
     UsageError,
 )
-from wamprobe.plugin import check_limit, suggest
+from wamprobe_core.plugin import check_limit, suggest
 
 from ._approach import OPEN, approach, still
 from ._cameras import CAMERAS, Cameras, draw_as_in_the_data

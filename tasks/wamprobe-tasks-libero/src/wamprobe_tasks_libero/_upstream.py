@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 from wamprobe_tasks_gym import global_seed, select_gl
 
 from ._catalog import HOW_TO_GET_ASSETS

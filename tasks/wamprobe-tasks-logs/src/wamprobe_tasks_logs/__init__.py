@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from wamprobe import Factory, Reader, hookimpl
+from wamprobe_core import Factory, Reader, hookimpl
 
 from . import _metrics, _verdict
 from ._task import LogTask

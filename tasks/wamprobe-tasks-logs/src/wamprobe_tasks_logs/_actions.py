@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from wamprobe import Array, StateGroup, UsageError
+from wamprobe_core import Array, StateGroup, UsageError
 
 from ._formats import Episode
 from ._state import grippers

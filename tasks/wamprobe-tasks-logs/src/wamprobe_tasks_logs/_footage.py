@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError, View
+from wamprobe_core import Array, UsageError, View
 
 from ._formats import Dataset
 from ._windows import Window

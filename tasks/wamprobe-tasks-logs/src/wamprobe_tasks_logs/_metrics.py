@@ -6,8 +6,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe import Array, Metric, MetricCard, Reader, Trial, Values
-from wamprobe.plugin import PREDICTION
+from wamprobe_core import Array, Metric, MetricCard, Reader, Trial, Values
+from wamprobe_core.plugin import PREDICTION
 
 from ._spaces import BORROWED, FRAMES, LATENTS, NO_LENDER, Positions, Space
 

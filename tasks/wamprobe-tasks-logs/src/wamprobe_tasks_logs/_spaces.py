@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Chunk, Reader, Setup, StateGroup, Trial
-from wamprobe.plugin import PREDICTION, Charge, Need, Outputs, Scope
+from wamprobe_core import Array, Chunk, Reader, Setup, StateGroup, Trial
+from wamprobe_core.plugin import PREDICTION, Charge, Need, Outputs, Scope
 from wamprobe_readers import Paths, follow, predicted_paths, true_paths
 
 NO_LENDER = "no other window of its episode can lend it actions"
@@ -190,7 +190,7 @@ class Flow(Positions):
         )
 
     def _borrowed_states(self, trial: Trial) -> Array:
-        return np.asarray(self._seen(trial).stilled(trial.shared(_borrowed_paths).states))
+        return np.asarray(self._seen(trial).masked(trial.shared(_borrowed_paths).states))
 
     def _common_motion(self, trial: Trial, paths: Callable[[Trial], Paths]) -> Array:
         """The mean displacement [C,K,2] of the points that move, for each camera side by side.
@@ -230,7 +230,7 @@ class _Replay(Trial):
 
 
 def _other(chunk: Chunk, indices: Any) -> Chunk:
-    return Chunk.make(chunk.task, chunk.seed, indices, chunk.views, chunk.keeper)
+    return Chunk.make(chunk.task, chunk.seed, indices, chunk.views, chunk.cache)
 
 
 def _squared_errors(predicted: Array, true: Array) -> Array:

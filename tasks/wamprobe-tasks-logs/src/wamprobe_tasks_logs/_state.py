@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, StateGroup, UsageError, load_attribute
-from wamprobe.plugin import find_rotations, suggest
+from wamprobe_core import Array, StateGroup, UsageError, load_attribute
+from wamprobe_core.plugin import find_rotations, suggest
 
 BODY = "effector"
 """The group that is the robot's own body. Where none has this name, the first position group is."""

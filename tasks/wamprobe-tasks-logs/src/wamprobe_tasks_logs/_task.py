@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Futures, RecordedTask, TaskSpec, UsageError, View
-from wamprobe.plugin import LIMITS, Borrowed, check_limit, digest, suggest
+from wamprobe_core import Array, Candidates, Futures, RecordedTask, TaskSpec, UsageError, View
+from wamprobe_core.plugin import LIMITS, Borrowed, check_limit, digest, suggest
 
 from . import _state
 from ._actions import Kind, read_actions
@@ -135,7 +135,7 @@ class LogTask(RecordedTask):
             raise self._no_window("moves")
         spec = attrs.evolve(self.spec, options={**self.spec.options, "borrowed": borrowed})
         options = {name: spec.options[name] for name in ("every", "actions", "borrowed")}
-        suite = digest([self._content, options, spec.horizon, spec.to_dict()["state_groups"]])
+        suite = digest([self._content, options, spec.horizon, attrs.asdict(spec)["state_groups"]])
         labels = [self._dataset.label(window.episode) for window in self._used]
         ids = [
             f"log-{suite[:8]}-e{self._dataset.numbers[window.episode]:06d}-r{row:05d}"

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from wamprobe import Case, Diagnosis, Finding, Reader
-from wamprobe.plugin import FEWEST, Quantity, Rule
+from wamprobe.plugin import Quantity
+from wamprobe_core import Case, Diagnosis, Finding, Reader
+from wamprobe_core.plugin import MIN_SAMPLES, Rule
 
 from ._spaces import Flow, Positions
 
@@ -49,7 +50,8 @@ def diagnosis(readers: Sequence[Reader]) -> Diagnosis:
 def _too_few(count: int) -> Finding:
     return Finding(
         "too-few-episodes",
-        f"An answer needs {FEWEST} episodes, and these windows come from {count}. Windows of one "
+        f"An answer needs {MIN_SAMPLES} episodes, and these windows "
+        f"come from {count}. Windows of one "
         "episode are alike, so together they count as one sample.",
         check_next="Probe ten episodes or more. If the data set has them, widen episodes= or "
         "raise --contexts.",
@@ -59,7 +61,7 @@ def _too_few(count: int) -> Finding:
 
 def _judge(prefixes: Sequence[str], case: Case) -> list[Finding]:
     """A gain near 0 in states or through any reader is enough, unless another shows an effect."""
-    if case.episodes is not None and (count := len(set(case.episodes))) < FEWEST:
+    if case.episodes is not None and (count := len(set(case.episodes))) < MIN_SAMPLES:
         return [_too_few(count)]
     gains = {
         key: Quantity(case.values[key], case.weights.get(key), episodes=case.episodes)

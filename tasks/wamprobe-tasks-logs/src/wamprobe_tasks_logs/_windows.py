@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import derive_seeds
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import derive_seeds
 
 from ._formats import Dataset, Episode
 

@@ -1,6 +1,6 @@
 """stable-worldmodel's environments as WAMProbe tasks. Importing this loads no simulator."""
 
-from wamprobe import Factory, hookimpl
+from wamprobe_core import Factory, hookimpl
 
 _TASKS = {
     "swm-pusht": ("_pusht:PushT", "stable-worldmodel's PushT, with relative actions"),

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 from PIL import Image
 
-from wamprobe import Array, Candidates, Contexts, SimulatorTask, TaskSpec, View, uniform
+from wamprobe_core import Array, Candidates, Contexts, SimulatorTask, TaskSpec, View, uniform
 
 FEATURES = ("initial_state", "noop", "goal_frames", "scorer", "success", "simulator")
 LEAD_IN = 10

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from wamprobe import Array, Contexts, Control, Reading, StateGroup, TaskSpec, View
+from wamprobe_core import Array, Contexts, Control, Reading, StateGroup, TaskSpec, View
 
 from ._base import FEATURES, GOAL_AHEAD, LEAD_IN, XY, SwmTask, length
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wamprobe import Array
+from wamprobe_core import Array
 
 FEWEST_POLICIES = 3
 """A correlation needs so many, since two points always lie on a line."""

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from wamprobe import MetricCard
+from wamprobe_core import MetricCard
 
 _card = partial(
     MetricCard, family="Policies inside the model", requires=("success", "simulator"), unit=""

@@ -2,8 +2,8 @@
 
 import math
 
-from wamprobe import Reader
-from wamprobe.plugin import Charge, Scope
+from wamprobe_core import Reader
+from wamprobe_core.plugin import Charge, Scope
 
 from .._charges import answers_per_episode
 from .._contract import Contract

@@ -5,8 +5,9 @@ from typing import Any
 
 import attrs
 
-from wamprobe import Registry, RunRecord, Task, UsageError, View
+from wamprobe import RunRecord
 from wamprobe.plugin import Evaluation, RunOptions, run_evaluation
+from wamprobe_core import Registry, Task, UsageError, View
 
 from .._contract import Contract
 from .._evaluation import BATCH_BYTES, MOST_BATCH_CONTEXTS, check_batch, look_at

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Candidates, Contexts, Futures, Reader, Setup, Task, Trial, View
-from wamprobe.plugin import Outputs
+from wamprobe_core import Array, Candidates, Contexts, Futures, Reader, Setup, Task, Trial, View
+from wamprobe_core.plugin import Drawing, Observing, Outputs, Scoring, Stepping, SuccessTest
 
 from .._contract import Contract
 from .._moments import Moment
@@ -16,7 +16,9 @@ from .._replay import frame_steps, thumbnail
 def as_imagined(task: Task, contexts: Contexts, state: Array) -> Contexts:
     """The contexts as they follow from `state[N,D]` alone. All that it does not tell is NaN."""
     unknown = [np.full(seen.shape, np.nan) for seen in (contexts.observation, contexts.proprio)]
-    observation, proprio = task.observe(state) if task.defines("observe") else unknown
+    observation, proprio = (
+        task.using(Observing).observe(state) if task.defines("observe") else unknown
+    )
     return attrs.evolve(contexts, state=state, observation=observation, proprio=proprio)
 
 
@@ -70,7 +72,9 @@ class Imagination(Task):
             states.append(predicted)
         path = np.hstack(states)[:, None]
         success = np.zeros((len(contexts), 1, actions.shape[1]), bool)
-        success[..., self._stride - 1 :: self._stride] = self._true.succeeds(path, contexts.goal)
+        success[..., self._stride - 1 :: self._stride] = self._true.using(SuccessTest).succeeds(
+            path, contexts.goal
+        )
         return contexts, Futures(states=path.repeat(self._stride, axis=2), success=success)
 
     def _imagine(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Array]:
@@ -98,7 +102,7 @@ class Imagination(Task):
         if outputs.frames:
             self._film(contexts, states, outputs.frames[self._trial.setup.views[0].camera][:, 0])
         if self._trial.setup.sees_truth:
-            true = self._true.advance(self._shadow(contexts), actions)
+            true = self._true.using(Stepping).advance(self._shadow(contexts), actions)
             for position, number in enumerate(numbers):
                 self._shadows[number] = true, position
         later = as_imagined(self._true, contexts, states[:, -1])
@@ -118,7 +122,7 @@ class Imagination(Task):
         """Keep a few of the frames `clip[N,S,H,W,3]` for the report, and those of a success."""
         size = thumbnail(self._trial.setup.views[0]).size
         steps = contexts.step + self._stride * np.arange(1, clip.shape[1] + 1)
-        solved = self._true.succeeds(states[:, None], contexts.goal)[:, 0]
+        solved = self._true.using(SuccessTest).succeeds(states[:, None], contexts.goal)[:, 0]
         kept = np.isin(steps, self._filmed) | (solved & (solved.cumsum(axis=1) == 1))
         for (row, index), frame in zip(
             np.argwhere(kept).tolist(), resized(clip[kept], size), strict=True
@@ -141,7 +145,7 @@ class Imagination(Task):
         return attrs.evolve(futures, states=futures.states + drift[:, None, None])
 
     def draw(self, contexts: Contexts, states: Array, view: View) -> Array:
-        return self._true.draw(self._shadow(contexts), states, view)
+        return self._true.using(Drawing).draw(self._shadow(contexts), states, view)
 
     def _shadow(self, contexts: Contexts) -> Contexts:
         # Episodes only ever part, so those that are asked about together were advanced together.
@@ -155,7 +159,7 @@ class Imagination(Task):
         return self._true.state_from_observation(observations)
 
     def score(self, states: Array, goal: Array) -> Array:
-        return self._true.score(states, goal)
+        return self._true.using(Scoring).score(states, goal)
 
     def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
         raise NotImplementedError("imagined episodes begin in the simulator's contexts")

@@ -5,7 +5,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe import (
+from wamprobe.plugin import Quantity
+from wamprobe_core import (
     Array,
     Case,
     Chunk,
@@ -17,7 +18,7 @@ from wamprobe import (
     Trial,
     Values,
 )
-from wamprobe.plugin import Features, Need, Predictor, Quantity, Result
+from wamprobe_core.plugin import Features, Need, Predictor, Result
 
 from .._contract import Contract
 from .._moments import Moment

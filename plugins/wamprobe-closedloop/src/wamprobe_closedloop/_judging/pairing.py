@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from wamprobe import (
+from wamprobe_core import (
     Array,
     Chunk,
     Contexts,
@@ -15,7 +15,7 @@ from wamprobe import (
     UsageError,
     View,
 )
-from wamprobe.plugin import Predictor
+from wamprobe_core.plugin import Predictor
 
 from .._contract import Contract
 from .._moments import Moment

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Array, Chunk, Contexts, Task, UsageError
-from wamprobe.plugin import blame, checked_success
+from wamprobe_core import Array, Chunk, Contexts, Task, UsageError
+from wamprobe_core.plugin import Observing, SuccessTest, blame, checked_success
 
 from .._playing import Episodes
 
@@ -15,9 +15,9 @@ def check_shapes(task: Task, contexts: Contexts) -> None:
     """Try both methods on the true states of a few contexts."""
     name, states = f"task {task.spec.name!r}", np.tile(contexts.state[:, None, None], (1, 3, 4, 1))
     with blame(name):
-        checked_success(task.succeeds(states, contexts.goal), states)
+        checked_success(task.using(SuccessTest).succeeds(states, contexts.goal), states)
         wanted = [contexts.observation, contexts.proprio]
-        seen = task.observe(contexts.state) if task.defines("observe") else wanted
+        seen = task.using(Observing).observe(contexts.state) if task.defines("observe") else wanted
     if list(map(np.shape, seen)) != (shapes := list(map(np.shape, wanted))):
         raise UsageError(
             f"{name}: observe() must give the observations and the proprioception, here a pair of "
@@ -30,7 +30,7 @@ def check_success_test(chunk: Chunk, true: Episodes, known: Array) -> None:
     goal = np.tile(chunk.contexts.goal, (len(known) // len(chunk), 1))
     name, played = chunk.task.spec.name, np.arange(known.shape[1]) < true.lengths[:, None]
     with blame(f"task {name!r}"), np.errstate(invalid="ignore"):
-        steps = np.asarray(chunk.task.succeeds(known[:, None], goal), bool)[:, 0]
+        steps = np.asarray(chunk.task.using(SuccessTest).succeeds(known[:, None], goal), bool)[:, 0]
     if (differing := (steps & played).any(axis=1) != true.success).mean() > _BORDERLINE:
         raise UsageError(
             f"task {name!r}: on {differing.sum()} of {len(known)} true episodes, succeeds() "

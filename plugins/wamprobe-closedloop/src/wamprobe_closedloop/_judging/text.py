@@ -3,7 +3,8 @@
 import textwrap
 
 from wamprobe import RunRecord
-from wamprobe.plugin import format_estimate, format_table, printable
+from wamprobe.plugin import format_table, printable
+from wamprobe_core.plugin import format_estimate
 
 from . import cards
 

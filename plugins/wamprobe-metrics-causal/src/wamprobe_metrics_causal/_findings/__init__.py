@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Setup, Trial, View
-from wamprobe.plugin import PREDICTION, Charge, Need, Scope
+from wamprobe_core import Array, Case, Diagnosis, Finding, Setup, Trial, View
+from wamprobe_core.plugin import PREDICTION, Charge, Need, Scope
 
 from .._probes import ask_all, probe_charges, sees_change
 from .._spaces import LATENTS, SPACES, STATES, Space, judged, lacks_positions

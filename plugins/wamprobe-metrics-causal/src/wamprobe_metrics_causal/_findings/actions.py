@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Chunk, Setup, Task, TaskSpec, Trial
-from wamprobe.plugin import Charge, Scope, simplest
+from wamprobe.plugin import simplest
+from wamprobe_core import Array, Case, Chunk, Setup, Task, TaskSpec, Trial
+from wamprobe_core.plugin import Charge, Scope
 
 from .._spaces import positions
 from .causes import Cause

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import attrs
 
-from wamprobe import Estimate, Finding
 from wamprobe.plugin import Correction
+from wamprobe_core import Estimate, Finding
 
 SYMPTOMS: tuple[str, ...] = ("inaccurate", "wrong-futures")
 """The findings that say that a model is wrong, and not why."""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from wamprobe import Array
 from wamprobe.plugin import Correction, simplest
+from wamprobe_core import Array
 
 from .causes import Cause
 from .motion import Motion

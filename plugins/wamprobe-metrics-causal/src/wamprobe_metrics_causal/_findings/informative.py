@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Finding, Trial
-from wamprobe.plugin import FEWEST, Quantity, try_correction
+from wamprobe.plugin import Quantity, try_correction
+from wamprobe_core import Array, Case, Finding, Trial
+from wamprobe_core.plugin import MIN_SAMPLES
 
 from .._effects import Effects, divide, dot, length, masked_mean
 from .._ranking import Ranking, true_ranking
@@ -93,8 +94,9 @@ def judge_futures(space: Space, measured: Measured) -> list[Finding]:
                 "more varied actions, or a longer horizon.",
             )
         ]
-    if (count := round(float(np.nansum(share.values)))) < FEWEST:
-        text = f"A verdict needs {FEWEST} contexts whose true {space.noun} differ, and has {count}."
+    if (count := round(float(np.nansum(share.values)))) < MIN_SAMPLES:
+        text = f"A verdict needs {MIN_SAMPLES} contexts whose "
+        f"true {space.noun} differ, and has {count}."
         return [too_few(text, {evidence: share.estimate()})]
     return []
 

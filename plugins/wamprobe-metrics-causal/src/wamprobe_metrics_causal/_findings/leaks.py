@@ -6,8 +6,8 @@ more, as a control.
 
 import numpy as np
 
-from wamprobe import Array, Case, Finding, Setup, Trial
 from wamprobe.plugin import Quantity
+from wamprobe_core import Array, Case, Finding, Setup, Trial
 
 from .._probes import (
     MASKED,

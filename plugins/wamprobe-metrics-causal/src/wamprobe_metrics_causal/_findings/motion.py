@@ -10,8 +10,8 @@ from typing import Self, TypeVar
 import attrs
 import numpy as np
 
-from wamprobe import Array, Setup, StateGroup, Trial
 from wamprobe.plugin import Correction, Quantity, try_correction
+from wamprobe_core import Array, Setup, StateGroup, Trial
 
 from .._spaces import WHOLE, positions, resolution
 from .support import Measured

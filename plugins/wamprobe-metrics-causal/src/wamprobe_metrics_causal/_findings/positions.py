@@ -6,8 +6,9 @@ The corrections are tried from the most to the least sweeping, and a cause ends 
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Finding, Trial
-from wamprobe.plugin import FEWEST, simplest
+from wamprobe.plugin import simplest
+from wamprobe_core import Array, Case, Finding, Trial
+from wamprobe_core.plugin import MIN_SAMPLES
 
 from . import actions, corrections, motion, size, soundness
 from .causes import evidence, finding, named
@@ -62,7 +63,7 @@ def judge(case: Case, reader: str = "") -> list[Finding]:
     blown, diverged = soundness.diverging(case, scene)
     scene = scene.without(blown) if diverged else scene
     found += diverged
-    if found and np.nansum(scene.whole.counted) < FEWEST:
+    if found and np.nansum(scene.whole.counted) < MIN_SAMPLES:
         return found
     if leaked := soundness.copied(case, scene, taken):
         return found + leaked

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wamprobe import Array, Case, Estimate, Finding, Trial
 from wamprobe.plugin import Quantity
+from wamprobe_core import Array, Case, Estimate, Finding, Trial
 
 from .._dependence import ads_effect
 from .._effects import divide

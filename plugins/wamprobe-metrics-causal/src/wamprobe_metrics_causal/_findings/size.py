@@ -3,8 +3,9 @@
 import attrs
 import numpy as np
 
-from wamprobe import Array, Finding, Setup
-from wamprobe.plugin import Quantity, format_number, simplest
+from wamprobe.plugin import Quantity, simplest
+from wamprobe_core import Array, Finding, Setup
+from wamprobe_core.plugin import format_number
 
 from .._effects import divide, dot, length
 from .causes import SYMPTOMS, finding

@@ -5,8 +5,9 @@ These rules also read where the paths are, and not only the actions' effects.
 
 import numpy as np
 
-from wamprobe import Array, Case, Estimate, Finding
-from wamprobe.plugin import FEWEST, Quantity
+from wamprobe.plugin import Quantity
+from wamprobe_core import Array, Case, Estimate, Finding
+from wamprobe_core.plugin import MIN_SAMPLES
 
 from .._effects import ROUNDING, length
 from .causes import Cause, finding, named
@@ -231,7 +232,7 @@ def other_contexts(case: Case, scene: Scene) -> Tried | None:
     """Stored predictions that belong to other contexts."""
     motion = scene.whole
     contexts = len(motion.predicted)
-    if case.setup.answers_again or contexts < max(FEWEST, case.contexts):
+    if case.setup.answers_again or contexts < max(MIN_SAMPLES, case.contexts):
         return None
     from scipy.optimize import linear_sum_assignment
 

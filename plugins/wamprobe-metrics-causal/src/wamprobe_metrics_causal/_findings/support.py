@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wamprobe import Array, Estimate, Finding
+from wamprobe_core import Array, Estimate, Finding
 
 FEWEST_CONTEXTS = 8
 """With fewer, no fault of positions is sought."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe import Array, Finding, Trial, View
-from wamprobe.plugin import LIMITS
+from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_core.plugin import LIMITS
 
 from .._views import thumbnails
 from .colours import CHECK_RANGE

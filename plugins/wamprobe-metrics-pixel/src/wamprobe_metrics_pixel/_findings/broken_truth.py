@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe import Array, Finding, Trial, View
+from wamprobe_core import Array, Finding, Trial, View
 
 from .._views import small_truth
 from .common import Camera, by_camera, of_bad_clips

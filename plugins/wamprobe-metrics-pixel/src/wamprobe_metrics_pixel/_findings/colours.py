@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe import Array, Finding
 from wamprobe.plugin import simplest
+from wamprobe_core import Array, Finding
 
 from .common import Camera, named
 

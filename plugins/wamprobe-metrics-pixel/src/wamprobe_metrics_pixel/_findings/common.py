@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe import Array, Case, Diagnosis, Finding, Trial, View
 from wamprobe.plugin import Correction, Quantity, try_correction
+from wamprobe_core import Array, Case, Diagnosis, Finding, Trial, View
 
 MISTIMED, MISORDERED, GARBLED = 1, 2, 3
 """These are precedences. Each kind of fault misleads the search for the kinds before it."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe import Array, Finding, Setup, Trial, View
-from wamprobe.plugin import FEWEST
+from wamprobe_core import Array, Finding, Setup, Trial, View
+from wamprobe_core.plugin import MIN_SAMPLES
 
 from .._views import SIDE, small_predictions, small_truth
 from .common import Camera, by_camera
@@ -53,7 +53,7 @@ def _judge(camera: Camera) -> Iterator[Finding]:
     if not _could_leak(camera.case.setup):
         return
     for words, copies in zip(_PARTS, camera["copies"].T, strict=True):
-        if (whole := copies == 1).sum() >= FEWEST and (
+        if (whole := copies == 1).sum() >= MIN_SAMPLES and (
             not words or camera.share(copies).above(0.9, 0.5)
         ):
             some = (

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe import Array, Finding, Trial, View
-from wamprobe.plugin import FEWEST
+from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_core.plugin import MIN_SAMPLES
 
 from .._views import SIDE, small_predictions, small_truth, thumbnails
 from .common import MISORDERED, Camera, by_camera, first_rows, named
@@ -54,7 +54,7 @@ def _contexts(camera: Camera) -> Iterator[Finding]:
     match = first.argmin(axis=1)
     moved = first[rows, match] < np.minimum(first.diagonal() / 2, _SAME_SCENE)
     # A poor model's clips may resemble true scenes by chance. In an order, they trade places.
-    if len(np.intersect1d(match[moved], rows[moved])) < max(FEWEST, 0.8 * moved.sum()):
+    if len(np.intersect1d(match[moved], rows[moved])) < max(MIN_SAMPLES, 0.8 * moved.sum()):
         return
     before = np.where(moved, later.diagonal(), np.nan)
     order = camera.try_correction(before, {"matched": later[rows, match]})

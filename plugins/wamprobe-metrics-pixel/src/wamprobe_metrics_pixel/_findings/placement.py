@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wamprobe import Array, Finding
 from wamprobe.plugin import Correction, simplest
+from wamprobe_core import Array, Finding
 
 from .common import Camera, named
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array, Finding, Trial, View
-from wamprobe.plugin import FEWEST
+from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_core.plugin import MIN_SAMPLES
 
 from .._views import initial_frames, thumbnails
 from .colours import find_colour_faults
@@ -48,11 +48,13 @@ def _faults(camera: Camera) -> Iterator[Finding]:
 
 
 def _judge(camera: Camera) -> Iterator[Finding]:
-    if camera.share(np.zeros(len(camera["true"]))).count >= FEWEST:
+    if camera.share(np.zeros(len(camera["true"]))).count >= MIN_SAMPLES:
         yield from _faults(camera)
         return
     # Too few contexts prove nothing. They still raise a suspicion if more like them would.
-    measured = {key: np.concatenate([rows] * FEWEST) for key, rows in camera.case.measured.items()}
+    measured = {
+        key: np.concatenate([rows] * MIN_SAMPLES) for key, rows in camera.case.measured.items()
+    }
     repeated = Camera(attrs.evolve(camera.case, measured=measured, episodes=None), camera.name)
     for found in _faults(repeated):
         text = f"Its {camera.frames} suggest {found.id}, but these contexts are too few to show it."

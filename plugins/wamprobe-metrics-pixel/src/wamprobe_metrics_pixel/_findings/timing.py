@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from wamprobe import Array, Finding, Trial, View
+from wamprobe_core import Array, Finding, Trial, View
 
 from .._views import small_predictions, small_truth
 from .common import MISTIMED, Camera, by_camera, first_rows, named

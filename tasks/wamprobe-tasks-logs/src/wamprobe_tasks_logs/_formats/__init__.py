@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from wamprobe import UsageError
+from wamprobe_core import UsageError
 
 from .dataset import Dataset, Episode, reading
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from wamprobe import Array, UsageError
-from wamprobe.plugin import suggest
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import suggest
 
 _LFS_POINTER = b"version https://git-lfs"
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)

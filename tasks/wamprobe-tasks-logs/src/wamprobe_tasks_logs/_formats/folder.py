@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 from wamprobe_files import natural_order, read_video_at, video_size, video_times
 
 from .dataset import (

@@ -10,7 +10,7 @@ import h5py
 import hdf5plugin  # noqa: F401 (it registers the filters that stable-worldmodel compresses with)
 import numpy as np
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 from wamprobe_files import natural_order
 
 from .dataset import (

@@ -15,7 +15,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 from PIL import Image
 
-from wamprobe import Array, UsageError
+from wamprobe_core import Array, UsageError
 from wamprobe_files import read_video_at, video_times
 
 from .dataset import (

@@ -1,1 +1,0 @@
-"""Plumbing that every layer uses: arrays, errors, limits, options, seeds, redaction and files."""

@@ -1,1 +1,0 @@
-"""Statistics over contexts: intervals, paired tests, ties and resampling."""

@@ -1,1 +1,0 @@
-"""The two bases of tasks, the truth cache and the restore check."""

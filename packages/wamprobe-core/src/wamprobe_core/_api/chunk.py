@@ -1,0 +1,231 @@
+"""A chunk of contexts with its candidates and its truth, computed once for all models."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+
+import attrs
+import numpy as np
+
+from .._base.arrays import Array, read_only
+from .._base.errors import ModelError, blame
+from .._base.seeds import derive_seeds, model_seeds
+from .features import Borrowing, GoalRendering, History, Rendering, Scoring
+from .memo import Memo
+from .spec import View
+from .task import Borrowed, Candidates, Contexts, Futures, Task
+
+Arrays = dict[str, Array]
+
+
+def context_seeds(seed: int, indices: Array) -> Array:
+    """The seed [C] of each context of a run."""
+    return derive_seeds(indices, "context", seed)
+
+
+class AnswerCache:
+    """Looks after the work on one chunk. This one saves nothing and says nothing."""
+
+    def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
+        """The arrays that an interrupted run saved for `question`, or else `compute()`.
+
+        The `repr` of `question` must tell it from every other question about the chunk.
+        """
+        return compute()
+
+    def note(self, text: str) -> None:
+        """Say how far slow work has come."""
+
+
+class Chunk(Memo):
+    """Contexts `indices[C]` of the run with `seed`. The truth is rendered in `views`."""
+
+    def __init__(
+        self,
+        task: Task,
+        seed: int,
+        indices: Array,
+        contexts: Contexts,
+        candidates: Candidates,
+        views: Sequence[View] = (),
+        cache: AnswerCache | None = None,
+    ) -> None:
+        super().__init__()
+        self.task = task
+        self.seed = seed
+        self.indices = indices
+        self.contexts = contexts
+        self.candidates = candidates
+        self.views = tuple(views)
+        self.cache = cache or AnswerCache()
+        self.ids = task.context_ids(seed, indices)
+
+    @classmethod
+    def make(
+        cls,
+        task: Task,
+        seed: int,
+        span: range,
+        views: Sequence[View] = (),
+        cache: AnswerCache | None = None,
+    ) -> "Chunk":
+        """The contexts with the indices in `span`, and the task's candidates for them."""
+        indices = np.asarray(span)
+        with blame(f"task {task.spec.name!r}"):
+            contexts = task.make_contexts(indices, context_seeds(seed, indices))
+            return cls(task, seed, indices, contexts, task.candidates(contexts), views, cache)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def select(self, rows: Array) -> "Chunk":
+        """The contexts at these positions, with their candidates."""
+        given = self.candidates
+        names = np.broadcast_to(given.names, given.actions.shape[:2])
+        noop = None if given.noop is None else given.noop[rows]
+        candidates = Candidates(given.actions[rows], names[rows], noop)
+        contexts = self.contexts.select(rows)
+        indices = self.indices[rows]
+        return Chunk(self.task, self.seed, indices, contexts, candidates, self.views, self.cache)
+
+    def at(self, contexts: Contexts, candidates: Candidates) -> "Chunk":
+        """The same contexts, perhaps advanced, with other candidates and no views."""
+        return Chunk(self.task, self.seed, self.indices, contexts, candidates, (), self.cache)
+
+    @functools.cached_property
+    def truth(self) -> Futures:
+        """The true future of each candidate."""
+        return self._rollout(self.candidates.actions, self.views)
+
+    @functools.cached_property
+    def borrowed(self) -> Borrowed:
+        """Feature `borrowed`: actions from other contexts, which have no true future here."""
+        with self._blame():
+            return self.task.using(Borrowing).borrowed(self.contexts)
+
+    def futures(self, actions: Array, views: Sequence[View] = ()) -> Futures:
+        """The true futures of any `actions[C,K,T,A]`; reordered candidates are only looked up."""
+        known = self.candidates.actions
+        if set(views) <= set(self.views) and actions.shape[2:] == known.shape[2:]:
+            if actions is known:
+                return self.truth
+            same = (actions[:, :, None] == known[:, None]).all(axis=(3, 4))
+            if same.any(axis=2).all():
+                return _pick(self.truth, same.argmax(axis=2), views)
+        return self._rollout(actions, views)
+
+    def history_frames(self, view: View, history: int = 1, apart: int = 1) -> Array:
+        """The latest frames [C,history,H,W,3], `apart` actions apart, newest last."""
+        spaced = attrs.evolve(view, stride=apart if history > 1 else 1)
+        with self._blame():
+            return self.shared(_history_frames, spaced, history)
+
+    def goal_frames(self, view: View, goal: Array) -> Array:
+        """Frames [C,H,W,3] that show `goal[C,G]` reached."""
+        with self._blame():
+            return self.shared(_goal_frames, attrs.evolve(view, stride=1), goal)
+
+    def past(self, steps: int) -> tuple[Array, Array]:
+        """Earlier observations [C,steps,O] and actions [C,steps,A]."""
+        with self._blame():
+            return self.shared(_past, steps)
+
+    def query(self, sample: int = 0, nfe: int | None = None) -> "Query":
+        """The plain question: what follows each candidate?"""
+        return Query(
+            chunk=self,
+            actions=self.candidates.actions,
+            names=np.broadcast_to(self.candidates.names, self.candidates.actions.shape[:2]),
+            goal=self.contexts.goal,
+            seeds=model_seeds(self.seed, self.indices, sample),
+            nfe=nfe,
+        )
+
+    def _rollout(self, actions: Array, views: Sequence[View]) -> Futures:
+        with self._blame():
+            futures = self.task.rollout(self.contexts, actions, views)
+            if futures.returns is None and "scorer" in self.task.spec.provides:
+                returns = self.task.using(Scoring).score(futures.states, self.contexts.goal)
+                futures = attrs.evolve(futures, returns=returns)
+        for name, array in (("states", futures.states), ("returns", futures.returns)):
+            if array is not None and not np.isfinite(array).all():
+                context = self.ids[np.argwhere(~np.isfinite(array))[0][0]]
+                raise ModelError(
+                    f"task {self.task.spec.name!r} gave {name} that are not finite in {context}"
+                )
+        return futures
+
+    def _blame(self) -> AbstractContextManager[None]:
+        return blame(f"task {self.task.spec.name!r}")
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Query:
+    """A question about a chunk. Probes change one field with `attrs.evolve`."""
+
+    chunk: Chunk
+    actions: Array
+    """[C,K,T,A]"""
+    names: Array
+    """[C,K]"""
+    goal: Array
+    """[C,G]"""
+    seeds: Array
+    """[C]"""
+    nfe: int | None = None
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A digest that tells this question from others about the same run."""
+        chunk = self.chunk
+        arrays = (
+            chunk.indices,
+            chunk.contexts.state,
+            self.actions,
+            self.names,
+            self.goal,
+            self.seeds,
+        )
+        key = hashlib.sha256(repr((chunk.contexts.step, self.nfe, self.actions.shape)).encode())
+        for array in arrays:
+            key.update((array.astype(str) if array.dtype == object else array).tobytes())
+        return key.hexdigest()
+
+
+def _history_frames(chunk: Chunk, view: View, history: int) -> Array:
+    if spaced_history := getattr(chunk.task, "spaced_history", None):
+        frames = spaced_history(chunk.contexts, view, history)
+    else:
+        steps, every_step = (history - 1) * view.stride + 1, attrs.evolve(view, stride=1)
+        frames = chunk.task.using(Rendering).history_frames(chunk.contexts, every_step, steps)[
+            :, :: view.stride
+        ]
+    return _of_length(history, read_only(frames))
+
+
+def _goal_frames(chunk: Chunk, view: View, goal: Array) -> Array:
+    return read_only(
+        chunk.task.using(GoalRendering).goal_frames(attrs.evolve(chunk.contexts, goal=goal), view)
+    )
+
+
+def _past(chunk: Chunk, steps: int) -> tuple[Array, Array]:
+    observations, actions = chunk.task.using(History).past(chunk.contexts, steps)
+    return _of_length(steps, observations), _of_length(steps, actions)
+
+
+def _of_length(length: int, history: Array) -> Array:
+    if history.shape[1] != length:
+        raise ValueError(
+            f"it gave a history of {history.shape[1]} in place of {length}; declare how many "
+            "steps it keeps as max_history"
+        )
+    return history
+
+
+def _pick(futures: Futures, branches: Array, views: Sequence[View]) -> Futures:
+    rows = np.arange(len(branches))[:, None]
+    fields = attrs.asdict(futures, recurse=False)
+    picked = {name: a[rows, branches] for name, a in fields.items() if isinstance(a, np.ndarray)}
+    return Futures(frames={view: futures.frames[view][rows, branches] for view in views}, **picked)

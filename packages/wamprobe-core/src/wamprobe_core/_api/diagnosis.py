@@ -1,0 +1,99 @@
+"""Findings: what is wrong with a model, in words, with the evidence."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from .._base.arrays import Array
+from .charges import Charge, Scope
+from .estimate import Estimate
+from .setup import Setup
+from .trial import PREDICTION, Need, Trial
+
+
+@attrs.frozen
+class Finding:
+    """One thing that is wrong with a model, or with what it was tested on."""
+
+    id: str
+    text: str
+    """One plain sentence."""
+    evidence: Mapping[str, Estimate] = attrs.field(factory=dict)
+    """The numbers that support it, by label."""
+    check_next: str = ""
+    """What the user should look at next."""
+    explains: tuple[str, ...] = ()
+    """Ids of findings that are mere symptoms of this one, and are dropped."""
+    voids: bool = False
+    """Whether good numbers cannot be trusted while it stands, so that the verdict gives no yes."""
+    about: str = ""
+    """The output that it was read from, such as "frames", if a fault there could mislead it."""
+    precedence: int = 0
+    """Of the findings about one output, only those with the highest are kept. Frames that are
+    upside down, for instance, make all that is read from them a symptom."""
+    confirms: bool = False
+    """Whether it is dropped if the model already has a finding with this id."""
+    nulls: Mapping[str, str] = attrs.field(factory=dict)
+    """Metrics that mean nothing in this run, with the reason. They are null in every row."""
+
+
+@attrs.frozen(kw_only=True)
+class Case:
+    """All that a diagnosis may know of one model, once every context has been run."""
+
+    setup: Setup
+    contexts: int
+    metrics: Mapping[str, Estimate]
+    """The metrics that ran, by key. The user may have chosen only some."""
+    values: Mapping[str, Array]
+    """[C] per metric, NaN where undefined."""
+    weights: Mapping[str, Array]
+    """[C] per metric that is a ratio of sums."""
+    marks: Mapping[str, Mapping[str, Estimate]]
+    """The same metrics of each reference mark, by its name, where they can be computed."""
+    baselines: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
+    """As `values`, for each row that the command added for comparison, by its id."""
+    ids: Sequence[str] = ()
+    """The id of each context."""
+    episodes: Array | None = None
+    """[C]: the episode of each context, if contexts share episodes."""
+    measured: Mapping[str, Array] = attrs.field(factory=dict)
+    """[C,...] per name, from this diagnosis's own `measure`."""
+
+
+@attrs.frozen
+class Diagnosis:
+    """Looks for findings. It runs when one of its pack's metrics runs for the model."""
+
+    judge: Callable[[Case], Sequence[Finding]]
+    measure: Callable[[Trial], Mapping[str, Array]] | None = None
+    """Evidence beyond the metrics, as float arrays [C,...], averaged over samples."""
+    requires: tuple[str, ...] = ()
+    """As on a `MetricCard`."""
+    needs: tuple[Need[Any], ...] = (PREDICTION,)
+    """The shared work that `measure` rests on. Probes reach the first contexts only, and without
+    a metric that asks for the plain prediction, a diagnosis that needs it does not run."""
+    contexts: int = 2048
+    """`measure` runs on the chunks that start below this index."""
+    charges: Callable[[Scope], Iterable[Charge]] | None = None
+    """What `measure` may ask of the model beyond its `needs`, for `--dry-run`."""
+
+
+def causes(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings that no other one explains."""
+    findings = [
+        finding
+        for finding in findings
+        if not any(
+            other.about and other.about == finding.about and other.precedence > finding.precedence
+            for other in findings
+        )
+    ]
+    symptoms = {name for finding in findings for name in finding.explains if name != finding.id}
+    kept: list[Finding] = []
+    for finding in sorted(findings, key=lambda finding: finding.confirms):
+        is_repeat = finding.confirms and any(other.id == finding.id for other in kept)
+        if finding.id not in symptoms and not is_repeat:
+            kept.append(finding)
+    return kept

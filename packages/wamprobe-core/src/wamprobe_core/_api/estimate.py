@@ -1,0 +1,48 @@
+"""A value with its interval, and how both are written."""
+
+import attrs
+
+MIN_SAMPLES = 5
+"""The fewest contexts, or episodes where there are some, on which any claim may rest.
+
+With fewer, even a result in which all of them agree has a chance above 5%.
+"""
+
+
+@attrs.frozen
+class Estimate:
+    """A value over contexts, with its interval."""
+
+    value: float | None
+    ci: tuple[float, float] | None
+    n: int
+    """The contexts that it rests on, or the episodes where contexts come from recorded ones."""
+    undefined: int = 0
+    """The contexts that have no value."""
+    reason: str | None = None
+    """Why `undefined` contexts have no value."""
+    note: str | None = None
+    """A caveat on the interval."""
+
+
+def format_number(value: float | None, digits: int = 3) -> str:
+    """So many significant digits, and more rather than round onto 1, which often means perfect."""
+    if value is None:
+        return "null"
+    if 10**digits - 0.5 <= abs(value) < 1e7:
+        return f"{value:.0f}"
+    while digits < 7 and f"{abs(value):.{digits}g}" == "1":
+        digits += 1
+    return f"{value + 0.0:.{digits}g}"
+
+
+def format_estimate(estimate: Estimate) -> str:
+    """The value and its interval, with the digits that tell the interval's ends apart."""
+    if estimate.ci is None:
+        return format_number(estimate.value)
+    low, high = estimate.ci
+    if low == high:
+        return f"{format_number(estimate.value)} [all equal]"
+    apart = (d for d in range(3, 7) if format_number(low, d) != format_number(high, d))
+    digits = next(apart, 3)
+    return "{} [{}, {}]".format(*(format_number(x, digits) for x in (estimate.value, low, high)))

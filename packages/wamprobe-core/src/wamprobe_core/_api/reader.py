@@ -1,0 +1,128 @@
+"""Readers turn frames or latents into positions, so that the metrics of states apply to them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+from .._base.arrays import Array
+from .charges import Charge, Scope
+from .predictor import Outputs, Predictor
+from .seen import DecodedTrial, reading_predictor, seen_setup
+from .setup import Setup
+from .spec import StateGroup
+from .trial import Need, Trial
+
+
+class Reader(ABC):
+    """Reads positions from a model's output. True and predicted futures go through it alike.
+
+    Set `name` and write `read`. The name is the prefix and the pack of the metrics that follow.
+    """
+
+    name: ClassVar[str]
+    requires: ClassVar[tuple[str, ...]] = ("frames",)
+    """What it reads, as on a `MetricCard`."""
+    unit: ClassVar[str] = "position"
+    """ "position" for a reader that gives the task's own states, which the task can then score.
+    A reader with another unit, such as "px", says what it gives in `groups`."""
+    title: ClassVar[str] = ""
+    """What findings call it, such as "optical flow"."""
+    family: ClassVar[str] = ""
+    """The heading of its metrics in reports; by default its name."""
+    method: ClassVar[str] = ""
+    """How it reads, in a sentence for the cards."""
+    caveat: ClassVar[str] = ""
+    """How it can mislead, in a sentence for the cards."""
+    metrics: ClassVar[tuple[str, ...] | None] = None
+    """The metrics of states that suit it, by name. By default all do."""
+    version: ClassVar[int] = 1
+    """Raise it when the readings change, so that old and new values are never paired."""
+
+    @abstractmethod
+    def read(self, trial: Trial, outputs: Outputs) -> Array:
+        """Finite positions [C,K,S,D] of any K futures of the trial's contexts."""
+
+    def groups(self, setup: Setup) -> tuple[StateGroup, ...]:
+        """The position groups among the D columns. By default they are the task's."""
+        return setup.task.position_groups
+
+    def read_truth(self, trial: Trial) -> Array:
+        """Positions [C,K,S,D] of the true futures."""
+        return self.read(trial, Outputs(frames=trial.true_frames))
+
+    def read_start(self, trial: Trial) -> Array:
+        """Positions [C,D] before the first action. It is called only where `sees_start`."""
+        views = trial.setup.views
+        frames = {view.camera: trial.chunk.history_frames(view)[:, None] for view in views}
+        return self.read(trial, Outputs(frames=frames))[:, 0, 0]
+
+    def sees_start(self, setup: Setup) -> bool:
+        """Whether there is an initial frame to read."""
+        task = setup.task
+        return bool(setup.views) and (not task.recorded or "initial_frame" in task.provides)
+
+    def doubts(self, trial: Trial) -> Mapping[str, Array]:
+        """By group, why each context's reading cannot be trusted: texts [C], empty where it can.
+
+        Values are null there. So is the value over all groups, unless the key "" speaks for it.
+        """
+        return {}
+
+    def unreadable(self, trial: Trial) -> Mapping[str, str]:
+        """The groups that it cannot read in any context, each with the reason. They are null."""
+        return {}
+
+    def resolutions(self, trial: Trial) -> Mapping[str, float]:
+        """By group, the smallest effect that it can tell, if `groups` could not know that yet."""
+        return {}
+
+    def skip(self, setup: Setup) -> str | None:
+        """Why it cannot read this model on this task, or None."""
+        return setup.lacks(self.requires)
+
+    def cannot_score(self, setup: Setup) -> str | None:
+        """Why the task's scorer and success test cannot judge what it gives, or None."""
+        read = {group.name for group in self.groups(setup)}
+        if unread := [name for name in setup.task.scored_groups if name not in read]:
+            return f"the task judges by the group {unread[0]!r}, and only positions are read"
+        return None
+
+    def on_request(self, setup: Setup) -> str | None:
+        """Why it is too costly on this model to run unless its metrics are named, or None."""
+        return None
+
+    def basis(self, setup: Setup) -> list[str]:
+        """What two runs must have read alike for their values to be paired."""
+        return [group.name for group in self.groups(setup)]
+
+    def charges(self, scope: Scope) -> list[Charge]:
+        """What it takes to get ready for a model, for `--dry-run`."""
+        return []
+
+    def setup(self, setup: Setup) -> Setup:
+        """The model and the task as `trial` shows them."""
+        return seen_setup(self, setup)
+
+    def trial(self, trial: Trial) -> DecodedTrial:
+        """The same trial with the read positions as its states, true and predicted."""
+        return self.need(trial)
+
+    @property
+    def need(self) -> Need[DecodedTrial]:
+        """The work behind `trial`."""
+        return Need(DecodedTrial, (self,), charges=_charges)
+
+    def predictor(self, model: Predictor) -> Predictor:
+        """The model with read states beside its outputs, for a reader of the task's states."""
+        return reading_predictor(model, self)
+
+    # Shared work is keyed by the reader, of which each plugin and worker may hold its own.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+def _charges(scope: Scope, reader: Reader) -> list[Charge]:
+    return [*scope.prediction(), *reader.charges(scope)]

@@ -1,0 +1,53 @@
+"""Files that are whole or absent, and digests."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
+"""What reading a missing or truncated file may raise."""
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write `path` so that it is either complete or untouched. A kill litters only `scratch`."""
+    partial = (scratch or path.parent) / f".{uuid.uuid4().hex}.partial"
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def user_cache() -> Path:
+    """The user's own folder for what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "wamprobe"
+
+
+def slug(text: str) -> str:
+    """`text` as part of a file's name."""
+    return re.sub(r"[^A-Za-z0-9-]+", "-", text)
+
+
+def digest(data: Any) -> str:
+    """The SHA-256 of JSON data. Stored fingerprints rest on these exact bytes."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def sha256_of(path: Path) -> str:
+    """The SHA-256 of a file."""
+    hashed = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            hashed.update(block)
+    return hashed.hexdigest()

@@ -1,0 +1,1 @@
+"""The two bases of tasks, and the cache of rendered truth."""

@@ -1,0 +1,99 @@
+"""Helpers for the authors of plugins, beside the types that `wamprobe_core` exports."""
+
+from ._api.charges import Charge, Scope
+from ._api.chunk import AnswerCache, Query
+from ._api.estimate import MIN_SAMPLES, format_estimate, format_number
+from ._api.features import (
+    ActionScoring,
+    Borrowing,
+    Drawing,
+    GoalRendering,
+    History,
+    Observing,
+    OtherGoals,
+    Rendering,
+    Scoring,
+    Segmenting,
+    Stepping,
+    SuccessTest,
+    play_actions,
+)
+from ._api.metric import Curve, Features, Result, metric_name
+from ._api.predictor import Outputs, Predictor
+from ._api.rotations import find_rotations
+from ._api.seen import DecodedTrial
+from ._api.task import Borrowed, checked_success
+from ._api.trial import PREDICTION, Need
+from ._api.verdict import QUESTIONS, Rule
+from ._base.arrays import is_same_view, to_numpy
+from ._base.devices import Cost, Placement, is_out_of_gpu_memory, release_gpu_memory
+from ._base.errors import CheckError, blame
+from ._base.files import digest, replacing, sha256_of, slug, user_cache
+from ._base.limits import LIMITS, check_limit
+from ._base.options import call_with_options, parse_spec, suggest
+from ._base.seeds import derive_seeds, normal
+from ._base.threads import in_threads
+from ._base.ties import tie_levels
+from ._plugins.hookspecs import Hint
+from ._tasks.truth_cache import TruthCache
+
+__all__ = [
+    "LIMITS",
+    "MIN_SAMPLES",
+    "PREDICTION",
+    "QUESTIONS",
+    "ActionScoring",
+    "AnswerCache",
+    "Borrowed",
+    "Borrowing",
+    "Charge",
+    "CheckError",
+    "Cost",
+    "Curve",
+    "DecodedTrial",
+    "Drawing",
+    "Features",
+    "GoalRendering",
+    "Hint",
+    "History",
+    "Need",
+    "Observing",
+    "OtherGoals",
+    "Outputs",
+    "Placement",
+    "Predictor",
+    "Query",
+    "Rendering",
+    "Result",
+    "Rule",
+    "Scope",
+    "Scoring",
+    "Segmenting",
+    "Stepping",
+    "SuccessTest",
+    "TruthCache",
+    "blame",
+    "call_with_options",
+    "check_limit",
+    "checked_success",
+    "derive_seeds",
+    "digest",
+    "find_rotations",
+    "format_estimate",
+    "format_number",
+    "in_threads",
+    "is_out_of_gpu_memory",
+    "is_same_view",
+    "metric_name",
+    "normal",
+    "parse_spec",
+    "play_actions",
+    "release_gpu_memory",
+    "replacing",
+    "sha256_of",
+    "slug",
+    "suggest",
+    "tie_levels",
+    "to_numpy",
+    "user_cache",
+]

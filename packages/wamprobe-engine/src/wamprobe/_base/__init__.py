@@ -1,0 +1,1 @@
+"""What every layer of the engine uses: devices, redaction, progress and storage."""

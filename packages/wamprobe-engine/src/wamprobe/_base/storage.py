@@ -1,0 +1,84 @@
+"""Locks, and trees of arrays stored without pickle."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamprobe_core import Array, UsageError
+from wamprobe_core._base.errors import FolderTakenError
+from wamprobe_core.plugin import replacing
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn a failure to write into one message."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write to {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def locked(lock: Path, folder: Path) -> Iterator[None]:
+    """Claim `folder` by the file `lock`. The claim ends with the process, however that ends."""
+    import filelock
+
+    with writing_to(folder):
+        try:
+            held = filelock.FileLock(lock).acquire(blocking=False)
+        except filelock.Timeout:
+            raise FolderTakenError(f"another process is writing to {folder}") from None
+    with held:
+        yield
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
+    """Write an .npz file. Real footage is not compressed, which would take long and save little."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+        for name, array in arrays.items():
+            sample = np.ravel(array)[: 2**17].tobytes()
+            shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
+            archive.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+
+
+def save_tree(path: Path, tree: Any) -> None:
+    """Store JSON data whose leaves may be arrays."""
+    # One zip member per array would cost more than computing a cheap chunk does.
+    arrays: list[Array] = []
+    end = 0
+
+    def stow(array: Array | np.generic) -> Any:
+        nonlocal end
+        if isinstance(array, np.generic):
+            return array.item()
+        arrays.append(array)
+        end += array.nbytes
+        return {"__array__": [array.dtype.str, array.shape, end - array.nbytes, array.size]}
+
+    text = json.dumps(tree, default=stow)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("tree.json", text)
+        with archive.open("arrays", "w", force_zip64=True) as blob:
+            for array in arrays:
+                blob.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+
+def load_tree(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        text, blob = archive.read("tree.json"), archive.read("arrays")
+
+    def fetch(node: dict[str, Any]) -> Any:
+        if "__array__" not in node:
+            return node
+        dtype, shape, offset, size = node["__array__"]
+        return np.frombuffer(blob, dtype, size, offset).reshape(shape).copy()
+
+    return json.loads(text, object_hook=fetch)

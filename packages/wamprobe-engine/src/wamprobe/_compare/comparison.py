@@ -1,0 +1,155 @@
+"""The differences between two runs."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Estimate, MetricCard, UsageError
+
+from .._record.record import RunRecord
+from .._stats.intervals import Bounds, estimate
+from .._stats.paired import ALPHA, adjusted_p_values
+from .gates import Gate, GateResult, check_gate, judge_gates
+from .pairing import Pairing, Pairings, Side, incomparable, match_models, pair, shares_of_alpha
+from .sets import SetPairing
+
+_FEWEST = 6
+"""With fewer samples, no pattern of signs has a two-sided chance below 5%."""
+
+
+@attrs.frozen
+class Difference:
+    """One metric of two models."""
+
+    old_model: str
+    new_model: str
+    metric: str
+    old: float
+    new: float
+    difference: Estimate
+    """New minus old, over the contexts where both are defined."""
+    p_adjusted: float
+    """The two-sided p-value, adjusted for all the differences of the comparison."""
+    verdict: Literal["better", "worse", "differs", ""]
+
+
+@attrs.frozen
+class Comparison:
+    """What `compare` found."""
+
+    differences: list[Difference]
+    gates: list[GateResult]
+    left_out: dict[str, str]
+    """Metrics of both runs that cannot be paired, with the reason."""
+    conclusion: str
+    """Which model is better on what, or that there is no winner, in words."""
+
+
+def compare(
+    old: RunRecord,
+    new: RunRecord,
+    gates: Iterable[str] = (),
+    *,
+    old_model: str | None = None,
+    new_model: str | None = None,
+) -> Comparison:
+    """Pair two runs by context.
+
+    A gate is `METRIC:MARGIN`, where the margin is in the metric's unit or a percentage of the old
+    value. `old_model` and `new_model` choose among the models of a run that has several.
+    """
+    parsed = [Gate.parse(text) for text in gates]
+    sides = match_models(old, new, old_model, new_model)
+    pairings, left_out = {}, {}
+    for before, after in sides:
+        for key in (key for key in after.pairable if key in before.pairable):
+            if reason := incomparable(before, after, key):
+                left_out[key] = reason
+            else:
+                pairings[before.model, after.model, key] = pair(before, after, key)
+    for gate in parsed:
+        check_gate(gate, sides, left_out)
+    dropped = set(old.own_models) - {side.model for both in sides for side in both}
+    if parsed and dropped and not (old_model or new_model):
+        raise UsageError(f"the new run lacks the model {min(dropped)!r}; choose with --old-model")
+    differences = _differences(pairings)
+    conclusion = " ".join(_conclusion(before, after, differences) for before, after in sides)
+    return Comparison(differences, judge_gates(parsed, sides, pairings), left_out, conclusion)
+
+
+def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
+    own = [d for d in differences if (d.old_model, d.new_model) == (old.model, new.model)]
+    if not own:
+        return "The runs share no metric that is defined for both models."
+    # A metric that needs no output measures a cost, and says nothing of the predictions.
+    own = [d for d in own if new.record.card(d.metric).requires != ("callable",)] or own
+    if not any(d.old != d.new or d.p_adjusted < 1 for d in own):
+        return "There is no winner: the predictions score the same on every metric."
+    if (most := max(d.difference.n for d in own)) < _FEWEST:
+        samples = new.record.samples
+        return f"There is no winner: a difference needs {_FEWEST} {samples}, and there are {most}."
+    own.sort(key=lambda d: ("/" in d.metric, not new.record.card(d.metric).headline))
+    better, worse = ([d.metric for d in own if d.verdict == way] for way in ("better", "worse"))
+    names = (new.model, old.model)
+    if old.model == new.model:
+        names = (f"the new {new.model}", f"the old {old.model}")
+    if better and worse:
+        return (
+            f"There is no winner: {names[0]} is better on {_some(better)}, and {names[1]} on "
+            f"{_some(worse)}."
+        )
+    if better or worse:
+        winner = names[0] if better else names[1]
+        return (
+            f"The winner is {winner}: it is better on {_some(better or worse)}, and worse on none."
+        )
+    return f"There is no winner: no metric shows {names[0]} to be better or worse than {names[1]}."
+
+
+def _some(keys: list[str]) -> str:
+    """The first few of these keys, in a sentence."""
+    *first, last = keys if len(keys) <= 4 else [*keys[:3], f"{len(keys) - 3} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _differences(pairings: Pairings) -> list[Difference]:
+    means = {names: p for names, p in pairings.items() if isinstance(p, Pairing) and p.n}
+    sets = {names: p for names, p in pairings.items() if isinstance(p, SetPairing)}
+    for_means, for_each_set = shares_of_alpha(len(means), len(sets))
+    differences = []
+    if means:
+        changes = [p.without_rounding(p.new - p.old) for p in means.values()]
+        p_values = adjusted_p_values(np.stack(changes, axis=1), two_sided=True) / for_means
+        for (names, pairing), change, p in zip(means.items(), changes, p_values, strict=True):
+            values = float(np.nanmean(pairing.old)), float(np.nanmean(pairing.new))
+            interval = estimate(change[~np.isnan(change)], bounds=_widest_change(pairing.card))
+            harm = float(np.nanmean(pairing.harm()))
+            differences.append(_difference(names, pairing, values, interval, p, harm))
+    for names, whole in sets.items():
+        interval, p = whole.difference()
+        values = float(whole.old[0]), float(whole.new[0])
+        harm = whole.harm()[0]
+        differences.append(_difference(names, whole, values, interval, p / for_each_set, harm))
+    return differences
+
+
+def _widest_change(card: MetricCard) -> Bounds:
+    low, high = card.range
+    return (None, None) if low is None or high is None else (low - high, high - low)
+
+
+def _difference(
+    names: tuple[str, str, str],
+    pairing: Pairing | SetPairing,
+    values: tuple[float, float],
+    change: Estimate,
+    p_value: float,
+    harm: float,
+) -> Difference:
+    verdict: Literal["better", "worse", "differs", ""] = ""
+    if p_value <= ALPHA:
+        unranked = pairing.card.direction == "none" or abs(harm) < abs(change.value or 0) / 2
+        verdict = "differs" if unranked else "worse" if harm > 0 else "better"
+    return Difference(*names, *values, change, min(float(p_value), 1.0), verdict)

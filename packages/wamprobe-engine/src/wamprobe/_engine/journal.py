@@ -1,0 +1,183 @@
+"""An unfinished run's saved work: whole chunks, and a slow model's answers within a chunk."""
+
+import contextlib
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
+from typing import Any
+
+from typing_extensions import Self
+
+from wamprobe_core._api.chunk import Arrays
+from wamprobe_core._base.files import DAMAGED
+from wamprobe_core.plugin import AnswerCache, digest
+
+from .._base.progress import Notes
+from .._base.storage import load_tree, save_tree, writing_to
+from .results import ChunkResult
+from .witness import Testimony, Witness
+
+SAVE_EVERY = 1.0
+"""Seconds of work that may be held unsaved."""
+_LARGE = 4 * 2**20
+"""From so many bytes, an answer gets a file of its own, if it is worth one."""
+_LARGE_SHARE = 0.08
+"""The most that saving a large answer may take, as a share of the time that computing it took."""
+_SLOW = 10.0
+"""An answer that took so many seconds is saved on any disk."""
+
+
+class Journal:
+    """Finished chunks, in files that are each whole or absent."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._unsaved: list[ChunkResult] = []
+        self._saved_at = time.monotonic()
+
+    def identity(self) -> Any:
+        """What the saved work came from; None if there is none."""
+        if not any(self.path.glob("c*.zip")):
+            return None
+        try:
+            return load_tree(self.path / "identity.zip")
+        except DAMAGED:
+            return None
+
+    def restart(self, identity: Any) -> None:
+        for path in self.path.glob("*.zip"):
+            path.unlink()
+        save_tree(self.path / "identity.zip", identity)
+
+    def seconds(self) -> float:
+        """From the start of the saved work to its end, pauses included."""
+        times = [path.stat().st_mtime for path in self.path.glob("*.zip")]
+        return max(times) - min(times)
+
+    def finished(self) -> dict[int, ChunkResult]:
+        """Saved chunk results by their first context. What is damaged is computed again."""
+        results = {}
+        for path in self.path.glob("chunks-*.zip"):
+            with contextlib.suppress(*DAMAGED):
+                saved = map(ChunkResult.from_dict, load_tree(path))
+                results.update({result.start: result for result in saved})
+        return results
+
+    def testimonies(self, finished: Iterable[ChunkResult]) -> list[Testimony]:
+        """Those of the finished chunks, and of the chunks that were under way."""
+        found = [result.testimony for result in finished if result.testimony]
+        for path in self.path.glob("calls-*-testimony.zip"):
+            with contextlib.suppress(*DAMAGED):
+                found.append(Testimony.from_dict(load_tree(path)))
+        return found
+
+    def add(self, result: ChunkResult) -> None:
+        self._unsaved.append(result)
+        # No later work may be on disk without the testimony that vouches for it.
+        if result.testimony or time.monotonic() - self._saved_at >= SAVE_EVERY:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._unsaved:
+            path = self.path / f"chunks-{self._unsaved[0].start}.zip"
+            save_tree(path, [result.to_dict() for result in self._unsaved])
+            for result in self._unsaved:
+                for path in self.path.glob(f"calls-{result.start}-*.zip"):
+                    path.unlink(missing_ok=True)
+            self._unsaved = []
+        self._saved_at = time.monotonic()
+
+
+class CallLog(AnswerCache):
+    """Saves the answers to one chunk's questions, and replays those of an interrupted run."""
+
+    _seconds_per_byte = 1 / 300e6
+    """What saving costs. It starts as a guess, and follows the disk that this process writes to."""
+
+    def __init__(
+        self, journal: Path | None, start: int, witness: Witness, talks: bool = False
+    ) -> None:
+        self._start = start
+        self._witness = witness if journal else None
+        # A worker on a node that cannot see the folder keeps no log.
+        self._journal = journal if journal and journal.is_dir() else None
+        self._notes = Notes() if talks else None
+        self._asked: Counter[Hashable] = Counter()
+        self._saved: dict[str, Arrays] = {}
+        self._unsaved: dict[str, Arrays] = {}
+        self._saved_at = time.monotonic()
+        self._large: set[Path] = set()
+        if self._journal:
+            self._large = set(self._journal.glob(self._file("large-*").name))
+            for path in self._journal.glob(self._file("small-*").name):
+                with contextlib.suppress(*DAMAGED):
+                    self._saved.update(load_tree(path))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            with contextlib.suppress(OSError):
+                self._flush()
+
+    def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
+        if self._witness is None:
+            return compute()
+        # A question that is put twice is answered twice, as a model may not repeat itself.
+        self._asked[question] += 1
+        key = repr((question, self._asked[question]))
+        if (answer := self._recall(key)) is not None:
+            self._witness.hear(question, answer)
+            return answer
+        began = time.monotonic()
+        answer = compute()
+        seconds = time.monotonic() - began
+        self._witness.hear(question, answer)
+        if self._journal:
+            with writing_to(self._journal):
+                self._keep(key, answer, seconds)
+        return answer
+
+    def note(self, text: str) -> None:
+        if self._notes:
+            self._notes(text)
+
+    def _recall(self, key: str) -> Arrays | None:
+        if self._large and (path := self._file(f"large-{digest(key)}")) in self._large:
+            with contextlib.suppress(*DAMAGED):
+                return dict(load_tree(path))
+        return self._saved.pop(key, None)
+
+    def _keep(self, key: str, answer: Arrays, seconds: float) -> None:
+        size = sum(array.nbytes for array in answer.values())
+        if size < _LARGE:
+            self._unsaved[key] = answer
+        elif seconds >= min(_SLOW, size * self._seconds_per_byte / _LARGE_SHARE):
+            self._testify()
+            began = time.monotonic()
+            save_tree(self._file(f"large-{digest(key)}"), answer)
+            # Averaged, so that one stall of the disk does not end the saving.
+            measured = min((time.monotonic() - began) / size, 3 * self._seconds_per_byte)
+            CallLog._seconds_per_byte = (self._seconds_per_byte + measured) / 2
+        if time.monotonic() - self._saved_at >= SAVE_EVERY:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._unsaved:
+            self._testify()
+            save_tree(self._file(f"small-{uuid.uuid4().hex}"), self._unsaved)
+        self._unsaved, self._saved_at = {}, time.monotonic()
+
+    def _testify(self) -> None:
+        if self._witness and (testimony := self._witness.testify(self._start)):
+            # A resumed chunk must not replace the fuller testimony of its first attempt.
+            name = f"{sum(map(len, (testimony.samples or {}).values()))}.{len(testimony.modules)}"
+            if not (path := self._file(f"{name}-testimony")).exists():
+                save_tree(path, testimony.to_dict())
+
+    def _file(self, name: str) -> Path:
+        assert self._journal
+        return self._journal / f"calls-{self._start}-{name}.zip"

@@ -1,0 +1,132 @@
+"""Loads a run's models, and gives each its metrics and the marks to show beside it."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import attrs
+
+from wamprobe_core import ModelCapabilities, Setup, TaskSpec, UsageError
+from wamprobe_core.plugin import Predictor
+
+from .._models.loaded import LoadedModel, everything, load_model
+from .evaluation import Evaluation
+from .plan import Row, plan_row
+
+Mark = tuple[str, ModelCapabilities]
+"""A mark's name, and the layout that it is computed in."""
+
+
+@attrs.frozen(eq=False)
+class ModelEntry:
+    """A row of the plan, with the model that answers for it in this process."""
+
+    row: Row
+    loaded: LoadedModel
+    predictor: Predictor
+
+
+def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[ModelEntry]:
+    """The user's models, the baselines, the partners and the marks. `cleanup` closes them."""
+
+    def load(source: Any) -> LoadedModel:
+        loaded = load_model(source, evaluation.registry)
+        cleanup.callback(loaded.close)
+        return loaded
+
+    metric_set = evaluation.metric_set
+    models = [load(source) for source in (*evaluation.models, *evaluation.baselines)]
+    judges_frames = any(
+        {"frames", "frames_or_latents"} & set(metric.card.requires)
+        for metric in metric_set.metrics.values()
+    )
+    others = [load(source) for source in evaluation.partners]
+    shared = sum(model.runs_here for model in (*models, *others)) > 1
+    partners: list[ModelEntry] = []
+    for index, model in enumerate(others):
+        predictor = model.predictor(task, shared=shared)
+        _check(predictor, partners, None)
+        row = Row(f"partner-{index}", predictor.setup, "partner", [])
+        partners.append(ModelEntry(row, model, predictor))
+    demand = _for_partners(everything(task, judges_frames), partners)
+    entries: list[ModelEntry] = []
+    for index, model in enumerate(models):
+        predictor = model.predictor(task, demand, shared=shared)
+        _check(predictor, [*entries, *partners], evaluation.nfe)
+        is_baseline = index >= len(evaluation.models)
+        row = plan_row(str(index), predictor.setup, metric_set, is_baseline)
+        entries.append(ModelEntry(row, model, predictor))
+
+    # A mark that the user named as a model already is not computed twice.
+    named = {
+        (entry.loaded.source, _layout(entry.row.setup)): entry.row.key
+        for entry in entries
+        if isinstance(entry.loaded.source, str)
+    }
+    marks: dict[Mark, ModelEntry] = {}
+    for (name, layout), wanted in _marks_wanted(evaluation, entries).items():
+        if (name, layout) not in named:
+            try:
+                model = load(name)
+                predictor = model.predictor(task, layout)
+            except UsageError:  # It cannot be computed on this task.
+                continue
+            setup = predictor.setup
+            if metrics := [n for n in wanted if not metric_set.metrics[n].skip_reason(setup)]:
+                row = Row(str(len(entries) + len(marks)), setup, "mark", metrics)
+                marks[name, layout] = ModelEntry(row, model, predictor)
+    keys = named | {mark: entry.row.key for mark, entry in marks.items()}
+    marked = [_with_marks(evaluation, entry, keys) for entry in entries]
+    return [*marked, *partners, *marks.values()]
+
+
+def _for_partners(layout: ModelCapabilities, partners: list[ModelEntry]) -> ModelCapabilities:
+    """A model that can answer in any layout also gives the cameras that the partners see."""
+    if not (views := [view for partner in partners for view in partner.row.setup.views]):
+        return layout
+    cameras = dict.fromkeys(view.camera for view in views)
+    return attrs.evolve(layout, frames=True, cameras=cameras, frame_size=max(v.size for v in views))
+
+
+def _check(predictor: Predictor, others: list[ModelEntry], nfe: int | None) -> None:
+    if any(other.predictor.id == predictor.id for other in others):
+        raise UsageError(f"two models have the id {predictor.id!r}; rename one with id=NAME")
+    supported = predictor.capabilities.nfe
+    if nfe is not None and supported and nfe not in supported:
+        raise UsageError(f"model {predictor.id!r} supports the NFE {list(supported)}, not {nfe}")
+
+
+def _marked_metrics(evaluation: Evaluation, row: Row) -> list[str]:
+    metrics = evaluation.metric_set.metrics
+    return [name for name in row.metrics if evaluation.marks and not metrics[name].is_probe]
+
+
+def _marks_of(evaluation: Evaluation, row: Row) -> list[Mark]:
+    names = evaluation.registry.references(marks_only=True)
+    return [(name, _layout(row.setup)) for name in names if _marked_metrics(evaluation, row)]
+
+
+def _marks_wanted(evaluation: Evaluation, entries: list[ModelEntry]) -> dict[Mark, dict[str, None]]:
+    """The metrics that some model wants of each mark, in order."""
+    wanted: dict[Mark, dict[str, None]] = {}
+    for entry in entries:
+        metrics = dict.fromkeys(_marked_metrics(evaluation, entry.row))
+        for mark in _marks_of(evaluation, entry.row):
+            wanted[mark] = wanted.get(mark, {}) | metrics
+    return wanted
+
+
+def _with_marks(evaluation: Evaluation, entry: ModelEntry, keys: dict[Mark, str]) -> ModelEntry:
+    marks = {mark[0]: keys[mark] for mark in _marks_of(evaluation, entry.row) if mark in keys}
+    return attrs.evolve(entry, row=attrs.evolve(entry.row, marks=marks))
+
+
+def _layout(setup: Setup) -> ModelCapabilities:
+    """What a mark must share with a model for their numbers to compare."""
+    model = setup.capabilities
+    layout = attrs.evolve(everything(setup.task, frames=False), stride=model.stride)
+    if model.states and model.state_groups:
+        layout = attrs.evolve(layout, state_groups=[group.name for group in setup.groups])
+    if model.frames:
+        cameras = [view.camera for view in setup.views]
+        layout = attrs.evolve(layout, frames=True, cameras=cameras, frame_size=model.frame_size)
+    return layout

@@ -1,0 +1,55 @@
+"""How a run is carried out. None of this changes its results."""
+
+from collections.abc import MutableMapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+from typing_extensions import Self
+
+from wamprobe_core import Registry, UsageError
+from wamprobe_core.plugin import parse_spec
+
+from .executors import Executor
+
+
+@attrs.frozen(kw_only=True)
+class RunOptions:
+    """The options that every command and function that makes a run has in common."""
+
+    output: Path | None = attrs.field(default=None, converter=attrs.converters.optional(Path))
+    """The run folder."""
+    overwrite: bool = False
+    """Whether to start again, and in the end replace the run that is in the folder."""
+    continue_: bool = False
+    """Whether to use saved work even if the model cannot be shown to be unchanged."""
+    dry_run: bool = False
+    """Whether a command only prints the `Bill`."""
+    workers: int | None = None
+    """The number of processes, each with its own models and task."""
+    executor: str = "local"
+    """Where the work runs, as `NAME[,key=value...]`."""
+    progress: bool = False
+    """Whether to show a progress bar."""
+    under: Path | None = None
+    """Without `output`, the folder in which a new run folder is made. Else nothing is written."""
+    command: Sequence[str] = ("wamprobe.evaluate",)
+    """How the run was started, for its provenance."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.overwrite and self.continue_:
+            raise UsageError("--overwrite starts again and --continue does not; give one of them")
+
+    @classmethod
+    def take(cls, keywords: MutableMapping[str, Any], command: str) -> Self:
+        """Remove the options from the `keywords` of the Python function named `command`."""
+        given = {name: keywords.pop(name) for name in attrs.fields_dict(cls) if name in keywords}
+        return cls(**{"command": (command,), **given})
+
+    def load_executor(self, registry: Registry) -> Executor:
+        """The executor, with `workers` as its option of that name."""
+        name, options = parse_spec(self.executor)
+        if self.workers is not None:
+            options["workers"] = str(self.workers)
+        executor: Executor = registry.create("executors", name, options)
+        return executor

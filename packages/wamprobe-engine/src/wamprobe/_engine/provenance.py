@@ -1,0 +1,115 @@
+"""Where a run's numbers come from: code, weights, software and hardware."""
+
+import contextlib
+import inspect
+import json
+import os
+import platform
+import sys
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from wamprobe_core._base.options import named_paths
+from wamprobe_core.plugin import blame, parse_spec, sha256_of
+
+from .._base.devices import gpu_name
+from .._base.redaction import is_access, scrub
+from .._record.summary import Provenance
+from .session import Session
+
+_LIBRARIES = ("numpy", "scipy", "torch", "llvmlite", "jax", "mujoco", "gymnasium")
+
+
+def describe_models(session: Session) -> dict[str, dict[str, Any]]:
+    """The files of each model and what it says of itself, by its id. Not yet scrubbed."""
+    models = {}
+    for entry in session.shown:
+        with blame(f"the provenance of model {entry.row.id!r}"):
+            described = describe_model(entry.loaded.source, entry.loaded.model)
+        models[entry.row.id] = {**described, **entry.predictor.provenance()}
+    return models
+
+
+def describe(session: Session, models: Mapping[str, Mapping[str, Any]]) -> Provenance:
+    """The provenance that only the process with the model can know, safe to publish."""
+    return Provenance(
+        suite_fingerprint=session.plan.fingerprint,
+        distributions=_distributions(session),
+        commit=_commit(),
+        models={id_: scrub(model, session.evaluation.specs) for id_, model in models.items()},
+        hardware=_hardware(),
+        software={
+            "python": platform.python_version(),
+            "system": platform.system(),
+            **{name: _version(name) for name in _LIBRARIES if name in ("scipy", *sys.modules)},
+        },
+    )
+
+
+def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
+    """Digests of the code and files that an adapter was loaded from. Not yet scrubbed."""
+    return {
+        "source": source if isinstance(source, str) else type(adapter).__name__,
+        "code_sha256": _code_digest(source, adapter),
+        "files": _file_digests(source),
+    }
+
+
+def option_paths(source: Any) -> dict[str, Path]:
+    """The options of a model that name an existing file or folder, such as a checkpoint."""
+    options = parse_spec(source)[1] if isinstance(source, str) else {}
+    return named_paths({k: v for k, v in options.items() if k != "id" and not is_access(k)})
+
+
+def _file_digests(source: Any) -> dict[str, dict[str, str]]:
+    paths = option_paths(source)
+    return {key: {"sha256": sha256_of(path)} for key, path in paths.items() if path.is_file()}
+
+
+def _code_digest(source: Any, adapter: Any) -> str | None:
+    location = parse_spec(source)[0].rpartition(":")[0] if isinstance(source, str) else ""
+    try:
+        file = location if location.endswith(".py") else inspect.getfile(type(adapter))
+        return sha256_of(Path(file).expanduser())
+    except (OSError, TypeError):  # Defined in a notebook.
+        return None
+
+
+def _distributions(session: Session) -> dict[str, str | None]:
+    """The plugins whose code was loaded or whose reports will be written."""
+    evaluation, metric_set = session.evaluation, session.metric_set
+    used = {spec.partition(",")[0].partition("://")[0].strip() for spec in evaluation.specs}
+    used.update(metric_set.metrics, metric_set.task_diagnostics, metric_set.diagnoses)
+    used.update(row.id for row in session.plan.rows if row.role == "mark")
+    used.update(evaluation.registry.names("reporters"), ["run", evaluation.kind])
+    return {"wamprobe-core": _version("wamprobe-core")} | {
+        plugin.distribution: plugin.version
+        for plugin in evaluation.registry.plugins
+        if any(f.name in used for factories in plugin.factories.values() for f in factories)
+    }
+
+
+def _commit() -> str | None:
+    """WAMProbe's commit, which pip knows for an install from Git."""
+    origin = json.loads(
+        metadata.distribution("wamprobe-engine").read_text("direct_url.json") or "{}"
+    )
+    return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
+
+
+def _version(library: str) -> str | None:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _hardware() -> dict[str, Any]:
+    hardware: dict[str, Any] = {"machine": platform.machine(), "cpu_count": os.cpu_count()}
+    with contextlib.suppress(OSError, StopIteration), Path("/proc/cpuinfo").open() as lines:
+        hardware["cpu"] = next(x for x in lines if x.startswith("model name")).split(":")[1].strip()
+    if gpu := gpu_name():
+        hardware["gpu"] = gpu
+    return hardware

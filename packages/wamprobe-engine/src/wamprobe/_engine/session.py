@@ -1,0 +1,196 @@
+"""The evaluation loop: a loaded task and its models, turning chunks into per-context values."""
+
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamprobe_core import Array, Chunk, SetMetric, Trial, load_task
+from wamprobe_core._base.arrays import keep_freed_memory
+from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
+
+from .evaluation import Evaluation
+from .examples import ExamplePicker
+from .journal import CallLog
+from .model_entries import ModelEntry, load_entries
+from .plan import FIRST_PROBED, Row, make_plan
+from .results import (
+    ChunkResult,
+    MetricColumn,
+    RowResult,
+    checked_features,
+    checked_values,
+    features_column,
+    mean_of_defined,
+    values_column,
+)
+from .witness import Witness
+
+
+class Session:
+    """An `Evaluation`, loaded in this process. `close` closes every model and the task."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        keep_freed_memory()
+        self.evaluation = evaluation
+        self.metric_set = evaluation.metric_set
+        with ExitStack() as cleanup:
+            self.task = load_task(evaluation.task, evaluation.registry)
+            if self.task is not evaluation.task:
+                cleanup.callback(self.task.close)
+            self.task.reserve(evaluation.contexts)
+            self.entries = load_entries(evaluation, self.task.spec, cleanup)
+            rows = [entry.row for entry in self.entries]
+            fingerprint = self.task.fingerprint(evaluation.seed)
+            self.plan = make_plan(evaluation, self.task.spec, fingerprint, rows)
+            self._cleanup = cleanup.pop_all()
+        self._witness = Witness()
+        self._changes: dict[Hashable, bool] = {}
+        self._pickers = {
+            row.key: ExamplePicker(self.metric_set.metrics[row.example_metric].card)
+            for row in rows
+            if row.example_metric
+        }
+
+    @property
+    def shown(self) -> list[ModelEntry]:
+        """The entries that the provenance describes, which are all but the marks."""
+        return [entry for entry in self.entries if entry.row.role != "mark"]
+
+    def predictors(self, role: str) -> list[Predictor]:
+        """The models whose rows have this role."""
+        return [entry.predictor for entry in self.entries if entry.row.role == role]
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def run(self, span: range, journal: Path | None = None, talks: bool = False) -> ChunkResult:
+        """Evaluate one chunk. A slow model's answers are saved in `journal` as they come."""
+        with CallLog(journal, span.start, self._witness, talks) as calls:
+            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
+            rows = {}
+            for entry in self.entries:
+                self._witness.row = entry.row.key
+                rows[entry.row.key] = self.run_row(entry, chunk)
+        diagnostics = {}
+        for name in self.plan.task_diagnostics:
+            with blame(f"metric {name!r}"):
+                result = self.metric_set.task_diagnostics[name].compute(chunk)
+                for key, values in checked_values(name, result, len(span)).items():
+                    diagnostics[key] = values_column([values])
+        chunk.forget()
+        episodes = self.task.episodes(chunk.indices)
+        return ChunkResult(
+            start=span.start,
+            ids=list(chunk.ids),
+            episodes=None if episodes is None else list(episodes),
+            checksum=self._checksum(chunk),
+            diagnostics=diagnostics,
+            rows=rows,
+            testimony=self._witness.close_chunk(span.start) if journal else None,
+        )
+
+    def _checksum(self, chunk: Chunk) -> list[float]:
+        """The size of the true final states and returns, or without branches of the starts."""
+        if not self.evaluation.branches:
+            return [float(np.abs(chunk.contexts.state).sum()), 0.0]
+        states, returns = chunk.truth.states[:, :, -1], chunk.truth.returns
+        return [
+            float(np.abs(states).sum()),
+            0.0 if returns is None else float(np.abs(returns).sum()),
+        ]
+
+    def run_row(self, entry: ModelEntry, chunk: Chunk) -> RowResult:
+        """Evaluate one model on a chunk."""
+        row, model = entry.row, entry.predictor
+        samples: dict[tuple[str, str], list[Any]] = {}
+        evidence: dict[str, dict[str, list[Array]]] = {}
+        count = self.evaluation.samples if model.capabilities.stochastic else 1
+        trial, partners = None, tuple(self.predictors("partner"))
+        # Sample 0 comes last, so that it alone is still held when examples are picked.
+        for sample in reversed(range(count)):
+            if trial:
+                trial.forget()
+            trial = Trial(model, chunk, sample, self.evaluation.nfe, partners)
+            for name_and_key, result in self._compute_metrics(row, trial).items():
+                samples.setdefault(name_and_key, []).insert(0, result)
+            for name, measured in self._measure_diagnoses(row, trial).items():
+                for key, array in measured.items():
+                    evidence.setdefault(name, {}).setdefault(key, []).append(array)
+        assert trial
+        columns = {key: self._column(name, results) for (name, key), results in samples.items()}
+        examples = []
+        if (key := row.example_metric or "") in columns:
+            picker = self._pickers[row.key]
+            examples = picker.offer(trial, samples[key, key][0], columns[key].values)
+        trial.forget()
+        averaged = {
+            name: {key: np.array(mean_of_defined(arrays)) for key, arrays in by_key.items()}
+            for name, by_key in evidence.items()
+        }
+        return RowResult(columns, averaged, examples)
+
+    def _compute_metrics(self, row: Row, trial: Trial) -> dict[tuple[str, str], Any]:
+        """The `Values` or `Features` of each metric, by its name and key."""
+        results: dict[tuple[str, str], Any] = {}
+        for name in row.metrics:
+            metric = self.metric_set.metrics[name]
+            if not all(self._is_due(row, need, trial) for need in metric.needs):
+                continue
+            with blame(f"metric {name!r}"):
+                self._meet(row, metric.needs, trial)
+                keyed = (
+                    checked_features(name, metric.features(trial), len(trial.chunk))
+                    if isinstance(metric, SetMetric)
+                    else checked_values(name, metric.compute(trial), len(trial.chunk))
+                )
+            results.update({(name, key): part for key, part in keyed.items()})
+        return results
+
+    def _measure_diagnoses(self, row: Row, trial: Trial) -> dict[str, dict[str, Array]]:
+        measured = {}
+        for name in row.diagnoses:
+            diagnosis = self.metric_set.diagnoses[name]
+            if PREDICTION in diagnosis.needs and not trial.has(PREDICTION):
+                continue  # No metric asked for it, as of a policy in closed loop.
+            if diagnosis.measure and trial.chunk.indices[0] < diagnosis.contexts:
+                with blame(f"diagnosis {name!r}"):
+                    self._meet(row, diagnosis.needs, trial)
+                    measured[name] = dict(diagnosis.measure(trial))
+        return measured
+
+    def _meet(self, row: Row, needs: Iterable[Need[Any]], trial: Trial) -> None:
+        for need in needs:
+            if self._is_due(row, need, trial):
+                need(trial)
+                if need.sees_change and trial.chunk.indices[-1] < FIRST_PROBED and not trial.sample:
+                    key = row.key, need.sees_change, int(trial.chunk.indices[0])
+                    self._changes[key] = trial.shared(need.sees_change)
+
+    def _is_due(self, row: Row, need: Need[Any], trial: Trial) -> bool:
+        start = trial.chunk.indices[0]
+        if not need.probe or start >= self.plan.probed:
+            return not need.probe
+        is_first = trial.chunk.indices[-1] < FIRST_PROBED
+        if is_first or not need.sees_change or self.evaluation.probe_contexts:
+            return True
+        first = [s for s in self.plan.spans if s.stop <= FIRST_PROBED]
+        return any(self._saw_change(row, need.sees_change, trial.model, span) for span in first)
+
+    def _saw_change(
+        self, row: Row, sees_change: Callable[[Trial], bool], model: Predictor, span: range
+    ) -> bool:
+        """A process that did not run these contexts as a chunk asks them, and so decides alike."""
+        key = row.key, sees_change, span.start
+        if key not in self._changes:
+            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views)
+            self._changes[key] = sees_change(Trial(model, chunk, nfe=self.evaluation.nfe))
+        return self._changes[key]
+
+    def _column(self, name: str, samples: list[Any]) -> MetricColumn:
+        metric = self.metric_set.metrics[name]
+        if isinstance(metric, SetMetric):
+            return features_column(samples, metric.summed)
+        return values_column(samples)

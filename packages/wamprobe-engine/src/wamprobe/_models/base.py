@@ -1,0 +1,109 @@
+"""What the batched and the direct predictor share: validation, the task's layout and scoring."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, ModelCapabilities, PredictionError, Setup, UsageError
+from wamprobe_core._api.chunk import Arrays
+from wamprobe_core._base.arrays import read_only
+from wamprobe_core.plugin import Outputs, Query, Scoring, blame
+
+from .validation import Validator
+
+
+class BasePredictor:
+    """A subclass says how to `_answer` a query, and how to `_in_calls` split work on its rows."""
+
+    def __init__(self, setup: Setup, model: Any) -> None:
+        setup.check()
+        self.setup = setup
+        self.capabilities = setup.capabilities
+        self.id = setup.capabilities.model_id
+        self._model = model
+
+    def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
+        if self.capabilities.outputs == ("actions",):
+            query = attrs.evolve(query, actions=query.actions[:, :1], names=query.names[:, :1])
+        return self._outputs(query, self._answer(query, one_batch))
+
+    def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
+        clips = {name: clip.reshape(-1, *clip.shape[2:]) for name, clip in inputs.items()}
+
+        def call(rows: range) -> Arrays:
+            given = {name: read_only(clip[list(rows)]) for name, clip in clips.items()}
+            latents = self._model.encode(given if len(given) > 1 else next(iter(given.values())))
+            return {"latents": self._validator(query, rows).latents("encode() latents", latents)}
+
+        latents = self._in_calls(query, "encode", call, one_batch=False)["latents"]
+        return read_only(latents.reshape(*query.names.shape, *latents.shape[1:]))
+
+    def cost(self, query: Query, latents: Array) -> Array:
+        raise UsageError(f"model {self.id!r} has no cost() of latents")
+
+    def scores(self, query: Query, outputs: Outputs) -> Array:
+        if outputs.scores is not None:
+            return outputs.scores
+        if outputs.rewards is not None:
+            return np.asarray(outputs.rewards.sum(axis=2))
+        if self.setup.costs:
+            assert outputs.latents is not None
+            return -self.cost(query, outputs.latents)
+        assert outputs.states is not None
+        with blame(f"the scorer of task {self.setup.task.name!r}"):
+            scores = query.chunk.task.using(Scoring).score(outputs.states, query.goal)
+            if not np.isfinite(scores).all():
+                raise ValueError(f"the states of model {self.id!r} have no finite score")
+        return scores
+
+    def provenance(self) -> Mapping[str, Any]:
+        with blame(f"the provenance of model {self.id!r}"):
+            declared = getattr(self._model, "provenance", None) or {}
+            return dict(declared() if callable(declared) else declared)
+
+    def _answer(self, query: Query, one_batch: bool) -> Arrays:
+        """Validated arrays [N,...] by output name."""
+        raise NotImplementedError
+
+    def _in_calls(
+        self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
+    ) -> Arrays:
+        with blame(f"model {self.id!r}"):
+            return call(range(query.names.size))
+
+    def _join(self, parts: list[Arrays]) -> Arrays:
+        if len(parts) == 1:
+            return parts[0]
+        for name in parts[0]:
+            if len(shapes := {part[name].shape[1:] for part in parts}) > 1:
+                raise PredictionError(
+                    f"model {self.id!r} returned {name} of changing shapes: {sorted(shapes)}"
+                )
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _validator(self, query: Query, rows: range) -> Validator:
+        horizon = query.actions.shape[2]
+        return Validator(self.setup, query.chunk.ids, query.names, horizon, rows.start, rows.stop)
+
+    def _outputs(self, query: Query, arrays: Arrays) -> Outputs:
+        shaped = {n: a.reshape(*query.names.shape, *a.shape[1:]) for n, a in arrays.items()}
+        frames = {
+            name.removeprefix("frames."): read_only(shaped.pop(name))
+            for name in list(shaped)
+            if name.startswith("frames.")
+        }
+        if "states" in shaped and (declared := self.capabilities.state_groups):
+            given, task = shaped["states"], self.setup.task
+            columns = task.columns(self.setup.groups)
+            if declared == "observation":
+                given = query.chunk.task.state_from_observation(given)[..., columns]
+            shaped["states"] = np.full((*given.shape[:3], task.state_size), np.nan)
+            shaped["states"][..., columns] = given
+        return Outputs(frames=frames, **shaped)
+
+
+def named(capabilities: ModelCapabilities, model_id: str | None) -> ModelCapabilities:
+    """The capabilities under the id that the user chose, if there is one."""
+    return attrs.evolve(capabilities, model_id=model_id or capabilities.model_id)

@@ -1,0 +1,176 @@
+"""The predictor of a user's adapter, which sees batches of rows and nothing else."""
+
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wamprobe_core import (
+    Array,
+    Batch,
+    ModelCapabilities,
+    Prediction,
+    Setup,
+    TaskSpec,
+    UsageError,
+    WAMAdapter,
+)
+from wamprobe_core._api.adapter import OUTPUTS
+from wamprobe_core._api.chunk import Arrays
+from wamprobe_core._base.arrays import read_only
+from wamprobe_core.plugin import (
+    Cost,
+    Placement,
+    Query,
+    blame,
+    is_out_of_gpu_memory,
+    release_gpu_memory,
+)
+
+from .._base.devices import cuda_available, timed
+from .base import BasePredictor, named
+
+DEFAULT_ROWS = 64
+"""Rows per call without `max_batch`: few enough that a slow model's work is saved often."""
+
+
+class Call(NamedTuple):
+    """One call to a model, as the question under which its answer is saved."""
+
+    model: str
+    purpose: str
+    query: str
+    rows: range
+
+
+class BatchedPredictor(BasePredictor):
+    """Splits each query into calls, and saves each call's answer for a resumed run."""
+
+    def __init__(self, adapter: Any, task: TaskSpec, model_id: str | None, shared: bool) -> None:
+        """The adapter has been set up for `task`, so its members are final."""
+        name = type(adapter).__name__
+        capabilities = getattr(adapter, "capabilities", None)
+        if not isinstance(capabilities, ModelCapabilities):
+            raise UsageError(f"{name}.capabilities must be a wamprobe.ModelCapabilities")
+        if not capabilities.outputs:
+            raise UsageError(
+                f"model {capabilities.model_id!r} declares no output; "
+                f"set one of {', '.join(OUTPUTS)}"
+            )
+        setup = Setup(
+            task,
+            named(capabilities, model_id),
+            encodes=callable(getattr(adapter, "encode", None)),
+            costs=capabilities.latents and callable(getattr(adapter, "cost", None)),
+            placement=own_placement(adapter) or Placement(cuda=cuda_available(), shared=shared),
+        )
+        super().__init__(setup, adapter)
+        self._rows_that_fit = capabilities.max_batch or sys.maxsize
+
+    def cost(self, query: Query, latents: Array) -> Array:
+        paths = np.ascontiguousarray(latents).reshape(-1, *latents.shape[2:])
+
+        def call(rows: range) -> Arrays:
+            batch = make_batch(self.setup, query, rows)
+            costs = self._model.cost(read_only(paths[list(rows)]), batch)
+            return {"costs": self._validator(query, rows).costs(costs)}
+
+        # One query is asked about both predicted and true futures, whose saved answers must differ.
+        purpose = f"cost of {hashlib.sha256(paths.data).hexdigest()}"
+        costs = self._in_calls(query, purpose, call, one_batch=False)["costs"]
+        return costs.reshape(query.names.shape)
+
+    def time(self, query: Query, rows: range) -> Cost:
+        batch = make_batch(self.setup, query, rows)
+        with blame(f"model {self.id!r}"):
+            return timed_prediction(self._model, batch)[1]
+
+    def _answer(self, query: Query, one_batch: bool) -> Arrays:
+        def call(rows: range) -> Arrays:
+            batch = make_batch(self.setup, query, rows)
+            return self._validator(query, rows).check(self._model.predict(batch), batch.frames)
+
+        return self._in_calls(query, "predict", call, one_batch)
+
+    def _in_calls(
+        self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
+    ) -> Arrays:
+        total, branches = query.names.size, query.names.shape[1]
+        size = self.capabilities.max_batch or (total if one_batch else DEFAULT_ROWS)
+        if size > branches:
+            size -= size % branches
+        parts = []
+        for rows in _split(range(total), size):
+            first = query.chunk.ids[rows.start // branches]
+            question = Call(self.id, purpose, query.key, rows)
+            with blame(f"model {self.id!r}, in the batch that starts at context {first},"):
+                fit = functools.partial(self._fit, rows, call)
+                parts.append(query.chunk.cache.remember(question, fit))
+        return self._join(parts)
+
+    def _fit(self, rows: range, call: Callable[[range], Arrays]) -> Arrays:
+        """Make the call, in ever smaller parts while the GPU runs out of memory."""
+        while True:
+            size = min(len(rows), self._rows_that_fit)
+            try:
+                return self._join([call(part) for part in _split(rows, size)])
+            except Exception as error:
+                if size == 1 or not is_out_of_gpu_memory(error):
+                    raise
+            self._rows_that_fit = size // 2
+            release_gpu_memory()
+
+
+def own_placement(model: Any) -> Placement | None:
+    """Where a model says that it runs. One that says nothing runs in this process."""
+    placement = getattr(model, "placement", None)
+    return placement if isinstance(placement, Placement) else None
+
+
+def timed_prediction(adapter: WAMAdapter, batch: Batch) -> tuple[Prediction, Cost]:
+    """The model's answer and what it cost. A cost that the model reports itself wins."""
+    prediction, cost = timed(
+        lambda: adapter.predict(batch), lambda p: [getattr(p, name, None) for name in OUTPUTS]
+    )
+    return prediction, getattr(prediction, "cost", None) or cost
+
+
+def make_batch(setup: Setup, query: Query, rows: range) -> Batch:
+    """What the adapter sees. Row r is branch r % K of context r // K."""
+    chunk, model, views = query.chunk, setup.capabilities, setup.views
+    contexts = chunk.contexts
+    context, branch = np.divmod(np.asarray(rows), query.names.shape[1])
+    positions = context.tolist()
+    optional: dict[str, Any] = {}
+    if model.states or model.wants_state:
+        optional["state"] = contexts.state[context]
+    apart = model.history_spacing
+    if model.history > 1:
+        observations, actions = chunk.past(model.history_steps - 1)
+        optional["past_observations"] = observations[context, ::apart]
+        optional["past_actions"] = actions[context]
+    if model.wants_goal_frames:
+        optional["goal_frames"] = {
+            view.camera: chunk.goal_frames(view, query.goal)[context] for view in views
+        }
+    return Batch(
+        context_ids=[chunk.ids[row] for row in positions],
+        action_names=query.names[context, branch].tolist(),
+        actions=query.actions[context, branch],
+        horizon=query.actions.shape[2],
+        seeds=query.seeds[context],
+        nfe=query.nfe or max(model.nfe, default=None),
+        goal=query.goal[context],
+        instructions=[contexts.instructions[row] for row in positions],
+        observation=contexts.observation[context],
+        proprio=contexts.proprio[context],
+        frames={v.camera: chunk.history_frames(v, model.history, apart)[context] for v in views},
+        **optional,
+    )
+
+
+def _split(rows: range, size: int) -> Iterator[range]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

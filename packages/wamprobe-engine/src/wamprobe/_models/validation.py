@@ -1,0 +1,185 @@
+"""The one place where predictions are checked and copied. Metrics trust what leaves it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, Prediction, PredictionError, Setup
+from wamprobe_core._api.adapter import OUTPUTS
+from wamprobe_core.plugin import is_out_of_gpu_memory, to_numpy
+
+from .._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
+
+MAX_MAGNITUDE = 1e30
+"""Past this, squared distances and their moments would overflow."""
+
+
+@attrs.frozen
+class Validator:
+    """Checks the answer to rows `start` to `stop` of a query with `names[C,K]`."""
+
+    setup: Setup
+    context_ids: Sequence[str]
+    names: Array
+    horizon: int
+    start: int
+    stop: int
+
+    def check(self, prediction: Any, shown: Mapping[str, Array]) -> dict[str, Array]:
+        """Private copies by output name, with one `frames.<camera>` per camera.
+
+        `shown` has the frames [N,history,H,W,3] that the model was given, if any.
+        """
+        if not isinstance(prediction, Prediction):
+            self._fail(f"returned {type(prediction).__name__}; expected a wamprobe.Prediction")
+        model, task = self.setup.capabilities, self.setup.task
+        for name in OUTPUTS:
+            given = getattr(prediction, name) is not None
+            if given and name not in model.outputs:
+                self._fail(f"returned {name}, which it does not declare; set {name}=True")
+            if not given and name in model.outputs:
+                self._fail(f"declares {name} but returned none")
+        steps = self.horizon // model.stride
+        arrays = {}
+        if model.states:
+            shape = {"steps": steps, "state size": self._state_size()}
+            arrays["states"] = self._floats("states", prediction.states, shape)
+        if model.frames:
+            arrays.update(self._all_frames(prediction.frames, steps, shown))
+        if model.latents:
+            arrays["latents"] = self.latents("latents", prediction.latents)
+        if model.scores:
+            arrays["scores"] = self._floats("scores", prediction.scores, {})
+        if model.rewards:
+            arrays["rewards"] = self._floats("rewards", prediction.rewards, {"steps": steps})
+        if model.actions:
+            chunk = {"chunk length": None, "action size": task.action_size}
+            arrays["actions"] = self._floats("actions", prediction.actions, chunk)
+        return arrays
+
+    def latents(self, what: str, value: Any) -> Array:
+        """[N,T,...] in at least float32."""
+        array = self._numbers(what, value)
+        steps = self.horizon // self.setup.capabilities.stride
+        trailing = {f"latent axis {axis}": None for axis in range(max(1, array.ndim - 2))}
+        self._check_shape(what, array, {"steps": steps, **trailing})
+        self._check_finite(what, array)
+        return array.astype(np.promote_types(array.dtype, np.float32))
+
+    def costs(self, value: Any) -> Array:
+        """[N]"""
+        return self._floats("cost() values", value, {})
+
+    def _state_size(self) -> int:
+        declared = self.setup.capabilities.state_groups
+        if declared == "observation":
+            return self.setup.task.observation_size
+        if declared:
+            return sum(len(group.indices) for group in self.setup.groups)
+        return self.setup.task.state_size
+
+    def _floats(self, what: str, value: Any, axes: Mapping[str, int | None]) -> Array:
+        array = self._numbers(what, value)
+        self._check_shape(what, array, axes)
+        self._check_finite(what, array)
+        return array.astype(np.float64)
+
+    def _all_frames(self, frames: Any, steps: int, shown: Mapping[str, Array]) -> dict[str, Array]:
+        cameras = [view.camera for view in self.setup.views]
+        if not isinstance(frames, Mapping) and len(cameras) == 1:
+            frames = {cameras[0]: frames}
+        if not isinstance(frames, Mapping) or set(frames) != set(cameras):
+            self._fail(f"must return frames as a mapping with exactly the cameras {cameras}")
+        checked = {}
+        for view in self.setup.views:
+            array = self._numbers("frames", frames[view.camera])
+            checked[f"frames.{view.camera}"] = clips = self._frames(array, steps, *view.size)
+            if array.shape[1:3] == (3, 3) and view.camera in shown:
+                self._check_steps_come_first(clips, shown[view.camera])
+        return checked
+
+    def _check_steps_come_first(self, clips: Array, shown: Array) -> None:
+        """Three steps look like three channels, but a scene keeps its mean colour over time."""
+        means, colour = clips.mean(axis=(2, 3)), shown[:, -1:].mean(axis=(2, 3))
+        as_read, swapped = (np.abs(each - colour).mean() for each in (means, means.swapaxes(1, 2)))
+        if as_read > 2 * swapped + 0.5:
+            self._fail(
+                "returned frames that seem to have their channels before their three steps; "
+                "return [N,T,H,W,3]"
+            )
+
+    def _frames(self, array: Array, steps: int, height: int, width: int) -> Array:
+        if array.shape[2:] == (3, height, width) != (height, width, 3):
+            array = np.moveaxis(array, 2, -1)
+        axes = {"steps": steps, "height": height, "width": width, "RGB": 3}
+        self._check_shape("frames", array, axes)
+        if array.dtype == np.uint8:
+            # A user's model may write over its answer. Stored and true frames stay as they are.
+            is_lent = self.setup.placement is None and array[0, 0].flags.c_contiguous
+            return array if is_lent else np.array(array, order="C")
+        self._check_finite("frames", array)
+        declared = self.setup.capabilities.pixel_range
+        if declared is None and array.dtype.kind not in "iu":
+            self._fail(
+                f"returned {array.dtype} frames; return uint8, or declare their range, "
+                "as in pixel_range=(0, 1)"
+            )
+        low, high = declared or (0, 255)
+        slack = PIXEL_OVERSHOOT * (high - low)
+        if array.min() < low - slack or array.max() > high + slack:
+            self._fail(
+                f"returned frames from {array.min():.3g} to {array.max():.3g}; expected its "
+                f"pixel_range, {low:g} to {high:g}. Declare the right range, or clamp the frames"
+            )
+        return frames_to_bytes(array, (low, high))
+
+    def _numbers(self, what: str, value: Any) -> Array:
+        try:
+            array = to_numpy(value)
+        except (TypeError, ValueError) as error:
+            # A device reports its errors only now, as the values are fetched.
+            if is_out_of_gpu_memory(error):
+                raise
+            self._fail(
+                f"returned {what} that do not form an array; are the rows equally long? ({error})"
+            )
+        if array.dtype.kind not in "fiub":
+            self._fail(f"returned {what} of type {array.dtype}; expected real numbers")
+        return array
+
+    def _check_shape(self, what: str, array: Array, axes: Mapping[str, int | None]) -> None:
+        expected = {"rows": self.stop - self.start, **axes}
+        fits = array.ndim == len(expected) and all(
+            size > 0 and wanted in (None, size)
+            for size, wanted in zip(array.shape, expected.values(), strict=True)
+        )
+        if fits:
+            return
+        wanted = ", ".join(f"{name}: {size or 'any'}" for name, size in expected.items())
+        hint = ""
+        if (steps := axes.get("steps")) and array.shape[1:2] == (steps + 1,):
+            hint = ". Step 0 is after the first action, so leave the present out"
+        self._fail(f"returned {what} of shape {list(array.shape)}; expected [{wanted}]{hint}")
+
+    def _check_finite(self, what: str, array: Array) -> None:
+        if array.dtype.kind != "f":
+            return
+        if float(array.min()) >= -MAX_MAGNITUDE and float(array.max()) <= MAX_MAGNITUDE:
+            return
+        index = tuple(np.argwhere(~(np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE))[0])
+        step = f", step {index[1]}" if len(index) > 1 else ""
+        self._fail(
+            f"returned {array[index]} in {what}; expected finite numbers below {MAX_MAGNITUDE:g}",
+            f"{self._place(self.start + int(index[0]))}{step}",
+        )
+
+    def _place(self, row: int) -> str:
+        context, branch = divmod(row, self.names.shape[1])
+        name = str(self.names[context, branch])
+        return f"context {self.context_ids[context]}, branch {branch} ({name})"
+
+    def _fail(self, problem: str, place: str | None = None) -> NoReturn:
+        place = place or f"the batch that starts at {self._place(self.start)}"
+        raise PredictionError(f"model {self.setup.capabilities.model_id!r}, {place}: it {problem}")

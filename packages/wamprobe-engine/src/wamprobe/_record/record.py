@@ -1,0 +1,176 @@
+"""The run record: all that reports and comparisons may read."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+from typing_extensions import Self
+
+from wamprobe_core import Array, Estimate, MetricCard, UsageError
+from wamprobe_core._api.verdict import Question
+from wamprobe_core._base.files import DAMAGED
+from wamprobe_core.plugin import metric_name, suggest
+
+from .._base.progress import printable
+from . import notebook
+from .results import ContextValues, read_results, result_blocks
+from .summary import SCHEMA_VERSION, Answer, Summary
+
+SUMMARY, RESULTS, EXAMPLES = "summary.json", "results.jsonl", "examples"
+UNFINISHED = ".unfinished"
+
+
+@attrs.frozen(eq=False, repr=False)
+class RunRecord:
+    """A finished run."""
+
+    summary: dict[str, Any]
+    """The content of `summary.json`. `typed` holds the same as records."""
+    context_ids: list[str]
+    tables: dict[str, ContextValues]
+    """The values per context, by model id."""
+    examples: dict[str, dict[str, Array]] = attrs.field(factory=dict)
+    """Arrays by the file name that the summary gives for each example."""
+    path: Path | None = None
+    episodes: list[str] | None = None
+    """The recorded episode of each context, if contexts share episodes."""
+
+    def __repr__(self) -> str:
+        return f"<RunRecord of {', '.join(self.tables)} on {self.task_title}>"
+
+    @functools.cached_property
+    def typed(self) -> Summary:
+        """The summary as typed records."""
+        return Summary.from_dict(self.summary)
+
+    @property
+    def results(self) -> list[dict[str, Any]]:
+        """The lines of `results.jsonl`."""
+        return [json.loads(line) for block in self.result_blocks() for line in block.splitlines()]
+
+    @property
+    def task_title(self) -> str:
+        return self.typed.task.title or self.typed.task.name
+
+    @property
+    def heading(self) -> str:
+        """The task, the number of contexts and the seed, on one line."""
+        episodes = f" from {len(set(self.episodes))} episodes" if self.episodes else ""
+        contexts = f"{self.typed.contexts:,} contexts{episodes}"
+        return f"{printable(self.task_title)}: {contexts}, seed {self.typed.seed}"
+
+    @property
+    def samples(self) -> str:
+        """What the `n` of its metrics counts: "episodes" or "contexts"."""
+        return "episodes" if self.episodes else "contexts"
+
+    @property
+    def own_models(self) -> list[str]:
+        """The ids, without the baselines that a command adds to every run."""
+        return [id_ for id_ in self.tables if id_ not in self.typed.settings.baselines]
+
+    def model_id(self, model: str | None = None) -> str:
+        """`model`, checked; it may be left out if the run has only one of its own."""
+        if model is None and len(self.own_models) == 1:
+            return self.own_models[0]
+        if model not in self.tables:
+            raise UsageError(f"name one of the run's models: {', '.join(map(repr, self.tables))}")
+        return model
+
+    def metric(self, key: str, model: str | None = None) -> Estimate:
+        """The estimate under a key: a metric's name, with `/part` for a group or camera."""
+        entry = self.typed.models[self.model_id(model)]
+        if key not in entry.metrics:
+            why = entry.skipped.get(metric_name(key)) or suggest(key, entry.metrics)
+            raise UsageError(f"the run has no {key!r} for {self.model_id(model)!r}; {why}")
+        return entry.metrics[key].estimate
+
+    def findings(self, model: str | None = None) -> list[dict[str, Any]]:
+        """A model's findings, each with its `id`, `text`, `evidence` and `next`."""
+        return list(self.summary["models"][self.model_id(model)]["findings"])
+
+    def card(self, key: str) -> MetricCard:
+        """The card that a metric had when the run was made."""
+        return self.typed.cards[metric_name(key)]
+
+    def verdict(self, model: str | None = None) -> dict[Question, Answer]:
+        """A model's answer to each of the five questions."""
+        return dict(self.typed.models[self.model_id(model)].verdict)
+
+    def scalars(self, model: str | None = None) -> dict[str, float]:
+        """Each defined value by its key, for a logger.
+
+        If the run has several models and none is named, each key starts with `MODEL/`.
+        """
+        if model is None and len(self.own_models) > 1:
+            each = ((id_, self.scalars(id_)) for id_ in self.own_models)
+            return {f"{id_}/{key}": value for id_, values in each for key, value in values.items()}
+        entries = self.typed.models[self.model_id(model)].metrics
+        return {key: float(e.value) for key, e in entries.items() if e.value is not None}
+
+    def to_frame(self, per_context: bool = False) -> Any:
+        """A pandas data frame with a row per model and metric, or else per model and context."""
+        if per_context:
+            return notebook.data_frame(notebook.context_rows(self.tables, self.context_ids))
+        return notebook.data_frame(notebook.estimate_rows(self.typed))
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(self.heading, self.typed, self.own_models)
+
+    def result_blocks(self) -> Iterator[bytes]:
+        """`results.jsonl` in pieces."""
+        return result_blocks(self.tables, self.context_ids, self.episodes)
+
+    @classmethod
+    def load(cls, folder: str | Path, *, examples: bool = True) -> Self:
+        """Read a finished run. An unfinished, truncated or altered one is refused.
+
+        With `examples=False`, the arrays that only the reports need are left unread.
+        """
+        folder = Path(folder)
+        if folder.name in (SUMMARY, RESULTS):
+            folder = folder.parent
+        if not (folder / SUMMARY).is_file():
+            if (folder / UNFINISHED).is_dir():
+                raise UsageError(f"the run in {folder} is unfinished; repeat its command to go on")
+            raise UsageError(f"{folder} is no run folder: it has no {SUMMARY}")
+        try:
+            data = json.loads((folder / SUMMARY).read_bytes())
+            if data["schema_version"] > SCHEMA_VERSION:
+                raise UsageError(f"the run in {folder} needs a newer WAMProbe")
+            summary = Summary.from_dict(data)
+            sha256 = summary.provenance.artifacts[RESULTS]
+            tables, context_ids, episodes = read_results(
+                folder / RESULTS, list(summary.models), summary.contexts, sha256
+            )
+            shown = {}
+            for name in example_files(summary) if examples else ():
+                with (folder / name).open("rb") as file, np.load(file) as arrays:
+                    shown[name] = dict(arrays)
+        except (*DAMAGED, TypeError, AttributeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise UsageError(f"the run in {folder} is truncated or damaged: {cause}") from None
+        return cls(data, context_ids, tables, shown, folder, episodes)
+
+
+@attrs.frozen
+class Reporter:
+    """Turns a record into the text of one file in the run folder."""
+
+    filename: str
+    render: Callable[[RunRecord], str]
+
+
+def as_stored(summary: Summary) -> dict[str, Any]:
+    """The summary exactly as a reader of the file will see it."""
+    return dict(json.loads(json.dumps(summary.to_dict(), allow_nan=False, default=np.generic.item)))
+
+
+def example_files(summary: Summary) -> list[str]:
+    """The example files that a summary names, never outside their folder."""
+    examples = (e for model in summary.models.values() for e in model.examples.values())
+    return [f"{EXAMPLES}/{Path(example.file).name}" for example in examples]

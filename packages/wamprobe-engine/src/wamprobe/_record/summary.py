@@ -1,0 +1,206 @@
+"""The content of `summary.json` as typed records, whose fields are named as its keys."""
+
+from typing import Any, Literal
+
+import attrs
+
+from wamprobe_core import Estimate, MetricCard, ModelCapabilities, TaskSpec
+from wamprobe_core._api.verdict import Question
+
+from .._base.plain import CONVERTER, Plain, omitting_defaults
+
+SCHEMA_VERSION = 1
+_BASIS = "basis"
+_SETTINGS_KEYS = {"contract": "contract", "baselines": "stock_rows"}
+
+
+@attrs.frozen
+class MeanCurve:
+    """A metric along an axis, such as the error at each step."""
+
+    label: str
+    x: tuple[float, ...]
+    value: tuple[float | None, ...]
+    ci: tuple[tuple[float, float] | None, ...]
+
+
+@omitting_defaults
+@attrs.frozen(kw_only=True)
+class MetricEntry(Estimate):
+    """One metric of one model."""
+
+    notes: dict[str, Any] | None = None
+    """How it was measured."""
+    curve: MeanCurve | None = None
+    resamples: tuple[float | None, ...] | None = None
+    """A set metric's value on each resample of the contexts, by which two runs are paired."""
+
+    @property
+    def basis(self) -> Any:
+        """What two runs must agree on for their values to be paired."""
+        return (self.notes or {}).get(_BASIS)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The value and its interval alone."""
+        return Estimate(*(getattr(self, field.name) for field in attrs.fields(Estimate)))
+
+
+def notes_with_basis(notes: Any, basis: Any) -> dict[str, Any] | None:
+    """The notes as the record keeps them."""
+    return {**(notes or {}), **({} if basis is None else {_BASIS: basis})} or None
+
+
+@omitting_defaults
+@attrs.frozen(kw_only=True)
+class Evidence(Estimate):
+    """One number that supports a finding."""
+
+    label: str
+
+
+@omitting_defaults
+@attrs.frozen
+class FindingEntry:
+    """A `Finding` as the record keeps it."""
+
+    id: str
+    text: str
+    evidence: tuple[Evidence, ...]
+    next: str
+    """What the user should look at next."""
+    voids: bool = False
+    """As in `Finding`."""
+
+
+@attrs.frozen
+class Answer:
+    """The answer to one of the verdict's questions."""
+
+    answer: Literal["yes", "partly", "no", "untested"]
+    metric: str | None
+    """The key that it rests on."""
+    text: str
+    """A sentence with that metric's value and interval, or with what would test the question."""
+
+
+@attrs.frozen
+class Layout:
+    """What a model's metrics were computed over. Only models that agree on it compare."""
+
+    position_groups: list[str]
+    stride: int
+    cameras: dict[str, list[int]]
+
+
+@attrs.frozen
+class ExampleEntry:
+    """A context that the reports show, and the file that holds its arrays."""
+
+    context_id: str
+    metric: str
+    value: float | None
+    file: str
+
+
+@attrs.frozen(kw_only=True)
+class ModelSummary(Plain):
+    """All that a run found about one model."""
+
+    capabilities: ModelCapabilities
+    layout: Layout
+    metrics: dict[str, MetricEntry]
+    skipped: dict[str, str]
+    """The reason, by metric."""
+    findings: list[FindingEntry]
+    diagnoses: list[str]
+    """The diagnoses that looked for findings."""
+    marks: dict[str, dict[str, MetricEntry]]
+    """The same metrics of each reference mark."""
+    examples: dict[str, ExampleEntry]
+    verdict: dict[Question, Answer] = attrs.field(factory=dict)
+    """It is empty for a baseline, and in runs that were stored before there were verdicts."""
+    unexamined: list[str] = attrs.field(factory=list)
+    """The state groups of kind `other` that it predicts, which no metric looks at."""
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """What the results depend on, beside the task and the models."""
+
+    samples: int
+    nfe: int | None
+    probe_contexts: int
+    contract: dict[str, Any] | None = None
+    """The rules that every model of the run played by. Runs compare only under the same rules."""
+    baselines: list[str] = attrs.field(factory=list)
+    """The ids of the rows that the command added for comparison."""
+    other: dict[str, Any] = attrs.field(factory=dict)
+    """The command's own settings, which are stored beside the rest."""
+
+
+@CONVERTER.register_unstructure_hook
+def _store_settings(settings: Settings) -> dict[str, Any]:
+    fields = attrs.asdict(settings, recurse=False)
+    optional = {key: value for name, key in _SETTINGS_KEYS.items() if (value := fields.pop(name))}
+    other = fields.pop("other")
+    return {**fields, **optional, **other}
+
+
+@CONVERTER.register_structure_hook
+def _read_settings(data: dict[str, Any], _: Any) -> Settings:
+    other = dict(data)
+    optional = {name: other.pop(key) for name, key in _SETTINGS_KEYS.items() if key in other}
+    required = {name: other.pop(name) for name in ("samples", "nfe", "probe_contexts")}
+    return Settings(**required, **optional, other=other)
+
+
+@attrs.frozen(kw_only=True)
+class Provenance:
+    """Where a run's numbers come from. All of it is safe to publish."""
+
+    command: str = ""
+    created: str = ""
+    suite_fingerprint: str
+    distributions: dict[str, str | None]
+    commit: str | None = None
+    models: dict[str, dict[str, Any]]
+    hardware: dict[str, Any]
+    software: dict[str, Any]
+    suite_checksum: list[float] = attrs.field(factory=list)
+    """The mean size of the true final states and of the true returns."""
+    artifacts: dict[str, str] = attrs.field(factory=dict)
+    """The SHA-256 of each file of the run, but for the reports."""
+    reports: dict[str, str] = attrs.field(factory=dict)
+    """The SHA-256 of each report as it was last written, which tells it from the user's own."""
+
+    def is_lossy(self, model: str) -> bool:
+        """Whether the model declares that its frames, or the true ones, were compressed."""
+        return bool(self.models.get(model, {}).get("lossy"))
+
+
+@attrs.frozen(kw_only=True)
+class Summary(Plain):
+    """A whole run but for its values per context."""
+
+    schema_version: int = SCHEMA_VERSION
+    kind: str
+    """The command that made the run."""
+    task: TaskSpec
+    diagnostics: dict[str, MetricEntry]
+    """The task's own diagnostics, which are stored under `task`."""
+    contexts: int
+    seed: int
+    settings: Settings
+    provenance: Provenance
+    models: dict[str, ModelSummary]
+    cards: dict[str, MetricCard]
+
+    def to_dict(self) -> dict[str, Any]:
+        data = super().to_dict()
+        data["task"]["diagnostics"] = data.pop("diagnostics")
+        return data
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Summary":
+        return super().from_dict({**data, "diagnostics": data["task"]["diagnostics"]})

@@ -1,0 +1,1 @@
+"""Statistics over contexts: intervals, paired tests and resampling."""

@@ -1,0 +1,99 @@
+"""The engine's helpers for plugins that add commands, and all of `wamprobe_core.plugin`."""
+
+from wamprobe_core.plugin import *  # noqa: F403
+
+from ._base.devices import gpu_environment, gpu_name
+from ._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
+from ._base.plain import from_data
+from ._base.progress import printable, progress_bar
+from ._base.redaction import scrub
+from ._base.storage import locked, writing_to
+from ._compare.joining import join_records
+from ._compare.pairing import Side, incomparable, require_same_suite
+from ._engine.bill import dry_run
+from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
+from ._engine.executors import Pool, Work, pickled
+from ._engine.folder import RunFolder
+from ._engine.identity import declared_digest, model_digest, source_stamp
+from ._engine.options import RunOptions
+from ._engine.plan import count_contexts, largest_chunk
+from ._engine.provenance import describe_model
+from ._engine.restore_check import check_restore
+from ._engine.run import run_evaluation
+from ._engine.session import Session
+from ._engine.sizing import latent_bytes
+from ._models.batched import timed_prediction
+from ._models.loaded import load_model
+from ._record.summary import Answer, ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
+from ._record.terminal import (
+    format_model,
+    format_overview,
+    group_by_reason,
+    no_findings,
+    unexamined,
+)
+from ._record.text import format_table
+from ._record.verdict import with_verdicts
+from ._stats.corrections import Correction, simplest, try_correction
+from ._stats.evidence import Quantity
+from ._stats.intervals import by_episode, estimate
+from ._stats.paired import adjusted_p_values
+from ._stats.resampling import resampled_p_value
+
+__all__ = [
+    "DEFAULT_CONTEXTS",
+    "PIXEL_OVERSHOOT",
+    "Answer",
+    "Correction",
+    "Evaluation",
+    "ExampleEntry",
+    "MeanCurve",
+    "MetricEntry",
+    "ModelSummary",
+    "Pool",
+    "Quantity",
+    "RunFolder",
+    "RunOptions",
+    "Session",
+    "Side",
+    "Summary",
+    "Work",
+    "adjusted_p_values",
+    "by_episode",
+    "check_restore",
+    "count_contexts",
+    "declared_digest",
+    "describe_model",
+    "dry_run",
+    "estimate",
+    "format_model",
+    "format_overview",
+    "format_table",
+    "frames_to_bytes",
+    "from_data",
+    "gpu_environment",
+    "gpu_name",
+    "group_by_reason",
+    "incomparable",
+    "join_records",
+    "largest_chunk",
+    "latent_bytes",
+    "load_model",
+    "locked",
+    "model_digest",
+    "no_findings",
+    "pickled",
+    "printable",
+    "progress_bar",
+    "require_same_suite",
+    "resampled_p_value",
+    "run_evaluation",
+    "scrub",
+    "simplest",
+    "source_stamp",
+    "timed_prediction",
+    "try_correction",
+    "unexamined",
+    "with_verdicts",
+    "writing_to",
+]
