@@ -26,7 +26,7 @@ from ._api.task import Borrowed, checked_success
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
 from ._base.arrays import is_same_view, to_numpy
-from ._base.devices import Cost, Placement, is_out_of_gpu_memory, release_gpu_memory
+from ._base.devices import Cost, Placement, is_out_of_gpu_memory, plain_torch, release_gpu_memory
 from ._base.errors import CheckError, blame
 from ._base.files import digest, replacing, sampled_digest, sha256_of, slug, user_cache
 from ._base.limits import LIMITS, check_limit
@@ -87,6 +87,7 @@ __all__ = [
     "metric_name",
     "normal",
     "parse_spec",
+    "plain_torch",
     "play_actions",
     "release_gpu_memory",
     "replacing",
