@@ -37,12 +37,20 @@ def test_every_format_gives_the_recorded_rows_and_frames(arm, episodes, layout, 
             assert np.array_equal(chunk.history_frames(view)[context, 0], clip[rows[0]])
 
 
-def test_a_converted_copy_is_the_same_suite_and_other_rows_are_not(arm, episodes, tmp_path):
-    old, new = (read_all(arm.WRITERS[v](tmp_path / v, episodes))[0] for v in ("v2.1", "v3.0"))
-    assert old.ids == new.ids and old.task.fingerprint(0) == new.task.fingerprint(0)
-    episodes[3].states[5, 0] += 0.01
-    other = LogTask(arm.lerobot_3(tmp_path / "other", episodes))
-    assert other.fingerprint(0) != new.task.fingerprint(0)
+def test_a_moved_copy_is_the_same_suite(arm, episodes, layout, tmp_path):
+    (tmp_path / "old").mkdir()
+    path = arm.WRITERS[layout](tmp_path / "old", episodes)
+    suite = LogTask(path, positions="0,1,2").fingerprint(0)
+    moved = (tmp_path / "old").rename(tmp_path / "new") / path.relative_to(tmp_path / "old")
+    assert LogTask(moved, positions="0,1,2").fingerprint(0) == suite
+
+
+@pytest.mark.parametrize("layout", ["v2.1", "v3.0", "folder"])
+def test_a_repaired_video_makes_another_suite(arm, episodes, layout, tmp_path):
+    old = LogTask(arm.WRITERS[layout](tmp_path / "old", episodes))
+    episodes[3].frames["wrist"][7] = 0
+    new = LogTask(arm.WRITERS[layout](tmp_path / "new", episodes))
+    assert new.fingerprint(0) != old.fingerprint(0)
 
 
 def test_episodes_are_chosen_by_number_range_or_split(arm, episodes, tmp_path):
@@ -146,5 +154,7 @@ def test_only_the_episodes_in_use_are_read(arm, tmp_path):
     assert task.spec.context_count == 200 and len(used) == 100
     for path in root.iterdir():
         if path.stem not in {*used, "ep_0"}:
-            path.write_text("never read")
-    assert LogTask(root).fingerprint(0) == task.fingerprint(0)
+            path.write_text("never parsed")
+    other = LogTask(root)
+    assert other.episodes(np.arange(200)) == task.episodes(np.arange(200))
+    assert other.fingerprint(0) != task.fingerprint(0)

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Reader, Setup, StateGroup, Trial
-from wamprobe_core.plugin import PREDICTION, Charge, Need, Outputs, Scope
+from wamprobe_core.plugin import PREDICTION, Need, Outputs
 from wamprobe_readers import Paths, follow, predicted_paths, true_paths
 
 NO_LENDER = "no other window of its episode can lend it actions"
@@ -22,12 +22,7 @@ def _ask_borrowed(trial: Trial) -> Outputs:
     return trial.ask(actions=borrowed.actions, names=borrowed.names)
 
 
-def _charges(scope: Scope) -> list[Charge]:
-    branches = Chunk.make(scope.task, 0, range(1)).borrowed.names.shape[1]
-    return [Charge("predict", "actions borrowed from other windows", scope.trials * branches)]
-
-
-BORROWED = Need(_ask_borrowed, charges=_charges)
+BORROWED = Need(_ask_borrowed)
 """The model's answer for the borrowed actions."""
 
 

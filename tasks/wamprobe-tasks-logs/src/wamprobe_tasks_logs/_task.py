@@ -115,7 +115,8 @@ class LogTask(RecordedTask):
             observation_size=len(names),
             gripper_actions=self._actions.grippers,
         )
-        # The path and the format are left out, so a moved or converted copy is the same suite.
+        # The path is left out, so that a moved copy is the same suite.
+        self._files = digest(dataset.digests(self._chosen.tolist()))
         numbers = dataset.numbers[self._chosen].astype(np.int64)
         content = hashlib.sha256(numbers.tobytes())
         for episode in survey:
@@ -141,7 +142,7 @@ class LogTask(RecordedTask):
             f"log-{suite[:8]}-e{self._dataset.numbers[window.episode]:06d}-r{row:05d}"
             for window, row in zip(self._used, self._first_rows(self._used), strict=True)
         ]
-        super().__init__(spec, ids, suite, labels)
+        super().__init__(spec, ids, digest([suite, self._files]), labels)
 
     def origins(self, indices: Array) -> Mapping[str, Array]:
         steps = np.arange(self.spec.horizon + 1) * self._every

@@ -11,8 +11,9 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import suggest
+from wamprobe_core.plugin import sampled_digest, suggest
 
+_HASHED = 2000
 _LFS_POINTER = b"version https://git-lfs"
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
@@ -55,6 +56,21 @@ class Dataset(ABC):
     @abstractmethod
     def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
         """Upright uint8 RGB frames [N,H,W,3], at these rising rows."""
+
+    @abstractmethod
+    def files(self, episode: int) -> list[Path]:
+        """The files that hold its rows and its frames."""
+
+    def digests(self, episodes: Sequence[int]) -> list[str | int | None]:
+        """What identifies each file of these episodes. After the first many, its size does."""
+        found: dict[Path, str | int | None] = {}
+        for turn, episode in enumerate(episodes):
+            for path in (path for path in self.files(episode) if path not in found):
+                try:
+                    found[path] = sampled_digest(path) if turn < _HASHED else path.stat().st_size
+                except OSError:  # A missing file is reported when a run needs it.
+                    found[path] = None
+        return list(found.values())
 
     def splits(self) -> Mapping[str, Sequence[int]]:
         """The numbers of the episodes in each named subset."""

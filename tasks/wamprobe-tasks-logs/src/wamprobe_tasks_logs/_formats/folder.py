@@ -75,6 +75,9 @@ class Folder(Dataset):
         with reading(path := self._video(episode, camera)):
             return read_video_at(path, _times(path, path.stat().st_mtime_ns)[list(rows)].tolist())
 
+    def files(self, episode: int) -> list[Path]:
+        return [self._files[episode], *(self._video(episode, camera) for camera in self._videos)]
+
     def _read(self, path: Path) -> Episode:
         with reading(path), np.load(path) as arrays:
             actions = side_by_side([arrays[key] for key in self._action_keys], 0)

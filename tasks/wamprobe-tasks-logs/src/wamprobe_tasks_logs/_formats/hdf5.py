@@ -98,6 +98,9 @@ class Demos(_Arrays):
         path, name = self._demos[episode]
         return name if len(self._files) == 1 else f"{path.stem}/{name}"
 
+    def files(self, episode: int) -> list[Path]:
+        return [self._demos[episode][0]]
+
     def splits(self) -> Mapping[str, Sequence[int]]:
         masks: dict[str, set[tuple[Path, str]]] = {}
         for path in self._files:
@@ -169,6 +172,9 @@ class Columns(_Arrays):
 
     def label(self, episode: int) -> str:
         return str(episode)
+
+    def files(self, episode: int) -> list[Path]:
+        return [self._path]
 
     def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
         with _opened(self._path) as file:

@@ -1,5 +1,6 @@
 """LeRobot v2.0, v2.1 and v3.0. The totals in `info.json` are never read, as they go stale."""
 
+import functools
 import io
 import json
 import re
@@ -45,6 +46,7 @@ class LeRobot(Dataset):
                     f"{self._info_file} has the version {version}, not {' or '.join(VERSIONS)}"
                 )
             self.format, self._joined = f"LeRobot {version}", version == "v3.0"
+            self._chunk_size = 1 if self._joined else max(int(info["chunks_size"]), 1)
             self.fps = float(info["fps"])
             if not self.fps > 0:
                 raise ValueError(f"its fps is {self.fps}")
@@ -99,6 +101,9 @@ class LeRobot(Dataset):
         with reading(path := self._video_path(episode, key)):
             start = self._table[f"videos/{key}/from_timestamp"][episode] if self._joined else 0
             return read_video_at(path, start + np.array(rows) / self.fps)
+
+    def files(self, episode: int) -> list[Path]:
+        return [self._data_path(episode), *(self._video_path(episode, k) for k in self._videos)]
 
     def _describe(
         self, features: dict[str, Any], state_keys: Sequence[str], action_keys: Sequence[str]
@@ -187,25 +192,29 @@ class LeRobot(Dataset):
         return self._path("video_path", episode, f"videos/{key}", video_key=key)
 
     def _path(self, template_key: str, episode: int, columns: str, **fields: Any) -> Path:
-        """The templates come from a downloaded file, so they fill known fields and stay inside."""
-        with reading(self._info_file):
-            template = str(self._info[template_key])
-            if self._joined:
-                fields |= {
-                    n: int(self._table[f"{columns}/{n}"][episode]) for n in _VIDEO_COLUMNS[:2]
-                }
-            else:
-                number, size = int(self.numbers[episode]), int(self._info["chunks_size"])
-                fields |= {"episode_index": number, "episode_chunk": number // max(size, 1)}
-            problem = f"{self._info_file} has the {template_key} {template!r}, which"
-            used = {match[1] for match in _FIELD.finditer(template)}
-            if not used or used - set(fields) or {"{", "}"} & set(_FIELD.sub("", template)):
-                raise UsageError(f"{problem} must use the fields {', '.join(fields)} and no others")
-            relative = template.format(**fields)
-        # Links are followed, as the hub's cache is made of them. Windows has the most separators.
-        if PureWindowsPath(relative).anchor or ".." in PureWindowsPath(relative).parts:
-            raise UsageError(f"{problem} leaves the data set: {relative}")
-        return self._root / relative
+        if self._joined:
+            fields |= {n: int(self._table[f"{columns}/{n}"][episode]) for n in _VIDEO_COLUMNS[:2]}
+        else:
+            number = int(self.numbers[episode])
+            fields |= {"episode_index": number, "episode_chunk": number // self._chunk_size}
+        return _filled(self._root, template_key, str(self._info.get(template_key)), **fields)
+
+
+@functools.lru_cache(maxsize=4096)
+def _filled(root: Path, key: str, template: str, **fields: Any) -> Path:
+    """Templates come from a downloaded file, so they may fill only known fields, inside `root`."""
+    problem = f"{root / 'meta' / 'info.json'} has the {key} {template!r}, which"
+    used = {match[1] for match in _FIELD.finditer(template)}
+    if not used or used - set(fields) or {"{", "}"} & set(_FIELD.sub("", template)):
+        raise UsageError(f"{problem} must use the fields {', '.join(fields)} and no others")
+    try:
+        relative = template.format(**fields)
+    except ValueError as error:
+        raise UsageError(f"{problem} cannot be filled: {error}") from None
+    # Links are followed, as the hub's cache is made of them. Windows has the most separators.
+    if PureWindowsPath(relative).anchor or ".." in PureWindowsPath(relative).parts:
+        raise UsageError(f"{problem} leaves the data set: {relative}")
+    return root / relative
 
 
 def _read_table(file: Path, columns: dict[str, str]) -> pa.Table:
