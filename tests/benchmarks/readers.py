@@ -18,9 +18,9 @@ import numpy as np
 from examples.motion_study.footage import Look
 from wamprobe.plugin import format_table
 from wamprobe_files import read_video_at, video_times
-from wamprobe_readers._lessons import Lessons
+from wamprobe_readers._training_set import TrainingSet
 from wamprobe_readers._ridge import fit, flattened
-from wamprobe_readers._tracking import Scene
+from wamprobe_readers._tracking import Tracker
 
 SIZE, CONTEXTS, STEPS = (320, 192), 16, 8
 
@@ -61,7 +61,7 @@ def motion(frames, scale=1):
 
     def run():
         for true, predicted in zip(*both, strict=True):
-            Scene(true[0], true[None, 1:], ()).tracks(predicted[None, 1:])
+            Tracker(true[0], true[None, 1:], ()).tracks(predicted[None, 1:])
 
     return [
         min(cpu_seconds(work) for _ in range(2)) for work in (run, resizing if scale > 1 else bare)
@@ -74,7 +74,7 @@ def latent_fit():
     states = rng.uniform(-1, 1, (125, 3, 8, 6))
     latents = np.tanh(states.astype("f4") @ rng.standard_normal((6, 64 * 384), "f4"))
     return cpu_seconds(
-        lambda: fit(*Lessons(flattened(latents), states, np.arange(125)).split(), range(6))
+        lambda: fit(*TrainingSet(flattened(latents), states, np.arange(125)).split(), range(6))
     )
 
 

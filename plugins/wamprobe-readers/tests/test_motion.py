@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from wamprobe.testing import evaluate_arrays
-from wamprobe_readers._tracking import Scene
+from wamprobe_readers._tracking import Tracker
 
 
 def generated(clips):
@@ -107,7 +107,7 @@ def test_a_grid_is_followed_where_the_truth_stands_still(film):
     for initial, clips, true in zip(
         truth["initial_frame"][:2], truth["frames"], film.moves, strict=False
     ):
-        scene = Scene(initial, np.broadcast_to(initial, clips.shape), (), grid=True)
+        scene = Tracker(initial, np.broadcast_to(initial, clips.shape), (), grid=True)
         for moves, move in zip(scene.tracks(clips)[2], true[:, -1], strict=True):
             farthest = moves[np.linalg.norm(moves, axis=1).argsort()[-9:]]
             np.testing.assert_allclose(np.median(farthest, axis=0), move, rtol=0.1, atol=0.5)

@@ -83,7 +83,7 @@ def test_latents_unlike_the_encoders_get_null(world):
 def test_too_few_episodes_give_null(world):
     record = score(world, episodes=np.arange(48) % 2)
     for key in ("read_state_fde", "read_floor"):
-        assert "needs 6 episodes" in record.metric(key).reason
+        assert "needs 5 episodes" in record.metric(key).reason
 
 
 def test_folding_wide_latents_keeps_their_distances():

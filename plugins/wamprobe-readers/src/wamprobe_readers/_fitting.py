@@ -11,16 +11,14 @@ import numpy as np
 from wamprobe_core import Array, Chunk, Setup, StateGroup, Task, Trial, View
 from wamprobe_core.plugin import Predictor, TruthCache
 
-from . import _lessons, _ridge
-from ._lessons import Lessons
+from . import _training_set, _ridge
+from ._training_set import TrainingSet
 
 Readout = Callable[[Array], Array]
 """States [C,K,S,D] from inputs [C,K,S,...]."""
-Fit = Callable[[Lessons, Lessons], Readout]
-"""From lessons to fit, and lessons to check on."""
+Fit = Callable[[TrainingSet, TrainingSet], Readout]
+"""Fits a read-out to a training set, given a validation set."""
 
-FEWEST_UNITS = 6
-"""The contexts, or episodes where there are some, that a recording needs."""
 _LATENT_FOLDS, _FRAME_FOLDS = 4, 2
 _LATENT_BYTES = 32 * 2**20
 _FITTED: WeakKeyDictionary[Any, dict[Hashable, "Fitted"]] = WeakKeyDictionary()
@@ -85,35 +83,35 @@ def _fit_latents(task: Task, model: Predictor) -> Fitted:
             rows = np.arange(rows[-1] + 1, len(chunk))[: 1 + _LATENT_BYTES // latents[0].nbytes]
         return np.concatenate(parts)
 
-    lessons = _lessons.gather(task, setup.views if setup.encodes_frames else (), stride, see)
+    data = _training_set.gather(task, setup.views if setup.encodes_frames else (), stride, see)
     columns = task.spec.columns()
-    return _cross_fit(task, lessons, functools.partial(_ridge.fit, columns=columns), _LATENT_FOLDS)
+    return _cross_fit(task, data, functools.partial(_ridge.fit, columns=columns), _LATENT_FOLDS)
 
 
 def _fit_frames(task: Task, view: View) -> Fitted:
     from . import _network
 
-    lessons = _lessons.gather(
+    data = _training_set.gather(
         task, [view], view.stride, lambda chunk: _network.shrunk(chunk.truth.frames[view])
     )
     columns, cache = task.spec.columns(), TruthCache()
 
-    def fit(train: Lessons, check: Lessons) -> Readout:
+    def fit(train: TrainingSet, check: TrainingSet) -> Readout:
         settings = ["read-out", _network.VERSION, _network.STEPS, columns]
         weights = cache.fetch(settings, train.rows(), lambda: _network.train(train, columns))
         return _network.FrameReadout(weights)
 
-    return _cross_fit(task, lessons, fit, _FRAME_FOLDS)
+    return _cross_fit(task, data, fit, _FRAME_FOLDS)
 
 
-def _cross_fit(task: Task, lessons: Lessons, fit: Fit, count: int) -> Fitted:
+def _cross_fit(task: Task, data: TrainingSet, fit: Fit, count: int) -> Fitted:
     if task.spec.recorded:
-        folds = _lessons.units(task) % count
-        own = [lessons.units % count == fold for fold in range(count)]
-        readouts = [fit(*lessons.select(~rows).split()) for rows in own]
-        unseen = [lessons.select(rows) for rows in own]
+        folds = _training_set.units(task) % count
+        own = [data.units % count == fold for fold in range(count)]
+        readouts = [fit(*data.select(~rows).split()) for rows in own]
+        unseen = [data.select(rows) for rows in own]
     else:
-        train, check = lessons.split()
+        train, check = data.split()
         folds, readouts, unseen = None, [fit(train, check)], [check]
     pairs = [(read, part) for read, part in zip(readouts, unseen, strict=True) if len(part.units)]
     read = np.concatenate([readout(part.inputs) for readout, part in pairs])
@@ -123,7 +121,7 @@ def _cross_fit(task: Task, lessons: Lessons, fit: Fit, count: int) -> Fitted:
         readouts,
         folds,
         floors={group.name: float(distance(read, true, group).mean()) for group in groups},
-        separations={group.name: _separation(lessons.states, group) for group in groups},
+        separations={group.name: _separation(data.states, group) for group in groups},
     )
 
 

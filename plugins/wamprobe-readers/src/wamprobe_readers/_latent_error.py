@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Setup, Trial, Values
-from wamprobe_core.plugin import PREDICTION, Charge, Curve, Need, Scope
+from wamprobe_core.plugin import PREDICTION, Curve, Need
 
 _ROUNDING = 1e-5
 """A change below this share of a latent's length is none."""
@@ -32,11 +32,7 @@ def _unchanged(trial: Trial) -> Array:
     return trial.model.encode(query, held)
 
 
-def _charges(scope: Scope) -> list[Charge]:
-    return [Charge("encode", "a future in which nothing changes", scope.trials)]
-
-
-_UNCHANGED = Need(_unchanged, charges=_charges)
+_UNCHANGED = Need(_unchanged)
 
 
 def _distances(latents: Array, others: Array) -> Array:

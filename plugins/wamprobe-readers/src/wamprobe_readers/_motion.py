@@ -14,7 +14,7 @@ from wamprobe_core import Array, Chunk, Reader, Setup, StateGroup, Trial, View
 from wamprobe_core.plugin import PREDICTION, Outputs, Segmenting, blame
 
 if TYPE_CHECKING:
-    from ._tracking import Scene
+    from ._tracking import Tracker
 
 _MOST_LOST = 0.5
 """A group that loses a larger share of its points by the last step is not read."""
@@ -64,7 +64,7 @@ class Motion(Reader):
         return super().skip(setup) or lacks_opencv()
 
     def groups(self, setup: Setup) -> tuple[StateGroup, ...]:
-        from ._footage import working_size
+        from ._frames import working_size
         from ._tracking import POINTS
 
         named = [
@@ -128,7 +128,7 @@ def segments(setup: Setup) -> tuple[str, ...]:
     return setup.task.segments if len(setup.views) == 1 else ()
 
 
-def scenes(trial: Trial) -> list[tuple["Scene", ...]]:
+def scenes(trial: Trial) -> list[tuple["Tracker", ...]]:
     """For each context, the scene of each camera. All models of a run share them."""
     setup = trial.setup
     by_view = (
@@ -170,8 +170,8 @@ def follow(trial: Trial, frames: Mapping[str, Array]) -> Paths:
     return Paths(np.array(places), np.array(lost), tuple(map(np.array, zip(*grids, strict=True))))
 
 
-def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Scene"]:
-    from ._tracking import Scene
+def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Tracker"]:
+    from ._tracking import Tracker
 
     true = chunk.truth.frames[view]
     # Without an initial frame, the first true one gives both sides the same points.
@@ -184,7 +184,7 @@ def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Sce
             )
             masks = labels[:, None] == np.arange(1, groups + 1)[:, None, None]
     grid = "borrowed" in chunk.task.spec.provides
-    return [Scene(initial[row], true[row], list(masks[row]), grid) for row in range(len(chunk))]
+    return [Tracker(initial[row], true[row], list(masks[row]), grid) for row in range(len(chunk))]
 
 
 def lacks_opencv() -> str | None:

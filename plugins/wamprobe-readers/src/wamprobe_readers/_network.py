@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wamprobe_core import Array
+from wamprobe_core.plugin import plain_torch
 
-from ._footage import resized
-from ._lessons import Lessons
+from ._frames import resized
+from ._training_set import TrainingSet
 
-VERSION = 2
+VERSION = 3
 """Raise it when the network or its training changes, as trained weights are cached."""
 STEPS = 2000
 _SIDE = 64
@@ -43,7 +44,7 @@ class Network(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.heat = nn.Sequential(
+        self.heatmaps = nn.Sequential(
             *_layer(3, _WIDTH // 2, kernel_size=4, stride=2, padding=1),
             *_layer(_WIDTH // 2, _WIDTH, kernel_size=4, stride=2, padding=1),
             *_layer(_WIDTH, _WIDTH, kernel_size=3, padding=1),
@@ -55,7 +56,7 @@ class Network(nn.Module):
         self.register_buffer("spread", torch.ones(size))
 
     def forward(self, frames: Tensor) -> Tensor:
-        heat = self.heat(frames - frames.mean(dim=(2, 3), keepdim=True))
+        heat = self.heatmaps(frames - frames.mean(dim=(2, 3), keepdim=True))
         shares = heat.flatten(2).softmax(dim=2).view_as(heat)
         grid = torch.linspace(-4, 4, heat.shape[-1])
         places = torch.cat([shares.sum(dim=2) @ grid, shares.sum(dim=3) @ grid], dim=1)
@@ -65,33 +66,34 @@ class Network(nn.Module):
 
 class FrameReadout:
     def __init__(self, weights: Mapping[str, Array]) -> None:
-        with _alone():
+        with _isolated():
             self._network = Network(len(weights["mean"])).eval()
-        self._network.load_state_dict({key: torch.tensor(array) for key, array in weights.items()})
+            self._network.load_state_dict({key: torch.tensor(w) for key, w in weights.items()})
 
     def __call__(self, frames: Array) -> Array:
         """States [C,K,S,D] from `shrunk` frames."""
-        with _alone(), torch.no_grad():
+        with _isolated(), torch.no_grad():
             # Each clip alone, or the rounding would depend on the size of the chunk.
             clips = frames.reshape(-1, *frames.shape[2:])
             states = [self._network(_pixels(clip)).numpy() for clip in clips]
         return np.reshape(states, (*frames.shape[:3], -1)).astype(np.float64)
 
 
-def train(lessons: Lessons, columns: Sequence[int]) -> dict[str, Array]:
+def train(data: TrainingSet, columns: Sequence[int]) -> dict[str, Array]:
     """The weights of a network that reads the states, and above all their `columns`."""
-    frames, states = lessons.rows()
-    targets, rng = torch.tensor(states, dtype=torch.float32), np.random.default_rng(0)
-    importance = torch.full(targets.shape[1:], _OTHER_COLUMNS)
-    importance[list(columns)] = 1
-    with _alone(), torch.enable_grad():
+    frames, states = data.rows()
+    rng = np.random.default_rng(0)
+    with _isolated(), torch.enable_grad():
+        targets = torch.tensor(states, dtype=torch.float32)
+        importance = torch.full(targets.shape[1:], _OTHER_COLUMNS)
+        importance[list(columns)] = 1
         network = Network(targets.shape[1])
         network.mean, network.spread = targets.mean(dim=0), targets.std(dim=0) + 1e-6
         optimiser = torch.optim.Adam(network.parameters())
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, STEPS, pct_start=0.15)
         for _ in range(STEPS):
             rows = rng.integers(len(frames), size=_BATCH)
-            batch = _pixels(np.array([_worn(frame, rng) for frame in frames[rows]]))
+            batch = _pixels(np.array([_augmented(frame, rng) for frame in frames[rows]]))
             errors = (network(batch) - targets[rows]) / network.spread
             losses = functional.smooth_l1_loss(errors, 0 * errors, beta=0.05, reduction="none")
             optimiser.zero_grad()
@@ -101,7 +103,7 @@ def train(lessons: Lessons, columns: Sequence[int]) -> dict[str, Array]:
     return {key: tensor.numpy() for key, tensor in network.state_dict().items()}
 
 
-def _worn(frame: Array, rng: np.random.Generator) -> Array:
+def _augmented(frame: Array, rng: np.random.Generator) -> Array:
     """`frame[H,W,3]` with a random share of the blur, tint, noise and compression of a model."""
     blur, noise, compression = (1.3 * rng.random(3) - 0.3).clip(0)
     frame = cv2.GaussianBlur(frame, (0, 0), 0.01 + 1.8 * blur)
@@ -121,12 +123,12 @@ def _pixels(frames: Array) -> Tensor:
 
 
 @contextlib.contextmanager
-def _alone() -> Iterator[None]:
-    """One thread and a seed of its own, so that neither the machine nor a model changes a bit."""
+def _isolated() -> Iterator[None]:
+    """Pin torch's threads, seed and defaults, so that the machine and the model change no bit."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with plain_torch(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             yield
     finally:

@@ -21,8 +21,8 @@ _MOVING = 0.25
 """A point moves if it goes this share of the way of those that go farthest."""
 
 
-def standout(frame: Array) -> Array:
-    """How far each pixel [H,W] is from its surroundings, in grey levels."""
+def contrast(frame: Array) -> Array:
+    """The local contrast [H,W]: how far each pixel is from its surroundings, in grey levels."""
     around = cv2.medianBlur(frame, _SURROUNDINGS)
     squares = np.square(cv2.absdiff(frame, around), dtype=np.float32)
     return np.asarray(np.sqrt(squares @ np.full(3, 1 / 3, np.float32)))
@@ -47,7 +47,7 @@ def in_segment(mask: Array, others: Array, count: int) -> Array:
 
 
 def on_grid(strength: Array, cell: int) -> tuple[Array, Array]:
-    """Each cell's point [N,2] of most `standout`, and whether it has texture [N]."""
+    """Each cell's point [N,2] of most `contrast`, and whether it has texture [N]."""
     rows, columns = (side // cell for side in strength.shape)
     cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
     down, across = np.divmod(cells.swapaxes(1, 2).reshape(rows, columns, -1).argmax(axis=2), cell)

@@ -1,16 +1,15 @@
 """The reader `read`: the task's own states, from a read-out that is fitted to true futures."""
 
 import importlib.util
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Metric, MetricCard, Reader, Setup, Trial, Values
-from wamprobe_core.plugin import Charge, Outputs, Result, Scope, format_number
+from wamprobe_core.plugin import MIN_SAMPLES, Outputs, Result, format_number
 
-from ._fitting import FEWEST_UNITS, distance, fitted, reads_latents
-from ._lessons import extent, units
+from ._fitting import distance, fitted, reads_latents
+from ._training_set import units
 from ._motion import lacks_opencv
 from ._ridge import flattened
 
@@ -42,8 +41,8 @@ class Read(Reader):
             return reason
         if not task.position_groups:
             return "the truth holds no positions to fit a read-out to"
-        if task.recorded and (task.context_count or 0) < FEWEST_UNITS:
-            return f"a read-out needs {FEWEST_UNITS} recorded contexts to be fitted and checked"
+        if task.recorded and (task.context_count or 0) < MIN_SAMPLES:
+            return f"a read-out needs {MIN_SAMPLES} recorded contexts to be fitted and checked"
         if reads_latents(setup):
             return None
         if not importlib.util.find_spec("torch"):
@@ -56,19 +55,6 @@ class Read(Reader):
         if reads_latents(setup):
             return None
         return "reading states from frames trains a network; ask for it with --metrics read"
-
-    def charges(self, scope: Scope) -> list[Charge]:
-        setup, purpose = scope.setup, "other contexts, to fit the reader `read`"
-        stride, of_latents = setup.capabilities.stride, reads_latents(setup)
-        rows = math.prod(extent(setup.task, stride))
-        is_fitted = not setup.task.recorded or len(np.unique(units(scope.task))) >= FEWEST_UNITS
-        least, most = rows * is_fitted, rows * is_fitted * scope.processes
-        steps = setup.task.horizon // stride
-        views = setup.views * setup.encodes_frames if of_latents else setup.views[:1]
-        charges = [scope.frames(purpose, view, least * steps, most * steps) for view in views]
-        if of_latents and setup.encodes:
-            charges += [*scope.encoding(), Charge("encode", purpose, least, most)]
-        return charges
 
     def read(self, trial: Trial, outputs: Outputs) -> Array:
         if reads_latents(trial.setup):
@@ -99,7 +85,7 @@ class Read(Reader):
     def unreadable(self, trial: Trial) -> Mapping[str, str]:
         groups = trial.task.position_groups
         if _is_too_short(trial):
-            reason = f"a read-out needs {FEWEST_UNITS} episodes to be fitted and checked"
+            reason = f"a read-out needs {MIN_SAMPLES} episodes to be fitted and checked"
             return {group.name: reason for group in groups}
         fit = fitted(trial)
         who = (
@@ -148,7 +134,7 @@ READ = Read()
 
 
 def _is_too_short(trial: Trial) -> bool:
-    return trial.task.recorded and trial.chunk.shared(_episodes) < FEWEST_UNITS
+    return trial.task.recorded and trial.chunk.shared(_episodes) < MIN_SAMPLES
 
 
 def _episodes(chunk: Chunk) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wamprobe_core import Array
 
-from ._lessons import Lessons
+from ._training_set import TrainingSet
 
 _WIDEST = 1024
 _COMPONENTS = 256
@@ -69,7 +69,7 @@ class Ridge:
         return np.asarray(np.reshape(list(rows), (*latents.shape[:3], -1)) + self.mean)
 
 
-def fit(train: Lessons, check: Lessons, columns: Sequence[int]) -> Ridge:
+def fit(train: TrainingSet, check: TrainingSet, columns: Sequence[int]) -> Ridge:
     """The read-out whose kernel reads the state `columns` of `check` best."""
     (latents, states), (unseen, expected) = train.rows(), check.rows()
     mean, variance = states.mean(axis=0), states.var(axis=0) + 1e-12

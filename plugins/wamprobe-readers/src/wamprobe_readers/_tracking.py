@@ -15,21 +15,21 @@ from wamprobe_core.plugin import in_threads, is_same_view
 
 from . import _points
 from ._flow import dense_flows, follow, mismatch, mismatch_map, patches
-from ._footage import dressed, is_cut, prepared
+from ._frames import in_look_of, is_cut, prepared
 
 POINTS = 24
 """Points per group."""
 _CANDIDATES = 40
 _GRID_POINTS = 400
 _LOST, _LOST_LEVELS = 0.75, (28.0, 92.0)
-"""A point is lost if its look changes by this share of its standout, within these grey levels."""
+"""A point is lost if its look changes by this share of its contrast, within these grey levels."""
 _FLAT = 6.0, 0.85
 """A frame is flat if its pixels stand out by less than this, in more than this share of it."""
 _ARRIVED = 8.0
 _ALIKE = 12.0, 0.05
-"""A lost point is found elsewhere within so many grey levels, plus this share of its standout."""
+"""A lost point is found elsewhere within so many grey levels, plus this share of its contrast."""
 _SAME_COLOUR = 0.3
-"""Colours are the same within this share of a point's standout."""
+"""Colours are the same within this share of a point's contrast."""
 _SMALL = 8
 _EDGE = 4.0
 _STRETCH = 2.0
@@ -38,10 +38,10 @@ _STRETCH = 2.0
 
 @attrs.frozen(eq=False)
 class Start:
-    """An initial frame at its working size, with each pixel's `standout`."""
+    """An initial frame at its working size, with each pixel's `contrast`."""
 
     frame: Array
-    standout: Array
+    contrast: Array
     flat: bool
     """Whether it is mostly of flat colour, with few things on it."""
     refined: bool
@@ -50,9 +50,9 @@ class Start:
     @classmethod
     def of(cls, initial: Array, segmented: bool = False) -> "Start":
         frame = prepared(initial)
-        standout = _points.standout(frame)
-        flat = bool((standout < _FLAT[0]).mean() > _FLAT[1])
-        return cls(frame, standout, flat, refined=segmented or flat)
+        contrast = _points.contrast(frame)
+        flat = bool((contrast < _FLAT[0]).mean() > _FLAT[1])
+        return cls(frame, contrast, flat, refined=segmented or flat)
 
 
 class Clip:
@@ -60,22 +60,22 @@ class Clip:
 
     def __init__(self, start: Start, clip: Array) -> None:
         frames = [prepared(frame) for frame in clip]
-        self.frames = [dressed(start.frame, frames[0]), *frames]
+        self.frames = [in_look_of(start.frame, frames[0]), *frames]
         self.flows = dense_flows(self.frames, start.refined)
         self._start = start
 
     @functools.cached_property
-    def _standout(self) -> Array:
+    def _contrast(self) -> Array:
         """[H,W], in this clip's look, since a blurred thing leaves less of a change behind."""
-        return _points.standout(self.frames[0])
+        return _points.contrast(self.frames[0])
 
     def follow(self, points: Array) -> tuple[Array, Array]:
         """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
         paths, mismatches = follow(self.frames, self.flows, points, self._start.refined)
         x, y = points.astype(int).T
         changed = mismatches > _LOST_LEVELS[0]
-        if changed.any():  # Most clips are spared the filter behind `_standout`.
-            changed = mismatches > np.clip(_LOST * self._standout[y, x], *_LOST_LEVELS)
+        if changed.any():  # Most clips are spared the filter behind `_contrast`.
+            changed = mismatches > np.clip(_LOST * self._contrast[y, x], *_LOST_LEVELS)
         size = np.array(self.frames[0].shape[1::-1])
         outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
         # In a frame of noise, a search finds something like any point.
@@ -96,7 +96,7 @@ class Clip:
         return np.asarray(before > 1.5 * mismatch(now, look) + _ARRIVED)
 
 
-class Scene:
+class Tracker:
     """One camera of one context. Points are chosen on the truth, and followed in any clip."""
 
     def __init__(
@@ -111,7 +111,7 @@ class Scene:
         self.scale = np.array(initial.shape[1::-1]) / size
         """Frame pixels per working pixel, across and down."""
         cell = _points.cell_for(size, _GRID_POINTS)
-        self._grid = _points.on_grid(self.start.standout, cell) if grid else None
+        self._grid = _points.on_grid(self.start.contrast, cell) if grid else None
         clips = in_threads(functools.partial(Clip, self.start), true)
         if masks:
             small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks])
@@ -124,7 +124,9 @@ class Scene:
         """[G]: whether each group has anything to follow. If not, its points stand still."""
         self.points = np.concatenate([p if len(p) else np.zeros((POINTS, 2), "f4") for p in groups])
         self._is_rigid = bool(masks)
-        tracks = [self._mended(*pair) for pair in followed] if followed else map(self._track, clips)
+        tracks = (
+            [self._filled_in(*pair) for pair in followed] if followed else map(self._track, clips)
+        )
         self._known = [
             (frames, (*track, self._grid_moves(clip)))
             for frames, track, clip in zip(true, tracks, clips, strict=True)
@@ -156,7 +158,7 @@ class Scene:
 
         `lost[S,N]` goes with `paths[S,N,2]`, which are in the frame's pixels.
         """
-        first, last = dressed(self.start.frame, prepared(clip[0])), prepared(clip[-1])
+        first, last = in_look_of(self.start.frame, prepared(clip[0])), prepared(clip[-1])
         points = self.points.reshape(-1, POINTS, 2)[group]
         offsets = np.linalg.norm(points - np.median(points[lost[-1]], axis=0), axis=1)
         middle = int(np.where(lost[-1], offsets, np.inf).argmin())
@@ -167,10 +169,10 @@ class Scene:
             return False
         look = patches(first, points[middle, None])[0]
         x, y = points[middle].astype(int)
-        if _keeps_its_colour(first, last, x, y, _SAME_COLOUR * self.start.standout[y, x]):
+        if _keeps_its_colour(first, last, x, y, _SAME_COLOUR * self.start.contrast[y, x]):
             return False
         alike = np.minimum(
-            _ALIKE[0] + _ALIKE[1] * self.start.standout[y, x], 0.6 * mismatch_map(first, look)
+            _ALIKE[0] + _ALIKE[1] * self.start.contrast[y, x], 0.6 * mismatch_map(first, look)
         )
         # A thing that still shows when it is lost has only jumped.
         frames = prepared(clip[len(seen) - 1]), last
@@ -188,7 +190,7 @@ class Scene:
         # Small things hold fewer pixels than points.
         unique, repeats = np.unique(self.points, axis=0, return_inverse=True)
         paths, lost = clip.follow(unique)
-        return self._mended(paths[:, repeats.ravel()], lost[:, repeats.ravel()])
+        return self._filled_in(paths[:, repeats.ravel()], lost[:, repeats.ravel()])
 
     def _grid_moves(self, clip: Clip) -> Array:
         """[M,2] at the last step. Points without texture stand still."""
@@ -200,7 +202,7 @@ class Scene:
             ends[textured] = clip.follow(points[textured])[0][-1]
         return np.asarray(self.in_frame(ends) - self.in_frame(points))
 
-    def _mended(self, paths: Array, lost: Array) -> tuple[Array, Array]:
+    def _filled_in(self, paths: Array, lost: Array) -> tuple[Array, Array]:
         shape = len(paths), len(self.found), POINTS
         starts = self.points.reshape(*shape[1:], 2)
         moves = (paths - self.points).reshape(*shape, 2) * self.found[:, None, None]
@@ -256,7 +258,7 @@ def _moving_points(
     start: Start, clips: Sequence[Clip]
 ) -> tuple[Array, list[tuple[Array, Array]] | None]:
     """The points that the truth moves and that can be followed, with their tracks in it."""
-    points = _points.likely_moving(start.standout, [clip.flows for clip in clips], _CANDIDATES)
+    points = _points.likely_moving(start.contrast, [clip.flows for clip in clips], _CANDIDATES)
     if not len(points):
         return points, None
     paths, lost = map(np.array, zip(*(clip.follow(points) for clip in clips), strict=True))

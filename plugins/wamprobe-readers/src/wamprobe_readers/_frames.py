@@ -43,7 +43,7 @@ def prepared(frame: Array) -> Array:
     return cv2.GaussianBlur(resized(frame, working_size(frame.shape)), (3, 3), _SMOOTHING)
 
 
-def dressed(initial: Array, following: Array) -> Array:
+def in_look_of(initial: Array, following: Array) -> Array:
     """The true `initial[H,W,3]` frame in the colours and blur of the frame `following` it.
 
     A model's look would otherwise read as motion in its first step.

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe.plugin import largest_chunk
 from wamprobe_core import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
 from wamprobe_core.plugin import blame, derive_seeds
 
 _FRAMES = 3000
 """About so many frames are rendered, or read from a recording."""
 _FEWEST_CONTEXTS, _MOST_CONTEXTS = 20, 400
+_CHUNK_PIXELS = 10_000_000
 _CANDIDATES = 2
 """Branches that follow the task's candidates, which make contact. One more moves at random."""
 _HELD_OUT = 5
@@ -24,7 +24,7 @@ _HELD_OUT = 5
 
 
 @attrs.frozen(eq=False)
-class Lessons:
+class TrainingSet:
     """C contexts with K true futures of S steps."""
 
     inputs: Array
@@ -34,11 +34,11 @@ class Lessons:
     units: Array
     """[C]: the number of each context's episode, or its own where there are no episodes."""
 
-    def select(self, rows: Array) -> "Lessons":
-        return Lessons(self.inputs[rows], self.states[rows], self.units[rows])
+    def select(self, rows: Array) -> "TrainingSet":
+        return TrainingSet(self.inputs[rows], self.states[rows], self.units[rows])
 
-    def split(self) -> tuple["Lessons", "Lessons"]:
-        """Those to fit, and those to check on."""
+    def split(self) -> tuple["TrainingSet", "TrainingSet"]:
+        """The training part and the validation part."""
         held = np.unique(self.units, return_inverse=True)[1] % _HELD_OUT == 1
         return self.select(~held), self.select(held)
 
@@ -49,7 +49,7 @@ class Lessons:
 
 
 def units(task: Task) -> Array:
-    """`Lessons.units` of every context of a recording."""
+    """`TrainingSet.units` of every context of a recording."""
     indices = np.arange(task.spec.context_count or 0)
     episodes = task.episodes(indices)
     return indices if episodes is None else np.unique(episodes, return_inverse=True)[1]
@@ -57,28 +57,27 @@ def units(task: Task) -> Array:
 
 def gather(
     task: Task, views: Sequence[View], stride: int, see: Callable[[Chunk], Array]
-) -> Lessons:
-    """Lessons whose inputs are what `see` makes of each chunk's truth."""
+) -> TrainingSet:
+    """A training set whose inputs are what `see` makes of each chunk's truth."""
     parts = []
     for chunk in chunks(task, views, stride):
         parts.append((see(chunk), chunk.truth.states[:, :, stride - 1 :: stride], chunk.indices))
         chunk.forget()
     inputs, states, indices = map(np.concatenate, zip(*parts, strict=True))
-    return Lessons(
+    return TrainingSet(
         inputs, states, units(task)[indices] if task.spec.recorded else np.arange(len(indices))
     )
 
 
-def extent(spec: TaskSpec, stride: int) -> tuple[int, int]:
-    """The contexts and the branches of the lessons."""
+def _context_count(spec: TaskSpec, stride: int) -> int:
     branches = spec.branches if spec.recorded else min(spec.branches, _CANDIDATES) + 1
     wanted = max(_FEWEST_CONTEXTS, _FRAMES // (branches * spec.horizon // stride))
-    return min(wanted, (spec.context_count or 0) if spec.recorded else _MOST_CONTEXTS), branches
+    return min(wanted, (spec.context_count or 0) if spec.recorded else _MOST_CONTEXTS)
 
 
 def chunks(task: Task, views: Sequence[View], stride: int) -> Iterator[Chunk]:
     spec = task.spec
-    count, _ = extent(spec, stride)
+    count = _context_count(spec, stride)
     if spec.recorded:
         indices = seeds = np.unique(
             np.linspace(0, (spec.context_count or 0) - 1, count).astype(int)
@@ -87,7 +86,8 @@ def chunks(task: Task, views: Sequence[View], stride: int) -> Iterator[Chunk]:
         numbers = np.arange(count)
         indices = numbers % (spec.context_count or count)
         seeds = derive_seeds(numbers, "read-out")
-    size = largest_chunk(spec, views)
+    pixels = spec.branches * spec.horizon // stride * sum(math.prod(view.size) for view in views)
+    size = max(1, min(spec.chunk_size, _CHUNK_PIXELS // max(pixels, 1)))
     for start in range(0, len(indices), size):
         part = slice(start, start + size)
         with blame(f"task {spec.name!r}"):
