@@ -128,7 +128,7 @@ def member(session: nox.Session, name: str) -> None:
 @nox.session(requires=["wheels"], default=False)
 def swm(session: nox.Session) -> None:
     """stable-worldmodel's models, tasks and example, against the real package. It takes 7 GB."""
-    judges = ("wamprobe-adapter-baselines", "wamprobe-metrics-causal", "wamprobe-readers")
+    judges = ("wamprobe-adapter-baselines", "wamprobe-findings")
     tests = [*(MEMBERS[name] / "tests" for name in SWM), ROOT / "tests" / "test_small_lewm.py"]
     # Its imports take 15 s to compile, and the tests start further processes.
     compiling = {"PYTHONDONTWRITEBYTECODE": None}

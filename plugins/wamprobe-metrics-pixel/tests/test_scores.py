@@ -180,7 +180,7 @@ def test_other_arrays_are_refused(x, y, message):
 def test_building_the_metrics_imports_nothing_heavy():
     code = (
         "import sys, wamprobe_metrics_pixel as pack\n"
-        "[factory.load()() for factory in pack.wamprobe_metrics() + pack.wamprobe_findings()]\n"
+        "[factory.load()() for factory in pack.wamprobe_metrics()]\n"
         "print({'numba', 'torch', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

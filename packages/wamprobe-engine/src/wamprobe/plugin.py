@@ -34,8 +34,6 @@ from ._record.terminal import (
 )
 from ._record.text import format_table
 from ._record.verdict import with_verdicts
-from ._stats.corrections import Correction, simplest, try_correction
-from ._stats.evidence import Quantity
 from ._stats.intervals import by_episode, estimate
 from ._stats.paired import adjusted_p_values
 from ._stats.resampling import resampled_p_value
@@ -44,14 +42,12 @@ __all__ = [
     "DEFAULT_CONTEXTS",
     "PIXEL_OVERSHOOT",
     "Answer",
-    "Correction",
     "Evaluation",
     "ExampleEntry",
     "MeanCurve",
     "MetricEntry",
     "ModelSummary",
     "Pool",
-    "Quantity",
     "RunFolder",
     "RunOptions",
     "Session",
@@ -89,10 +85,8 @@ __all__ = [
     "resampled_p_value",
     "run_evaluation",
     "scrub",
-    "simplest",
     "source_stamp",
     "timed_prediction",
-    "try_correction",
     "unexamined",
     "with_verdicts",
     "writing_to",

@@ -25,15 +25,5 @@ def wamprobe_commands() -> list[Factory]:
 
 
 @hookimpl
-def wamprobe_findings() -> list[Factory]:
-    control = "control that is no better than random, and tasks that cannot tell"
-    optimism = "success inside the model where the simulator fails"
-    return [
-        Factory("control", f"{__name__}._findings:DIAGNOSIS", control, (_cards.GAP.name,)),
-        Factory("optimism", f"{__name__}._judging.metrics:DIAGNOSIS", optimism, ("optimism",)),
-    ]
-
-
-@hookimpl
 def wamprobe_rules() -> list[Factory]:
     return [Factory("closed-loop", f"{__name__}._verdict:RULES")]

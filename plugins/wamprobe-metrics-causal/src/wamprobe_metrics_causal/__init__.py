@@ -1,9 +1,8 @@
-"""WAMProbe's causal pack: action dependence, probes, state error, ranking and findings."""
+"""WAMProbe's causal pack: action dependence, probes, state error and ranking."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
-from wamprobe_core import Diagnosis, Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
+from wamprobe_core import Factory, Metric, Reader, SetMetric, TaskDiagnostic, hookimpl
 
 
 @hookimpl
@@ -42,41 +41,6 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
 def _listed(member: Metric | SetMetric | TaskDiagnostic, *packs: str) -> Factory:
     summary = member.card.definition.partition(". ")[0].removesuffix(".")
     return Factory(member.card.name, member, summary, packs)
-
-
-@hookimpl
-def wamprobe_findings(readers: Sequence[Reader]) -> Iterator[Factory]:
-    yield Factory(
-        "causal",
-        f"{__name__}._findings:DIAGNOSIS",
-        "ignored actions, wrong direction, size, timing, axes or start, drift and leaks",
-        packs=("causal",),
-    )
-    yield Factory(
-        "rotations",
-        f"{__name__}._rotation_faults:DIAGNOSIS",
-        "rotations in another order or unit",
-        packs=("state",),
-    )
-    yield Factory(
-        "latent-scale", f"{__name__}._latent_scale:DIAGNOSIS", "scaled latents", packs=("latent",)
-    )
-    yield Factory("reward", f"{__name__}._rewards:DIAGNOSIS", "scaled rewards", packs=("reward",))
-    yield Factory(
-        "cost", f"{__name__}._cost:DIAGNOSIS", "a bad cost, or a bad predictor", packs=("ranking",)
-    )
-    # Of two readers that see one fault, the first speaks, and the task's own axes say most.
-    for reader in sorted(readers, key=lambda reader: reader.unit != "position"):
-        build = partial(_reader_diagnosis, reader)
-        yield Factory(
-            f"causal-{reader.name}", build, "faults of the read positions", (reader.name,)
-        )
-
-
-def _reader_diagnosis(reader: Reader) -> Diagnosis:
-    from ._read_findings import diagnosis
-
-    return diagnosis(reader)
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""Does it look right? PSNR and both SSIMs, and the findings that rest on frames."""
+"""Does it look right? PSNR and both SSIMs."""
 
 from wamprobe_core import Factory, hookimpl
 
@@ -27,23 +27,6 @@ def wamprobe_metrics() -> list[Factory]:
             "PSNR of every frame",
             default=False,
         ),
-    ]
-
-
-@hookimpl
-def wamprobe_findings() -> list[Factory]:
-    diagnoses = {
-        "frame-layout": ("stills:DIAGNOSIS", "a wrong camera, flip, crop, colour order or range"),
-        "frame-timing": ("timing:DIAGNOSIS", "frames that are late or early, and teacher forcing"),
-        "frame-contexts": ("order:CONTEXTS", "clips of other contexts"),
-        "frame-branches": ("order:BRANCHES", "clips of other branches"),
-        "blank-frames": ("blank:DIAGNOSIS", "black or constant frames"),
-        "frame-leak": ("leak:DIAGNOSIS", "true frames handed in as predictions"),
-        "true-frames": ("broken_truth:DIAGNOSIS", "cuts and repeats in recorded frames"),
-    }
-    return [
-        Factory(name, f"{__name__}._findings.{place}", summary, _PACKS)
-        for name, (place, summary) in diagnoses.items()
     ]
 
 

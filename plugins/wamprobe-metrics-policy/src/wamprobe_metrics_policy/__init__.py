@@ -35,9 +35,3 @@ def wamprobe_metrics() -> list[wamprobe.Factory]:
         for module, metrics in _METRICS.items()
         for name, summary in metrics.items()
     ]
-
-
-@wamprobe.hookimpl
-def wamprobe_findings() -> list[wamprobe.Factory]:
-    build, summary = f"{__name__}._clipping:DIAGNOSIS", "actions beyond the task's limits"
-    return [wamprobe.Factory("actions-clipped", build, summary, packs=("policy",))]

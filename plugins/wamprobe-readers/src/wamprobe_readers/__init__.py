@@ -41,23 +41,5 @@ def wamprobe_metrics() -> list[Factory]:
 
 
 @hookimpl
-def wamprobe_findings() -> list[Factory]:
-    return [
-        Factory(
-            "object-vanishes",
-            f"{__name__}._vanishing:DIAGNOSIS",
-            "something that the truth shows is gone from the frames",
-            ("motion",),
-        ),
-        Factory(
-            "looks-right-moves-wrong",
-            f"{__name__}._looks_right:DIAGNOSIS",
-            "good pixel scores beside wrong motion",
-            ("motion",),
-        ),
-    ]
-
-
-@hookimpl
 def wamprobe_rules() -> list[Factory]:
     return [Factory("readers", f"{__name__}._verdict:RULES")]

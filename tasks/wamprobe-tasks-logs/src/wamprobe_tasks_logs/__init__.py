@@ -23,17 +23,5 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
 
 
 @hookimpl
-def wamprobe_findings(readers: Sequence[Reader]) -> list[Factory]:
-    return [
-        Factory(
-            "logs",
-            _verdict.diagnosis(readers),
-            "ignored actions, too few episodes",
-            packs=("logs",),
-        )
-    ]
-
-
-@hookimpl
 def wamprobe_rules(readers: Sequence[Reader]) -> list[Factory]:
     return [Factory("logs", list(_verdict.rules(readers)))]

@@ -8,10 +8,7 @@ import numpy as np
 from wamprobe.plugin import Quantity
 from wamprobe_core import (
     Array,
-    Case,
     Chunk,
-    Diagnosis,
-    Finding,
     Metric,
     Reader,
     SetMetric,
@@ -30,9 +27,6 @@ from .charges import of_outcomes
 from .imagination import Imagination, known_part
 from .pairing import reader_for
 from .task_tests import check_success_test
-
-_NOTABLE = 0.05
-"""The least optimism that is worth a finding."""
 
 
 @attrs.frozen(eq=False)
@@ -157,37 +151,3 @@ def _replay(trial: Trial, found: Outcomes, row: int) -> dict[str, Array]:
                 [frames[0], *(shots[min(step, last)] for step in steps[1:])]
             )
     return arrays
-
-
-def _judge(case: Case) -> list[Finding]:
-    optimism = Quantity(case.values[cards.OPTIMISM.name])
-    if optimism.below(-_NOTABLE, surely=0):
-        points = -100 * optimism.value
-        return [
-            Finding(
-                "pessimistic",
-                f"It understates the policies' success by {points:.0f} percentage points.",
-                {cards.OPTIMISM.name: case.metrics[cards.OPTIMISM.name]},
-                check_next="Errors add up over an episode. See with `wamprobe run` whether it "
-                "follows the action.",
-            )
-        ]
-    if not optimism.above(_NOTABLE, surely=0):
-        return []
-    false = case.metrics[cards.FALSE_SUCCESS.name]
-    return [
-        Finding(
-            "optimistic",
-            f"It overstates the policies' success by {100 * optimism.value:.0f} percentage points, "
-            f"and shows {false.value:.0%} of the episodes that truly fail as successes.",
-            {
-                metric.name: case.metrics[metric.name]
-                for metric in (cards.OPTIMISM, cards.FALSE_SUCCESS)
-            },
-            check_next="Watch the false success in the report. A model that was trained on "
-            "successful episodes only has never seen a miss.",
-        )
-    ]
-
-
-DIAGNOSIS = Diagnosis(_judge, needs=())

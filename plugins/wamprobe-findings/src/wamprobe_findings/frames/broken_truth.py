@@ -1,0 +1,71 @@
+"""`broken-truth`: recorded frames that no model could have predicted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_metrics_pixel._views import small_truth
+
+from .common import Camera, by_camera, of_bad_clips
+
+_CONTEXTS = 256
+_STILL = 0.02
+"""A step with a smaller mean squared change shows no motion."""
+_CUT = 6
+"""A cut changes the picture so many times more than other steps do, in squared levels."""
+
+
+def _measure(trial: Trial, view: View) -> dict[str, Array]:
+    """Return the mean squared change [C,K,S] per step, first NaN without an initial frame."""
+    if not trial.task.recorded:
+        return {}
+    true = small_truth(trial, view)
+    changes = np.diff(true.reshape(*true.shape[:3], -1), axis=2)
+    return {"changes": np.einsum("cksp,cksp->cks", changes, changes) / changes.shape[-1]}
+
+
+def _cuts(changes: Array) -> Array:
+    """Mark the contexts [C] where one step towers over its own clip and the other clips."""
+    ranked = np.sort(np.nan_to_num(changes), axis=2)
+    usual = np.maximum(ranked[..., -2], np.quantile(ranked[..., -2].max(axis=1), 0.95))
+    later = changes[..., 1:].max(axis=2)
+    return np.asarray((later > _CUT * usual.clip(min=1)).any(axis=1))
+
+
+def _repeats(changes: Array) -> Array:
+    """Mark the contexts [C] whose clips each show one picture, and not the initial one."""
+    return np.asarray((changes[..., 1:] == 0).all(axis=(1, 2)) & (changes[..., 0] > 1).any(axis=1))
+
+
+def _stutters(changes: Array) -> Array:
+    """Mark the contexts [C] where every other frame repeats the last, while the rest move."""
+    halves = np.sort([changes[..., start::2].max(axis=2) for start in (1, 2)], axis=0)
+    lively = np.max([changes[..., start::2].min(axis=2) for start in (1, 2)], axis=0) > 1
+    return np.asarray(((halves[0] < _STILL * halves[1]) & lively).any(axis=1))
+
+
+# The fewest steps that show each fault, and the share of the contexts that must have it.
+_FAULTS = {
+    "cut to another scene between two steps, as after a reset": (_cuts, 3, 0),
+    "repeat one picture at every step, as when a recorder keeps one buffer": (_repeats, 3, 0.5),
+    "show every picture twice, as when they were saved at too high a rate": (_stutters, 5, 0.5),
+}
+
+
+def _judge(camera: Camera) -> Iterator[Finding]:
+    if not camera.case.setup.task.recorded:
+        return
+    changes = camera["changes"]
+    for words, (test, steps, share) in _FAULTS.items():
+        if changes.shape[2] >= steps and (broken := test(changes)).mean() > share:
+            yield of_bad_clips(
+                "broken-truth",
+                f"The true {camera.frames} {words}, in {camera.contexts(broken)}.",
+                camera.share(broken),
+                "Look at those clips and record them again, or leave them out. The model is not "
+                "to blame for its errors there.",
+            )
+
+
+DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)

@@ -1,0 +1,72 @@
+"""`truth-leak`: the frames, or part of them, are the true future itself."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from wamprobe_core import Array, Finding, Setup, Trial, View
+from wamprobe_core.plugin import MIN_SAMPLES
+from wamprobe_metrics_pixel._views import SIDE, small_predictions, small_truth
+
+from .common import Camera, by_camera
+
+_CONTEXTS = 64
+_FIRST, _SECOND = slice(SIDE // 2), slice(SIDE // 2, None)
+# Indices into [C,K,S,H,W], from the largest part on.
+_PARTS: dict[str, Any] = {
+    "": np.s_[...],
+    " in their left half": np.s_[..., _FIRST],
+    " in their right half": np.s_[..., _SECOND],
+    " in their top half": np.s_[..., _FIRST, :],
+    " in their bottom half": np.s_[..., _SECOND, :],
+    " at the first step": np.s_[:, :, :1],
+}
+_CHECK_NEXT = (
+    "Check which clips were handed in, and that the model sees no frame after the initial one. "
+    "Papers often save the truth beside the prediction, in one video."
+)
+
+
+def _could_leak(setup: Setup) -> bool:
+    """A live task's truth is out of a model's reach, and a formula can be matched exactly."""
+    return setup.task.recorded and not (setup.sees_truth or setup.task.analytic)
+
+
+def _measure(trial: Trial, view: View) -> dict[str, Array]:
+    """Return the share [C,parts] of the truly changing frames that are predicted exactly."""
+    if not _could_leak(trial.setup):
+        return {}
+    true = small_truth(trial, view)
+    differs = small_predictions(trial, view) != true[:, :, 1:]
+    changes = np.abs(np.diff(true, axis=2)) > 2
+    differs, changes = (mask[..., 0] | mask[..., 1] | mask[..., 2] for mask in (differs, changes))
+    shares = np.full((len(true), len(_PARTS)), np.nan)
+    for share, part in zip(shares.T, _PARTS.values(), strict=True):
+        news = changes[part].any(axis=(3, 4))
+        copies, total = (news & ~differs[part].any(axis=(3, 4))).sum((1, 2)), news.sum((1, 2))
+        np.divide(copies, total, out=share, where=total > 0)
+    return {"copies": shares}
+
+
+def _judge(camera: Camera) -> Iterator[Finding]:
+    if not _could_leak(camera.case.setup):
+        return
+    for words, copies in zip(_PARTS, camera["copies"].T, strict=True):
+        if (whole := copies == 1).sum() >= MIN_SAMPLES and (
+            not words or camera.share(copies).above(0.9, 0.5)
+        ):
+            some = (
+                "" if whole.sum() == np.isfinite(copies).sum() else f", in {camera.contexts(whole)}"
+            )
+            yield Finding(
+                "truth-leak",
+                f"Its {camera.frames} are identical to the true future{words}{some}.",
+                {"share of moving frames that are exact": camera.share(copies).estimate()},
+                _CHECK_NEXT,
+                voids=True,
+            )
+            return
+
+
+DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)

@@ -1,0 +1,103 @@
+"""`time-offset` and teacher forcing: each frame shows another moment than its own.
+
+Every predicted frame is dated by the true moment that it is most like. A model that is merely slow
+or fast falls ever further behind or ahead, so a fault must fit far better than any such speed.
+"""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_metrics_pixel._views import small_predictions, small_truth
+
+from .common import MISTIMED, Camera, by_camera, first_rows, named
+
+_CONTEXTS, _BRANCHES, _STEPS = 32, 8, 16
+_FLOOR = 0.1**2
+"""Dates are not trusted to less than this many steps, squared."""
+_SPEEDS = np.arange(61) / 20
+
+_CHECK_LATE = (
+    "Step 0 is after the first action. Look for a clip that starts with conditioning frames, and "
+    "drop them."
+)
+_CHECK_EARLY = (
+    "Step 0 is after the first action. Look for first frames that are dropped although they are "
+    "predictions."
+)
+_CHECK_FORCING = (
+    "Roll the model out on its own frames. It may see no true frame after the initial one."
+)
+
+
+def _measure(trial: Trial, view: View) -> dict[str, Array]:
+    """Give each frame a date [C,K,S] in steps, where the initial frame has 0.
+
+    It is NaN where the truth hardly moves, so that moments cannot be told apart.
+    """
+    rows = first_rows(trial, _CONTEXTS)
+    predicted = small_predictions(trial, view)[rows, :_BRANCHES, :_STEPS]
+    true = small_truth(trial, view)[rows, :_BRANCHES, : _STEPS + 1]
+    predicted, true = (clips.reshape(*clips.shape[:3], -1) for clips in (predicted, true))
+    # Without an initial frame, no moment lies before the first step.
+    true = np.where(np.isnan(true), true[:, :, 1:2], true)
+    predicted, true = predicted - true[:, :, 1:2], true - true[:, :, 1:2]
+    shared, own = predicted @ true.swapaxes(2, 3), true @ true.swapaxes(2, 3)
+    lengths = np.einsum("cktt->ckt", own)
+    nearest = (lengths[:, :, None] - 2 * shared).argmin(axis=-1)
+    c, k, s = np.indices(nearest.shape)
+    dates = nearest.astype(float)
+    for way in (-1, 1):  # It lies part of the way to each neighbouring moment.
+        other = (nearest + way).clip(0, predicted.shape[2])
+        gap = lengths[c, k, other] + lengths[c, k, nearest] - 2 * own[c, k, nearest, other]
+        along = shared[c, k, s, other] - shared[c, k, s, nearest]
+        along += lengths[c, k, nearest] - own[c, k, nearest, other]
+        dates += way * (along / gap.clip(min=1)).clip(0, 0.5)
+    moves = np.square(np.diff(true, axis=2)).sum(axis=-1)
+    still = moves <= np.maximum(0.05 * moves.max(axis=2, keepdims=True), true.shape[-1] * 0.01)
+    at_rest = np.pad(still, [(0, 0), (0, 0), (1, 1)])
+    unsure = still | at_rest[c, k, nearest] | at_rest[c, k, nearest + 1]
+    return {"dates": np.where(unsure, np.nan, dates)}
+
+
+def _judge(camera: Camera) -> Iterator[Finding]:
+    weights = np.isfinite(camera["dates"]).sum(axis=1)
+    dates = np.nanmedian(np.where(weights[:, None] > 0, camera["dates"], 0), axis=1)
+    steps = np.arange(1, dates.shape[1] + 1)
+    if len(steps) < 2:
+        return
+    setup = camera.case.setup
+    start = int(setup.task.recorded and "initial_frame" not in setup.task.provides)
+
+    def errors(path: Array) -> Array:
+        misses = np.square(dates - path.clip(start, len(steps))).clip(max=1) + _FLOOR
+        return np.asarray((weights * misses).sum(axis=1))
+
+    before = errors(steps)
+    lags = [lag for size in range(1, len(steps) // 2 + 1) for lag in (size, -size)]
+    speed, offset, forcing = (
+        camera.try_correction(before, {key: errors(path) for key, path in paths.items()})
+        for paths in (
+            {speed: speed * steps for speed in _SPEEDS},
+            {lag: steps - lag for lag in lags},
+            {lag: steps - lag for lag in (0.3, 0.4, 0.5, 0.6, 0.7)},
+        )
+    )
+    # A model that is asked sees no true step.
+    could_see = not (setup.answers_again or setup.sees_truth)
+    if could_see and forcing.works and forcing.beats(speed) and forcing.beats(offset):
+        text = (
+            f"Its {camera.frames} fall {forcing.choice:.0%} short at the first step and never "
+            "further behind, as when each step starts from the true previous frame."
+        )
+        yield attrs.evolve(named("truth-leak", text, forcing, _CHECK_FORCING, MISTIMED), voids=True)
+    elif offset.works and offset.beats(speed):
+        size, late = abs(offset.choice), offset.choice > 0
+        when = f"{size} step{'s' * (size > 1)} {'late' if late else 'early'}"
+        text = f"Its {camera.frames} are {when}."
+        yield named("time-offset", text, offset, _CHECK_LATE if late else _CHECK_EARLY, MISTIMED)
+
+
+DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)

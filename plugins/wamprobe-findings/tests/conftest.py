@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from wamprobe import ModelCapabilities, Prediction
+
+
+class Altered:
+    """The exact model of `DotTask`, with `alter(path, batch)` applied to its answer."""
+
+    def __init__(self, alter=lambda path, batch: path, model_id="altered", **capabilities):
+        self.alter = alter
+        self.capabilities = ModelCapabilities(model_id, **{"states": True, **capabilities})
+        self.calls = 0
+
+    def predict(self, batch):
+        self.calls += 1
+        path = batch.state[:, None] + batch.actions.cumsum(axis=1)
+        stride = self.capabilities.stride
+        return Prediction(states=np.asarray(self.alter(path, batch))[:, stride - 1 :: stride])
+
+
+@pytest.fixture
+def altered():
+    return Altered
