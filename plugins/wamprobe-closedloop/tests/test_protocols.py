@@ -31,8 +31,8 @@ class Rail(SimulatorTask):
 
     gain = 1.0
 
-    def __init__(self, start="near", cached=False):
-        self.cache_frames, self.steps_taken = cached, 0
+    def __init__(self, start="near"):
+        self.steps_taken = 0
         self.spec = TaskSpec(
             name="rail",
             options={"start": start},
@@ -167,20 +167,6 @@ def test_ending_at_success_needs_a_success_test():
         closed_loop(Rewards(), task, 2, ends_at_success=True)
 
 
-def test_the_simulators_scores_are_kept_until_it_is_edited(tmp_path, monkeypatch):
-    monkeypatch.setenv("WAMPROBE_CACHE", str(tmp_path))
-
-    def run(cached, gain=1.0):
-        task = Rail(cached=cached)
-        task.gain = gain
-        return closed_loop(Rewards(), task, 4, curve=64).results, task.steps_taken
-
-    (plain, _), (cold, slow), (warm, quick) = run(False), run(True), run(True)
-    assert plain == cold == warm
-    assert quick < slow / 5
-    assert run(True, gain=0.5)[0] == run(False, gain=0.5)[0] != plain
-
-
 class Truthful(DirectModel):
     def declare(self, task, wanted):
         return ModelCapabilities("truthful", scores=True)
@@ -189,11 +175,9 @@ class Truthful(DirectModel):
         return Prediction(scores=query.chunk.futures(query.actions).returns)
 
 
-@pytest.mark.parametrize("cached", [False, True])
-def test_the_curves_candidates_are_simulated_once_for_all_models(cached, tmp_path, monkeypatch):
+def test_the_curves_candidates_are_simulated_once_for_all_models():
     def steps(curve):
-        monkeypatch.setenv("WAMPROBE_CACHE", str(tmp_path / str(curve)))
-        closed_loop([Rewards(), Truthful()], task := Rail(cached=cached), 3, curve=curve)
+        closed_loop([Rewards(), Truthful()], task := Rail(), 3, curve=curve)
         return task.steps_taken
 
     contexts, candidates, horizon = 3, 64, 4

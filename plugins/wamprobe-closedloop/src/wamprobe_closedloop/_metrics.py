@@ -7,9 +7,9 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, Reader, Registry, Setup, Trial, Values
 from wamprobe_core.plugin import Curve, Need, Outputs, Result
-from wamprobe_metrics_policy import clipped_actions, clipped_share, executed_actions
+from wamprobe_metrics_policy import clipped_actions, clipped_share
 
-from . import _cards, _charges
+from . import _cards
 from ._baselines import is_simulator
 from ._contract import Contract
 from ._episodes import own_episodes, returns_of, simulator_episodes
@@ -24,7 +24,7 @@ _NO_FUTURES = "the controller predicts no futures"
 
 def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
     """The metrics of the episodes. Everything here pickles, for the workers."""
-    own = Need(own_episodes, (contract,), charges=_charges.of_episodes)
+    own = Need(own_episodes, (contract,))
     reference = Need(simulator_episodes, (contract,))
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
     paired = partial(metric, needs=(own, reference))
@@ -43,7 +43,7 @@ def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
 
 def curve_metrics(contract: Contract, counts: tuple[int, ...]) -> list[Metric]:
     """The metrics of the exploitation curve over these `counts` of candidates, if there are any."""
-    curve = Need(_exploitation, (contract, counts), charges=_charges.of_curve)
+    curve = Need(_exploitation, (contract, counts))
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(curve,))
     computes = {_cards.REGRET: _regret, _cards.OVERESTIMATE: _overestimate} if counts else {}
     return [metric(card, partial(compute, curve, counts)) for card, compute in computes.items()]
@@ -51,7 +51,7 @@ def curve_metrics(contract: Contract, counts: tuple[int, ...]) -> list[Metric]:
 
 def offline_metrics(contract: Contract, registry: Registry, reader: Reader | None) -> list[Metric]:
     """The ranking metrics on the task's candidates at the start, exactly as `run` gives them."""
-    opening = Need(_opening_prediction, (contract,), charges=_charges.of_opening)
+    opening = Need(_opening_prediction, (contract,))
     skip = partial(_not_ranked, contract, reader)
     ranking = [registry.create("metrics", name) for name in registry.names("metrics", "ranking")]
     return [
@@ -123,7 +123,6 @@ def _clipped(contract: Contract, trial: Trial) -> Values:
     episodes = trial.shared(own_episodes, contract)
     pairs = zip(episodes.wanted, episodes.lengths, strict=True)
     asked = [wanted[None, :length] for wanted, length in pairs]
-    trial.shared(executed_actions).append(episodes.wanted[:, : episodes.lengths.min()])
     return Values(np.concatenate([clipped_share(trial.task, actions) for actions in asked]))
 
 

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
-from wamprobe_core.plugin import Charge, Need, Scope
+from wamprobe_core.plugin import Need
 
 from ._moments import Moment
 
@@ -39,17 +39,6 @@ def doubts(trial: Trial, reader: Reader) -> Array:
     opening.forget()
     by_group = [found[name] for name in trial.task.scored_groups]
     return np.array([next(filter(None, texts), "") for texts in zip(*by_group, strict=True)])
-
-
-def reading_charges(scope: Scope, reader: Reader) -> list[Charge]:
-    """What is asked of the model to prepare the reader and to work out `doubts`."""
-    rows = scope.trials if "noop" in scope.setup.task.provides else scope.rows
-    encoded = set(scope.encoding())
-    charges = [
-        attrs.evolve(charge, least=rows, most=rows) if charge in encoded else charge
-        for charge in reader.charges(scope)
-    ]
-    return [Charge("predict", "whether the reader knows its look", rows), *charges]
 
 
 def doubted(values: Values, texts: Array) -> Values:
@@ -84,7 +73,7 @@ def through(reader: Reader, metric: Metric) -> Metric:
         metric,
         compute=partial(_compute, reader, metric),
         skip=partial(_skip, reader, metric),
-        needs=tuple(Need(_meet, (reader, need), charges=_charges) for need in metric.needs),
+        needs=tuple(Need(_meet, (reader, need)) for need in metric.needs),
     )
 
 
@@ -109,11 +98,6 @@ def _with_states(trial: Trial, reader: Reader) -> Trial:
 
 def _meet(trial: Trial, reader: Reader, need: Need[Any]) -> None:
     need(_planner(trial, reader))
-
-
-def _charges(scope: Scope, reader: Reader, need: Need[Any]) -> list[Charge]:
-    is_read = plans_by_reader(reader, scope.setup)
-    return need.bill(scope) + (reading_charges(scope, reader) if is_read else [])
 
 
 def _compute(reader: Reader, metric: Metric, trial: Trial) -> Values:

@@ -1,13 +1,11 @@
 """A model's opinion of candidates, over a window of their first steps."""
 
-import functools
-
 import attrs
 import numpy as np
 
 from wamprobe.plugin import latent_bytes
-from wamprobe_core import Array, Candidates, ModelError, PredictionError, SimulatorTask
-from wamprobe_core.plugin import Predictor, Query, TruthCache, tie_levels
+from wamprobe_core import Array, Candidates, ModelError, PredictionError
+from wamprobe_core.plugin import Predictor, Query, tie_levels
 
 from ._baselines import is_simulator
 from ._moments import Moment
@@ -20,11 +18,9 @@ _LATENT_BYTES = 2**27
 
 def score(model: Predictor, moment: Moment, candidates: Candidates, window: int) -> Array:
     """Scores [N,K] of the first `window` steps of each candidate."""
-    query, task = moment.query(candidates), moment.task
+    query = moment.query(candidates)
 
     def compute() -> dict[str, Array]:
-        if is_simulator(model) and isinstance(task, SimulatorTask) and task.cache_frames:
-            return {"scores": _cached(task, model, moment, query, window)}
         return {"scores": _score_in_parts(model, query, window)}
 
     # Simulating is slow too, so scores are saved for a resumed run whatever the model.
@@ -34,34 +30,6 @@ def score(model: Predictor, moment: Moment, candidates: Candidates, window: int)
 def best_first(scores: Array) -> Array:
     """The candidates' positions, best first along the last axis; tied ones keep their order."""
     return np.argsort(-tie_levels(scores), axis=-1, kind="stable")
-
-
-def _cached(
-    task: SimulatorTask, simulator: Predictor, moment: Moment, query: Query, window: int
-) -> Array:
-    """The simulator's scores, which are kept between runs, one entry per context."""
-    if not (cache := TruthCache()).limit:
-        return _score_in_parts(simulator, query, window)
-
-    def simulate(position: int) -> dict[str, Array]:
-        alone = Candidates(query.actions[[position]], query.names[[position]])
-        question = moment.select(np.array([position])).query(alone)
-        return {"scores": _score_in_parts(simulator, question, window)[0]}
-
-    contexts, truth = moment.contexts, moment.first.chunk.truth
-    assert truth.returns is not None
-    settings = ["scores", attrs.asdict(task.spec), task.source_digests, contexts.step, window]
-    scores = []
-    for position, row in enumerate(moment.rows):
-        asked = (contexts.seeds, contexts.state, contexts.goal, query.actions)
-        # This run's own rollouts are in the key, so an edited simulator or scorer finds nothing.
-        inputs = [*(array[position] for array in asked), truth.states[row], truth.returns[row]]
-        scores.append(
-            cache.fetch(settings, inputs, functools.partial(simulate, position))["scores"]
-        )
-    if contexts.step == 0:
-        cache.trim()
-    return np.array(scores)
 
 
 def _score_in_parts(model: Predictor, query: Query, window: int) -> Array:

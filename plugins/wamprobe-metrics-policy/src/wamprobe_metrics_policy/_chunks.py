@@ -16,7 +16,7 @@ from wamprobe_core import (
     Trial,
     Values,
 )
-from wamprobe_core.plugin import PREDICTION, Charge, Need, Query, Scope, derive_seeds
+from wamprobe_core.plugin import PREDICTION, Need, Query, derive_seeds
 
 PREFIXES = (8, 16, 32)
 MAX_NFE_LEVELS = 6
@@ -78,13 +78,7 @@ def _usual_actions(trial: Trial) -> Array:
     return actions(trial, usual_sampling(trial))
 
 
-def _usual_charges(scope: Scope) -> list[Charge]:
-    if scope.setup.capabilities.outputs == ("actions",):
-        return scope.prediction()
-    return [Charge("predict", "its own actions", scope.trials)]
-
-
-USUAL = Need(_usual_actions, charges=_usual_charges)
+USUAL = Need(_usual_actions)
 """The chunk that is drawn with the seed and the NFE of the run."""
 NEEDS = PREDICTION, USUAL
 """What a metric of that chunk needs."""

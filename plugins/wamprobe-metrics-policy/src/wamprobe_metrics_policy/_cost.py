@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, ModelCapabilities, Setup, Trial, Values
-from wamprobe_core.plugin import Charge, Cost, Need, Result, Scope, release_gpu_memory
+from wamprobe_core.plugin import Cost, Need, Result, release_gpu_memory
 
 from . import _chunks
 
@@ -50,14 +50,7 @@ def _time(trial: Trial) -> dict[int | None, Array]:
     return {nfe: _measure(trial, nfe) for nfe in dict.fromkeys(levels.values())}
 
 
-def _charges(scope: Scope) -> list[Charge]:
-    levels = set(_levels(scope.setup.capabilities, scope.nfe).values())
-    warm_ups = sum(span.start < TIMED_CONTEXTS for span in scope.spans)
-    rows = len(levels) * (warm_ups + min(scope.contexts, TIMED_CONTEXTS))
-    return [Charge("predict", "timing, one row at a time", rows)]
-
-
-_TIMING = Need(_time, probe=True, charges=_charges)
+_TIMING = Need(_time, probe=True)
 
 
 def _values(trial: Trial, field: str, nfe: int | None) -> Values:

@@ -18,7 +18,7 @@ from wamprobe_core import (
     UsageError,
     Values,
 )
-from wamprobe_core.plugin import Charge, Curve, Need, Result, Scope
+from wamprobe_core.plugin import Curve, Need, Result
 
 from . import _chunks
 from ._chunks import Sampling
@@ -105,16 +105,6 @@ def _action_chunks(trial: Trial, varied: Varied) -> list[Array]:
     return draws
 
 
-def _charges(scope: Scope, varied: Varied) -> list[Charge]:
-    if isinstance(varied, _Seeds):
-        others = varied.count - 1
-    else:
-        model = scope.setup.capabilities
-        others = len(set(_chunks.nfe_levels(model)) - {scope.nfe or max(model.nfe)})
-    purpose = f"its actions with another {varied.name}"
-    return [*_chunks.USUAL.bill(scope), Charge("predict", purpose, others * scope.trials)]
-
-
 def _mean_over_pairs(draws: Sequence[Array], gap: Gap) -> Array:
     return np.asarray(np.mean([gap(*pair) for pair in itertools.combinations(draws, 2)], axis=0))
 
@@ -160,7 +150,7 @@ def _metric(
     lacks: Callable[[Setup], str | None] | None = None,
 ) -> Metric:
     skip = functools.partial(_skip, varied, lacks)
-    needs = (Need(_action_chunks, (varied,), probe=True, charges=_charges),)
+    needs = (Need(_action_chunks, (varied,), probe=True),)
     return Metric(card, functools.partial(compute, varied), skip, needs)
 
 

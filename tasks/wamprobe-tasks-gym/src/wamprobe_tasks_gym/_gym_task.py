@@ -23,7 +23,7 @@ from wamprobe_core import (
     UsageError,
     View,
 )
-from wamprobe_core.plugin import CheckError, TruthCache, checked_success, suggest
+from wamprobe_core.plugin import CheckError, checked_success, suggest
 
 from . import _environment as environments
 from . import _pieces as pieces
@@ -207,14 +207,9 @@ class GymTask(SimulatorTask):
         """Last states [C,K,D], of further contexts too while an object may yet be touched."""
         ends = states[:, :, -1]
         while len(ends) < _MOST_SAMPLED and (ties(ends, positions) == 1).sum() >= 2:
-            # It takes seconds on a slow simulator, and every command and worker loads the task.
-            simulate = functools.partial(self._last_states, range(len(ends), 2 * len(ends)))
-            more = TruthCache().fetch([self.fingerprint(0), self.spec.versions], [ends], simulate)
-            ends = np.concatenate([ends, more["ends"]])
+            more = self._sample(range(len(ends), 2 * len(ends)))[1]
+            ends = np.concatenate([ends, more[:, :, -1]])
         return ends
-
-    def _last_states(self, numbers: range) -> dict[str, Array]:
-        return {"ends": self._sample(numbers)[1][:, :, -1]}
 
     def fingerprint(self, seed: int) -> str:
         return hashlib.sha256(f"{self.spec.fingerprint(seed)}{self._digest}".encode()).hexdigest()

@@ -23,7 +23,6 @@ from .._playing import Episodes, follow, play
 from .._reading import doubted, doubts
 from .._replay import film, paths, thumbnail
 from . import agreement, cards
-from .charges import of_outcomes
 from .imagination import Imagination, known_part
 from .pairing import reader_for
 from .task_tests import check_success_test
@@ -48,7 +47,7 @@ class Outcomes:
 
 
 def judging_metrics(contract: Contract, reader: Reader | None) -> list[Metric | SetMetric]:
-    need = Need(_outcomes, (contract, reader), charges=of_outcomes)
+    need = Need(_outcomes, (contract, reader))
     metric, across = partial(Metric, needs=(need,)), partial(SetMetric, needs=(need,))
     correlated = partial(_features, need, agreement.FEWEST_POLICIES)
     return [
