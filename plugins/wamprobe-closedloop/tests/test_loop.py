@@ -296,10 +296,10 @@ def test_a_policy_is_told_how_many_of_its_steps_are_clipped():
     assert honest["findings"] == [] and "actions-clipped" in honest["diagnoses"]
 
 
-def test_a_policy_is_told_of_its_units_from_its_episodes_alone():
+def test_a_policy_is_told_of_its_units_for_one_more_call():
     record = play(spy := Spy(**POLICY), 20, dot_with(action_low=(0, 0), action_high=(512, 512)))
     assert "actions-normalised" in found(record)
-    assert len(spy.batches) == 4
+    assert len(spy.batches) == 4 + 1
 
 
 class Plain(DotTask):

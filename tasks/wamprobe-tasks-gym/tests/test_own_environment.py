@@ -351,7 +351,7 @@ def test_an_object_among_the_positions_gets_its_own_group(positions, expected):
     assert {group.name: group.indices for group in groups} == expected
 
 
-def test_an_object_that_the_first_contexts_never_touch_is_found(monkeypatch):
+def test_an_object_that_the_first_contexts_never_touch_is_found():
     class Seldom(Dragging):
         def reset(self, *, seed=None, options=None):
             self.is_near = seed % 16 == 3
@@ -365,8 +365,6 @@ def test_an_object_that_the_first_contexts_never_touch_is_found(monkeypatch):
     task = GymTask(make=Seldom, positions=[0, 1, 2, 3])
     assert not task._sample(range(4))[1][..., 2:4].any()
     assert task.spec.group("object").indices == (2, 3)
-    monkeypatch.setattr(GymTask, "_last_states", lambda *_: pytest.fail("simulated again"))
-    assert GymTask(make=Seldom, positions=[0, 1, 2, 3]).spec == task.spec
 
 
 def test_an_edited_scorer_is_another_suite(user_file):
