@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import wamprobe
+import wamprobe_findings
 import wamprobe_metrics_policy
 from wamprobe import ModelCapabilities, Prediction, StateGroup
 from wamprobe.testing import DotModel, DotTask
 
 
 def run(model, task=None, contexts=4, metrics="policy", **settings):
-    registry = wamprobe.Registry([wamprobe_metrics_policy])
+    registry = wamprobe.Registry([wamprobe_metrics_policy, wamprobe_findings])
     task = task or DotTask()
     return wamprobe.evaluate(model, task, contexts, metrics=metrics, registry=registry, **settings)
 

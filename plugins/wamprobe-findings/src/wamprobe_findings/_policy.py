@@ -17,10 +17,12 @@ _WIDE, _NORMALISED = 100, 2
 def _measure(trial: Trial) -> dict[str, Array]:
     """[C]: whether every action with a wide range stays near -1..1 or 0..1."""
     wide = np.subtract(trial.task.action_high, trial.task.action_low) >= _WIDE
+    if not wide.any():
+        return {"normalised": np.zeros(len(trial.chunk))}
     actions = trial.predicted.actions
     assert actions is not None
     small = np.abs(actions[..., wide]) <= _NORMALISED
-    return {"normalised": np.asarray(small.all(axis=(1, 2, 3)) & wide.any(), dtype=np.float64)}
+    return {"normalised": np.asarray(small.all(axis=(1, 2, 3)), dtype=np.float64)}
 
 
 def _judge(case: Case) -> list[Finding]:

@@ -2,9 +2,9 @@
 
 import wamprobe
 
-from ._clipping import clipped_actions, clipped_share, executed_actions
+from ._clipping import clipped_actions, clipped_share
 
-__all__ = ["clipped_actions", "clipped_share", "executed_actions"]
+__all__ = ["clipped_actions", "clipped_share"]
 
 _METRICS = {
     "cost": {

@@ -1,4 +1,4 @@
-"""Actions that do not fit the task's range: how often they are clipped, and wrong units."""
+"""Actions that do not fit the task's range: how often they are clipped."""
 
 from wamprobe_core import (
     Array,
@@ -45,11 +45,3 @@ clipped_actions = Metric(
     _compute,
     needs=_chunks.NEEDS,
 )
-
-
-def executed_actions(trial: Trial) -> list[Array]:
-    """A list to get with `trial.shared`, to which a command appends the actions [C,T,A] it played.
-
-    The diagnosis then reads those, and asks the policy nothing more.
-    """
-    return []

@@ -5,7 +5,6 @@ from functools import partial
 import attrs
 import numpy as np
 
-from wamprobe.plugin import Quantity
 from wamprobe_core import (
     Array,
     Chunk,
@@ -107,9 +106,10 @@ def _optimism(need: Need[Outcomes], trial: Trial) -> Values:
 
 def _false_success(need: Need[Outcomes], trial: Trial) -> Values:
     imagined, true = need(trial).successes
-    share = Quantity.ratio((imagined & ~true).sum(axis=0), (~true).sum(axis=0))
+    failures = (~true).sum(axis=0)
+    share = (imagined & ~true).sum(axis=0) / np.where(failures > 0, failures, np.nan)
     example = partial(_replay, trial, need(trial))
-    values = Values(share.values, "no policy truly fails", share.weights, example=example)
+    values = Values(share, "no policy truly fails", failures, example=example)
     return _values(trial, need(trial), values)
 
 
