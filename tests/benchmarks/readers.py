@@ -18,9 +18,9 @@ import numpy as np
 from examples.motion_study.footage import Look
 from wamprobe.plugin import format_table
 from wamprobe_files import read_video_at, video_times
-from wamprobe_readers._training_set import TrainingSet
 from wamprobe_readers._ridge import fit, flattened
 from wamprobe_readers._tracking import Tracker
+from wamprobe_readers._training_set import TrainingSet
 
 SIZE, CONTEXTS, STEPS = (320, 192), 16, 8
 

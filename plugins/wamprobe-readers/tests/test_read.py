@@ -9,6 +9,7 @@ import wamprobe
 from wamprobe import ModelCapabilities, Prediction, StateGroup
 from wamprobe.plugin import load_model
 from wamprobe.testing import DotTask, evaluate_arrays
+from wamprobe_metrics_causal.plugin import with_read_states
 from wamprobe_readers._ridge import flattened
 
 GROUPS = [
@@ -140,7 +141,7 @@ def test_a_reading_model_gives_states_for_any_question_unless_it_is_blind():
 
     def ask(model):
         predictor = load_model(model).predictor(task.spec, model.capabilities)
-        return reader.predictor(predictor).ask(chunk.query())
+        return with_read_states(predictor, reader).ask(chunk.query())
 
     np.testing.assert_allclose(ask(LatentDot()).states, chunk.truth.states, atol=1e-3)
     with pytest.raises(wamprobe.UsageError, match="cannot see"):

@@ -21,7 +21,6 @@ from ._api.features import (
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
-from ._api.seen import DecodedTrial
 from ._api.task import Borrowed, checked_success
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Rule
@@ -50,7 +49,6 @@ __all__ = [
     "CheckError",
     "Cost",
     "Curve",
-    "DecodedTrial",
     "Drawing",
     "Features",
     "GoalRendering",

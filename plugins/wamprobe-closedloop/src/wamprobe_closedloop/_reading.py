@@ -8,6 +8,7 @@ import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
 from wamprobe_core.plugin import Need
+from wamprobe_metrics_causal.plugin import decode, with_read_states
 
 from ._moments import Moment
 
@@ -35,7 +36,7 @@ def doubts(trial: Trial, reader: Reader) -> Array:
         chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.cache
     )
     opening = Trial(trial.model, shown, trial.sample, trial.query.nfe)
-    found = reader.trial(opening).doubts
+    found = decode(reader, opening).doubts
     opening.forget()
     by_group = [found[name] for name in trial.task.scored_groups]
     return np.array([next(filter(None, texts), "") for texts in zip(*by_group, strict=True)])
@@ -93,7 +94,7 @@ def _planner(trial: Trial, reader: Reader) -> Trial:
 
 
 def _with_states(trial: Trial, reader: Reader) -> Trial:
-    return Trial(reader.predictor(trial.model), trial.chunk, trial.sample, trial.query.nfe)
+    return Trial(with_read_states(trial.model, reader), trial.chunk, trial.sample, trial.query.nfe)
 
 
 def _meet(trial: Trial, reader: Reader, need: Need[Any]) -> None:

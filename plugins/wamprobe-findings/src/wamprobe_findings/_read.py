@@ -5,6 +5,7 @@ from functools import partial
 import attrs
 
 from wamprobe_core import Array, Case, Diagnosis, Finding, Reader, Trial
+from wamprobe_metrics_causal.plugin import decode, decoded_setup
 
 from ._states import positions
 from ._states.support import FEWEST_CONTEXTS
@@ -16,13 +17,13 @@ def diagnosis(reader: Reader) -> Diagnosis:
 
 
 def _measure(reader: Reader, trial: Trial) -> dict[str, Array]:
-    return positions.measure(reader.trial(trial))
+    return positions.measure(decode(reader, trial))
 
 
 def _judge(reader: Reader, case: Case) -> list[Finding]:
     if case.contexts < FEWEST_CONTEXTS:
         return []
-    seen = attrs.evolve(case, setup=reader.setup(case.setup))
+    seen = attrs.evolve(case, setup=decoded_setup(reader, case.setup))
     about = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
     return [
         attrs.evolve(_ranked(reader, finding), about=about, confirms=True)

@@ -3,7 +3,7 @@
 import functools
 
 from wamprobe_core import Metric, MetricCard, Trial, Values
-from wamprobe_core.plugin import PREDICTION, Charge, Need, Scope
+from wamprobe_core.plugin import PREDICTION, Need
 
 from ._ranking import Ranking, regret, spearman
 
@@ -12,11 +12,7 @@ def _rank_true_futures(trial: Trial) -> Ranking:
     return Ranking.of(-trial.model.cost(trial.query, trial.true_latents))
 
 
-def _charges(scope: Scope) -> list[Charge]:
-    return [Charge("cost", "the true futures", scope.rows)]
-
-
-_RANKED = Need(_rank_true_futures, charges=_charges)
+_RANKED = Need(_rank_true_futures)
 
 
 def _spearman(trial: Trial) -> Values:

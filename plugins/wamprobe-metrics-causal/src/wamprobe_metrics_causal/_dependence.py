@@ -24,17 +24,17 @@ def blind_score(value: float) -> tuple[str, ...]:
     return tuple(f"{model} = {value}" for model in BLIND)
 
 
+def claims_on_pictures(card: MetricCard) -> tuple[str, ...]:
+    """The card's reference orders among the models whose frames are true ones or still ones."""
+    return tuple(
+        claim
+        for claim in card.reference_order
+        if all(side in ("oracle", *BLIND) or not side[0].isalpha() for side in claim.split())
+    )
+
+
 def card_in(space: Space, card: MetricCard) -> MetricCard:
     """The card of a metric on states, adapted to `space`."""
-    orders = card.reference_order
-    if space is not STATES:
-        # Mirrored or noisy motion has no fixed look; inverted colours have no fixed order.
-        drawn = {"oracle", *BLIND}
-        orders = tuple(
-            claim
-            for claim in orders
-            if all(side in drawn or not side[0].isalpha() for side in claim.split())
-        )
     return attrs.evolve(
         card,
         name=space.prefix + card.name,
@@ -44,7 +44,7 @@ def card_in(space: Space, card: MetricCard) -> MetricCard:
         family=space.noun.capitalize(),
         question="follows_action",
         misleads=f"{card.misleads} {space.caveat}".strip(),
-        reference_order=orders,
+        reference_order=card.reference_order if space is STATES else claims_on_pictures(card),
         headline=card.headline and space is STATES,
     )
 
@@ -221,11 +221,9 @@ _IDENTIFICATION = MetricCard(
 
 
 def metrics(space: Space) -> list[Metric | SetMetric]:
-    needs = (space.judging,)
-
     def each_part(card: MetricCard, measure: Measure, priority: int = 0) -> Metric:
         compute = partial(_per_part, measure, space)
-        return Metric(card_in(space, card), compute, space.skip, needs, priority)
+        return Metric(card_in(space, card), compute, space.skip, example_priority=priority)
 
     return [
         each_part(_DEPENDENCE, _dependence),
@@ -236,7 +234,6 @@ def metrics(space: Space) -> list[Metric | SetMetric]:
             partial(_ads_test, space),
             p_value,
             space.skip,
-            needs,
             summed=True,
         ),
         each_part(_DIRECTION, _direction, _EXAMPLE_PRIORITY.get(space, 0)),

@@ -5,6 +5,7 @@ frames and latents share one implementation. Axes: C contexts, K branches, P pai
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -60,13 +61,16 @@ class Effects:
     dp_dy: Array
     zero: Array
     """[C]: the longest length that counts as zero."""
-    branches: int
+
+    @classmethod
+    def of(cls, dp: Array, dy: Array, zero: Array) -> Self:
+        """From any predicted and true effects [C,P,D]."""
+        return cls(dot(dp, dp), dot(dy, dy), dot(dp, dy), zero)
 
     @classmethod
     def between(cls, predicted: Array, true: Array, zero: Array) -> Self:
-        """From final futures [C,K,D]."""
-        dp, dy = differences(predicted), differences(true)
-        return cls(dot(dp, dp), dot(dy, dy), dot(dp, dy), zero, true.shape[1])
+        """From final futures [C,K,D], with an effect for each pair of branches."""
+        return cls.of(differences(predicted), differences(true), zero)
 
     @classmethod
     def between_wide(cls, predicted: Array, true: Array, zero: Array) -> Self:
@@ -88,7 +92,7 @@ class Effects:
 
         dp_dp = np.maximum(products(gram[:, :branches, :branches]), 0)
         dy_dy = np.maximum(products(gram[:, branches:, branches:]), 0)
-        return cls(dp_dp, dy_dy, products(gram[:, :branches, branches:]), zero, branches)
+        return cls(dp_dp, dy_dy, products(gram[:, :branches, branches:]), zero)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -100,8 +104,12 @@ class Effects:
             np.sum([part.dy_dy for part in parts], axis=0),
             np.sum([part.dp_dy for part in parts], axis=0),
             np.min([part.zero for part in parts], axis=0),
-            parts[0].branches,
         )
+
+    @property
+    def branches(self) -> int:
+        """K, where the effects are those between all pairs of branches."""
+        return math.isqrt(2 * int(self.dy_dy.shape[1])) + 1
 
     @functools.cached_property
     def dp(self) -> Array:

@@ -7,12 +7,10 @@ import numpy as np
 from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, uniform
 from wamprobe_core.plugin import (
     PREDICTION,
-    Charge,
     Need,
     OtherGoals,
     Outputs,
     Result,
-    Scope,
     blame,
     derive_seeds,
 )
@@ -75,10 +73,6 @@ def ask_all(trial: Trial) -> None:
         probe(trial)
 
 
-def probe_charges(scope: Scope) -> list[Charge]:
-    return [Charge("predict", "the probes", scope.rows * len(applicable(scope.setup)))]
-
-
 def sees_change(trial: Trial) -> bool:
     """Whether any probe moves any output. It needs no truth, so nothing is rendered for it."""
     outputs = [
@@ -99,7 +93,7 @@ def sees_change(trial: Trial) -> bool:
 
 
 MASKED, SHUFFLED, OTHER_GOAL = PROBES = tuple(
-    Need(ask, probe=True, sees_change=sees_change, charges=probe_charges)
+    Need(ask, probe=True, sees_change=sees_change)
     for ask in (_ask_masked, _ask_shuffled, _ask_other_goal)
 )
 
@@ -216,7 +210,7 @@ _OTHER_GOAL = MetricCard(
 
 def metrics(space: Space) -> list[Metric]:
     return [
-        Metric(card_in(space, card), partial(compute, space), space.skip, (space.judging, probe))
+        Metric(card_in(space, card), partial(compute, space), space.skip, (PREDICTION, probe))
         for card, compute, probe in (
             (_MASKED, _masked, MASKED),
             (_SHUFFLED, _shuffled, SHUFFLED),

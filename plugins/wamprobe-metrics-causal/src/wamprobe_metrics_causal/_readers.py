@@ -1,63 +1,70 @@
-"""The metrics of states, on the positions that any reader finds in frames or latents."""
+"""Any metric of states, on the positions that a reader finds in frames or latents."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
-from wamprobe_core.plugin import DecodedTrial, Features
+from wamprobe_core.plugin import Features, Outputs
 
 from . import _accuracy, _dependence, _ranking
+from ._decoded import DecodedTrial, decode, decoded_setup, decoding
 from ._spaces import STATES, WHOLE
 
 _MET_BY_READING = {"states", "initial_state", "ranking"}
 _EXAMPLE_PRIORITY = 25
 """Read paths show more than latents do, and less than frames."""
-_EXACT = {"oracle", *_dependence.BLIND}
-"""Reference models whose frames are true ones or still ones, so that any reader agrees on them."""
+M = TypeVar("M", bound=Metric | SetMetric)
+P = TypeVar("P", bound=Values | Features)
 
 
 def metrics(reader: Reader) -> list[Metric | SetMetric]:
-    """Every metric that suits the reader, under its prefix."""
-    plain = [*_dependence.metrics(STATES), *_accuracy.POSITION_METRICS]
+    """Every metric of this pack that suits the reader, under its prefix."""
+    plain: list[Any] = [*_dependence.metrics(STATES), *_accuracy.POSITION_METRICS]
     if reader.unit == "position":
         plain += _ranking.METRICS
-    return [_through(reader, m) for m in plain if m.card.name in (reader.metrics or [m.card.name])]
+    suited = [m for m in plain if reader.metrics is None or m.card.name in reader.metrics]
+    return [_with_paths(reader, through_reader(reader, metric)) for metric in suited]
 
 
-def _through(reader: Reader, metric: Metric | SetMetric) -> Metric | SetMetric:
+def through_reader(reader: Reader, metric: M) -> M:
+    """A metric of states as the reader's. It gets the `DecodedTrial`, and is null where doubted."""
     changes: dict[str, Any] = {
         "card": _card(reader, metric.card),
         "skip": partial(_skip, reader, metric),
-        "needs": (reader.need,),
+        "needs": (*metric.needs, decoding(reader)),
         "on_request": reader.on_request,
     }
     if isinstance(metric, SetMetric):
-        features = partial(_trusted, reader, metric.card, metric.features)
-        return attrs.evolve(metric, features=features, **changes)
-    compute = partial(_trusted, reader, metric.card, metric.compute)
-    if reader.unit != "position" or metric.card.name != "state_fde":
-        return attrs.evolve(metric, compute=compute, example_priority=0, **changes)
-    shown = partial(_with_example, reader, compute)
-    return attrs.evolve(metric, compute=shown, example_priority=_EXAMPLE_PRIORITY, **changes)
+        changes["features"] = partial(_trusted, reader, metric.card, metric.features)
+    else:
+        changes["compute"] = partial(_trusted, reader, metric.card, metric.compute)
+        changes["example_priority"] = 0
+    return attrs.evolve(metric, **changes)
+
+
+def _with_paths(reader: Reader, metric: Any) -> Any:
+    if reader.unit != "position" or metric.card.name != f"{reader.name}_state_fde":
+        return metric
+    compute = partial(_with_example, reader, metric.compute)
+    return attrs.evolve(metric, compute=compute, example_priority=_EXAMPLE_PRIORITY)
 
 
 def _with_example(
     reader: Reader, compute: Callable[[Trial], dict[str, Any]], trial: Trial
 ) -> dict[str, Any]:
     """The metric, with the read paths [K,S,D] for the report. They are NaN where in doubt."""
-    seen, parts = reader.trial(trial), compute(trial)
+    decoded, parts = decode(reader, trial), compute(trial)
 
     def example(row: int) -> dict[str, Array]:
-        assert seen.predicted.states is not None
-        read = seen.predicted.states[row]
+        assert decoded.predicted.states is not None
+        read = decoded.predicted.states[row]
         paths = np.full((*read.shape[:2], trial.task.state_size), np.nan)
-        columns = seen.task.columns(
-            g for g in seen.task.state_groups if not seen.doubts[g.name][row]
-        )
+        trusted = (g for g in decoded.task.state_groups if not decoded.doubts[g.name][row])
+        columns = decoded.task.columns(trusted)
         paths[..., columns] = read[..., columns]
         return {"read_states": paths}
 
@@ -65,28 +72,26 @@ def _with_example(
 
 
 def _card(reader: Reader, card: MetricCard) -> MetricCard:
-    claims = [claim for claim in card.reference_order if _holds_for_readers(card, claim)]
-    definition = card.definition.removesuffix(_ranking.SCORES).strip()
-    scores = "Scores are the task's scorer on the read states. " * ("ranking" in card.requires)
+    claims = _dependence.claims_on_pictures(card)
+    definition = (
+        card.definition.removesuffix(_ranking.SCORES).strip().replace("states", "positions")
+    )
+    if "ranking" in card.requires:
+        definition += " Scores are the task's scorer on the read states."
+        # The true returns are not read, so the reader's own error shows even for the oracle.
+        claims = tuple(claim for claim in claims if not claim.startswith("oracle ="))
     return attrs.evolve(
         card,
         name=f"{reader.name}_{card.name}",
-        definition=f"{definition.replace('states', 'positions')} {scores}{reader.method}".strip(),
+        definition=f"{definition} {reader.method}".strip(),
         requires=(*reader.requires, *(r for r in card.requires if r not in _MET_BY_READING)),
         unit=reader.unit if card.unit == "position" else card.unit,
         misleads=f"{card.misleads} {reader.caveat}".strip(),
-        reference_order=tuple(claims),
+        reference_order=claims,
         headline=False,
         version=card.version + reader.version - 1,
         family=reader.family or reader.name.capitalize(),
     )
-
-
-def _holds_for_readers(card: MetricCard, claim: str) -> bool:
-    better, relation, worse = claim.split()
-    if "ranking" in card.requires and "oracle" in claim and relation == "=":
-        return False  # The true returns are not read, so the reader's own error shows.
-    return all(side in _EXACT or not side[0].isalpha() for side in (better, worse))
 
 
 def _skip(reader: Reader, metric: Metric | SetMetric, setup: Setup) -> str | None:
@@ -98,58 +103,72 @@ def _skip(reader: Reader, metric: Metric | SetMetric, setup: Setup) -> str | Non
         reason := setup.lacks(["scorer"]) or reader.cannot_score(setup)
     ):
         return reason
-    return metric.skip_reason(reader.setup(setup))
+    return metric.skip_reason(decoded_setup(reader, setup))
 
 
 def _trusted(
     reader: Reader, card: MetricCard, compute: Callable[[Trial], Any], trial: Trial
 ) -> dict[str, Any]:
     """The metric on the read positions, null wherever the reader doubts what it rests on."""
-    seen = reader.trial(trial)
-    doubts = seen.doubts
+    decoded = decode(reader, trial)
+    doubts, basis = decoded.doubts, reader.basis(trial.setup)
     if "ranking" in card.requires:
-        scored = [doubts[name] for name in trial.task.scored_groups if name in doubts]
-        doubts = {WHOLE: _first(scored or [doubts[WHOLE]])}
+        scored = [name for name in trial.task.scored_groups if name in doubts]
+        doubts = {WHOLE: decoded.doubts_of(scored or [WHOLE])}
 
     def parts_of(judged: Trial) -> dict[str, Any]:
         result = compute(judged)
         parts = result if isinstance(result, Mapping) else {WHOLE: result}
         return {
-            suffix: attrs.evolve(_without(part, doubts[suffix]), basis=reader.basis(trial.setup))
+            suffix: attrs.evolve(without_doubted(part, doubts[suffix]), basis=basis)
             for suffix, part in parts.items()
         }
 
-    parts = parts_of(seen)
-    if "frames" in reader.requires or trial.setup.lacks(["latents"]) or card.interval == "none":
+    parts = parts_of(decoded)
+    reads_latents = "frames" not in reader.requires and not trial.setup.lacks(["latents"])
+    if not reads_latents or card.interval == "none" or "borrowed" in card.requires:
         return parts
-    marks = {name: parts_of(mark) for name, mark in seen.shared(_marks).items()}
+    marks = {name: parts_of(mark) for name, mark in decoded.shared(_marks).items()}
     return {
         suffix: attrs.evolve(part, marks={name: mark[suffix] for name, mark in marks.items()})
         for suffix, part in parts.items()
     }
 
 
-def _marks(seen: DecodedTrial) -> dict[str, Trial]:
+def _marks(decoded: DecodedTrial) -> dict[str, Trial]:
     """No reference model gives latents, but it is known how these two would be read."""
-    true = seen.true_states
+    true, start = decoded.true_states, decoded.chunk.contexts.state
     marks = {"oracle": true}
-    if "initial_state" in seen.task.provides:
-        marks["copy-last"] = np.broadcast_to(seen.chunk.contexts.state[:, None, None], true.shape)
-    return {name: seen.instead(states) for name, states in marks.items()}
+    if "initial_state" in decoded.task.provides:
+        marks["copy-last"] = np.broadcast_to(start[:, None, None], true.shape)
+    return {name: _Given(decoded, states) for name, states in marks.items()}
 
 
-def _first(doubts: list[Array]) -> Array:
-    return np.array([next(filter(None, texts), "") for texts in zip(*doubts, strict=True)], object)
+class _Given(Trial):
+    """The trial of a model that is read as `states[C,K,S,D]`."""
+
+    def __init__(self, decoded: DecodedTrial, states: Array) -> None:
+        super().__init__(decoded.model, decoded.chunk, decoded.sample)
+        self._outputs = Outputs(states=states)
+
+    @property
+    def predicted(self) -> Outputs:
+        return self._outputs
 
 
-def _without(part: Values | Features, doubts: Array) -> Values | Features:
+def without_doubted(part: P, doubts: Array) -> P:
+    """The same, but null in the contexts that have a text in `doubts[C]`."""
     doubted = doubts != ""
 
     def blanked(values: Array) -> Array:
         return np.where(doubted, np.nan, values.T).T
 
-    reason = np.where(doubted, doubts, part.reason)
+    changes: dict[str, Any] = {"reason": np.where(doubted, doubts, part.reason)}
     if isinstance(part, Features):
-        return attrs.evolve(part, rows=blanked(part.rows), reason=reason)
-    curve = part.curve and attrs.evolve(part.curve, values=blanked(part.curve.values))
-    return attrs.evolve(part, values=blanked(part.values), reason=reason, curve=curve)
+        changes["rows"] = blanked(part.rows)
+    else:
+        changes["values"] = blanked(part.values)
+        changes["curve"] = part.curve and attrs.evolve(
+            part.curve, values=blanked(part.curve.values)
+        )
+    return attrs.evolve(part, **changes)

@@ -1,56 +1,44 @@
 """`rotation_error`: the angle between predicted and true rotations, in any notation."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
 from wamprobe_core.plugin import Result
 
+from ._effects import divide
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
 
 def squared_angles(group: StateGroup, first: Array, second: Array) -> Array:
     """[...,R] in degrees², between the R rotations in the group's own columns [...,D]."""
-    ours, theirs = (_quaternions(group, np.asarray(values, float)) for values in (first, second))
-    # Unlike the arc cosine of a dot product, chords stay exact for small angles.
-    chords = np.linalg.norm([ours - theirs, ours + theirs], axis=-1)
-    angles = np.degrees(4 * np.arctan2(chords.min(axis=0), chords.max(axis=0)))
-    # Zeros are no rotation at all, and must not pass for a near one.
-    return np.where(ours.any(axis=-1) & theirs.any(axis=-1), angles, 180.0) ** 2
+    first, second = np.broadcast_arrays(first, second)
+    (ours, is_ours), (theirs, is_theirs) = (_parsed(group, values) for values in (first, second))
+    angles = np.where(is_ours & is_theirs, np.degrees((ours.inv() * theirs).magnitude()), 180.0)
+    return np.asarray(angles.reshape(*first.shape[:-1], -1) ** 2)
 
 
-def _quaternions(group: StateGroup, values: Array) -> Array:
-    """Unit quaternions [...,R,4]. Their order is the group's own, which no angle depends on."""
-    leading, radians = values.shape[:-1], values * (2 * np.pi / group.turn)
-    if group.kind == "quaternion":
-        rows = values.reshape(*leading, -1, 4)
-        return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1e-300))
+def _parsed(group: StateGroup, values: Array) -> tuple["Rotation", Array | bool]:
+    """The rotations in a flat list, and which are valid: a quaternion of zeros is none."""
+    from scipy.spatial.transform import Rotation  # It takes long to import.
+
+    if group.kind == "quaternion":  # No angle depends on the order of the components.
+        rows = values.reshape(-1, 4)
+        sizes = np.abs(rows).max(axis=1, keepdims=True)
+        return Rotation.from_quat(divide(rows, sizes, sizes > 0, 1.0)), sizes[:, 0] > 0
+    radians = values * (2 * np.pi / group.turn)
     if group.kind == "axis-angle":
-        return _from_vectors(radians.reshape(*leading, -1, 3))
+        return Rotation.from_rotvec(radians.reshape(-1, 3)), True
     if group.kind == "euler":
-        return _from_euler(radians.reshape(*leading, -1, 3), "".join(group.axes) or "xyz")
+        return Rotation.from_euler("".join(group.axes) or "xyz", radians.reshape(-1, 3)), True
     if group.axes:
         is_sine = np.resize(np.equal(group.axes, "sin"), values.shape[-1])
         radians = np.arctan2(values[..., is_sine], values[..., ~is_sine])
-    return _from_vectors(radians[..., None] * (0, 0, 1))
-
-
-def _from_vectors(vectors: Array) -> Array:
-    """[...,4] with the scalar last, from axes times angles [...,3]."""
-    angles = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.concatenate([vectors * np.sinc(angles / (2 * np.pi)) / 2, np.cos(angles / 2)], -1)
-
-
-def _from_euler(angles: Array, order: str) -> Array:
-    axes = np.eye(3)[["xyz".index(axis) for axis in order.lower()]]
-    turns = np.moveaxis(_from_vectors(angles[..., None] * axes), -2, 0)
-    left, middle, right = turns if order.isupper() else turns[::-1]
-    return _product(_product(left, middle), right)
-
-
-def _product(left: Array, right: Array) -> Array:
-    (u, a), (v, b) = np.split(left, [3], axis=-1), np.split(right, [3], axis=-1)
-    scalar = a * b - (u * v).sum(axis=-1, keepdims=True)
-    return np.concatenate([a * v + b * u + np.cross(u, v), scalar], axis=-1)
+    return Rotation.from_rotvec(radians.reshape(-1, 1) * (0, 0, 1)), True
 
 
 def rotations(setup: Setup) -> list[StateGroup]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Setup, StateGroup, Trial, Values
-from wamprobe_core.plugin import Charge, Need, Outputs, Scope
+from wamprobe_core.plugin import Outputs
 
 from ._effects import ROUNDING, Effects
 
@@ -54,12 +54,7 @@ class Space(ABC):
 
     def effects(self, trial: Trial) -> dict[str, Effects]:
         """The model's plain answer against the truth."""
-        return self.judging(trial)
-
-    @property
-    def judging(self) -> Need[dict[str, Effects]]:
-        """The work behind `effects`."""
-        return Need(_effects, (self,), charges=_charges)
+        return trial.shared(_effects, self)
 
     def has_parts(self, setup: Setup) -> bool:
         return False
@@ -163,15 +158,6 @@ STATES, FRAMES, LATENTS = SPACES = States(), Frames(), Latents()
 
 def _effects(trial: Trial, space: Space) -> dict[str, Effects]:
     return space.compare(trial, space.finals(trial, trial.predicted), space.true_finals(trial))
-
-
-def _charges(scope: Scope, space: Space) -> list[Charge]:
-    return scope.prediction()
-
-
-def judged(trial: Trial) -> list[Space]:
-    """The spaces that the run's metrics judge."""
-    return [space for space in SPACES if trial.has(space.judging)]
 
 
 def _last(steps: Array) -> Array:

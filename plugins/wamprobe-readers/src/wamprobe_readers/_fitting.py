@@ -11,7 +11,7 @@ import numpy as np
 from wamprobe_core import Array, Chunk, Setup, StateGroup, Task, Trial, View
 from wamprobe_core.plugin import Predictor, TruthCache
 
-from . import _training_set, _ridge
+from . import _ridge, _training_set
 from ._training_set import TrainingSet
 
 Readout = Callable[[Array], Array]

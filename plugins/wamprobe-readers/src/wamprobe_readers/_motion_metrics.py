@@ -6,6 +6,7 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Trial, Values
 from wamprobe_core.plugin import Curve, Result
+from wamprobe_metrics_causal.plugin import decode, decoding
 
 from ._motion import MOTION, found, predicted_paths, true_paths
 
@@ -21,7 +22,7 @@ def _parts(trial: Trial) -> dict[str, Array]:
 
 def _trusted(trial: Trial) -> Array:
     """[C,G]"""
-    doubts = MOTION.trial(trial).doubts
+    doubts = decode(MOTION, trial).doubts
     return np.stack([doubts[group.name] == "" for group in MOTION.groups(trial.setup)], axis=1)
 
 
@@ -32,7 +33,7 @@ def _error(trial: Trial) -> Result:
     steps = tuple(range(stride, trial.task.horizon + 1, stride))
     result = {}
     for suffix, groups in _parts(trial).items():
-        doubts, counted = MOTION.trial(trial).doubts[suffix], _trusted(trial) & groups
+        doubts, counted = decode(MOTION, trial).doubts[suffix], _trusted(trial) & groups
         curve = np.einsum(
             "csg,cg->cs", errors, counted / np.maximum(counted.sum(axis=1), 1)[:, None]
         )
@@ -103,7 +104,7 @@ ERROR = Metric(
     ),
     _error,
     MOTION.skip,
-    (MOTION.need,),
+    (decoding(MOTION),),
     example_priority=35,
 )
 LOST = Metric(
@@ -121,5 +122,5 @@ LOST = Metric(
     ),
     _lost,
     MOTION.skip,
-    (MOTION.need,),
+    (decoding(MOTION),),
 )

@@ -7,11 +7,12 @@ import numpy as np
 
 from wamprobe_core import Array, Chunk, Metric, MetricCard, Reader, Setup, Trial, Values
 from wamprobe_core.plugin import MIN_SAMPLES, Outputs, Result, format_number
+from wamprobe_metrics_causal.plugin import decoding
 
 from ._fitting import distance, fitted, reads_latents
-from ._training_set import units
 from ._motion import lacks_opencv
 from ._ridge import flattened
+from ._training_set import units
 
 HIGHEST_FLOOR = 0.25
 """A group whose floor is above this share of its separation is not read."""
@@ -177,6 +178,6 @@ FLOOR = Metric(
     ),
     _floor,
     READ.skip,
-    (READ.need,),
+    (decoding(READ),),
     on_request=READ.on_request,
 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Reader, Trial, Values
 from wamprobe_core.plugin import PREDICTION
+from wamprobe_metrics_causal.plugin import decoding
 
 from ._spaces import BORROWED, FRAMES, LATENTS, NO_LENDER, Positions, Space
 
@@ -120,5 +121,5 @@ def _through(reader: Reader, metric: Metric) -> Metric:
         misleads=f"{metric.card.misleads} {reader.caveat}".strip(),
         version=metric.card.version + reader.version - 1,
     )
-    needs = (*metric.needs, reader.need)
+    needs = (*metric.needs, decoding(reader))
     return attrs.evolve(metric, card=card, needs=needs, on_request=reader.on_request)

@@ -12,6 +12,7 @@ import numpy as np
 
 from wamprobe_core import Array, Chunk, Reader, Setup, StateGroup, Trial
 from wamprobe_core.plugin import PREDICTION, Need, Outputs
+from wamprobe_metrics_causal.plugin import decode, decoded_setup
 from wamprobe_readers import Paths, follow, predicted_paths, true_paths
 
 NO_LENDER = "no other window of its episode can lend it actions"
@@ -88,7 +89,7 @@ class Positions:
     def skip(self, setup: Setup) -> str | None:
         if self.reader and (reason := self.reader.skip(setup)):
             return reason
-        seen = self.reader.setup(setup) if self.reader else setup
+        seen = decoded_setup(self.reader, setup) if self.reader else setup
         if not (body := self._body(seen)):
             return "no group is known to be the robot's body"
         if missing := [group.name for group in body if group not in seen.groups]:
@@ -152,11 +153,11 @@ class Positions:
     def _borrowed_states(self, trial: Trial) -> Array:
         borrowed = BORROWED(trial)
         if self.reader:
-            borrowed = self._seen(trial).seen(trial, trial.query, borrowed)
+            borrowed = self._seen(trial).read(borrowed)
         return np.asarray(borrowed.states)
 
     def _seen(self, trial: Trial) -> Any:
-        return self.reader.trial(trial) if self.reader else trial
+        return decode(self.reader, trial) if self.reader else trial
 
     def _doubts(self, trial: Trial) -> Array:
         """Texts [C], empty where the reading of the body can be trusted."""

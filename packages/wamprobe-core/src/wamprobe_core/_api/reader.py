@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from .._base.arrays import Array
-from .charges import Charge, Scope
-from .predictor import Outputs, Predictor
-from .seen import DecodedTrial, reading_predictor, seen_setup
+from .predictor import Outputs
 from .setup import Setup
 from .spec import StateGroup
-from .trial import Need, Trial
+from .trial import Trial
 
 
 class Reader(ABC):
@@ -95,34 +93,9 @@ class Reader(ABC):
         """What two runs must have read alike for their values to be paired."""
         return [group.name for group in self.groups(setup)]
 
-    def charges(self, scope: Scope) -> list[Charge]:
-        """What it takes to get ready for a model, for `--dry-run`."""
-        return []
-
-    def setup(self, setup: Setup) -> Setup:
-        """The model and the task as `trial` shows them."""
-        return seen_setup(self, setup)
-
-    def trial(self, trial: Trial) -> DecodedTrial:
-        """The same trial with the read positions as its states, true and predicted."""
-        return self.need(trial)
-
-    @property
-    def need(self) -> Need[DecodedTrial]:
-        """The work behind `trial`."""
-        return Need(DecodedTrial, (self,), charges=_charges)
-
-    def predictor(self, model: Predictor) -> Predictor:
-        """The model with read states beside its outputs, for a reader of the task's states."""
-        return reading_predictor(model, self)
-
     # Shared work is keyed by the reader, of which each plugin and worker may hold its own.
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
         return hash(self.name)
-
-
-def _charges(scope: Scope, reader: Reader) -> list[Charge]:
-    return [*scope.prediction(), *reader.charges(scope)]

@@ -8,10 +8,10 @@ import numpy as np
 from wamprobe_core import Array, Case, Diagnosis, Finding, Setup, Trial, View
 from wamprobe_core.plugin import PREDICTION, Need
 from wamprobe_metrics_causal._probes import ask_all, sees_change
-from wamprobe_metrics_causal._spaces import LATENTS, SPACES, STATES, Space, judged, lacks_positions
+from wamprobe_metrics_causal._spaces import LATENTS, SPACES, STATES, Space, lacks_positions
 
 from . import informative, leaks, positions, response
-from .support import FEWEST_CONTEXTS, Measured, prefixed, too_few, under
+from .support import FEWEST_CONTEXTS, Measured, judged, prefixed, too_few, under
 
 _FOLLOWS = 0.6
 """A reader's branch identification that is surely above this beats chance."""

@@ -13,13 +13,12 @@ from wamprobe_metrics_causal._spaces import (
     WHOLE,
     Space,
     coordinates,
-    judged,
     resolution,
 )
 
 from .._corrections import try_correction
 from .._evidence import Quantity
-from .support import Measured, too_few
+from .support import Measured, judged, too_few
 
 _HARDLY = 0.2, 0.5
 """The share of contexts whose branches differ, and the most that its interval may reach."""

@@ -6,10 +6,10 @@ from wamprobe_core import Array, Case, Estimate, Finding, Trial
 from wamprobe_metrics_causal._dependence import ads_effect
 from wamprobe_metrics_causal._effects import divide
 from wamprobe_metrics_causal._probes import SHUFFLED, probe_moves
-from wamprobe_metrics_causal._spaces import FRAMES, WHOLE, Space, judged
+from wamprobe_metrics_causal._spaces import FRAMES, WHOLE, Space
 
 from .._evidence import Quantity
-from .support import too_few, under
+from .support import judged, too_few, under
 
 NO_SPREAD = 0.02, 0.05
 """The predicted spread over the true one, and the most that its interval may reach."""

@@ -2,12 +2,21 @@
 
 from collections.abc import Mapping
 
-from wamprobe_core import Array, Estimate, Finding
+from wamprobe_core import Array, Estimate, Finding, Trial
+from wamprobe_metrics_causal.plugin import SPACES, STATES, Space
 
 FEWEST_CONTEXTS = 8
 """With fewer, no fault of positions is sought."""
 Measured = Mapping[str, Array]
 """Arrays [C,...] by name."""
+
+
+def judged(trial: Trial) -> list[Space]:
+    """The model's kinds of output whose truth needs no further rendering."""
+    setup = trial.setup
+    is_rendered = set(setup.views) <= set(trial.chunk.views)
+    spaces = [space for space in SPACES if not (setup.lacks([space.noun]) or space.skip(setup))]
+    return [space for space in spaces if space is STATES or is_rendered]
 
 
 def prefixed(prefix: str, measured: Measured) -> dict[str, Array]:

@@ -1,66 +1,63 @@
-"""A trial as a reader sees it: the read positions stand where the states would."""
+"""A trial as a reader decodes it: the read positions stand where the states would."""
 
 import weakref
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
-from .._base.arrays import Array
-from .._base.errors import UsageError, blame
-from .chunk import Chunk, Query
-from .features import Scoring
-from .predictor import Outputs, Predictor
-from .setup import Setup
-from .spec import TaskSpec, View
-from .task import Candidates, Contexts, Futures, Task
-from .trial import PREDICTION, Need, Trial
+from wamprobe_core import (
+    Array,
+    Candidates,
+    Chunk,
+    Contexts,
+    Futures,
+    Reader,
+    Setup,
+    Task,
+    TaskSpec,
+    Trial,
+    UsageError,
+    View,
+)
+from wamprobe_core.plugin import PREDICTION, Need, Outputs, Predictor, Query, Scoring, blame
 
-if TYPE_CHECKING:
-    from .reader import Reader
-
-_KEPT = {"noop", "goal", "returns", "scorer"}
-"""The features that hold for read positions too."""
+from ._spaces import WHOLE
 
 
-def seen_setup(reader: "Reader", setup: Setup) -> Setup:
+def decoded_setup(reader: Reader, setup: Setup) -> Setup:
     """A model of the reader's groups and nothing else, on a task with those groups."""
-    task, groups = setup.task, reader.groups(setup)
-    provides = _KEPT & set(task.provides)
-    if reader.unit != "position":
-        provides -= {"scorer", "returns"}
+    kept = {"noop", "goal", "borrowed"}
+    if reader.unit == "position":
+        kept |= {"scorer", "returns"}
+    provides = kept & set(setup.task.provides)
     if reader.sees_start(setup):
         provides.add("initial_state")
     spec = attrs.evolve(
-        task,
-        state_groups=groups,
+        setup.task,
+        state_groups=reader.groups(setup),
         provides=provides,
         cameras={},
         segments=(),
         scorer_groups=(),
         observed_groups=(),
     )
-    model = setup.capabilities
-    outputs: dict[str, Any] = {**dict.fromkeys(model.outputs, False), "states": True}
+    outputs: dict[str, Any] = {**dict.fromkeys(setup.capabilities.outputs, False), "states": True}
     capabilities = attrs.evolve(
-        model,
-        **outputs,
-        state_groups=(),
-        cameras=(),
-        wants_goal_frames=False,
+        setup.capabilities, **outputs, state_groups=(), cameras=(), wants_goal_frames=False
     )
-    return Setup(spec, capabilities, setup.answers_again, sees_truth=setup.sees_truth)
+    return attrs.evolve(setup, task=spec, capabilities=capabilities, encodes=False, costs=False)
 
 
 class DecodedTrial(Trial):
     """Where the reader doubts a group, that group stands still in truth and prediction alike."""
 
-    def __init__(self, source: Trial, reader: "Reader") -> None:
+    def __init__(self, source: Trial, reader: Reader) -> None:
         self.source, self.reader = source, reader
-        setup, chunk = reader.setup(source.setup), source.chunk
+        setup, chunk = decoded_setup(reader, source.setup), source.chunk
         with blame(f"reader {reader.name!r}"):
-            true = _checked(reader.read_truth(source), source.query, setup)
+            true = _checked(reader.read_truth(source), chunk, setup)
             start = reader.read_start(source) if reader.sees_start(source.setup) else true[:, 0, 0]
             doubts, resolutions = dict(reader.doubts(source)), reader.resolutions(source)
             for name, reason in reader.unreadable(source).items():
@@ -73,26 +70,27 @@ class DecodedTrial(Trial):
         setup = attrs.evolve(setup, task=attrs.evolve(setup.task, state_groups=groups))
         none = np.full(len(chunk), "", dtype=object)
         self.doubts = {g.name: np.asarray(doubts.get(g.name, none), object) for g in groups}
-        """Texts [C] by group, and under "" for all groups together; empty where there is none."""
-        first = [next(filter(None, texts), "") for texts in zip(*self.doubts.values(), strict=True)]
-        self.doubts[""] = np.asarray(doubts.get("", first), dtype=object)
+        """Texts [C] by group and for the `WHOLE`; empty where the reading can be trusted."""
+        self.doubts[WHOLE] = np.asarray(doubts.get(WHOLE, self.doubts_of(self.doubts)), object)
         self._doubted = np.zeros(self._start.shape, dtype=bool)
         for group in groups:
             self._doubted[:, list(group.indices)] = (self.doubts[group.name] != "")[:, None]
 
-        seen = Chunk(
-            _SeenTask(chunk.task, setup.task),
+        decoded = Chunk(
+            _DecodedTask(chunk.task, setup.task),
             chunk.seed,
             chunk.indices,
             attrs.evolve(chunk.contexts, state=self._start),
             chunk.candidates,
             cache=chunk.cache,
         )
+        if "borrowed" in setup.task.provides:
+            decoded.borrowed = chunk.borrowed
         states = _every_step(self._start, self.masked(true), setup.capabilities.stride)
         returns = chunk.truth.returns if reader.unit == "position" else None
-        seen.truth = Futures(states=states, returns=returns)
-        model: Any = _SeenPredictor(self, setup)
-        super().__init__(model, seen, source.sample, source.query.nfe)
+        decoded.truth = Futures(states=states, returns=returns)
+        model = cast(Predictor, _DecodedPredictor(self, setup))
+        super().__init__(model, decoded, source.sample, source.query.nfe)
 
     @property
     def predicted(self) -> Outputs:
@@ -101,10 +99,16 @@ class DecodedTrial(Trial):
     def has(self, need: Need[Any]) -> bool:
         return super().has(need) or ((need.probe or need == PREDICTION) and self.source.has(need))
 
-    def seen(self, source: Trial, query: Query, outputs: Outputs) -> Outputs:
-        """The model's `outputs` as states. `source` has some or all of this trial's contexts."""
+    def doubts_of(self, groups: Iterable[str]) -> Array:
+        """Texts [C]: the first doubt about any of these groups, or an empty one."""
+        each = zip(*(self.doubts[name] for name in groups), strict=True)
+        return np.array([next(filter(None, texts), "") for texts in each], dtype=object)
+
+    def read(self, outputs: Outputs, source: Trial | None = None) -> Outputs:
+        """Any answer of the model, as states. A `source` has some of this trial's contexts."""
+        source = source or self.source
         with blame(f"reader {self.reader.name!r}"):
-            states = _checked(self.reader.read(source, outputs), query, self.setup)
+            states = _checked(self.reader.read(source, outputs), source.chunk, self.setup)
         rows = np.searchsorted(self.chunk.indices, source.chunk.indices)
         return Outputs(states=self.masked(states, rows))
 
@@ -112,28 +116,29 @@ class DecodedTrial(Trial):
         """`states[C,K,S,D]` with the doubted groups at their start."""
         return np.where(self._doubted[rows, None, None], self._start[rows, None, None], states)
 
-    def instead(self, states: Array) -> Trial:
-        """The trial of a model that is read as `states[C,K,S,D]`."""
-        return _Given(self, Outputs(states=states))
-
     def _read_prediction(self) -> Outputs:
-        return self.seen(self.source, self.query, self.source.predicted)
+        return self.read(self.source.predicted)
 
 
-class _Given(Trial):
-    def __init__(self, seen: DecodedTrial, outputs: Outputs) -> None:
-        super().__init__(seen.model, seen.chunk, seen.sample)
-        self._outputs = outputs
-
-    @property
-    def predicted(self) -> Outputs:
-        return self._outputs
+def decoding(reader: Reader) -> Need[DecodedTrial]:
+    """The work behind `decode`, for the `needs` of a metric or diagnosis."""
+    return Need(DecodedTrial, (reader,))
 
 
-def _checked(positions: Array, query: Query, setup: Setup) -> Array:
+def decode(reader: Reader, trial: Trial) -> DecodedTrial:
+    """The same trial with the read positions as its states, true and predicted."""
+    return decoding(reader)(trial)
+
+
+def with_read_states(model: Predictor, reader: Reader) -> Predictor:
+    """`model`, with the task's states that `reader` finds in its outputs beside them."""
+    return cast(Predictor, _ReadingPredictor(model, reader))
+
+
+def _checked(positions: Array, chunk: Chunk, setup: Setup) -> Array:
     positions = np.asarray(positions, dtype=np.float64)
     width = setup.task.state_size
-    if positions.ndim != 4 or len(positions) != len(query.chunk) or positions.shape[3] < width:
+    if positions.ndim != 4 or len(positions) != len(chunk) or positions.shape[3] < width:
         raise ValueError(f"it must give positions [C,K,S,{width}], not {list(positions.shape)}")
     if not np.isfinite(positions).all():
         raise ValueError("a position is not finite; say through doubts() what it cannot read")
@@ -151,7 +156,7 @@ def _every_step(start: Array, states: Array, stride: int) -> Array:
     return np.asarray(to_go * earlier + (1 - to_go) * states[:, :, later])
 
 
-class _SeenTask(Task):
+class _DecodedTask(Task):
     """Describes and scores read positions. It makes nothing new."""
 
     def __init__(self, task: Task, spec: TaskSpec) -> None:
@@ -185,7 +190,7 @@ class _Wrapper:
         return getattr(vars(self)["_model"], name)
 
 
-class _SeenPredictor(_Wrapper):
+class _DecodedPredictor(_Wrapper):
     def __init__(self, trial: DecodedTrial, setup: Setup) -> None:
         # The trial holds this predictor, and a cycle would keep its arrays until Python collects.
         self._trial: DecodedTrial = weakref.proxy(trial)
@@ -195,11 +200,10 @@ class _SeenPredictor(_Wrapper):
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
         source = self._trial.source
         if len(query.chunk) < len(source.chunk):
-            source = source.shared(
-                _part, np.searchsorted(source.chunk.indices, query.chunk.indices)
-            )
+            rows = np.searchsorted(source.chunk.indices, query.chunk.indices)
+            source = source.shared(_select, rows)
         outputs = self._model.ask(attrs.evolve(query, chunk=source.chunk), one_batch=one_batch)
-        return self._trial.seen(source, query, outputs)
+        return self._trial.read(outputs, source)
 
     def scores(self, query: Query, outputs: Outputs) -> Array:
         assert outputs.states is not None
@@ -207,13 +211,13 @@ class _SeenPredictor(_Wrapper):
             return query.chunk.task.using(Scoring).score(outputs.states, query.goal)
 
 
-def _part(trial: Trial, rows: Array) -> Trial:
+def _select(trial: Trial, rows: Array) -> Trial:
     chunk = trial.chunk.shared(Chunk.select, rows)
     return Trial(trial.model, chunk, trial.sample, trial.query.nfe)
 
 
 class _ReadingPredictor(_Wrapper):
-    def __init__(self, model: Predictor, reader: "Reader") -> None:
+    def __init__(self, model: Predictor, reader: Reader) -> None:
         self._model, self._reader = model, reader
         self.capabilities = attrs.evolve(model.capabilities, states=True, state_groups=())
         self.setup = attrs.evolve(model.setup, capabilities=self.capabilities)
@@ -227,15 +231,9 @@ class _ReadingPredictor(_Wrapper):
                 raise UsageError(f"the task cannot score model {self._model.id!r}: {reason}")
         outputs = self._model.ask(query, one_batch=one_batch)
         with blame(f"reader {self._reader.name!r}"):
-            states = _checked(self._reader.read(trial, outputs), query, self.setup).copy()
+            states = _checked(self._reader.read(trial, outputs), query.chunk, self.setup).copy()
         states[..., task.columns(map(task.group, unreadable))] = np.nan
         return attrs.evolve(outputs, states=states)
 
     def provenance(self) -> Mapping[str, Any]:
         return {**self._model.provenance(), "states_read_by": self._reader.name}
-
-
-def reading_predictor(model: Predictor, reader: "Reader") -> Predictor:
-    """`model`, giving the states that `reader` finds in its outputs."""
-    predictor: Any = _ReadingPredictor(model, reader)
-    return predictor  # type: ignore[no-any-return]
