@@ -5,7 +5,6 @@ import pytest
 
 from wamprobe import ModelError, Prediction, Registry, evaluate
 from wamprobe._engine import journal
-from wamprobe._engine.witness import Witness
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 
@@ -19,10 +18,10 @@ def test_a_large_answer_is_saved_if_it_was_slow(tmp_path, monkeypatch, seconds, 
         clock[0] += seconds
         return {"frames": clip}
 
-    with pytest.raises(ModelError), journal.CallLog(tmp_path, 0, Witness()) as log:
+    with pytest.raises(ModelError), journal.CallLog(tmp_path, 0) as log:
         log.remember("question", compute)
         raise ModelError
-    again = journal.CallLog(tmp_path, 0, Witness()).remember("question", lambda: {"frames": ~clip})
+    again = journal.CallLog(tmp_path, 0).remember("question", lambda: {"frames": ~clip})
     assert np.array_equal(again["frames"], clip) == saved
     assert any(tmp_path.iterdir()) == saved
 

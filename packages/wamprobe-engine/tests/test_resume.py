@@ -62,7 +62,12 @@ def start(folder, *extra):
     (folder / "model.py").write_text(MODEL)
     (folder / "launch.py").write_text(LAUNCHER)
     line = "launch.py run --task wamprobe.testing:DotTask --model model.py:Slow --contexts 260"
-    command = [sys.executable, *line.split(), *extra]
+    command = [
+        sys.executable,
+        *line.split(),
+        *([] if "--overwrite" in extra else ["--continue"]),
+        *extra,
+    ]
     return subprocess.Popen(
         command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -127,7 +132,7 @@ def test_a_second_process_is_refused(unbroken, tmp_path):
     wait_for_calls(first, tmp_path, 2)
     first.send_signal(signal.SIGSTOP)
     try:
-        assert start(tmp_path, "--output", "runs/one", "--overwrite").wait() == 2
+        assert start(tmp_path, "--output", "runs/one").wait() == 2
     finally:
         first.send_signal(signal.SIGCONT)
     assert first.wait() == 0
@@ -154,6 +159,7 @@ def run(model, folder, contexts=300, **options):
         metrics=FINAL_ERROR,
         output=folder,
         registry=Registry([]),
+        continue_="overwrite" not in options,
         **options,
     )
 
@@ -176,8 +182,8 @@ def test_an_exception_loses_only_the_call_that_raised(unfinished):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model": Flaky(0.5001)}, "answers a saved sample differently"),
-        ({"seed": 1}, "task or seed changed"),
+        ({"model": Flaky(0.5001)}, "first answers of model 'dot' changed"),
+        ({"seed": 1}, "data or the seed changed"),
         ({"contexts": 301}, "number of contexts changed"),
         ({"samples": 2}, "settings changed"),
     ],
@@ -207,7 +213,7 @@ def test_a_changed_checkpoint_is_caught_even_if_the_model_ignores_its_seed(tmp_p
     with pytest.raises(ModelError):
         run(model, tmp_path / "run")
     (tmp_path / "w").write_text("0.6")
-    with pytest.raises(UsageError, match="weights of model 'dot' changed"):
+    with pytest.raises(UsageError, match="options of model 'dot' name changed"):
         run(model, tmp_path / "run")
 
 
@@ -226,24 +232,6 @@ def test_a_full_disk_is_one_message_and_the_run_continues(tmp_path, monkeypatch,
             run(Flaky(), tmp_path, 64)
     assert not Path(tmp_path, "summary.json").exists()
     assert run(Flaky(), tmp_path, 64).results == run(Flaky(), None, 64).results
-
-
-def test_a_renewed_key_does_not_stop_a_run_from_continuing(tmp_path):
-    (tmp_path / "m.py").write_text(
-        "from wamprobe.testing import DotModel\n"
-        "def make(api_key):\n"
-        "    class M(DotModel):\n"
-        "        def predict(self, batch):\n"
-        "            assert api_key == 'renewed' or not batch.context_ids[0].endswith('32')\n"
-        "            return super().predict(batch)\n"
-        "    return M()\n"
-    )
-    with pytest.raises(ModelError):
-        run(f"{tmp_path}/m.py:make,api_key=expired", tmp_path / "run")
-    assert (
-        run(f"{tmp_path}/m.py:make,api_key=renewed", tmp_path / "run").metric("final_error").n
-        == 300
-    )
 
 
 def test_a_notebooks_class_is_refused_for_workers(monkeypatch):

@@ -10,12 +10,13 @@ from wamprobe.plugin import Rule
 from wamprobe.testing import FINAL_ERROR, DotTask
 
 MODEL = """
+import os
 from pathlib import Path
 from wamprobe.testing import DotModel
 
 class Dot(DotModel):
-    def __init__(self, weights: str):
-        super().__init__(float(Path(weights).read_text()))
+    def __init__(self, weights: str, **ignored):
+        super().__init__(float(Path(weights).read_text()) * float(os.environ.get("FACTOR", 1)))
 
     def predict(self, batch):
         with open("calls", "a") as log:

@@ -8,12 +8,11 @@ from typing import Any
 import attrs
 
 from wamprobe.plugin import (
-    declared_digest,
     describe_model,
     from_data,
     gpu_name,
     load_model,
-    model_digest,
+    model_identity,
     scrub,
     timed_prediction,
 )
@@ -60,7 +59,7 @@ class Service:
             raise UsageError("a reference model needs the task itself, so it cannot be served")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
         self._files = describe_model(source, self._adapter)
-        self._digest = model_digest(source)
+        self._digest = model_identity(source, self._files["files"])
         self._model: Predictor | None = None
         self._rows = 0
 
@@ -99,7 +98,7 @@ class Service:
             server["gpu"] = gpu
         declared = model.provenance()
         # What is scrubbed away must still count when a client decides whether to resume.
-        server["model_digest"] = digest([self._digest, declared_digest(declared)])
+        server["model_digest"] = digest([self._digest, model_identity(None, declared)])
         return {
             "capabilities": attrs.asdict(model.capabilities),
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),

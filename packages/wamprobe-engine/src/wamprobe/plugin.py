@@ -1,5 +1,6 @@
 """The engine's helpers for plugins that add commands, and all of `wamprobe_core.plugin`."""
 
+from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import *  # noqa: F403
 
 from ._base.devices import gpu_environment, gpu_name
@@ -8,17 +9,17 @@ from ._base.plain import from_data
 from ._base.progress import printable, progress_bar
 from ._base.redaction import scrub
 from ._base.storage import locked, writing_to
-from ._compare.joining import join_records
 from ._compare.pairing import Side, incomparable, require_same_suite
 from ._engine.bill import dry_run
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Pool, Work, pickled
-from ._engine.folder import RunFolder
-from ._engine.identity import declared_digest, model_digest, source_stamp
+from ._engine.folder import RunFolder, numbered_folders
+from ._engine.identity import model_identity
 from ._engine.options import RunOptions
 from ._engine.plan import count_contexts, largest_chunk
 from ._engine.provenance import describe_model
 from ._engine.restore_check import check_restore
+from ._engine.resuming import wants_saved_work
 from ._engine.run import run_evaluation
 from ._engine.session import Session
 from ._engine.sizing import latent_bytes
@@ -44,6 +45,7 @@ __all__ = [
     "Answer",
     "Evaluation",
     "ExampleEntry",
+    "FolderTakenError",
     "MeanCurve",
     "MetricEntry",
     "ModelSummary",
@@ -58,7 +60,6 @@ __all__ = [
     "by_episode",
     "check_restore",
     "count_contexts",
-    "declared_digest",
     "describe_model",
     "dry_run",
     "estimate",
@@ -71,13 +72,13 @@ __all__ = [
     "gpu_name",
     "group_by_reason",
     "incomparable",
-    "join_records",
     "largest_chunk",
     "latent_bytes",
     "load_model",
     "locked",
-    "model_digest",
+    "model_identity",
     "no_findings",
+    "numbered_folders",
     "pickled",
     "printable",
     "progress_bar",
@@ -85,9 +86,9 @@ __all__ = [
     "resampled_p_value",
     "run_evaluation",
     "scrub",
-    "source_stamp",
     "timed_prediction",
     "unexamined",
+    "wants_saved_work",
     "with_verdicts",
     "writing_to",
 ]

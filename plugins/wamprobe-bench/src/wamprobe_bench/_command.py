@@ -6,6 +6,7 @@ from pathlib import Path
 import attrs
 import click
 
+from wamprobe import RunRecord
 from wamprobe.cli import (
     current_registry,
     describe_run,
@@ -14,15 +15,16 @@ from wamprobe.cli import (
     show_bill,
     wants_all,
 )
-from wamprobe.plugin import RunOptions, format_overview, printable, writing_to
+from wamprobe.plugin import RunOptions, format_overview, numbered_folders, printable, writing_to
 from wamprobe_core import UsageError
 from wamprobe_core.plugin import QUESTIONS, digest, replacing, slug
 
-from ._bench import INDEX, MANIFEST, evaluation_of, is_unfinished, run_bench
+from ._bench import claimed, evaluation_of, model_folders, run_bench
 from ._figures import check_figure_path, write_figures
 from ._formats import FORMATS, as_html
+from ._manifest import INDEX, MANIFEST, PARTS
 from ._suites import Suite, load_suite
-from ._table import load_runs, make_table
+from ._table import Run, load_runs, make_table
 
 
 @click.command()
@@ -33,7 +35,7 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
     """Probe every model on every task of SUITE: toy-1, sim-1 or a TOML file.
 
     In a model, {task} stands for each task's name. A model that fails on one task is shown as
-    failed, and the rest goes on. The same command continues, and tries again what failed.
+    failed, and the rest goes on. --continue keeps what is done, and tries again what failed.
     """
     loaded, registry = load_suite(suite), current_registry()
     if options.dry_run:
@@ -41,20 +43,19 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
             show_bill(evaluation_of(task, model, registry), options)
             click.echo()
         return
-    folder = options.output or _new_folder(loaded, models)
-    manifest = run_bench(loaded, models, folder, options, registry)
-    runs, failures = load_runs([folder])
-    table = make_table(runs, failures, (), None, registry)
-    page = as_html(
-        table,
-        "index.html.jinja",
-        suite=loaded.name,
-        runs=runs,
-        failures=failures,
-        questions=QUESTIONS,
-    )
-    with writing_to(folder), replacing(folder / INDEX) as file:
-        file.write(page.encode(errors="backslashreplace"))
+    named = model_folders(models)
+    folder = options.output or _new_folder(loaded, models, options.continue_)
+    with claimed(folder, loaded, options, registry):
+        manifest = run_bench(loaded, named, folder, options, registry)
+        runs = [Run(RunRecord.load(folder / name, examples=False), name) for name in manifest.runs]
+        failures = manifest.failures
+        table = make_table(runs, failures, (), None, registry)
+        shown = {"suite": loaded.name, "runs": runs, "failures": failures, "questions": QUESTIONS}
+        page = as_html(table, "index.html.jinja", **shown)
+        with writing_to(folder):
+            with replacing(folder / INDEX) as file:
+                file.write(page.encode(errors="backslashreplace"))
+            manifest.save(folder)  # Last, since it marks the bench as finished.
     for run in runs if wants_all() else ():
         click.echo(f"{describe_run(run.record)}\n")
     rows = [
@@ -68,12 +69,13 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
         click.get_current_context().exit(max(f.exit_status for f in manifest.failures))
 
 
-def _new_folder(suite: Suite, models: tuple[str, ...]) -> Path:
-    """A folder named after the work, so that the same command finds its unfinished one again."""
-    stem = f"{slug(suite.name)}-{digest([attrs.asdict(suite), models])[:8]}"
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    folders = (Path("runs", name) for name in names)
-    return next(f for f in folders if is_unfinished(f) or not (f / MANIFEST).exists())
+def _new_folder(suite: Suite, models: tuple[str, ...], continuing: bool) -> Path:
+    """A folder named after the work, so that the same command finds it again."""
+    stem = Path("runs", f"{slug(suite.name)}-{digest([attrs.asdict(suite), models])[:8]}")
+    folders = numbered_folders(stem, continuing)
+    return next(
+        f for f in folders if (continuing and (f / PARTS).is_dir()) or not (f / MANIFEST).exists()
+    )
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Suites: lists of tasks, either frozen under a name or in a user's TOML file."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
@@ -9,7 +10,7 @@ from typing import Any
 import attrs
 
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import parse_spec, slug, suggest
+from wamprobe_core.plugin import parse_spec, suggest
 
 _FROZEN = resources.files("wamprobe_bench") / "suites"
 _SHARED = {"contexts": int, "seed": int, "metrics": str}
@@ -64,11 +65,8 @@ def _task(entry: Any, shared: Mapping[str, Any], folder: Path, place: str) -> Su
     if "task" not in fields:
         raise UsageError(f"{place} needs the key 'task'")
     name, options = parse_spec(fields["task"])
-    plain = slug(Path(options.get("path", name.rpartition(":")[2])).name)
-    if (
-        fields.setdefault("name", plain).replace("_", "-") != slug(fields["name"])
-        or not fields["name"]
-    ):
+    plain = re.sub(r"[\W_]+", "-", Path(options.get("path", name.rpartition(":")[2])).name)
+    if not re.fullmatch(r"[\w-]+", fields.setdefault("name", plain)):
         raise UsageError(f"{place}: a name holds only letters, digits, - and _")
     parts = [f"{key}={_beside(folder, value, key == 'path')}" for key, value in options.items()]
     return SuiteTask(**{**shared, **fields, "task": ",".join([_beside(folder, name), *parts])})

@@ -13,7 +13,7 @@ from wamprobe.plugin import Side, incomparable, require_same_suite, with_verdict
 from wamprobe_core import Estimate, MetricCard, Registry, UsageError
 from wamprobe_core.plugin import format_estimate, metric_name, suggest
 
-from ._bench import MANIFEST, Failure, Manifest, is_unfinished
+from ._manifest import MANIFEST, PARTS, Failure, Manifest
 from ._statistics import Method, Seed, near_best
 
 
@@ -79,8 +79,8 @@ def load_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Failure]]:
             manifest = Manifest.load(path)
             names |= {(path / name).resolve(): name for name in manifest.runs}
             failures += manifest.failures
-        elif is_unfinished(path):
-            raise UsageError(f"the bench in {path} is unfinished; repeat its command to go on")
+        elif (path / PARTS).is_dir():
+            raise UsageError(f"the bench in {path} is unfinished; repeat it with --continue")
         else:
             names.setdefault(path.resolve(), None)
     records = {path: RunRecord.load(path, examples=False) for path in names}

@@ -2,9 +2,10 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core._base.files import DAMAGED
 from wamprobe_core.plugin import blame, replacing, sha256_of
 
-from .._base.storage import locked, save_arrays, writing_to
+from .._base.storage import load_tree, locked, save_arrays, save_tree, writing_to
 from .._record.record import (
     EXAMPLES,
     RESULTS,
@@ -29,16 +30,19 @@ from .._record.record import (
 from .._record.summary import Summary
 from .journal import Journal
 
+_ORIGIN = ".origin.zip"
+"""What a finished run came from, so that `--continue` can tell whether it is the one asked for."""
+
 
 class RunFolder:
     """A context manager that holds the folder's lock. `summary.json` marks a finished run."""
 
-    def __init__(self, path: Path, registry: Registry, overwrite: bool = False) -> None:
+    def __init__(self, path: Path, registry: Registry, may_be_finished: bool = False) -> None:
         self.path = path
         self.journal = Journal(path / UNFINISHED)
         self._staged = self.journal.path / "staged"
         self._registry = registry
-        self._overwrite = overwrite
+        self._may_be_finished = may_be_finished
 
     def __enter__(self) -> Self:
         with writing_to(self.path):
@@ -60,7 +64,18 @@ class RunFolder:
                 with contextlib.suppress(OSError):
                     self.path.rmdir()
 
-    def finish(self, record: RunRecord) -> tuple[RunRecord, list[WAMProbeError]]:
+    def is_finished(self) -> bool:
+        return _looks_like_ours(self.path / SUMMARY)
+
+    def origin(self) -> Any:
+        """What `finish` was given as the origin, or None."""
+        with contextlib.suppress(*DAMAGED):
+            return load_tree(self.path / _ORIGIN)
+        return None
+
+    def finish(
+        self, record: RunRecord, origin: Any = None
+    ) -> tuple[RunRecord, list[WAMProbeError]]:
         """Write the record and its reports. A reporter that fails does not cost the run.
 
         An earlier run stays until every file of this one is on the disk.
@@ -78,12 +93,13 @@ class RunFolder:
         record = _with_hashes(attrs.evolve(record, path=self.path), artifacts=artifacts)
         reports, failures = _write_reports(record, self._registry, self._staged)
         record = _with_hashes(record, reports=reports)
+        save_tree(self._staged / _ORIGIN, origin)
         _write_summary(self._staged, record.summary)
         self._remove_finished_run()
         if record.examples:
             (self.path / EXAMPLES).mkdir(exist_ok=True)
         # Reports come after the summary, which alone tells them from the user's own.
-        for name in [*artifacts, SUMMARY, *reports]:
+        for name in [*artifacts, _ORIGIN, SUMMARY, *reports]:
             (self._staged / name).replace(self.path / name)
         self._lock.close()
         shutil.rmtree(self.journal.path, ignore_errors=True)
@@ -107,14 +123,13 @@ class RunFolder:
         return (self._staged / SUMMARY).exists()
 
     def _check_vacant(self) -> None:
-        finished = _looks_like_ours(self.path / SUMMARY)
+        finished = self.is_finished()
         taken = [name for name in (SUMMARY, RESULTS) if (self.path / name).exists()]
         if taken and not (finished or self._is_half_moved()):
             raise FolderTakenError(
                 f"{self.path} holds a {taken[0]} but no WAMProbe run; choose another --output"
             )
-        # Saved work beside a finished run is its replacement, which --overwrite began.
-        if finished and not self._overwrite and self.journal.identity() is None:
+        if finished and not self._may_be_finished:
             raise FolderTakenError(
                 f"{self.path} holds a finished run; pass --overwrite or choose another --output"
             )
@@ -123,6 +138,14 @@ class RunFolder:
                 raise FolderTakenError(f"{_not_ours(self.path / name)}, or choose another --output")
         if (self.path / EXAMPLES).is_file():
             raise FolderTakenError(f"{self.path / EXAMPLES} is a file; choose another --output")
+
+
+def numbered_folders(stem: Path, continuing: bool) -> Iterator[Path]:
+    """`stem`, `stem-2` and so on. To continue, they begin at the latest that exists."""
+    taken = [path.name.rpartition("-")[2] for path in stem.parent.glob(f"{stem.name}-*")]
+    first = max((int(number) for number in taken if continuing and number.isdecimal()), default=1)
+    for number in itertools.count(first):
+        yield stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
 
 
 def _with_hashes(record: RunRecord, **hashes: Mapping[str, str]) -> RunRecord:

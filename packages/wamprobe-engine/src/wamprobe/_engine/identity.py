@@ -1,4 +1,4 @@
-"""What a run is made of, as digests that are taken before anything is redacted."""
+"""What must stay the same for a run to be continued. Code is no part of it, nor is redaction."""
 
 import hashlib
 import itertools
@@ -12,155 +12,122 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk
-from wamprobe_core.plugin import digest, parse_spec
+from wamprobe_core.plugin import digest, parse_spec, sampled_digest
 
-from .._base.credentials import conceal, known_credentials
 from .._base.plain import Plain
-from .._base.redaction import is_access
-from .._base.sources import file_digest, module_files, own_modules, with_written_imports
 from .._record.record import SUMMARY, UNFINISHED
 from .._record.summary import Provenance
 from .plan import Plan
-from .provenance import option_paths
+from .provenance import ModelDescription, option_paths
 from .session import Session
 
 _SAMPLE_CONTEXTS = 2
-_MOST_FILES = 100_000
-_WEIGHTS = re.compile(r"\.(bin|ckpt|gguf|h5|msgpack|np[yz]|onnx|pb|pkl|pth?|safetensors)$")
-_WRITTEN = re.compile(r"\.(log|out|err|lock|pyc|png|jpg|gif|mp4)$|tfevents")
+_MOST_LISTED = 100_000
+_MOST_READ = 200
+"""The number of a folder's files whose bytes are sampled. The rest are known by name and size."""
+_CODE_OR_LOG = re.compile(r"\.(py|pyc|ipynb|sh|log|out|err|lock)$|tfevents")
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Identity(Plain):
-    """Each digest is under the words that name it in a message."""
+    """The settings, data and models of a run."""
 
     digests: dict[str, str]
-    """A change to one of these makes another run."""
-    surroundings: dict[str, str]
-    """A change to one of these may."""
+    """Each under the words that name it in a message."""
     truth: list[Array]
     """A small sample of the candidates and their futures."""
+    hardware: str = ""
+    """A digest of the processors and servers. On others, answers may be rounded differently."""
 
 
 def identify(
-    session: Session, plan: Plan, provenance: Provenance, described: Mapping[str, Mapping[str, Any]]
+    session: Session, plan: Plan, provenance: Provenance, models: Mapping[str, ModelDescription]
 ) -> Identity:
-    """`described` is each model's provenance before it was scrubbed."""
     evaluation = session.evaluation
     settings = [evaluation.kind, evaluation.samples, evaluation.nfe, evaluation.probe_contexts]
     metrics = [spec for spec in evaluation.metrics if isinstance(spec, str)]
-    parts = {
-        "the installed version of WAMProbe": provenance.distributions,
-        "the task or seed": [attrs.asdict(plan.task), plan.fingerprint],
+    used = [(row.metrics, row.diagnoses) for row in plan.rows]
+    versions = {name: metric.card.version for name, metric in session.metric_set.metrics.items()}
+    parts: dict[str, Any] = {
+        "the version of WAMProbe": provenance.distributions["wamprobe-core"],
+        "the task, its data or the seed": [attrs.asdict(plan.task), plan.fingerprint],
+        "the files that the task's options name": _named_files(evaluation.task),
         "the number of contexts": plan.contexts,
         "the settings": [*settings, evaluation.contract, evaluation.settings],
         "the choice of models": [row.id for row in plan.rows],
-        "the choice of metrics": [metrics, [(row.metrics, row.diagnoses) for row in plan.rows]],
+        "the choice of metrics": [metrics, used, versions],
     }
-    surroundings = {}
+    hardware = [provenance.hardware.get("cpu"), provenance.hardware.get("gpu")]
     for entry in session.shown:
-        source, model = entry.loaded.source, entry.predictor
-        own = dict(described[model.id])
-        if type(entry.loaded.model).__module__ in SCRIPT:
-            del own["code_sha256"]  # The script must be edited to say that the run may continue.
-        weights, others = _files_in_folders(source)
-        parts[f"the code, options or weights of model {model.id!r}"] = [
-            _options_and(own, source),
-            attrs.asdict(model.capabilities),
-            weights,
-        ]
-        surroundings[f"a file in a folder of model {model.id!r}"] = digest(others)
+        model, described = f"model {entry.row.id!r}", models[entry.row.id]
+        parts[f"the capabilities of {model}"] = attrs.asdict(entry.predictor.capabilities)
+        server = described.declared.get("server")
+        if isinstance(server, Mapping) and "model_digest" in server:
+            # The server has applied this rule to its model, so its address and token may change.
+            parts[f"the options, files or provenance of {model}"] = server["model_digest"]
+            hardware.append(server.get("gpu"))
+        else:
+            parts[f"the options of {model}"] = _options(entry.loaded.source)
+            parts[f"the files that the options of {model} name"] = _named_files(
+                entry.loaded.source, described.loaded_from["files"]
+            )
+            parts[f"the provenance of {model}"] = _comparable(described.declared)
     parts["the chunking"] = [span.stop for span in plan.spans]
     chunk = Chunk.make(session.task, evaluation.seed, plan.spans[0][:_SAMPLE_CONTEXTS])
     truth = [chunk.candidates.actions, chunk.truth.states, chunk.truth.returns]
     return Identity(
         digests={name: digest(part) for name, part in parts.items()},
-        surroundings=surroundings,
         truth=[array for array in truth if array is not None and array.size],
+        hardware=digest(hardware),
     )
 
 
-SCRIPT = ("__main__", "__mp_main__")
-"""The names under which the user's script runs, here and in a worker."""
+def model_identity(source: Any, provenance: Mapping[str, Any]) -> str:
+    """One digest of a model's options, the files that they name, and its `provenance`."""
+    return digest([_options(source), _named_files(source), _comparable(provenance)])
 
 
-def model_digest(source: Any) -> str:
-    """Of a loaded model's options, the weights in their folders, and the user's modules."""
-    modules = sorted(filter(None, map(file_digest, own_modules().values())))
-    return digest([_options_and({}, source), _files_in_folders(source)[0], modules])
+def _options(source: Any) -> Any:
+    return parse_spec(source) if isinstance(source, str) else type(source).__name__
 
 
-def source_stamp(spec: str) -> str:
-    """A digest of what `NAME[,key=value...]` names, taken without loading it.
-
-    It covers the options, their files and folders, and the user's files that its code imports.
-    """
-    name, options = parse_spec(spec)
-    files = [path for path in option_paths(spec).values() if path.is_file()]
-    code = [path for path in files if path.suffix == ".py"]
-    for text in (name, *options.values()):
-        if re.fullmatch(r".+\.py:[\w.]+", text):
-            code.append(Path(text.rpartition(":")[0]).expanduser())
-        elif re.fullmatch(r"[\w.]+:[\w.]+", text):
-            code += module_files(Path.cwd(), re.split(r"[.:]", text)[0])
-    stats = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files if path not in code]
-    sources = sorted(filter(None, map(file_digest, with_written_imports(code))))
-    return digest([_options_and({}, spec), stats, _files_in_folders(spec), sources])
-
-
-def declared_digest(provenance: Mapping[str, Any]) -> str:
-    """Of all that a model says of itself, but for credentials, users and hosts."""
-    return digest(_options_and(provenance, None))
-
-
-def _options_and(provenance: Mapping[str, Any], source: Any) -> list[Any]:
-    """A server may come back elsewhere and a key be renewed; the model is still the same."""
-    spec = source if isinstance(source, str) else ""
-    name, options = parse_spec(spec)
-    declared = {key: value for key, value in provenance.items() if (key, value) != ("source", spec)}
-    kept = _without_access([options, declared], known_credentials([spec]))
-    return [name.partition("://")[0], kept]
-
-
-def _without_access(value: Any, credentials: list[str]) -> Any:
+def _comparable(value: Any) -> Any:
+    """JSON data that is equal for equal values, in any process."""
     if isinstance(value, Mapping):
-        kept = {str(key): item for key, item in value.items() if not is_access(str(key))}
-        return {key: _without_access(item, credentials) for key, item in kept.items()}
+        return {str(key): _comparable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_access(item, credentials) for item in value]
-    if isinstance(value, str):
-        # A value that is nothing but a `key` may be the name of some weights.
-        return value if value in credentials else conceal(value, credentials)
+        return [_comparable(item) for item in value]
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return hashlib.sha256(value.tobytes()).hexdigest()
-    return re.sub(
-        r" at 0x[0-9a-fA-F]+", "", str(sorted(map(str, value)) if isinstance(value, set) else value)
-    )
+    text = str(sorted(map(str, value)) if isinstance(value, set | frozenset) else value)
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 
-def _files_in_folders(source: Any) -> tuple[list[Any], list[Any]]:
-    """The weights and the other files, at any depth. Sizes and times stand in for their hashes."""
-    weights: list[Any] = []
-    others: list[Any] = []
-    for key, folder in option_paths(source).items():
-        for path in itertools.islice(_walk(folder, set()), _MOST_FILES) if folder.is_dir() else ():
-            status = path.stat()
-            if status.st_size and not _WRITTEN.search(path.name):
-                entry = key, str(path.relative_to(folder)), status.st_size, status.st_mtime_ns
-                (weights if _WEIGHTS.search(path.name) else others).append(entry)
-    return weights, others
+def _named_files(source: Any, hashed: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The content of what each option names. `hashed` has the files that were read in full."""
+    named: dict[str, Any] = {}
+    for key, path in option_paths(source).items():
+        if path.is_dir():
+            files = list(itertools.islice(_walk(path, set()), _MOST_LISTED))
+            sizes = [(file.relative_to(path).as_posix(), file.stat().st_size) for file in files]
+            read = files[:: len(files) // _MOST_READ + 1]
+            if files:
+                named[key] = [sizes, [sampled_digest(file) for file in read]]
+        elif path.is_file() and not _CODE_OR_LOG.search(path.name):
+            named[key] = (hashed or {}).get(key) or sampled_digest(path)
+    return named
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """The files in order, through links, but for hidden ones and those of runs."""
-    if folder.resolve() in seen or not os.access(folder, os.R_OK | os.X_OK):
+    """The readable files in order, through links, without hidden ones, code, logs and runs."""
+    if folder.resolve() in seen or not os.access(folder, os.X_OK):
         return
     seen.add(folder.resolve())
     for path in sorted(folder.glob("[!.]*")):
-        if path.is_file():
-            yield path
-        elif path.is_dir() and not _is_run(path):
+        if path.is_dir() and not _is_run(path):
             yield from _walk(path, seen)
+        elif path.is_file() and os.access(path, os.R_OK) and not _CODE_OR_LOG.search(path.name):
+            yield path
 
 
 def _is_run(folder: Path) -> bool:

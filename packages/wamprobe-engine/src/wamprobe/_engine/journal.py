@@ -16,8 +16,8 @@ from wamprobe_core.plugin import AnswerCache, digest
 
 from .._base.progress import Notes
 from .._base.storage import load_tree, save_tree, writing_to
+from .first_answers import FirstAnswers
 from .results import ChunkResult
-from .witness import Testimony, Witness
 
 SAVE_EVERY = 1.0
 """Seconds of work that may be held unsaved."""
@@ -51,11 +51,6 @@ class Journal:
             path.unlink()
         save_tree(self.path / "identity.zip", identity)
 
-    def seconds(self) -> float:
-        """From the start of the saved work to its end, pauses included."""
-        times = [path.stat().st_mtime for path in self.path.glob("*.zip")]
-        return max(times) - min(times)
-
     def finished(self) -> dict[int, ChunkResult]:
         """Saved chunk results by their first context. What is damaged is computed again."""
         results = {}
@@ -65,18 +60,18 @@ class Journal:
                 results.update({result.start: result for result in saved})
         return results
 
-    def testimonies(self, finished: Iterable[ChunkResult]) -> list[Testimony]:
+    def first_answers(self, finished: Iterable[ChunkResult]) -> list[FirstAnswers]:
         """Those of the finished chunks, and of the chunks that were under way."""
-        found = [result.testimony for result in finished if result.testimony]
-        for path in self.path.glob("calls-*-testimony.zip"):
+        found = [result.first_answers for result in finished if result.first_answers]
+        for path in self.path.glob("calls-*-first-*.zip"):
             with contextlib.suppress(*DAMAGED):
-                found.append(Testimony.from_dict(load_tree(path)))
+                found.append(FirstAnswers.from_dict(load_tree(path)))
         return found
 
     def add(self, result: ChunkResult) -> None:
         self._unsaved.append(result)
-        # No later work may be on disk without the testimony that vouches for it.
-        if result.testimony or time.monotonic() - self._saved_at >= SAVE_EVERY:
+        # Write the first answers at once, so that saved work can always be checked.
+        if result.first_answers or time.monotonic() - self._saved_at >= SAVE_EVERY:
             self.flush()
 
     def flush(self) -> None:
@@ -97,10 +92,16 @@ class CallLog(AnswerCache):
     """What saving costs. It starts as a guess, and follows the disk that this process writes to."""
 
     def __init__(
-        self, journal: Path | None, start: int, witness: Witness, talks: bool = False
+        self,
+        journal: Path | None,
+        start: int,
+        first: FirstAnswers | None = None,
+        talks: bool = False,
     ) -> None:
         self._start = start
-        self._witness = witness if journal else None
+        self._first = first
+        self.row = ""
+        """The key of the row that is being evaluated."""
         # A worker on a node that cannot see the folder keeps no log.
         self._journal = journal if journal and journal.is_dir() else None
         self._notes = Notes() if talks else None
@@ -124,21 +125,18 @@ class CallLog(AnswerCache):
                 self._flush()
 
     def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
-        if self._witness is None:
+        if not (self._journal or self._first):
             return compute()
         # A question that is put twice is answered twice, as a model may not repeat itself.
         self._asked[question] += 1
         key = repr((question, self._asked[question]))
-        if (answer := self._recall(key)) is not None:
-            self._witness.hear(question, answer)
-            return answer
-        began = time.monotonic()
-        answer = compute()
-        seconds = time.monotonic() - began
-        self._witness.hear(question, answer)
-        if self._journal:
+        began, saved = time.monotonic(), self._recall(key)
+        answer = compute() if saved is None else saved
+        if self._first:
+            self._first.add(self.row, question, answer)
+        if self._journal and saved is None:
             with writing_to(self._journal):
-                self._keep(key, answer, seconds)
+                self._keep(key, answer, time.monotonic() - began)
         return answer
 
     def note(self, text: str) -> None:
@@ -156,7 +154,7 @@ class CallLog(AnswerCache):
         if size < _LARGE:
             self._unsaved[key] = answer
         elif seconds >= min(_SLOW, size * self._seconds_per_byte / _LARGE_SHARE):
-            self._testify()
+            self._save_first_answers()
             began = time.monotonic()
             save_tree(self._file(f"large-{digest(key)}"), answer)
             # Averaged, so that one stall of the disk does not end the saving.
@@ -167,16 +165,14 @@ class CallLog(AnswerCache):
 
     def _flush(self) -> None:
         if self._unsaved:
-            self._testify()
+            self._save_first_answers()
             save_tree(self._file(f"small-{uuid.uuid4().hex}"), self._unsaved)
         self._unsaved, self._saved_at = {}, time.monotonic()
 
-    def _testify(self) -> None:
-        if self._witness and (testimony := self._witness.testify(self._start)):
-            # A resumed chunk must not replace the fuller testimony of its first attempt.
-            name = f"{sum(map(len, (testimony.samples or {}).values()))}.{len(testimony.modules)}"
-            if not (path := self._file(f"{name}-testimony")).exists():
-                save_tree(path, testimony.to_dict())
+    def _save_first_answers(self) -> None:
+        # Named by their number, so that a continued chunk does not replace more with fewer.
+        if self._first and not (path := self._file(f"first-{self._first.rows.total()}")).exists():
+            save_tree(path, self._first.to_dict())
 
     def _file(self, name: str) -> Path:
         assert self._journal

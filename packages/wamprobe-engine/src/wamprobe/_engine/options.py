@@ -22,7 +22,7 @@ class RunOptions:
     overwrite: bool = False
     """Whether to start again, and in the end replace the run that is in the folder."""
     continue_: bool = False
-    """Whether to use saved work even if the model cannot be shown to be unchanged."""
+    """Whether to use the work that is saved in the folder, if its settings and models are these."""
     dry_run: bool = False
     """Whether a command only prints the `Bill`."""
     workers: int | None = None

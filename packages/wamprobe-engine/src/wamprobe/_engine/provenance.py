@@ -9,36 +9,48 @@ import sys
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wamprobe_core._base.options import named_paths
 from wamprobe_core.plugin import blame, parse_spec, sha256_of
 
 from .._base.devices import gpu_name
-from .._base.redaction import is_access, scrub
+from .._base.redaction import scrub
 from .._record.summary import Provenance
 from .session import Session
 
 _LIBRARIES = ("numpy", "scipy", "torch", "llvmlite", "jax", "mujoco", "gymnasium")
 
 
-def describe_models(session: Session) -> dict[str, dict[str, Any]]:
-    """The files of each model and what it says of itself, by its id. Not yet scrubbed."""
+class ModelDescription(NamedTuple):
+    """What is known of a model, not yet scrubbed."""
+
+    loaded_from: dict[str, Any]
+    """The result of `describe_model`."""
+    declared: Mapping[str, Any]
+    """The model's own `provenance`."""
+
+
+def describe_models(session: Session) -> dict[str, ModelDescription]:
+    """Each model's description, by its id."""
     models = {}
     for entry in session.shown:
         with blame(f"the provenance of model {entry.row.id!r}"):
-            described = describe_model(entry.loaded.source, entry.loaded.model)
-        models[entry.row.id] = {**described, **entry.predictor.provenance()}
+            loaded_from = describe_model(entry.loaded.source, entry.loaded.model)
+        models[entry.row.id] = ModelDescription(loaded_from, entry.predictor.provenance())
     return models
 
 
-def describe(session: Session, models: Mapping[str, Mapping[str, Any]]) -> Provenance:
+def describe(session: Session, models: Mapping[str, ModelDescription]) -> Provenance:
     """The provenance that only the process with the model can know, safe to publish."""
     return Provenance(
         suite_fingerprint=session.plan.fingerprint,
         distributions=_distributions(session),
         commit=_commit(),
-        models={id_: scrub(model, session.evaluation.specs) for id_, model in models.items()},
+        models={
+            id_: scrub({**model.loaded_from, **model.declared}, session.evaluation.specs)
+            for id_, model in models.items()
+        },
         hardware=_hardware(),
         software={
             "python": platform.python_version(),
@@ -58,9 +70,9 @@ def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
 
 
 def option_paths(source: Any) -> dict[str, Path]:
-    """The options of a model that name an existing file or folder, such as a checkpoint."""
+    """The options of a model or task that name an existing file or folder, such as a checkpoint."""
     options = parse_spec(source)[1] if isinstance(source, str) else {}
-    return named_paths({k: v for k, v in options.items() if k != "id" and not is_access(k)})
+    return named_paths({k: v for k, v in options.items() if k != "id"})
 
 
 def _file_digests(source: Any) -> dict[str, dict[str, str]]:

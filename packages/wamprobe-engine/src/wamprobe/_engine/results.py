@@ -13,7 +13,7 @@ from wamprobe_core.plugin import Curve, Features, Result
 from .._base.credentials import conceal, known_credentials
 from .._base.plain import Plain
 from .._record.summary import notes_with_basis
-from .witness import Testimony
+from .first_answers import FirstAnswers
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -72,7 +72,7 @@ class ChunkResult(Plain):
     diagnostics: dict[str, MetricColumn]
     rows: dict[str, RowResult]
     """By the key of each row of the plan."""
-    testimony: Testimony | None = None
+    first_answers: FirstAnswers | None = None
 
 
 def checked_values(name: str, result: Result, contexts: int) -> dict[str, Values]:

@@ -1,166 +1,133 @@
-"""May saved work be used? A resumed run must never mix two models, or two tasks."""
+"""The one rule for saved work: it is used only with `--continue`, and only if nothing changed."""
 
 import contextlib
-import enum
-import functools
+import sys
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk
+from wamprobe_core import Array, Chunk, UsageError
 from wamprobe_core._api.chunk import Arrays
 from wamprobe_core.plugin import AnswerCache
 
-from .._base.sources import file_digest, library_versions, own_modules
+from .._base.plain import Plain
+from .._base.progress import printable
 from .._models.batched import Call
-from .identity import SCRIPT, Identity
+from .first_answers import AnswerSample, FirstAnswers, sample_of
+from .identity import Identity
 from .model_entries import ModelEntry
+from .options import RunOptions
 from .session import Session
-from .witness import Sample, Testimony, sample_of, variable_digest
 
-_ROUNDING = 1e-6
+REDONE_SECONDS = 60.0
+"""Without `--continue`, unfinished work of fewer seconds is done again, and more is refused."""
+_ROUNDING = 1e-5
+"""How far an answer may move on the same hardware, as a share of its largest value."""
 _OTHER_HARDWARE = 0.02
-"""How far another device's rounding may move an answer in half precision, as a share of it."""
-
-
-class Doubt(enum.IntEnum):
-    """How much speaks against continuing."""
-
-    SURROUNDINGS = 1
-    """Something changed that may or may not matter."""
-    UNREPEATED = 2
-    """A model's answers do not show that it is the same."""
-    CHANGED = 3
-
-
-@attrs.frozen
-class Objection:
-    doubt: Doubt
-    text: str
+"""The same on other hardware, which rounds half precision differently."""
 
 
 @attrs.frozen(eq=False)
-class Hearing:
-    """Saved work and the present run, to be compared where the models are."""
+class Origin(Plain):
+    """What saved work came from."""
 
-    saved: Identity
-    current: Identity
-    testimonies: Sequence[Testimony]
-    spans: Sequence[range]
+    identity: Identity
+    answers: list[FirstAnswers]
 
 
-def gravest_objection(session: Session, hearing: Hearing) -> Objection | None:
-    """No model is asked once a change is certain."""
-    found = []
-    for objection in _objections(session, hearing):
-        if objection.doubt is Doubt.CHANGED:
-            return objection
-        found.append(objection)
-    return max(found, key=lambda objection: objection.doubt, default=None)
+def wants_saved_work(folder: Path, work: Path, options: RunOptions) -> bool:
+    """Whether to continue the unfinished work of `folder`, whose files are under `work`.
+
+    If not, the caller starts again. Work that is too long to give up unasked is refused.
+    """
+    if options.continue_ or options.overwrite:
+        return options.continue_
+    times = [path.stat().st_mtime for path in work.rglob("*.*")]
+    if times and (seconds := max(times) - min(times)) >= REDONE_SECONDS:
+        raise UsageError(
+            f"{folder} holds {seconds / 60:,.0f} min of unfinished work; "
+            "pass --continue to use it, or --overwrite to start again"
+        )
+    if options.progress:
+        print(printable(f"Starting {folder} again, as --continue was not given."), file=sys.stderr)
+    return False
 
 
-def _objections(session: Session, hearing: Hearing) -> Iterator[Objection]:
-    saved, current = hearing.saved, hearing.current
+def find_change(
+    saved: Origin, current: Identity, session: Session, spans: Sequence[range]
+) -> str | None:
+    """What has changed since the work was saved, if anything. It may ask each model again."""
     for name, value in current.digests.items():
-        if saved.digests.get(name) != value:
-            yield Objection(Doubt.CHANGED, f"{name} changed")
-    if any(_gap(*pair) > _ROUNDING for pair in zip(saved.truth, current.truth, strict=False)):
-        yield Objection(Doubt.CHANGED, "the task now gives other candidates or true futures")
-    loaded = own_modules()
-    modules = {item for testimony in hearing.testimonies for item in testimony.modules.items()}
-    for name, (file, before) in sorted(modules, key=str):
-        if file_digest(loaded.get(name, file)) != before:
-            yield Objection(
-                Doubt.SURROUNDINGS if name in SCRIPT else Doubt.CHANGED, f"{file} changed"
-            )
-    yield from _answers(session, hearing)
-    changed = [
-        name for name, v in current.surroundings.items() if saved.surroundings.get(name) != v
-    ]
-    versions = library_versions()
-    for testimony in hearing.testimonies:
-        changed += [
-            f"the environment variable {name}, which your code names,"
-            for name, value in testimony.variables.items()
-            if variable_digest(name) != value
-        ]
-        libraries = testimony.libraries.items()
-        changed += [f"the version of {name}" for name, v in libraries if versions.get(name, v) != v]
-    yield from (Objection(Doubt.SURROUNDINGS, f"{name} changed") for name in changed)
-
-
-def _answers(session: Session, hearing: Hearing) -> Iterator[Objection]:
-    """Repeats each row's first calls, in the same batches, since their size affects rounding."""
-    unseeded = [
-        entry.predictor.id
-        for entry in session.shown
-        if not entry.predictor.capabilities.deterministic_seed
-    ]
-    for model in unseeded:
-        yield Objection(Doubt.UNREPEATED, f"the answers of model {model!r} do not repeat")
-    spans = {span.start: span for span in hearing.spans}
+        if saved.identity.digests.get(name) != value:
+            return f"{name} changed"
+    tolerance = _ROUNDING if saved.identity.hardware == current.hardware else _OTHER_HARDWARE
+    truths = zip(saved.identity.truth, current.truth, strict=False)
+    if any(_gap(before, now) > tolerance for before, now in truths):
+        return "the task now gives other candidates or true futures"
+    seeded = {e.row.id for e in session.shown if e.predictor.capabilities.deterministic_seed}
     for entry in session.entries:
-        heard = [((t.samples or {}).get(entry.row.key, []), t.start) for t in hearing.testimonies]
-        before, start = max(heard, key=lambda item: (len(item[0]), -item[1]), default=([], 0))
-        if not before or any(sample.model in unseeded for sample in before):
-            continue
-        ask_again = functools.partial(_first_difference, session, entry, spans[start])
-        if not (difference := ask_again(before)):
-            continue
-        model, gap, now = difference
-        said = f"model {model!r} now answers a saved sample differently"
-        if now and ask_again([now]):
-            yield Objection(Doubt.UNREPEATED, f"the answers of model {model!r} do not repeat")
-        elif gap <= _OTHER_HARDWARE:
-            yield Objection(Doubt.UNREPEATED, f"{said}, by as little as other hardware would")
-        else:
-            yield Objection(Doubt.CHANGED, f"{said}, so its code or weights changed")
+        key = entry.row.key
+        first = max(saved.answers, key=lambda a: (len(a.samples.get(key, ())), -a.start))
+        samples = first.samples.get(key, [])
+        if samples and all(sample.model in seeded for sample in samples):
+            span = next(span for span in spans if span.start == first.start)
+            replay = _replay(session, entry, span, samples, tolerance)
+            if not replay.awaited:
+                continue
+            # A model that differs from itself nearly as much is noisy, and not changed.
+            noisy = replay.other and (
+                _replay(session, entry, span, [replay.other], replay.gap / 10).awaited
+            )
+            if not noisy:
+                return f"the first answers of model {replay.awaited[0].model!r} changed"
+    return None
 
 
-class _Difference(NamedTuple):
-    model: str
-    gap: float
-    now: Sample | None
-    """None if the run no longer comes to the question."""
-
-
-class _Enough(BaseException):
+class _Done(BaseException):
     """Ends the work on a row early."""
 
 
-class _Listener(AnswerCache):
-    """Waits for the questions of some samples, until one is answered differently."""
+@attrs.define
+class _Replay(AnswerCache):
+    """Compares answers with the `awaited` samples, until all are matched or an `other` comes."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        self._awaited = deque(samples)
-        self.difference: _Difference | None = _Difference(samples[0].model, np.inf, None)
+    awaited: deque[AnswerSample]
+    tolerance: float
+    other: AnswerSample | None = None
+    gap: float = 0.0
 
     def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
         answer = compute()
-        if isinstance(question, Call) and repr(question) == self._awaited[0].question:
-            old, new = self._awaited.popleft(), sample_of(question, answer)
+        if isinstance(question, Call) and repr(question) == self.awaited[0].question:
+            old, new = self.awaited[0], sample_of(question, answer)
             gap = max(_gap(old.values[name], values) for name, values in new.values.items())
-            if gap > _ROUNDING or old.checksum != new.checksum:
-                self.difference = _Difference(old.model, gap, new)
-                raise _Enough
-            if not self._awaited:
-                self.difference = None
-                raise _Enough
+            other_pixels = old.checksum != new.checksum and self.tolerance <= _ROUNDING
+            if gap > self.tolerance or other_pixels:
+                self.other, self.gap = new, gap
+                raise _Done
+            self.awaited.popleft()
+            if not self.awaited:
+                raise _Done
         return answer
 
 
-def _first_difference(
-    session: Session, entry: ModelEntry, span: range, samples: Sequence[Sample]
-) -> _Difference | None:
-    listener = _Listener(samples)
-    chunk = Chunk.make(session.task, session.evaluation.seed, span, session.plan.views, listener)
-    with contextlib.suppress(_Enough):
+def _replay(
+    session: Session,
+    entry: ModelEntry,
+    span: range,
+    samples: Sequence[AnswerSample],
+    tolerance: float,
+) -> _Replay:
+    """Repeats a row's first calls in the same batches, since their size affects rounding."""
+    replay = _Replay(deque(samples), tolerance)
+    chunk = Chunk.make(session.task, session.evaluation.seed, span, session.plan.views, replay)
+    with contextlib.suppress(_Done):
         session.run_row(entry, chunk)
     chunk.forget()
-    return listener.difference
+    return replay
 
 
 def _gap(saved: Array, current: Array) -> float:

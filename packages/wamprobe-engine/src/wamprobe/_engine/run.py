@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import functools
-import itertools
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -24,22 +23,20 @@ from .._record.record import RunRecord
 from .._record.summary import Provenance
 from .evaluation import Evaluation
 from .executors import Pool
-from .folder import RunFolder
+from .folder import RunFolder, numbered_folders
 from .identity import Identity, identify
 from .options import RunOptions
 from .plan import Plan
 from .provenance import describe, describe_models
 from .restore_check import check_restore
 from .results import ChunkResult
-from .resuming import Doubt, Hearing, Objection, gravest_objection
+from .resuming import Origin, find_change, wants_saved_work
 from .session import Session
 from .sizing import fitted_plan
 from .summary import build_record
 
-NOT_WORTH_ASKING = 60.0
-"""Seconds of saved work that are done again, where the user would else have to vouch for them."""
-
-Saved = dict[int, ChunkResult]
+Saved = dict[int, ChunkResult] | RunRecord
+"""Finished chunks by their first context, or the whole finished run."""
 
 
 def evaluate(
@@ -68,9 +65,12 @@ def evaluate(
     model is asked `samples` times, and a sampler takes `nfe` steps. The metrics that ask a model
     again use the first `probe_contexts` contexts: by default 2, and 32 if they see a change there.
 
-    The same call continues an unfinished run in `output`; `continue_` does so even if the model
-    cannot be shown to be unchanged, and `overwrite` starts again. `workers` is a number of
-    processes, `progress` shows a bar, and `registry` limits the plugins.
+    Work that is saved in `output` is used only with `continue_`, which is harmless on a first run.
+    It is refused if the settings, the task's data, or a model's options, files, `provenance` or
+    first answers have changed. Without `continue_`, less than a minute of unfinished work is done
+    again, and more is refused. `overwrite` starts again.
+
+    `workers` is a number of processes, `progress` shows a bar, and `registry` limits the plugins.
     """
     evaluation = Evaluation(
         task=task,
@@ -100,20 +100,23 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
     with contextlib.ExitStack() as held:
         folder = None
         if options.output is not None:
-            folder = held.enter_context(RunFolder(options.output, registry, options.overwrite))
+            may_be_finished = options.overwrite or options.continue_
+            folder = held.enter_context(RunFolder(options.output, registry, may_be_finished))
         elif under is not None:
             with writing_to(under):
                 under.mkdir(parents=True, exist_ok=True)
         with executor.start(evaluation) as pool:
             ((plan, provenance, identity),) = pool(_prepare, [bool(folder or under)])
             begin = functools.partial(_begin, pool, plan, identity, options)
-            saved = {}
+            saved: Saved = {}
             if folder:
                 saved = begin(folder)
             elif under:
                 # Named after the work, so that the same command finds its unfinished folder again.
                 name = f"{slug(plan.task.name)}-{digest(identity.digests)[:8]}"
-                folder, saved = _first_free(held, under / name, registry, begin)
+                folder, saved = _first_free(held, under / name, registry, options, begin)
+            if isinstance(saved, RunRecord):
+                return saved
             results = _run_chunks(pool, plan, folder, saved, options.progress)
         provenance = attrs.evolve(
             provenance,
@@ -121,10 +124,11 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
             created=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
         )
         record = build_record(evaluation, plan, results, provenance)
+        answers = [result.first_answers for result in results if result.first_answers]
         del results  # The record holds a copy, and the reports need the memory.
         if folder:
             with writing_to(folder.path):
-                record, failures = folder.finish(record)
+                record, failures = folder.finish(record, Origin(identity, answers).to_dict())
             for failure in failures:
                 print(f"Warning: {failure}", file=sys.stderr)
         return record
@@ -146,49 +150,48 @@ def _run_span(journal: Path | None, talks: bool, session: Session, span: range) 
 def _begin(
     pool: Pool, plan: Plan, identity: Identity, options: RunOptions, folder: RunFolder
 ) -> Saved:
-    """The saved chunks that the run may use. Where there are none, the journal starts anew."""
+    """The saved work that the run may use. Where there is none, the journal starts anew."""
+
+    def require_unchanged(origin: Origin, what: str) -> None:
+        (change,) = pool(functools.partial(find_change, origin, identity), [plan.spans])
+        if change:
+            raise FolderTakenError(
+                f"{folder.path} holds {what} that cannot be continued: {change}. "
+                "Pass --overwrite to start again, or choose another --output"
+            )
+
     journal = folder.journal
-    if not options.overwrite and (before := journal.identity()):
-        saved = journal.finished()
-        if testimonies := journal.testimonies(saved.values()):
-            hearing = Hearing(Identity.from_dict(before), identity, testimonies, plan.spans)
-            (objection,) = pool(gravest_objection, [hearing])
-            if _may_continue(objection, folder, options):
+    if before := journal.identity():
+        if wants_saved_work(folder.path, journal.path, options):
+            saved = journal.finished()
+            if answers := journal.first_answers(saved.values()):
+                require_unchanged(Origin(Identity.from_dict(before), answers), "an unfinished run")
                 return saved
+    elif options.continue_ and folder.is_finished():
+        if not (origin := folder.origin()):
+            raise FolderTakenError(
+                f"{folder.path} holds a finished run; pass --overwrite or choose another --output"
+            )
+        require_unchanged(Origin.from_dict(origin), "a finished run")
+        if options.progress:
+            print(printable(f"{folder.path} was finished already."), file=sys.stderr)
+        return RunRecord.load(folder.path)
     with writing_to(folder.path):
         journal.restart(identity.to_dict())
     return {}
 
 
-def _may_continue(objection: Objection | None, folder: RunFolder, options: RunOptions) -> bool:
-    if objection is None:
-        return True
-    if objection.doubt is Doubt.CHANGED:
-        raise FolderTakenError(
-            f"{folder.path} holds an unfinished run that cannot be continued: {objection.text}. "
-            "Pass --overwrite to start again, or choose another --output"
-        )
-    if options.continue_:
-        return True
-    if objection.doubt is Doubt.SURROUNDINGS and folder.journal.seconds() < NOT_WORTH_ASKING:
-        if options.progress:
-            print(printable(f"Starting again, since {objection.text}."), file=sys.stderr)
-        return False
-    raise UsageError(
-        f"{folder.path} holds an unfinished run, but {objection.text}, so the model cannot be "
-        "shown to be unchanged. Pass --continue if you know that it is, "
-        "or --overwrite to start again"
-    )
-
-
 def _first_free(
-    held: contextlib.ExitStack, stem: Path, registry: Registry, begin: Callable[[RunFolder], Saved]
+    held: contextlib.ExitStack,
+    stem: Path,
+    registry: Registry,
+    options: RunOptions,
+    begin: Callable[[RunFolder], Saved],
 ) -> tuple[RunFolder, Saved]:
     """The first of the numbered folders that holds no other work."""
-    for number in itertools.count(1):
-        path = stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
+    for path in numbered_folders(stem, options.continue_):
         with contextlib.suppress(FolderTakenError), contextlib.ExitStack() as attempt:
-            folder = attempt.enter_context(RunFolder(path, registry))
+            folder = attempt.enter_context(RunFolder(path, registry, options.continue_))
             saved = begin(folder)
             held.push(attempt.pop_all())
             return folder, saved
@@ -196,7 +199,11 @@ def _first_free(
 
 
 def _run_chunks(
-    pool: Pool, plan: Plan, folder: RunFolder | None, results: Saved, progress: bool
+    pool: Pool,
+    plan: Plan,
+    folder: RunFolder | None,
+    results: dict[int, ChunkResult],
+    progress: bool,
 ) -> list[ChunkResult]:
     done = sum(len(result.ids) for result in results.values())
     if done and progress:

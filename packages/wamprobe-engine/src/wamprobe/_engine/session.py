@@ -13,6 +13,7 @@ from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
 
 from .evaluation import Evaluation
 from .examples import ExamplePicker
+from .first_answers import FirstAnswers
 from .journal import CallLog
 from .model_entries import ModelEntry, load_entries
 from .plan import FIRST_PROBED, Row, make_plan
@@ -26,7 +27,6 @@ from .results import (
     mean_of_defined,
     values_column,
 )
-from .witness import Witness
 
 
 class Session:
@@ -46,7 +46,7 @@ class Session:
             fingerprint = self.task.fingerprint(evaluation.seed)
             self.plan = make_plan(evaluation, self.task.spec, fingerprint, rows)
             self._cleanup = cleanup.pop_all()
-        self._witness = Witness()
+        self._has_run = False
         self._changes: dict[Hashable, bool] = {}
         self._pickers = {
             row.key: ExamplePicker(self.metric_set.metrics[row.example_metric].card)
@@ -68,11 +68,13 @@ class Session:
 
     def run(self, span: range, journal: Path | None = None, talks: bool = False) -> ChunkResult:
         """Evaluate one chunk. A slow model's answers are saved in `journal` as they come."""
-        with CallLog(journal, span.start, self._witness, talks) as calls:
+        first_answers = FirstAnswers(span.start) if journal and not self._has_run else None
+        self._has_run = True
+        with CallLog(journal, span.start, first_answers, talks) as calls:
             chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
             rows = {}
             for entry in self.entries:
-                self._witness.row = entry.row.key
+                calls.row = entry.row.key
                 rows[entry.row.key] = self.run_row(entry, chunk)
         diagnostics = {}
         for name in self.plan.task_diagnostics:
@@ -89,7 +91,7 @@ class Session:
             checksum=self._checksum(chunk),
             diagnostics=diagnostics,
             rows=rows,
-            testimony=self._witness.close_chunk(span.start) if journal else None,
+            first_answers=first_answers,
         )
 
     def _checksum(self, chunk: Chunk) -> list[float]:

@@ -136,7 +136,7 @@ class RunRecord:
             folder = folder.parent
         if not (folder / SUMMARY).is_file():
             if (folder / UNFINISHED).is_dir():
-                raise UsageError(f"the run in {folder} is unfinished; repeat its command to go on")
+                raise UsageError(f"the run in {folder} is unfinished; repeat it with --continue")
             raise UsageError(f"{folder} is no run folder: it has no {SUMMARY}")
         try:
             data = json.loads((folder / SUMMARY).read_bytes())

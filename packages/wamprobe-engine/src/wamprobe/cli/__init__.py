@@ -11,6 +11,7 @@ from ._shared import (
     nfe_option,
     run_options,
     show_bill,
+    show_error,
     suite_options,
     wants_all,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "nfe_option",
     "run_options",
     "show_bill",
+    "show_error",
     "suite_options",
     "wants_all",
 ]

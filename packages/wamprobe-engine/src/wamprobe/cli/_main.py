@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from wamprobe_core import ModelError, Registry, UsageError, WAMProbeError
+from wamprobe_core import Registry, UsageError, WAMProbeError
 
-from ._shared import command_line, shown
+from ._shared import SAVES_WORK, command_line, show_error
 
 _ECHO_SECONDS = 1.0
 """A signal to a process group arrives twice: directly, and passed on by the launcher."""
@@ -51,16 +51,15 @@ class _Commands(click.Group):
             with _raising_on_signals():
                 return super().invoke(ctx)
         except WAMProbeError as error:
-            if isinstance(error, ModelError):
-                click.echo(shown(error.traceback_text), err=True, nl=False)
-            click.echo(shown(f"Error: {error}"), err=True)
+            show_error(error)
             ctx.exit(error.exit_status)
         except MemoryError:
             click.echo("Error: memory ran out; try fewer contexts, models or metrics", err=True)
             ctx.exit(UsageError.exit_status)
         except KeyboardInterrupt as stop:
-            but = ", without --overwrite," if "--overwrite" in command_line() else ""
-            click.echo(f"\nStopped. The same command{but} continues an unfinished run.", err=True)
+            how = "in place of --overwrite" if "--overwrite" in command_line() else "added"
+            advice = f" To use the saved work, repeat the command with --continue {how}."
+            click.echo(f"\nStopped.{advice if ctx.meta.get(SAVES_WORK) else ''}", err=True)
             ctx.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import click
 
-from wamprobe_core import Registry
+from wamprobe_core import ModelError, Registry, WAMProbeError
 
 from .._base.credentials import conceal, known_credentials
 from .._base.progress import printable
@@ -22,6 +22,7 @@ from .._record.terminal import format_run, format_verdict
 Command = Callable[..., Any]
 
 _ALL = "wamprobe.all"
+SAVES_WORK = "wamprobe.saves_work"
 
 all_option = click.option(
     "--all",
@@ -74,7 +75,7 @@ def run_options(command: Command) -> Command:
         "--continue",
         "continue_",
         is_flag=True,
-        help="Use saved work even if the model cannot be shown to be unchanged.",
+        help="Use the work that an earlier attempt saved, if there is any.",
     )
     @click.option(
         "--dry-run",
@@ -86,6 +87,7 @@ def run_options(command: Command) -> Command:
     @all_option
     @functools.wraps(command)
     def with_options(**arguments: Any) -> Any:
+        click.get_current_context().meta[SAVES_WORK] = True
         options = RunOptions.take(arguments, "wamprobe")
         typed = attrs.evolve(options, progress=True, under=Path("runs"), command=command_line())
         return command(options=typed, **arguments)
@@ -107,6 +109,13 @@ def shown(message: str) -> str:
     """A message as a terminal or a job's log may have it: plain text, without credentials."""
     concealed = conceal(message, known_credentials(command_line()))
     return "\n".join(map(printable, concealed.split("\n")))
+
+
+def show_error(error: WAMProbeError, prefix: str = "") -> None:
+    """Print an error, after the traceback of the model or simulator that caused it."""
+    if isinstance(error, ModelError):
+        click.echo(shown(error.traceback_text), err=True, nl=False)
+    click.echo(shown(f"Error: {prefix}{error}"), err=True)
 
 
 def wants_all() -> bool:

@@ -1,14 +1,13 @@
 """Several runs on one suite as one run."""
 
+import json
 from collections.abc import Sequence
 
 import attrs
 
+from wamprobe import RunRecord
+from wamprobe.plugin import ModelSummary, require_same_suite
 from wamprobe_core import UsageError
-
-from .._record.record import EXAMPLES, RunRecord, as_stored
-from .._record.summary import ModelSummary
-from .pairing import require_same_suite
 
 
 def join_records(records: Sequence[RunRecord]) -> RunRecord:
@@ -24,7 +23,7 @@ def join_records(records: Sequence[RunRecord]) -> RunRecord:
                 raise UsageError(f"two models have the id {id_!r}; rename one with id=NAME")
             renamed = {}
             for kind, entry in model.examples.items():
-                file = f"{EXAMPLES}/{len(models)}-{kind}.npz"
+                file = f"examples/{len(models)}-{kind}.npz"
                 examples[file] = record.examples[entry.file]
                 renamed[kind] = attrs.evolve(entry, file=file)
             models[id_], tables[id_] = attrs.evolve(model, examples=renamed), record.tables[id_]
@@ -40,5 +39,9 @@ def join_records(records: Sequence[RunRecord]) -> RunRecord:
     cards = {name: card for record in records for name, card in record.typed.cards.items()}
     summary = attrs.evolve(first.typed, models=models, cards=cards, provenance=provenance)
     return attrs.evolve(
-        first, summary=as_stored(summary), tables=tables, examples=examples, path=None
+        first,
+        summary=json.loads(json.dumps(summary.to_dict())),
+        tables=tables,
+        examples=examples,
+        path=None,
     )
