@@ -22,6 +22,7 @@ def test_run_writes_a_folder_that_report_rebuilds(cli):
     assert cli("report out").exit_code == 0
     assert Path("out/report.md").read_text() == report
     assert sorted(p.name for p in Path("out").iterdir()) == [
+        ".origin.zip",
         "examples",
         "report.md",
         "results.jsonl",
