@@ -12,7 +12,7 @@ def test_a_context_is_the_mean_of_its_frames_decibels():
     truth = np.zeros((2, 2, 2, 12, 12, 3), np.uint8)
     predicted = truth.copy()
     predicted[0, 0, 0] = 16
-    record = evaluate_arrays({"frames": truth}, {"frames": predicted}, metrics=["pixel"])
+    record = evaluate_arrays({"frames": truth}, {"frames": predicted}, metrics=sorted(NAMES))
     rows = [row["metrics"] for row in record.results]
     assert set(rows[0]) == NAMES
     assert rows[0]["psnr"] == pytest.approx((24.0484 + 300) / 4, abs=1e-4)
@@ -57,7 +57,7 @@ def two_camera_task(side):
 
 
 def test_cameras_are_given_singly_and_weigh_the_same():
-    record = evaluate(TwoCameras(), two_camera_task((12, 40)), contexts=3, metrics=["pixel"])
+    record = evaluate(TwoCameras(), two_camera_task((12, 40)), contexts=3, metrics=sorted(NAMES))
     for name in NAMES:
         top, side = (record.metric(f"{name}/{camera}").value for camera in ("top", "side"))
         assert side < top
@@ -65,7 +65,7 @@ def test_cameras_are_given_singly_and_weigh_the_same():
 
 
 def test_frames_smaller_than_the_window_skip_ssim_alone():
-    record = evaluate(TwoCameras(), two_camera_task((10, 40)), contexts=2, metrics=["pixel"])
+    record = evaluate(TwoCameras(), two_camera_task((10, 40)), contexts=2, metrics=sorted(NAMES))
     model = record.summary["models"]["two"]
     assert model["skipped"] == {
         "ssim": "the 10×40 frames of camera 'side' are smaller than its 11×11 window"
@@ -75,7 +75,7 @@ def test_frames_smaller_than_the_window_skip_ssim_alone():
 
 def test_a_model_without_frames_is_skipped():
     models = [DotModel(frames=True), DotModel(model_id="blind")]
-    record = evaluate(models, DotTask(), contexts=2, metrics=["pixel"])
+    record = evaluate(models, DotTask(), contexts=2, metrics=sorted(NAMES))
     assert set(record.summary["models"]["blind"]["skipped"]) == NAMES
     assert record.metric("ssim", "dot").value == 1
 

@@ -11,7 +11,7 @@ from skimage.metrics import structural_similarity
 
 from wamprobe import UsageError
 from wamprobe_metrics_pixel import psnr_and_global_ssim, ssim
-from wamprobe_metrics_pixel._views import thumbnails
+from wamprobe_metrics_pixel._thumbnails import thumbnails
 
 
 def scores(x, y):
@@ -93,8 +93,8 @@ def test_the_kernels_stay_within_frames_of_every_odd_size():
         np.testing.assert_allclose(found, reference_whole_frame(x, y), rtol=0, atol=1e-9)
         if min(height, width) >= 11:
             assert_match_references(x, y)
-        small = thumbnails(x[None, None, :, ::-1], 1, samples=111)[0, 0, :, 0, 0]
-        np.testing.assert_allclose(small, x.mean(axis=(1, 2)), rtol=1e-6)
+        small = thumbnails(x[:, ::-1], 1, samples=111)[..., 0, 0]
+        np.testing.assert_allclose(small, x.mean(axis=(1, 2)), atol=0.5001)
 
 
 def test_flat_and_saturated_frames_survive_float32():
@@ -180,7 +180,8 @@ def test_other_arrays_are_refused(x, y, message):
 def test_building_the_metrics_imports_nothing_heavy():
     code = (
         "import sys, wamprobe_metrics_pixel as pack\n"
-        "[factory.load()() for factory in pack.wamprobe_metrics()]\n"
+        "loaded = [factory.load() for factory in pack.wamprobe_metrics()]\n"
+        "[make() for make in loaded if callable(make)]\n"
         "print({'numba', 'torch', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
@@ -206,7 +207,7 @@ def test_numba_is_imported_only_where_no_sound_code_was_kept(tmp_path):
 
 def test_every_kernel_runs_from_kept_code_alone():
     code = (
-        "import sys, numpy, wamprobe_metrics_pixel as pack, wamprobe_metrics_pixel._views as v\n"
+        "import sys, numpy, wamprobe_metrics_pixel as pack, wamprobe_metrics_pixel._thumbnails as v\n"
         "x = numpy.full((1, 1, 1, 11, 11, 3), 7, 'uint8')\n"
         "values = pack.ssim(x, x + 0), pack.psnr_and_global_ssim(x, x)[0], v.thumbnails(x, 1)\n"
         "print(*(value.mean() for value in values), 'numba' in sys.modules)"

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, View
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, View
 from wamprobe_core.plugin import Result
 
 from . import _scores
+from ._by_camera import by_camera
 from ._definition import WINDOW
-from ._views import initial_frames
+from ._thumbnails import initial_frames
 
 STILL_PSNR = 50.0
 
@@ -83,33 +84,28 @@ _SSIM = MetricCard(
 def psnr(device: str = "cpu") -> Metric:
     _scores.check_device(device)
 
-    def where_something_moves(trial: Trial, camera: str) -> Array:
-        decibels = _whole_frame(trial, camera, device)[0]
-        (view,) = (view for view in trial.setup.views if view.camera == camera)
+    def where_something_moves(trial: Trial, view: View) -> Array:
+        decibels = _whole_frame(trial, view, device)[0]
         return np.where(trial.chunk.shared(_counted_frames, view), decibels, np.nan)
 
-    return Metric(_PSNR, _by_camera(where_something_moves), example_priority=10)
+    return Metric(_PSNR, _mean(where_something_moves), example_priority=10)
 
 
 def psnr_all_frames(device: str = "cpu") -> Metric:
     _scores.check_device(device)
-    return Metric(
-        _PSNR_ALL_FRAMES, _by_camera(lambda trial, camera: _whole_frame(trial, camera, device)[0])
-    )
+    return Metric(_PSNR_ALL_FRAMES, _mean(lambda trial, view: _whole_frame(trial, view, device)[0]))
 
 
 def global_ssim(device: str = "cpu") -> Metric:
     _scores.check_device(device)
-    return Metric(
-        _GLOBAL_SSIM, _by_camera(lambda trial, camera: _whole_frame(trial, camera, device)[1])
-    )
+    return Metric(_GLOBAL_SSIM, _mean(lambda trial, view: _whole_frame(trial, view, device)[1]))
 
 
 def ssim(device: str = "cpu") -> Metric:
     _scores.check_device(device)
     return Metric(
         _SSIM,
-        _by_camera(lambda trial, camera: _scores.ssim(*_clips(trial, camera), device)),
+        _mean(lambda trial, view: _scores.ssim(*_clips(trial, view), device)),
         skip=_smaller_than_window,
     )
 
@@ -128,31 +124,27 @@ def _counted_frames(chunk: Chunk, view: View) -> Array:
     return np.asarray(moved | ~moved.any(axis=(1, 2), keepdims=True))
 
 
-def _clips(trial: Trial, camera: str) -> tuple[Array, Array]:
-    return trial.predicted.frames[camera], trial.true_frames[camera]
+def _clips(trial: Trial, view: View) -> tuple[Array, Array]:
+    return trial.predicted.frames[view.camera], trial.true_frames[view.camera]
 
 
-def _whole_frame(trial: Trial, camera: str, device: str) -> tuple[Array, Array]:
-    return trial.shared(_score_whole_frames, camera, device)
+def _whole_frame(trial: Trial, view: View, device: str) -> tuple[Array, Array]:
+    return trial.shared(_score_whole_frames, view, device)
 
 
-def _score_whole_frames(trial: Trial, camera: str, device: str) -> tuple[Array, Array]:
-    return _scores.psnr_and_global_ssim(*_clips(trial, camera), device)
+def _score_whole_frames(trial: Trial, view: View, device: str) -> tuple[Array, Array]:
+    return _scores.psnr_and_global_ssim(*_clips(trial, view), device)
 
 
-def _by_camera(per_frame: Callable[[Trial, str], Array]) -> Callable[[Trial], Result]:
+def _mean(per_frame: Callable[[Trial, View], Array]) -> Callable[[Trial], Result]:
     """Average what `per_frame` gives for each camera, [C,K,S] with NaN for frames left out."""
 
-    def compute(trial: Trial) -> Result:
-        means = {
-            name: np.nanmean(per_frame(trial, name), axis=(1, 2)) for name in trial.true_frames
-        }
-        overall = Values(np.mean(list(means.values()), axis=0))
-        if len(means) == 1:
-            return overall
-        return {"": overall, **{camera: Values(values) for camera, values in means.items()}}
+    def sums(trial: Trial, view: View) -> tuple[Array, Array]:
+        values = per_frame(trial, view)
+        counted = ~np.isnan(values)
+        return np.where(counted, values, 0), counted
 
-    return compute
+    return by_camera(sums)
 
 
 def _smaller_than_window(setup: Setup) -> str | None:

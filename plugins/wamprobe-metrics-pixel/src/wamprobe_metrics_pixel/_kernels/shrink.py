@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .jit import BYTES, FLOATS, PLACES, SIZE, kernel
+from .jit import BYTES, PLACES, SIZE, kernel
 
 
 def _shrink(
@@ -17,11 +17,11 @@ def _shrink(
     across: int,
     result: Any,
 ) -> None:
-    """Set `result[n,y,x]` to the mean colour of frame n at `rows[y]` and `columns[x]`.
+    """Set `result[n,:,y,x]` to the mean colour of frame n at `rows[y]` and `columns[x]`.
 
     `frames[count]`, `rows[side,down]`, `columns[side,across]` and `channel` are offsets in bytes.
     """
-    cell = 0
+    share, plane = 1 / (down * across), side * side
     for n in range(count):
         for y in range(side):
             for x in range(side):
@@ -32,9 +32,10 @@ def _shrink(
                         red += pixels[at]
                         green += pixels[at + channel]
                         blue += pixels[at + 2 * channel]
-                for total in (red, green, blue):
-                    result[cell] = total / (down * across)
-                    cell += 1
+                cell = 3 * n * plane + y * side + x
+                result[cell] = int(red * share + 0.5)
+                result[cell + plane] = int(green * share + 0.5)
+                result[cell + 2 * plane] = int(blue * share + 0.5)
 
 
-KERNEL = kernel(_shrink, BYTES, *[PLACES] * 3, *[SIZE] * 5, FLOATS)
+KERNEL = kernel(_shrink, BYTES, *[PLACES] * 3, *[SIZE] * 5, BYTES)

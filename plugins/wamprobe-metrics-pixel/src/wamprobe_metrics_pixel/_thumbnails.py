@@ -1,0 +1,114 @@
+"""Clips at 32×32 cells, which cost the same whatever the size of the frames.
+
+A cell is about as wide as a Gaussian blur of 1% of the side. Axes: C contexts, K branches, S steps.
+"""
+
+import functools
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, Chunk, Trial, View
+from wamprobe_core.plugin import is_same_view
+
+SIDE = 32
+MOVING = 20
+"""A cell moves if the truth differs from the first frame by more than this many levels."""
+_SAMPLES = 4
+"""A cell is the mean of at most this many pixels along each side."""
+
+
+def thumbnails(frames: Array, side: int = SIDE, samples: int = _SAMPLES) -> Array:
+    """Shrink uint8 `frames[...,H,W,3]` to uint8 [...,3,side,side]."""
+    from ._machine_code import call
+
+    assert frames.dtype == np.uint8 and frames.shape[-1] == 3  # The kernel checks nothing.
+    *leading, height, width, _ = frames.shape
+    *strides, down, across, channel = frames.strides
+    # A frame that is only repeated by broadcasting is read once.
+    shape = [count if stride else 1 for count, stride in zip(leading, strides, strict=True)]
+    starts = np.tensordot(strides, np.indices(shape), 1).astype(np.intp, "C")
+    places = []
+    for length, stride in ((height, down), (width, across)):
+        count = side * min(samples, -(-length // side))
+        places.append(((np.arange(count) + 0.5) * length / count).astype(np.intp) * stride)
+    sizes = starts.size, side, *(len(offsets) // side for offsets in places)
+    result = np.empty((*shape, 3, side, side), np.uint8)
+    call("shrink", frames, starts, *places, channel, *sizes, result)
+    return np.broadcast_to(result, (*leading, 3, side, side))
+
+
+def difference(first: Array, second: Array) -> Array:
+    """The absolute difference of two uint8 arrays."""
+    return np.asarray(np.maximum(first, second) - np.minimum(first, second))
+
+
+def initial_frames(chunk: Chunk, view: View) -> Array | None:
+    """The initial frames [C,H,W,3], unless the truth was recorded without them."""
+    task = chunk.task.spec
+    if task.recorded and "initial_frame" not in task.provides:
+        return None
+    return chunk.history_frames(view)[:, 0]
+
+
+@attrs.frozen(eq=False, slots=False)
+class SmallTruth:
+    """The thumbnails of one camera's true clips, and what moves in them."""
+
+    clips: Array
+    """[C,K,S,3,H,W], held at each branch's last scored step."""
+    first: Array
+    """[C,K,1,3,H,W]: the initial frame, or else each branch's first true frame."""
+    has_start: bool
+    scored: Array
+    """[C,K,S]"""
+
+    @functools.cached_property
+    def moving(self) -> Array:
+        """[C,K,S,H,W]"""
+        moves = difference(self.clips, self.first).max(axis=3) > MOVING
+        return np.asarray(moves & self.scored[..., None, None])
+
+    @functools.cached_property
+    def still(self) -> Array:
+        """[C,H,W]: the cells that move in no branch and at no step."""
+        return np.asarray(~self.moving.any(axis=(1, 2)))
+
+    @functools.cached_property
+    def frozen_errors(self) -> Array:
+        """[C,K,S]: the `moving_sums` of a video that repeats the first frame."""
+        return moving_sums(difference(self.clips, self.first), self.moving)
+
+
+def moving_sums(differences: Array, moving: Array) -> Array:
+    """The sums [...] of `differences[...,3,H,W]` over the cells `moving[...,H,W]`."""
+    kept = differences * moving[..., None, :, :].view(np.uint8)
+    return np.asarray(kept.reshape(*kept.shape[:-3], -1).sum(axis=-1, dtype=np.uint32), float)
+
+
+def small_truth(trial: Trial, view: View) -> SmallTruth:
+    """The true thumbnails, which all models of a run share."""
+    scored = np.ones(trial.chunk.truth.frames[view].shape[:3], bool)
+    return trial.chunk.shared(_small_truth, view, scored)
+
+
+def small_predictions(trial: Trial, view: View) -> Array:
+    """The predicted thumbnails [C,K,S,3,H,W]."""
+    return trial.shared(_small_predictions, view)
+
+
+def _small_predictions(trial: Trial, view: View) -> Array:
+    frames = trial.predicted.frames[view.camera]
+    if is_same_view(frames, trial.true_frames[view.camera]):
+        return small_truth(trial, view).clips
+    return thumbnails(frames)
+
+
+def _small_truth(chunk: Chunk, view: View, scored: Array) -> SmallTruth:
+    clips, initial = thumbnails(chunk.truth.frames[view]), initial_frames(chunk, view)
+    if not scored.all():
+        contexts, branches, steps = np.indices(scored.shape)
+        clips = clips[contexts, branches, np.maximum.accumulate(steps * scored, axis=2)]
+    first = clips[:, :, :1] if initial is None else thumbnails(initial[:, None, None])
+    first = np.broadcast_to(first, clips[:, :, :1].shape)
+    return SmallTruth(clips, first, initial is not None, scored)
