@@ -207,9 +207,10 @@ def test_numba_is_imported_only_where_no_sound_code_was_kept(tmp_path):
 
 def test_every_kernel_runs_from_kept_code_alone():
     code = (
-        "import sys, numpy, wamprobe_metrics_pixel as pack, wamprobe_metrics_pixel._thumbnails as v\n"
+        "import sys, numpy, wamprobe_metrics_pixel as pack\n"
+        "from wamprobe_metrics_pixel._thumbnails import thumbnails\n"
         "x = numpy.full((1, 1, 1, 11, 11, 3), 7, 'uint8')\n"
-        "values = pack.ssim(x, x + 0), pack.psnr_and_global_ssim(x, x)[0], v.thumbnails(x, 1)\n"
+        "values = pack.ssim(x, x + 0), pack.psnr_and_global_ssim(x, x)[0], thumbnails(x, 1)\n"
         "print(*(value.mean() for value in values), 'numba' in sys.modules)"
     )
     printed = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
