@@ -1,6 +1,7 @@
 """The adapter against stable-worldmodel's own rollout and cost, with small random networks."""
 
 import json
+from unittest import mock
 
 import h5py
 import hydra
@@ -211,3 +212,33 @@ def test_weights_under_other_names_point_to_the_version_of_transformers(folder):
     torch.save({name.replace("query", "q_proj"): w for name, w in weights.items()}, "weights.pt")
     with pytest.raises(UsageError, match="Version 5 of transformers"):
         StableWorldModel("weights.pt", "stats.json")
+
+
+def test_a_checkpoint_of_le_wms_own_training_loads(folder):
+    save(folder, CONFIGS["lewm"])
+    expected = StableWorldModel("weights.pt", "stats.json").provenance
+    text = json.dumps(CONFIGS["lewm"]).replace("stable_worldmodel.wm.lewm.LeWM", "jepa.JEPA")
+    text = text.replace("stable_worldmodel.wm.lewm.", "").replace(".Predictor", ".ARPredictor")
+    (folder / "config.json").write_text(text)
+    assert StableWorldModel("weights.pt", "stats.json").provenance == expected
+    (folder / "config.json").write_text(text.replace("jepa.JEPA", "mine.Other"))
+    with pytest.raises(UsageError, match=r"mine\.Other"):
+        StableWorldModel("weights.pt", "stats.json")
+
+
+def test_only_an_id_goes_to_the_hub_and_a_failed_download_can_be_repeated(folder, monkeypatch):
+    save(folder, CONFIGS["lewm"])
+    (folder / "pldm").mkdir()
+    (folder / "pldm" / "object.ckpt").touch()
+    download = mock.Mock(side_effect=[OSError("offline"), "config.json", "weights.pt"])
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    refused = {
+        "pldm/object.ckpt": "only a .pt file",
+        "pldm/absent.ckpt": "no .pt file",
+        "lab/lewm": "offline",
+    }
+    for checkpoint, message in refused.items():
+        with pytest.raises(UsageError, match=message):
+            StableWorldModel(checkpoint, "stats.json")
+    assert StableWorldModel("lab/lewm", "stats.json").provenance["class"] == "LeWM"
+    assert {call.args[0] for call in download.call_args_list} == {"lab/lewm"}

@@ -80,3 +80,12 @@ def test_other_networks_and_files_are_refused(tmp_path):
     for name in ("other.pt", "weights.pt", "missing.pt"):
         with pytest.raises(wamprobe.UsageError, match=name):
             run(tmp_path / name, CLIPS)
+
+
+def test_neither_a_models_settings_nor_the_batch_changes_the_value(
+    i3d, models_settings, monkeypatch
+):
+    monkeypatch.setattr("wamprobe_metrics_perceptual._batches._CPU_PIXELS", 2**21)
+    with models_settings():
+        value = run(f"{i3d},device=cpu", CLIPS + 51).metric("fvd").value
+    assert value == pytest.approx(3 * 0.4**2, rel=1e-4)

@@ -7,6 +7,7 @@ from torchmetrics.functional.image import lpips as reference
 import wamprobe
 from wamprobe.testing import evaluate_arrays
 from wamprobe_metrics_perceptual import lpips_vgg
+from wamprobe_metrics_perceptual._vgg import load_vgg
 
 FRAMES = np.random.default_rng(0).integers(256, size=(2, 3, 2, 1, 20, 36, 3), dtype=np.uint8)
 
@@ -67,3 +68,27 @@ def test_a_wrong_file_is_named(name, tmp_path):
 def test_frames_of_an_unknown_range_are_refused(weights):
     with pytest.raises(wamprobe.UsageError, match="uint8"):
         lpips_vgg(*(FRAMES / 255), weights)
+
+
+def test_a_models_torch_settings_change_no_bit(weights, models_settings):
+    expected = lpips_vgg(*FRAMES, weights)
+    load_vgg.cache_clear()
+    with models_settings():
+        assert np.array_equal(lpips_vgg(*FRAMES, weights), expected)
+
+
+def test_batches_are_halved_until_they_fit(weights, monkeypatch):
+    expected, convolve = lpips_vgg(*FRAMES, weights), torch.nn.functional.conv2d
+
+    def in_little_memory(frames, *arguments, **options):
+        if len(frames) > 4:
+            raise RuntimeError("CUDA out of memory")
+        return convolve(frames, *arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "conv2d", in_little_memory)
+    assert lpips_vgg(*FRAMES, weights) == pytest.approx(expected, abs=1e-6)
+
+
+def test_an_unknown_device_is_named(weights):
+    with pytest.raises(wamprobe.UsageError, match="no device 'gpu'"):
+        lpips_vgg(*FRAMES, weights, device="gpu")

@@ -3,18 +3,30 @@
 import hashlib
 import importlib
 import json
+import pickle
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import attrs
+import huggingface_hub
+import hydra
 import numpy as np
 import torch
 
 from wamprobe_core import Array, UsageError
 
 STATS_FORMAT = '{"action": {"mean": [...], "std": [...]}}'
+_LEWM = "stable_worldmodel.wm.lewm"
+_RENAMED = {
+    "jepa.JEPA": f"{_LEWM}.LeWM",
+    "module.ARPredictor": f"{_LEWM}.module.Predictor",
+    "module.Embedder": f"{_LEWM}.module.Embedder",
+    "module.MLP": f"{_LEWM}.module.MLP",
+}
+"""The classes that le-wm's training script names, and stable-worldmodel's copies of them."""
 
 
 def upstream() -> Any:
@@ -26,8 +38,11 @@ def upstream() -> Any:
 def load_network(checkpoint: str | Path) -> Any:
     """A `.pt` file with `config.json` beside it, a folder that holds both, or a hub's id."""
     try:
-        return upstream().wm.utils.load_pretrained(_located(checkpoint))
-    except (OSError, ValueError) as error:
+        path = _weights_file(checkpoint)
+        config = json.loads(path.with_name("config.json").read_bytes(), object_hook=_renamed)
+        network = hydra.utils.instantiate(config)
+        network.load_state_dict(torch.load(path, "cpu", weights_only=True))
+    except (OSError, ValueError, pickle.PickleError, hydra.errors.InstantiationException) as error:
         raise UsageError(f"swm cannot load the checkpoint {checkpoint}: {error}") from None
     except RuntimeError as error:
         if "Missing key" not in str(error):
@@ -37,6 +52,27 @@ def load_network(checkpoint: str | Path) -> Any:
             "config.json builds. Version 5 of transformers renamed a ViT's weights, so install "
             f"the major version that it was trained with. {str(error)[:300]}"
         ) from None
+    return network
+
+
+def _renamed(entry: dict[str, Any]) -> dict[str, Any]:
+    target = entry.get("_target_")
+    return {**entry, "_target_": _RENAMED[target]} if target in _RENAMED else entry
+
+
+def _weights_file(checkpoint: str | Path) -> Path:
+    """The file, found here, else among stable-worldmodel's checkpoints, else on the hub."""
+    path = Path(upstream().data.get_cache_dir(sub_folder="checkpoints")) / _located(checkpoint)
+    files = sorted(path.glob("*.pt")) if path.is_dir() else [path] if path.exists() else []
+    if not files and re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.pt)(?<!\.ckpt)", str(checkpoint)):
+        # stable-worldmodel's own download leaves a broken cache behind when it fails.
+        huggingface_hub.hf_hub_download(str(checkpoint), "config.json")
+        return Path(huggingface_hub.hf_hub_download(str(checkpoint), "weights.pt"))
+    if len(files) != 1:
+        raise ValueError("it has several .pt files; name one" if files else "no .pt file is there")
+    if files[0].suffix != ".pt":
+        raise ValueError("only a .pt file of weights loads, with its config.json beside it")
+    return files[0]
 
 
 def weights_digest(network: torch.nn.Module) -> str:

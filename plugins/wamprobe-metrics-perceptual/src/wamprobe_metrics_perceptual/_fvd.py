@@ -50,13 +50,16 @@ def _moments(rows: Array) -> tuple[Array, Array]:
     return mean, np.asarray(np.linalg.qr(root, mode="r")) if len(rows) > rows.shape[1] else root
 
 
-def metric(i3d: str | None = None) -> SetMetric:
+def metric(i3d: str | None = None, device: str | None = None) -> SetMetric:
     return SetMetric(
-        CARD, functools.partial(_features, i3d), _reduce, functools.partial(_skip, i3d)
+        CARD,
+        functools.partial(_features, i3d, device),
+        _reduce,
+        functools.partial(_skip, i3d, device),
     )
 
 
-def _skip(i3d: str | None, setup: Setup) -> str | None:
+def _skip(i3d: str | None, device: str | None, setup: Setup) -> str | None:
     from ._i3d import load_i3d
 
     if i3d is None:
@@ -66,17 +69,17 @@ def _skip(i3d: str | None, setup: Setup) -> str | None:
             f"fvd needs clips of at least {SHORTEST_CLIP} frames, and those of model "
             f"{setup.capabilities.model_id!r} have {frames}; raise the task's horizon"
         )
-    load_i3d(i3d)  # A wrong file must fail before any work is done.
+    load_i3d(i3d, device)  # A wrong file must fail before any work is done.
     return None
 
 
-def _features(i3d: str | None, trial: Trial) -> dict[str, Features]:
+def _features(i3d: str | None, device: str | None, trial: Trial) -> dict[str, Features]:
     from ._i3d import load_i3d
 
     assert i3d is not None
-    network, view, chunk = load_i3d(i3d), trial.setup.views[0], trial.chunk
+    network, view, chunk = load_i3d(i3d, device), trial.setup.views[0], trial.chunk
     true_clips, clips = trial.true_frames[view.camera], trial.predicted.frames[view.camera]
-    true = chunk.shared(_true_logits, i3d, view)
+    true = chunk.shared(_true_logits, i3d, device, view)
     predicted = true if np.array_equal(clips, true_clips) else network.logits(clips)
     # Windows of one episode look alike, so they stay in one half.
     samples = [
@@ -100,10 +103,10 @@ def _features(i3d: str | None, trial: Trial) -> dict[str, Features]:
     }
 
 
-def _true_logits(chunk: Chunk, i3d: str, view: View) -> Array:
+def _true_logits(chunk: Chunk, i3d: str, device: str | None, view: View) -> Array:
     from ._i3d import load_i3d
 
-    return load_i3d(i3d).logits(chunk.truth.frames[view])
+    return load_i3d(i3d, device).logits(chunk.truth.frames[view])
 
 
 def _reduce(rows: Array) -> float:

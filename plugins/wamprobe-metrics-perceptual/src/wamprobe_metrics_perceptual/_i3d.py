@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 from torch.nn import functional
 
 from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import sha256_of
+from wamprobe_core.plugin import plain_torch, sha256_of
 
+from ._batches import in_batches
 from ._fvd import LOGITS, SHORTEST_CLIP
 
 _SIDE = 224
@@ -19,32 +21,33 @@ _SIDE = 224
 class I3d:
     """The network. It is tried on one blank clip, so that any other network is refused at once."""
 
-    def __init__(self, path: Path) -> None:
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+    def __init__(self, path: Path, device: str | None) -> None:
+        self._device = device
         self.sha256 = sha256_of(path)
-        with warnings.catch_warnings(action="ignore"):  # Torch deprecates the file's format.
-            self._network = torch.jit.load(path, self._device).eval()
-        shape = self._clip(np.zeros((SHORTEST_CLIP, _SIDE, _SIDE, 3), np.uint8)).shape
+        with plain_torch(), warnings.catch_warnings(action="ignore"):  # The format is deprecated.
+            self._network = torch.jit.load(path, "cpu").eval()
+        shape = self.logits(np.zeros((1, 1, SHORTEST_CLIP, _SIDE, _SIDE, 3), np.uint8)).shape[2:]
         if shape != (LOGITS,):
             raise ValueError(f"it gives {list(shape)} numbers a clip, and I3D gives {LOGITS}")
 
     def logits(self, clips: Array) -> Array:
         """[C,K,400] from uint8 `clips[C,K,T,H,W,3]`."""
-        return np.array([[self._clip(clip) for clip in context] for context in clips])
+        each, pixels = [clip for context in clips for clip in context], clips.shape[2] * _SIDE**2
+        logits = in_batches(self._network, self._device, self._batch, each, pixels)
+        return logits.reshape(*clips.shape[:2], *logits.shape[1:])
 
-    @torch.inference_mode()
-    def _clip(self, clip: Array) -> Array:
-        frames = torch.tensor(np.ascontiguousarray(clip), device=self._device).permute(0, 3, 1, 2)
+    def _batch(self, clips: Sequence[Array], device: torch.device) -> torch.Tensor:
+        frames = torch.from_numpy(np.concatenate(clips)).to(device).permute(0, 3, 1, 2)
         resized = functional.interpolate(frames.float(), (_SIDE, _SIDE), mode="bilinear")
-        video = (resized / 127.5 - 1).permute(1, 0, 2, 3)[None].contiguous()
-        logits = self._network(video, rescale=False, resize=False, return_features=True)
-        return np.asarray(logits[0].cpu().numpy())
+        video = (resized / 127.5 - 1).reshape(len(clips), -1, 3, _SIDE, _SIDE).transpose(1, 2)
+        options = {"rescale": False, "resize": False, "return_features": True}
+        return torch.as_tensor(self._network(video.contiguous(), **options))
 
 
 @functools.lru_cache(maxsize=1)
-def load_i3d(path: str) -> I3d:
+def load_i3d(path: str, device: str | None) -> I3d:
     try:
-        return I3d(Path(path).expanduser())
+        return I3d(Path(path).expanduser(), device)
     except (OSError, ValueError, RuntimeError) as error:
         reason = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise UsageError(

@@ -10,7 +10,6 @@ from wamprobe_core.plugin import Result
 HUB_WEIGHTS = "timm/vgg16.tv_in1k"
 SMALLEST_SIDE = 16
 """The trunk halves a frame four times."""
-_BATCH_PIXELS = 2**17
 
 CARD = MetricCard(
     name="lpips_vgg",
@@ -31,10 +30,13 @@ CARD = MetricCard(
 )
 
 
-def lpips_vgg(first: Array, second: Array, weights: str | None = None) -> Array:
+def lpips_vgg(
+    first: Array, second: Array, weights: str | None = None, device: str | None = None
+) -> Array:
     """The distances [...] between two arrays of uint8 RGB frames [...,H,W,3].
 
     `weights` is a file of torchvision's VGG16. By default it is fetched from the Hugging Face Hub.
+    `device` is CUDA by default, if there is one.
     """
     from ._vgg import load_vgg
 
@@ -45,36 +47,36 @@ def lpips_vgg(first: Array, second: Array, weights: str | None = None) -> Array:
     *leading, height, width, _ = first.shape
     if min(height, width) < SMALLEST_SIDE:
         raise UsageError(f"frames need {SMALLEST_SIDE} px a side, not {height}×{width}")
-    network = load_vgg(weights)
     distances = np.zeros(leading)
     differing = [at for at in np.ndindex(*leading) if not np.array_equal(first[at], second[at])]
-    size = max(1, _BATCH_PIXELS // (height * width))
-    for start in range(0, len(differing), size):
-        batch = differing[start : start + size]
-        found = network.distances([first[at] for at in batch], [second[at] for at in batch])
-        for at, distance in zip(batch, found, strict=True):
-            distances[at] = distance
+    found = load_vgg(weights).distances([(first[at], second[at]) for at in differing], device)
+    for at, distance in zip(differing, found, strict=True):
+        distances[at] = distance
     return distances
 
 
-def metric(weights: str | None = None) -> Metric:
-    return Metric(CARD, functools.partial(_values, weights), functools.partial(_skip, weights))
+def metric(weights: str | None = None, device: str | None = None) -> Metric:
+    return Metric(
+        CARD, functools.partial(_values, weights, device), functools.partial(_skip, weights, device)
+    )
 
 
-def _skip(weights: str | None, setup: Setup) -> str | None:
+def _skip(weights: str | None, device: str | None, setup: Setup) -> str | None:
     from ._vgg import load_vgg
 
     if any(min(view.size) < SMALLEST_SIDE for view in setup.views):
         return f"it needs frames of at least {SMALLEST_SIDE} px a side"
-    load_vgg(weights)  # A wrong file must fail before any work is done.
+    load_vgg(weights).distances(
+        [], device
+    )  # A wrong file or device must fail before any work is done.
     return None
 
 
-def _values(weights: str | None, trial: Trial) -> Result:
+def _values(weights: str | None, device: str | None, trial: Trial) -> Result:
     from ._vgg import load_vgg
 
     means = {
-        camera: lpips_vgg(trial.predicted.frames[camera], true, weights).mean(axis=(1, 2))
+        camera: lpips_vgg(trial.predicted.frames[camera], true, weights, device).mean(axis=(1, 2))
         for camera, true in trial.true_frames.items()
     }
     parts = {"": np.mean(list(means.values()), axis=0), **(means if len(means) > 1 else {})}
