@@ -71,7 +71,7 @@ def test_nulls_skips_and_abstentions_are_visible(study, run):
     text = " ".join(study(run, "--x", "picky", "--y", "error").split())
     assert "Left out: wild (picky was skipped, as it is wild)" in text
     assert "Left out: silent (picky is null, as it abstains)" in text
-    assert "error rests on 3 of 3 contexts (only 2 for weak)" in text
+    assert "error of weak has only n = 2" in text
 
 
 def test_a_metric_with_no_direction_is_never_ranked(study, run):

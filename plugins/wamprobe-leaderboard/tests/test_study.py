@@ -2,12 +2,9 @@ import json
 import re
 from xml.etree import ElementTree
 
-import attrs
 import pytest
 
 from wamprobe import UsageError
-from wamprobe_leaderboard._board import Entry, Score
-from wamprobe_leaderboard._ewmbench import ewmbench_board, overturn
 
 
 def rows(looks, motion, header="model,looks,motion"):
@@ -32,30 +29,21 @@ def test_ewmbench_in_words(study):
     text = " ".join(study("EWMBench").split())
     for expected in [
         "OpenSora 0.9210 3 0.0474 7 -4",
-        "0.3929 (squared rank differences 34)",
-        "0.1978 (exact: 997 of 5,040 orderings); the null's 95th percentile is 0.6786",
-        "1.18×",
-        "13.07×",
-        "2.3% behind on SceneC",
-        "gap of 11.3× on Dyn",
+        "Spearman's rho is 0.3929",
+        "0.1978 (exact: 997 of 5,040 orderings), and a significant rho exceeds 0.6786",
+        "Beside EnerVerse_FT, OpenSora has 0.9210 against 0.9427 on SceneC",
         "disagree on 8 of 21 pairs",
-        "cannot show that the agreement is real",
-        "No row does: the best is 0.6197",
+        "can show neither that the columns agree",
+        "the best has 0.6197",
         "not on actions",
     ]:
         assert expected in text
 
 
-def test_a_row_that_would_overturn_the_finding_is_named():
-    board = ewmbench_board()
-    newcomer = Entry("New", Score(0.93, "0.93"), Score(0.89, "0.89"))
-    assert "met by New" in overturn(attrs.evolve(board, entries=(*board.entries, newcomer)))
-
-
 def test_other_ewmbench_columns_do_not_inherit_the_finding(study):
     text = study("ewmbench", "--x", "clip", "--reference", "kling")
     assert "CLIP against Dyn" in text
-    assert "Against Kling" in text
+    assert "Beside Kling" in text
     assert "overturn" not in text
 
 
@@ -82,15 +70,15 @@ def test_a_constant_column_gives_null(study, table, tmp_path):
     keys = "spearman kendall_tau_b p_one_sided null_p95 spread_y most_flattered"
     assert {result[key] for key in keys.split()} == {None}
     assert (result["reason"], result["spread_x"]) == ("motion is constant", 3)
-    assert "null (motion is constant)" in study(*arguments)
+    assert "to compare: motion is constant" in study(*arguments)
 
 
 @pytest.mark.parametrize(
     ("motion", "expected"),
     [
-        ([0, 1, 2], "even the closest possible match of the orderings would have p = 0.1667"),
+        ([0, 1, 2], "no ordering of so few models could be significant"),
         ([0, 1, 2, 3], "are enough to show that the agreement is real"),
-        ([4, 3, 2, 1, 0], "cannot show any agreement"),
+        ([4, 3, 2, 1, 0], "can show neither"),
         (range(15), "Monte Carlo with seed 0"),
     ],
 )

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe_core.plugin import suggest
+from wamprobe_core.plugin import release_gpu_memory, suggest
 
 from . import _processing, _release
 from ._options import OWN_SETTINGS, Options
@@ -117,10 +117,8 @@ class StarWAM:
 
     def close(self) -> None:
         if self._network:
-            from ._network import release_memory
-
             self._network = None
-            release_memory()
+            release_gpu_memory()
 
     def _loaded(self) -> "Network":
         from ._network import Network
@@ -129,13 +127,11 @@ class StarWAM:
         return self._network
 
     def _embedding(self, instruction: str) -> Any:
-        from ._network import release_memory
-
         if instruction not in self._texts:
             if self._embeddings.stored(instruction) is None:
                 self.close()  # Most GPUs hold the network or the text encoder, but not both.
                 self._embeddings.encode(instruction)
-                release_memory()
+                release_gpu_memory()
             self._texts[instruction] = self._embeddings.stored(instruction)
         return self._texts[instruction]
 

@@ -1,7 +1,6 @@
 """StarWAM's network, loaded strictly, without running pickles and without a second copy."""
 
 import copy
-import gc
 import io
 import os
 import pickle
@@ -39,11 +38,6 @@ def reading(path: Path) -> Iterator[None]:
         raise UsageError(
             f"{path} holds more than tensors, or is damaged. It is not loaded, as it could run code"
         ) from None
-
-
-def release_memory() -> None:
-    gc.collect()
-    torch.cuda.empty_cache()
 
 
 class Network:

@@ -2,12 +2,7 @@
 
 from wamprobe_core import Factory, hookimpl
 
-from ._agreement import (
-    PermutationNull,
-    RankAgreement,
-    average_ranks,
-    rank_agreement,
-)
+from ._agreement import PermutationNull, RankAgreement, average_ranks, rank_agreement
 
 __all__ = ["PermutationNull", "RankAgreement", "average_ranks", "rank_agreement"]
 

@@ -1,5 +1,6 @@
 """The `rank-study` command."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,12 +12,11 @@ from wamprobe.plugin import writing_to
 from wamprobe_core import UsageError
 from wamprobe_core.plugin import replacing
 
-from ._board import Board, Column, Reference
+from ._board import Board
 from ._cells import matching
 from ._direction import direction_of
 from ._ewmbench import ewmbench_board
-from ._page import as_html
-from ._render import as_json, as_text
+from ._render import as_html, as_text
 from ._run import board_from_run
 from ._sheet import read_sheet
 from ._study import study_board
@@ -48,13 +48,7 @@ _DECIMAL_MARKS = {"point": ".", "comma": ","}
     type=click.Choice(list(_DECIMAL_MARKS)),
     help="The decimal mark, for a table in which 1,234 could be read two ways.",
 )
-@click.option(
-    "--seed",
-    type=click.IntRange(min=0),
-    default=0,
-    show_default=True,
-    help="Seeds the Monte Carlo null of a long table.",
-)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds a long table's null.")
 @click.option("--json", "json_output", is_flag=True, help="Print JSON in place of text.")
 @click.option(
     "--output",
@@ -85,15 +79,18 @@ def rank_study(
     board = _read_board(table, x, y, names, _DECIMAL_MARKS.get(decimal or ""))
     board = _with_directions(board, lower_is_better, higher_is_better)
     if reference:
-        board = _with_reference(board, reference)
-    study = study_board(board, seed=seed)
+        if len(found := matching(reference, board.models)) != 1:
+            raise UsageError(f"--reference takes one of {', '.join(board.models)}.")
+        board = attrs.evolve(board, reference=board.models[found[0]])
+    study, agreement = study_board(board, seed)
+    document = json.dumps(study, indent=2, allow_nan=False)
     for path in files:
-        text = as_json(study) if path.suffix == ".json" else as_html(study)
+        text = document if path.suffix == ".json" else as_html(board, study, agreement)
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
                 file.write(f"{text}\n".encode(errors="backslashreplace"))
-    click.echo(as_json(study) if json_output else as_text(study))
+    click.echo(document if json_output else as_text(board, study))
     if files:
         click.echo(f"\nWrote {' and '.join(map(str, files))}", err=True)
 
@@ -130,7 +127,7 @@ def _with_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) 
     notes = list(board.notes)
     for index, column in enumerate(columns):
         if index in given:
-            columns[index] = Column(column.name, given[index] == "lower")
+            columns[index] = attrs.evolve(column, lower_is_better=given[index] == "lower")
         elif column.lower_is_better is None:
             axis, direction = "xy"[index], direction_of(column.name)
             if direction is None:
@@ -138,23 +135,14 @@ def _with_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) 
                     f"the heading {column.name!r} leaves open which way is better. Pass "
                     f"--lower-is-better {axis} or --higher-is-better {axis}."
                 )
-            columns[index] = Column(column.name, direction == "lower")
+            columns[index] = attrs.evolve(column, lower_is_better=direction == "lower")
             if direction == "lower":
                 notes.append(
-                    f"By its heading, lower is better for {column.name}; "
-                    f"--higher-is-better {axis} turns that round."
+                    f"Lower is better for {column.name}, unless --higher-is-better {axis}."
                 )
     # The source's own conclusion holds only for its own directions.
     overturn = board.overturn if columns == [board.x, board.y] else None
-    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=overturn, notes=tuple(notes))
-
-
-def _with_reference(board: Board, wanted: str) -> Board:
-    models = [entry.model for entry in board.entries]
-    found = matching(wanted, models)
-    if len(found) != 1:
-        raise UsageError(f"--reference takes one of {', '.join(models)}, not {wanted!r}.")
-    return attrs.evolve(board, reference=Reference(models[found[0]], "the chosen reference"))
+    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=overturn, notes=notes)
 
 
 def _output_files(output: Path, overwrite: bool) -> list[Path]:

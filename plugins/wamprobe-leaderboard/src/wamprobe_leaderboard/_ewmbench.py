@@ -2,12 +2,11 @@
 
 import attrs
 
-from ._board import Board, Column, Reference
+from ._board import Board
 from ._sheet import parse_sheet
 from ._table import board_from_sheet
 
 APPEARANCE, DYNAMICS = "SceneC", "Dyn"
-_NEAR_09 = 0.85
 
 _TABLE = """\
 Model        | SceneC | HSD    | Dyn    | nDTW   | Diversity | BLEU   | CLIP   | Logics | Overall
@@ -25,34 +24,19 @@ def ewmbench_board(x: str | None = None, y: str | None = None) -> Board:
     """Appearance against dynamics, unless other columns are named."""
     sheet = parse_sheet(_TABLE, "EWMBench", [APPEARANCE, DYNAMICS])
     board = board_from_sheet(sheet, x or APPEARANCE, y or DYNAMICS)
-    overall = sheet.column("Overall")
-    best = max(sheet.rows, key=lambda row: float(row[overall]))
-    notes = [
-        "The figures are from Table 2 of EWMBench (arXiv 2505.09694). Its seven models are "
-        "conditioned on an image and text, not on actions."
-    ]
-    is_main_study = (board.x.name, board.y.name) == (APPEARANCE, DYNAMICS)
-    if is_main_study:
-        notes.insert(0, "SceneC scores appearance (scene consistency) and Dyn scores dynamics.")
+    source = (
+        "The figures are from Table 2 of EWMBench (arXiv 2505.09694). SceneC scores appearance, "
+        "and Dyn dynamics. Its seven models are conditioned on an image and text, not on actions."
+    )
+    overturn = (
+        "These models' looks run ahead of their motion. A model with 0.85 or more on dynamics at "
+        f"the same scene score would overturn that, but the best has {max(board.y.values)}."
+    )
     return attrs.evolve(
         board,
-        x=Column(board.x.name),  # Higher is better in every column, the distances too.
-        y=Column(board.y.name),
-        reference=Reference(best[0], "the best overall"),
-        overturn=overturn(board) if is_main_study else None,
-        notes=tuple(notes),
-    )
-
-
-def overturn(board: Board) -> str:
-    """What would overturn the finding that looks run ahead of motion, and whether a row does."""
-    scene = sorted((entry.x for entry in board.entries), key=lambda score: score.value)
-    best = max(board.entries, key=lambda entry: entry.y.value)
-    reached = [entry.model for entry in board.entries if entry.y.value >= _NEAR_09]
-    return (
-        "The finding is that these models' looks run ahead of their motion. A model near 0.9 on "
-        f"dynamics ({_NEAR_09} or more) at the same scene score ({scene[0].text} to "
-        f"{scene[-1].text}) would overturn it. "
-        + (f"That is met by {', '.join(reached)}" if reached else "No row does")
-        + f": the best is {best.y.text} ({best.model})."
+        x=attrs.evolve(board.x, lower_is_better=False),  # Even its distances are scores.
+        y=attrs.evolve(board.y, lower_is_better=False),
+        reference=sheet.rows[0][0],  # The best overall.
+        overturn=overturn if (board.x.name, board.y.name) == (APPEARANCE, DYNAMICS) else None,
+        notes=[source],
     )

@@ -1,81 +1,68 @@
-"""The study as text for a terminal, and as JSON."""
+"""The study for a terminal, and as one page with a slope chart and the null's histogram."""
 
-import json
 import textwrap
-from collections.abc import Sequence
+from typing import Any
 
-import attrs
+import numpy as np
 
-from . import _wording
-from ._study import Study
+from wamprobe.plugin import format_table
+from wamprobe_reports import render_page
 
+from ._agreement import RankAgreement
+from ._board import Board
 
-def as_text(study: Study) -> str:
-    closing = [_wording.flattery(study), *_wording.conclusion(study), " ".join(study.board.notes)]
-    blocks = [
-        _wording.title(study),
-        _align(_wording.ranking_table(study), numeric=True),
-        "\n".join(f"Left out: {row.model} ({row.reason})" for row in study.board.left_out),
-        _wrap(_wording.ranking_key(study)),
-        _align(_wording.statistics(study), numeric=False),
-        *map(_wrap, filter(None, closing)),
-    ]
-    return "\n\n".join(filter(None, blocks))
+_MAX_BARS = 60
 
 
-def as_json(study: Study) -> str:
-    board, agreement, flattered = study.board, study.agreement, study.flattered
-    null = agreement.null if agreement else None
-    document = {
-        "source": board.source,
-        "x": attrs.asdict(board.x),
-        "y": attrs.asdict(board.y),
-        "n": len(board.entries),
-        "spearman": agreement and agreement.spearman,
-        "spearman_squared": agreement and agreement.spearman**2,
-        "squared_rank_differences": agreement and study.squared_rank_differences,
-        "kendall_tau_b": agreement and agreement.kendall_tau_b,
-        "p_one_sided": null and null.p_one_sided,
-        "exact": null and null.exact,
-        "orderings": null and null.orderings,
-        "null_p95": null and null.p95,
-        "seed": study.seed if null and not null.exact else None,
-        "reason": _wording.undefined_reason(study),
-        "spread_x": study.spread_x,
-        "spread_y": study.spread_y,
-        "rows": [
-            {
-                "model": placing.entry.model,
-                "x": placing.entry.x.value,
-                "y": placing.entry.y.value,
-                "rank_x": placing.rank_x,
-                "rank_y": placing.rank_y,
-                "shift": placing.shift,
-            }
-            for placing in study.placings
-        ],
-        "left_out": [attrs.asdict(row) for row in board.left_out],
-        "most_flattered": flattered
-        and {
-            "model": flattered.placing.entry.model,
-            "tied_with": flattered.tied_with,
-            "reference": flattered.reference.model,
-            "gap_x": attrs.asdict(flattered.gap_x),
-            "gap_y": attrs.asdict(flattered.gap_y),
-        },
-        "conclusion": _wording.conclusion(study),
-        "notes": board.notes,
-    }
-    return json.dumps(document, indent=2, allow_nan=False)
+def as_text(board: Board, study: dict[str, Any]) -> str:
+    paragraphs = (textwrap.fill(text, 100, break_on_hyphens=False) for text in _prose(board, study))
+    return "\n\n".join([_title(board), format_table(_table(board, study)), *paragraphs])
 
 
-def _wrap(paragraph: str) -> str:
-    return textwrap.fill(paragraph, width=100, break_on_hyphens=False, break_long_words=False)
+def as_html(board: Board, study: dict[str, Any], agreement: RankAgreement | None) -> str:
+    parts = {"title": _title(board), "table": _table(board, study), "prose": _prose(board, study)}
+    bars = _bars(agreement) if agreement else []
+    return render_page("wamprobe_leaderboard", "study.html.jinja", study=study, bars=bars, **parts)
 
 
-def _align(rows: Sequence[Sequence[str]], *, numeric: bool) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    pad = str.rjust if numeric else str.ljust
-    return "\n".join(
-        "  ".join([row[0].ljust(first), *map(pad, row[1:], widths)]).rstrip() for row in rows
+def _title(board: Board) -> str:
+    return f"{board.source}: {board.x.name} against {board.y.name}, {len(board.models)} models"
+
+
+def _table(board: Board, study: dict[str, Any]) -> list[list[str]]:
+    x, y = (
+        f"{c.name.rstrip(' ↑↓')} {'↓' if c.lower_is_better else '↑'}" for c in (board.x, board.y)
     )
+    table = [["Model", x, "Rank", y, "Rank", "Shift"]]
+    for row in study["rows"]:
+        at = board.models.index(row["model"])
+        rank_x, rank_y, shift = (f"{row[key]:g}" for key in ("rank_x", "rank_y", "shift"))
+        table.append([row["model"], board.x.texts[at], rank_x, board.y.texts[at], rank_y, shift])
+    return table
+
+
+def _prose(board: Board, study: dict[str, Any]) -> list[str]:
+    paragraphs = [f"Left out: {model} ({reason})" for model, reason in board.left_out]
+    if most := study["most_flattered"]:
+        own, other = (board.models.index(most[key]) for key in ("model", "reference"))
+        x, y = (f"{c.texts[own]} against {c.texts[other]} on {c.name}" for c in (board.x, board.y))
+        paragraphs.append(
+            f"{board.x.name} flatters {' and '.join([most['model'], *most['tied_with']])} most."
+            + f" Beside {most['reference']}, {most['model']} has {x}, and {y}." * (own != other)
+        )
+    return list(filter(None, [*paragraphs, *study["conclusion"], " ".join(board.notes)]))
+
+
+def _bars(agreement: RankAgreement) -> list[tuple[float, ...]]:
+    """Each bar's two edges, its share of the orderings, and the part of that in the tail."""
+    null = agreement.null
+    rho, shares = np.array(null.rho), np.array(null.counts) / null.orderings
+    # Rho lives on a grid. Bars that held unequal numbers of its points would draw a false comb.
+    step = np.diff(rho).min()
+    width = step * np.ceil(np.ptp(rho) / step / _MAX_BARS)
+    edges = np.arange(rho[0] - step / 2, rho[-1] + width, width)
+    totals, tails = (
+        np.histogram(rho, edges, weights=weights)[0]
+        for weights in (shares, shares * (rho >= agreement.spearman))
+    )
+    return list(zip(edges[:-1], edges[1:], totals, tails, strict=True))

@@ -9,7 +9,7 @@ from wamprobe.plugin import printable
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import metric_name, tie_levels
 
-from ._board import Board, Column, Entry, LeftOut, Score
+from ._board import Board, Scores
 from ._cells import matching
 
 
@@ -21,22 +21,18 @@ def board_from_run(record: RunRecord, x: str | None, y: str | None) -> Board:
     ranked, left_out = [], []
     for model in models:
         if reasons := [why for key in keys if (why := _why_absent(record, model, key))]:
-            left_out.append(LeftOut(printable(model), printable("; ".join(reasons))))
+            left_out.append((printable(model), printable("; ".join(reasons))))
         else:
             ranked.append(model)
 
-    (x_column, xs), (y_column, ys) = (_column(record, key, ranked) for key in keys)
-    return Board(
-        source=f"Run on {printable(record.typed.task.name)}",
-        x=x_column,
-        y=y_column,
-        entries=tuple(map(Entry, map(printable, ranked), xs, ys)),
-        left_out=tuple(left_out),
-        notes=(
-            "The study ranks the models' means and ignores their intervals.",
-            *(_contexts_note(record, key, ranked) for key in keys),
-        ),
-    )
+    on_x, on_y = (_column(record, key, ranked) for key in keys)
+    source = f"Run on {printable(record.typed.task.name)}"
+    notes = ["The study ranks the models' means and ignores their intervals."]
+    for key in keys:
+        counts = {model: record.metric(key, model).n for model in ranked}
+        fewer = (model for model, n in counts.items() if n < max(counts.values()))
+        notes += [printable(f"{key} of {model} has only n = {counts[model]}.") for model in fewer]
+    return Board(source, list(map(printable, ranked)), on_x, on_y, left_out, notes=notes)
 
 
 def _key(wanted: str | None, known: Sequence[str]) -> str:
@@ -56,7 +52,7 @@ def _why_absent(record: RunRecord, model: str, key: str) -> str | None:
     return f"{key} is null, as {estimate.reason}" if estimate.value is None else None
 
 
-def _column(record: RunRecord, key: str, models: Sequence[str]) -> tuple[Column, list[Score]]:
+def _column(record: RunRecord, key: str, models: Sequence[str]) -> Scores:
     direction = record.card(key).direction
     if direction == "none":
         raise UsageError(f"{key} cannot rank models: by its card, no direction is better")
@@ -65,8 +61,8 @@ def _column(record: RunRecord, key: str, models: Sequence[str]) -> tuple[Column,
     magnitudes = np.maximum(np.abs(values), min(1.0, np.abs(values).max(initial=0)))
     if direction == "one":
         key, values = f"|{key} - 1|", np.abs(values - 1)
-    scores = [Score(value, f"{value:.6g}") for value in _tied(values, magnitudes)]
-    return Column(printable(key), lower_is_better=direction != "higher"), scores
+    tied = _tied(values, magnitudes)
+    return Scores(printable(key), tied, [f"{value:.6g}" for value in tied], direction != "higher")
 
 
 def _tied(values: Array, magnitudes: Array) -> list[float]:
@@ -74,11 +70,3 @@ def _tied(values: Array, magnitudes: Array) -> list[float]:
     with_zero = np.append(values, 0.0)
     levels = tie_levels(with_zero, np.append(magnitudes, magnitudes.min(initial=1)))
     return [float(min(with_zero[levels == level], key=abs)) for level in levels[:-1]]
-
-
-def _contexts_note(record: RunRecord, key: str, models: Sequence[str]) -> str:
-    counts = {model: record.metric(key, model).n for model in models}
-    most = max(counts.values(), default=0)
-    fewer = ", ".join(f"{n} for {model}" for model, n in counts.items() if n < most)
-    note = f"{key} rests on {most} of {record.typed.contexts} contexts"
-    return printable(f"{note} (only {fewer})." if fewer else f"{note}.")

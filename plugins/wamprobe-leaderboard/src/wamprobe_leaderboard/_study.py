@@ -1,120 +1,82 @@
 """The study of a board: both rankings, their agreement, and who gains most from `x`."""
 
-from collections.abc import Sequence
+from typing import Any
 
-import attrs
+import numpy as np
 
 from wamprobe_core import UsageError
 
 from ._agreement import RankAgreement, average_ranks, rank_agreement
-from ._board import Board, Column, Entry, Reference, Score
+from ._board import Board, Scores
+from ._wording import conclusion
 
 
-@attrs.frozen
-class Placing:
-    """A model's two ranks, with 1 the best."""
-
-    entry: Entry
-    rank_x: float
-    rank_y: float
-
-    @property
-    def shift(self) -> float:
-        """Places gained from `x` to `y`: negative for a model that `x` flatters."""
-        return self.rank_x - self.rank_y
-
-
-@attrs.frozen
-class Gap:
-    """How far a score is behind the reference's; negative or below 1 where it is ahead.
-
-    `share` is of the reference's score. It and `ratio` need both scores to be positive.
-    """
-
-    difference: float
-    share: float | None
-    ratio: float | None
-
-
-@attrs.frozen
-class Flattered:
-    """The model that drops the most places. Of several, the one that ranks best on `x`."""
-
-    placing: Placing
-    tied_with: tuple[str, ...]
-    reference: Entry
-    why_reference: str
-    gap_x: Gap
-    gap_y: Gap
-
-
-@attrs.frozen
-class Study:
-    """`placings` are in the order of `x`. `agreement` is None if a column is constant."""
-
-    board: Board
-    placings: tuple[Placing, ...]
-    agreement: RankAgreement | None
-    spread_x: float | None
-    spread_y: float | None
-    flattered: Flattered | None
-    seed: int
-
-    @property
-    def squared_rank_differences(self) -> float:
-        return sum(placing.shift**2 for placing in self.placings)
-
-
-def study_board(board: Board, *, seed: int = 0) -> Study:
-    if board.x.name == board.y.name:
-        raise UsageError(f"--x and --y both name {board.x.name}. Give two different columns.")
-    if len(board.entries) < 2:
-        reasons = "".join(f" Left out: {row.model} ({row.reason})." for row in board.left_out[:5])
+def study_board(board: Board, seed: int) -> tuple[dict[str, Any], RankAgreement | None]:
+    """What `--json` prints, and the agreement, which is None if a column is constant."""
+    x, y, models = board.x, board.y, board.models
+    if x.name == y.name:
+        raise UsageError(f"--x and --y both name {x.name}. Give two different columns.")
+    if len(models) < 2:
+        reasons = "".join(f" Left out: {model} ({why})." for model, why in board.left_out[:5])
         raise UsageError(
-            f"a rank study needs at least 2 models with both {board.x.name} and {board.y.name}; "
-            f"{board.source} has {len(board.entries)}.{reasons}"
+            f"a rank study needs at least 2 models with both {x.name} and {y.name}; "
+            f"{board.source} has {len(models)}.{reasons}"
         )
-    xs, ys = [entry.x for entry in board.entries], [entry.y for entry in board.entries]
-    ranks_x, ranks_y = _ranks(board.x, xs), _ranks(board.y, ys)
-    placings = sorted(
-        map(Placing, board.entries, ranks_x, ranks_y),
-        key=lambda placing: (placing.rank_x, placing.rank_y, placing.entry.model),
-    )
-    agreement = rank_agreement(ranks_x, ranks_y, seed=seed)
-    flattered = _most_flattered(board, placings) if agreement else None
-    return Study(board, tuple(placings), agreement, _spread(xs), _spread(ys), flattered, seed)
+    ranks = [average_ranks(_losses(column)).tolist() for column in (x, y)]
+    rows = [
+        {"model": model, "x": on_x, "y": on_y, "rank_x": a, "rank_y": b, "shift": a - b}
+        for a, b, model, on_x, on_y in sorted(zip(*ranks, models, x.values, y.values, strict=True))
+    ]
+    agreement = rank_agreement(*ranks, seed=seed)
+    null = agreement.null if agreement else None
+    constant = [f"{column.name} is constant" for column in (x, y) if not np.ptp(column.values)]
+    study = {
+        "source": board.source,
+        "x": {"name": x.name, "lower_is_better": x.lower_is_better},
+        "y": {"name": y.name, "lower_is_better": y.lower_is_better},
+        "n": len(models),
+        "spearman": agreement and agreement.spearman,
+        "spearman_squared": agreement and agreement.spearman**2,
+        "squared_rank_differences": agreement and sum(row["shift"] ** 2 for row in rows),
+        "kendall_tau_b": agreement and agreement.kendall_tau_b,
+        "p_one_sided": null and null.p_one_sided,
+        "exact": null and null.exact,
+        "orderings": null and null.orderings,
+        "null_p95": null and null.p95,
+        "seed": seed if null and not null.exact else None,
+        "reason": " and ".join(constant) or None,
+        "spread_x": max(x.values) / min(x.values) if min(x.values) > 0 else None,
+        "spread_y": max(y.values) / min(y.values) if min(y.values) > 0 else None,
+        "rows": rows,
+        "left_out": [{"model": model, "reason": why} for model, why in board.left_out],
+        "most_flattered": agreement and _most_flattered(board, rows),
+        "notes": board.notes,
+    }
+    sentences = conclusion(study, agreement)
+    return study | {"conclusion": list(filter(None, [*sentences, board.overturn]))}, agreement
 
 
-def _ranks(column: Column, scores: Sequence[Score]) -> list[float]:
-    return [float(rank) for rank in average_ranks([-column.merit(score) for score in scores])]
+def _losses(column: Scores) -> list[float]:
+    """The values, signed so that less is better."""
+    return [value if column.lower_is_better else -value for value in column.values]
 
 
-def _spread(scores: Sequence[Score]) -> float | None:
-    values = [score.value for score in scores]
-    return max(values) / min(values) if min(values) > 0 else None
-
-
-def _most_flattered(board: Board, placings: Sequence[Placing]) -> Flattered | None:
-    drop = min(placing.shift for placing in placings)
-    if drop == 0:
+def _most_flattered(board: Board, rows: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The model that drops the most places. Of several, the one that ranks best on `x`."""
+    if not (drop := min(row["shift"] for row in rows)):
         return None
-    first, *others = (placing for placing in placings if placing.shift == drop)
-    best_on_y = min(placings, key=lambda placing: placing.rank_y).entry
-    chosen = board.reference or Reference(best_on_y.model, f"the best on {board.y.name}")
-    reference = next(entry for entry in board.entries if entry.model == chosen.model)
-    return Flattered(
-        placing=first,
-        tied_with=tuple(other.entry.model for other in others),
-        reference=reference,
-        why_reference=chosen.why,
-        gap_x=_gap(board.x, first.entry.x, reference.x),
-        gap_y=_gap(board.y, first.entry.y, reference.y),
-    )
+    model, *others = (row["model"] for row in rows if row["shift"] == drop)
+    reference = board.reference or min(rows, key=lambda row: row["rank_y"])["model"]
+    pair = board.models.index(model), board.models.index(reference)
+    gaps = {"gap_x": _gap(board.x, *pair), "gap_y": _gap(board.y, *pair)}
+    return {"model": model, "tied_with": others, "reference": reference, **gaps}
 
 
-def _gap(column: Column, own: Score, reference: Score) -> Gap:
-    behind = column.merit(reference) - column.merit(own)
-    if min(own.value, reference.value) <= 0:
-        return Gap(behind, None, None)
-    ratio = own.value / reference.value if column.lower_is_better else reference.value / own.value
-    return Gap(behind, behind / reference.value, ratio)
+def _gap(column: Scores, row: int, reference: int) -> dict[str, float | None]:
+    """How far a row is behind the reference. A share and a ratio need two positive scores."""
+    own, other = column.values[row], column.values[reference]
+    behind = own - other if column.lower_is_better else other - own
+    if min(own, other) <= 0:
+        return {"difference": behind, "share": None, "ratio": None}
+    ratio = own / other if column.lower_is_better else other / own
+    return {"difference": behind, "share": behind / other, "ratio": ratio}

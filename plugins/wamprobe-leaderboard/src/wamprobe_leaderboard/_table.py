@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wamprobe_core import UsageError
 
 from . import _cells
-from ._board import Board, Column, Entry, LeftOut, Score
+from ._board import Board, Scores
 from ._sheet import Row, Sheet
 
 _NAME_HEADING = re.compile(r"(model|method|system)s?([ _]?(name|id))?|name", re.IGNORECASE)
@@ -31,7 +31,7 @@ def board_from_sheet(
     for row in sheet.rows:
         model = (row[name_column] if name_column is not None else "") or f"line {row.line}"
         if reason := _reason_to_leave_out(sheet, row, model, columns):
-            left_out.append(LeftOut(model, reason))
+            left_out.append((model, reason))
         elif model in kept:
             raise sheet.error(
                 row,
@@ -41,9 +41,8 @@ def board_from_sheet(
         else:
             kept[model] = row
 
-    scores = [_scores(sheet, list(kept.values()), column, decimal) for column in columns]
-    x_column, y_column = (Column(sheet.header[column], None) for column in columns)
-    return Board(sheet.name, x_column, y_column, tuple(map(Entry, kept, *scores)), tuple(left_out))
+    on_x, on_y = (_scores(sheet, list(kept.values()), column, decimal) for column in columns)
+    return Board(sheet.name, list(kept), on_x, on_y, left_out)
 
 
 def _check_alignment(sheet: Sheet, columns: tuple[int, int]) -> None:
@@ -113,7 +112,7 @@ def _is_summary(name: str) -> bool:
     return len(others) < len(words) and all(map(_FILLER_WORD.fullmatch, others))
 
 
-def _scores(sheet: Sheet, rows: Sequence[Row], column: int, decimal: str | None) -> list[Score]:
+def _scores(sheet: Sheet, rows: Sequence[Row], column: int, decimal: str | None) -> Scores:
     figures = []
     for row in rows:
         found = _cells.figure(row[column])
@@ -127,22 +126,23 @@ def _scores(sheet: Sheet, rows: Sequence[Row], column: int, decimal: str | None)
         figures.append(found)
 
     mark = decimal or _decimal_mark(sheet, rows, column, figures)
-    scores = []
+    values, texts = [], []
     for found in figures:
         own = mark if mark in found.readings else next(iter(found.readings))
         text = found.text.translate(str.maketrans(",.", ".,")) if own == "," else found.text
-        scores.append(Score(found.readings[own], text))
+        values.append(found.readings[own])
+        texts.append(text)
 
     # Beside 93%, a bare 91 has only lost its sign, but a bare 0.91 could be 91% or 0.91%.
     if any(found.percent for found in figures):
-        for row, found, score in zip(rows, figures, scores, strict=True):
-            if not found.percent and 0 < abs(score.value) <= 1:
+        for row, found, value in zip(rows, figures, values, strict=True):
+            if not found.percent and 0 < abs(value) <= 1:
                 raise sheet.error(
                     row,
                     f"{row[column]!r} stands among percentages under {sheet.header[column]}, and "
                     "could be a fraction or a percentage. Write the whole column one way.",
                 )
-    return scores
+    return Scores(sheet.header[column], values, texts)
 
 
 def _decimal_mark(
