@@ -14,7 +14,7 @@ from ._baselines import baselines_on
 from ._contract import Contract
 from ._exploitation import counts_up_to
 from ._metrics import curve_metrics, episode_metrics, offline_metrics
-from ._reading import state_reader, through
+from ._reading import planning_through, state_reader
 from ._roles import is_policy
 
 DEFAULT_CURVE = 256
@@ -81,7 +81,7 @@ def make_evaluation(
         curve = 0
     metrics += curve_metrics(contract, counts_up_to(curve))
     if reader := state_reader(registry):
-        metrics = [through(reader, metric) for metric in metrics]
+        metrics = [planning_through(reader, metric) for metric in metrics]
     if not policies_alone:
         metrics += offline_metrics(contract, registry, reader)
     return attrs.evolve(

@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
 from wamprobe_core.plugin import Need
-from wamprobe_metrics_causal.plugin import decode, with_read_states
+from wamprobe_metrics_causal.plugin import decode, with_read_states, without_doubted
 
 from ._moments import Moment
 
@@ -36,24 +36,9 @@ def doubts(trial: Trial, reader: Reader) -> Array:
         chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.cache
     )
     opening = Trial(trial.model, shown, trial.sample, trial.query.nfe)
-    found = decode(reader, opening).doubts
+    texts = decode(reader, opening).doubts_of(trial.task.scored_groups)
     opening.forget()
-    by_group = [found[name] for name in trial.task.scored_groups]
-    return np.array([next(filter(None, texts), "") for texts in zip(*by_group, strict=True)])
-
-
-def doubted(values: Values, texts: Array) -> Values:
-    """The values, but null in the contexts that have a text in `texts[C]`."""
-    is_doubted = texts != ""
-    curve = values.curve and attrs.evolve(
-        values.curve, values=np.where(is_doubted[:, None], np.nan, values.curve.values)
-    )
-    return attrs.evolve(
-        values,
-        values=np.where(is_doubted, np.nan, values.values),
-        reason=np.where(is_doubted, texts, values.reason),
-        curve=curve,
-    )
+    return texts
 
 
 def plans_by_reader(reader: Reader, setup: Setup) -> bool:
@@ -68,7 +53,7 @@ def _needs_reader(setup: Setup) -> bool:
     return cannot_rank and "scorer" in setup.task.provides
 
 
-def through(reader: Reader, metric: Metric) -> Metric:
+def planning_through(reader: Reader, metric: Metric) -> Metric:
     """A closed-loop metric that also applies to the models that plan through the reader."""
     return attrs.evolve(
         metric,
@@ -108,4 +93,4 @@ def _compute(reader: Reader, metric: Metric, trial: Trial) -> Values:
     if planner is trial:
         return values
     noted = attrs.evolve(values, notes={**(values.notes or {}), "read_by": reader.name})
-    return doubted(noted, trial.shared(doubts, reader))
+    return without_doubted(noted, trial.shared(doubts, reader))

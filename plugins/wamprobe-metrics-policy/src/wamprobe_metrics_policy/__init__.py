@@ -1,6 +1,6 @@
 """The `policy` pack: what a model costs, and how steady its actions are."""
 
-import wamprobe
+from wamprobe_core import Factory, hookimpl
 
 from ._clipping import clipped_actions, clipped_share
 
@@ -28,10 +28,10 @@ _METRICS = {
 }
 
 
-@wamprobe.hookimpl
-def wamprobe_metrics() -> list[wamprobe.Factory]:
+@hookimpl
+def wamprobe_metrics() -> list[Factory]:
     return [
-        wamprobe.Factory(name, f"{__name__}._{module}:{name}", summary, packs=("policy",))
+        Factory(name, f"{__name__}._{module}:{name}", summary, packs=("policy",))
         for module, metrics in _METRICS.items()
         for name, summary in metrics.items()
     ]

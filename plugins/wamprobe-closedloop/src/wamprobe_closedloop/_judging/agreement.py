@@ -6,7 +6,7 @@ import numpy as np
 
 from wamprobe_core import Array
 
-FEWEST_POLICIES = 3
+MIN_POLICIES = 3
 """A correlation needs so many, since two points always lie on a line."""
 
 

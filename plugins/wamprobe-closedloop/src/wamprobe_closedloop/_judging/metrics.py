@@ -15,11 +15,12 @@ from wamprobe_core import (
     Values,
 )
 from wamprobe_core.plugin import Features, Need, Predictor, Result
+from wamprobe_metrics_causal.plugin import without_doubted
 
 from .._contract import Contract
 from .._moments import Moment
 from .._playing import Episodes, follow, play
-from .._reading import doubted, doubts
+from .._reading import doubts
 from .._replay import film, paths, thumbnail
 from . import agreement, cards
 from .imagination import Imagination, known_part
@@ -48,7 +49,7 @@ class Outcomes:
 def judging_metrics(contract: Contract, reader: Reader | None) -> list[Metric | SetMetric]:
     need = Need(_outcomes, (contract, reader))
     metric, across = partial(Metric, needs=(need,)), partial(SetMetric, needs=(need,))
-    correlated = partial(_features, need, agreement.FEWEST_POLICIES)
+    correlated = partial(_features, need, agreement.MIN_POLICIES)
     return [
         across(cards.PEARSON, correlated, agreement.pearson),
         across(cards.SPEARMAN, correlated, agreement.spearman),
@@ -87,7 +88,7 @@ def _policies(trial: Trial) -> list[str]:
 def _values(trial: Trial, found: Outcomes, values: Values) -> Values:
     """The values with their doubts and the policies, since runs pair only on the same policies."""
     described = attrs.evolve(values, notes=found.notes, basis=sorted(_policies(trial)))
-    return doubted(described, found.doubts)
+    return without_doubted(described, found.doubts)
 
 
 def _features(need: Need[Outcomes], fewest: int, trial: Trial) -> Features:
@@ -117,7 +118,7 @@ def _imagined_success(need: Need[Outcomes], trial: Trial) -> Result:
     found = need(trial)
     by_policy = zip(_policies(trial), found.successes[0], strict=True)
     return {
-        name: doubted(Values(success, notes=found.notes), found.doubts)
+        name: without_doubted(Values(success, notes=found.notes), found.doubts)
         for name, success in by_policy
     }
 
@@ -126,7 +127,7 @@ def _true_success(need: Need[Outcomes], trial: Trial) -> Result:
     found = need(trial)
     # It leaves out the same contexts as the imagined rate, so that the two can be compared.
     by_policy = zip(_policies(trial), found.successes[1], strict=True)
-    return {name: doubted(Values(success), found.doubts) for name, success in by_policy}
+    return {name: without_doubted(Values(success), found.doubts) for name, success in by_policy}
 
 
 def _replay(trial: Trial, found: Outcomes, row: int) -> dict[str, Array]:
