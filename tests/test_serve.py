@@ -128,12 +128,12 @@ def test_a_run_outlives_its_server_but_not_a_change_of_weights(folder):
     (folder / "weights.txt").write_text("0.5")
     with serving() as (url, _):
         (folder / "weights.txt").write_text("0.9")
-        refused = run(url, "there")
+        refused = run(url, "there", "--continue")
     assert refused.exit_code == 2
-    assert "weights" in refused.stderr
+    assert "options, files or provenance of model" in refused.stderr
 
     with serving() as (url, _):
-        resumed = run(url, "there")
+        resumed = run(url, "there", "--continue")
     assert "Continuing after 16 of 20" in resumed.stderr
     assert run(SOURCE, "here").exit_code == 0
     assert lines_without_timings(folder / "there") == lines_without_timings(folder / "here")

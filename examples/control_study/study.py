@@ -101,7 +101,7 @@ def mean_return(record: RunRecord, model: str) -> float:
 
 
 def _kept(folder: Path, run: Callable[..., RunRecord], models: Any, **options: Any) -> RunRecord:
-    """An unfinished run continues by itself."""
+    """An unfinished run is continued."""
     if not (folder / "summary.json").exists():
-        run(models, output=folder, progress=True, **options)
+        run(models, output=folder, progress=True, continue_=True, **options)
     return RunRecord.load(folder)

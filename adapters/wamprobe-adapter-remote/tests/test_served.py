@@ -230,7 +230,6 @@ def test_what_the_server_scrubs_away_still_tells_models_apart(served, connected)
         model.provenance = provenance
         return connected(served(model))[0].provenance()
 
-    first = described(run="a1B2c3D4e5F6g7H8i9J0k0", api_key="expired")
-    assert first["run"] == "<redacted>"
-    assert first == described(run="a1B2c3D4e5F6g7H8i9J0k0", api_key="renewed")
-    assert first != described(run="a1B2c3D4e5F6g7H8i9J0k1", api_key="expired")
+    first = described(weights="s3://lab/a.pt")
+    assert first["weights"] == "s3://<redacted>"
+    assert first == described(weights="s3://lab/a.pt") != described(weights="s3://lab/b.pt")

@@ -10,6 +10,7 @@ import pytest
 
 from wamprobe import ModelError, Prediction, PredictionError, Registry, evaluate
 from wamprobe._base import devices
+from wamprobe._engine import executors
 from wamprobe._engine.executors import Local
 from wamprobe.plugin import Evaluation, gpu_name
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
@@ -113,6 +114,16 @@ def test_workers_start_with_their_own_gpu(monkeypatch, tmp_path):
     with Local(2).start(evaluation) as pool:
         assert sorted(pool(seen, [0, 1])) == [("4", "4"), ("6", "6")]
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "4,6"
+
+
+def test_workers_need_no_pipe_of_a_certain_class(monkeypatch):
+    """On Windows, a pipe is no `Connection`."""
+    monkeypatch.setattr(executors, "Connection", type("Unrelated", (), {}))
+    evaluation = Evaluation(
+        task=DotTask(), models=DotModel(), metrics=FINAL_ERROR, registry=Registry([])
+    )
+    with Local(2).start(evaluation) as pool:
+        assert list(pool(hasattr, ["plan"])) == [True]
 
 
 def test_the_gpu_that_is_named_is_the_one_with_the_model(monkeypatch):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the launcher forks")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the launcher forks only there")
 
 MODEL = """
 import ctypes, os, signal, time
@@ -77,6 +77,14 @@ def test_the_work_ends_with_a_killed_command(tmp_path):
     wait_for(tmp_path / "pid", process)
     process.kill()
     assert process.communicate(timeout=30)[1] == ""  # The child has closed the pipe too.
+
+
+def test_macos_does_not_fork():
+    script = (
+        "import os, sys, _wamprobe_launcher as launcher; sys.platform, os.fork = 'darwin', None; "
+        "launcher._command = lambda: print('ran'); launcher.launch()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "ran\n"
 
 
 def test_ctrl_c_during_the_imports_prints_nothing(tmp_path):

@@ -62,7 +62,7 @@ def test_a_broken_run_continues_to_the_same_record(tmp_path, calls):
     with pytest.raises(wamprobe.ModelError):
         run(Fragile(calls), output=tmp_path)
     resumed, unbroken = Fragile(99), Fragile(99)
-    assert run(resumed, output=tmp_path).results == run(unbroken).results
+    assert run(resumed, output=tmp_path, continue_=True).results == run(unbroken).results
     assert next(resumed.count) < next(unbroken.count)
 
 

@@ -225,7 +225,7 @@ def test_a_false_success_is_kept_beside_what_really_happened():
 def test_a_broken_run_continues_to_the_same_record(tmp_path, calls):
     with pytest.raises(wamprobe.ModelError):
         judge(Spy(1.3, calls), batch_contexts=10, output=tmp_path)
-    resumed = judge(Spy(1.3), batch_contexts=10, output=tmp_path)
+    resumed = judge(Spy(1.3), batch_contexts=10, output=tmp_path, continue_=True)
     assert resumed.results == judge(DotModel(1.3)).results
 
 

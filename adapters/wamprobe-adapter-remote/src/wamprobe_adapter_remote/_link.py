@@ -19,7 +19,7 @@ from . import _codec, _protocol
 
 # Every failure is raised with a message of ours; the library's log would repeat it, or a header.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
-_GO_ON = "Once it is back, the same command continues the run"
+_GO_ON = "Once it is back, repeat the command with --continue"
 
 
 def parse_url(url: str) -> WebSocketURI:

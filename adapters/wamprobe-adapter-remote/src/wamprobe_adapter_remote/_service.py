@@ -97,7 +97,7 @@ class Service:
         if gpu := gpu_name():
             server["gpu"] = gpu
         declared = model.provenance()
-        # What is scrubbed away must still count when a client decides whether to resume.
+        # Taken before scrubbing, so that `--continue` notices any change.
         server["model_digest"] = digest([self._digest, model_identity(None, declared)])
         return {
             "capabilities": attrs.asdict(model.capabilities),

@@ -21,7 +21,8 @@ def launch() -> None:
     """The console script."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until there is work to save.
-    if not hasattr(os, "fork"):
+    # Apple's frameworks, such as Metal, may crash in a forked child.
+    if not hasattr(os, "fork") or sys.platform == "darwin":
         return _command()
     stops = {getattr(signal, name) for name in _PASSED_ON}
     (outcome, report), (orphaned, lifeline) = os.pipe(), os.pipe()

@@ -78,7 +78,7 @@ def closed_loop(options: RunOptions, **settings: Any) -> None:
     """Control a task with each model in the loop.
 
     The model scores candidates, the simulator executes the start of the best, and so on. A
-    policy's own actions are executed. If the run is interrupted, the same command continues it.
+    policy's own actions are executed. --continue goes on with an interrupted run.
     """
     evaluation = make_evaluation(options, registry=current_registry(), **settings)
     warn_of_idle_workers(evaluation, options)

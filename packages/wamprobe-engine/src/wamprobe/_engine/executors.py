@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, wait
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from wamprobe_core import ModelError, UsageError, WAMProbeError
 from wamprobe_core.plugin import blame, check_limit
@@ -98,7 +98,7 @@ class _Processes:
                 yield from done
                 done = []
                 if self._busy:
-                    pipe = next(p for p in wait(self._busy) if isinstance(p, Connection))
+                    pipe = cast(Connection, wait(self._busy)[0])  # On Windows it is no subclass.
                     result = pipe.recv()
                     self._busy.remove(pipe)
                     if isinstance(result, WAMProbeError):
