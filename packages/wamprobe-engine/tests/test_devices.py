@@ -77,31 +77,30 @@ def test_jaxs_small_floats_are_widened(dtype):
 
 
 @pytest.mark.parametrize(
-    ("visible", "workers", "shares", "rendering"),
+    ("visible", "workers", "shares"),
     [
-        ("2,5", 3, ["2", "5", "2"], ["2", "5", "2"]),
-        ("0,1,2,3", 2, ["0,2", "1,3"], ["0", "1"]),
-        (None, 2, ["0", "1"], ["0", "1"]),
-        ("GPU-b,GPU-a", 2, ["GPU-b", "GPU-a"], ["1", "0"]),
-        ("", 2, [None, None], [None, None]),
-        ("1,-1,0", 2, [None, None], [None, None]),
+        ("2,5", 3, ["2", "5", "2"]),
+        ("0,1,2,3", 2, ["0,2", "1,3"]),
+        (None, 2, ["0", "1"]),
+        ("GPU-b,GPU-a", 2, ["GPU-b", "GPU-a"]),
+        ("", 2, [None, None]),
+        ("1,-1,0", 2, [None, None]),
     ],
 )
-def test_visible_gpus_are_dealt_out(monkeypatch, visible, workers, shares, rendering):
-    listing = types.SimpleNamespace(stdout="0, GPU-a\n1, GPU-b\n")
+def test_visible_gpus_are_dealt_out(monkeypatch, visible, workers, shares):
+    listing = types.SimpleNamespace(stdout="0\n1\n")
     monkeypatch.setattr(devices.subprocess, "run", lambda *_, **__: listing)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     dealt = devices.deal_gpus(workers)
     assert [share.get("CUDA_VISIBLE_DEVICES") for share in dealt] == shares
-    assert [share.get("MUJOCO_EGL_DEVICE_ID") for share in dealt] == rendering
 
 
 def test_workers_start_with_their_own_gpu(monkeypatch, tmp_path):
     (tmp_path / "where.py").write_text(
         "import os\n"
-        "SEEN = os.environ['CUDA_VISIBLE_DEVICES'], os.environ.get('MUJOCO_EGL_DEVICE_ID')\n"
+        "SEEN = os.environ['CUDA_VISIBLE_DEVICES']\n"
         "def seen(session, item): return SEEN\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
@@ -112,7 +111,7 @@ def test_workers_start_with_their_own_gpu(monkeypatch, tmp_path):
         task=DotTask(), models=DotModel(), metrics=FINAL_ERROR, registry=Registry([])
     )
     with Local(2).start(evaluation) as pool:
-        assert sorted(pool(seen, [0, 1])) == [("4", "4"), ("6", "6")]
+        assert sorted(pool(seen, [0, 1])) == ["4", "6"]
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "4,6"
 
 

@@ -249,6 +249,20 @@ def test_a_changed_simulator_is_caught(unfinished, monkeypatch):
         run(Flaky(), unfinished)
 
 
+def test_two_renderers_are_never_mixed(tmp_path, monkeypatch):
+    def model(**options):
+        flaky = Flaky(**options)
+        flaky.capabilities = DotModel(frames=True).capabilities
+        return flaky
+
+    monkeypatch.setenv("MUJOCO_GL", "egl")
+    with pytest.raises(ModelError):
+        run(model(fail_at="0035"), tmp_path, 40)
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+    with pytest.raises(UsageError, match="both egl and osmesa"):
+        run(model(), tmp_path, 40)
+
+
 def test_damaged_saved_work_is_computed_again(unfinished):
     for path in unfinished.glob(".unfinished/c*.zip"):
         path.write_bytes(path.read_bytes()[:-40])

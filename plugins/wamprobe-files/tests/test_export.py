@@ -299,9 +299,9 @@ def test_resuming_never_mixes_two_files(bench, changed, monkeypatch):
     started, stop = [], None
     if changed:
         bench.npz(f"{changed}.npz", states=3 * states)
-        assert "cannot be continued" in bench.refusal("model.npz", output="run")
+        assert "cannot be continued" in bench.refusal("model.npz", output="run", continue_=True)
     else:
-        assert bench.score("model.npz", output="run").results == unbroken.results
+        assert bench.score("model.npz", output="run", continue_=True).results == unbroken.results
         assert started == [32]
 
 

@@ -26,11 +26,11 @@ def test_workers_get_the_gpus_that_there_are(options, present, gpus, workers):
 @pytest.mark.parametrize(
     ("has_gpu", "expected"),
     [
-        (True, {"CUDA_VISIBLE_DEVICES": "3", "MUJOCO_EGL_DEVICE_ID": "3"}),
+        (True, {"CUDA_VISIBLE_DEVICES": "3"}),
         (False, {"CUDA_VISIBLE_DEVICES": ""}),
     ],
 )
-def test_a_worker_computes_and_renders_on_what_it_was_given(monkeypatch, has_gpu, expected):
+def test_a_worker_computes_on_what_it_was_given(monkeypatch, has_gpu, expected):
     monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": "3"})
     _Worker(b"", ".", "2", has_gpu)
     assert os.environ == {**expected, "OMP_NUM_THREADS": "2"}

@@ -52,6 +52,13 @@ def test_without_opengl_states_work_and_frames_name_the_package(tmp_path):
     assert "apt install libgl1" in pusht
 
 
+def test_a_cuda_number_is_not_taken_for_an_egl_number():
+    script = "import os, wamprobe_tasks_gym as gym; print(gym.select_gl())"
+    (backend,) = python(script)
+    draw = f"{script}; import mujoco; mujoco.GLContext(8, 8).free()"
+    assert python(draw, CUDA_VISIBLE_DEVICES="63") == [backend]
+
+
 def test_a_users_backend_is_not_replaced(monkeypatch):
     monkeypatch.setattr(_gl, "_failure", {"egl": "no display", "osmesa": None}.get)
     monkeypatch.setenv("MUJOCO_GL", "egl")

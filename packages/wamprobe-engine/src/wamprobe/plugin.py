@@ -3,7 +3,7 @@
 from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import *  # noqa: F403
 
-from ._base.devices import gpu_environment, gpu_name
+from ._base.devices import gpu_name
 from ._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
 from ._base.plain import from_data
 from ._base.progress import printable, progress_bar
@@ -68,7 +68,6 @@ __all__ = [
     "format_table",
     "frames_to_bytes",
     "from_data",
-    "gpu_environment",
     "gpu_name",
     "group_by_reason",
     "incomparable",

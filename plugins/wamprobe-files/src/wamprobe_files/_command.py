@@ -94,7 +94,7 @@ def score(
     stem is the model's id. The options from --stride to --tile can also follow one path, as in
     `b/out.npz,id=b,drop_first=true`.
 
-    If it is interrupted, the same command continues.
+    --continue goes on with an interrupted run.
     """
     with stored_evaluation(
         suite,

@@ -14,7 +14,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from wamprobe.plugin import Evaluation, Pool, Session, Work, gpu_environment, pickled
+from wamprobe.plugin import Evaluation, Pool, Session, Work, pickled
 from wamprobe_core import ModelError, UsageError, WAMProbeError
 from wamprobe_core.plugin import blame, check_limit
 
@@ -88,8 +88,8 @@ class _Worker:
         with contextlib.suppress(OSError):  # Relative paths mean what they do to the driver.
             os.chdir(folder)
         # Some releases of Ray show every GPU to an actor that was given none.
-        given = os.environ.get("CUDA_VISIBLE_DEVICES", "") if has_gpu else ""
-        os.environ.update(gpu_environment(given.split(",") if given else []))
+        if not has_gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         os.environ["OMP_NUM_THREADS"] = threads
 
     def placed(self) -> None:

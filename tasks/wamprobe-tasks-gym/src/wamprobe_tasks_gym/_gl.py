@@ -15,6 +15,20 @@ context.make_current()
 mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
 context.free()
 """
+_FIND_DEVICE = """
+import ctypes as c, os
+from mujoco import egl
+find = c.CDLL("libEGL.so.1").eglGetProcAddress
+find.restype = c.c_void_p
+query = c.CFUNCTYPE(c.c_uint, c.c_void_p, c.c_int, c.c_void_p)(find(b"eglQueryDeviceAttribEXT"))
+EGL_CUDA_DEVICE_NV, cuda, devices = 0x323A, c.c_ssize_t(), egl.EGL.eglQueryDevicesEXT()
+is_ours = [bool(query(d, EGL_CUDA_DEVICE_NV, c.byref(cuda))) and not cuda.value for d in devices]
+for number in sorted(range(len(devices)), key=lambda number: not is_ours[number]):
+    os.environ["MUJOCO_EGL_DEVICE_ID"] = str(number)
+    if egl.create_initialized_egl_device_display() != egl.EGL.EGL_NO_DISPLAY:
+        print(number)
+        break
+"""
 
 
 def select_gl(required: bool = True) -> str | None:
@@ -29,6 +43,10 @@ def select_gl(required: bool = True) -> str | None:
     for backend in backends:
         if _failure(backend) is None:
             os.environ["MUJOCO_GL"] = backend
+            # EGL ignores CUDA_VISIBLE_DEVICES, and numbers the GPUs in an order of its own.
+            needs_device = backend == "egl" and os.environ.get("CUDA_VISIBLE_DEVICES")
+            if needs_device and "MUJOCO_EGL_DEVICE_ID" not in os.environ and _egl_device():
+                os.environ["MUJOCO_EGL_DEVICE_ID"] = _egl_device()
             return backend
     if not required:
         return None
@@ -50,19 +68,34 @@ def _usual_backends() -> tuple[str, ...]:
     return ("egl", "osmesa", *(("glfw",) if os.environ.get("DISPLAY") else ()))
 
 
+def _in_child(script: str, backend: str) -> subprocess.CompletedProcess[str]:
+    """A backend is tried in a child process, as one that has failed cannot be unloaded."""
+    return subprocess.run(
+        [sys.executable, "-P", "-c", script],
+        env={**os.environ, "MUJOCO_GL": backend},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=120,
+    )
+
+
+@functools.cache
+def _egl_device() -> str:
+    """EGL's number for this process's first CUDA device, else for any that works, else ""."""
+    try:
+        number = _in_child(_FIND_DEVICE, "egl").stdout.strip()
+    except subprocess.TimeoutExpired:
+        return ""
+    return number if number.isdigit() else ""
+
+
 @functools.cache
 def _failure(backend: str) -> str | None:
-    """Why a backend cannot draw. It is tried in a child, as a failed one cannot be unloaded."""
+    """Why a backend cannot draw."""
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-c", _PROBE],
-            env={**os.environ, "MUJOCO_GL": backend},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=120,
-        )
+        child = _in_child(_PROBE, backend)
     except subprocess.TimeoutExpired:
         return "it hangs"
     if child.returncode == 0:

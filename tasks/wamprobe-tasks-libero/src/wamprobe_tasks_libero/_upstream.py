@@ -52,8 +52,12 @@ def _import_libero() -> Any:
         # LIBERO writes the file that it misses, and first asks questions if stdout is a terminal.
         config = Path(tempfile.mkdtemp(prefix="wamprobe-libero-"))
         atexit.register(shutil.rmtree, config, ignore_errors=True)
+    # On import, robosuite refuses an EGL number that is not also a visible CUDA number.
+    egl_device = os.environ.pop("MUJOCO_EGL_DEVICE_ID", None)
     with _environment(**variables, LIBERO_CONFIG_PATH=str(config)), redirect_stdout(io.StringIO()):
         import libero.libero.envs.env_wrapper
+    if egl_device:
+        os.environ["MUJOCO_EGL_DEVICE_ID"] = egl_device
     return libero.libero
 
 

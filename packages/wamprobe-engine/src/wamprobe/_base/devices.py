@@ -30,16 +30,8 @@ def deal_gpus(workers: int) -> list[dict[str, str]]:
     gpus = _visible_gpus()
     if len(gpus) < 2:
         return [{}] * workers
-    return [gpu_environment(gpus[n % len(gpus) :: workers]) for n in range(workers)]
-
-
-def gpu_environment(gpus: list[str]) -> dict[str, str]:
-    """The environment variables with which a process computes and renders on these GPUs alone."""
-    variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
-    # EGL does not heed that variable, and knows a device by its number only.
-    if gpus and (number := gpus[0] if gpus[0].isdigit() else _installed_gpus().get(gpus[0])):
-        variables["MUJOCO_EGL_DEVICE_ID"] = number
-    return variables
+    shares = (gpus[n % len(gpus) :: workers] for n in range(workers))
+    return [{"CUDA_VISIBLE_DEVICES": ",".join(share)} for share in shares]
 
 
 def timed(call: Callable[[], T], outputs: Callable[[T], Any]) -> tuple[T, Cost]:
@@ -78,16 +70,16 @@ def _cuda_in_use() -> list[int]:
 def _visible_gpus() -> list[str]:
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed is None:
-        return list(_installed_gpus().values())
+        return _installed_gpus()
     # CUDA stops reading the list at an entry such as -1.
     return re.findall(r"[\w/-]+", re.split(r"(?:^|,)\s*-", listed)[0])
 
 
-def _installed_gpus() -> dict[str, str]:
-    """The number of each GPU, by its UUID. The driver's tool is asked, so that CUDA stays idle."""
-    command = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
+def _installed_gpus() -> list[str]:
+    """The number of each GPU. The driver's tool is asked, so that CUDA stays idle."""
+    command = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
     try:
         listed = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
     except (OSError, subprocess.SubprocessError):
-        return {}
-    return {uuid: number for number, uuid in re.findall(r"(\d+), (\S+)", listed.stdout)}
+        return []
+    return listed.stdout.split()

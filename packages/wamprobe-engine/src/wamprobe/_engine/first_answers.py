@@ -40,6 +40,8 @@ class FirstAnswers(Plain):
     samples: dict[str, list[AnswerSample]] = attrs.field(factory=dict)
     """By the key of the plan's row that made the call."""
     rows: Counter[str] = attrs.field(factory=Counter)
+    renderer: str | None = None
+    """The OpenGL backend with which the worker drew, if any."""
 
     def add(self, row: str, question: object, answer: Arrays) -> None:
         if isinstance(question, Call) and question.purpose == "predict":

@@ -3,9 +3,10 @@
 import contextlib
 import datetime
 import functools
+import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +145,20 @@ def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Ident
 
 
 def _run_span(journal: Path | None, talks: bool, session: Session, span: range) -> ChunkResult:
-    return session.run(span, journal, talks)
+    result = session.run(span, journal, talks)
+    if result.first_answers and any(row.setup.views for row in session.plan.rows):
+        result.first_answers.renderer = os.environ.get("MUJOCO_GL")
+    return result
+
+
+def _require_one_renderer(results: Iterable[ChunkResult]) -> None:
+    """Backends draw different pixels. Another node, or a later attempt, may have chosen another."""
+    names = {result.first_answers.renderer for result in results if result.first_answers}
+    if len(used := sorted(filter(None, names))) > 1:
+        raise UsageError(
+            f"frames were drawn with both {' and '.join(used)}; "
+            "set MUJOCO_GL to one that works on every node"
+        )
 
 
 def _begin(
@@ -214,6 +228,8 @@ def _run_chunks(
         with bar:
             for result in pool(work, [span for span in plan.spans if span.start not in results]):
                 results[result.start] = result
+                if result.first_answers:
+                    _require_one_renderer(results.values())
                 bar.update(len(result.ids))
                 if folder:
                     with writing_to(folder.path):
