@@ -19,7 +19,6 @@ RULES = [
         no=0.8,
         says="It errs {:.0%} as much",
         reference="still",
-        advice="Give states.",
     ),
 ]
 
@@ -55,12 +54,13 @@ def run(model=None, gains=None, spread=0.01, contexts=20, findings=()):
     ("gain", "spread", "answer"),
     [
         (1, 0.01, "yes"),
-        (0.82, 0.1, "partly"),
+        (0.82, 0.1, "unsure"),
+(0.78, 0.1, "unsure"),
         (0.6, 0.01, "partly"),
         (3, 0.01, "partly"),
         (0.1, 0.01, "no"),
         (-1, 0.01, "no"),
-        (0.5, 1, "untested"),
+        (0.5, 1, "unsure"),
     ],
 )
 def test_a_yes_needs_the_whole_interval(gain, spread, answer):
@@ -71,22 +71,41 @@ def test_a_yes_needs_the_whole_interval(gain, spread, answer):
     )
 
 
-@pytest.mark.parametrize("part", [0, 0.79])
-def test_a_part_that_falls_short_is_named(part):
+@pytest.mark.parametrize(("part", "answer"), [(0, "partly"), (0.7, "partly"), (0.79, "unsure")])
+def test_a_part_that_falls_short_is_named(part, answer):
     gains = {"": 0.9, "arm": 1, "object": part}
     found = run(gains=gains, spread=0.05).verdict()["follows_action"]
     assert found.metric == "gain/object" and found.text.startswith("On 'object'")
-    assert found.answer == "partly"
+    assert found.answer == answer
+
+
+def test_a_whole_that_falls_short_lists_its_parts():
+    found = run(gains={"": 0.4, "arm": 0.5, "block": 0.28}).verdict()["follows_action"]
+    assert found.text == "40%: 50% on 'arm', 28% on 'block'."
+    assert (found.answer, found.limit) == ("partly", "80% to 120%")
+
+
+@pytest.mark.parametrize("limit", ["no", "partly", "untested"])
+def test_a_finding_limits_only_its_own_question(limit):
+    leak = Finding("leak", "It reads the names.", limits={"follows_action": limit})
+    verdict = run(findings=[leak]).verdict()
+    assert (verdict["follows_action"].answer, verdict["accurate"].answer) == (limit, "yes")
+
+
+def test_where_the_error_lies_is_not_said_if_accuracy_is_untested():
+    findings = [Finding("leak", "A leak.", voids=True), Finding("off", "Off.", kind="where")]
+    assert [found["id"] for found in run(DotModel(0.5), findings=findings).findings()] == ["leak"]
 
 
 @pytest.mark.parametrize(("gain", "answer"), [(0.9, "yes"), (0.5, "partly"), (0, "no")])
 def test_limits_may_be_shares_of_a_marks_value(gain, answer):
     found = run(DotModel(gain)).verdict()["accurate"]
     assert found.answer == answer
-    assert found.text.startswith(f"It errs {1 - gain:.0%} as much (final_error ")
+    assert found.text == f"It errs {1 - gain:.0%} as much."
+    assert found.detail.startswith("final_error ") and found.detail.endswith(" for still")
 
 
-def test_untested_says_what_would_test_it():
+def test_untested_gives_the_reason_from_the_run():
     scorer = DotModel(states=False, scores=True)
     free = attrs.evolve(FINAL_ERROR, card=attrs.evolve(GAIN, requires=()), needs=())
     free = attrs.evolve(free, compute=lambda trial: Values(np.ones(len(trial.chunk))))
@@ -95,9 +114,10 @@ def test_untested_says_what_would_test_it():
     )
     verdict = record.verdict()
     assert {found.answer for found in verdict.values()} == {"untested"}
-    assert verdict["accurate"].text == "Give states."
+    assert verdict["accurate"].text == "The model declares no states."
     assert "needs 5 contexts" in verdict["follows_action"].text
-    assert "says nothing of what is untested" in format_verdict(record)
+    assert format_verdict(record).count("Not tested") == 1
+    assert "Is it accurate?" not in format_verdict(record)
 
 
 def test_a_finding_that_voids_the_numbers_allows_no_yes():
@@ -110,7 +130,7 @@ def test_one_model_fits_a_screen_however_many_findings_it_has():
     lines = format_verdict(run(findings=findings)).splitlines()
     assert len(lines) <= 28
     assert max(map(len, lines)) <= 100
-    assert "fault-7" in lines[-1]
+    assert any("fault-7" in line for line in lines)
 
 
 def test_a_comparison_ends_with_who_is_better():
@@ -137,11 +157,6 @@ def test_a_record_goes_to_pandas_loggers_and_notebooks():
     assert "<b>&lt;b&gt;</b>" in record._repr_html_()
 
 
-def test_a_good_value_with_a_wide_interval_says_why_it_is_no_yes():
-    assert (
-        "a yes needs more contexts"
-        in run(gains={"": 0.82}, spread=0.1).verdict()["follows_action"].text
-    )
 
 
 def test_an_answer_tells_of_the_contexts_that_have_no_value():
@@ -150,4 +165,4 @@ def test_an_answer_tells_of_the_contexts_that_have_no_value():
 
     metric = attrs.evolve(FINAL_ERROR, card=GAIN, compute=compute)
     record = evaluate(DotModel(), DotTask(), 20, metrics=metric, registry=Registry([Plugin()]))
-    assert "10 of 20 contexts have none, as they are odd" in record.verdict()["follows_action"].text
+    assert "10 of 20 contexts have no value, as they are odd" in record.verdict()["follows_action"].detail

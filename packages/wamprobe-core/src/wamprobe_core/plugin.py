@@ -1,5 +1,7 @@
 """Helpers for the authors of plugins, beside the types that `wamprobe_core` exports."""
 
+from ._api.verdict import Answer
+from ._api.task import before_end, hold_last
 from ._api.charges import Charge, Scope
 from ._api.chunk import AnswerCache, Query
 from ._api.estimate import MIN_SAMPLES, format_estimate, format_number
@@ -37,6 +39,9 @@ from ._plugins.hookspecs import Hint
 from ._tasks.truth_cache import TruthCache
 
 __all__ = [
+    "Answer",
+    "before_end",
+    "hold_last",
     "LIMITS",
     "MIN_SAMPLES",
     "PREDICTION",

@@ -1,5 +1,6 @@
 """The engine's helpers for plugins that add commands, and all of `wamprobe_core.plugin`."""
 
+from ._record.terminal import commands, untested
 from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import *  # noqa: F403
 
@@ -23,15 +24,14 @@ from ._engine.resuming import wants_saved_work
 from ._engine.run import run_evaluation
 from ._engine.session import Session
 from ._engine.sizing import latent_bytes
-from ._models.batched import timed_prediction
+from ._models.batched import takes_batch, timed_prediction
 from ._models.loaded import load_model
-from ._record.summary import Answer, ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
+from ._record.summary import ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
 from ._record.terminal import (
     format_model,
     format_overview,
     group_by_reason,
     no_findings,
-    unexamined,
 )
 from ._record.text import format_table
 from ._record.verdict import with_verdicts
@@ -40,9 +40,11 @@ from ._stats.paired import adjusted_p_values
 from ._stats.resampling import resampled_p_value
 
 __all__ = [
+    "commands",
+    "untested",
+    "takes_batch",
     "DEFAULT_CONTEXTS",
     "PIXEL_OVERSHOOT",
-    "Answer",
     "Evaluation",
     "ExampleEntry",
     "FolderTakenError",
@@ -86,7 +88,6 @@ __all__ = [
     "run_evaluation",
     "scrub",
     "timed_prediction",
-    "unexamined",
     "wants_saved_work",
     "with_verdicts",
     "writing_to",

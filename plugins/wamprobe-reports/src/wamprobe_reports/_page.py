@@ -7,7 +7,7 @@ from importlib import resources
 from markupsafe import Markup
 
 from wamprobe import Reporter, RunRecord
-from wamprobe.plugin import MeanCurve, no_findings, unexamined
+from wamprobe.plugin import MeanCurve, no_findings
 from wamprobe_core.plugin import format_number
 
 from . import _figures
@@ -27,7 +27,6 @@ def render(record: RunRecord) -> str:
         "report.html.jinja",
         report=content,
         no_findings=no_findings,
-        unexamined=unexamined,
         intervals=lambda panel: _figures.intervals(panel, content.marks),
         mark_signs=dict(zip(content.marks, _figures.MARK_SYMBOLS.values(), strict=False)),
         curves=list(_curves(content)),

@@ -15,7 +15,7 @@ from .._base.devices import Cost
 from .._base.errors import UsageError
 from .._base.limits import check_limit
 
-OUTPUTS = ("states", "frames", "latents", "scores", "rewards", "actions")
+OUTPUTS = ("states", "frames", "latents", "scores", "rewards", "actions", "terminated")
 
 
 def _names(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -80,11 +80,19 @@ class ModelCapabilities:
     """What `encode` takes."""
     replan_after: int | None = None
     """How many of a policy's actions its own evaluation executes before it asks again."""
+    terminated: bool = False
+    """Whether it predicts the end of the episode."""
+    matches_encoder: bool = True
+    """Whether its latents are trained to equal the encoding of the true future. MuZero's are not."""
+    members: int = 1
+    """The size of an ensemble. Above 1, every output is [N,members,...], and each member counts
+    as one sample."""
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.model_id, str) or not self.model_id.strip():
             raise UsageError(f"model_id must be a name, not {self.model_id!r}")
         check_limit("history", self.history)
+        check_limit("samples", self.members)
         for side in self.frame_size or ():
             check_limit("frame side", side)
         counts = [("stride", self.stride), *(("nfe", count) for count in self.nfe)]
@@ -187,6 +195,8 @@ class Prediction:
     """For a model that runs elsewhere and measures itself."""
     rewards: Any = None
     """[N,T]; with a stride, each is the sum over so many actions."""
+    terminated: Any = None
+    """[N,T]: whether the episode has ended after each step, as bools or probabilities."""
 
 
 @runtime_checkable
@@ -196,7 +206,8 @@ class WAMAdapter(Protocol):
     Optional members: `setup(task_spec)`, called before the first batch and before
     `capabilities` is read; `encode(frames)`, from uint8 [N,T,H,W,3] (a mapping by camera if
     there are several) to latents [N,T,...], or from observations [N,T,O] if `encoder_input` says
-    so; `cost(latents, batch)`, its planning cost [N] of any `latents[N,T,...]`, where lower is
+    so, and `encode(inputs, batch)` gives a recurrent encoder the history and the actions too;
+    `cost(latents, batch)`, its planning cost [N] of any `latents[N,T,...]`, where lower is
     better; `provenance`, a mapping; `preflight()`, a list of what is missing before the model can
     load; `placement`, a `Placement`, if the model runs in another process; and `close()`. A member
     that is None counts as absent.

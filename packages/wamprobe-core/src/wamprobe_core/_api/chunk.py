@@ -1,5 +1,6 @@
 """A chunk of contexts with its candidates and its truth, computed once for all models."""
 
+from .task import before_end, hold_last
 import functools
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
@@ -140,11 +141,15 @@ class Chunk(Memo):
             goal=self.contexts.goal,
             seeds=model_seeds(self.seed, self.indices, sample),
             nfe=nfe,
+            sample=sample,
         )
 
     def _rollout(self, actions: Array, views: Sequence[View]) -> Futures:
         with self._blame():
             futures = self.task.rollout(self.contexts, actions, views)
+            if futures.terminated is not None:
+                kept = before_end(futures.terminated)
+                futures = attrs.evolve(futures, states=hold_last(futures.states, kept))
             if futures.returns is None and "scorer" in self.task.spec.provides:
                 returns = self.task.using(Scoring).score(futures.states, self.contexts.goal)
                 futures = attrs.evolve(futures, returns=returns)
@@ -174,6 +179,8 @@ class Query:
     seeds: Array
     """[C]"""
     nfe: int | None = None
+    sample: int = 0
+    """Which of a model's samples is wanted. A model that draws them gets other `seeds` for each."""
 
     @functools.cached_property
     def key(self) -> str:

@@ -1,5 +1,8 @@
 """Findings: what is wrong with a model, in words, with the evidence."""
 
+from typing import Literal
+from .metric import Curve
+from .verdict import Answer, Question
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -36,6 +39,10 @@ class Finding:
     """Whether it is dropped if the model already has a finding with this id."""
     nulls: Mapping[str, str] = attrs.field(factory=dict)
     """Metrics that mean nothing in this run, with the reason. They are null in every row."""
+    kind: Literal["cause", "where", "task"] = "cause"
+    """Whether it says why the model is wrong, where it is, or what is wrong with the task."""
+    limits: Mapping[Question, Literal["no", "partly", "untested"]] = attrs.field(factory=dict)
+    """The best answer that each question can have while it stands."""
 
 
 @attrs.frozen(kw_only=True)
@@ -60,6 +67,22 @@ class Case:
     """[C]: the episode of each context, if contexts share episodes."""
     measured: Mapping[str, Array] = attrs.field(factory=dict)
     """[C,...] per name, from this diagnosis's own `measure`."""
+    verdict: Mapping[Question, Answer] = attrs.field(factory=dict)
+    """The answers that the metrics give, before any finding limits them."""
+    estimate: Callable[..., Estimate]
+    """`estimate(values[C], weights=None, *, bounds, bounded, level)` gives a mean or a ratio of
+    sums with its interval. Episodes are the samples, where there are some. Fewer values than
+    there are contexts belong to the first ones."""
+    starts: Array
+    """[C,D]: each context's state."""
+    branch_names: Array
+    """[C,K]"""
+    branches: Mapping[str, Array] = attrs.field(factory=dict)
+    """[C,K] per metric that has a value for each branch."""
+    curves: Mapping[str, Curve] = attrs.field(factory=dict)
+    """Per metric that has one, its curve in every context."""
+    references: Mapping[str, "Case"] = attrs.field(factory=dict)
+    """The same case of each reference mark, for its values per context."""
 
 
 @attrs.frozen

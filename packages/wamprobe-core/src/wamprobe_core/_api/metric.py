@@ -54,6 +54,8 @@ class Values:
     """
     marks: Mapping[str, "Values"] = attrs.field(factory=dict)
     """The same of reference marks, by name, where only this metric can compute them."""
+    branches: Array | None = None
+    """[C,K]: the value on each branch, which tells on which kind of branch an error lies."""
 
 
 Result = Values | Mapping[str, Values]
@@ -109,6 +111,9 @@ class Metric(_Gated):
     """Of a model's metrics, the one highest above 0 picks its worst and typical context."""
     on_request: Callable[[Setup], str | None] | None = None
     """Gives a reason to skip that holds only if the user did not name the metric or its pack."""
+    per_sample: Callable[[Trial], Any] | None = None
+    """For a metric of all samples together. `compute` then runs once, and `trial.gathered` gives
+    it this function's result on each sample. Other metrics are averaged over the samples."""
 
 
 @attrs.frozen

@@ -1,5 +1,6 @@
 """A model as metrics see it: asked about whole chunks, with its answers already checked."""
 
+from collections.abc import Callable
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -28,13 +29,22 @@ class Outputs:
     """[C,K,T',A]. K is 1 for a model that gives actions alone, as it sees no difference."""
     rewards: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,S], each the sum over one stride."""
+    terminated: Array | None = None
+    """[C,K,S]: true from the step on at which the model first predicts the end."""
+    diverged: Array | None = None
+    """[C,K,S]: true from the first step on that was not finite, or None if there is none. Those
+    steps hold the start in place of their states, and 0 in every other output."""
+
+    def map_steps(self, change: Callable[[Array], Array]) -> "Outputs":
+        """With `change` applied to each output that has steps, [C,K,S,...]."""
+        names = ("states", "latents", "rewards", "terminated", "diverged")
+        changed = {n: change(getattr(self, n)) for n in names if getattr(self, n) is not None}
+        frames = {camera: change(clip) for camera, clip in self.frames.items()}
+        return attrs.evolve(self, frames=frames, **changed)
 
     def first(self, steps: int) -> "Outputs":
         """With the outputs that have steps cut to the first so many."""
-        stepped = {"states": self.states, "latents": self.latents, "rewards": self.rewards}
-        cut = {name: array[:, :, :steps] for name, array in stepped.items() if array is not None}
-        frames = {camera: clip[:, :, :steps] for camera, clip in self.frames.items()}
-        return attrs.evolve(self, frames=frames, **cut)
+        return self.map_steps(lambda array: array[:, :, :steps])
 
     def arrays(self) -> dict[str, Array]:
         """What is there, by name, with one `frames.<camera>` per camera."""

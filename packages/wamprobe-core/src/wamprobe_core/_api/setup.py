@@ -38,6 +38,8 @@ class Setup:
     """Whether the model is made from the true futures, as a reference model is."""
     costs: bool = False
     """Whether the model predicts latents and has a `cost` of them."""
+    samples: int = 1
+    """How many futures the model gives for each branch."""
 
     @property
     def encodes_frames(self) -> bool:

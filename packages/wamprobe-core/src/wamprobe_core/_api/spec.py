@@ -1,5 +1,7 @@
 """What a task declares about itself. All of it is plain data that fits in JSON."""
 
+import numpy as np
+from .._base.arrays import Array
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -20,6 +22,7 @@ FEATURES = {
     "scorer": "has no scorer",
     "returns": "gives no true returns",
     "rewards": "gives no true reward for each step",
+    "terminated": "has no episodes that end",
     "success": "has no success test",
     "latents": "holds no true latents",
     "simulator": "has no simulator to try further actions in",
@@ -28,7 +31,7 @@ FEATURES = {
 }
 """What a task may provide, each with the words for its absence."""
 
-Kind = Literal["position", "flag", "other", "angle", "euler", "quaternion", "axis-angle"]
+Kind = Literal["position", "velocity", "flag", "other", "angle", "euler", "quaternion", "axis-angle"]
 _ROTATION_COLUMNS = {"angle": 1, "euler": 3, "quaternion": 4, "axis-angle": 3}
 
 
@@ -56,9 +59,10 @@ def _sizes(cameras: Mapping[str, Iterable[int]]) -> dict[str, tuple[int, int]]:
 class StateGroup:
     """Columns of the state that belong together.
 
-    Only `position` groups enter distances. `flag` groups (0 or 1) get an accuracy, rotations get
-    their own error, and `other` groups, such as velocities, are model inputs alone. `resolution`
-    is the smallest effect that matters. `axes` names the coordinates of one point; a group may
+    Every group is judged in its own unit. `position` groups also enter distances together, `flag`
+    groups (0 or 1) get an accuracy, and rotations are compared by their angle. `resolution` is the
+    smallest effect that matters.
+    `axes` names the coordinates of one point; a group may
     hold several points or rotations, which count as their root mean square.
 
     A rotation's `unit` is "rad" (the default) or "deg", and its `axes` give its components' order:
@@ -176,6 +180,8 @@ class TaskSpec:
     observation_size: int = 0
     gripper_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
     """Action columns that open or close a gripper."""
+    discrete_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
+    """Action columns that hold the index of a category, a whole number from low to high."""
     screen: dict[str, Literal["left", "right", "up", "down"]] = attrs.field(factory=dict)
     """Where each named axis of the positions points in the main camera, for drawing paths. By
     default the first points right and the second up."""
@@ -213,11 +219,6 @@ class TaskSpec:
         names = [group.name for group in self.state_groups]
         if len(set(columns)) < len(columns) or len(set(names)) < len(names):
             raise UsageError(f"task {self.name!r}: state groups share a name or a column")
-        if len(units := {group.unit for group in self.position_groups}) > 1:
-            raise UsageError(
-                f"task {self.name!r}: position groups must share one unit, not {sorted(units)}; "
-                "give the others a rotation's kind, such as 'angle', or the kind 'other'"
-            )
 
     @property
     def action_size(self) -> int:
@@ -234,7 +235,9 @@ class TaskSpec:
 
     @property
     def position_groups(self) -> tuple[StateGroup, ...]:
-        return tuple(group for group in self.state_groups if group.kind == "position")
+        """The position groups that enter one distance: those in the unit of the first."""
+        groups = [group for group in self.state_groups if group.kind == "position"]
+        return tuple(group for group in groups if group.unit == groups[0].unit)
 
     @property
     def rotation_groups(self) -> tuple[StateGroup, ...]:
@@ -251,6 +254,13 @@ class TaskSpec:
         """The state columns of these groups in order, by default of the position groups."""
         chosen = self.position_groups if groups is None else groups
         return [index for group in chosen for index in group.indices]
+
+    def allows(self, actions: Array) -> bool:
+        """Whether every discrete column of `actions[...,A]` holds one of its categories."""
+        columns = list(self.discrete_actions)
+        low, high = np.take(self.action_low, columns), np.take(self.action_high, columns)
+        chosen = actions[..., columns]
+        return bool((chosen == chosen.round().clip(low, high)).all())
 
     def fingerprint(self, seed: int) -> str:
         """Names the suite that this task makes from `seed`, whatever the number of contexts."""

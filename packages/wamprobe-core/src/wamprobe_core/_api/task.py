@@ -37,6 +37,8 @@ class Contexts:
     """The task's own, one entry per context: an array or a sequence."""
     step: int = 0
     """Actions executed since the contexts were made."""
+    elapsed: Array | None = attrs.field(default=None, converter=read_only_or_none)
+    """[C]: the steps since the episode's reset, if they are known."""
 
     @observation.default
     def _state(self) -> Array:
@@ -71,6 +73,7 @@ class Contexts:
             goal=self.goal[rows],
             instructions=tuple(self.instructions[row] for row in rows),
             snapshots=snapshots,
+            elapsed=None if self.elapsed is None else self.elapsed[rows],
         )
 
 
@@ -120,6 +123,8 @@ class Futures:
     """[C,K,T,O]"""
     rewards: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,T], with the feature `rewards`."""
+    terminated: Array | None = attrs.field(default=None, converter=read_only_or_none)
+    """[C,K,T], with the feature `terminated`: true from the step that ends the episode on."""
 
 
 class Task(ABC):
@@ -207,3 +212,17 @@ def checked_success(success: Any, states: Array) -> Array:
             f"[C,K,T,D] of {list(states.shape)}, not {success.dtype} {list(success.shape)}"
         )
     return np.asarray(success, bool)
+
+
+def before_end(terminated: Array) -> Array:
+    """The steps [C,K,T] up to and including the first at which `terminated[C,K,T]` is true."""
+    return np.asarray(terminated.cumsum(axis=2) <= terminated)
+
+
+def hold_last(values: Array, kept: Array) -> Array:
+    """`values[C,K,T,...]` in which the last of the first `kept[C,K,T]` steps repeats to the end."""
+    if kept.all():
+        return values
+    contexts, branches, steps = np.indices(kept.shape, sparse=True)
+    last = np.maximum(kept.sum(axis=2, keepdims=True) - 1, 0)
+    return read_only(values[contexts, branches, np.minimum(steps, last)])

@@ -1,5 +1,8 @@
 """One model on one chunk, and the shared work that metrics and diagnoses may declare on it."""
 
+import numpy as np
+from collections.abc import Mapping, Sequence
+from .task import before_end, hold_last
 import functools
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
@@ -62,16 +65,60 @@ class Trial(Memo):
         self.setup = model.setup
         self.task = model.setup.task
         self.sample = sample
-        self.query = chunk.query(sample, nfe if model.capabilities.nfe else None)
+        # An ensemble gives all its members in one answer, so they share their seeds.
+        drawn = sample if model.capabilities.members == 1 else 0
+        query = chunk.query(drawn, nfe if model.capabilities.nfe else None)
+        self.query = attrs.evolve(query, sample=sample)
+        self.later_samples: Mapping[Callable[[Trial], Any], Sequence[Any]] = {}
+        """The results of each metric's `per_sample` on the model's other samples."""
 
     def has(self, need: Need[Any]) -> bool:
         """Whether this work has been done, because something in the run needs it."""
         return self.holds(need.work, *need.arguments)
 
+    def gathered(self, per_sample: Callable[["Trial"], T]) -> list[T]:
+        """The result of a metric's `per_sample` on each of the model's samples."""
+        return [self.shared(per_sample), *self.later_samples.get(per_sample, ())]
+
+    @property
+    def answer(self) -> Outputs:
+        """The model's answer to the task's own candidates, as it gave it."""
+        return PREDICTION(self)
+
     @property
     def predicted(self) -> Outputs:
-        """The model's answer to the task's own candidates."""
-        return PREDICTION(self)
+        """The answer as it is scored: up to the true end of each branch."""
+        return self.shared(_prediction_until_end)
+
+    @functools.cached_property
+    def scored(self) -> Array:
+        """[C,K,S]: false for the steps after the true end of the episode."""
+        stride = self.model.capabilities.stride
+        if "terminated" not in self.task.provides or self.chunk.truth.terminated is None:
+            contexts, branches, steps = self.query.actions.shape[:3]
+            return np.ones((contexts, branches, steps // stride), bool)
+        return before_end(self.chunk.truth.terminated)[:, :, stride - 1 :: stride]
+
+    def until_end(self, outputs: Outputs) -> Outputs:
+        """`outputs` held at each branch's last scored step, as the truth is. Later rewards are 0."""
+        if self.scored.all():
+            return outputs
+        held = outputs.map_steps(lambda array: hold_last(array, self.scored))
+        rewards = None if outputs.rewards is None else outputs.rewards * self.scored
+        held = attrs.evolve(held, rewards=rewards)
+        if held.states is not None:
+            # Groups that the model does not predict stay NaN.
+            true = np.where(np.isnan(held.states), np.nan, self.true_states)
+            held = attrs.evolve(held, states=self._where_scored(held.states, true))
+        frames = self.true_frames if set(self.setup.views) <= set(self.chunk.views) else held.frames
+        frames = {name: self._where_scored(clip, frames[name]) for name, clip in held.frames.items()}
+        return attrs.evolve(held, frames=frames)
+
+    def _where_scored(self, values: Array, otherwise: Array) -> Array:
+        """A branch that ends within the first stride has no step to hold, and so has no error."""
+        if (has_step := self.scored[:, :, 0]).all():
+            return values
+        return np.where(has_step.reshape(has_step.shape + (1,) * (values.ndim - 2)), values, otherwise)
 
     def ask(self, **changes: Any) -> Outputs:
         """Ask again with some fields of the `Query` changed."""
@@ -82,12 +129,12 @@ class Trial(Memo):
     def true_states(self) -> Array:
         """[C,K,S,D]"""
         stride = self.model.capabilities.stride
-        return self.chunk.truth.states[:, :, stride - 1 :: stride]
+        return hold_last(self.chunk.truth.states[:, :, stride - 1 :: stride], self.scored)
 
     @property
     def true_frames(self) -> dict[str, Array]:
         """[C,K,S,H,W,3] for each of the model's cameras, at its size."""
-        return {view.camera: self.chunk.truth.frames[view] for view in self.setup.views}
+        return self.shared(_true_frames)
 
     @functools.cached_property
     def true_latents(self) -> Array:
@@ -104,12 +151,21 @@ class Trial(Memo):
                 f"{list(self.predicted.latents.shape[2:])} per branch, but those of the true "
                 f"future have the shape {list(latents.shape[2:])}"
             )
-        return latents
+        return self._where_scored(hold_last(latents, self.scored), self.predicted.latents)
 
     @functools.cached_property
     def scores(self) -> Array:
-        """[C,K], for metrics that require `ranking`."""
-        return self.model.scores(self.query, self.predicted)
+        """[C,K], for metrics that require `ranking`. The true ends of the episodes play no part."""
+        return self.model.scores(self.query, self.answer)
+
+
+def _prediction_until_end(trial: Trial) -> Outputs:
+    return trial.until_end(trial.answer)
+
+
+def _true_frames(trial: Trial) -> dict[str, Array]:
+    frames = trial.chunk.truth.frames
+    return {view.camera: hold_last(frames[view], trial.scored) for view in trial.setup.views}
 
 
 PREDICTION = Need(Trial.ask, charges=Scope.prediction)

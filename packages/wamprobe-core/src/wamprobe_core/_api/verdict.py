@@ -1,5 +1,7 @@
 """The five questions about a model, and the rules by which metrics answer them."""
 
+from collections.abc import Callable
+from .setup import Setup
 from typing import Literal
 
 import attrs
@@ -20,8 +22,8 @@ QUESTIONS: dict[Question, str] = {
 class Rule:
     """How one metric answers one question. Its card says which direction is better.
 
-    The answer is yes if the whole interval is as good as `yes`, and no if the value is no better
-    than `no`. Between them it is partly. An interval that holds both limits decides nothing.
+    The answer is yes if the whole interval is as good as `yes`, and unsure if a part of it is.
+    Otherwise it is no if the value is no better than `no`, and else partly.
     """
 
     question: Question
@@ -41,3 +43,30 @@ class Rule:
     """Whether it gives no yes where a metric of a higher priority was tried and has no value."""
     advice: str = ""
     """What would test the question, for a run in which nothing does."""
+    command: str = "run"
+    """The command that computes the metric."""
+    skip: "Callable[[Setup], str | None] | None" = None
+    """For a metric that only its own command has: why that command cannot test this model."""
+
+
+@attrs.frozen
+class Answer:
+    """The answer to one of the verdict's questions."""
+
+    answer: Literal["yes", "unsure", "partly", "no", "untested"]
+    metric: str | None
+    """The key that it rests on."""
+    text: str
+    """A sentence with one number, or the reason why the question is untested."""
+    detail: str = ""
+    """The metric's key, value and interval."""
+    limit: str = ""
+    """What a yes needs, in words."""
+    value: float | None = None
+    """The number in `text`: the metric's value, over the reference's if the rule has one."""
+    reference: str | None = None
+    """As in `Rule`."""
+    yes: float | None = None
+    """As in `Rule`."""
+    command: str = ""
+    """For an untested question, the command that would test it, if there is one."""

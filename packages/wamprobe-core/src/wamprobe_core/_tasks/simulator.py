@@ -36,6 +36,8 @@ class Reading:
     reward: float = 0.0
     """Of the last step: the feature `rewards`. Its sum is the return where there is no scorer."""
     success: bool = False
+    terminated: bool = False
+    """Whether the episode has ended: the feature `terminated`. Later steps are not scored."""
 
 
 @attrs.frozen(eq=False)
@@ -51,6 +53,7 @@ class _Snapshot:
     reading: Reading
     trail: tuple[_Step, ...]
     """The steps that led here, from which history is drawn."""
+    elapsed: int
 
 
 class SimulatorTask(Task):
@@ -168,7 +171,8 @@ class SimulatorTask(Task):
             trail.append(_Step(self.save(), observation, np.array(action, dtype=float)))
             self.step(action)
             readings.append(reading := self.read())
-        return _Snapshot(self.save(), reading or self.read(), tuple(trail)), readings
+        elapsed = len(readings) + (start.elapsed if start else 0)
+        return _Snapshot(self.save(), reading or self.read(), tuple(trail), elapsed), readings
 
     def _branch(
         self, snapshot: _Snapshot, actions: Array, views: Sequence[View]
@@ -253,15 +257,20 @@ class SimulatorTask(Task):
             returns=None if "scorer" in provides else arrays["returns"],
             rewards=arrays["rewards"] if "rewards" in provides else None,
             success=arrays["success"] if "success" in provides else None,
+            terminated=arrays["terminated"] if "terminated" in provides else None,
         )
 
 
 def _arrays_of(readings: Sequence[Reading]) -> dict[str, Array]:
+    terminated = np.logical_or.accumulate([reading.terminated for reading in readings])
+    after_end = [False, *terminated[:-1]]
+    rewards = [0.0 if late else r.reward for r, late in zip(readings, after_end, strict=True)]
     return {
+        "terminated": terminated,
         "states": np.array([reading.state for reading in readings]),
         "observations": np.array([reading.observation for reading in readings]),
-        "returns": np.array(sum(reading.reward for reading in readings)),
-        "rewards": np.array([reading.reward for reading in readings]),
+        "returns": np.array(sum(rewards)),
+        "rewards": np.array(rewards),
         "success": np.array([reading.success for reading in readings]),
     }
 
@@ -281,4 +290,5 @@ def _gather(snapshots: list[_Snapshot], seeds: Array, step: int) -> Contexts:
         instructions=tuple(reading.instruction for reading in readings),
         snapshots=snapshots,
         step=step,
+        elapsed=[snapshot.elapsed for snapshot in snapshots],
     )

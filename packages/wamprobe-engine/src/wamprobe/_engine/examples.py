@@ -61,6 +61,11 @@ def choose_examples(
     }
 
 
+def predicted_states(trial: Trial) -> Array | None:
+    """One sample's states [C,K,S,D], which the reports draw together."""
+    return trial.predicted.states
+
+
 def _badness(card: MetricCard, values: Array) -> Array:
     return np.where(np.isnan(values), -np.inf, card.badness(values))
 
@@ -83,6 +88,9 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
     arrays = {
         name: np.array(array[row]) for name, array in per_context.items() if array is not None
     }
+    if predicted.states is not None and trial.setup.samples > 1:
+        samples = trial.gathered(predicted_states)
+        arrays["sampled_states"] = np.stack([s[row] for s in samples if s is not None])
     for view in trial.setup.views:
         if view in chunk.views and view.camera in predicted.frames:
             clip = predicted.frames[view.camera][row, :_FRAME_BRANCHES]

@@ -19,6 +19,7 @@ from wamprobe_core.plugin import blame, replacing, sha256_of
 
 from .._base.storage import load_tree, locked, save_arrays, save_tree, writing_to
 from .._record.record import (
+    CONTEXTS,
     EXAMPLES,
     RESULTS,
     SUMMARY,
@@ -87,7 +88,8 @@ class RunFolder:
                 digest.update(block)
                 file.write(block)
         artifacts = {RESULTS: digest.hexdigest()}
-        for name, arrays in record.examples.items():
+        contexts = record.context_arrays()
+        for name, arrays in (record.examples | ({CONTEXTS: contexts} if contexts else {})).items():
             save_arrays(self._staged / name, arrays)
             artifacts[name] = sha256_of(self._staged / name)
         record = _with_hashes(attrs.evolve(record, path=self.path), artifacts=artifacts)
@@ -96,7 +98,7 @@ class RunFolder:
         save_tree(self._staged / _ORIGIN, origin)
         _write_summary(self._staged, record.summary)
         self._remove_finished_run()
-        if record.examples:
+        if record.examples or contexts:
             (self.path / EXAMPLES).mkdir(exist_ok=True)
         # Reports come after the summary, which alone tells them from the user's own.
         for name in [*artifacts, _ORIGIN, SUMMARY, *reports]:
@@ -108,7 +110,7 @@ class RunFolder:
     def _remove_finished_run(self) -> None:
         """Remove WAMProbe's own files, and nothing else."""
         reports = [name for name in self._reports() if not _is_users(self.path / name)]
-        names = [*reports, SUMMARY, RESULTS]
+        names = [*reports, SUMMARY, RESULTS, CONTEXTS]
         with contextlib.suppress(*DAMAGED, TypeError, AttributeError, UsageError):
             names += example_files(Summary.from_dict(_read_summary(self.path)))
         for name in names:

@@ -27,6 +27,10 @@ class MetricSet:
     """For each diagnosis, the metrics that share a pack with it."""
     broken: dict[str, str] = attrs.field(factory=dict)
     """Default metrics and diagnoses that failed to load, with the reason."""
+    named: set[str] = attrs.field(factory=set)
+    """The metrics that the user chose one by one, and not through their pack."""
+    by_default: bool = False
+    """Whether the user chose none, so that costly metrics are left out."""
 
     @property
     def cards(self) -> dict[str, MetricCard]:
@@ -48,8 +52,11 @@ def load_metric_set(
     choices: Iterable[str | ModelMetric | TaskDiagnostic], registry: Registry
 ) -> MetricSet:
     """Build the named metrics and packs; with no choice, all that run by default."""
-    metric_set = MetricSet()
     choices = list(choices)
+    metric_set = MetricSet(by_default=not choices)
+    for choice in choices:
+        names = choice.split(",") if isinstance(choice, str) else []
+        metric_set.named.update(map(str.strip, names))
     for name in registry.readers:
         registry.find("readers", name)  # A name claimed twice stops the run.
     for choice in choices:
@@ -62,7 +69,7 @@ def load_metric_set(
     for factory in defaults:
         registry.find("metrics", factory.name)  # A name claimed twice stops the run.
         try:
-            metric_set.add(_unasked(registry.create("metrics", factory.name)), factory.name)
+            metric_set.add(registry.create("metrics", factory.name), factory.name)
         except WAMProbeError as error:
             metric_set.broken[factory.name] = f"its plugin is broken: {error}"
     for factory in registry.factories("findings"):
@@ -78,11 +85,6 @@ def load_metric_set(
     return metric_set
 
 
-def _unasked(metric: object) -> object:
-    """The metric as it runs by default, which leaves out what it does only on request."""
-    if not isinstance(metric, ModelMetric) or not (costly := metric.on_request):
-        return metric
-    return attrs.evolve(metric, skip=lambda setup: metric.skip_reason(setup) or costly(setup))
 
 
 def _named_metrics(text: str, registry: Registry) -> dict[str, dict[str, str]]:

@@ -50,10 +50,11 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
     demand = _for_partners(everything(task, judges_frames), partners)
     entries: list[ModelEntry] = []
     for index, model in enumerate(models):
-        predictor = model.predictor(task, demand, shared=shared)
+        predictor = model.predictor(task, demand, shared=shared, samples=evaluation.samples)
         _check(predictor, [*entries, *partners], evaluation.nfe)
         is_baseline = index >= len(evaluation.models)
         row = plan_row(str(index), predictor.setup, metric_set, is_baseline)
+        row = attrs.evolve(row, source=model.source if isinstance(model.source, str) else None)
         entries.append(ModelEntry(row, model, predictor))
 
     # A mark that the user named as a model already is not computed twice.
@@ -67,7 +68,7 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
         if (name, layout) not in named:
             try:
                 model = load(name)
-                predictor = model.predictor(task, layout)
+                predictor = model.predictor(task, layout, samples=evaluation.samples)
             except UsageError:  # It cannot be computed on this task.
                 continue
             setup = predictor.setup

@@ -35,6 +35,9 @@ class Row:
     example_metric: str | None = None
     marks: dict[str, str] = attrs.field(factory=dict)
     """For the name of each mark, the key of the row that computes it."""
+    notable_skips: list[str] = attrs.field(factory=list)
+    source: str | None = None
+    """The model as `--model` takes it, if it was given so."""
 
     @property
     def id(self) -> str:
@@ -64,6 +67,12 @@ class Plan:
 def plan_row(key: str, setup: Setup, metric_set: MetricSet, is_baseline: bool) -> Row:
     """Sort the chosen metrics into those that apply to a model and those skipped."""
     reasons = {name: metric.skip_reason(setup) for name, metric in metric_set.metrics.items()}
+    notable = [name for name in reasons if reasons[name] and name in metric_set.named]
+    for name, metric in metric_set.metrics.items():
+        is_optional = metric_set.by_default and not reasons[name]
+        if is_optional and metric.on_request and (why := metric.on_request(setup)):
+            reasons[name] = why
+            notable.append(name)
     metrics = [name for name, reason in reasons.items() if not reason]
     skipped = {name: why for name, why in {**reasons, **metric_set.broken}.items() if why}
     if is_baseline:
@@ -79,7 +88,8 @@ def plan_row(key: str, setup: Setup, metric_set: MetricSet, is_baseline: bool) -
         if metric_set.triggers[name] & set(metrics) and not setup.lacks(diagnosis.requires)
     ]
     example_metric = max(priority, key=priority.__getitem__, default=None)
-    return Row(key, setup, "model", metrics, skipped, diagnoses, example_metric)
+    notable += metric_set.broken
+    return Row(key, setup, "model", metrics, skipped, diagnoses, example_metric, notable_skips=notable)
 
 
 def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: list[Row]) -> Plan:

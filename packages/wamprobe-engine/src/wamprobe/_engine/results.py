@@ -29,6 +29,7 @@ class MetricColumn:
     details: list[Any] | None = None
     notes: dict[str, Any] | None = None
     curve: Curve | None = None
+    branches: Array | None = None
     features: Array | None = None
     """A set metric's rows [C,samples,F]."""
     totals: Array | None = None
@@ -69,6 +70,14 @@ class ChunkResult(Plain):
     ids: list[str]
     episodes: list[str] | None
     checksum: list[float]
+    starts: Array
+    """[C,D]"""
+    branch_names: Array
+    """[C,K]"""
+    elapsed: Array | None
+    """[C]: the steps since the reset."""
+    ended: int
+    """The number of branches whose episode ends."""
     diagnostics: dict[str, MetricColumn]
     rows: dict[str, RowResult]
     """By the key of each row of the plan."""
@@ -113,8 +122,10 @@ def values_column(samples: Sequence[Values]) -> MetricColumn:
     weights = [sample.weights for sample in samples if sample.weights is not None]
     values = mean_of_defined([sample.values for sample in samples], weights or None)
     curves = [sample.curve.values for sample in samples if sample.curve]
+    branches = [sample.branches for sample in samples if sample.branches is not None]
     return MetricColumn(
         values=values,
+        branches=mean_of_defined(branches).astype(np.float32) if branches else None,
         reasons=_reasons(first.reason, np.isnan(values)),
         weights=mean_of_defined(weights) if weights else None,
         bounds=first.bounds and (float(first.bounds[0]), float(first.bounds[1])),
@@ -170,6 +181,7 @@ def _join(parts: Sequence[MetricColumn]) -> MetricColumn:
         details=first.details and [item for part in parts for item in part.details or ()],
         notes=first.notes,
         curve=first.curve and attrs.evolve(first.curve, values=np.concatenate(curves)),
+        branches=stacked([part.branches for part in parts]),
         features=stacked([part.features for part in parts]),
         totals=np.sum(totals, axis=0) if totals else None,
         marks={name: _join([part.marks[name] for part in parts]) for name in first.marks},

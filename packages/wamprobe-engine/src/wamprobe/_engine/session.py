@@ -1,5 +1,6 @@
 """The evaluation loop: a loaded task and its models, turning chunks into per-context values."""
 
+from wamprobe_core import Metric
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +13,7 @@ from wamprobe_core._base.arrays import keep_freed_memory
 from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
 
 from .evaluation import Evaluation
-from .examples import ExamplePicker
+from .examples import ExamplePicker, predicted_states
 from .first_answers import FirstAnswers
 from .journal import CallLog
 from .model_entries import ModelEntry, load_entries
@@ -89,10 +90,18 @@ class Session:
             ids=list(chunk.ids),
             episodes=None if episodes is None else list(episodes),
             checksum=self._checksum(chunk),
+            starts=chunk.contexts.state,
+            branch_names=chunk.query().names.astype(str),
+            elapsed=chunk.contexts.elapsed,
+            ended=self._count_ended(chunk),
             diagnostics=diagnostics,
             rows=rows,
             first_answers=first_answers,
         )
+
+    def _count_ended(self, chunk: Chunk) -> int:
+        terminated = chunk.truth.terminated if self.evaluation.branches else None
+        return 0 if terminated is None else int(terminated[:, :, -1].sum())
 
     def _checksum(self, chunk: Chunk) -> list[float]:
         """The size of the true final states and returns, or without branches of the starts."""
@@ -108,38 +117,45 @@ class Session:
         """Evaluate one model on a chunk."""
         row, model = entry.row, entry.predictor
         samples: dict[tuple[str, str], list[Any]] = {}
-        evidence: dict[str, dict[str, list[Array]]] = {}
-        count = self.evaluation.samples if model.capabilities.stochastic else 1
-        trial, partners = None, tuple(self.predictors("partner"))
-        # Sample 0 comes last, so that it alone is still held when examples are picked.
-        for sample in reversed(range(count)):
-            if trial:
-                trial.forget()
+        gathered: dict[Callable[[Trial], Any], list[Any]] = {}
+        partners = tuple(self.predictors("partner"))
+        # Sample 0 comes last, so that it alone is still held for the diagnoses and the examples.
+        for sample in reversed(range(model.setup.samples)):
             trial = Trial(model, chunk, sample, self.evaluation.nfe, partners)
+            trial.later_samples = gathered
             for name_and_key, result in self._compute_metrics(row, trial).items():
                 samples.setdefault(name_and_key, []).insert(0, result)
-            for name, measured in self._measure_diagnoses(row, trial).items():
-                for key, array in measured.items():
-                    evidence.setdefault(name, {}).setdefault(key, []).append(array)
-        assert trial
+            if sample:
+                self._gather(row, trial, gathered)
+                trial.forget()
+        measured = self._measure_diagnoses(row, trial)
         columns = {key: self._column(name, results) for (name, key), results in samples.items()}
         examples = []
         if (key := row.example_metric or "") in columns:
             picker = self._pickers[row.key]
             examples = picker.offer(trial, samples[key, key][0], columns[key].values)
         trial.forget()
-        averaged = {
-            name: {key: np.array(mean_of_defined(arrays)) for key, arrays in by_key.items()}
-            for name, by_key in evidence.items()
-        }
-        return RowResult(columns, averaged, examples)
+        return RowResult(columns, measured, examples)
+
+    def _gather(
+        self, row: Row, trial: Trial, gathered: dict[Callable[[Trial], Any], list[Any]]
+    ) -> None:
+        """Keep what the metrics of all samples together, and the examples, need of this one."""
+        metrics = {name: self.metric_set.metrics[name] for name in row.metrics}
+        takers = {m.per_sample: n for n, m in metrics.items() if isinstance(m, Metric) and m.per_sample}
+        if row.example_metric and trial.has(PREDICTION):
+            takers[predicted_states] = row.example_metric
+        for per_sample, name in takers.items():
+            with blame(f"metric {name!r}"):
+                gathered.setdefault(per_sample, []).insert(0, trial.shared(per_sample))
 
     def _compute_metrics(self, row: Row, trial: Trial) -> dict[tuple[str, str], Any]:
         """The `Values` or `Features` of each metric, by its name and key."""
         results: dict[tuple[str, str], Any] = {}
         for name in row.metrics:
             metric = self.metric_set.metrics[name]
-            if not all(self._is_due(row, need, trial) for need in metric.needs):
+            is_once = metric.is_probe or (isinstance(metric, Metric) and metric.per_sample)
+            if (is_once and trial.sample) or not all(self._is_due(row, need, trial) for need in metric.needs):
                 continue
             with blame(f"metric {name!r}"):
                 self._meet(row, metric.needs, trial)
@@ -160,14 +176,14 @@ class Session:
             if diagnosis.measure and trial.chunk.indices[0] < diagnosis.contexts:
                 with blame(f"diagnosis {name!r}"):
                     self._meet(row, diagnosis.needs, trial)
-                    measured[name] = dict(diagnosis.measure(trial))
+                    measured[name] = {k: np.array(v) for k, v in diagnosis.measure(trial).items()}
         return measured
 
     def _meet(self, row: Row, needs: Iterable[Need[Any]], trial: Trial) -> None:
         for need in needs:
             if self._is_due(row, need, trial):
                 need(trial)
-                if need.sees_change and trial.chunk.indices[-1] < FIRST_PROBED and not trial.sample:
+                if need.sees_change and trial.chunk.indices[-1] < FIRST_PROBED:
                     key = row.key, need.sees_change, int(trial.chunk.indices[0])
                     self._changes[key] = trial.shared(need.sees_change)
 

@@ -23,7 +23,13 @@ from .._record.summary import (
     Settings,
     Summary,
 )
-from .._record.verdict import with_verdicts
+from .._record.verdict import Judge, all_rules
+from .._stats.intervals import estimate
+from .findings import diagnose, with_findings
+from .notes import context_notes
+from .suggestions import Suggestions
+import functools
+from typing import Any
 from .entries import make_entries
 from .evaluation import Evaluation
 from .examples import choose_examples
@@ -32,75 +38,123 @@ from .plan import Plan, Row
 from .results import ChunkResult, MetricColumn, RowResult, join_columns
 
 
+@attrs.frozen(eq=False)
+class _Scored:
+    """One row of the plan on all contexts."""
+
+    row: Row
+    parts: list[RowResult]
+    columns: dict[str, MetricColumn]
+    entries: dict[str, MetricEntry]
+
+
 def build_record(
     evaluation: Evaluation, plan: Plan, results: Sequence[ChunkResult], provenance: Provenance
 ) -> RunRecord:
     """The record of `results`, which are in order."""
     metric_set = evaluation.metric_set
-    context_ids = [context for result in results for context in result.ids]
-    assert len(context_ids) == plan.contexts
+    ids = [context for result in results for context in result.ids]
+    assert len(ids) == plan.contexts
     episodes = [episode for result in results for episode in result.episodes or ()] or None
     labels = None if episodes is None else np.array(episodes)
-    parts = {row.key: [result.rows[row.key] for result in results] for row in plan.rows}
-    entries, tables, own_marks = {}, {}, {}
-    for row in plan.rows:
-        columns = join_columns([part.metrics for part in parts[row.key]])
-        entries[row.key] = make_entries(columns, metric_set, labels)
-        if row.is_listed:
-            tables[row.id] = _table(columns)
-            own_marks[row.id] = _own_marks(columns, metric_set, labels) if evaluation.marks else {}
+    starts = np.concatenate([result.starts for result in results])
+    branch_names = np.concatenate([result.branch_names for result in results])
 
-    models = {}
-    nulls: dict[str, str] = {}
-    examples: dict[str, dict[str, Array]] = {}
-    for row in (row for row in plan.rows if row.is_listed):
-        own, table = entries[row.key], tables[row.id]
-        marks = {
-            mark: {k: attrs.evolve(e, resamples=None) for k, e in entries[key].items() if k in own}
-            for mark, key in row.marks.items()
-        }
-        marks |= {mark: marks.get(mark, {}) | more for mark, more in own_marks[row.id].items()}
-        case = Case(
-            setup=row.setup,
+    scored = {}
+    for row in plan.rows:
+        parts = [result.rows[row.key] for result in results]
+        columns = join_columns([part.metrics for part in parts])
+        scored[row.key] = _Scored(row, parts, columns, make_entries(columns, metric_set, labels))
+    listed = [each for each in scored.values() if each.row.is_listed]
+    tables = {each.row.id: _table(each.columns) for each in listed}
+
+    models, examples = {}, {}
+    for each in listed:
+        shown = _examples(each.row, each.parts, tables[each.row.id], metric_set, ids)
+        examples.update({entry.file: arrays for entry, arrays in shown.values()})
+        models[each.row.id] = _model_summary(
+            each,
+            marks=_marks(each, scored, evaluation, labels),
+            examples={kind: entry for kind, (entry, _) in shown.items()},
+            metric_set=metric_set,
+        )
+    summary = _summary(evaluation, plan, results, provenance, models, labels)
+
+    def case_of(setup: Setup, columns: Mapping[str, MetricColumn]) -> Case:
+        table = _table(columns)
+        return Case(
+            setup=setup,
             contexts=plan.contexts,
-            metrics=_estimates(own),
+            metrics={},
             values=table.values,
             weights=table.weights,
-            marks={mark: _estimates(marked) for mark, marked in marks.items()},
-            baselines={r.id: tables[r.id].values for r in plan.rows if r.role == "baseline"},
-            ids=context_ids,
+            marks={},
+            baselines={id_: tables[id_].values for id_ in summary.settings.baselines},
+            ids=ids,
             episodes=labels,
-        )
-        shown = _examples(row, parts[row.key], table, metric_set, context_ids)
-        examples.update({entry.file: arrays for entry, arrays in shown.values()})
-        # A diagnosis whose metrics are all null had nothing to look at.
-        defined = {metric_name(key) for key, entry in own.items() if entry.n}
-        findings = _findings(row, case, parts[row.key], metric_set)
-        nulls.update(pair for finding in findings for pair in finding.nulls.items())
-        models[row.id] = ModelSummary(
-            capabilities=row.setup.capabilities,
-            unexamined=[group.name for group in row.setup.groups if group.kind == "other"],
-            layout=_layout(row.setup),
-            metrics=own,
-            skipped={name: scrub(reason) for name, reason in row.skipped.items()},
-            findings=list(map(_stored, findings)),
-            diagnoses=[name for name in row.diagnoses if metric_set.triggers[name] & defined],
-            marks=marks,
-            examples={kind: entry for kind, (entry, _) in shown.items()},
+            estimate=functools.partial(_estimate, labels),
+            starts=starts,
+            branch_names=branch_names,
+            branches=table.branches,
+            curves={key: column.curve for key, column in columns.items() if column.curve},
         )
 
+    rules = all_rules(evaluation.registry)
+    nulls: dict[str, str] = {}
+    findings = {}
+
+    def judged(row: Row) -> ModelSummary:
+        samples = "episodes" if episodes else "contexts"
+        judge = Judge(summary, models[row.id], samples, Suggestions(evaluation, row))
+        return attrs.evolve(models[row.id], verdict=judge.verdict(rules))
+
+    own = [each for each in listed if each.row.role == "model"]
+    for each in own:
+        row, model = each.row, judged(each.row)
+        references = {name: scored[key].columns for name, key in row.marks.items()}
+        for name, columns in _own_marks(each.columns).items():
+            references[name] = references.get(name, {}) | columns
+        case = attrs.evolve(
+            case_of(row.setup, each.columns),
+            metrics=_estimates(model.metrics),
+            marks={name: _estimates(marked) for name, marked in model.marks.items()},
+            verdict=model.verdict,
+            references={name: case_of(row.setup, columns) for name, columns in references.items()},
+        )
+        models[row.id], findings[row.id] = model, diagnose(row, case, each.parts, metric_set)
+        nulls.update(pair for finding in findings[row.id] for pair in finding.nulls.items())
     for model_id, model in models.items():
         for key in nulls.keys() & model.metrics.keys():
             model.metrics[key] = MetricEntry(None, None, 0, plan.contexts, nulls[key])
             tables[model_id].values[key] = np.full(plan.contexts, np.nan)
+    for row in (each.row for each in own):
+        models[row.id] = with_findings(judged(row) if nulls else models[row.id], findings[row.id])
+    return RunRecord(
+        as_stored(summary),
+        ids,
+        tables,
+        examples,
+        episodes=episodes,
+        starts=starts,
+        branch_names=branch_names,
+    )
 
+
+def _summary(
+    evaluation: Evaluation,
+    plan: Plan,
+    results: Sequence[ChunkResult],
+    provenance: Provenance,
+    models: dict[str, ModelSummary],
+    episodes: Array | None,
+) -> Summary:
     diagnostics = join_columns([result.diagnostics for result in results])
     checksum = np.sum([result.checksum for result in results], axis=0) / plan.contexts
     unit = plan.task.position_groups[0].unit if plan.task.position_groups else ""
-    summary = Summary(
+    return Summary(
         kind=evaluation.kind,
         task=attrs.evolve(plan.task, options=scrub(plan.task.options, evaluation.specs)),
-        diagnostics=make_entries(diagnostics, metric_set, labels),
+        diagnostics=make_entries(diagnostics, evaluation.metric_set, episodes),
         contexts=plan.contexts,
         seed=int(evaluation.seed),
         settings=_settings(evaluation, plan),
@@ -108,22 +162,71 @@ def build_record(
         models=models,
         cards={
             name: attrs.evolve(card, unit=unit) if card.unit == "position" else card
-            for name, card in metric_set.cards.items()
+            for name, card in evaluation.metric_set.cards.items()
         },
+        notes=list(context_notes(plan, results)),
     )
-    record = RunRecord(as_stored(summary), context_ids, tables, examples, episodes=episodes)
-    return with_verdicts(record, evaluation.registry)
 
 
-def _own_marks(
-    columns: Mapping[str, MetricColumn], metric_set: MetricSet, episodes: Array | None
+def _model_summary(
+    scored: _Scored,
+    marks: dict[str, dict[str, MetricEntry]],
+    examples: dict[str, ExampleEntry],
+    metric_set: MetricSet,
+) -> ModelSummary:
+    """All but the verdict and the findings."""
+    row = scored.row
+    # A diagnosis whose metrics are all null had nothing to look at.
+    defined = {metric_name(key) for key, entry in scored.entries.items() if entry.n}
+    return ModelSummary(
+        capabilities=row.setup.capabilities,
+        layout=_layout(row.setup),
+        metrics=dict(scored.entries),
+        skipped={name: scrub(reason) for name, reason in row.skipped.items()},
+        notable_skips=row.notable_skips,
+        findings=[],
+        diagnoses=[name for name in row.diagnoses if metric_set.triggers[name] & defined],
+        marks=marks,
+        examples=examples,
+        is_reference=row.setup.sees_truth,
+    )
+
+
+def _marks(
+    own: _Scored, scored: Mapping[str, _Scored], evaluation: Evaluation, episodes: Array | None
 ) -> dict[str, dict[str, MetricEntry]]:
-    """The entries of the marks that metrics computed themselves."""
+    """Each reference mark's entries for the metrics of one model."""
+    marks = {
+        name: {
+            key: attrs.evolve(entry, resamples=None)
+            for key, entry in scored[row_key].entries.items()
+            if key in own.entries
+        }
+        for name, row_key in own.row.marks.items()
+    }
+    for name, columns in _own_marks(own.columns).items() if evaluation.marks else ():
+        marks[name] = marks.get(name, {}) | make_entries(columns, evaluation.metric_set, episodes)
+    return marks
+
+
+def _estimate(
+    episodes: Array | None, values: Array, weights: Array | None = None, **options: Any
+) -> Estimate:
+    labels = None if episodes is None else episodes[: len(values)]
+    return estimate(values, weights, episodes=labels, **options)
+
+
+def _estimates(entries: Mapping[str, MetricEntry]) -> dict[str, Estimate]:
+    return {key: entry.estimate for key, entry in entries.items()}
+
+
+def _own_marks(columns: Mapping[str, MetricColumn]) -> dict[str, dict[str, MetricColumn]]:
+    """The columns of the marks that metrics computed themselves, by mark and key."""
     by_mark: dict[str, dict[str, MetricColumn]] = {}
     for key, column in columns.items():
         for mark, marked in column.marks.items():
             by_mark.setdefault(mark, {})[key] = marked
-    return {mark: make_entries(marked, metric_set, episodes) for mark, marked in by_mark.items()}
+    return by_mark
 
 
 def _settings(evaluation: Evaluation, plan: Plan) -> Settings:
@@ -163,7 +266,7 @@ def _examples(
 
 def _layout(setup: Setup) -> Layout:
     return Layout(
-        position_groups=sorted(group.name for group in setup.groups if group.kind == "position"),
+        position_groups=sorted(group.name for group in setup.groups if group in setup.task.position_groups),
         stride=setup.capabilities.stride,
         cameras={view.camera: list(view.size) for view in setup.views},
     )
@@ -175,31 +278,11 @@ def _table(columns: Mapping[str, MetricColumn]) -> ContextValues:
         {key: column.values for key, column in kept.items()},
         {key: column.weights for key, column in kept.items() if column.weights is not None},
         {key: column.details for key, column in kept.items() if column.details is not None},
+        {key: column.branches for key, column in kept.items() if column.branches is not None},
     )
 
 
-def _estimates(entries: Mapping[str, MetricEntry]) -> dict[str, Estimate]:
-    return {key: entry.estimate for key, entry in entries.items()}
 
 
-def _findings(
-    row: Row, case: Case, parts: Sequence[RowResult], metric_set: MetricSet
-) -> list[Finding]:
-    findings: list[Finding] = []
-    for name in row.diagnoses:
-        pieces = [part.measured[name] for part in parts if name in part.measured]
-        if metric_set.diagnoses[name].measure and not pieces:
-            continue
-        keys = pieces[0] if pieces else ()
-        measured = {key: np.concatenate([piece[key] for piece in pieces]) for key in keys}
-        with blame(f"diagnosis {name!r}"):
-            findings += metric_set.diagnoses[name].judge(attrs.evolve(case, measured=measured))
-    return causes(findings)
 
 
-def _stored(finding: Finding) -> FindingEntry:
-    evidence = tuple(
-        Evidence(*attrs.astuple(found, recurse=False), label=label)
-        for label, found in finding.evidence.items()
-    )
-    return FindingEntry(finding.id, finding.text, evidence, finding.check_next, finding.voids)

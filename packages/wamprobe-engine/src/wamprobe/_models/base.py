@@ -1,5 +1,7 @@
 """What the batched and the direct predictor share: validation, the task's layout and scoring."""
 
+from wamprobe_core.plugin import before_end, hold_last
+from .validation import MAX_MAGNITUDE, unusable_steps, zeroed
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -27,6 +29,8 @@ class BasePredictor:
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
         if self.capabilities.outputs == ("actions",):
             query = attrs.evolve(query, actions=query.actions[:, :1], names=query.names[:, :1])
+        if self.setup.task.discrete_actions and not self.setup.task.allows(query.actions):
+            raise ValueError(f"model {self.id!r} was to be sent an action that does not exist")
         return self._outputs(query, self._answer(query, one_batch))
 
     def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
@@ -34,8 +38,10 @@ class BasePredictor:
 
         def call(rows: range) -> Arrays:
             given = {name: read_only(clip[list(rows)]) for name, clip in clips.items()}
-            latents = self._model.encode(given if len(given) > 1 else next(iter(given.values())))
-            return {"latents": self._validator(query, rows).latents("encode() latents", latents)}
+            latents = self._encode(given if len(given) > 1 else next(iter(given.values())), query, rows)
+            latents = self._validator(query, rows).latents("encode() latents", latents)
+            unusable = unusable_steps(latents)
+            return {"latents": zeroed(latents, unusable) if unusable.any() else latents}
 
         latents = self._in_calls(query, "encode", call, one_batch=False)["latents"]
         return read_only(latents.reshape(*query.names.shape, *latents.shape[1:]))
@@ -44,19 +50,25 @@ class BasePredictor:
         raise UsageError(f"model {self.id!r} has no cost() of latents")
 
     def scores(self, query: Query, outputs: Outputs) -> Array:
+        scores = self._scores(query, outputs)
+        unusable = ~(np.abs(scores) <= MAX_MAGNITUDE)
+        if outputs.diverged is not None:
+            unusable |= outputs.diverged[:, :, -1]
+        return last_where(unusable, scores)
+
+    def _scores(self, query: Query, outputs: Outputs) -> Array:
         if outputs.scores is not None:
             return outputs.scores
+        kept = None if outputs.terminated is None else before_end(outputs.terminated)
         if outputs.rewards is not None:
-            return np.asarray(outputs.rewards.sum(axis=2))
+            return np.asarray(outputs.rewards.sum(axis=2, where=True if kept is None else kept))
         if self.setup.costs:
             assert outputs.latents is not None
             return -self.cost(query, outputs.latents)
         assert outputs.states is not None
+        states = outputs.states if kept is None else hold_last(outputs.states, kept)
         with blame(f"the scorer of task {self.setup.task.name!r}"):
-            scores = query.chunk.task.using(Scoring).score(outputs.states, query.goal)
-            if not np.isfinite(scores).all():
-                raise ValueError(f"the states of model {self.id!r} have no finite score")
-        return scores
+            return query.chunk.task.using(Scoring).score(states, query.goal)
 
     def provenance(self) -> Mapping[str, Any]:
         with blame(f"the provenance of model {self.id!r}"):
@@ -66,6 +78,9 @@ class BasePredictor:
     def _answer(self, query: Query, one_batch: bool) -> Arrays:
         """Validated arrays [N,...] by output name."""
         raise NotImplementedError
+
+    def _encode(self, inputs: Any, query: Query, rows: range) -> Any:
+        return self._model.encode(inputs)
 
     def _in_calls(
         self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
@@ -101,9 +116,34 @@ class BasePredictor:
                 given = query.chunk.task.state_from_observation(given)[..., columns]
             shaped["states"] = np.full((*given.shape[:3], task.state_size), np.nan)
             shaped["states"][..., columns] = given
+        if not shaped["diverged"].any():
+            del shaped["diverged"]
+        elif "states" in shaped and query.chunk.contexts.state.size:
+            replaced = shaped["diverged"][..., None] & ~np.isnan(shaped["states"])
+            start = query.chunk.contexts.state[:, None, None]
+            shaped["states"] = np.where(replaced, start, shaped["states"])
+        if "scores" in shaped and "diverged" in shaped:
+            shaped["scores"] = last_where(shaped["diverged"][:, :, -1], shaped["scores"])
+        if "terminated" in shaped:
+            shaped["terminated"] = np.logical_or.accumulate(shaped["terminated"] > 0.5, axis=2)
         return Outputs(frames=frames, **shaped)
+
+
+def last_where(unusable: Array, scores: Array) -> Array:
+    """`scores[C,K]` in which the `unusable[C,K]` branches tie for the last place."""
+    if not unusable.any():
+        return scores
+    lowest = np.where(unusable, 0, scores).min(axis=1, keepdims=True)
+    return np.where(unusable, 2 * np.minimum(lowest, 0) - 1, scores)
 
 
 def named(capabilities: ModelCapabilities, model_id: str | None) -> ModelCapabilities:
     """The capabilities under the id that the user chose, if there is one."""
     return attrs.evolve(capabilities, model_id=model_id or capabilities.model_id)
+
+
+def count_samples(capabilities: ModelCapabilities, asked: int) -> int:
+    """An ensemble's members, the samples `asked` of a stochastic model, or else 1."""
+    if capabilities.members > 1:
+        return capabilities.members
+    return asked if capabilities.stochastic else 1

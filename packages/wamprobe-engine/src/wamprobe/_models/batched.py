@@ -1,5 +1,9 @@
 """The predictor of a user's adapter, which sees batches of rows and nothing else."""
 
+from wamprobe_core import Chunk
+import inspect
+from .base import last_where
+from .validation import MAX_MAGNITUDE
 import functools
 import hashlib
 import sys
@@ -31,7 +35,7 @@ from wamprobe_core.plugin import (
 )
 
 from .._base.devices import cuda_available, timed
-from .base import BasePredictor, named
+from .base import BasePredictor, count_samples, named
 
 DEFAULT_ROWS = 64
 """Rows per call without `max_batch`: few enough that a slow model's work is saved often."""
@@ -49,7 +53,7 @@ class Call(NamedTuple):
 class BatchedPredictor(BasePredictor):
     """Splits each query into calls, and saves each call's answer for a resumed run."""
 
-    def __init__(self, adapter: Any, task: TaskSpec, model_id: str | None, shared: bool) -> None:
+    def __init__(self, adapter: Any, task: TaskSpec, model_id: str | None, shared: bool, samples: int) -> None:
         """The adapter has been set up for `task`, so its members are final."""
         name = type(adapter).__name__
         capabilities = getattr(adapter, "capabilities", None)
@@ -66,6 +70,7 @@ class BatchedPredictor(BasePredictor):
             encodes=callable(getattr(adapter, "encode", None)),
             costs=capabilities.latents and callable(getattr(adapter, "cost", None)),
             placement=own_placement(adapter) or Placement(cuda=cuda_available(), shared=shared),
+            samples=count_samples(capabilities, samples),
         )
         super().__init__(setup, adapter)
         self._rows_that_fit = capabilities.max_batch or sys.maxsize
@@ -81,7 +86,8 @@ class BatchedPredictor(BasePredictor):
         # One query is asked about both predicted and true futures, whose saved answers must differ.
         purpose = f"cost of {hashlib.sha256(paths.data).hexdigest()}"
         costs = self._in_calls(query, purpose, call, one_batch=False)["costs"]
-        return costs.reshape(query.names.shape)
+        costs = costs.reshape(query.names.shape)
+        return -last_where(~(np.abs(costs) <= MAX_MAGNITUDE), -costs)
 
     def time(self, query: Query, rows: range) -> Cost:
         batch = make_batch(self.setup, query, rows)
@@ -89,11 +95,24 @@ class BatchedPredictor(BasePredictor):
             return timed_prediction(self._model, batch)[1]
 
     def _answer(self, query: Query, one_batch: bool) -> Arrays:
-        def call(rows: range) -> Arrays:
-            batch = make_batch(self.setup, query, rows)
-            return self._validator(query, rows).check(self._model.predict(batch), batch.frames)
+        is_ensemble = self.capabilities.members > 1
 
-        return self._in_calls(query, "predict", call, one_batch)
+        def call(rows: range) -> Arrays:
+            batch, validator = make_batch(self.setup, query, rows), self._validator(query, rows)
+            check = validator.check_members if is_ensemble else validator.check
+            return check(self._model.predict(batch), batch.frames)
+
+        if not is_ensemble:
+            return self._in_calls(query, "predict", call, one_batch)
+        answers = query.chunk.shared(_ensemble_answers, self.id)
+        if query.key not in answers:
+            answers[query.key] = self._in_calls(query, "predict", call, one_batch)
+        return {name: array[:, query.sample] for name, array in answers[query.key].items()}
+
+    def _encode(self, inputs: Any, query: Query, rows: range) -> Any:
+        if takes_batch(self._model.encode):
+            return self._model.encode(inputs, make_batch(self.setup, query, rows))
+        return self._model.encode(inputs)
 
     def _in_calls(
         self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
@@ -122,6 +141,21 @@ class BatchedPredictor(BasePredictor):
                     raise
             self._rows_that_fit = size // 2
             release_gpu_memory()
+
+
+def _ensemble_answers(_: Chunk, model_id: str) -> dict[str, Arrays]:
+    """All members' answers by question. They are kept with the chunk, so that one call serves all."""
+    return {}
+
+
+def takes_batch(encode: Callable[..., Any]) -> bool:
+    """Whether an encoder has a second parameter that is required or is named `batch`."""
+    try:
+        second = list(inspect.signature(encode).parameters.values())[1]
+    except (IndexError, ValueError):
+        return False
+    is_required = second.default is second.empty and second.kind is second.POSITIONAL_OR_KEYWORD
+    return is_required or second.name == "batch"
 
 
 def own_placement(model: Any) -> Placement | None:

@@ -1,5 +1,6 @@
 """The predictor of a `DirectModel`."""
 
+from .base import count_samples
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,11 +18,13 @@ class DirectPredictor(BasePredictor):
     """Hands each query over whole."""
 
     def __init__(
-        self, model: DirectModel, task: TaskSpec, wanted: ModelCapabilities, model_id: str | None
+        self, model: DirectModel, task: TaskSpec, wanted: ModelCapabilities, model_id: str | None, samples: int
     ) -> None:
+        capabilities = named(model.declare(task, wanted), model_id)
         setup = Setup(
             task,
-            named(model.declare(task, wanted), model_id),
+            capabilities,
+            samples=count_samples(capabilities, samples),
             # Without actions, no other question can be put.
             answers_again=not model.stored and task.action_size > 0,
             answers_borrowed=model.answers_borrowed,

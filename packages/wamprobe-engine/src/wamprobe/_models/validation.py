@@ -52,12 +52,55 @@ class Validator:
             arrays["latents"] = self.latents("latents", prediction.latents)
         if model.scores:
             arrays["scores"] = self._floats("scores", prediction.scores, {})
+        if model.terminated:
+            arrays["terminated"] = self._floats("terminated", prediction.terminated, {"steps": steps})
         if model.rewards:
             arrays["rewards"] = self._floats("rewards", prediction.rewards, {"steps": steps})
         if model.actions:
             chunk = {"chunk length": None, "action size": task.action_size}
             arrays["actions"] = self._floats("actions", prediction.actions, chunk)
-        return arrays
+            self._check_finite("actions", arrays["actions"])
+        return self._without_divergence(arrays)
+
+    def check_members(self, prediction: Any, shown: Mapping[str, Array]) -> dict[str, Array]:
+        """As `check`, for an ensemble, whose outputs are [N,members,...]."""
+        members = self.setup.capabilities.members
+
+        def member(value: Any, index: int) -> Any:
+            if isinstance(value, Mapping):
+                return {camera: member(clip, index) for camera, clip in value.items()}
+            if value is not None and value.shape[1:2] != (members,):
+                self._fail(f"returned the shape {list(value.shape)}; expected [N,{members},...]")
+            return None if value is None else value[:, index]
+
+        if not isinstance(prediction, Prediction):
+            return self.check(prediction, shown)
+        given = {name: self._arrays(name, getattr(prediction, name)) for name in OUTPUTS}
+        each = [
+            self.check(Prediction(**{n: member(v, index) for n, v in given.items()}), shown)
+            for index in range(members)
+        ]
+        return {name: np.stack([arrays[name] for arrays in each], axis=1) for name in each[0]}
+
+    def _arrays(self, what: str, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {camera: self._numbers(what, clip) for camera, clip in value.items()}
+        return None if value is None else self._numbers(what, value)
+
+    def _without_divergence(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        """Adds `diverged[N,T]`, and sets every output to 0 there."""
+        steps = self.horizon // self.setup.capabilities.stride
+        diverged = arrays.pop("diverged", np.zeros((self.stop - self.start, steps), bool))
+        stepped = [name for name in arrays if name not in ("actions", "scores")]
+        for name in stepped:
+            diverged |= unusable_steps(arrays[name])
+        if "scores" in arrays:
+            diverged[:, -1:] |= unusable_steps(arrays["scores"][:, None])
+        if diverged.any():
+            diverged = np.logical_or.accumulate(diverged, axis=1)
+            for name in stepped:
+                arrays[name] = zeroed(arrays[name], diverged)
+        return arrays | {"diverged": diverged}
 
     def latents(self, what: str, value: Any) -> Array:
         """[N,T,...] in at least float32."""
@@ -65,7 +108,6 @@ class Validator:
         steps = self.horizon // self.setup.capabilities.stride
         trailing = {f"latent axis {axis}": None for axis in range(max(1, array.ndim - 2))}
         self._check_shape(what, array, {"steps": steps, **trailing})
-        self._check_finite(what, array)
         return array.astype(np.promote_types(array.dtype, np.float32))
 
     def costs(self, value: Any) -> Array:
@@ -83,7 +125,6 @@ class Validator:
     def _floats(self, what: str, value: Any, axes: Mapping[str, int | None]) -> Array:
         array = self._numbers(what, value)
         self._check_shape(what, array, axes)
-        self._check_finite(what, array)
         return array.astype(np.float64)
 
     def _all_frames(self, frames: Any, steps: int, shown: Mapping[str, Array]) -> dict[str, Array]:
@@ -92,10 +133,12 @@ class Validator:
             frames = {cameras[0]: frames}
         if not isinstance(frames, Mapping) or set(frames) != set(cameras):
             self._fail(f"must return frames as a mapping with exactly the cameras {cameras}")
-        checked = {}
+        checked = {"diverged": np.zeros((self.stop - self.start, steps), bool)}
         for view in self.setup.views:
             array = self._numbers("frames", frames[view.camera])
-            checked[f"frames.{view.camera}"] = clips = self._frames(array, steps, *view.size)
+            clips, unusable = self._frames(array, steps, *view.size)
+            checked[f"frames.{view.camera}"] = clips
+            checked["diverged"] |= unusable
             if array.shape[1:3] == (3, 3) and view.camera in shown:
                 self._check_steps_come_first(clips, shown[view.camera])
         return checked
@@ -110,16 +153,17 @@ class Validator:
                 "return [N,T,H,W,3]"
             )
 
-    def _frames(self, array: Array, steps: int, height: int, width: int) -> Array:
+    def _frames(self, array: Array, steps: int, height: int, width: int) -> tuple[Array, Array]:
+        """Frames of uint8, and the steps [N,T] that were not finite."""
         if array.shape[2:] == (3, height, width) != (height, width, 3):
             array = np.moveaxis(array, 2, -1)
         axes = {"steps": steps, "height": height, "width": width, "RGB": 3}
         self._check_shape("frames", array, axes)
+        unusable = unusable_steps(array)
         if array.dtype == np.uint8:
             # A user's model may write over its answer. Stored and true frames stay as they are.
             is_lent = self.setup.placement is None and array[0, 0].flags.c_contiguous
-            return array if is_lent else np.array(array, order="C")
-        self._check_finite("frames", array)
+            return array if is_lent else np.array(array, order="C"), unusable
         declared = self.setup.capabilities.pixel_range
         if declared is None and array.dtype.kind not in "iu":
             self._fail(
@@ -127,13 +171,15 @@ class Validator:
                 "as in pixel_range=(0, 1)"
             )
         low, high = declared or (0, 255)
+        if unusable.any():
+            array = np.where(unusable[:, :, None, None, None], low, array)
         slack = PIXEL_OVERSHOOT * (high - low)
         if array.min() < low - slack or array.max() > high + slack:
             self._fail(
                 f"returned frames from {array.min():.3g} to {array.max():.3g}; expected its "
                 f"pixel_range, {low:g} to {high:g}. Declare the right range, or clamp the frames"
             )
-        return frames_to_bytes(array, (low, high))
+        return frames_to_bytes(array, (low, high)), unusable
 
     def _numbers(self, what: str, value: Any) -> Array:
         try:
@@ -164,16 +210,10 @@ class Validator:
         self._fail(f"returned {what} of shape {list(array.shape)}; expected [{wanted}]{hint}")
 
     def _check_finite(self, what: str, array: Array) -> None:
-        if array.dtype.kind != "f":
-            return
-        if float(array.min()) >= -MAX_MAGNITUDE and float(array.max()) <= MAX_MAGNITUDE:
-            return
-        index = tuple(np.argwhere(~(np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE))[0])
-        step = f", step {index[1]}" if len(index) > 1 else ""
-        self._fail(
-            f"returned {array[index]} in {what}; expected finite numbers below {MAX_MAGNITUDE:g}",
-            f"{self._place(self.start + int(index[0]))}{step}",
-        )
+        if (unusable := unusable_steps(array)).any():
+            row, step = np.argwhere(unusable)[0]
+            place = f"{self._place(self.start + int(row))}, step {step}"
+            self._fail(f"returned {what} that are not finite", place)
 
     def _place(self, row: int) -> str:
         context, branch = divmod(row, self.names.shape[1])
@@ -183,3 +223,18 @@ class Validator:
     def _fail(self, problem: str, place: str | None = None) -> NoReturn:
         place = place or f"the batch that starts at {self._place(self.start)}"
         raise PredictionError(f"model {self.setup.capabilities.model_id!r}, {place}: it {problem}")
+
+
+def unusable_steps(array: Array) -> Array:
+    """The steps [N,T] of `array[N,T,...]` with a value that is not finite, or is too large."""
+    if array.dtype.kind != "f" or max(-float(array.min()), float(array.max())) <= MAX_MAGNITUDE:
+        return np.zeros(array.shape[:2], bool)
+    usable = np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE
+    return ~usable.reshape(*array.shape[:2], -1).all(axis=2)
+
+
+def zeroed(array: Array, steps: Array) -> Array:
+    """A copy of `array[N,T,...]` with 0 at `steps[N,T]`."""
+    array = array.copy()
+    array[steps] = 0
+    return array

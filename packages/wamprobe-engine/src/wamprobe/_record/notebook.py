@@ -1,5 +1,6 @@
 """A run's numbers for data frames, loggers and notebooks."""
 
+from wamprobe_core import Array
 import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -35,12 +36,17 @@ def estimate_rows(summary: Summary) -> Iterator[dict[str, Any]]:
 
 
 def context_rows(
-    tables: Mapping[str, ContextValues], ids: Sequence[str]
+    tables: Mapping[str, ContextValues],
+    ids: Sequence[str],
+    episodes: Sequence[str] | None,
+    starts: Array | None,
 ) -> Iterator[dict[str, Any]]:
     for model, table in tables.items():
         for index, context in enumerate(ids):
+            row = {"model": model, "context_id": context, "episode": (episodes or ids)[index]}
+            start = [] if starts is None else starts[index]
             values = {key: v[index] for key, v in table.values.items() if index < len(v)}
-            yield {"model": model, "context_id": context, **values}
+            yield {**row, **{f"start_{n}": x for n, x in enumerate(start)}, **values}
 
 
 def as_html(heading: str, summary: Summary, models: Sequence[str]) -> str:

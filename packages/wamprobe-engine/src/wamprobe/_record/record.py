@@ -16,11 +16,14 @@ from wamprobe_core._base.files import DAMAGED
 from wamprobe_core.plugin import metric_name, suggest
 
 from .._base.progress import printable
-from . import notebook
+from collections.abc import Hashable
+from . import notebook, splits
 from .results import ContextValues, read_results, result_blocks
-from .summary import SCHEMA_VERSION, Answer, Summary
+from wamprobe_core.plugin import Answer
+from .summary import SCHEMA_VERSION, Summary
 
 SUMMARY, RESULTS, EXAMPLES = "summary.json", "results.jsonl", "examples"
+CONTEXTS = f"{EXAMPLES}/contexts.npz"
 UNFINISHED = ".unfinished"
 
 
@@ -38,6 +41,10 @@ class RunRecord:
     path: Path | None = None
     episodes: list[str] | None = None
     """The recorded episode of each context, if contexts share episodes."""
+    starts: Array | None = None
+    """[C,D]: each context's state. Runs of WAMProbe 0.1.1 and earlier do not hold it."""
+    branch_names: Array | None = None
+    """[C,K]"""
 
     def __repr__(self) -> str:
         return f"<RunRecord of {', '.join(self.tables)} on {self.task_title}>"
@@ -89,6 +96,30 @@ class RunRecord:
             raise UsageError(f"the run has no {key!r} for {self.model_id(model)!r}; {why}")
         return entry.metrics[key].estimate
 
+    def by(
+        self, split: str | Callable[[Array], Hashable], key: str, model: str | None = None
+    ) -> dict[Any, Estimate]:
+        """A metric by "episode", by "branch" name, or by any function of a context's start [D].
+
+        For example, `run.by(lambda start: start[1] < 0.2, "state_fde")`.
+        """
+        self.metric(key, model)
+        table, card = self.tables[self.model_id(model)], self.card(key)
+        episodes = None if self.episodes is None else np.array(self.episodes)
+        if key not in table.values:
+            raise UsageError(f"{key} has no value per context")
+        if split == "episode":
+            return splits.by_label(table, key, card, self.episodes or self.context_ids, None)
+        if isinstance(split, str) and split != "branch":
+            raise UsageError(f'split by "episode", "branch" or a function, not by {split!r}')
+        if self.starts is None or self.branch_names is None:
+            raise UsageError("this run holds neither starts nor branches; run it again")
+        if callable(split):
+            return splits.by_label(table, key, card, list(map(split, self.starts)), episodes)
+        if key not in table.branches:
+            raise UsageError(f"{key} has no value per branch; {suggest(key, table.branches)}")
+        return splits.by_branch(table, key, card, self.branch_names, episodes)
+
     def findings(self, model: str | None = None) -> list[dict[str, Any]]:
         """A model's findings, each with its `id`, `text`, `evidence` and `next`."""
         return list(self.summary["models"][self.model_id(model)]["findings"])
@@ -113,13 +144,26 @@ class RunRecord:
         return {key: float(e.value) for key, e in entries.items() if e.value is not None}
 
     def to_frame(self, per_context: bool = False) -> Any:
-        """A pandas data frame with a row per model and metric, or else per model and context."""
+        """A pandas data frame with a row per model and metric, or else per model and context.
+
+        A context's row has its `episode`, and its start as `start_0`, `start_1` and so on.
+        """
         if per_context:
-            return notebook.data_frame(notebook.context_rows(self.tables, self.context_ids))
+            rows = notebook.context_rows(self.tables, self.context_ids, self.episodes, self.starts)
+            return notebook.data_frame(rows)
         return notebook.data_frame(notebook.estimate_rows(self.typed))
 
     def _repr_html_(self) -> str:
         return notebook.as_html(self.heading, self.typed, self.own_models)
+
+    def context_arrays(self) -> dict[str, Array]:
+        """The content of `examples/contexts.npz`. Models are numbered, as ids may be any text."""
+        if self.starts is None or self.branch_names is None:
+            return {}
+        arrays = {"starts": self.starts, "branch_names": self.branch_names}
+        for number, table in enumerate(self.tables.values()):
+            arrays |= {f"{number}.{key}": values for key, values in table.branches.items()}
+        return arrays
 
     def result_blocks(self) -> Iterator[bytes]:
         """`results.jsonl` in pieces."""
@@ -129,7 +173,7 @@ class RunRecord:
     def load(cls, folder: str | Path, *, examples: bool = True) -> Self:
         """Read a finished run. An unfinished, truncated or altered one is refused.
 
-        With `examples=False`, the arrays that only the reports need are left unread.
+        With `examples=False`, the arrays that only the reports and `by` need are left unread.
         """
         folder = Path(folder)
         if folder.name in (SUMMARY, RESULTS):
@@ -147,14 +191,17 @@ class RunRecord:
             tables, context_ids, episodes = read_results(
                 folder / RESULTS, list(summary.models), summary.contexts, sha256
             )
-            shown = {}
-            for name in example_files(summary) if examples else ():
-                with (folder / name).open("rb") as file, np.load(file) as arrays:
-                    shown[name] = dict(arrays)
+            shown = {name: _load(folder / name) for name in example_files(summary) if examples}
+            has_starts = examples and CONTEXTS in summary.provenance.artifacts
+            arrays = _load(folder / CONTEXTS) if has_starts else {}
+            starts, branch_names = arrays.pop("starts", None), arrays.pop("branch_names", None)
+            for name, values in arrays.items():
+                number, _, key = name.partition(".")
+                list(tables.values())[int(number)].branches[key] = values
         except (*DAMAGED, TypeError, AttributeError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise UsageError(f"the run in {folder} is truncated or damaged: {cause}") from None
-        return cls(data, context_ids, tables, shown, folder, episodes)
+        return cls(data, context_ids, tables, shown, folder, episodes, starts, branch_names)
 
 
 @attrs.frozen
@@ -174,3 +221,8 @@ def example_files(summary: Summary) -> list[str]:
     """The example files that a summary names, never outside their folder."""
     examples = (e for model in summary.models.values() for e in model.examples.values())
     return [f"{EXAMPLES}/{Path(example.file).name}" for example in examples]
+
+
+def _load(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file, np.load(file) as arrays:
+        return dict(arrays)

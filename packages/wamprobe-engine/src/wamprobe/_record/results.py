@@ -27,6 +27,8 @@ class ContextValues:
     """[C], for ratios of sums."""
     details: dict[str, list[Any]] = attrs.field(factory=dict)
     """JSON data per context."""
+    branches: dict[str, Array] = attrs.field(factory=dict)
+    """[C,K], for the metrics that have a value on each branch."""
 
 
 def result_blocks(

@@ -1,5 +1,6 @@
 """The content of `summary.json` as typed records, whose fields are named as its keys."""
 
+from wamprobe_core.plugin import Answer
 from typing import Any, Literal
 
 import attrs
@@ -62,7 +63,7 @@ class Evidence(Estimate):
 @omitting_defaults
 @attrs.frozen
 class FindingEntry:
-    """A `Finding` as the record keeps it."""
+    """A `Finding` as the record keeps it, with the same fields."""
 
     id: str
     text: str
@@ -70,18 +71,13 @@ class FindingEntry:
     next: str
     """What the user should look at next."""
     voids: bool = False
-    """As in `Finding`."""
+    kind: Literal["cause", "where", "task"] = "cause"
+    limits: dict[Question, str] = attrs.field(factory=dict)
 
 
-@attrs.frozen
-class Answer:
-    """The answer to one of the verdict's questions."""
 
-    answer: Literal["yes", "partly", "no", "untested"]
-    metric: str | None
-    """The key that it rests on."""
-    text: str
-    """A sentence with that metric's value and interval, or with what would test the question."""
+
+omitting_defaults(Answer)
 
 
 @attrs.frozen
@@ -120,8 +116,10 @@ class ModelSummary(Plain):
     examples: dict[str, ExampleEntry]
     verdict: dict[Question, Answer] = attrs.field(factory=dict)
     """It is empty for a baseline, and in runs that were stored before there were verdicts."""
-    unexamined: list[str] = attrs.field(factory=list)
-    """The state groups of kind `other` that it predicts, which no metric looks at."""
+    notable_skips: list[str] = attrs.field(factory=list)
+    """The skipped metrics that the user named, that run on request, or whose plugin is broken."""
+    is_reference: bool = False
+    """Whether it is made from the true futures, to show what the numbers mean."""
 
 
 @attrs.frozen(kw_only=True)
@@ -195,6 +193,8 @@ class Summary(Plain):
     provenance: Provenance
     models: dict[str, ModelSummary]
     cards: dict[str, MetricCard]
+    notes: list[str] = attrs.field(factory=list)
+    """Sentences on the contexts, such as where their starts lie."""
 
     def to_dict(self) -> dict[str, Any]:
         data = super().to_dict()

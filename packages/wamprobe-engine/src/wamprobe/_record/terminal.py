@@ -15,6 +15,10 @@ from .text import format_table
 
 _MODELS_PER_TABLE = 3
 _WIDTH = 100
+_LABELS = {"where": "Where", "cause": "Why", "task": "The task"}
+"""The kinds of finding, in the order in which they are shown."""
+_SHORT = {
+"follows_action": "following the action", "accurate": "accuracy", "chooses_well": "choosing", "controls": "control", "looks_right": "looks"}
 _LINES_PER_MODEL = 23
 """With the heading and the report's path, one model then fits 30 lines."""
 
@@ -58,15 +62,33 @@ def no_findings(model: ModelSummary) -> str:
     """What to say of a model that has no finding. It claims nothing of what was not examined."""
     if not model.diagnoses:
         return "No faults were looked for, as no diagnosis runs with these metrics."
-    is_partial = any(answer.answer == "untested" for answer in model.verdict.values())
-    limit = " That says nothing of what is untested." if is_partial else ""
-    return f"No known fault was found in what could be examined.{limit}"
+    if any(answer.answer in ("partly", "no") for answer in model.verdict.values()):
+        return "No cause was confirmed."
+    return "No fault was found in what was tested."
 
 
-def unexamined(model: ModelSummary) -> str:
-    """A sentence on the predicted state groups that nothing looks at, or "" if there are none."""
-    names = ", ".join(model.unexamined)
-    return names and f"Not examined, as only positions, rotations and flags are: {names}."
+def untested(model: ModelSummary) -> str:
+    """One sentence on all that was not tested, with the reasons, or "" if all was."""
+    reasons = {
+        _SHORT[question]: "see below" if found.command else found.text[0].lower() + found.text[1:].rstrip(".")
+        for question, found in model.verdict.items()
+        if found.answer == "untested"
+    }
+    parts = (f"{' and '.join(names)} ({why})" for why, names in group_by_reason(reasons).items())
+    return f"Not tested: {'; '.join(parts)}." if reasons else ""
+
+
+def commands(model: ModelSummary) -> dict[str, str]:
+    """The command that would test each untested question, by what it tests."""
+    known = {_SHORT[q]: found.command for q, found in model.verdict.items() if found.command}
+    return {" and ".join(names): command for command, names in group_by_reason(known).items()}
+
+
+def notable_skips(skipped: Mapping[str, str], notable: Iterable[str]) -> Iterator[str]:
+    """Lines on the skipped metrics that could have run, or that the user asked for."""
+    return format_skips("Skipped", {name: skipped[name] for name in notable if name in skipped})
+
+
 
 
 def group_by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
@@ -84,9 +106,16 @@ def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
         yield from wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
 
 
+
+
 def _opening(record: RunRecord) -> str:
-    description = record.typed.task.description
-    return "\n".join([record.heading, *(wrap(description, 2) if description else ())])
+    summary = record.typed
+    branches, steps = summary.task.branches, summary.task.horizon
+    sentences = [summary.task.description, *summary.notes]
+    if not summary.settings.contract:
+        tried = f"{branches} branches, or sequences" if branches > 1 else "one branch, or sequence"
+        sentences.insert(0, f"A context is one start, with {tried} of {steps} actions.")
+    return "\n".join([record.heading, *_fill(" ".join(filter(None, sentences)), "  ", "  ")])
 
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
@@ -100,45 +129,71 @@ def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
     return format_table(rows)
 
 
+
+
+
+
+
+
+
+
 def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
     yield printable(model_id)
-    nulls = {key: e.reason or "" for key, e in model.metrics.items() if e.value is None}
-    yield from format_skips("Skipped", model.skipped)
-    yield from format_skips("Null", nulls)
     yield from _answers(model)
-    yield from wrap(unexamined(model), 2)
-    for finding in model.findings:
+    for finding in _in_order(model.findings):
         yield from _finding(finding, with_evidence=True)
     if not model.findings:
         yield from wrap(no_findings(model), 2)
+    yield from _not_tested(model)
+    yield from notable_skips(model.skipped, model.notable_skips)
+    nulls = {key: e.reason or "" for key, e in model.metrics.items() if e.value is None}
+    yield from format_skips("Null", nulls)
 
 
 def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
-    lines = [printable(model_id), *_answers(model), *wrap(unexamined(model), 2), ""]
-    if not model.findings:
-        return [*lines, *wrap(no_findings(model), 2)]
-    for index, finding in enumerate(model.findings):
+    title = f"{model_id} (a reference model)" if model.is_reference else model_id
+    lines, ending = [printable(title), *_answers(model)], list(_not_tested(model, advice))
+    findings = _in_order(model.findings)
+    if not findings:
+        lines += wrap(no_findings(model), 2)
+    for index, finding in enumerate(findings):
         shown = finding if advice else attrs.evolve(finding, next="")
         more = list(_finding(shown, with_evidence=False))
-        if index and len(lines) + len(more) > _LINES_PER_MODEL:
-            rest = ", ".join(finding.id for finding in model.findings[index:])
-            return [*lines, *wrap(f"More findings are in the report: {rest}", 2)]
+        if index > 1 and len(lines) + len(more) + len(ending) > _LINES_PER_MODEL:
+            rest = ", ".join(finding.id for finding in findings[index:])
+            lines += wrap(f"More findings are in the report: {rest}", 2)
+            break
         lines += more
-    return lines
+    return lines + ending
 
 
 def _answers(model: ModelSummary) -> Iterator[str]:
     for question, found in model.verdict.items():
-        start = f"  {QUESTIONS[question]:<27}{found.answer:<9}"
-        yield from _fill(found.text, start, " " * len(start))
+        if found.answer != "untested":
+            start = f"  {QUESTIONS[question]:<27}{found.answer:<7}"
+            indent = " " * len(start)
+            limit = f" A yes needs {found.limit}." if found.limit and found.answer != "yes" else ""
+            yield from _fill(found.text + limit, start, indent)
+            yield from _fill(f"({found.detail})" if found.detail else "", indent, indent)
+
+
+def _not_tested(model: ModelSummary, advice: bool = True) -> Iterator[str]:
+    if advice:
+        yield from wrap(untested(model), 2)
+        # A command stays on one line, so that it can be copied.
+        yield from (printable(f"    To test {what}: {it}") for what, it in commands(model).items())
+
+
+def _in_order(findings: Iterable[FindingEntry]) -> list[FindingEntry]:
+    return sorted(findings, key=lambda finding: list(_LABELS).index(finding.kind))
 
 
 def _finding(finding: FindingEntry, with_evidence: bool) -> Iterator[str]:
-    yield from wrap(f"Finding {finding.id}: {finding.text}", 2)
+    yield from wrap(f"{_LABELS[finding.kind]}: {finding.text} [{finding.id}]", 2)
     for entry in finding.evidence if with_evidence else ():
         yield from wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
     if finding.next:
-        yield from wrap(f"Next: {finding.next}", 6)
+        yield from wrap(f"Next: {finding.next}", 4)
 
 
 def wrap(text: str, indent: int) -> list[str]:

@@ -1,155 +1,212 @@
 """The verdict: an answer to each question, from one metric and its interval."""
 
-from collections.abc import Iterator, Sequence
+import string
+from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
-from wamprobe_core import Registry
+from wamprobe_core import MetricCard, Registry
+from wamprobe_core._api.adapter import OUTPUTS
 from wamprobe_core._api.verdict import Question
-from wamprobe_core.plugin import MIN_SAMPLES, QUESTIONS, Rule, format_estimate, metric_name
+from wamprobe_core.plugin import (
+    MIN_SAMPLES,
+    QUESTIONS,
+    Answer,
+    Rule,
+    format_estimate,
+    format_number,
+    metric_name,
+)
 
 from .record import RunRecord, as_stored
-from .summary import Answer, MetricEntry, ModelSummary, Summary
+from .summary import FindingEntry, MetricEntry, ModelSummary, Summary
 
 _NOTABLE_GAP = 0.25
 """A model could gain by abstaining, so an answer says if this share of contexts has no value."""
-_WORST_FIRST = ("no", "partly", "untested", "yes")
+_WORST_FIRST = ("no", "partly", "unsure", "untested", "yes")
+_LISTED_PARTS = 3
 
 
-@attrs.frozen
-class _Judged:
-    answer: Answer
-    looks_good: bool = False
-    """Whether the value would be a yes, and only its interval is too wide."""
-    falls_short: bool = False
-    """Whether the value itself falls short of a yes."""
+def all_rules(registry: Registry) -> list[Rule]:
+    """Every plugin's rules, from the highest priority down."""
+    rules = [rule for name in registry.names("rules") for rule in registry.create("rules", name)]
+    return sorted(rules, key=lambda rule: -rule.priority)
 
 
 def with_verdicts(record: RunRecord, registry: Registry) -> RunRecord:
-    """The record, in which each of the user's models that had no verdict now has one."""
+    """The record with a verdict for each model that was stored without one."""
     summary = record.typed
-    if all(summary.models[id_].verdict for id_ in record.own_models):
-        return record
-    rules = [rule for name in registry.names("rules") for rule in registry.create("rules", name)]
     models = dict(summary.models)
-    for id_ in record.own_models:
-        verdict = {q: _answer(record, models[id_], q, rules) for q in QUESTIONS}
-        models[id_] = attrs.evolve(models[id_], verdict=models[id_].verdict or verdict)
+    if not (lacking := [id_ for id_ in record.own_models if not models[id_].verdict]):
+        return record
+    for id_ in lacking:
+        verdict = Judge(summary, models[id_], record.samples).verdict(all_rules(registry))
+        models[id_] = attrs.evolve(models[id_], verdict=limited(verdict, models[id_].findings))
     return attrs.evolve(record, summary=as_stored(attrs.evolve(summary, models=models)))
 
 
-def _answer(
-    record: RunRecord, model: ModelSummary, question: Question, rules: Sequence[Rule]
-) -> Answer:
-    summary = record.typed
-    ranked = sorted((r for r in rules if r.question == question), key=lambda rule: -rule.priority)
-    usable = [rule for rule in ranked if _has_value(summary, model, rule)]
-    if not usable:
-        return Answer("untested", None, _why_untested(summary, model, ranked))
-    deciding = [rule for rule in usable if rule.priority == usable[0].priority]
-    judged = [each for rule in deciding for each in _answers(record, model, rule)]
-    if any(each.answer.answer == "yes" for each in judged):
-        # One metric's wide interval around a good value does not spoil another's clear yes.
-        judged = [each for each in judged if not each.looks_good]
-    worst = min((each.answer for each in judged), key=lambda a: _WORST_FIRST.index(a.answer))
-    if worst.answer != "no" and (voiding := [f.id for f in model.findings if f.voids]):
-        text = f"Its numbers cannot be trusted until the finding {voiding[0]} is resolved."
-        return Answer("untested", None, text)
-    stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
-    if stands_in and (reason := _why_null(model, ranked[: ranked.index(deciding[0])])):
-        text = f"{worst.text} That is not enough for a yes, as {reason}."
-        return Answer("partly", worst.metric, text)
-    return worst
+def limited(
+    verdict: dict[Question, Answer], findings: Iterable[FindingEntry]
+) -> dict[Question, Answer]:
+    """The verdict, with no answer better than the findings allow."""
+    verdict = dict(verdict)
+    for finding in findings:
+        limits = dict.fromkeys(QUESTIONS, "untested") if finding.voids else finding.limits
+        for question, limit in limits.items():
+            answer = verdict[question]
+            if limit == "untested" and answer.answer not in ("no", "untested"):
+                text = f"Its numbers cannot be trusted until the finding {finding.id} is resolved."
+                verdict[question] = Answer("untested", None, text)
+            elif limit in ("no", "partly") and _rank(answer) > _WORST_FIRST.index(limit):
+                text = f"The finding {finding.id} rules out a yes."
+                verdict[question] = Answer("no" if limit == "no" else "partly", None, text)
+    return verdict
 
 
-def _why_null(model: ModelSummary, rules: Sequence[Rule]) -> str | None:
-    """Why the first of these metrics that was tried has no value."""
-    entries = (model.metrics[rule.metric] for rule in rules if rule.metric in model.metrics)
-    return next((entry.reason for entry in entries if entry.value is None and entry.reason), None)
-
-
-def _has_value(summary: Summary, model: ModelSummary, rule: Rule) -> bool:
-    entry = model.metrics.get(rule.metric)
-    if entry is None or entry.value is None:
-        return False
-    return rule.reference is None or _reference(summary, model, rule, rule.metric) is not None
-
-
-def _reference(summary: Summary, model: ModelSummary, rule: Rule, key: str) -> MetricEntry | None:
-    entries = model.marks.get(rule.reference or "", {})
-    if rule.reference in summary.settings.baselines:
-        entries = summary.models[rule.reference].metrics
-    entry = entries.get(key)
-    return entry if entry and entry.value is not None else None
-
-
-def _answers(record: RunRecord, model: ModelSummary, rule: Rule) -> Iterator[_Judged]:
-    """The answer of the whole, and then `partly` for each part that falls short."""
-    whole = _judge(record, model, rule, rule.metric)
-    yield whole
-    may_be_yes = whole.answer.answer == "yes" or whole.looks_good
-    for key, entry in model.metrics.items() if rule.by_part and may_be_yes else ():
-        if key != rule.metric == metric_name(key) and entry.value is not None:
-            part = _judge(record, model, rule, key)
-            if part.falls_short:
-                text = part.answer.text
-                text = f"On {key.partition('/')[2]!r}, {text[0].lower()}{text[1:]}"
-                yield _Judged(Answer("partly", key, text))
-
-
-def _judge(record: RunRecord, model: ModelSummary, rule: Rule, key: str) -> _Judged:
-    """The answer by one key."""
-    summary, samples = record.typed, record.samples
-    entry, card = model.metrics[key], summary.cards[rule.metric]
-    assert entry.value is not None
-    shown = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
-    if entry.undefined >= _NOTABLE_GAP * summary.contexts:
-        shown += f"; {entry.undefined} of {summary.contexts} contexts have none, as {entry.reason}"
-    if entry.ci is None or entry.n < MIN_SAMPLES:
-        text = f"An answer needs {MIN_SAMPLES} {samples}, and has {entry.n} ({shown})."
-        return _Judged(Answer("untested", key, text))
-    scale = 1.0
-    if rule.reference:
-        reference = _reference(summary, model, rule, key)
-        if not (reference and reference.value and reference.ci and reference.ci[0] > 0):
-            text = f"This task cannot tell, as even {rule.reference} may make no error ({shown})."
-            return _Judged(Answer("untested", key, text))
-        scale = reference.value
-    yes, no = card.badness(rule.yes), card.badness(rule.no)
-    low, high = (end / scale for end in entry.ci)
-    best, worst = sorted(map(card.badness, (low, high)))
+def describe_limit(rule: Rule, card: MetricCard) -> str:
+    """What a yes needs, with numbers written as in the rule's sentence."""
     if card.direction == "one":
-        # Too large an effect is still an effect, so only the lower end can mean no.
-        best = 0 if low <= 1 <= high else best
-        is_no, may_be_no = entry.value / scale <= rule.no, low <= rule.no
-    else:
-        is_no, may_be_no = card.badness(entry.value / scale) >= no, worst >= no
-    looks_good = worst > yes >= card.badness(entry.value / scale)
-    if best <= yes and may_be_no:
-        text = f"It needs more {samples} to tell ({shown})."
-        return _Judged(Answer("untested", key, text), looks_good)
-    doubt = f", but a yes needs more {samples}" if looks_good else ""
-    text = f"{rule.says.format(round(entry.value / scale, 2) + 0.0)}{doubt} ({shown})."
-    answer = Answer("yes" if worst <= yes else "no" if is_no else "partly", key, text)
-    return _Judged(answer, looks_good, falls_short=worst > yes and not looks_good)
+        return f"{_number(rule, rule.yes)} to {_number(rule, 2 - rule.yes)}"
+    return f"{'at least' if card.direction == 'higher' else 'at most'} {_number(rule, rule.yes)}"
 
 
-def _why_untested(summary: Summary, model: ModelSummary, rules: Sequence[Rule]) -> str:
-    """Why a metric for this kind of model has no value, and what would test the question."""
-    if reason := _why_null(model, rules):
-        return _sentence(reason)
-    skipped = [
-        (set(summary.cards[rule.metric].requires), model.skipped[rule.metric])
-        for rule in rules
-        if rule.metric in model.skipped and rule.metric in summary.cards
-    ]
-    for requires, reason in skipped:
-        if requires <= set(summary.task.provides):
-            return _sentence(reason)  # The run was fit to test it, so no advice would help.
-    reasons = [why for requires, why in skipped if requires & set(model.capabilities.outputs)]
-    sentences = [_sentence(reason) for reason in reasons[:1]]
-    sentences += [rule.advice for rule in rules if rule.advice][:1]
-    return " ".join(sentences) or "No installed metric answers this."
+@attrs.frozen
+class Judge:
+    """Answers the questions about one model from its metrics."""
+
+    summary: Summary
+    model: ModelSummary
+    samples: str
+    """What an interval's `n` counts, in words."""
+    how_to_test: Callable[[Rule], Answer | None] = lambda rule: None
+    """Says what would give the rule's metric a value, if anything would."""
+
+    def verdict(self, rules: Sequence[Rule]) -> dict[Question, Answer]:
+        """`rules` are in the order of `all_rules`."""
+        return {q: self._answer([r for r in rules if r.question == q]) for q in QUESTIONS}
+
+    def _answer(self, rules: Sequence[Rule]) -> Answer:
+        usable = [rule for rule in rules if self._value(rule, rule.metric) is not None]
+        if not usable:
+            return self._untested(rules)
+        deciding = [rule for rule in usable if rule.priority == usable[0].priority]
+        judged = [(rule, self._with_parts(rule)) for rule in deciding]
+        if any(answer.answer == "yes" for _, answer in judged):
+            # One metric's wide interval around a good value does not spoil another's clear yes.
+            judged = [(r, a) for r, a in judged if a.answer == "yes" or self._falls_short(r, a)]
+        worst = min((answer for _, answer in judged), key=_rank)
+        stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
+        if stands_in and (reason := self._why_null(rules[: rules.index(deciding[0])])):
+            return Answer("untested", None, _sentence(reason))
+        return worst
+
+    def _with_parts(self, rule: Rule) -> Answer:
+        """The answer of the whole, unless a group or a camera falls short where it does not."""
+        whole = self._judge(rule, rule.metric)
+        keys = [key for key in self.model.metrics if key != rule.metric == metric_name(key)]
+        known = [key for key in keys if rule.by_part and self._value(rule, key) is not None]
+        parts = {key.partition("/")[2]: self._judge(rule, key) for key in known}
+        short = [name for name, part in parts.items() if self._falls_short(rule, part)]
+        if not short or whole.answer == "untested":
+            return whole
+        card = self.summary.cards[rule.metric]
+        name = min(short, key=lambda name: (_rank(parts[name]), -card.badness(parts[name].value)))
+        part = parts[name]
+        if whole.answer in ("no", "partly"):
+            names = list(parts) if len(parts) <= _LISTED_PARTS else [name]
+            shown = {n: _number(rule, v) for n in names if (v := parts[n].value) is not None}
+            if set(shown.values()) == {_number(rule, whole.value or 0)}:
+                return whole
+            listed = ", ".join(f"{value} on {n!r}" for n, value in shown.items())
+            return attrs.evolve(whole, text=f"{whole.text.removesuffix('.')}: {listed}.")
+        text = f"On {name!r}, {part.text[0].lower()}{part.text[1:]}"
+        return attrs.evolve(part, text=text, answer="partly" if part.answer == "no" else part.answer)
+
+    def _judge(self, rule: Rule, key: str) -> Answer:
+        """The answer by one key."""
+        entry, card = self.model.metrics[key], self.summary.cards[rule.metric]
+        detail = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
+        if entry.ci is None or entry.n < MIN_SAMPLES:
+            text = f"An answer needs {MIN_SAMPLES} {self.samples} with a value, and has {entry.n}."
+            return Answer("untested", key, text, detail)
+        scale = 1.0
+        if reference := self._reference(rule, key):
+            if not (reference.value and reference.ci and reference.ci[0] > 0):
+                text = f"This task cannot tell, as even {rule.reference} may make no error."
+                return Answer("untested", key, text, detail)
+            scale = reference.value
+            detail += f", against {format_number(scale)} for {rule.reference}"
+        if entry.undefined >= _NOTABLE_GAP * self.summary.contexts:
+            share = f"{entry.undefined} of {self.summary.contexts} contexts"
+            detail += f"; {share} have no value, as {entry.reason}"
+        value, low, high = (number / scale for number in (entry.value or 0.0, *entry.ci))
+        best, worst = sorted(map(card.badness, (low, high)))
+        is_no = card.badness(value) >= card.badness(rule.no)
+        if card.direction == "one":
+            best = 0 if low <= 1 <= high else best
+            is_no = value <= rule.no  # Too large an effect is still an effect.
+        yes = card.badness(rule.yes)
+        return Answer(
+            "yes" if worst <= yes else "unsure" if best <= yes else "no" if is_no else "partly",
+            key,
+            f"{rule.says.format(round(value, 2) + 0.0)}.",
+            detail,
+            describe_limit(rule, card),
+            value,
+            rule.reference,
+            rule.yes,
+        )
+
+    def _falls_short(self, rule: Rule, answer: Answer) -> bool:
+        """Whether the value itself misses a yes, whatever its interval."""
+        badness = self.summary.cards[rule.metric].badness
+        return answer.value is not None and badness(answer.value) > badness(rule.yes)
+
+    def _value(self, rule: Rule, key: str) -> float | None:
+        entry = self.model.metrics.get(key)
+        return entry.value if entry and (not rule.reference or self._reference(rule, key)) else None
+
+    def _reference(self, rule: Rule, key: str) -> MetricEntry | None:
+        entries = self.model.marks.get(rule.reference or "", {})
+        if rule.reference in self.summary.settings.baselines:
+            entries = self.summary.models[rule.reference].metrics
+        entry = entries.get(key)
+        return entry if entry and entry.value is not None else None
+
+    def _why_null(self, rules: Sequence[Rule]) -> str | None:
+        """Why the first of these metrics that was tried has no value."""
+        metrics = self.model.metrics
+        entries = (metrics[rule.metric] for rule in rules if rule.metric in metrics)
+        return next((e.reason for e in entries if e.value is None and e.reason), None)
+
+    def _untested(self, rules: Sequence[Rule]) -> Answer:
+        """The reason that concerns this model most nearly, or else the command that would test it."""
+        if reason := self._why_null(rules):
+            return Answer("untested", None, _sentence(reason))
+        for rule in rules:
+            if rule.metric in self.model.metrics:
+                text = f"It is judged against {rule.reference}, which this run does not have."
+                return Answer("untested", None, text)
+        ways = [way for rule in rules if (way := self.how_to_test(rule))]
+        if commands := [way for way in ways if way.command]:
+            return commands[0]
+        lacking = set(OUTPUTS) - set(self.model.capabilities.outputs)
+        skipped = [r.metric for r in rules if r.metric in self.model.skipped.keys() & self.summary.cards]
+        skipped.sort(key=lambda name: bool(lacking & set(self.summary.cards[name].requires)))
+        if skipped:
+            return Answer("untested", None, _sentence(self.model.skipped[skipped[0]]))
+        return next(iter(ways), Answer("untested", None, "No metric of this run answers it."))
+
+
+def _rank(answer: Answer) -> int:
+    return _WORST_FIRST.index(answer.answer)
+
+
+def _number(rule: Rule, value: float) -> str:
+    """`value` in the format of the rule's sentence."""
+    fields = string.Formatter().parse(rule.says)
+    style = next((style for _, name, style, _ in fields if name is not None), "g")
+    return format(round(value, 2) + 0.0, style or "")
 
 
 def _sentence(reason: str) -> str:
