@@ -55,7 +55,7 @@ def run(model=None, gains=None, spread=0.01, contexts=20, findings=()):
     [
         (1, 0.01, "yes"),
         (0.82, 0.1, "unsure"),
-(0.78, 0.1, "unsure"),
+        (0.78, 0.1, "unsure"),
         (0.6, 0.01, "partly"),
         (3, 0.01, "partly"),
         (0.1, 0.01, "no"),
@@ -157,12 +157,13 @@ def test_a_record_goes_to_pandas_loggers_and_notebooks():
     assert "<b>&lt;b&gt;</b>" in record._repr_html_()
 
 
-
-
 def test_an_answer_tells_of_the_contexts_that_have_no_value():
     def compute(trial):
         return Values(np.where(trial.chunk.indices % 2, np.nan, 1.0), "they are odd")
 
     metric = attrs.evolve(FINAL_ERROR, card=GAIN, compute=compute)
     record = evaluate(DotModel(), DotTask(), 20, metrics=metric, registry=Registry([Plugin()]))
-    assert "10 of 20 contexts have no value, as they are odd" in record.verdict()["follows_action"].detail
+    assert (
+        "10 of 20 contexts have no value, as they are odd"
+        in record.verdict()["follows_action"].detail
+    )

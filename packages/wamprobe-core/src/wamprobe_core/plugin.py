@@ -1,7 +1,5 @@
 """Helpers for the authors of plugins, beside the types that `wamprobe_core` exports."""
 
-from ._api.verdict import Answer
-from ._api.task import before_end, hold_last
 from ._api.charges import Charge, Scope
 from ._api.chunk import AnswerCache, Query
 from ._api.estimate import MIN_SAMPLES, format_estimate, format_number
@@ -23,9 +21,9 @@ from ._api.features import (
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
-from ._api.task import Borrowed, checked_success
+from ._api.task import Borrowed, before_end, checked_success, hold_last
 from ._api.trial import PREDICTION, Need
-from ._api.verdict import QUESTIONS, Rule
+from ._api.verdict import QUESTIONS, Answer, Rule
 from ._base.arrays import is_same_view, to_numpy
 from ._base.devices import Cost, Placement, is_out_of_gpu_memory, plain_torch, release_gpu_memory
 from ._base.errors import CheckError, blame
@@ -39,14 +37,12 @@ from ._plugins.hookspecs import Hint
 from ._tasks.truth_cache import TruthCache
 
 __all__ = [
-    "Answer",
-    "before_end",
-    "hold_last",
     "LIMITS",
     "MIN_SAMPLES",
     "PREDICTION",
     "QUESTIONS",
     "ActionScoring",
+    "Answer",
     "AnswerCache",
     "Borrowed",
     "Borrowing",
@@ -75,6 +71,7 @@ __all__ = [
     "Stepping",
     "SuccessTest",
     "TruthCache",
+    "before_end",
     "blame",
     "call_with_options",
     "check_limit",
@@ -84,6 +81,7 @@ __all__ = [
     "find_rotations",
     "format_estimate",
     "format_number",
+    "hold_last",
     "in_threads",
     "is_out_of_gpu_memory",
     "is_same_view",

@@ -1,6 +1,5 @@
 """The engine's helpers for plugins that add commands, and all of `wamprobe_core.plugin`."""
 
-from ._record.terminal import commands, untested
 from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import *  # noqa: F403
 
@@ -28,10 +27,12 @@ from ._models.batched import takes_batch, timed_prediction
 from ._models.loaded import load_model
 from ._record.summary import ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
 from ._record.terminal import (
+    commands,
     format_model,
     format_overview,
     group_by_reason,
     no_findings,
+    untested,
 )
 from ._record.text import format_table
 from ._record.verdict import with_verdicts
@@ -40,9 +41,6 @@ from ._stats.paired import adjusted_p_values
 from ._stats.resampling import resampled_p_value
 
 __all__ = [
-    "commands",
-    "untested",
-    "takes_batch",
     "DEFAULT_CONTEXTS",
     "PIXEL_OVERSHOOT",
     "Evaluation",
@@ -61,6 +59,7 @@ __all__ = [
     "adjusted_p_values",
     "by_episode",
     "check_restore",
+    "commands",
     "count_contexts",
     "describe_model",
     "dry_run",
@@ -87,7 +86,9 @@ __all__ = [
     "resampled_p_value",
     "run_evaluation",
     "scrub",
+    "takes_batch",
     "timed_prediction",
+    "untested",
     "wants_saved_work",
     "with_verdicts",
     "writing_to",

@@ -83,7 +83,7 @@ class ModelCapabilities:
     terminated: bool = False
     """Whether it predicts the end of the episode."""
     matches_encoder: bool = True
-    """Whether its latents are trained to equal the encoding of the true future. MuZero's are not."""
+    """Whether its latents are trained to equal the true future's encoding, unlike MuZero's."""
     members: int = 1
     """The size of an ensemble. Above 1, every output is [N,members,...], and each member counts
     as one sample."""

@@ -1,6 +1,5 @@
 """A chunk of contexts with its candidates and its truth, computed once for all models."""
 
-from .task import before_end, hold_last
 import functools
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
@@ -15,7 +14,7 @@ from .._base.seeds import derive_seeds, model_seeds
 from .features import Borrowing, GoalRendering, History, Rendering, Scoring
 from .memo import Memo
 from .spec import View
-from .task import Borrowed, Candidates, Contexts, Futures, Task
+from .task import Borrowed, Candidates, Contexts, Futures, Task, before_end, hold_last
 
 Arrays = dict[str, Array]
 

@@ -1,18 +1,17 @@
 """Findings: what is wrong with a model, in words, with the evidence."""
 
-from typing import Literal
-from .metric import Curve
-from .verdict import Answer, Question
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from .._base.arrays import Array
 from .charges import Charge, Scope
 from .estimate import Estimate
+from .metric import Curve
 from .setup import Setup
 from .trial import PREDICTION, Need, Trial
+from .verdict import Answer, Question
 
 
 @attrs.frozen

@@ -1,7 +1,6 @@
 """A model as metrics see it: asked about whole chunks, with its answers already checked."""
 
-from collections.abc import Callable
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import attrs

@@ -1,14 +1,14 @@
 """What a task declares about itself. All of it is plain data that fits in JSON."""
 
-import numpy as np
-from .._base.arrays import Array
 import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
 import attrs
+import numpy as np
 
+from .._base.arrays import Array
 from .._base.errors import UsageError
 from .._base.files import digest, slug
 from .._base.limits import LIMITS, check_limit
@@ -31,7 +31,9 @@ FEATURES = {
 }
 """What a task may provide, each with the words for its absence."""
 
-Kind = Literal["position", "velocity", "flag", "other", "angle", "euler", "quaternion", "axis-angle"]
+Kind = Literal[
+    "position", "velocity", "flag", "other", "angle", "euler", "quaternion", "axis-angle"
+]
 _ROTATION_COLUMNS = {"angle": 1, "euler": 3, "quaternion": 4, "axis-angle": 3}
 
 
@@ -61,9 +63,8 @@ class StateGroup:
 
     Every group is judged in its own unit. `position` groups also enter distances together, `flag`
     groups (0 or 1) get an accuracy, and rotations are compared by their angle. `resolution` is the
-    smallest effect that matters.
-    `axes` names the coordinates of one point; a group may
-    hold several points or rotations, which count as their root mean square.
+    smallest effect that matters. `axes` names the coordinates of one point; a group may hold
+    several points or rotations, which count as their root mean square.
 
     A rotation's `unit` is "rad" (the default) or "deg", and its `axes` give its components' order:
 

@@ -223,6 +223,6 @@ def hold_last(values: Array, kept: Array) -> Array:
     """`values[C,K,T,...]` in which the last of the first `kept[C,K,T]` steps repeats to the end."""
     if kept.all():
         return values
-    contexts, branches, steps = np.indices(kept.shape, sparse=True)
+    contexts, branches, steps = np.ix_(*map(np.arange, kept.shape))
     last = np.maximum(kept.sum(axis=2, keepdims=True) - 1, 0)
     return read_only(values[contexts, branches, np.minimum(steps, last)])

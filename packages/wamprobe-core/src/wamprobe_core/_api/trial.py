@@ -1,13 +1,11 @@
 """One model on one chunk, and the shared work that metrics and diagnoses may declare on it."""
 
-import numpy as np
-from collections.abc import Mapping, Sequence
-from .task import before_end, hold_last
 import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import attrs
+import numpy as np
 
 from .._base.arrays import Array
 from .._base.errors import PredictionError
@@ -15,6 +13,7 @@ from .charges import Charge, Scope
 from .chunk import Chunk, Query
 from .memo import Memo
 from .predictor import Outputs, Predictor
+from .task import before_end, hold_last
 
 T = TypeVar("T")
 
@@ -100,7 +99,7 @@ class Trial(Memo):
         return before_end(self.chunk.truth.terminated)[:, :, stride - 1 :: stride]
 
     def until_end(self, outputs: Outputs) -> Outputs:
-        """`outputs` held at each branch's last scored step, as the truth is. Later rewards are 0."""
+        """`outputs` held at each branch's last scored step, like the truth, with no later reward."""
         if self.scored.all():
             return outputs
         held = outputs.map_steps(lambda array: hold_last(array, self.scored))
@@ -111,14 +110,18 @@ class Trial(Memo):
             true = np.where(np.isnan(held.states), np.nan, self.true_states)
             held = attrs.evolve(held, states=self._where_scored(held.states, true))
         frames = self.true_frames if set(self.setup.views) <= set(self.chunk.views) else held.frames
-        frames = {name: self._where_scored(clip, frames[name]) for name, clip in held.frames.items()}
+        frames = {
+            name: self._where_scored(clip, frames[name]) for name, clip in held.frames.items()
+        }
         return attrs.evolve(held, frames=frames)
 
     def _where_scored(self, values: Array, otherwise: Array) -> Array:
         """A branch that ends within the first stride has no step to hold, and so has no error."""
         if (has_step := self.scored[:, :, 0]).all():
             return values
-        return np.where(has_step.reshape(has_step.shape + (1,) * (values.ndim - 2)), values, otherwise)
+        return np.where(
+            has_step.reshape(has_step.shape + (1,) * (values.ndim - 2)), values, otherwise
+        )
 
     def ask(self, **changes: Any) -> Outputs:
         """Ask again with some fields of the `Query` changed."""

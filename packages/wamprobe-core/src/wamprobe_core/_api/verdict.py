@@ -1,10 +1,11 @@
 """The five questions about a model, and the rules by which metrics answer them."""
 
 from collections.abc import Callable
-from .setup import Setup
 from typing import Literal
 
 import attrs
+
+from .setup import Setup
 
 Question = Literal["follows_action", "accurate", "chooses_well", "controls", "looks_right"]
 

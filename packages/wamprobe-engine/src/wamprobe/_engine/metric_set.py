@@ -85,8 +85,6 @@ def load_metric_set(
     return metric_set
 
 
-
-
 def _named_metrics(text: str, registry: Registry) -> dict[str, dict[str, str]]:
     """Options by metric, from `A,B,key=value,PACK`. An option belongs to the name before it."""
     chosen: dict[str, dict[str, str]] = {}

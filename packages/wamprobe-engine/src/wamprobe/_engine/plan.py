@@ -89,7 +89,9 @@ def plan_row(key: str, setup: Setup, metric_set: MetricSet, is_baseline: bool) -
     ]
     example_metric = max(priority, key=priority.__getitem__, default=None)
     notable += metric_set.broken
-    return Row(key, setup, "model", metrics, skipped, diagnoses, example_metric, notable_skips=notable)
+    return Row(
+        key, setup, "model", metrics, skipped, diagnoses, example_metric, notable_skips=notable
+    )
 
 
 def make_plan(evaluation: Evaluation, task: TaskSpec, fingerprint: str, rows: list[Row]) -> Plan:

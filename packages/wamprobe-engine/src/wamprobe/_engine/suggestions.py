@@ -32,14 +32,19 @@ class Suggestions:
                 return None
             is_costly = metric.on_request and metric.on_request(setup)
             is_default = registry.find("metrics", rule.metric)[1].default and not is_costly
-            reason, options = metric.skip_reason(setup), [] if is_default else ["--metrics", rule.metric]
+            reason, options = (
+                metric.skip_reason(setup),
+                [] if is_default else ["--metrics", rule.metric],
+            )
         if reason:
             return Answer("untested", None, f"{reason[0].upper()}{reason[1:]}.")
         if rule.command == "run" and not setup.answers_again:
             return Answer("untested", None, f"It needs --metrics {rule.metric}.")
         task, model = self.evaluation.task, self.row.source
         if not (isinstance(task, str) and model):
-            what = f"the metric {rule.metric}" if rule.command == "run" else f"wamprobe {rule.command}"
+            what = (
+                f"the metric {rule.metric}" if rule.command == "run" else f"wamprobe {rule.command}"
+            )
             return Answer("untested", None, f"It needs {what}.")
         words = ["wamprobe", rule.command, "--task", task, "--model", model, *options]
         command = shlex.join(scrub(words, self.evaluation.specs))

@@ -1,21 +1,20 @@
 """From chunk results to the run record: estimates, marks, findings and examples."""
 
+import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Case, Estimate, Finding, Setup
-from wamprobe_core._api.diagnosis import causes
-from wamprobe_core.plugin import blame, metric_name
+from wamprobe_core import Array, Case, Estimate, Setup
+from wamprobe_core.plugin import metric_name
 
 from .._base.redaction import scrub
 from .._record.record import EXAMPLES, RunRecord, as_stored
 from .._record.results import ContextValues
 from .._record.summary import (
-    Evidence,
     ExampleEntry,
-    FindingEntry,
     Layout,
     MetricEntry,
     ModelSummary,
@@ -25,17 +24,15 @@ from .._record.summary import (
 )
 from .._record.verdict import Judge, all_rules
 from .._stats.intervals import estimate
-from .findings import diagnose, with_findings
-from .notes import context_notes
-from .suggestions import Suggestions
-import functools
-from typing import Any
 from .entries import make_entries
 from .evaluation import Evaluation
 from .examples import choose_examples
+from .findings import diagnose, with_findings
 from .metric_set import MetricSet
+from .notes import context_notes
 from .plan import Plan, Row
 from .results import ChunkResult, MetricColumn, RowResult, join_columns
+from .suggestions import Suggestions
 
 
 @attrs.frozen(eq=False)
@@ -266,7 +263,9 @@ def _examples(
 
 def _layout(setup: Setup) -> Layout:
     return Layout(
-        position_groups=sorted(group.name for group in setup.groups if group in setup.task.position_groups),
+        position_groups=sorted(
+            group.name for group in setup.groups if group in setup.task.position_groups
+        ),
         stride=setup.capabilities.stride,
         cameras={view.camera: list(view.size) for view in setup.views},
     )
@@ -280,9 +279,3 @@ def _table(columns: Mapping[str, MetricColumn]) -> ContextValues:
         {key: column.details for key, column in kept.items() if column.details is not None},
         {key: column.branches for key, column in kept.items() if column.branches is not None},
     )
-
-
-
-
-
-

@@ -1,7 +1,5 @@
 """What the batched and the direct predictor share: validation, the task's layout and scoring."""
 
-from wamprobe_core.plugin import before_end, hold_last
-from .validation import MAX_MAGNITUDE, unusable_steps, zeroed
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,9 +9,9 @@ import numpy as np
 from wamprobe_core import Array, ModelCapabilities, PredictionError, Setup, UsageError
 from wamprobe_core._api.chunk import Arrays
 from wamprobe_core._base.arrays import read_only
-from wamprobe_core.plugin import Outputs, Query, Scoring, blame
+from wamprobe_core.plugin import Outputs, Query, Scoring, before_end, blame, hold_last
 
-from .validation import Validator
+from .validation import MAX_MAGNITUDE, Validator, unusable_steps, zeroed
 
 
 class BasePredictor:
@@ -38,7 +36,9 @@ class BasePredictor:
 
         def call(rows: range) -> Arrays:
             given = {name: read_only(clip[list(rows)]) for name, clip in clips.items()}
-            latents = self._encode(given if len(given) > 1 else next(iter(given.values())), query, rows)
+            latents = self._encode(
+                given if len(given) > 1 else next(iter(given.values())), query, rows
+            )
             latents = self._validator(query, rows).latents("encode() latents", latents)
             unusable = unusable_steps(latents)
             return {"latents": zeroed(latents, unusable) if unusable.any() else latents}

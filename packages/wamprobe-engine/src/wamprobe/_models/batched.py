@@ -1,11 +1,8 @@
 """The predictor of a user's adapter, which sees batches of rows and nothing else."""
 
-from wamprobe_core import Chunk
-import inspect
-from .base import last_where
-from .validation import MAX_MAGNITUDE
 import functools
 import hashlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -15,6 +12,7 @@ import numpy as np
 from wamprobe_core import (
     Array,
     Batch,
+    Chunk,
     ModelCapabilities,
     Prediction,
     Setup,
@@ -35,7 +33,8 @@ from wamprobe_core.plugin import (
 )
 
 from .._base.devices import cuda_available, timed
-from .base import BasePredictor, count_samples, named
+from .base import BasePredictor, count_samples, last_where, named
+from .validation import MAX_MAGNITUDE
 
 DEFAULT_ROWS = 64
 """Rows per call without `max_batch`: few enough that a slow model's work is saved often."""
@@ -53,7 +52,9 @@ class Call(NamedTuple):
 class BatchedPredictor(BasePredictor):
     """Splits each query into calls, and saves each call's answer for a resumed run."""
 
-    def __init__(self, adapter: Any, task: TaskSpec, model_id: str | None, shared: bool, samples: int) -> None:
+    def __init__(
+        self, adapter: Any, task: TaskSpec, model_id: str | None, shared: bool, samples: int
+    ) -> None:
         """The adapter has been set up for `task`, so its members are final."""
         name = type(adapter).__name__
         capabilities = getattr(adapter, "capabilities", None)
@@ -144,7 +145,7 @@ class BatchedPredictor(BasePredictor):
 
 
 def _ensemble_answers(_: Chunk, model_id: str) -> dict[str, Arrays]:
-    """All members' answers by question. They are kept with the chunk, so that one call serves all."""
+    """All members' answers by question, kept with the chunk so that one call serves them all."""
     return {}
 
 

@@ -1,6 +1,5 @@
 """The predictor of a `DirectModel`."""
 
-from .base import count_samples
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,14 +10,19 @@ from wamprobe_core import DirectModel, ModelCapabilities, Prediction, Setup, Tas
 from wamprobe_core._api.chunk import Arrays
 from wamprobe_core.plugin import Cost, Query, blame
 
-from .base import BasePredictor, named
+from .base import BasePredictor, count_samples, named
 
 
 class DirectPredictor(BasePredictor):
     """Hands each query over whole."""
 
     def __init__(
-        self, model: DirectModel, task: TaskSpec, wanted: ModelCapabilities, model_id: str | None, samples: int
+        self,
+        model: DirectModel,
+        task: TaskSpec,
+        wanted: ModelCapabilities,
+        model_id: str | None,
+        samples: int,
     ) -> None:
         capabilities = named(model.declare(task, wanted), model_id)
         setup = Setup(

@@ -32,12 +32,19 @@ class LoadedModel:
         return not (isinstance(self.model, DirectModel) or own_placement(self.model))
 
     def predictor(
-        self, task: TaskSpec, wanted: ModelCapabilities | None = None, *, shared: bool = False, samples: int = 1
+        self,
+        task: TaskSpec,
+        wanted: ModelCapabilities | None = None,
+        *,
+        shared: bool = False,
+        samples: int = 1,
     ) -> Predictor:
         """Set it up for a task. `shared` says that another model runs in this process too."""
         with blame(f"setting up model {self.id or type(self.model).__name__!r}"):
             if isinstance(self.model, DirectModel):
-                return DirectPredictor(self.model, task, wanted or everything(task), self.id, samples)
+                return DirectPredictor(
+                    self.model, task, wanted or everything(task), self.id, samples
+                )
             if self.setup:
                 self.setup(task)
             return BatchedPredictor(self.model, task, self.id, shared, samples)

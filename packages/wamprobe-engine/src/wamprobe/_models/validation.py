@@ -53,7 +53,9 @@ class Validator:
         if model.scores:
             arrays["scores"] = self._floats("scores", prediction.scores, {})
         if model.terminated:
-            arrays["terminated"] = self._floats("terminated", prediction.terminated, {"steps": steps})
+            arrays["terminated"] = self._floats(
+                "terminated", prediction.terminated, {"steps": steps}
+            )
         if model.rewards:
             arrays["rewards"] = self._floats("rewards", prediction.rewards, {"steps": steps})
         if model.actions:
@@ -230,7 +232,7 @@ def unusable_steps(array: Array) -> Array:
     if array.dtype.kind != "f" or max(-float(array.min()), float(array.max())) <= MAX_MAGNITUDE:
         return np.zeros(array.shape[:2], bool)
     usable = np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE
-    return ~usable.reshape(*array.shape[:2], -1).all(axis=2)
+    return np.asarray(~usable.reshape(*array.shape[:2], -1).all(axis=2))
 
 
 def zeroed(array: Array, steps: Array) -> Array:

@@ -1,11 +1,10 @@
 """A run's numbers for data frames, loggers and notebooks."""
 
-from wamprobe_core import Array
 import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from wamprobe_core import UsageError
+from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import QUESTIONS, metric_name
 
 from .results import ContextValues

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,11 @@ from typing_extensions import Self
 from wamprobe_core import Array, Estimate, MetricCard, UsageError
 from wamprobe_core._api.verdict import Question
 from wamprobe_core._base.files import DAMAGED
-from wamprobe_core.plugin import metric_name, suggest
+from wamprobe_core.plugin import Answer, metric_name, suggest
 
 from .._base.progress import printable
-from collections.abc import Hashable
 from . import notebook, splits
 from .results import ContextValues, read_results, result_blocks
-from wamprobe_core.plugin import Answer
 from .summary import SCHEMA_VERSION, Summary
 
 SUMMARY, RESULTS, EXAMPLES = "summary.json", "results.jsonl", "examples"
@@ -101,7 +99,7 @@ class RunRecord:
     ) -> dict[Any, Estimate]:
         """A metric by "episode", by "branch" name, or by any function of a context's start [D].
 
-        For example, `run.by(lambda start: start[1] < 0.2, "state_fde")`.
+        For example, `run.by(lambda start: start[1] < 0.2, key)` has the keys True and False.
         """
         self.metric(key, model)
         table, card = self.tables[self.model_id(model)], self.card(key)

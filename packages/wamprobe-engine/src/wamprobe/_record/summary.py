@@ -1,12 +1,12 @@
 """The content of `summary.json` as typed records, whose fields are named as its keys."""
 
-from wamprobe_core.plugin import Answer
 from typing import Any, Literal
 
 import attrs
 
 from wamprobe_core import Estimate, MetricCard, ModelCapabilities, TaskSpec
 from wamprobe_core._api.verdict import Question
+from wamprobe_core.plugin import Answer
 
 from .._base.plain import CONVERTER, Plain, omitting_defaults
 
@@ -73,8 +73,6 @@ class FindingEntry:
     voids: bool = False
     kind: Literal["cause", "where", "task"] = "cause"
     limits: dict[Question, str] = attrs.field(factory=dict)
-
-
 
 
 omitting_defaults(Answer)

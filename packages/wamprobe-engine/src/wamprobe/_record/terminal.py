@@ -18,7 +18,12 @@ _WIDTH = 100
 _LABELS = {"where": "Where", "cause": "Why", "task": "The task"}
 """The kinds of finding, in the order in which they are shown."""
 _SHORT = {
-"follows_action": "following the action", "accurate": "accuracy", "chooses_well": "choosing", "controls": "control", "looks_right": "looks"}
+    "follows_action": "following the action",
+    "accurate": "accuracy",
+    "chooses_well": "choosing",
+    "controls": "control",
+    "looks_right": "looks",
+}
 _LINES_PER_MODEL = 23
 """With the heading and the report's path, one model then fits 30 lines."""
 
@@ -70,7 +75,9 @@ def no_findings(model: ModelSummary) -> str:
 def untested(model: ModelSummary) -> str:
     """One sentence on all that was not tested, with the reasons, or "" if all was."""
     reasons = {
-        _SHORT[question]: "see below" if found.command else found.text[0].lower() + found.text[1:].rstrip(".")
+        _SHORT[question]: "see below"
+        if found.command
+        else found.text[0].lower() + found.text[1:].rstrip(".")
         for question, found in model.verdict.items()
         if found.answer == "untested"
     }
@@ -89,8 +96,6 @@ def notable_skips(skipped: Mapping[str, str], notable: Iterable[str]) -> Iterato
     return format_skips("Skipped", {name: skipped[name] for name in notable if name in skipped})
 
 
-
-
 def group_by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     """The names that share each reason, such as those of skipped metrics."""
     grouped: dict[str, list[str]] = {}
@@ -104,8 +109,6 @@ def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
     for reason, names in group_by_reason(reasons).items():
         more = f" and {len(names) - 2} more" if len(names) > 3 else ""
         yield from wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
-
-
 
 
 def _opening(record: RunRecord) -> str:
@@ -127,14 +130,6 @@ def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
             row += [format_estimate(entry), str(entry.n)] if entry else "--"
         rows.append(row)
     return format_table(rows)
-
-
-
-
-
-
-
-
 
 
 def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:

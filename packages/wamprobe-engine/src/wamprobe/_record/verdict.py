@@ -120,7 +120,9 @@ class Judge:
             listed = ", ".join(f"{value} on {n!r}" for n, value in shown.items())
             return attrs.evolve(whole, text=f"{whole.text.removesuffix('.')}: {listed}.")
         text = f"On {name!r}, {part.text[0].lower()}{part.text[1:]}"
-        return attrs.evolve(part, text=text, answer="partly" if part.answer == "no" else part.answer)
+        return attrs.evolve(
+            part, text=text, answer="partly" if part.answer == "no" else part.answer
+        )
 
     def _judge(self, rule: Rule, key: str) -> Answer:
         """The answer by one key."""
@@ -180,7 +182,7 @@ class Judge:
         return next((e.reason for e in entries if e.value is None and e.reason), None)
 
     def _untested(self, rules: Sequence[Rule]) -> Answer:
-        """The reason that concerns this model most nearly, or else the command that would test it."""
+        """The command that would test the question, or the reason that concerns this model most."""
         if reason := self._why_null(rules):
             return Answer("untested", None, _sentence(reason))
         for rule in rules:
@@ -191,7 +193,9 @@ class Judge:
         if commands := [way for way in ways if way.command]:
             return commands[0]
         lacking = set(OUTPUTS) - set(self.model.capabilities.outputs)
-        skipped = [r.metric for r in rules if r.metric in self.model.skipped.keys() & self.summary.cards]
+        skipped = [
+            r.metric for r in rules if r.metric in self.model.skipped.keys() & self.summary.cards
+        ]
         skipped.sort(key=lambda name: bool(lacking & set(self.summary.cards[name].requires)))
         if skipped:
             return Answer("untested", None, _sentence(self.model.skipped[skipped[0]]))
