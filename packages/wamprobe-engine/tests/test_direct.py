@@ -9,7 +9,6 @@ from wamprobe import (
     Factory,
     ModelCapabilities,
     Prediction,
-    PredictionError,
     Registry,
     TaskDiagnostic,
     Values,
@@ -47,8 +46,8 @@ def run(model, metrics=FINAL_ERROR, plugins=()):
 
 def test_a_direct_model_answers_whole_chunks_and_is_validated_like_any():
     assert run(Shifted(0.5)).metric("final_error").value == pytest.approx(0.5)
-    with pytest.raises(PredictionError, match="nan in states"):
-        run(Shifted(np.nan))
+    still = run(DotModel(0)).metric("final_error")
+    assert run(Shifted(np.nan)).metric("final_error") == still
 
 
 def test_marks_follow_each_models_stride_and_are_no_rows_of_the_run():

@@ -61,14 +61,17 @@ def test_summed_rewards_rank_before_the_cost():
     assert trial.setup.lacks(["rewards"]) == "the task gives no true reward for each step"
 
 
-@pytest.mark.parametrize(
-    ("costs", "message"), [(np.zeros((2, 2)), "of shape"), (np.full(1, np.nan), "nan in cost")]
-)
-def test_a_bad_cost_is_refused(costs, message):
+def test_a_cost_of_another_shape_is_refused():
     model = Planner(max_batch=1)
-    model.cost = lambda latents, batch: costs
-    with pytest.raises(PredictionError, match=message):
+    model.cost = lambda latents, batch: np.zeros((2, 2))
+    with pytest.raises(PredictionError, match="of shape"):
         trial_of(model).scores  # noqa: B018
+
+
+def test_a_cost_that_is_not_finite_ranks_last():
+    model = Planner()
+    model.cost = lambda latents, batch: np.where(np.arange(len(batch)) % 4 == 1, np.nan, 1e6)
+    assert (trial_of(model).scores.argmin(axis=1) == 1).all()
 
 
 def test_a_history_past_a_limit_is_refused():

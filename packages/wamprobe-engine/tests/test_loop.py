@@ -113,16 +113,9 @@ def test_a_reused_buffer_or_a_write_to_the_inputs_corrupts_nothing():
     assert [record.metric("final_error", id_).value for id_ in ("vandal", "dot")] == [0, 0]
 
 
-def spoil(states):
-    states[6, 2, 1] = np.nan
-    return states
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (spoil, r"model 'dot', context dot-\w+-000001, branch 2 \(.*\), step 2: it returned nan"),
-        (lambda s: s + np.inf, "inf in states"),
         (lambda s: s[:, 1:], r"shape \[24, 3, 2\]; expected \[rows: 24, steps: 4, state size: 2\]"),
         (lambda s: np.hstack([s[:, :1], s]), "leave the present out"),
         (lambda s: s[1:], "rows: 24"),

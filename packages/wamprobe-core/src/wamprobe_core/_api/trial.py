@@ -99,7 +99,7 @@ class Trial(Memo):
         return before_end(self.chunk.truth.terminated)[:, :, stride - 1 :: stride]
 
     def until_end(self, outputs: Outputs) -> Outputs:
-        """`outputs` held at each branch's last scored step, like the truth, with no later reward."""
+        """`outputs` held at each branch's last scored step, with no reward after it."""
         if self.scored.all():
             return outputs
         held = outputs.map_steps(lambda array: hold_last(array, self.scored))

@@ -165,7 +165,7 @@ def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
 def _answers(model: ModelSummary) -> Iterator[str]:
     for question, found in model.verdict.items():
         if found.answer != "untested":
-            start = f"  {QUESTIONS[question]:<27}{found.answer:<7}"
+            start = f"  {QUESTIONS[question]:<27}{found.answer:<8}"
             indent = " " * len(start)
             limit = f" A yes needs {found.limit}." if found.limit and found.answer != "yes" else ""
             yield from _fill(found.text + limit, start, indent)
