@@ -89,3 +89,13 @@ def test_a_stored_run_pairs_with_a_fresh_one(name, tmp_path, monkeypatch):
     paired = wamprobe.compare(stored, fresh, ["top1_regret:0"])
     assert "top1_regret" in {difference.metric for difference in paired.differences}
     assert not [verdict for verdict in paired.gates if verdict.status == "fail"]
+
+
+def test_a_stored_bench_opens_whole(tmp_path):
+    folder = Path(shutil.copytree(STORED / "bench", tmp_path / "bench"))
+    rows = cli("table", folder, "--format=csv", "--metrics=state_fde").stdout.splitlines()
+    assert rows[1].startswith("state_fde,pointmass,noisy,0.03283459332609154,0.0228662225993")
+    assert rows[2].startswith("state_fde,pointmass,copy-last,0.23788366973704891,0.1887505965")
+    assert rows[3].startswith("state_fde,pointmass,broken,,") and ",failed" in rows[3]
+    cli("report", folder / "pointmass")
+    assert len(wamprobe.RunRecord.load(folder / "pointmass").examples) == 4

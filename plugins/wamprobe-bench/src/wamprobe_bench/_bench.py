@@ -89,7 +89,7 @@ def run_bench(
 
     def run(task: SuiteTask, model: str) -> None:
         part = parts[task, model]
-        how = attrs.evolve(options, output=part, continue_=True, overwrite=False)
+        how = attrs.evolve(options, output=part, continue_=True, overwrite=False, reports=False)
         try:
             ids[model] = run_evaluation(evaluation_of(task, model, registry), how).model_id()
         except FolderTakenError as error:

@@ -75,7 +75,7 @@ class RunFolder:
         return None
 
     def finish(
-        self, record: RunRecord, origin: Any = None
+        self, record: RunRecord, origin: Any = None, with_reports: bool = True
     ) -> tuple[RunRecord, list[WAMProbeError]]:
         """Write the record and its reports. A reporter that fails does not cost the run.
 
@@ -93,7 +93,9 @@ class RunFolder:
             save_arrays(self._staged / name, arrays)
             artifacts[name] = sha256_of(self._staged / name)
         record = _with_hashes(attrs.evolve(record, path=self.path), artifacts=artifacts)
-        reports, failures = _write_reports(record, self._registry, self._staged)
+        reports, failures = (
+            _write_reports(record, self._registry, self._staged) if with_reports else ({}, [])
+        )
         record = _with_hashes(record, reports=reports)
         save_tree(self._staged / _ORIGIN, origin)
         _write_summary(self._staged, record.summary)

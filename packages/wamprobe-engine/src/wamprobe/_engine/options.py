@@ -31,6 +31,8 @@ class RunOptions:
     """Where the work runs, as `NAME[,key=value...]`."""
     progress: bool = False
     """Whether to show a progress bar."""
+    reports: bool = True
+    """Whether the run folder gets its reports."""
     under: Path | None = None
     """Without `output`, the folder in which a new run folder is made. Else nothing is written."""
     command: Sequence[str] = ("wamprobe.evaluate",)

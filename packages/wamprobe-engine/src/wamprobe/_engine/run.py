@@ -129,7 +129,8 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
         del results  # The record holds a copy, and the reports need the memory.
         if folder:
             with writing_to(folder.path):
-                record, failures = folder.finish(record, Origin(identity, answers).to_dict())
+                origin = Origin(identity, answers).to_dict()
+                record, failures = folder.finish(record, origin, options.reports)
             for failure in failures:
                 print(f"Warning: {failure}", file=sys.stderr)
         return record
