@@ -1,6 +1,5 @@
 """Helpers for the authors of plugins, beside the types that `wamprobe_core` exports."""
 
-from ._api.charges import Charge, Scope
 from ._api.chunk import AnswerCache, Query
 from ._api.estimate import MIN_SAMPLES, format_estimate, format_number
 from ._api.features import (
@@ -46,7 +45,6 @@ __all__ = [
     "AnswerCache",
     "Borrowed",
     "Borrowing",
-    "Charge",
     "CheckError",
     "Cost",
     "Curve",
@@ -65,7 +63,6 @@ __all__ = [
     "Rendering",
     "Result",
     "Rule",
-    "Scope",
     "Scoring",
     "Segmenting",
     "Stepping",

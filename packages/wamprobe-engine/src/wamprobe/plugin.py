@@ -10,7 +10,6 @@ from ._base.progress import printable, progress_bar
 from ._base.redaction import scrub
 from ._base.storage import locked, writing_to
 from ._compare.pairing import Side, incomparable, require_same_suite
-from ._engine.bill import dry_run
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Pool, Work, pickled
 from ._engine.folder import RunFolder, numbered_folders
@@ -62,7 +61,6 @@ __all__ = [
     "commands",
     "count_contexts",
     "describe_model",
-    "dry_run",
     "estimate",
     "format_model",
     "format_overview",

@@ -12,7 +12,7 @@ from wamprobe.cli import (
     describe_run,
     model_option,
     run_options,
-    show_bill,
+    show_cost,
     wants_all,
 )
 from wamprobe.plugin import RunOptions, format_overview, numbered_folders, printable, writing_to
@@ -40,7 +40,7 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
     loaded, registry = load_suite(suite), current_registry()
     if options.dry_run:
         for task, model in itertools.product(loaded.tasks, models):
-            show_bill(evaluation_of(task, model, registry), options)
+            show_cost(evaluation_of(task, model, registry))
             click.echo()
         return
     named = model_folders(models)

@@ -1,12 +1,11 @@
 """Findings: what is wrong with a model, in words, with the evidence."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
 from .._base.arrays import Array
-from .charges import Charge, Scope
 from .estimate import Estimate
 from .metric import Curve
 from .setup import Setup
@@ -98,8 +97,6 @@ class Diagnosis:
     a metric that asks for the plain prediction, a diagnosis that needs it does not run."""
     contexts: int = 2048
     """`measure` runs on the chunks that start below this index."""
-    charges: Callable[[Scope], Iterable[Charge]] | None = None
-    """What `measure` may ask of the model beyond its `needs`, for `--dry-run`."""
 
 
 def causes(findings: Sequence[Finding]) -> list[Finding]:

@@ -1,7 +1,7 @@
 """One model on one chunk, and the shared work that metrics and diagnoses may declare on it."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import attrs
@@ -9,7 +9,6 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.errors import PredictionError
-from .charges import Charge, Scope
 from .chunk import Chunk, Query
 from .memo import Memo
 from .predictor import Outputs, Predictor
@@ -33,16 +32,10 @@ class Need(Generic[T]):
     sees_change: Callable[["Trial"], bool] | None = None
     """Lets a probe stop early. By default it then goes past the first few contexts only if this
     is true of them."""
-    charges: Callable[..., Iterable[Charge]] | None = None
-    """What the work asks, for `--dry-run`: a function of a `Scope`, followed by `arguments`."""
 
     def __call__(self, trial: "Trial") -> T:
         """The work's result."""
         return trial.shared(self.work, *self.arguments)
-
-    def bill(self, scope: Scope) -> list[Charge]:
-        """What the work will ask in this scope."""
-        return list(self.charges(scope, *self.arguments)) if self.charges else []
 
 
 class Trial(Memo):
@@ -171,5 +164,5 @@ def _true_frames(trial: Trial) -> dict[str, Array]:
     return {view.camera: hold_last(frames[view], trial.scored) for view in trial.setup.views}
 
 
-PREDICTION = Need(Trial.ask, charges=Scope.prediction)
+PREDICTION = Need(Trial.ask)
 """The plain prediction, which a metric or diagnosis needs unless it says otherwise."""

@@ -24,7 +24,7 @@ class RunOptions:
     continue_: bool = False
     """Whether to use the work that is saved in the folder, if its settings and models are these."""
     dry_run: bool = False
-    """Whether a command only prints the `Bill`."""
+    """Whether a command only prints what the run would cost."""
     workers: int | None = None
     """The number of processes, each with its own models and task."""
     executor: str = "local"

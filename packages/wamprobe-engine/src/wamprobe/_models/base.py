@@ -1,5 +1,6 @@
 """What the batched and the direct predictor share: validation, the task's layout and scoring."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -23,6 +24,8 @@ class BasePredictor:
         self.capabilities = setup.capabilities
         self.id = setup.capabilities.model_id
         self._model = model
+        self.asked: Counter[str] = Counter()
+        """The rows that the model has been given, by the name of its method."""
 
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
         if self.capabilities.outputs == ("actions",):

@@ -34,6 +34,7 @@ from wamprobe_core.plugin import (
 
 from .._base.devices import cuda_available, timed
 from .base import BasePredictor, count_samples, last_where, named
+from .stand_in import StandIn
 from .validation import MAX_MAGNITUDE
 
 DEFAULT_ROWS = 64
@@ -76,6 +77,10 @@ class BatchedPredictor(BasePredictor):
         super().__init__(setup, adapter)
         self._rows_that_fit = capabilities.max_batch or sys.maxsize
 
+    def use_stand_in(self) -> None:
+        """From now on, the user's model is asked nothing."""
+        self._model = StandIn(self.setup)
+
     def cost(self, query: Query, latents: Array) -> Array:
         paths = np.ascontiguousarray(latents).reshape(-1, *latents.shape[2:])
 
@@ -92,6 +97,7 @@ class BatchedPredictor(BasePredictor):
 
     def time(self, query: Query, rows: range) -> Cost:
         batch = make_batch(self.setup, query, rows)
+        self.asked["predict"] += len(rows)
         with blame(f"model {self.id!r}"):
             return timed_prediction(self._model, batch)[1]
 
@@ -119,6 +125,7 @@ class BatchedPredictor(BasePredictor):
         self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
     ) -> Arrays:
         total, branches = query.names.size, query.names.shape[1]
+        self.asked[purpose.partition(" ")[0]] += total
         size = self.capabilities.max_batch or (total if one_batch else DEFAULT_ROWS)
         if size > branches:
             size -= size % branches

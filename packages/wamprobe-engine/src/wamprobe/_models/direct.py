@@ -41,6 +41,7 @@ class DirectPredictor(BasePredictor):
         raise UsageError(f"model {self.id!r} runs nowhere, so it has no cost")
 
     def _answer(self, query: Query, one_batch: bool) -> Arrays:
+        self.asked["read"] += query.names.size if self._model.stored else 0
         with blame(f"model {self.id!r}"):
             answer = attrs.asdict(self._model.answer(query, self.setup), recurse=False)
         return self._validator(query, range(query.names.size)).check(

@@ -44,7 +44,7 @@ class Validator:
         steps = self.horizon // model.stride
         arrays = {}
         if model.states:
-            shape = {"steps": steps, "state size": self._state_size()}
+            shape = {"steps": steps, "state size": predicted_state_size(self.setup)}
             arrays["states"] = self._floats("states", prediction.states, shape)
         if model.frames:
             arrays.update(self._all_frames(prediction.frames, steps, shown))
@@ -115,14 +115,6 @@ class Validator:
     def costs(self, value: Any) -> Array:
         """[N]"""
         return self._floats("cost() values", value, {})
-
-    def _state_size(self) -> int:
-        declared = self.setup.capabilities.state_groups
-        if declared == "observation":
-            return self.setup.task.observation_size
-        if declared:
-            return sum(len(group.indices) for group in self.setup.groups)
-        return self.setup.task.state_size
 
     def _floats(self, what: str, value: Any, axes: Mapping[str, int | None]) -> Array:
         array = self._numbers(what, value)
@@ -240,3 +232,11 @@ def zeroed(array: Array, steps: Array) -> Array:
     array = array.copy()
     array[steps] = 0
     return array
+
+
+def predicted_state_size(setup: Setup) -> int:
+    """The number of state columns that a model declares."""
+    declared = setup.capabilities.state_groups
+    if declared == "observation":
+        return setup.task.observation_size
+    return sum(len(group.indices) for group in setup.groups) if declared else setup.task.state_size

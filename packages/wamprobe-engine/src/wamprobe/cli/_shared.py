@@ -12,7 +12,7 @@ from wamprobe_core import ModelError, Registry, WAMProbeError
 
 from .._base.credentials import conceal, known_credentials
 from .._base.progress import printable
-from .._engine.bill import dry_run
+from .._engine.dry_run import dry_run
 from .._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from .._engine.options import RunOptions
 from .._engine.run import run_evaluation
@@ -128,9 +128,9 @@ def describe_run(record: RunRecord) -> str:
     return format_run(record) if wants_all() else format_verdict(record)
 
 
-def show_bill(evaluation: Evaluation, options: RunOptions) -> None:
+def show_cost(evaluation: Evaluation) -> None:
     """Print what `--dry-run` says of one run."""
-    click.echo(shown(str(dry_run(evaluation, options))))
+    click.echo(shown(str(dry_run(evaluation))))
 
 
 def execute(
@@ -138,10 +138,10 @@ def execute(
 ) -> RunRecord:
     """Run with a progress bar, write the run folder and print the result.
 
-    With `--dry-run` it prints the bill instead, and ends the command.
+    With `--dry-run` it prints the cost instead, and ends the command.
     """
     if options.dry_run:
-        show_bill(evaluation, options)
+        show_cost(evaluation)
         click.get_current_context().exit()
     record = run_evaluation(evaluation, options)
     assert record.path
