@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import wamprobe
+import wamprobe_findings
 import wamprobe_readers
 import wamprobe_tasks_logs
 from wamprobe import ModelCapabilities, Prediction
 from wamprobe.plugin import Evaluation, run_evaluation
 
 SIDE = 64
-REGISTRY = wamprobe.Registry([wamprobe_readers, wamprobe_tasks_logs])
+REGISTRY = wamprobe.Registry([wamprobe_findings, wamprobe_readers, wamprobe_tasks_logs])
 LOOK = np.random.default_rng(0).integers(90, 256, (4, 4, 3), np.uint8).repeat(3, 0).repeat(3, 1)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from wamprobe_core import Factory, Reader, hookimpl
 
-from . import _metrics, _verdict
 from ._task import LogTask
 
 __all__ = ["LogTask"]
@@ -17,11 +16,15 @@ def wamprobe_tasks() -> list[Factory]:
 
 @hookimpl
 def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
-    for packs, metric in _metrics.metrics(readers):
+    from ._metrics import metrics
+
+    for packs, metric in metrics(readers):
         summary = metric.card.definition.partition(". ")[0]
         yield Factory(metric.card.name, metric, summary, packs=("logs", *packs))
 
 
 @hookimpl
 def wamprobe_rules(readers: Sequence[Reader]) -> list[Factory]:
-    return [Factory("logs", list(_verdict.rules(readers)))]
+    from ._verdict import rules
+
+    return [Factory("logs", list(rules(readers)))]

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Metric, MetricCard, Reader, Trial, Values
+from wamprobe_core import Array, Metric, MetricCard, Reader, Setup, Trial, Values
 from wamprobe_core.plugin import PREDICTION
-from wamprobe_metrics_causal.plugin import decoding
+from wamprobe_metrics_causal.plugin import decode, masked_mean, through_reader, without_doubted
 
-from ._spaces import BORROWED, FRAMES, LATENTS, NO_LENDER, Positions, Space
+from ._effects import BORROWED, NO_LENDER, body, doubts, effects, paths
 
 _TIE = 1e-6
 _BLIND = ("copy-last", "action-agnostic")
@@ -63,63 +64,86 @@ _PREFERENCE = attrs.evolve(
 )
 
 
-def _gain(space: Positions, trial: Trial) -> Values:
-    effects = space.effects(trial)
-    true = effects.true * effects.counted[..., None]
-    weights = np.square(true).sum(axis=(1, 2))
-    slopes = _divide((effects.predicted * true).sum(axis=(1, 2)), weights)
-    return Values(slopes, effects.reasons, weights)
+def _gain(trial: Trial) -> Values:
+    found, reasons = trial.shared(effects)
+    gains, weights = found.gain()
+    return Values(gains, reasons, weights)
 
 
-def _direction(space: Positions, trial: Trial) -> Values:
-    effects = space.effects(trial)
-    predicted, true = (np.linalg.norm(e, axis=-1) for e in (effects.predicted, effects.true))
-    cosines = _divide((effects.predicted * effects.true).sum(axis=-1), predicted * true).clip(-1, 1)
-    cosines = np.where(effects.counted & (predicted > effects.zero), cosines, 0)
-    return Values(_divide(cosines.sum(axis=1), effects.counted.sum(axis=1)), effects.reasons)
+def _direction(trial: Trial) -> Values:
+    found, reasons = trial.shared(effects)
+    return Values(found.direction(), reasons)
 
 
-def _preference(space: Space, trial: Trial) -> Values:
-    errors, borrowed = space.errors(trial), trial.chunk.borrowed
-    differs = (borrowed.actions != trial.query.actions).any(axis=(2, 3))
-    counted = (borrowed.lenders >= 0) & differs
+def _position_preference(trial: Trial) -> Values:
+    columns = trial.task.columns(g for g in trial.task.position_groups if g in trial.setup.groups)
+    errors = _squared_errors(trial.shared(paths)[..., columns], trial.true_states[..., columns])
+    return without_doubted(_preference(trial, errors), doubts(trial))
+
+
+def _frame_preference(trial: Trial) -> Values:
+    answers, true = (trial.predicted, BORROWED(trial)), trial.true_frames.items()
+    errors: Any = [sum(_squared_errors(a.frames[c], clips) for c, clips in true) for a in answers]
+    return _preference(trial, np.hstack(errors))
+
+
+def _latent_preference(trial: Trial) -> Values:
+    answers: Any = trial.predicted, BORROWED(trial)
+    errors = [_squared_errors(answer.latents, trial.true_latents) for answer in answers]
+    return _preference(trial, np.hstack(errors))
+
+
+def _preference(trial: Trial, errors: Array) -> Values:
+    """From each branch's `errors[C,K]` against the one true future, the logged branch first."""
+    borrowed = trial.chunk.borrowed
+    counted = (borrowed.lenders >= 0) & (borrowed.actions != trial.query.actions).any(axis=(2, 3))
     excess, tie = errors[:, 1:] - errors[:, :1], _TIE * errors.max(axis=1, keepdims=True)
     credit = np.where(np.abs(excess) <= tie, 0.5, np.heaviside(excess, 0))
-    reasons = np.where(counted.any(axis=1), "the reader cannot trust its reading", NO_LENDER)
-    return Values(_divide((credit * counted).sum(axis=1), counted.sum(axis=1)), reasons)
+    return Values(masked_mean(credit, counted), NO_LENDER)
 
 
-def _divide(top: Array, bottom: Array) -> Array:
-    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0))
+def _squared_errors(predicted: Array, true: Array) -> Array:
+    """[C,K] from `predicted[C,K,S,...]` and `true[C,1,S,...]`. One step fits the CPU cache."""
+    errors = np.zeros(predicted.shape[:2])
+    for context, branch, step in np.ndindex(predicted.shape[:3]):
+        miss = np.subtract(predicted[context, branch, step], true[context, 0, step], dtype=float)
+        errors[context, branch] += np.vdot(miss, miss)
+    return errors
 
 
 def metrics(readers: Sequence[Reader]) -> Iterator[tuple[tuple[str, ...], Metric]]:
     """Each metric, with the packs that it shares with the others of its space."""
-    for reader in (None, *readers):
-        space, packs = Positions.of(reader), (reader.name,) if reader else ("causal", "state")
-        for card, measure in ((_GAIN, _gain), (_DIRECTION, _direction), (_PREFERENCE, _preference)):
-            metric = _metric(space, card, partial(measure, space))
-            yield packs, _through(reader, metric) if reader else metric
-    for pack, raw in (("pixel-causal", FRAMES), ("latent", LATENTS)):
-        yield ("causal", pack), _metric(raw, _PREFERENCE, partial(_preference, raw))
+    measures = (_GAIN, _gain), (_DIRECTION, _direction), (_PREFERENCE, _position_preference)
+    for card, measure in measures:
+        metric = _metric(card, "", "states", measure)
+        yield ("causal", "state"), attrs.evolve(metric, skip=partial(_lacks_body, None))
+        for reader in readers:
+            read = through_reader(reader, attrs.evolve(metric, skip=partial(_lacks_body, reader)))
+            card = attrs.evolve(read.card, family=card.family, headline=card.headline)
+            # Only doubts about the body count, as the objects enter none of these metrics.
+            compute = partial(_on_read_positions, reader, measure)
+            yield (reader.name,), attrs.evolve(read, card=card, compute=compute)
+    yield ("causal", "pixel-causal"), _metric(_PREFERENCE, "pixel_", "frames", _frame_preference)
+    yield ("causal", "latent"), _metric(_PREFERENCE, "latent_", "latents", _latent_preference)
 
 
-def _metric(space: Space, card: MetricCard, compute: Callable[[Trial], Values]) -> Metric:
+def _metric(card: MetricCard, prefix: str, futures: str, compute: Callable[[Trial], Any]) -> Metric:
     card = attrs.evolve(
         card,
-        name=space.prefix + card.name,
-        definition=card.definition.format(futures=space.noun),
-        requires=(*card.requires, *space.requires),
+        name=prefix + card.name,
+        definition=card.definition.format(futures=futures),
+        requires=(*card.requires, futures),
     )
-    return Metric(card, compute, space.skip, (PREDICTION, BORROWED))
+    return Metric(card, compute, needs=(PREDICTION, BORROWED))
 
 
-def _through(reader: Reader, metric: Metric) -> Metric:
-    card = attrs.evolve(
-        metric.card,
-        definition=f"{metric.card.definition} {reader.method}".strip(),
-        misleads=f"{metric.card.misleads} {reader.caveat}".strip(),
-        version=metric.card.version + reader.version - 1,
-    )
-    needs = (*metric.needs, decoding(reader))
-    return attrs.evolve(metric, card=card, needs=needs, on_request=reader.on_request)
+def _on_read_positions(reader: Reader, measure: Callable[[Trial], Any], trial: Trial) -> Any:
+    return measure(decode(reader, trial))
+
+
+def _lacks_body(reader: Reader | None, setup: Setup) -> str | None:
+    if not (groups := body(setup.task, reader)):
+        return "no group is known to be the robot's body"
+    if missing := [group.name for group in groups if group not in setup.groups]:
+        return f"the model does not predict the robot's body, the group {missing[0]!r}"
+    return setup.lacks(["initial_state"])

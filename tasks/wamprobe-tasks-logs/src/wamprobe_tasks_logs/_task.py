@@ -15,7 +15,7 @@ from wamprobe_core.plugin import LIMITS, Borrowed, check_limit, digest, suggest
 
 from . import _state
 from ._actions import Kind, read_actions
-from ._footage import Clips, Footage
+from ._clips import ClipCache, Clips
 from ._formats import Episode, open_dataset
 from ._windows import Window, Windows, chosen_episodes
 
@@ -90,7 +90,7 @@ class LogTask(RecordedTask):
         self._body = [column for group in body for column in group.indices]
         self._thinned = [self._actions.thinned(episode, every) for episode in first]
         self._windows = Windows(self._thinned, self._positions, horizon)
-        self._footage = Footage(dataset, every, horizon)
+        self._clip_cache = ClipCache(dataset, every, horizon)
         self._checked: set[tuple[int, str]] = set()
 
         seen = np.concatenate([self._actions.thinned(e, every).actions for e in survey])
@@ -208,7 +208,7 @@ class LogTask(RecordedTask):
             if (episode, view.camera) not in self._checked:
                 self._dataset.check_frames(episode, view.camera, self._lengths[episode])
                 self._checked.add((episode, view.camera))
-        return self._footage.clips(windows, view, history)
+        return self._clip_cache.clips(windows, view, history)
 
     def _read_batch(self) -> list[Episode]:
         """The next of the chosen episodes that have not been read."""

@@ -6,7 +6,7 @@ from functools import partial
 from wamprobe_core import Reader
 from wamprobe_core.plugin import Rule
 
-from ._spaces import Flow, Positions
+from ._effects import is_flow
 
 _FOLLOWS, _ALIGNED, _IGNORES = 0.8, 0.7, 0.2
 _FOLLOWS_IN_FLOW = 0.6
@@ -16,26 +16,26 @@ _FOLLOWS_IN_FLOW = 0.6
 def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
     """The answer rests on the borrowed effect alone, as guessing can win any other test."""
     for reader in (None, *readers):
-        is_flow = isinstance(space := Positions.of(reader), Flow)
+        by_flow, prefix = is_flow(reader), f"{reader.name}_" if reader else ""
         rule = partial(
             Rule,
             question="follows_action",
             no=_IGNORES,
-            priority=20 if is_flow else 25 if reader else 30,
+            priority=20 if by_flow else 25 if reader else 30,
         )
         yield rule(
-            metric=f"{space.prefix}borrowed_effect_gain",
-            yes=_FOLLOWS_IN_FLOW if is_flow else _FOLLOWS,
+            metric=f"{prefix}borrowed_effect_gain",
+            yes=_FOLLOWS_IN_FLOW if by_flow else _FOLLOWS,
             says=(
                 "Borrowed actions give {:.0%} of their recorded motion in the frames, where "
                 f"{_FOLLOWS_IN_FLOW:.0%} can be right"
-                if is_flow
+                if by_flow
                 else "Borrowed actions have {:.0%} of their recorded effect on the robot"
             ),
         )
         # Motion along one axis alone reaches any gain, if it is large enough.
         yield rule(
-            metric=f"{space.prefix}borrowed_effect_direction",
-            yes=_FOLLOWS_IN_FLOW if is_flow else _ALIGNED,
+            metric=f"{prefix}borrowed_effect_direction",
+            yes=_FOLLOWS_IN_FLOW if by_flow else _ALIGNED,
             says="The effects of borrowed actions have a cosine of {:g} with the recorded ones",
         )

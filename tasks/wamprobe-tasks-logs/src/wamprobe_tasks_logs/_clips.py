@@ -22,7 +22,7 @@ class Clips:
     """[C,T,H,W,3]"""
 
 
-class Footage:
+class ClipCache:
     """It holds the clips that were last asked for, by camera and size."""
 
     def __init__(self, dataset: Dataset, every: int, horizon: int) -> None:
