@@ -224,6 +224,35 @@ def test_rewards_a_cost_and_encoded_observations_cross_exactly(served, connected
     np.testing.assert_allclose(remote.cost(query, latents), -truth.returns)
 
 
+class RecurrentEnsemble:
+    capabilities = ModelCapabilities("rssm", states=True, latents=True, terminated=True, members=2)
+
+    def encode(self, observations, batch):
+        return observations + batch.actions
+
+    def predict(self, batch):
+        path = np.stack([batch.state[:, None] + g * batch.actions.cumsum(1) for g in (1, 2)], 1)
+        path[0, 1, -1] = np.nan
+        return Prediction(path, latents=path, terminated=path[..., 0] > 0.3)
+
+
+def test_members_ends_divergence_and_an_encoders_batch_cross(served, connected):
+    models = RecurrentEnsemble(), served(RecurrentEnsemble())
+    (local, query), (remote, _) = map(connected, models)
+    second = attrs.evolve(query, sample=1)
+    outputs = remote.ask(second)
+    assert outputs.terminated.any() and outputs.diverged.sum() == 1
+    assert_same(fields(outputs), fields(local.ask(_anew(second))))
+    truth = query.chunk.truth
+    latents = remote.encode(query, remote.setup.encoder_inputs(truth))
+    assert_same(latents, truth.states + query.actions)
+
+
+def _anew(query):
+    query.chunk.forget()
+    return query
+
+
 def test_what_the_server_scrubs_away_still_tells_models_apart(served, connected):
     def described(**provenance):
         model = DotModel()

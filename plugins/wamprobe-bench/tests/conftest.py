@@ -7,7 +7,7 @@ import wamprobe_bench
 from wamprobe import Factory, Registry, hookimpl
 from wamprobe.cli import main
 from wamprobe.plugin import Rule
-from wamprobe.testing import FINAL_ERROR, DotTask
+from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
 MODEL = """
 import os
@@ -45,6 +45,16 @@ class Plugin:
 @pytest.fixture
 def registry():
     return Registry([wamprobe_bench, Plugin()])
+
+
+@pytest.fixture
+def dot_with_floor():
+    class Floor:
+        @hookimpl
+        def wamprobe_adapters(self):
+            return [Factory("copy-last", lambda: DotModel(0.0, model_id="copy-last"), role="mark")]
+
+    return Registry([Plugin(), Floor()])
 
 
 @pytest.fixture

@@ -8,12 +8,13 @@ from pathlib import Path
 import attrs
 import numpy as np
 import pytest
+import scipy.stats
 from markdown_it import MarkdownIt
 
 from wamprobe import Prediction, SetMetric, evaluate
-from wamprobe.plugin import estimate
+from wamprobe.plugin import Pairing, estimate
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
-from wamprobe_bench._statistics import Method, Seed, near_best
+from wamprobe_bench._statistics import Method, differences
 
 HOSTILE = r"=a|b*c_d <i>&$x^2$ 100% #1 {\bf ~} --α模"
 
@@ -100,26 +101,61 @@ def simulated(rng, seeds, hardness, spread):
     """Each seed's errors have the mean 1 + its own offset, so the method's true mean is 1."""
     errors = hardness * rng.lognormal(-0.02, 0.2, (seeds, len(hardness)))
     errors = errors * (1 + spread * rng.standard_normal((seeds, 1)))
-    return Method([Seed(estimate(row), row, np.zeros(0)) for row in errors])
+    return Method([estimate(row) for row in errors]), errors.mean(axis=0)
 
 
 @pytest.mark.parametrize(("seeds", "spread"), [(2, 0.02), (2, 0.2), (3, 0.1), (5, 0.2)])
 def test_intervals_cover_over_seeds_and_contexts(seeds, spread):
     rng, covered = np.random.default_rng(seeds), 0
     for _ in range(300):
-        method = simulated(rng, seeds, rng.lognormal(-0.125, 0.5, 30), spread)
+        method, _ = simulated(rng, seeds, rng.lognormal(-0.125, 0.5, 30), spread)
         low, high = method.estimate(FINAL_ERROR.card).ci
         covered += low <= 1 <= high
     assert covered >= 0.93 * 300
 
 
-def test_equal_methods_are_seldom_told_apart():
-    rng, told = np.random.default_rng(0), 0
+def test_equal_methods_are_seldom_told_apart_and_their_difference_is_covered():
+    rng, told, covered = np.random.default_rng(0), 0, 0
     for _ in range(100):
         hardness = rng.lognormal(-0.125, 0.5, 12)
-        methods = [simulated(rng, 3, hardness, 0.1) for _ in range(2)]
-        told += not all(near_best(methods, FINAL_ERROR.card)[1])
+        both = [simulated(rng, 3, hardness, 0.1) for _ in range(2)]
+        (best, old), (other, new) = sorted(both, key=lambda method: method[0].value)
+        pairing = Pairing("final_error", FINAL_ERROR.card, old, new, np.zeros(12))
+        (found,) = differences(best, [other], [pairing])
+        told += found.is_significant
+        covered += found.estimate.ci[0] <= 0 <= found.estimate.ci[1]
     assert told <= 5
+    assert covered >= 95
+
+
+def test_a_groups_difference_is_paired_and_widened_by_its_seeds(cli, run):
+    record = run("one", {"a-s1": 0.9, "a-s2": 0.8, "b-s1": 0.5, "b-s2": 0.4})
+    a, b = rows(cli("table", "one", "--format", "csv", "--group", r"(.*)-s\d"))
+    errors = np.array([table.values["final_error"] for table in record.tables.values()])
+    change = errors[2:].mean(axis=0) - errors[:2].mean(axis=0)
+    t = scipy.stats.t.ppf(0.975, 1)
+    seeds = [t * scipy.stats.sem(pair.mean(axis=1)) for pair in (errors[:2], errors[2:])]
+    margin = np.linalg.norm([estimate(change).ci[1] - change.mean(), *seeds])
+    assert a["difference"] == ""
+    assert float(b["difference"]) == pytest.approx(change.mean())
+    assert float(b["difference_high"]) == pytest.approx(change.mean() + margin)
+    assert "minus best" in cli("table", "one", "--group", r"(.*)-s\d").stdout
+
+
+def test_metrics_can_be_the_columns_above_the_reference(cli, dot_with_floor):
+    other = attrs.evolve(FINAL_ERROR, card=attrs.evolve(FINAL_ERROR.card, name="again"))
+    options = {"metrics": [FINAL_ERROR, other], "registry": dot_with_floor}
+    evaluate(DotModel(0.8), DotTask(), 8, output="one", **options)
+    still = evaluate(DotModel(0.0), DotTask(), 8, **options).metric("again")
+    words = ["table", "one", "--metrics", "final_error,again"]
+    header, _, model, floor, *_ = cli(*words, "--columns", "metrics").stdout.splitlines()
+    assert [cell.split()[0] for cell in header.split("|")[1:-1]] == [
+        "dot",
+        r"final\_error",
+        "again",
+    ]
+    assert (model.split()[1], floor.split()[1].replace("\\", "")) == ("dot", "copy-last")
+    assert float(rows(cli(*words, "--format", "csv"))[-1]["value"]) == still.value
 
 
 def test_an_id_stays_text_in_markdown_csv_and_html(cli, run):
@@ -139,6 +175,7 @@ def test_latex_compiles_whatever_the_ids(cli, run):
         r"\documentclass{article}\usepackage{booktabs}\begin{document}"
         + "\n"
         + cli("table", "one", "--format", "latex").stdout
+        + cli("table", "one", "--format=latex", "--columns=metrics", "--group=(.+)").stdout
         + r"\end{document}"
     )
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True)

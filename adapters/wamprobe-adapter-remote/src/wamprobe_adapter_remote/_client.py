@@ -33,6 +33,7 @@ class ServedModel:
             self.provenance = dict(reply["provenance"])
             self.placement = Placement(cuda=bool(reply["cuda"]))
             self.encodes = bool(reply["encodes"])
+            self._encodes_batch = bool(reply.get("encodes_batch"))
             self.costs = bool(reply.get("costs"))
 
     def predict(self, batch: Batch) -> Prediction:
@@ -43,8 +44,9 @@ class ServedModel:
                 _protocol.check_figure(0 if figure is None else figure)
             return Prediction(**reply["outputs"], cost=cost)
 
-    def encode(self, frames: Array | Mapping[str, Array]) -> Any:
-        reply = self._call("encode", frames=frames)
+    def encode(self, frames: Array | Mapping[str, Array], batch: Batch) -> Any:
+        fields = attrs.asdict(batch, recurse=False) if self._encodes_batch else None
+        reply = self._call("encode", frames=frames, batch=fields)
         with self._link.reading():
             return reply["latents"]
 
@@ -71,7 +73,7 @@ class RemoteModel:
     capabilities: ModelCapabilities
     provenance: dict[str, Any]
     placement = Placement()
-    encode: Callable[[Any], Any] | None = None
+    encode: Callable[[Any, Batch], Any] | None = None
     cost: Callable[[Array, Batch], Any] | None = None
 
     def __init__(

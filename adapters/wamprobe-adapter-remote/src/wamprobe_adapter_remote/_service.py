@@ -14,6 +14,7 @@ from wamprobe.plugin import (
     load_model,
     model_identity,
     scrub,
+    takes_batch,
     timed_prediction,
 )
 from wamprobe_core import (
@@ -72,8 +73,10 @@ class Service:
                 return self._predict(self._set_up(client.task), _read(_batch, batch))
             case {"method": "encode", "frames": frames} if client.task:
                 model = self._set_up(client.task)
+                more = [_read(_batch, request["batch"])] if request.get("batch") else []
                 with blame(f"encode() of the served model {model.id!r}"):
-                    return {"latents": _numbers(model, "latents", self._adapter.encode(frames))}
+                    latents = self._adapter.encode(frames, *more)
+                    return {"latents": _numbers(model, "latents", latents)}
             case {"method": "cost", "latents": latents, "batch": dict(batch)} if client.task:
                 model, given = self._set_up(client.task), _read(_batch, batch)
                 with blame(f"cost() of the served model {model.id!r}"):
@@ -104,6 +107,7 @@ class Service:
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),
             "cuda": _has_cuda(model),
             "encodes": model.setup.encodes,
+            "encodes_batch": model.setup.encodes and takes_batch(self._adapter.encode),
             "costs": model.setup.costs,
         }
 

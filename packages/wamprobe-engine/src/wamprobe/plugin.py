@@ -9,7 +9,8 @@ from ._base.plain import from_data
 from ._base.progress import printable, progress_bar
 from ._base.redaction import scrub
 from ._base.storage import locked, writing_to
-from ._compare.pairing import Side, incomparable, require_same_suite
+from ._compare.pairing import Pairing, Side, incomparable, pair, require_same_suite
+from ._compare.sets import SetPairing
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Pool, Work, pickled
 from ._engine.folder import RunFolder, numbered_folders
@@ -48,10 +49,12 @@ __all__ = [
     "MeanCurve",
     "MetricEntry",
     "ModelSummary",
+    "Pairing",
     "Pool",
     "RunFolder",
     "RunOptions",
     "Session",
+    "SetPairing",
     "Side",
     "Summary",
     "Work",
@@ -77,6 +80,7 @@ __all__ = [
     "model_identity",
     "no_findings",
     "numbered_folders",
+    "pair",
     "pickled",
     "printable",
     "progress_bar",

@@ -23,8 +23,9 @@ from ._bench import claimed, evaluation_of, model_folders, run_bench
 from ._figures import check_figure_path, write_figures
 from ._formats import FORMATS, as_html
 from ._manifest import INDEX, MANIFEST, PARTS
+from ._runs import Run, find_runs, load_runs
 from ._suites import Suite, load_suite
-from ._table import Run, load_runs, make_table
+from ._table import make_table
 
 
 @click.command()
@@ -49,7 +50,8 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
         manifest = run_bench(loaded, named, folder, options, registry)
         runs = [Run(RunRecord.load(folder / name, examples=False), name) for name in manifest.runs]
         failures = manifest.failures
-        table = make_table(runs, failures, (), None, registry)
+        tabled, keys = load_runs({folder / name: name for name in manifest.runs}, (), registry)
+        table = make_table(tabled, failures, keys, None)
         shown = {"suite": loaded.name, "runs": runs, "failures": failures, "questions": QUESTIONS}
         page = as_html(table, "index.html.jinja", **shown)
         with writing_to(folder):
@@ -83,13 +85,22 @@ def _new_folder(suite: Suite, models: tuple[str, ...], continuing: bool) -> Path
 @click.option("--format", "form", type=click.Choice(list(FORMATS)), default="md", show_default=True)
 @click.option("--metrics", default="", metavar="A,B", help="[default: those of the verdicts]")
 @click.option(
+    "--columns", type=click.Choice(["tasks", "metrics"]), default="tasks", show_default=True
+)
+@click.option(
     "--group",
     metavar="REGEX",
-    help="Models whose ids give the same match, or first group, are seeds of one method.",
+    help="Models whose ids give the same match, or first group, are seeds of one method. "
+    "It also shows each method's difference from the best.",
 )
 @click.option("--figure", type=Path, metavar="FILE", help="Also draw each metric, as .pdf or .svg.")
 def table(
-    runs: tuple[Path, ...], form: str, metrics: str, group: str | None, figure: Path | None
+    runs: tuple[Path, ...],
+    form: str,
+    metrics: str,
+    columns: str,
+    group: str | None,
+    figure: Path | None,
 ) -> None:
     """Print one table of RUNS, which are run folders or bench folders.
 
@@ -98,9 +109,12 @@ def table(
     if figure:
         check_figure_path(figure)
     keys = list(dict.fromkeys(filter(None, map(str.strip, metrics.split(",")))))
-    made = make_table(*load_runs(runs), keys, group, current_registry())
+    names, failures = find_runs(runs)
+    loaded, keys = load_runs(names, keys, current_registry())
+    made = make_table(loaded, failures, keys, group)
     if not made.blocks:
         raise UsageError("no model finished in these runs")
-    click.echo(FORMATS[form](made), nl=False)
+    is_turned = columns == "metrics" and form != "csv"  # CSV has a line per value anyway.
+    click.echo(FORMATS[form](made.with_metrics_as_columns() if is_turned else made), nl=False)
     for path in write_figures(made, figure) if figure else ():
         click.echo(printable(f"Wrote {path}"), err=True)

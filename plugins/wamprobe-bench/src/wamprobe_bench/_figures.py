@@ -7,8 +7,8 @@ from wamprobe.plugin import printable, writing_to
 from wamprobe_core import UsageError
 from wamprobe_core.plugin import replacing, slug
 
-from ._formats import row_label, title
-from ._table import Block, Table
+from ._formats import row_label
+from ._table import Block, ResultsTable
 
 _PANELS_PER_ROW = 4
 _COLOURS = {"best": "#D55E00", "tied": "#E69F00", "": "#0072B2"}
@@ -22,17 +22,17 @@ def check_figure_path(path: Path) -> None:
         raise UsageError(f"a figure is a .pdf or an .svg file, not {path}")
 
 
-def write_figures(table: Table, path: Path) -> list[Path]:
+def write_figures(table: ResultsTable, path: Path) -> list[Path]:
     """Several metrics get a file each, with the metric's name before the suffix."""
     written = []
     for block in table.blocks:
-        name = slug(block.key.replace("_", "-"))
+        name = slug(block.columns[0].key.replace("_", "-"))
         written.append(path.with_stem(f"{path.stem}-{name}") if table.blocks[1:] else path)
         _write(table, block, written[-1])
     return written
 
 
-def _write(table: Table, block: Block, path: Path) -> None:
+def _write(table: ResultsTable, block: Block, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -61,7 +61,7 @@ def _write(table: Table, block: Block, path: Path) -> None:
                         va="center",
                         color="grey",
                     )
-            axes.set(title=printable(column.label), xlabel=printable(column.unit))
+            axes.set(title=printable(column.label), xlabel=printable(column.card.unit))
             axes.grid(axis="x", color="#e6e8eb")
             axes.locator_params(axis="x", nbins=4)
             axes.spines[["top", "right"]].set_visible(False)
@@ -70,7 +70,7 @@ def _write(table: Table, block: Block, path: Path) -> None:
         labels = [printable(row_label(block, method)) for method in table.methods]
         panels[0].set_yticks(range(len(labels)), labels)
         panels[0].set_ylim(len(labels) - 0.5, -0.5)
-        figure.suptitle(printable(title(block)))
+        figure.suptitle(printable(block.title))
         figure.supxlabel(_LEGEND, fontsize=7, color="grey")
         suffix = path.suffix.lower()
         with writing_to(path):

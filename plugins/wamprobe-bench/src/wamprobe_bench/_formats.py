@@ -7,26 +7,21 @@ from collections.abc import Callable
 from pylatexenc.latexencode import unicode_to_latex
 
 from wamprobe.plugin import printable
+from wamprobe_core import Estimate
 from wamprobe_reports import escape_markdown, render_page
 
-from ._table import Block, Cell, Column, Table
+from ._table import Block, Cell, ResultsTable, TableColumn
 
-_BETTER = {"higher": "higher is better", "lower": "lower is better", "one": "1 is ideal"}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def title(block: Block) -> str:
-    better = _BETTER.get(block.card.direction)
-    return f"{block.key}, {better}" if better else block.key
-
-
-def facts(column: Column) -> str:
+def facts(column: TableColumn) -> str:
     """A column's unit, and the contexts that its values rest on."""
     n = _span({cell.estimate.n for cell in column.cells.values() if cell.estimate})
-    return ", ".join(filter(None, [column.unit, n and f"n = {n}"]))
+    return ", ".join(filter(None, [column.card.unit, n and f"n = {n}"]))
 
 
-def heading(column: Column) -> str:
+def heading(column: TableColumn) -> str:
     return f"{column.label} ({facts(column)})" if facts(column) else column.label
 
 
@@ -39,20 +34,23 @@ def row_label(block: Block, method: str) -> str:
     return method if seeds in ("", "1") else f"{method} ({seeds} seeds)"
 
 
-def caption(table: Table, tied: str) -> str:
+def caption(table: ResultsTable, tied: str) -> str:
     covered = "training seeds and contexts" if table.has_seeds else "contexts"
+    differences = " Differences from the best are paired, and not adjusted for their number."
+    differences *= table.has_differences
     splits = [column.split for block in table.blocks for column in block.columns if column.split]
     return (
         f"Values with 95% intervals over {covered}{' (episodes on a log)' * table.has_episodes}. "
         f"The best of each column is bold, and those that a paired test cannot tell from it are "
-        f"{tied}." + "".join(f" A column is split, as {why}." for why in dict.fromkeys(splits))
+        f"{tied}.{differences}"
+        + "".join(f" A column is split, as {why}." for why in dict.fromkeys(splits))
     )
 
 
-def as_markdown(table: Table) -> str:
+def as_markdown(table: ResultsTable) -> str:
     blocks = []
-    for block in table.blocks:
-        header = [escape_markdown(text) for text in (title(block), *map(heading, block.columns))]
+    for block in table.with_difference_columns().blocks:
+        header = [escape_markdown(text) for text in (block.title, *map(heading, block.columns))]
         rows = [
             [escape_markdown(row_label(block, method))]
             + [_markdown_cell(column.cells[method]) for column in block.columns]
@@ -68,14 +66,15 @@ def _markdown_cell(cell: Cell) -> str:
     return f"{stars}{escape_markdown(cell.text)}{stars}"
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: ResultsTable) -> str:
     """Each interval stands below its value, so that five tasks fit a page."""
+    table = table.with_difference_columns()
     width = max(len(block.columns) for block in table.blocks)
     lines = [r"% It needs \usepackage{booktabs}.", f"% {printable(caption(table, 'underlined'))}"]
     lines.append(rf"\begin{{tabular}}{{l{'c' * width}}}")
     for index, block in enumerate(table.blocks):
         lines.append(r"\midrule" if index else r"\toprule")
-        lines.append(rf"\multicolumn{{{1 + width}}}{{l}}{{\emph{_latex(title(block))}}} \\")
+        lines.append(rf"\multicolumn{{{1 + width}}}{{l}}{{\emph{_latex(block.title)}}} \\")
         lines += _latex_rows("", [(_latex(c.label), facts(c)) for c in block.columns])
         lines.append(r"\midrule")
         for method in table.methods:
@@ -104,36 +103,42 @@ def _latex(words: str) -> str:
     return "{" + plain.replace("--", "-{}-").replace("|", r"\textbar{}") + "}"
 
 
-def as_csv(table: Table) -> str:
+def as_csv(table: ResultsTable) -> str:
     def text(words: str) -> str:
         """Quote text that starts like a formula, which a spreadsheet would run."""
         words = printable(words)
         return f"'{words}" if words.lstrip().startswith(_FORMULA_STARTS) else words
 
+    def numbers(found: Estimate | None) -> list[object]:
+        return [found.value, *(found.ci or ("", ""))] if found else [""] * 3
+
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(
-        ["metric", "task", "model", "value", "low", "high", "unit", "n", "seeds", "mark"]
-    )
-    for block in table.blocks:
-        for column in block.columns:
-            for method, cell in column.cells.items():
-                names = map(text, (block.key, column.label, method))
-                if found := cell.estimate:
-                    numbers = [found.value, *(found.ci or ("", "")), text(column.unit), found.n]
-                    writer.writerow([*names, *numbers, cell.seeds, cell.mark])
-                elif cell.gap != "-":
-                    writer.writerow([*names, *[""] * 6, cell.gap])
+    header = ["metric", "task", "model", "value", "low", "high", "unit", "n", "seeds", "mark"]
+    header += ["difference", "difference_low", "difference_high"] * table.has_differences
+    writer.writerow(header)
+    for column in (column for block in table.blocks for column in block.columns):
+        for method in table.methods:
+            cell = column.cells[method]
+            row: list[object] = [*map(text, (column.key, column.label, method))]
+            if found := cell.estimate:
+                row += [*numbers(found), text(column.card.unit), found.n, cell.seeds, cell.mark]
+            elif cell.gap != "-":
+                row += [*[""] * 6, cell.gap]
+            else:
+                continue
+            writer.writerow(row + numbers(cell.difference) * table.has_differences)
     return buffer.getvalue()
 
 
-def as_html(table: Table, template: str = "table.html.jinja", **more: object) -> str:
-    words = {"title": title, "heading": heading, "row_label": row_label}
+def as_html(table: ResultsTable, template: str = "table.html.jinja", **more: object) -> str:
+    table = table.with_difference_columns()
+    words = {"heading": heading, "row_label": row_label}
     legend = caption(table, "underlined")
     return render_page("wamprobe_bench", template, table=table, legend=legend, **words, **more)
 
 
-FORMATS: dict[str, Callable[[Table], str]] = {
+FORMATS: dict[str, Callable[[ResultsTable], str]] = {
     "md": as_markdown,
     "csv": as_csv,
     "latex": as_latex,

@@ -1,4 +1,4 @@
-"""A method's value over its training seeds, and which methods cannot be told from the best."""
+"""A method's value over its training seeds, and its difference from the best method."""
 
 import math
 from collections.abc import Sequence
@@ -6,131 +6,99 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from wamprobe import RunRecord
-from wamprobe.plugin import adjusted_p_values, by_episode, estimate, resampled_p_value
-from wamprobe_core import Array, Estimate, MetricCard
+from wamprobe.plugin import Pairing, SetPairing, Side, adjusted_p_values, estimate, pair
+from wamprobe_core import Estimate, MetricCard
 
 _ALPHA = 0.05
 
 
-@attrs.frozen(eq=False)
-class Seed:
-    """One metric of one trained model."""
-
-    estimate: Estimate
-    units: Array | None
-    """[U]: a value per context or episode, whose mean is the estimate. None for a set metric."""
-    resamples: Array
-    """[B]: a set metric's value on each resample of the contexts."""
-
-    @classmethod
-    def of(cls, record: RunRecord, model: str, key: str) -> "Seed":
-        entry, table = record.typed.models[model].metrics[key], record.tables[model]
-        resamples = np.array(entry.resamples or (), dtype=float)
-        if key not in table.values:
-            return cls(entry.estimate, None, resamples)
-        missing = (0, len(record.context_ids) - len(table.values[key]))
-        values = np.pad(table.values[key], missing, constant_values=np.nan)
-        weights = np.pad(table.weights[key], missing) if key in table.weights else None
-        if record.episodes:
-            values, weights = by_episode(values, weights, np.array(record.episodes))
-        if weights is not None and entry.value is not None:  # A ratio of sums, made linear.
-            values = (
-                entry.value + (values - entry.value) * weights / weights[~np.isnan(values)].mean()
-            )
-        return cls(entry.estimate, values, resamples)
-
-
-@attrs.frozen(eq=False)
+@attrs.frozen
 class Method:
     """One metric of the models that differ only in their training seed. Each has a value."""
 
-    seeds: Sequence[Seed]
+    seeds: Sequence[Estimate]
 
     @property
     def value(self) -> float:
-        return float(np.mean([seed.estimate.value or 0 for seed in self.seeds]))
-
-    @property
-    def units(self) -> Array | None:
-        """[U]: the mean over the seeds, NaN where one has no value."""
-        units = [seed.units for seed in self.seeds if seed.units is not None]
-        return np.mean(units, axis=0) if units else None
+        return float(np.mean([seed.value or 0 for seed in self.seeds]))
 
     @property
     def seed_margin(self) -> float:
         """Half the width of the t interval over the seeds."""
-        if len(self.seeds) == 1:
+        if (count := len(self.seeds)) == 1:
             return 0.0
         from scipy.special import stdtrit
 
-        spread = np.std([seed.estimate.value or 0 for seed in self.seeds], ddof=1)
-        return float(
-            stdtrit(len(self.seeds) - 1, 1 - _ALPHA / 2) * spread / math.sqrt(len(self.seeds))
-        )
+        spread = np.std([seed.value or 0 for seed in self.seeds], ddof=1)
+        return float(stdtrit(count - 1, 1 - _ALPHA / 2) * spread / math.sqrt(count))
 
     def estimate(self, card: MetricCard) -> Estimate:
-        """The mean over seeds, with an interval that covers the seeds and the contexts.
-
-        The margin over seeds is added in quadrature to the seeds' mean margin over contexts.
-        """
-        first = self.seeds[0].estimate
+        """The mean over seeds, with an interval that covers the seeds and the contexts."""
         if len(self.seeds) == 1:
-            return first
-        n, intervals = min(s.estimate.n for s in self.seeds), [s.estimate.ci for s in self.seeds]
-        if not all(intervals):
+            return self.seeds[0]
+        n, intervals = min(s.n for s in self.seeds), [s.ci for s in self.seeds if s.ci]
+        if len(intervals) < len(self.seeds):
             return Estimate(self.value, None, n)
-        below, above = np.abs(np.mean([ci for ci in intervals if ci], axis=0) - self.value)
-        floor, ceiling = card.range
-        low = self.value - math.hypot(below, self.seed_margin)
-        high = self.value + math.hypot(above, self.seed_margin)
-        low, high = (float(np.clip(end, floor, ceiling)) for end in (low, high))
-        return Estimate(self.value, (low, high), n)
+        low, high = np.mean(intervals, axis=0)
+        return _widened(Estimate(self.value, (low, high), n), self.seed_margin, card.range)
 
 
-def near_best(methods: Sequence[Method], card: MetricCard) -> tuple[list[bool], list[bool]]:
-    """Whether each method has the best value, and whether it cannot be told from the best."""
-    badness = np.array([card.badness(method.value) for method in methods])
-    best = methods[int(badness.argmin())]
-    is_best = np.isclose(badness, badness.min(), rtol=1e-9, atol=1e-12)
-    if best.units is None:
-        differs = [_set_differs(method, best, card, len(methods) - 1) for method in methods]
-    else:
-        gaps = np.column_stack([_signed(m, card) - _signed(best, card) for m in methods])
-        gaps[:, is_best] = 0
-        p_values = adjusted_p_values(gaps, two_sided=True)
-        differs = [
-            p <= _ALPHA and _beyond_seeds(gap, method, best)
-            for p, gap, method in zip(p_values, gaps.T, methods, strict=True)
-        ]
-    return is_best.tolist(), [not each for each in differs]
+@attrs.frozen
+class Difference:
+    """A method minus the best one."""
+
+    estimate: Estimate | None = None
+    """Its interval covers the contexts and both methods' seeds. None if they cannot be paired."""
+    is_significant: bool = False
+    """Whether the paired test over all methods tells the two apart."""
 
 
-def _signed(method: Method, card: MetricCard) -> Array:
-    """[U]: values whose mean is the method's badness."""
-    units = method.units
-    assert units is not None
-    if card.direction == "one":  # It is the mean that should be near 1.
-        return np.asarray((units - 1) * math.copysign(1, method.value - 1))
-    return np.asarray(card.badness(units))
+def pair_methods(
+    best: Sequence[Side], other: Sequence[Side], key: str
+) -> Pairing | SetPairing | None:
+    """The pairing of two methods' means over their seeds, if they can be paired."""
+    if not all(key in side.pairable for side in (*best, *other)):
+        return None
+    old, new = ([pair(best[0], side, key) for side in sides] for sides in (best, other))
+    means = np.mean([p.new for p in old], axis=0), np.mean([p.new for p in new], axis=0)
+    if isinstance(new[0], Pairing):
+        missing = np.isnan(means[0] + means[1])
+        means = np.where(missing, np.nan, means[0]), np.where(missing, np.nan, means[1])
+    paired = attrs.evolve(new[0], old=means[0], new=means[1])
+    return paired if paired.n else None
 
 
-def _beyond_seeds(gaps: Array, method: Method, best: Method) -> bool:
-    """Whether the mean of `gaps[U]` stays above 0 once the seeds' margins are added to its own."""
-    if len(method.seeds) == len(best.seeds) == 1:
-        return True
-    gap = estimate(gaps)
-    assert gap.value is not None and gap.ci
-    return gap.value > math.hypot(gap.value - gap.ci[0], method.seed_margin, best.seed_margin)
+def differences(
+    best: Method, methods: Sequence[Method], pairings: Sequence[Pairing | SetPairing | None]
+) -> list[Difference]:
+    """The difference of each of the other methods, from its pairing with the best."""
+    harms = [p.without_rounding(p.harm()) for p in pairings if isinstance(p, Pairing)]
+    p_values = iter(adjusted_p_values(np.column_stack(harms), two_sided=True) if harms else ())
+    found = []
+    for method, pairing in zip(methods, pairings, strict=True):
+        margin = math.hypot(method.seed_margin, best.seed_margin)
+        if isinstance(pairing, Pairing):
+            change = estimate(pairing.without_rounding(pairing.new - pairing.old))
+            is_significant = next(p_values) <= _ALPHA
+            if is_significant and margin:
+                harm = _widened(estimate(pairing.harm()), margin)
+                is_significant = bool(harm.ci and harm.ci[0] > 0)
+            found.append(Difference(_widened(change, margin), is_significant))
+        elif pairing:
+            p_value = 2 * len(methods) * pairing.p_above_zero(pairing.harm(margin))
+            found.append(Difference(_widened(pairing.difference()[0], margin), p_value <= _ALPHA))
+        else:
+            found.append(Difference())
+    return found
 
 
-def _set_differs(method: Method, best: Method, card: MetricCard, tests: int) -> bool:
-    if not all(len(seed.resamples) for seed in (*method.seeds, *best.seeds)):
-        return False
-    ours, theirs = (np.mean([s.resamples for s in m.seeds], axis=0) for m in (method, best))
-    gap = card.badness(method.value) - card.badness(best.value)
-    gap -= math.hypot(method.seed_margin, best.seed_margin)
-    n = min(seed.estimate.n for seed in (*method.seeds, *best.seeds))
-    return (
-        2 * tests * resampled_p_value(gap, card.badness(ours) - card.badness(theirs), n) <= _ALPHA
-    )
+def _widened(
+    found: Estimate, margin: float, bounds: tuple[float | None, float | None] = (None, None)
+) -> Estimate:
+    """With the margin over seeds added in quadrature to that over contexts."""
+    if found.value is None or not found.ci:
+        return found
+    low = found.value - math.hypot(found.value - found.ci[0], margin)
+    high = found.value + math.hypot(found.ci[1] - found.value, margin)
+    low, high = (float(np.clip(end, *bounds)) for end in (low, high))
+    return Estimate(found.value, (low, high), found.n)

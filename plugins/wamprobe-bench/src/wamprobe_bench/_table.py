@@ -3,28 +3,35 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 import attrs
+import numpy as np
 
 from wamprobe import RunRecord
-from wamprobe.plugin import Side, incomparable, require_same_suite, with_verdicts
-from wamprobe_core import Estimate, MetricCard, Registry, UsageError
-from wamprobe_core.plugin import format_estimate, metric_name, suggest
+from wamprobe.plugin import Side, incomparable, require_same_suite
+from wamprobe_core import Estimate, MetricCard, UsageError
+from wamprobe_core.plugin import format_estimate
 
-from ._manifest import MANIFEST, PARTS, Failure, Manifest
-from ._statistics import Method, Seed, near_best
+from ._manifest import Failure
+from ._runs import FLOOR, Run
+from ._statistics import Method, differences, pair_methods
+
+Mark = Literal["best", "tied", ""]
+_BETTER = {"higher": ", higher is better", "lower": ", lower is better", "one": ", 1 is ideal"}
+_ARROWS = {"higher": "↑", "lower": "↓", "one": "→ 1"}
 
 
 @attrs.frozen
 class Cell:
     estimate: Estimate | None = None
     seeds: int = 0
-    mark: Literal["best", "tied", ""] = ""
+    mark: Mark = ""
     """Whether it is the best of its column, or cannot be told from the best."""
     gap: str = "-"
     """What stands in place of a missing value."""
+    difference: Estimate | None = None
+    """Its value minus the best one's."""
 
     @property
     def text(self) -> str:
@@ -32,36 +39,52 @@ class Cell:
 
 
 @attrs.frozen
-class Column:
-    label: str
-    unit: str
+class TableColumn:
+    """One metric on one suite."""
+
+    task: str
+    key: str
+    card: MetricCard
     cells: dict[str, Cell]
     """By method."""
-    split: str | None
-    """Why its models do not share the column before it, if that has the same task."""
+    label: str
+    split: str | None = None
+    """Why its models do not share the column before it, if that has the same task and key."""
 
 
 @attrs.frozen
 class Block:
-    key: str
-    card: MetricCard
-    columns: list[Column]
+    title: str
+    columns: list[TableColumn]
 
 
 @attrs.frozen
-class Table:
+class ResultsTable:
     methods: list[str]
     blocks: list[Block]
     has_seeds: bool
     has_episodes: bool
+    has_differences: bool = False
 
+    def with_metrics_as_columns(self) -> "ResultsTable":
+        """A block per task, in place of one per metric."""
+        by_task: dict[str, list[TableColumn]] = {}
+        for column in (column for block in self.blocks for column in block.columns):
+            name = f"{column.key} {_ARROWS.get(column.card.direction, '')}".strip()
+            label = name + column.label.removeprefix(column.task)
+            by_task.setdefault(column.task, []).append(attrs.evolve(column, label=label))
+        return attrs.evolve(self, blocks=[Block(*item) for item in by_task.items()])
 
-@attrs.frozen(eq=False)
-class Run:
-    """A loaded run, and the name of its task in the bench that it belongs to."""
+    def with_difference_columns(self) -> "ResultsTable":
+        """If it `has_differences`, each column is followed by one that shows them."""
 
-    record: RunRecord
-    task: str
+        def both(column: TableColumn) -> list[TableColumn]:
+            cells = {method: Cell(cell.difference) for method, cell in column.cells.items()}
+            shown = self.has_differences and any(cell.estimate for cell in cells.values())
+            return [column, *[attrs.evolve(column, cells=cells, label="minus best")] * shown]
+
+        blocks = [Block(b.title, [c for one in b.columns for c in both(one)]) for b in self.blocks]
+        return attrs.evolve(self, blocks=blocks)
 
 
 @attrs.frozen(eq=False)
@@ -70,31 +93,9 @@ class _Entry:
     method: str
 
 
-def load_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Failure]]:
-    """The runs in these run folders and bench folders, each once, and what failed in a bench."""
-    names: dict[Path, str | None] = {}
-    failures = []
-    for path in paths:
-        if (path / MANIFEST).is_file():
-            manifest = Manifest.load(path)
-            names |= {(path / name).resolve(): name for name in manifest.runs}
-            failures += manifest.failures
-        elif (path / PARTS).is_dir():
-            raise UsageError(f"the bench in {path} is unfinished; repeat it with --continue")
-        else:
-            names.setdefault(path.resolve(), None)
-    records = {path: RunRecord.load(path, examples=False) for path in names}
-    return [Run(r, names[path] or r.task_title) for path, r in records.items()], failures
-
-
 def make_table(
-    runs: Sequence[Run],
-    failures: Sequence[Failure],
-    keys: Sequence[str],
-    group: str | None,
-    registry: Registry,
-) -> Table:
-    """Without `keys`, the table has the metrics on which the verdicts rest."""
+    runs: Sequence[Run], failures: Sequence[Failure], keys: Sequence[str], group: str | None
+) -> ResultsTable:
     pattern = _compiled(group)
     suites = {label: _entries(members, pattern) for label, members in _by_suite(runs).items()}
     failed = {(failure.task, _method(failure.model, pattern)) for failure in failures}
@@ -107,17 +108,18 @@ def make_table(
     if pattern and not pattern.groups and len(methods) == len(ids) > 1 and set(methods) == ids:
         raise UsageError(f"--group {group!r} joins no models; put the method's name in ( )")
     cards = {key: e.side.record.card(key) for e in entries for key in e.side.entry.metrics}
-    if unknown := [key for key in keys if key not in cards]:
-        raise UsageError(f"no run has the metric {unknown[0]!r}; {suggest(unknown[0], cards)}")
     blocks = []
-    for key in keys or _usual_keys(runs, cards, registry):
+    for key in keys:
         columns = []
         for label, members in suites.items():
             lost = {method for task, method in failed if task == label}
-            columns += _columns(label, key, members, methods, lost)
-        blocks.append(Block(key, cards[key], columns))
+            columns += _columns(label, key, cards[key], members, methods, lost)
+        blocks.append(Block(key + _BETTER.get(cards[key].direction, ""), columns))
+    if FLOOR not in methods and any(c.cells[FLOOR].estimate for b in blocks for c in b.columns):
+        methods.append(FLOOR)
     has_seeds = any(cell.seeds > 1 for b in blocks for c in b.columns for cell in c.cells.values())
-    return Table(methods, blocks, has_seeds, any(run.record.episodes for run in runs))
+    has_episodes = any(run.record.episodes for run in runs)
+    return ResultsTable(methods, blocks, has_seeds, has_episodes, group is not None)
 
 
 def _compiled(group: str | None) -> re.Pattern[str] | None:
@@ -182,16 +184,14 @@ def _entries(records: Sequence[RunRecord], pattern: re.Pattern[str] | None) -> l
     return entries
 
 
-def _usual_keys(runs: Sequence[Run], cards: dict[str, MetricCard], registry: Registry) -> list[str]:
-    models = [m for run in runs for m in with_verdicts(run.record, registry).typed.models.values()]
-    answers = [(n, a.metric) for model in models for n, a in enumerate(model.verdict.values())]
-    decided = [metric_name(key) for _, key in sorted(a for a in answers if a[1]) if key]
-    return list(dict.fromkeys(decided)) or [key for key in cards if key == metric_name(key)]
-
-
 def _columns(
-    label: str, key: str, entries: Sequence[_Entry], methods: Sequence[str], failed: set[str]
-) -> list[Column]:
+    label: str,
+    key: str,
+    card: MetricCard,
+    entries: Sequence[_Entry],
+    methods: Sequence[str],
+    failed: set[str],
+) -> list[TableColumn]:
     """One column, or several if the key does not mean the same for all the models."""
     alike: list[list[_Entry]] = []
     for entry in (entry for entry in entries if key in entry.side.entry.metrics):
@@ -201,29 +201,44 @@ def _columns(
         group.append(entry)
     columns = []
     for number, group in enumerate(alike or [[]], start=1):
-        cells = {m: Cell(gap="failed" if m in failed else "-") for m in methods}
+        cells = {m: Cell(gap="failed" if m in failed else "-") for m in (*methods, FLOOR)}
+        floor = group[0].side.entry.marks.get(FLOOR, {}).get(key) if group else None
+        if (
+            floor
+            and floor.value is not None
+            and floor.basis == group[0].side.entry.metrics[key].basis
+        ):
+            cells[FLOOR] = Cell(floor.estimate, 1)
         cells |= _cells(key, [entry for entry in group if entry.method not in failed])
-        unit = group[0].side.record.card(key).unit if group else ""
+        own_card = group[0].side.record.card(key) if group else card
         split = incomparable(alike[0][0].side, group[0].side, key) if number > 1 else None
         name = f"{label}, measure {number}" if alike[1:] else label
-        columns.append(Column(name, unit, cells, split))
+        columns.append(TableColumn(label, key, own_card, cells, name, split))
     return columns
 
 
 def _cells(key: str, entries: Sequence[_Entry]) -> dict[str, Cell]:
-    seeds: dict[str, list[Seed]] = {}
+    sides: dict[str, list[Side]] = {}
     for entry in entries:
-        seeds.setdefault(entry.method, []).append(Seed.of(entry.side.record, entry.side.model, key))
-    cells = {name: Cell(gap="null") for name in seeds}
+        sides.setdefault(entry.method, []).append(entry.side)
+    cells = {name: Cell(gap="null") for name in sides}
+    seeds = {name: [s.entry.metrics[key].estimate for s in own] for name, own in sides.items()}
     # A method that leaves its worst seed undefined must not gain by that.
-    methods = {n: Method(s) for n, s in seeds.items() if all(x.estimate.n for x in s)}
+    methods = {name: Method(own) for name, own in seeds.items() if all(seed.n for seed in own)}
     if not methods:
         return cells
     card = entries[0].side.record.card(key)
-    is_ranked = card.direction != "none" and card.interval != "none" and len(methods) > 1
-    unmarked = [False] * len(methods)
-    best, tied = near_best(list(methods.values()), card) if is_ranked else (unmarked, unmarked)
-    for (name, method), is_best, is_tied in zip(methods.items(), best, tied, strict=True):
-        mark: Literal["best", "tied", ""] = "best" if is_best else "tied" if is_tied else ""
-        cells[name] = Cell(method.estimate(card), len(method.seeds), mark)
+    cells |= {name: Cell(m.estimate(card), len(m.seeds)) for name, m in methods.items()}
+    if card.direction == "none" or card.interval == "none" or len(methods) == 1:
+        return cells
+    badness = {name: float(card.badness(method.value)) for name, method in methods.items()}
+    best = min(badness, key=badness.__getitem__)
+    others = [name for name in methods if name != best]
+    pairings = [pair_methods(sides[best], sides[name], key) for name in others]
+    found = differences(methods[best], [methods[name] for name in others], pairings)
+    cells[best] = attrs.evolve(cells[best], mark="best")
+    for name, difference in zip(others, found, strict=True):
+        is_best = np.isclose(badness[name], badness[best], rtol=1e-9, atol=1e-12)
+        mark: Mark = "best" if is_best else "" if difference.is_significant else "tied"
+        cells[name] = attrs.evolve(cells[name], mark=mark, difference=difference.estimate)
     return cells

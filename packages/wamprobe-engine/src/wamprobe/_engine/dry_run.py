@@ -57,7 +57,7 @@ class CostEstimate:
             [
                 f"Frames to {'decode' if task.recorded else 'render'}: {self.counts[_FRAMES]:,}",
                 "These counts are scaled up from a few contexts. A model that falls short is "
-"asked more.",
+                "asked more.",
             ]
         )
         return "\n\n".join("\n".join(block) for block in blocks)
