@@ -36,9 +36,8 @@ from ._record.terminal import (
 )
 from ._record.text import format_table
 from ._record.verdict import with_verdicts
-from ._stats.intervals import by_episode, estimate
+from ._stats.intervals import estimate
 from ._stats.paired import adjusted_p_values
-from ._stats.resampling import resampled_p_value
 
 __all__ = [
     "DEFAULT_CONTEXTS",
@@ -59,7 +58,6 @@ __all__ = [
     "Summary",
     "Work",
     "adjusted_p_values",
-    "by_episode",
     "check_restore",
     "commands",
     "count_contexts",
@@ -85,7 +83,6 @@ __all__ = [
     "printable",
     "progress_bar",
     "require_same_suite",
-    "resampled_p_value",
     "run_evaluation",
     "scrub",
     "takes_batch",

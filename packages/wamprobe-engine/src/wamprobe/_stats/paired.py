@@ -20,23 +20,27 @@ def adjusted_p_values(differences: Array, two_sided: bool = False) -> Array:
     lengths = np.linalg.norm(filled, axis=0)
     # A sum over its root sum of squares rises with the t statistic, and is linear in the signs.
     unit = filled / np.where(lengths > 0, lengths, 1)
-    observed, null = unit.sum(axis=0), _null(unit)
-    if two_sided:
-        observed, null = np.abs(observed), np.abs(null)
-    largest = null[:, lengths > 0].max(axis=1, initial=-np.inf)
-    return np.where(lengths > 0, (largest[:, None] >= observed - 1e-9).mean(axis=0), 1.0)
+    observed, (draws, weights) = unit.sum(axis=0), _null(unit)
+    signed = np.abs if two_sided else np.positive
+    # In blocks, as a table of 2,000 models would else take half a gigabyte here.
+    blocks = np.array_split(draws, 1 + len(draws) * len(lengths) // 2**20)
+    largest = np.concatenate(
+        [signed(block @ weights)[:, lengths > 0].max(axis=1, initial=-np.inf) for block in blocks]
+    )
+    below = np.searchsorted(np.sort(largest), signed(observed) - 1e-9)
+    return np.where(lengths > 0, (len(largest) - below) / len(largest), 1.0)
 
 
-def _null(unit: Array) -> Array:
-    """Statistics [B,M] under flipped signs, the observed ones among them."""
+def _null(unit: Array) -> tuple[Array, Array]:
+    """Two factors of the statistics [B,M] under flipped signs, the observed ones among them."""
     count = len(unit)
     if count <= _ALL_FLIPS_UP_TO:
-        bits = np.arange(2**count)[:, None] >> np.arange(count) & 1
-        return np.asarray((1 - 2 * bits) @ unit)
+        return 1.0 - 2 * (np.arange(2**count)[:, None] >> np.arange(count) & 1), unit
     rng = np.random.default_rng(0)
     if count < _GAUSSIAN_FROM:
-        draws = rng.choice([-1.0, 1.0], (_DRAWS, count)) @ unit
-    else:  # Sums of this many signs are normal, with the columns' own correlation.
-        variances, axes = np.linalg.eigh(unit.T @ unit)
-        draws = rng.standard_normal((_DRAWS, len(axes))) @ (axes * np.sqrt(variances.clip(0))).T
-    return np.vstack([unit.sum(axis=0), draws])
+        return np.vstack([np.ones(count), rng.choice([-1.0, 1.0], (_DRAWS, count))]), unit
+    # Sums of this many signs are normal, with the columns' own correlation.
+    variances, axes = np.linalg.eigh(unit.T @ unit)
+    draws = np.pad(rng.standard_normal((_DRAWS, len(axes))), ((1, 0), (1, 0)))
+    draws[0, 0] = 1  # This draw picks the observed statistics.
+    return draws, np.vstack([unit.sum(axis=0), (axes * np.sqrt(variances.clip(0))).T])
