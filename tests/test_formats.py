@@ -91,6 +91,12 @@ def test_a_stored_run_pairs_with_a_fresh_one(name, tmp_path, monkeypatch):
     assert not [verdict for verdict in paired.gates if verdict.status == "fail"]
 
 
+def test_a_benchs_reports_link_back_to_its_index(tmp_path):
+    (tmp_path / "s.toml").write_text('contexts = 2\nmetrics = "state_fde"\ntasks = ["pointmass"]')
+    cli("bench", tmp_path / "s.toml", "--model=noisy", "--output", tmp_path / "out")
+    assert 'href="../index.html"' in (tmp_path / "out/pointmass/report.html").read_text()
+
+
 def test_a_stored_bench_opens_whole(tmp_path):
     folder = Path(shutil.copytree(STORED / "bench", tmp_path / "bench"))
     rows = cli("table", folder, "--format=csv", "--metrics=state_fde").stdout.splitlines()

@@ -109,7 +109,7 @@ def run_bench(
             if (task, model) not in begun:
                 run(task, model)
         if done := [parts[task, model] for model in models if (task, model) not in errors]:
-            record = join_records([RunRecord.load(part) for part in done])
+            record = join_records([RunRecord.load(part) for part in done], suite.name)
             with writing_to(folder), RunFolder(folder / task.name, registry, True) as joined:
                 (folder / MANIFEST).unlink(missing_ok=True)  # Old and new runs now mix here.
                 joined.finish(record)

@@ -10,7 +10,7 @@ from wamprobe.plugin import ModelSummary, require_same_suite
 from wamprobe_core import UsageError
 
 
-def join_records(records: Sequence[RunRecord]) -> RunRecord:
+def join_records(records: Sequence[RunRecord], suite: str) -> RunRecord:
     """One record with the models of all these, which were run with the same settings."""
     first = records[0]
     models: dict[str, ModelSummary] = {}
@@ -37,7 +37,10 @@ def join_records(records: Sequence[RunRecord]) -> RunRecord:
             artifacts={},
         )
     cards = {name: card for record in records for name, card in record.typed.cards.items()}
-    summary = attrs.evolve(first.typed, models=models, cards=cards, provenance=provenance)
+    settings = attrs.evolve(first.typed.settings, other={"bench": suite})
+    summary = attrs.evolve(
+        first.typed, models=models, cards=cards, provenance=provenance, settings=settings
+    )
     return attrs.evolve(
         first,
         summary=json.loads(json.dumps(summary.to_dict())),
