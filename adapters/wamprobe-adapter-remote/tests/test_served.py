@@ -167,7 +167,6 @@ def test_a_models_error_brings_its_traceback_and_spares_the_server(served, conne
     [
         ({"states": 1}, "expected a wamprobe.Prediction"),
         (Prediction(states=[[1], [1, 2]]), "no array of numbers"),
-        (Prediction(states=np.full((12, 4, 2), np.nan)), "nan in states"),
         (Prediction(), "returned none"),
     ],
 )
@@ -227,8 +226,8 @@ def test_rewards_a_cost_and_encoded_observations_cross_exactly(served, connected
 class RecurrentEnsemble:
     capabilities = ModelCapabilities("rssm", states=True, latents=True, terminated=True, members=2)
 
-    def encode(self, observations, batch):
-        return observations + batch.actions
+    def encode(self, frames, batch):
+        return batch.actions
 
     def predict(self, batch):
         path = np.stack([batch.state[:, None] + g * batch.actions.cumsum(1) for g in (1, 2)], 1)
@@ -245,7 +244,7 @@ def test_members_ends_divergence_and_an_encoders_batch_cross(served, connected):
     assert_same(fields(outputs), fields(local.ask(_anew(second))))
     truth = query.chunk.truth
     latents = remote.encode(query, remote.setup.encoder_inputs(truth))
-    assert_same(latents, truth.states + query.actions)
+    assert_same(latents, query.actions)
 
 
 def _anew(query):

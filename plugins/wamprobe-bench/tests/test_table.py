@@ -151,7 +151,7 @@ def test_metrics_can_be_the_columns_above_the_reference(cli, dot_with_floor):
     header, _, model, floor, *_ = cli(*words, "--columns", "metrics").stdout.splitlines()
     assert [cell.split()[0] for cell in header.split("|")[1:-1]] == [
         "dot",
-        r"final\_error",
+        "final_error",
         "again",
     ]
     assert (model.split()[1], floor.split()[1].replace("\\", "")) == ("dot", "copy-last")
