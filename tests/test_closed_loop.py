@@ -116,7 +116,7 @@ class PendulumRewards:
 def test_a_right_reward_model_controls_a_gym_task_as_the_simulator_does():
     if not os.environ.get("CI"):
         pytest.importorskip("wamprobe_tasks_gym")
-    record = closed_loop(PendulumRewards(), "gym,id=Pendulum-v1,frames=false", 6, curve=0)
+    record = closed_loop(PendulumRewards(), "gym,id=Pendulum-v1,frames=false", 6, steps=60, curve=0)
     assert record.metric(GAP, "rewards").value == 0
     assert record.metric(GAP, "random").value > 1
     assert list(record.tables) == ["rewards", "simulator", "random"]

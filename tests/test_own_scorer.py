@@ -34,17 +34,19 @@ def pendulum(scorer):
 def test_it_ranks_and_plans_where_the_scorer_reads_positions():
     task = pendulum(lambda states, goal: states[:, :, -1, 0])
     assert evaluate(Latent(), task, 8).metric("read_top1_regret").value < 1e-3
-    record = closed_loop(Latent(), task, 8, curve=0)
+    record = closed_loop(Latent(), task, 8, steps=24, curve=0)
     assert abs(record.metric("closed_loop_oracle_gap", "latent").value) < 1e-2
 
 
 def test_a_scorer_of_speed_gives_no_number_and_the_verdict_says_why():
     task = pendulum(lambda states, goal: -abs(states[:, :, -1, 2]))
-    reason = "the task judges by the group 'rest', and only positions are read"
+    reason = "the task judges by the group 'column_2', and only positions are read"
     offline = evaluate(Latent(), task, 8).typed.models["latent"]
     assert offline.skipped["read_top1_regret"] == reason
     assert offline.verdict["chooses_well"].answer == "untested"
-    controls = closed_loop(Latent(), task, 8, curve=0).typed.models["latent"].verdict["controls"]
+    controls = (
+        closed_loop(Latent(), task, 8, steps=24, curve=0).typed.models["latent"].verdict["controls"]
+    )
     assert controls.answer == "untested" and controls.text.endswith(f"{reason}.")
 
 
@@ -97,7 +99,7 @@ def upright(states, goal):
 
 def test_policies_are_judged_on_an_environment_by_the_users_success_test():
     task = GymTask("Pendulum-v1", positions=[0, 1], succeeds=upright, frames=False)
-    record = judge_policies("oracle", [Torque(-2), Torque(0), Torque(2)], task, 12)
+    record = judge_policies("oracle", [Torque(-2), Torque(0), Torque(2)], task, 12, steps=24)
     assert record.metric("optimism").value == 0
     assert record.metric("true_success/2").value > record.metric("true_success/-2").value
 
@@ -120,4 +122,4 @@ def test_a_tasks_own_slip_is_not_blamed_on_the_model(methods, message):
     slipping = type("Slipping", (GymTask,), {"succeeds": staticmethod(upright), **methods})
     task = slipping(make=lambda: Flagging(gymnasium.make("Pendulum-v1")), frames=False)
     with pytest.raises(UsageError, match=message):
-        judge_policies("oracle", [Torque(-2), Torque(2)], task, 12)
+        judge_policies("oracle", [Torque(-2), Torque(2)], task, 12, steps=24)

@@ -46,7 +46,7 @@ def test_right_rewards_have_no_error_and_scaled_ones_are_told_so(task):
 
 
 def test_right_rewards_control_as_the_simulators_planner_does(task):
-    record = closed_loop(Rewards("right"), task, 8, curve=0)
+    record = closed_loop(Rewards("right"), task, 8, steps=24, curve=0)
     returns = {name: table.values["closed_loop_return"] for name, table in record.tables.items()}
     np.testing.assert_array_equal(returns["right"], returns["simulator"])
     assert returns["right"].mean() > returns["random"].mean()

@@ -118,8 +118,8 @@ def test_the_wanted_layout_is_honoured(name):
 
 
 @pytest.mark.parametrize("name", ["noisy", "wrong-direction"])
-def test_only_positions_are_altered_and_frames_need_drawing(name):
-    groups = (StateGroup("x", [0]), StateGroup("angle", [1], kind="other"))
+def test_flags_stay_true_and_frames_need_drawing(name):
+    groups = (StateGroup("x", [0]), StateGroup("angle", [1], kind="flag"))
     chunk, answer = ask(name, dot(without=["drawing"], state_groups=groups))
     assert answer.frames == {}
     assert_array_equal(answer.states[..., 1], chunk.truth.states[..., 1])
@@ -166,3 +166,19 @@ def test_a_run_gets_its_marks():
     marks = record.summary["models"]["noisy"]["marks"]
     oracle, still = (marks[mark]["final_error"]["value"] for mark in ("oracle", "copy-last"))
     assert oracle == 0 < record.metric("final_error").value < still
+
+
+def test_columns_that_are_no_positions_are_mirrored_and_get_noise_of_their_own_size():
+    task = dot(
+        state_groups=(
+            StateGroup("speed", [0], kind="velocity"),
+            StateGroup("on", [1], kind="flag"),
+        ),
+        scorer_groups=(),
+    )
+    chunk, mirrored = ask("wrong-direction", task, 200)
+    true, start = chunk.truth.states, chunk.contexts.state[:, None, None]
+    assert_allclose(mirrored.states[..., 0], (2 * start - true)[..., 0], atol=1e-12)
+    assert_array_equal(mirrored.states[..., 1], true[..., 1])
+    noise = (ask("noisy", task, 200)[1].states - true)[..., 0]
+    assert_allclose(noise.std() / np.sqrt(np.square(true - start)[..., 0].mean()), 0.1, rtol=0.1)

@@ -46,6 +46,12 @@ class Spy(DotModel):
         return self.answers[-1]
 
 
+def without_outcomes():
+    task = type("Bare", (DotTask,), {"succeeds": None})()
+    task.spec = attrs.evolve(task.spec, provides=("simulator", "returns"))
+    return task
+
+
 def judge(model, policies=None, contexts=20, task=None, **options):
     policies = policies or list(map(Walker, SPEEDS))
     return judge_policies(model, policies, task or DotTask(), contexts, **options)
@@ -178,7 +184,7 @@ class Thresholded(Walker):
         (
             Spy(),
             Walker(),
-            {"task": type("Bare", (DotTask,), {"succeeds": None})()},
+            {"task": without_outcomes()},
             "succeeds",
         ),
     ],

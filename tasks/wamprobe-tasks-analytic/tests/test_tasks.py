@@ -96,3 +96,11 @@ def test_options(name, horizon, branches, size):
 def test_bad_options_are_refused(option):
     with pytest.raises(wamprobe.UsageError, match="must be between"):
         wamprobe.load_task(f"blockpush,{option}")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_long_horizon_has_actions_throughout(name):
+    chunk = Chunk.make(wamprobe.load_task(f"{name},horizon=30"), 0, range(50))
+    moving = chunk.candidates.actions[..., :2].any(axis=-1)
+    assert (moving.sum(axis=1) == chunk.task.spec.branches - 1).all()
+    assert (chunk.task.fingerprint(0) != chunk.task.spec.fingerprint(0)) == chunk.task.roams

@@ -116,7 +116,7 @@ def test_registered_environments_restore_exactly(env_id):
     task = load_task(f"gym,id={env_id},branches=3,warmup=8")
     check_restore(task, contexts=4)
     assert "noop" not in task.spec.provides
-    assert {group.unit for group in task.spec.position_groups} == {"mixed units"}
+    assert sorted(task.spec.columns(task.spec.state_groups)) == list(range(task.spec.state_size))
 
 
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "FetchPickAndPlace-v4"])
@@ -177,7 +177,7 @@ def test_wrappers_with_a_memory_are_replayed():
 def test_hidden_state_that_the_snapshot_misses_is_refused():
     check_restore(GymTask(make=Sluggish))
     task = GymTask(make=Sluggish, restore="mujoco")
-    with pytest.raises(CheckError, match="the state group 'observation' differs"):
+    with pytest.raises(CheckError, match="the state group 'joint0_velocity' differs"):
         evaluate(Integrator(), task, 2, metrics=[FINAL_ERROR])
 
 
@@ -288,7 +288,7 @@ def test_pieces_from_the_users_file(user_file, module):
     task = load_task(f"gym,id={module}:Swing-v0,env.g=3,branches=4,{options}")
     chunk = Chunk.make(task, 0, range(3))
     assert task.env.unwrapped.g == 3
-    assert task.spec.state_groups[1] == StateGroup("rest", [2], kind="other")
+    assert task.spec.state_groups[1] == StateGroup("column_2", [2], kind="other")
     np.testing.assert_array_equal(chunk.truth.returns, chunk.truth.states[:, :, -1, 0])
     first = chunk.candidates.actions[:, :, 0, 0]
     np.testing.assert_array_equal(
@@ -308,11 +308,11 @@ def test_an_environment_that_takes_no_render_mode_has_no_camera(monkeypatch):
     ("scorer", "read"),
     [
         (lambda tip, speed: tip, ("position",)),
-        (lambda tip, speed: tip - 0.1 * speed**2, ("position", "rest")),
-        (lambda tip, speed: tip - (speed > 100), ("position", "rest")),
-        (lambda tip, speed: tip + (abs(speed) < 1e-9), ("position", "rest")),
-        (lambda tip, speed: tip + 0 * np.asarray_chkfinite(speed), ("position", "rest")),
-        (lambda tip, speed: (tip > 2) & (speed > 0), ("position", "rest")),
+        (lambda tip, speed: tip - 0.1 * speed**2, ("position", "column_2")),
+        (lambda tip, speed: tip - (speed > 100), ("position", "column_2")),
+        (lambda tip, speed: tip + (abs(speed) < 1e-9), ("position", "column_2")),
+        (lambda tip, speed: tip + 0 * np.asarray_chkfinite(speed), ("position", "column_2")),
+        (lambda tip, speed: (tip > 2) & (speed > 0), ("position", "column_2")),
     ],
 )
 def test_the_groups_that_a_scorer_reads_are_found(scorer, read):
@@ -363,7 +363,7 @@ def test_an_object_that_the_first_contexts_never_touch_is_found():
             return self.state.copy(), 0.0, False, False, {}
 
     task = GymTask(make=Seldom, positions=[0, 1, 2, 3])
-    assert not task._sample(range(4))[1][..., 2:4].any()
+    assert not task._sample(range(4))[2].states[..., 2:4].any()
     assert task.spec.group("object").indices == (2, 3)
 
 
@@ -505,7 +505,7 @@ def test_a_quaternion_that_nobody_named_enters_no_distance():
     spec = load_task("gym,id=Ant-v5,frames=false").spec
     (rotation,) = spec.rotation_groups
     assert (rotation.kind, rotation.indices) == ("quaternion", (1, 2, 3, 4))
-    assert spec.columns()[:2] == [0, 5] and rotation.name in spec.observed_groups
+    assert spec.columns() == list(range(5, 13)) and rotation.name in spec.observed_groups
     assert not load_task("gym,id=Ant-v5,frames=false,positions=0,1,2,3,4").spec.rotation_groups
 
 

@@ -1,7 +1,8 @@
-"""The six reference models. Axes: C contexts, K branches, T steps, P position columns."""
+"""The six reference models. Axes: C contexts, K branches, T steps, D state columns."""
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, Futures, TaskSpec, UsageError, View
@@ -14,18 +15,18 @@ MAX_STD = 1e6
 
 class Oracle(Reference):
     name = "oracle"
+    gives_rewards = True
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         return query.chunk.futures(query.actions, views)
 
 
-class AppearanceCorrupted(Reference):
+class AppearanceCorrupted(Oracle):
     name = "appearance-corrupted"
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         truth = query.chunk.futures(query.actions, views)
-        frames = {view: ~truth.frames[view] for view in views}
-        return Futures(states=truth.states, frames=frames, returns=truth.returns)
+        return attrs.evolve(truth, frames={view: ~truth.frames[view] for view in views})
 
 
 class CopyLast(Reference):
@@ -78,13 +79,22 @@ class ActionAgnostic(Reference):
         )
 
 
+def _moves(query: Query, states: Array) -> Array:
+    """`states[C,K,T,D]` less the start, or less their first step if the start is unknown."""
+    known = "initial_state" in query.chunk.task.spec.provides
+    start = query.chunk.contexts.state[:, None, None] if known else states[:, :, :1]
+    return np.asarray(states - start)
+
+
 def _motion(query: Query, truth: Futures) -> Array:
-    """How much each branch changes, [C,K]: in the positions, or in the frames if there are none."""
+    """How much each branch changes, [C,K]: in the positions, any other columns, or the frames."""
     task = query.chunk.task.spec
-    if columns := task.columns():
-        known = "initial_state" in task.provides
-        start = query.chunk.contexts.state[:, None] if known else truth.states[:, :, 0]
-        return np.asarray(np.linalg.norm((truth.states[:, :, -1] - start)[..., columns], axis=-1))
+    if task.state_groups:
+        moves = np.abs(_moves(query, truth.states)[:, :, -1])
+        if columns := task.columns():
+            return np.asarray(np.linalg.norm(moves[..., columns], axis=-1))
+        moves = moves[..., task.columns(task.state_groups)]
+        return np.asarray((moves / moves.max(axis=1, keepdims=True).clip(min=1e-300)).sum(axis=-1))
     changes = (
         (clip[:, :, -1] != clip[:, :, 0]).sum(axis=(2, 3, 4)) for clip in truth.frames.values()
     )
@@ -95,16 +105,18 @@ class WrongDirection(Displaced):
     name = "wrong-direction"
 
     def gives_states(self, task: TaskSpec) -> bool:
-        return super().gives_states(task) and "initial_state" in task.provides
+        return "initial_state" in task.provides
 
-    def displace(self, query: Query, positions: Array) -> Array:
-        chunk = query.chunk
-        start = chunk.contexts.state[:, None, None, chunk.task.spec.columns()]
-        return np.asarray(start - (positions - start))
+    def displace(self, query: Query, states: Array) -> Array:
+        return np.asarray(query.chunk.contexts.state[:, None, None] - _moves(query, states))
 
 
 class Noisy(Displaced):
-    """Independent Gaussian noise on each coordinate and step, `std` times the typical motion."""
+    """Independent Gaussian noise on each column and step.
+
+    It is `std` times the task's typical motion in positions, and in any other column `std` times
+    that column's own motion along the branch.
+    """
 
     name = "noisy"
     stochastic = True
@@ -114,12 +126,17 @@ class Noisy(Displaced):
             raise UsageError(f"model 'noisy': std must be between 0 and {MAX_STD:g}, not {std}")
         self.std = std
 
-    def displace(self, query: Query, positions: Array) -> Array:
+    def displace(self, query: Query, states: Array) -> Array:
+        task = query.chunk.task.spec
+        positions = task.columns()
         # Stored truth may hold no actions; its branches are then told apart by their futures.
-        causes = query.actions if query.actions.size else positions
+        causes = query.actions if query.actions.size else states[..., positions or slice(None)]
         seeds = _digest(causes) ^ derive_seeds(query.seeds, "noisy")[:, None]
-        scale = self.std * query.chunk.task.spec.typical_motion
-        return np.asarray(positions + scale * normal(seeds, "noise", positions.shape[2:]))
+        own_motion = np.sqrt(np.square(_moves(query, states)).mean(axis=2, keepdims=True))
+        noise = self.std * own_motion * normal(seeds, "other noise", states.shape[2:])
+        shape = (states.shape[2], len(positions))
+        noise[..., positions] = self.std * task.typical_motion * normal(seeds, "noise", shape)
+        return np.asarray(states + noise)
 
 
 def _digest(sequences: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import attrs
+import numpy as np
 
 from wamprobe_core import (
     Array,
@@ -25,6 +26,8 @@ class Reference(DirectModel):
 
     name: ClassVar[str]
     stochastic: ClassVar[bool] = False
+    gives_returns: ClassVar[bool] = True
+    gives_rewards: ClassVar[bool] = False
 
     @abstractmethod
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
@@ -34,9 +37,6 @@ class Reference(DirectModel):
         return True
 
     def gives_frames(self, task: TaskSpec) -> bool:
-        return True
-
-    def gives_returns(self) -> bool:
         return True
 
     def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
@@ -49,7 +49,9 @@ class Reference(DirectModel):
             self.name,
             states=states,
             frames=frames,
-            scores=unscored and self.gives_returns(),
+            scores=unscored and self.gives_returns,
+            rewards=self.gives_rewards and "rewards" in task.provides and unscored,
+            terminated=states and "terminated" in task.provides,
             state_groups=task.observed_groups if groups == "observation" else groups,
             stride=wanted.stride,
             cameras=wanted.cameras if frames else (),
@@ -66,10 +68,17 @@ class Reference(DirectModel):
     def answer(self, query: Query, setup: Setup) -> Prediction:
         model, views = setup.capabilities, setup.views
         futures = self.imagine(query, views)
+        strides = (*query.names.shape, -1, model.stride)
+        ends = futures.terminated
+        if ends is None:
+            ends = np.zeros(query.names.shape + futures.states.shape[2:3], bool)
+        rewards = futures.rewards if model.rewards else None
         return Prediction(
             states=_cut(futures.states, setup) if model.states else None,
             frames={view.camera: futures.frames[view] for view in views} or None,
             scores=futures.returns if model.scores else None,
+            rewards=None if rewards is None else rewards.reshape(strides).sum(axis=3),
+            terminated=ends.reshape(strides).any(axis=3) if model.terminated else None,
         )
 
 
@@ -81,26 +90,23 @@ def _cut(states: Array, setup: Setup) -> Array:
 
 
 class Displaced(Reference):
-    """Moves the position groups away from the truth. Frames must then be drawn anew."""
+    """Moves all groups but flags away from the truth. Frames must then be drawn anew."""
+
+    gives_returns = False
 
     @abstractmethod
-    def displace(self, query: Query, positions: Array) -> Array:
-        """The model's version of the true `positions[C,K,T,P]`."""
-
-    def gives_states(self, task: TaskSpec) -> bool:
-        return bool(task.position_groups)
+    def displace(self, query: Query, states: Array) -> Array:
+        """The model's version of the true `states[C,K,T,D]`."""
 
     def gives_frames(self, task: TaskSpec) -> bool:
-        return self.gives_states(task) and "drawing" in task.provides
-
-    def gives_returns(self) -> bool:
-        return False
+        return bool(task.state_groups) and self.gives_states(task) and "drawing" in task.provides
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         chunk = query.chunk
-        columns = chunk.task.spec.columns()
-        states = chunk.futures(query.actions).states.copy()
-        states[..., columns] = self.displace(query, states[..., columns])
+        task, truth = chunk.task.spec, chunk.futures(query.actions)
+        columns = task.columns(group for group in task.state_groups if group.kind != "flag")
+        states = truth.states.copy()
+        states[..., columns] = self.displace(query, truth.states)[..., columns]
         frames = {
             view: chunk.task.using(Drawing).draw(
                 chunk.contexts,
@@ -109,4 +115,4 @@ class Displaced(Reference):
             )
             for view in views
         }
-        return Futures(states=states, frames=frames)
+        return Futures(states=states, frames=frames, terminated=truth.terminated)

@@ -8,6 +8,7 @@ from ._api.features import (
     Drawing,
     GoalRendering,
     History,
+    Noisy,
     Observing,
     OtherGoals,
     Rendering,
@@ -15,7 +16,6 @@ from ._api.features import (
     Segmenting,
     Stepping,
     SuccessTest,
-    play_actions,
 )
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
@@ -54,6 +54,7 @@ __all__ = [
     "Hint",
     "History",
     "Need",
+    "Noisy",
     "Observing",
     "OtherGoals",
     "Outputs",
@@ -86,7 +87,6 @@ __all__ = [
     "normal",
     "parse_spec",
     "plain_torch",
-    "play_actions",
     "release_gpu_memory",
     "replacing",
     "sampled_digest",

@@ -24,6 +24,17 @@ RETURN = MetricCard(
     interval="unbounded",
     headline=True,
 )
+LENGTH = MetricCard(
+    name="episode_length",
+    family="Control",
+    definition="The steps that an episode lasted, until the environment ended it or the cap did.",
+    requires=_NEEDS,
+    unit="steps",
+    range=(1, None),
+    direction="none",
+    misleads="An episode may end in a failure or in a success, so read it with the return.",
+    reference_order=(),
+)
 GAP = MetricCard(
     name="closed_loop_oracle_gap",
     family="Control",
@@ -95,4 +106,4 @@ OVERESTIMATE = MetricCard(
     interval="unbounded",
 )
 
-CARDS = (RETURN, GAP, SUCCESS, TASK_SUCCESS, REGRET, OVERESTIMATE)
+CARDS = (RETURN, LENGTH, GAP, SUCCESS, TASK_SUCCESS, REGRET, OVERESTIMATE)

@@ -14,9 +14,10 @@ from wamprobe.cli import (
     run_options,
     suite_options,
 )
-from wamprobe.plugin import DEFAULT_CONTEXTS, Evaluation, RunOptions, printable
+from wamprobe.plugin import DEFAULT_CONTEXTS, Evaluation, RunOptions, format_table, printable
+from wamprobe_core.plugin import format_estimate
 
-from ._cards import RETURN
+from ._cards import LENGTH, RETURN, TASK_SUCCESS
 from ._contract import CEM_POPULATION, PLANNERS
 from ._evaluation import DEFAULT_CURVE, MOST_BATCH_CONTEXTS, make_evaluation
 
@@ -104,6 +105,8 @@ def _show(record: RunRecord) -> str:
     steps = f"{contract['steps']} steps"
     if contract.get("ends_at_success"):
         steps = f"at most {steps}, ending at the first success"
+    elif contract.get("from_reset"):
+        steps = f"from the reset to the episode's end, at most {steps} (--steps)"
     if any(notes["role"] != "policy" for notes in played.values()):
         rules = (
             f"Planner {contract['planner']}: {steps}, {contract['candidates']} candidates of "
@@ -120,4 +123,15 @@ def _show(record: RunRecord) -> str:
         for model_id, notes in played.items()
         if "read_by" in notes
     ]
-    return "\n".join([rules, *map(printable, remarks), describe_run(record)])
+    return "\n".join(
+        [rules, *map(printable, remarks), "", _returns(record), "", describe_run(record)]
+    )
+
+
+def _returns(record: RunRecord) -> str:
+    """A table of how the episodes went, with the baselines below the models."""
+    rows = {name: m.metrics for name, m in record.typed.models.items() if RETURN.name in m.metrics}
+    names = [card.name for card in (RETURN, TASK_SUCCESS, LENGTH)]
+    names = [name for name in names if all(name in metrics for metrics in rows.values())]
+    cells = [[row, *(format_estimate(metrics[n]) for n in names)] for row, metrics in rows.items()]
+    return format_table([["controller", *names], *cells])

@@ -66,7 +66,7 @@ class Contract:
                 raise UsageError(f"closed loop has no option {name!r}; {suggest(name, known)}")
             if name in _CEM_ONLY and planner != "cem":
                 raise UsageError(f"{name} is an option of the planner cem, not of {planner}")
-        control = task.control or Control(3 * task.horizon, max(1, task.horizon // 2), 0)
+        control = task.control or Control(3 * task.horizon, max(1, task.horizon // 2), None)
         count = given.get("candidates", CEM_POPULATION if planner == "cem" else task.branches)
         _check_count("candidates", count, 2, LIMITS["branches"])
         ends_at_success = given.get("ends_at_success", control.ends_at_success)
@@ -78,7 +78,7 @@ class Contract:
             "steps": control.steps,
             "prefix": min(control.prefix, task.horizon),
             "candidates": count,
-            "tolerance": control.tolerance if task.control else None,
+            "tolerance": control.tolerance,
             "elites": max(2, count // 4),
             "segments": min(2, task.horizon),
         }

@@ -7,7 +7,7 @@ from wamprobe_core.plugin import Predictor, Query, Scoring, blame
 
 from ._baselines import is_simulator, simulator_on
 from ._contract import Contract
-from ._moments import Moment
+from ._moments import Moment, from_reset
 from ._planners import plan_with
 from ._playing import Episodes, follow, play
 from ._roles import is_policy
@@ -17,24 +17,31 @@ def own_episodes(trial: Trial, contract: Contract) -> Episodes:
     """The episodes that the trial's model plays."""
     if is_simulator(trial.model):
         return simulator_episodes(trial, contract)
-    return _play(contract, trial.model, trial.query)
+    return _play(contract, trial.model, from_reset(trial).query)
 
 
 def simulator_episodes(trial: Trial, contract: Contract) -> Episodes:
     """The episodes of the same planner on simulator futures, played once for all models."""
-    return trial.chunk.shared(_play_simulator, contract)
+    return from_reset(trial).chunk.shared(_play_simulator, contract)
 
 
 def returns_of(chunk: Chunk, episodes: Episodes) -> Array:
-    """Returns [C]: the task's scorer on each episode's states, or else the sum of its rewards."""
+    """Returns [N]: the task's scorer on each episode's states, or else the sum of its rewards.
+
+    The episodes start from the chunk's contexts, over and over. One that was terminated stays in
+    its last state up to the cap, as a branch does, so that ending early escapes no cost.
+    """
     task, returns = chunk.task, episodes.rewards.copy()
     if "scorer" in task.spec.provides:
+        goal = np.tile(chunk.contexts.goal, (len(returns) // len(chunk), 1))
+        lengths = np.where(episodes.terminated, episodes.states.shape[1], episodes.lengths)
         with blame(f"task {task.spec.name!r}"):
-            for length in np.unique(episodes.lengths):
-                rows = episodes.lengths == length
-                states = episodes.states[rows, None, :length]
-                returns[rows] = task.using(Scoring).score(states, chunk.contexts.goal[rows])[:, 0]
-    if not (np.isfinite(returns).all() and np.isfinite(episodes.states).all()):
+            for length in np.unique(lengths):
+                rows = np.flatnonzero(lengths == length)
+                steps = np.minimum(np.arange(length), episodes.lengths[rows, None] - 1)
+                states = episodes.states[rows[:, None], steps][:, None]
+                returns[rows] = task.using(Scoring).score(states, goal[rows])[:, 0]
+    if not np.isfinite(returns).all() or np.isinf(episodes.states).any():
         raise ModelError(f"task {task.spec.name!r}: an episode's states or return are not finite")
     return returns
 

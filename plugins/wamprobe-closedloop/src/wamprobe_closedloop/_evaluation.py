@@ -76,7 +76,7 @@ def make_evaluation(
     if baselines is None:
         baselines = not (policies_alone and contract.ends_at_success)
     rows, left_out = baselines_on(loaded) if baselines else ([], {})
-    metrics = episode_metrics(contract, baselines)
+    metrics = episode_metrics(contract, baselines, "terminated" in spec.provides)
     if policies_alone:
         curve = 0
     metrics += curve_metrics(contract, counts_up_to(curve))
@@ -94,9 +94,14 @@ def make_evaluation(
         metrics=metrics,
         nfe=nfe,
         chunk_size=batch_contexts or _contexts_that_fit(spec, max(contract.candidates, curve)),
-        contract=contract.to_dict(),
+        contract=contract.to_dict() | start_rule(loaded),
         settings={"curve": curve, **({"left_out": left_out} if left_out else {})},
     )
+
+
+def start_rule(task: Task) -> dict[str, bool]:
+    """The part of the recorded contract that says that episodes begin at the reset, if they do."""
+    return {"from_reset": True} if task.defines("reset_contexts") else {}
 
 
 def check_batch(batch_contexts: int | None) -> None:

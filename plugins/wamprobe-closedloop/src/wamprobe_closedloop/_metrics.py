@@ -14,6 +14,7 @@ from ._baselines import is_simulator
 from ._contract import Contract
 from ._episodes import own_episodes, returns_of, simulator_episodes
 from ._exploitation import Exploitation, exploitation
+from ._moments import from_reset
 from ._playing import Episodes
 from ._reading import plans_by_reader
 from ._replay import replay
@@ -22,7 +23,7 @@ from ._roles import cannot_control, is_policy, role_of
 _NO_FUTURES = "the controller predicts no futures"
 
 
-def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
+def episode_metrics(contract: Contract, with_baselines: bool, with_ends: bool) -> list[Metric]:
     """The metrics of the episodes. Everything here pickles, for the workers."""
     own = Need(own_episodes, (contract,))
     reference = Need(simulator_episodes, (contract,))
@@ -35,6 +36,7 @@ def episode_metrics(contract: Contract, with_baselines: bool) -> list[Metric]:
     ]
     return [
         metric(_cards.RETURN, partial(_return, contract), example_priority=40),
+        *[metric(_cards.LENGTH, partial(_length, contract))] * with_ends,
         *(against_simulator if with_baselines else ()),
         metric(_cards.TASK_SUCCESS, partial(_task_success, contract)),
         metric(clipped_actions.card, partial(_clipped, contract), skip=no_policy),
@@ -81,16 +83,20 @@ def _return(contract: Contract, trial: Trial) -> Values:
         )
     ]
     return Values(
-        trial.chunk.shared(returns_of, episodes),
+        from_reset(trial).chunk.shared(returns_of, episodes),
         details=details,
         notes={"role": role_of(contract, trial.model)},
         example=lambda row: _example(contract, trial, row, replay=episodes),
     )
 
 
+def _length(contract: Contract, trial: Trial) -> Values:
+    return Values(trial.shared(own_episodes, contract).lengths, bounds=(1, contract.steps))
+
+
 def _gap(contract: Contract, trial: Trial) -> Values:
     own, reference = trial.shared(own_episodes, contract), simulator_episodes(trial, contract)
-    chunk = trial.chunk
+    chunk = from_reset(trial).chunk
     return Values(
         chunk.shared(returns_of, reference) - chunk.shared(returns_of, own),
         example=lambda row: _example(contract, trial, row, replay=own, reference=reference),
@@ -98,7 +104,7 @@ def _gap(contract: Contract, trial: Trial) -> Values:
 
 
 def _example(contract: Contract, trial: Trial, row: int, **named: Episodes) -> dict[str, Array]:
-    arrays = replay(trial.chunk, row, named)
+    arrays = replay(from_reset(trial).chunk, row, named)
     if role_of(contract, trial.model) == "policy":
         arrays["replay_labels"] = np.array(["simulator plans", "policy acts"])
     return arrays

@@ -1,12 +1,13 @@
 """Episodes at one step, and the questions that can be put about them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, View
-from wamprobe_core.plugin import Query, derive_seeds
+from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, Trial, View
+from wamprobe_core.plugin import Query, blame, derive_seeds
 
 
 @attrs.frozen(eq=False)
@@ -63,6 +64,24 @@ class Moment:
         branch = 0 if candidates.noop is None else candidates.noop[rows]
         names = np.broadcast_to(candidates.names, candidates.actions.shape[:2])
         return Candidates(candidates.actions[rows, branch][:, None], names[rows, branch][:, None])
+
+
+def from_reset(trial: Trial) -> Trial:
+    """The trial that episodes start from: at the reset, on a task that has `reset_contexts`."""
+    return trial.shared(_reset_trial) if trial.chunk.task.defines("reset_contexts") else trial
+
+
+def _reset_trial(trial: Trial) -> Trial:
+    chunk = trial.chunk.shared(_reset_chunk)
+    return Trial(trial.model, chunk, trial.sample, trial.query.nfe, trial.partners)
+
+
+def _reset_chunk(chunk: Chunk) -> Chunk:
+    task: Any = chunk.task
+    with blame(f"task {task.spec.name!r}"):
+        contexts = task.reset_contexts(chunk.contexts.seeds)
+        candidates = task.candidates(contexts)
+    return Chunk(task, chunk.seed, chunk.indices, contexts, candidates, chunk.views, chunk.cache)
 
 
 class _Later(Chunk):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Futures, ModelError
-from wamprobe_core.plugin import Predictor, blame, play_actions
+from wamprobe_core import Array, Contexts, Futures, ModelError, Task
+from wamprobe_core.plugin import Predictor, Stepping, blame
+from wamprobe_metrics_policy import legal_actions
 
 from ._contract import Contract
 from ._moments import Moment
@@ -41,6 +42,8 @@ class Episodes:
     """[N]: the sum of each episode's rewards, on a task without a scorer."""
     success: Array
     """[N], at each episode's last step."""
+    terminated: Array
+    """[N]: whether the environment, or a model in its place, ended the episode."""
 
     @classmethod
     def empty(cls, count: int, steps: int, state_size: int, action_size: int) -> "Episodes":
@@ -52,6 +55,7 @@ class Episodes:
             states=np.zeros((count, steps, state_size)),
             rewards=np.zeros(count),
             success=np.zeros(count, bool),
+            terminated=np.zeros(count, bool),
         )
 
 
@@ -107,7 +111,7 @@ def _write_move(episodes: Episodes, numbers: Array, moment: Moment, move: Move) 
     span = slice(step, step + actions.shape[1])
     episodes.wanted[numbers, span] = actions
     if move.chosen is None:
-        actions = actions.clip(spec.action_low, spec.action_high)
+        actions = legal_actions(spec, actions)
     else:
         episodes.chosen[numbers, step] = move.chosen
     episodes.actions[numbers, span] = actions
@@ -120,23 +124,37 @@ def _execute(
     """The moment after the next `length` actions, and the positions of the episodes that go on."""
     task, step = moment.task, moment.contexts.step
     span = slice(step, step + length)
-    contexts, futures = play_actions(task, moment.contexts, episodes.actions[numbers, span])
-    if not np.allclose(futures.states[:, 0, -1], contexts.state, equal_nan=True):
+    contexts, futures = _play_actions(task, moment.contexts, episodes.actions[numbers, span])
+    success, terminated = (
+        np.zeros((len(numbers), length), bool) if flags is None else flags[:, 0].astype(bool)
+        for flags in (futures.success, futures.terminated)
+    )
+    ends = terminated | (success & contract.ends_at_success)
+    ended = ends.any(axis=1)
+    taken = np.where(ended, ends.argmax(axis=1) + 1, length)
+    last = np.arange(len(numbers)), taken - 1
+    episodes.states[numbers, span] = futures.states[:, 0]
+    episodes.lengths[numbers] = step + taken
+    episodes.success[numbers] = success[last]
+    episodes.terminated[numbers] = terminated[last]
+    episodes.rewards[numbers] += _reward(futures, taken)
+    going = np.flatnonzero(~ended & (span.stop < contract.steps))
+    return attrs.evolve(moment, contexts=contexts), going
+
+
+def _play_actions(task: Task, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
+    """The contexts after `actions[C,T,A]`, and the one branch that led there."""
+    if own := getattr(task, "play", None):
+        later, futures = own(contexts, actions)
+    else:
+        later = task.using(Stepping).advance(contexts, actions)
+        futures = task.rollout(contexts, actions[:, None])
+    if not np.allclose(futures.states[:, 0, -1], later.state, equal_nan=True):
         raise ModelError(
             f"task {task.spec.name!r}: replaying actions with rollout() does not end in the state "
             "that advance() reached"
         )
-    success = np.zeros((len(numbers), length), bool)
-    if futures.success is not None:
-        success = futures.success[:, 0].astype(bool)
-    ended = success.any(axis=1) & contract.ends_at_success
-    taken = np.where(ended, success.argmax(axis=1) + 1, length)
-    episodes.states[numbers, span] = futures.states[:, 0]
-    episodes.lengths[numbers] = step + taken
-    episodes.success[numbers] = ended | success[:, -1]
-    episodes.rewards[numbers] += _reward(futures, taken)
-    going = np.flatnonzero(~ended & (span.stop < contract.steps))
-    return attrs.evolve(moment, contexts=contexts), going
+    return later, futures
 
 
 def _reward(futures: Futures, taken: Array) -> Array | float:

@@ -43,10 +43,10 @@ def doubts(trial: Trial, reader: Reader) -> Array:
 
 def plans_by_reader(reader: Reader, setup: Setup) -> bool:
     """Whether it ranks candidates through the reader."""
-    return _needs_reader(setup) and not cannot_read(reader, setup)
+    return needs_reader(setup) and not cannot_read(reader, setup)
 
 
-def _needs_reader(setup: Setup) -> bool:
+def needs_reader(setup: Setup) -> bool:
     """Whether only read states would let it rank candidates. A model with actions is a policy."""
     model = setup.capabilities
     cannot_rank = bool(setup.lacks(["ranking"])) and not (model.states or model.actions)
@@ -64,7 +64,7 @@ def planning_through(reader: Reader, metric: Metric) -> Metric:
 
 
 def _skip(reader: Reader, metric: Metric, setup: Setup) -> str | None:
-    if _needs_reader(setup):
+    if needs_reader(setup):
         if reason := cannot_read(reader, setup):
             return f"the model declares neither scores nor states, and {reason}"
         with_states = attrs.evolve(setup.capabilities, states=True, state_groups=())

@@ -1,6 +1,15 @@
 """How the closed loop's metrics answer whether a model can control, and choose a policy."""
 
+from wamprobe_core import Setup
 from wamprobe_core.plugin import Rule
+
+from ._reading import needs_reader
+
+
+def _cannot_play(setup: Setup) -> str | None:
+    may_play = setup.capabilities.actions or needs_reader(setup)
+    return setup.lacks(["simulator", "returns" if may_play else "ranking"])
+
 
 RULES = [
     Rule(
@@ -11,7 +20,8 @@ RULES = [
         says="Its gap to the simulator's planner is {:.0%} of that of random actions",
         reference="random",
         priority=2,
-        advice="It needs wamprobe closed-loop, on a simulator.",
+        command="closed-loop",
+        skip=_cannot_play,
     ),
     Rule(
         question="controls",
@@ -20,12 +30,15 @@ RULES = [
         no=0.1,
         says="It solves {:.0%} of the episodes",
         priority=1,
+        command="closed-loop",
+        skip=_cannot_play,
     ),
     Rule(
         question="chooses_well",
         metric="policy_pearson",
         yes=0.8,
         no=0.3,
-        says="Across these policies, success inside it correlates with true success at {:.2f}",
+        says="Across these policies, the outcome inside it correlates with the true one at {:.2f}",
+        command="judge-policies",
     ),
 ]

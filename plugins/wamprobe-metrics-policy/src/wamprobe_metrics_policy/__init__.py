@@ -2,9 +2,10 @@
 
 from wamprobe_core import Factory, hookimpl
 
+from ._chunks import legal_actions
 from ._clipping import clipped_actions, clipped_share
 
-__all__ = ["clipped_actions", "clipped_share"]
+__all__ = ["clipped_actions", "clipped_share", "legal_actions"]
 
 _METRICS = {
     "cost": {

@@ -84,9 +84,16 @@ NEEDS = PREDICTION, USUAL
 """What a metric of that chunk needs."""
 
 
+def legal_actions(task: TaskSpec, actions: Array) -> Array:
+    """The nearest `actions[...,A]` that the task allows."""
+    legal, discrete = actions.clip(task.action_low, task.action_high), list(task.discrete_actions)
+    legal[..., discrete] = legal[..., discrete].round()
+    return np.asarray(legal)
+
+
 def executed(trial: Trial, sampling: Sampling) -> Futures:
     """What follows the chunk, held to the action limits, from the context's saved state."""
-    legal = actions(trial, sampling).clip(trial.task.action_low, trial.task.action_high)
+    legal = legal_actions(trial.task, actions(trial, sampling))
     # Keyed by content: a deterministic policy's equal chunks are simulated once.
     return trial.shared(_simulate, legal)
 

@@ -1,13 +1,6 @@
 """Actions that do not fit the task's range: how often they are clipped."""
 
-from wamprobe_core import (
-    Array,
-    Metric,
-    MetricCard,
-    TaskSpec,
-    Trial,
-    Values,
-)
+from wamprobe_core import Array, Metric, MetricCard, TaskSpec, Trial, Values
 
 from . import _chunks
 
@@ -18,7 +11,7 @@ limit, as for a gripper, passes it a little."""
 
 def clipped_share(task: TaskSpec, actions: Array) -> Array:
     """[C]: the share of the steps of `actions[C,T,A]` that clipping changes noticeably."""
-    excess = abs(actions - actions.clip(task.action_low, task.action_high))
+    excess = abs(actions - _chunks.legal_actions(task, actions))
     slack = [_OVERSHOOT * (b - a) for a, b in zip(task.action_low, task.action_high, strict=True)]
     share: Array = (excess > slack).any(axis=2).mean(axis=1)
     return share

@@ -90,6 +90,10 @@ def _lacks_seed(setup: Setup) -> str | None:
     return None if setup.capabilities.deterministic_seed else "the model's seed cannot be set"
 
 
+def _lacks_amounts(setup: Setup) -> str | None:
+    return "discrete actions have no distance" if setup.task.discrete_actions else None
+
+
 def _lacks_gripper(setup: Setup) -> str | None:
     return None if setup.task.gripper_actions else "the task has no gripper action"
 
@@ -172,7 +176,7 @@ def _action_rms_metric(varied: Varied) -> Metric:
         misleads=f"{varied.misleads} One flipped gripper step can outweigh all else.",
         reference_order=(),
     )
-    return _metric(varied, _action_rms, card)
+    return _metric(varied, _action_rms, card, _lacks_amounts)
 
 
 def _gripper_flips_metric(varied: Varied) -> Metric:

@@ -5,7 +5,7 @@ import numpy as np
 from wamprobe_core import Array, Control, StateGroup
 
 from ._canvas import Canvas
-from ._geometry import bearing, between, follow, length, polar, pushing_paths, unit
+from ._geometry import bearing, between, follow, length, polar, pushing_paths, roaming, unit
 from ._planar import (
     EFFECTOR,
     EFFECTOR_COLOUR,
@@ -26,6 +26,7 @@ HALF_SIDE, CONTACT = 4, 5
 
 class BlockPush(PlanarTask):
     reach = 1.2
+    roams = True
     instruction = "push the block to the goal"
 
     def __init__(self, horizon: int = 6, branches: int = 6, size: int = 64) -> None:
@@ -82,6 +83,7 @@ class BlockPush(PlanarTask):
         anywhere = pusher[:, None, None] + between(seeds, "wander", -0.35, 0.35, count, 3, 2)
         paths = np.where((kind == "wander")[:, None, None], anywhere, paths)
         speed = STEP * between(seeds, "speed", 0.8, 1, count)
+        paths = roaming(seeds, paths, self.spec.horizon)
         return follow(pusher, paths, speed, self.spec.horizon), names
 
     def solved(self, state: Array, goal: Array) -> Array:

@@ -41,7 +41,7 @@ class GripperCatch(PlanarTask):
             groups=(
                 point("effector", EFFECTOR),
                 point("object", OBJECT),
-                StateGroup("velocity", (4, 5), "m/step", kind="other", axes=("x", "y")),
+                StateGroup("velocity", (4, 5), "m/step", kind="velocity", axes=("x", "y")),
                 StateGroup("closed", [CLOSED], kind="flag"),
                 StateGroup("attached", [ATTACHED], kind="flag"),
             ),

@@ -4,6 +4,9 @@ import numpy as np
 
 from wamprobe_core import Array, uniform
 
+SHORT_HORIZON = 8
+"""Up to this horizon, a move rests where its path ends. With a longer one, it roams on."""
+
 
 def between(seeds: Array, label: str, low: float, high: float, *shape: int) -> Array:
     """Uniform draws [C,*shape]."""
@@ -48,6 +51,14 @@ def follow(start: Array, waypoints: Array, speed: Array, steps: int) -> Array:
     travelled = speed[..., None] * np.arange(steps + 1)
     along = (travelled[..., None] - before[:, :, None]).clip(0, lengths[:, :, None])
     return np.asarray((np.diff(along, axis=2)[..., None] * unit(legs)[:, :, None]).sum(axis=3))
+
+
+def roaming(seeds: Array, waypoints: Array, steps: int) -> Array:
+    """`waypoints[C,K,3,2]`, with enough further ones around the second for a long horizon."""
+    if steps <= SHORT_HORIZON:
+        return waypoints
+    turns = between(seeds, "roam", 1.5, 2 * np.pi - 1.5, waypoints.shape[1], steps)
+    return np.concatenate([waypoints, waypoints[:, :, 1:2] + polar(0.3, turns.cumsum(axis=2))], 2)
 
 
 def pushing_paths(seeds: Array, start: Array, target: Array, orbit: Array, turn: float) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from wamprobe_core import Array, Control, StateGroup
 
 from ._canvas import Canvas
-from ._geometry import between, coin, follow, length, polar, pushing_paths, unit
+from ._geometry import between, coin, follow, length, polar, pushing_paths, roaming, unit
 from ._planar import (
     EFFECTOR,
     EFFECTOR_COLOUR,
@@ -30,6 +30,7 @@ class OccludedObject(PlanarTask):
     """The paddle stops the ball on contact, and can then push it. The screen touches neither."""
 
     reach = 1.3
+    roams = True
     instruction = "stop the ball and push it to the goal"
 
     def __init__(self, horizon: int = 6, branches: int = 6, size: int = 64) -> None:
@@ -38,7 +39,7 @@ class OccludedObject(PlanarTask):
             groups=(
                 point("effector", EFFECTOR),
                 point("object", OBJECT),
-                StateGroup("velocity", (4, 5), "m/step", kind="other", axes=("x", "y")),
+                StateGroup("velocity", (4, 5), "m/step", kind="velocity", axes=("x", "y")),
                 StateGroup("screen", (SCREEN_X, SCREEN_HALF_WIDTH), "m", kind="other"),
             ),
             limits=(STEP, STEP),
@@ -91,6 +92,7 @@ class OccludedObject(PlanarTask):
         paddle = state[:, EFFECTOR]
         paths = pushing_paths(seeds, paddle, target, np.full(len(state), TOUCH + 0.05), turn=1.7)
         speed = STEP * between(seeds, "speed", 0.8, 1, count)
+        paths = roaming(seeds, paths, self.spec.horizon)
         return follow(paddle, paths, speed, self.spec.horizon), names
 
     def solved(self, state: Array, goal: Array) -> Array:

@@ -11,10 +11,10 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Contexts, Futures, StateGroup, Task, TaskSpec, View
-from wamprobe_core.plugin import derive_seeds
+from wamprobe_core.plugin import derive_seeds, digest
 
 from ._canvas import BACKGROUND, Canvas
-from ._geometry import length
+from ._geometry import SHORT_HORIZON, length
 
 EFFECTOR, OBJECT = slice(0, 2), slice(2, 4)
 EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR = (0, 90, 181), (220, 90, 20), (96, 102, 108)
@@ -42,6 +42,8 @@ class PlanarTask(Task):
     subject: ClassVar[slice] = OBJECT
     """What must reach the goal."""
     instruction: ClassVar[str]
+    roams: ClassVar[bool] = False
+    """Whether its moves roam on over a long horizon, which is part of the fingerprint."""
 
     def __init__(
         self, size: int, groups: tuple[StateGroup, ...], limits: tuple[float, ...], **spec: Any
@@ -95,6 +97,12 @@ class PlanarTask(Task):
 
     def proprio(self, state: Array) -> Array:
         return state[..., EFFECTOR]
+
+    def fingerprint(self, seed: int) -> str:
+        plain = super().fingerprint(seed)
+        return (
+            digest([plain, "roams"]) if self.roams and self.spec.horizon > SHORT_HORIZON else plain
+        )
 
     def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
         state = self.start(seeds)

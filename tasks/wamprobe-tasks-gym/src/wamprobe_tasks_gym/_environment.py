@@ -16,9 +16,13 @@ from ._seeding import global_seed
 
 Env = gymnasium.Env[Any, Any]
 
-# Apart from a goal, these keep all of their state in MuJoCo. Other classes may keep more in Python,
-# which a check could miss, so they are replayed.
-_PURE_MUJOCO = ("gymnasium.envs.mujoco.", "gymnasium_robotics.envs.fetch.")
+# A snapshot holds all the state of these. Other classes may keep more in Python, which a check
+# could miss, so they are replayed.
+_SNAPSHOT_MODULES = (
+    "gymnasium.envs.classic_control.",
+    "gymnasium.envs.mujoco.",
+    "gymnasium_robotics.envs.fetch.",
+)
 _STATELESS_WRAPPERS = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
 _NAMESPACES = {"dm_control": "shimmy", "Meta-World": "metaworld"}
 """The package that registers each of these prefixes of an id."""
@@ -96,11 +100,14 @@ def wrappers(env: Env) -> Iterator[Env]:
         env = env.env
 
 
-def lift_time_limit(env: Env) -> None:
-    """A time limit is no part of the dynamics, and would end branches by their context's age."""
+def lift_time_limit(env: Env) -> int | None:
+    """Remove the time limit, which would end branches by their context's age, and return it."""
+    limits = []
     for wrapper in wrappers(env):
-        if "_max_episode_steps" in vars(wrapper):  # ManiSkill has a class of its own for this.
-            vars(wrapper)["_max_episode_steps"] = sys.maxsize
+        if "_max_episode_steps" in (own := vars(wrapper)):  # ManiSkill has its own class for this.
+            limits.append(own.setdefault("_lifted_limit", own["_max_episode_steps"]))
+            own["_max_episode_steps"] = sys.maxsize
+    return min(limits, default=None)
 
 
 def runs_mujoco(env: Env) -> bool:
@@ -108,12 +115,19 @@ def runs_mujoco(env: Env) -> bool:
     return mujoco is not None and isinstance(getattr(env.unwrapped, "data", None), mujoco.MjData)
 
 
+def mujoco_of(env: Env) -> tuple[Any, Any] | None:
+    """The environment's `MjModel` and `MjData`, if it has them."""
+    bare: Any = env.unwrapped
+    if runs_mujoco(env):
+        return bare.model, bare.data
+    return (bare.physics.model.ptr, bare.physics.data.ptr) if draws_with_mujoco(env) else None
+
+
 def draws_with_mujoco(env: Env) -> bool:
     return runs_mujoco(env) or ("dm_control" in sys.modules and hasattr(env.unwrapped, "physics"))
 
 
-def is_pure_mujoco(env: Env) -> bool:
-    """Whether a MuJoCo snapshot is known to hold all of its state."""
-    known = type(env.unwrapped).__module__.startswith(_PURE_MUJOCO)
-    bare = all(type(wrapper) in _STATELESS_WRAPPERS for wrapper in wrappers(env))
-    return known and bare and runs_mujoco(env)
+def has_exact_snapshots(env: Env) -> bool:
+    """Whether a snapshot is known to hold all of its state."""
+    known = type(env.unwrapped).__module__.startswith(_SNAPSHOT_MODULES)
+    return known and all(type(wrapper) in _STATELESS_WRAPPERS for wrapper in wrappers(env))

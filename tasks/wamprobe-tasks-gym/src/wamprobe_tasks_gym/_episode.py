@@ -3,6 +3,7 @@
 import atexit
 import copy
 import os
+from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Any
@@ -13,10 +14,13 @@ import numpy as np
 
 from wamprobe_core import Array, UsageError
 
-from ._environment import Env, draws_with_mujoco
+from ._environment import Env, draws_with_mujoco, runs_mujoco
 from ._gl import select_gl
 from ._imports import import_quietly
 from ._snapshot import MujocoSnapshot
+
+_PYTHON_STATE = ("goal", "state", "steps_beyond_terminated", "last_u")
+"""The attributes in which Fetch and the classic-control environments keep their state."""
 
 
 @attrs.frozen(eq=False)
@@ -24,6 +28,8 @@ class Moment:
     """The seed and the actions that led here, and what the last step returned."""
 
     seed: int
+    placed: bool
+    """Whether the user's `starts` followed the reset."""
     actions: tuple[Any, ...]
     observation: Any
     reward: float = 0.0
@@ -35,18 +41,24 @@ class Moment:
 class Episode:
     """Restores by resetting with the same seed and replaying the actions."""
 
-    def __init__(self, env: Env) -> None:
-        self.env = env
+    def __init__(self, env: Env, starts: Callable[[Env, np.random.Generator], Any] | None) -> None:
+        self.env, self._starts = env, starts
         self._has_drawn = False
         self.reset(0)
 
-    def reset(self, seed: int) -> None:
+    def reset(self, seed: int, placed: bool = False) -> None:
         if callable(older_way := getattr(self.env.unwrapped, "seed", None)):
             older_way(seed)  # Meta-World ignores the seed that its reset is given.
         result = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise UsageError("the environment's reset() must return (observation, info)")
-        self.now = Moment(seed, (), copy.deepcopy(result[0]), success=_success(result[1]))
+        observation, success = result[0], _success(result[1])
+        if placed and self._starts:
+            observation = self._starts(self.env, np.random.default_rng(seed))
+            if observation is None or _shape(observation) != _shape(result[0]):
+                raise UsageError("starts must return the observation of the start that it made")
+            success = None if success is None else False
+        self.now = Moment(seed, placed, (), copy.deepcopy(observation), success=success)
 
     def step(self, action: Any) -> None:
         """Once the episode is over, the environment stays as it is and pays nothing more."""
@@ -57,6 +69,7 @@ class Episode:
         observation, reward, terminated, truncated, info = self.env.step(copy.copy(action))
         self.now = Moment(
             now.seed,
+            now.placed,
             (*now.actions, action),
             copy.deepcopy(observation),
             np.asarray(reward, dtype=float).item(),
@@ -68,9 +81,18 @@ class Episode:
         return self.now
 
     def restore(self, saved: Any) -> None:
-        self.reset(saved.seed)
+        self.reset(saved.seed, saved.placed)
         for action in saved.actions:
-            self.step(action)
+            self.env.step(copy.copy(action))
+        self.now = saved
+
+    def reseed(self, seed: int) -> None:
+        """Give the environment other random numbers from here on."""
+        generator: Any = self.env.unwrapped.np_random
+        if isinstance(generator, np.random.RandomState):  # As in DM Control.
+            generator.seed(seed % 2**32)
+        else:
+            generator.bit_generator.state = type(generator.bit_generator)(seed).state
 
     def draw(self) -> Array:
         """The environment's own picture, [H,W,3]."""
@@ -120,27 +142,33 @@ class Episode:
         self.env.close()
 
 
-class MujocoEpisode(Episode):
-    """Restores from a snapshot of MuJoCo, the goal and the environment's random generator."""
+class SnapshotEpisode(Episode):
+    """Restores from a copy of MuJoCo's state, a few attributes and the random generator."""
 
     def save(self) -> Any:
         bare: Any = self.env.unwrapped
-        physics = MujocoSnapshot.take(bare.model, bare.data)
-        goal = copy.copy(vars(bare).get("goal"))
-        return self.now, physics, goal, bare.np_random.bit_generator.state
+        physics = MujocoSnapshot.take(bare.model, bare.data) if runs_mujoco(bare) else None
+        kept = {name: copy.copy(vars(bare)[name]) for name in _PYTHON_STATE if name in vars(bare)}
+        return self.now, physics, kept, bare.np_random.bit_generator.state
 
     def restore(self, saved: Any) -> None:
         bare: Any = self.env.unwrapped
-        self.now, physics, goal, bare.np_random.bit_generator.state = saved
-        physics.restore(bare.model, bare.data)
-        if goal is not None:
-            bare.goal = copy.copy(goal)
+        self.now, physics, kept, bare.np_random.bit_generator.state = saved
+        if physics:
+            physics.restore(bare.model, bare.data)
+        vars(bare).update({name: copy.copy(value) for name, value in kept.items()})
 
     def draw(self) -> Array:
         saved = self.save()
         frame = super().draw()
         self.restore(saved)  # Fetch recomputes its poses to draw, and aims its next step from them.
         return frame
+
+
+def _shape(observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: _shape(value) for key, value in observation.items()}
+    return len(observation) if isinstance(observation, tuple) else np.shape(observation)
 
 
 def _success(info: dict[str, Any]) -> bool | None:

@@ -1,4 +1,4 @@
-"""What a few rollouts show of the state's groups: rotations, objects, and what is scored."""
+"""The groups of the state that the user did not declare, and those that a scorer reads."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -9,6 +9,11 @@ import numpy as np
 from wamprobe_core import Array, StateGroup
 from wamprobe_core.plugin import find_rotations
 
+from ._spaces import Part
+
+_UNNAMED = "column"
+_MOST_COLUMNS = 512
+"""A wider entry of the observation, such as a depth image, stays one group."""
 _TIE = 1e-3
 """Two branches end alike in a column within this share of the usual distance."""
 _RARELY, _OFTEN = 0.15, 0.3
@@ -17,20 +22,28 @@ _DRAWS = 64
 """So many random values are tried in a group before the scorer counts as not reading it."""
 
 
-def with_rotations(
-    groups: Sequence[StateGroup], paths: Array, named: Sequence[str]
+def completed(
+    groups: Sequence[StateGroup], parts: Sequence[Part], paths: Array
 ) -> tuple[StateGroup, ...]:
-    """Split the rotations that `paths[...,T,D]` show off every group that the user has not `named`.
+    """`groups`, and one for each rotation and other column of `paths[...,T,D]` that they leave out.
 
-    A quaternion's sign and an angle's wrap would otherwise count as distance.
+    `parts` are the entries of the observation, or none if the state is not the observation.
     """
-    result: list[StateGroup] = []
-    for group in groups:
-        rotations = () if group.name in named else find_rotations(paths, group.indices)
-        turning = {index for rotation in rotations for index in rotation.indices}
-        if rest := [index for index in group.indices if index not in turning]:
-            result.append(attrs.evolve(group, indices=rest))
-        result += rotations
+    taken = {index for group in groups for index in group.indices}
+    result, first = list(groups), 0
+    entries = [(p.name if p.path else _UNNAMED, p.size, p.is_discrete) for p in parts]
+    for name, size, is_discrete in entries or [(_UNNAMED, paths.shape[-1], False)]:
+        free = [index for index in range(first, first + size) if index not in taken]
+        if free and (is_discrete or size > _MOST_COLUMNS):
+            result.append(StateGroup(name, free, kind="flag" if is_discrete else "other"))
+        elif free:
+            rotations = find_rotations(paths, free)
+            turning = {index for rotation in rotations for index in rotation.indices}
+            result += rotations
+            for index in sorted(set(free) - turning):
+                own = name if size == 1 and name != _UNNAMED else f"{name}_{index - first}"
+                result.append(StateGroup(own, [index], kind="other"))
+        first += size
     return tuple(result)
 
 

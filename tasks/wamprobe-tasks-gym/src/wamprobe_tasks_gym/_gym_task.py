@@ -1,9 +1,7 @@
 """Any Gymnasium environment as a task."""
 
 import functools
-import hashlib
 import inspect
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +13,7 @@ from wamprobe_core import (
     Array,
     Candidates,
     Contexts,
+    Control,
     Futures,
     Reading,
     SimulatorTask,
@@ -23,23 +22,31 @@ from wamprobe_core import (
     UsageError,
     View,
 )
-from wamprobe_core.plugin import CheckError, checked_success, suggest
+from wamprobe_core.plugin import CheckError, checked_success, digest, suggest
 
 from . import _environment as environments
 from . import _pieces as pieces
-from ._episode import Episode, MujocoEpisode
-from ._groups import scored_groups, ties, with_object, with_rotations
+from ._episode import Episode, SnapshotEpisode
+from ._groups import completed, scored_groups, ties, with_object
 from ._imports import versions
+from ._joints import joint_groups
 from ._spaces import Actions, Observations, flatten
+from ._starts import StartSampler
 
 _RENDERED = "render"
-_MAX_WARMUP = 10_000
-_HELD_STEPS = 4
+_WARMUP, _MAX_WARMUP = 16, 10_000
+_EPISODE_STEPS = 1000
+"""The length of an episode that has no time limit, and the closed loop's highest cap."""
+_REPLAYED_STEPS = 300
+"""The cap where restoring replays the episode, as the cost then grows with its square."""
 _SAMPLED_CONTEXTS, _MOST_SAMPLED = 4, 64
-_NO_POSITIONS = (
-    "Every column of the state counts as a position, speeds too. Name the true ones with "
-    "positions= and unit=."
-)
+_MAX_HISTORY = 256
+"""Each context keeps a snapshot of so many steps, which bounds the memory of long episodes."""
+_JOINT_STEPS = 16
+_AT_RESET = -1
+"""The index that stands for a context at the reset."""
+_CONTEXTS_VERSION = 2
+"""Part of the fingerprint. Raise it when the same options give other contexts."""
 
 
 class GymTask(SimulatorTask):
@@ -51,8 +58,8 @@ class GymTask(SimulatorTask):
     Args:
         noop: The action that does nothing, "zeros", or a function of `observation`.
         positions: The state's columns that are positions, all in `unit`.
-        groups: A list of `StateGroup`, in place of `positions`. Without either, distances are
-            taken over the whole observation, and its unit is given as "mixed units".
+        groups: A list of `StateGroup`, in place of `positions`. MuJoCo's joints are found
+            without either, and every other column is a group of its own.
         state: A function of `env` that gives the state vector; by default the observation.
         scorer: `(states[C,K,T,D], goal[C,G])` to returns [C,K]; else rewards are summed.
         succeeds: `(states[C,K,T,D], goal[C,G])` to bool [C,K,T], in place of the environment's
@@ -60,10 +67,13 @@ class GymTask(SimulatorTask):
         goal_frames: `(env, camera)` to a uint8 frame [H,W,3] of the goal reached. It gets the
             environment in a context, and may pose it.
         candidates: `(observation, rng, count, horizon)` to actions [count,horizon,A].
-        policy: `(observation, rng)` to the next action on the way to a context.
-        warmup: Contexts lie between half this many steps and this many after a reset.
+        policy: `(observation, rng)` to an action. Contexts are spread over its whole episode.
+        starts: `(env, rng)`, which puts the reset environment into a start, and returns that
+            start's observation.
+        warmup: Contexts lie between half this many steps and this many after a reset. By default
+            it is 0 with `starts`, and 16 without that or a `policy`.
         restore: "replay", "mujoco", or "auto" for snapshots where they are known to be exact.
-        frames: False to leave the cameras out.
+        frames: False to leave the cameras out, or True to have reference models render too.
         env: Arguments for the environment; on the command line, `env.NAME=VALUE`.
     """
 
@@ -82,11 +92,12 @@ class GymTask(SimulatorTask):
         goal_frames: Any = None,
         candidates: Any = None,
         policy: Any = None,
-        warmup: int = 16,
+        starts: Any = None,
+        warmup: int | None = None,
         horizon: int = 8,
         branches: int = 6,
         size: int = 96,
-        frames: bool = True,
+        frames: bool | None = None,
         restore: str = "auto",
         env: Any = None,
         **dotted: Any,
@@ -95,13 +106,14 @@ class GymTask(SimulatorTask):
         self._options = {name: given[name] for name in _OPTIONS if given[name] is not None}
         self._options.update(dotted)
         _check_options(self._options)
-        if frames:
+        if frames is not False:
             environments.prepare_drawing()  # Before the user's files are imported.
         self._goal_frames = pieces.function(goal_frames, "goal_frames", "env", "camera")
         self._state = pieces.function(state, "state", "env")
         self._scorer = pieces.function(scorer, "scorer", "states", "goal")
         self._succeeds = pieces.function(succeeds, "succeeds", "states", "goal")
-        self._policy = pieces.function(policy, "policy", "observation", "rng")
+        policy = pieces.function(policy, "policy", "observation", "rng")
+        starts = pieces.function(starts, "starts", "env", "rng")
         self._candidates = pieces.function(
             candidates, "candidates", "observation", "rng", "count", "horizon"
         )
@@ -114,17 +126,29 @@ class GymTask(SimulatorTask):
             if id
             else environments.from_factory(make, arguments)
         )
-        environments.lift_time_limit(self.env)
+        limit = environments.lift_time_limit(self.env) or _EPISODE_STEPS
         self._actions = Actions(self.env.action_space)
         self._observations = Observations(self.env.observation_space)
         self._noop = self._read_noop(pieces.resolve(noop))
-        self._episode = _episode(self.env, restore)
+        self._episode = _episode(self.env, restore, starts)
+        self._starts = StartSampler(
+            self._episode,
+            self._actions,
+            policy,
+            self._is_solved,
+            *_lead_in_range(self._options, limit),
+        )
         supplied: tuple[Any, ...]
         supplied = (make, self._noop, groups, self._state, self._scorer, self._candidates)
-        supplied += (self._policy, *filter(None, [self._goal_frames, self._succeeds]))
+        supplied += (policy, starts, self._goal_frames, self._succeeds)
         self._digest = pieces.digest(type(self.env.unwrapped), *supplied)
-        self.spec = self._declare(groups)
-        self.spec = self._measured(named=[group.name for group in groups or ()])
+        self.spec = self._declare(limit)
+        contexts, actions, truth = self._sample(range(_SAMPLED_CONTEXTS))
+        self.spec = self._with_groups(groups, contexts, truth.states)
+        if not _same(truth, self.redrawn(contexts, actions, contexts.seeds)):
+            self.spec = attrs.evolve(self.spec, provides=[*self.spec.provides, "noise"])
+        # A function's source does not tell the weights or the buffer behind it.
+        self._first_starts = (contexts.state.round(3) + 0.0).tolist() if policy or starts else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self._options), ()
@@ -136,105 +160,124 @@ class GymTask(SimulatorTask):
             noop = 0 * self._actions.low if noop == "zeros" else pieces.numbers(noop, "noop")
         return self._actions.checked(noop, (), "the no-op")
 
-    def _declare(self, groups: Any) -> TaskSpec:
+    def _declare(self, time_limit: int) -> TaskSpec:
         options, observations, episode = self._options, self._observations, self._episode
         self.step(self._actions.from_controls(np.zeros(len(self._actions.low))))
-        state_size = len(self.read().state)
-        if groups is not None:
-            groups = pieces.complete_groups(groups, state_size)
-        elif self._state:
-            groups = (StateGroup("state", range(state_size), pieces.MIXED),)
-        else:
-            groups = pieces.default_groups(observations.vector)
         cameras = [*observations.images, *[_RENDERED] * (self.env.render_mode == "rgb_array")]
-        if self._goal_frames and not (cameras and options["frames"]):
+        cameras *= options.get("frames", True)
+        if self._goal_frames and not cameras:
             raise UsageError("goal_frames needs a camera, and the environment gives no frames")
         optional = {
             "goal_frames": self._goal_frames is not None,
-            "initial_state": bool(groups),
+            "initial_state": len(self.read().state) > 0,
             "noop": self._noop is not None,
             "scorer": self._scorer is not None,
             "success": self._succeeds is not None or episode.now.success is not None,
         }
-        side = options["size"]
+        side, horizon = options["size"], options["horizon"]
+        cap = _EPISODE_STEPS if isinstance(episode, SnapshotEpisode) else _REPLAYED_STEPS
+        always = ("simulator", "returns", "rewards", "terminated")
         libraries = ["mujoco"] * environments.runs_mujoco(self.env)
         return TaskSpec(
             name="gym",
             title=self.env.spec.id if self.env.spec else type(self.env.unwrapped).__name__,
-            horizon=options["horizon"],
+            horizon=horizon,
             branches=options["branches"],
             action_low=self._actions.low,
             action_high=self._actions.high,
-            state_groups=groups,
-            cameras=dict.fromkeys(cameras if options["frames"] else (), (side, side)),
-            provides=["simulator", "returns", "rewards", *filter(optional.get, optional)],
+            discrete_actions=range(len(self._actions.low) * self._actions.discrete),
+            cameras=dict.fromkeys(cameras, (side, side)),
+            frames_on_request="frames" not in options,
+            provides=[*always, *filter(optional.get, optional)],
             options=pieces.describe(options),
             versions={**versions("gymnasium", *libraries), "user code": self._digest},
-            observed_groups=[] if self._state else [group.name for group in groups],
             observation_size=observations.size,
             noop="" if self._noop is None else f"the user's: {pieces.describe(self._noop)}",
+            control=Control(min(time_limit, cap), max(1, horizon // 2), tolerance=None),
+            max_history=_MAX_HISTORY,
             chunk_size=32,
         )
 
-    def _measured(self, named: Sequence[str]) -> TaskSpec:
-        """The spec with what a few rollouts show: rotations, scored groups and typical motion."""
-        contexts, states = self._sample(range(_SAMPLED_CONTEXTS))
+    def _with_groups(self, declared: Any, contexts: Contexts, states: Array) -> TaskSpec:
+        """The spec with what the sampled `states[C,K,T,D]` show: groups, and typical motion."""
         starts = np.broadcast_to(contexts.state[:, None, None], states[:, :, :1].shape)
         paths = np.concatenate([starts, states], axis=2)
-        groups = with_rotations(self.spec.state_groups, paths, named)
+        groups = () if declared is None else pieces.checked_groups(declared, paths.shape[-1])
         if "positions" in self._options:
             groups = with_object(groups, self._ends(states, groups[0]))
+        parts = [] if self._state else self._observations.vector
+        groups = completed([*groups, *self._joint_groups(groups, contexts)], parts, paths)
         observed = [group.name for group in groups if not self._state]
         spec = attrs.evolve(self.spec, state_groups=groups, observed_groups=observed)
-        if spec.position_groups and not named:
-            spec = attrs.evolve(spec, description=_NO_POSITIONS)
         if self._scorer:
             score = functools.partial(self.score, goal=contexts.goal)
             spec = attrs.evolve(spec, scorer_groups=scored_groups(groups, states, score))
-        elif self._succeeds:
+        elif self._succeeds and declared:
             spec = attrs.evolve(spec, scorer_groups=[group.name for group in spec.position_groups])
         moves = (paths[:, :, -1] - paths[:, :, 0])[..., spec.columns()]
         motion = np.linalg.norm(moves, axis=-1).mean()
         typical = float(f"{motion:.2g}") if 0 < motion < np.inf else 1.0
         return attrs.evolve(spec, typical_motion=typical)
 
-    def _sample(self, numbers: range) -> tuple[Contexts, Array]:
-        """Some contexts, and the states [C,K,T,D] of their branches."""
+    def _joint_groups(self, declared: Sequence[StateGroup], contexts: Contexts) -> list[StateGroup]:
+        """MuJoCo's joints that the user left out. Only the user's positions enter distances."""
+        if not environments.mujoco_of(self.env):
+            return []
+        joints, states = [], []
+        for row, actions in enumerate(self.candidates(contexts).actions):
+            self.restore_context(contexts, row)
+            for action in np.vstack(actions)[:_JOINT_STEPS]:
+                self.step(action)
+                model, data = environments.mujoco_of(self.env)  # type: ignore[misc]
+                joints.append(np.concatenate([data.qpos, data.qvel]))
+                states.append(self.read().state)
+        taken, names = set(self.spec.columns(declared)), {group.name for group in declared}
+        return [
+            attrs.evolve(group, kind="other") if declared and group.kind == "position" else group
+            for group in joint_groups(model, np.array(joints), np.array(states))
+            if taken.isdisjoint(group.indices) and group.name not in names
+        ]
+
+    def _sample(self, numbers: range) -> tuple[Contexts, Array, Futures]:
+        """Some contexts, with the actions [C,K,T,A] and the futures of their branches."""
         contexts = self.make_contexts(np.array(numbers), np.array(numbers))
-        return contexts, self.rollout(contexts, self.candidates(contexts).actions).states
+        actions = self.candidates(contexts).actions
+        return contexts, actions, self.rollout(contexts, actions)
 
     def _ends(self, states: Array, positions: StateGroup) -> Array:
         """Last states [C,K,D], of further contexts too while an object may yet be touched."""
         ends = states[:, :, -1]
         while len(ends) < _MOST_SAMPLED and (ties(ends, positions) == 1).sum() >= 2:
-            more = self._sample(range(len(ends), 2 * len(ends)))[1]
+            more = self._sample(range(len(ends), 2 * len(ends)))[2].states
             ends = np.concatenate([ends, more[:, :, -1]])
         return ends
 
     def fingerprint(self, seed: int) -> str:
-        return hashlib.sha256(f"{self.spec.fingerprint(seed)}{self._digest}".encode()).hexdigest()
+        suite = self.spec.fingerprint(seed)
+        return digest([suite, _CONTEXTS_VERSION, self._digest, self._first_starts])
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
-        seed, warmup = int(rng.integers(2**31)), self._options["warmup"]
-        self._episode.reset(seed)
-        lead_in: list[Array] = []
-        for action in itertools.islice(self._explore(rng), rng.integers(warmup // 2, warmup + 1)):
-            lead_in.append(action)
-            self.step(action)
-            if self._episode.now.over or self.read().success:
-                del lead_in[len(lead_in) // 2 :]  # Stop well before the end, with much still open.
-                break
-        self._episode.reset(seed)
+        if index == _AT_RESET:
+            self._episode.reset(int(rng.integers(2**31)))
+            return
+        seed, lead_in = self._starts.draw(rng)
+        self._episode.reset(seed, placed=True)
         yield from lead_in
 
-    def _explore(self, rng: np.random.Generator) -> Iterator[Array]:
-        actions = self._actions
-        while self._policy:
-            action = self._policy(self._episode.now.observation, rng)
-            yield actions.checked(action, (), "the policy's action")
-        while True:
-            action = actions.from_controls(rng.uniform(-1, 1, len(actions.low)))
-            yield from [action] * rng.integers(1, _HELD_STEPS + 1)
+    def reset_contexts(self, seeds: Array) -> Contexts:
+        """Contexts straight after a reset, from which whole episodes are played."""
+        return self.make_contexts(np.full(len(seeds), _AT_RESET), seeds)
+
+    def reseed(self, seed: int) -> None:
+        self._episode.reseed(seed)
+
+    def resting_action(self, observation: Array) -> Array:
+        if isinstance(self._noop, np.ndarray):
+            return self._noop
+        return np.zeros_like(self._actions.low).clip(self._actions.low, self._actions.high)
+
+    def _is_solved(self) -> bool:
+        return self.read().success if self._succeeds else bool(self._episode.now.success)
 
     def step(self, action: Array) -> None:
         self._episode.step(self._actions.native(action))
@@ -247,7 +290,14 @@ class GymTask(SimulatorTask):
         success = now.success
         if self._succeeds:
             success = self.succeeds(state[None, None, None], goal[None]).item()
-        return Reading(state, observation, goal=goal, reward=now.reward, success=bool(success))
+        return Reading(
+            state,
+            observation,
+            goal=goal,
+            reward=now.reward,
+            success=bool(success),
+            terminated=now.over,
+        )
 
     def save(self) -> Any:
         return self._episode.save()
@@ -356,18 +406,34 @@ def _check_options(options: dict[str, Any]) -> None:
         raise UsageError("unit is that of the columns in positions=..., which is not given")
     if not isinstance(options.get("env", {}), dict):
         raise UsageError("write the environment's arguments as env.NAME=VALUE")
-    if not 0 <= options["warmup"] <= _MAX_WARMUP:
+    if not 0 <= options.get("warmup", 0) <= _MAX_WARMUP:
         raise UsageError(f"warmup must be between 0 and {_MAX_WARMUP:,}, not {options['warmup']}")
     if options["restore"] not in ("auto", "mujoco", "replay"):
         raise UsageError(f"restore must be auto, mujoco or replay, not {options['restore']!r}")
+
+
+def _same(first: Futures, second: Futures) -> bool:
+    return all(
+        np.array_equal(getattr(first, name), getattr(second, name), equal_nan=True)
+        for name in ("states", "rewards", "terminated")
+    )
 
 
 def _resized(frame: Array, size: tuple[int, int]) -> Array:
     return np.asarray(Image.fromarray(frame).resize(size[::-1], Image.Resampling.BILINEAR))
 
 
-def _episode(env: environments.Env, restore: str) -> Episode:
+def _lead_in_range(options: dict[str, Any], time_limit: int) -> tuple[int, int]:
+    """The fewest and the most steps between a reset and a context."""
+    if "policy" in options and not {"warmup", "starts"} & options.keys():
+        return 0, min(time_limit, _MAX_WARMUP) - 1
+    warmup = options.get("warmup", 0 if "starts" in options else _WARMUP)
+    return warmup // 2, warmup
+
+
+def _episode(env: environments.Env, restore: str, starts: Any) -> Episode:
     if restore == "mujoco" and not environments.runs_mujoco(env):
         raise UsageError("restore=mujoco needs an environment with MuJoCo's `model` and `data`")
-    snapshots = restore == "mujoco" or (restore == "auto" and environments.is_pure_mujoco(env))
-    return MujocoEpisode(env) if snapshots else Episode(env)
+    # The user's `starts` may set what a snapshot does not hold, such as a mass.
+    is_known = restore == "auto" and not starts and environments.has_exact_snapshots(env)
+    return (SnapshotEpisode if restore == "mujoco" or is_known else Episode)(env, starts)

@@ -12,9 +12,6 @@ import numpy as np
 
 from wamprobe_core import StateGroup, UsageError, load_attribute
 
-from ._spaces import Part
-
-MIXED = "mixed units"
 _REFERENCE = re.compile(r".+:[A-Za-z_][\w.]*")
 
 
@@ -56,8 +53,8 @@ def position_group(positions: Any, unit: str) -> StateGroup:
     return StateGroup("position", columns.tolist(), unit)
 
 
-def complete_groups(groups: Any, size: int) -> tuple[StateGroup, ...]:
-    """The user's groups, with the columns that they leave out as the group `rest`."""
+def checked_groups(groups: Any, size: int) -> tuple[StateGroup, ...]:
+    """The user's groups, which must fit a state of `size` columns."""
     if not isinstance(groups, Sequence) or not all(isinstance(g, StateGroup) for g in groups):
         raise UsageError("groups must be a list of wamprobe.StateGroup, written as file.py:NAME")
     for group in groups:
@@ -66,18 +63,7 @@ def complete_groups(groups: Any, size: int) -> tuple[StateGroup, ...]:
                 f"group {group.name!r} names column {max(group.indices)}, and the state has "
                 f"{size} columns, counted from 0"
             )
-    rest = sorted(set(range(size)).difference(*(group.indices for group in groups)))
-    return (*groups, StateGroup("rest", rest, kind="other")) if rest else tuple(groups)
-
-
-def default_groups(parts: Sequence[Part]) -> tuple[StateGroup, ...]:
-    """A group per entry of the observation. Nothing is known of their units, and they say so."""
-    ends = np.cumsum([part.size for part in parts], dtype=int).tolist()
-    return tuple(
-        StateGroup(part.name, range(end - part.size, end), MIXED)
-        for part, end in zip(parts, ends, strict=True)
-        if part.size
-    )
+    return tuple(groups)
 
 
 def describe(piece: Any) -> Any:

@@ -44,7 +44,7 @@ class Pusher(MujocoTask):
             StateGroup("effector", range(3), "m", 1e-3, axes=_XYZ),
             StateGroup("object", range(3, 6), "m", 1e-3, axes=_XYZ),
             StateGroup("joint_angle", range(6, 13), "rad", kind="angle"),
-            StateGroup("joint_velocity", range(13, 20), "rad/s", kind="other"),
+            StateGroup("joint_velocity", range(13, 20), "rad/s", kind="velocity"),
             StateGroup("contact", (20,), kind="flag"),
         ),
         provides=FEATURES,

@@ -57,7 +57,7 @@ class PushT(ReadyMadeTask):
             StateGroup("effector", (0, 1), "px", 0.5, axes=("x", "y")),
             StateGroup("object", range(2, 8), "px", 0.5, axes=("x", "y")),
             StateGroup("object_cos_sin", (8, 9), kind="angle", axes=("cos", "sin")),
-            StateGroup("effector_velocity", (10, 11), "px/s", kind="other"),
+            StateGroup("effector_velocity", (10, 11), "px/s", kind="velocity"),
             StateGroup("object_velocity", (12, 13, 14), "px/s, rad/s", kind="other"),
             StateGroup("contact", (15,), kind="flag"),
         ),

@@ -42,7 +42,7 @@ class Reacher(MujocoTask):
             StateGroup(
                 "joint_cos_sin", range(2, 6), kind="angle", axes=("cos", "cos", "sin", "sin")
             ),
-            StateGroup("joint_velocity", (6, 7), "rad/s", kind="other"),
+            StateGroup("joint_velocity", (6, 7), "rad/s", kind="velocity"),
         ),
         provides=(*FEATURES, "goal"),
         typical_motion=0.1,

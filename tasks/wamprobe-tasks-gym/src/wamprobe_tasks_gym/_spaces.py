@@ -113,6 +113,10 @@ class Part:
         return spaces.flatdim(self.space)
 
     @property
+    def is_discrete(self) -> bool:
+        return not isinstance(self.space, spaces.Box)
+
+    @property
     def is_image(self) -> bool:
         shape = self.space.shape or ()
         return self.space.dtype == np.uint8 and len(shape) > 1 and self.size >= _SMALLEST_IMAGE
@@ -148,7 +152,7 @@ def flatten(parts: list[Part], observation: Any) -> Array:
     pieces = [np.zeros(0)]
     for part in parts:
         value = part.pick(observation)
-        if not isinstance(part.space, spaces.Box):  # Flattening a Box would round to its dtype.
+        if part.is_discrete:  # Flattening a Box would round to its dtype.
             value = spaces.flatten(part.space, value)
         pieces.append(np.ravel(value))
     return np.concatenate(pieces)

@@ -38,7 +38,7 @@ class PushT(SwmTask):
             StateGroup("effector", (0, 1), "px", 0.5, axes=XY),
             StateGroup("object", range(2, 8), "px", 0.5, axes=XY),
             StateGroup("object_cos_sin", (8, 9), kind="angle", axes=("cos", "sin")),
-            StateGroup("effector_velocity", (10, 11), "px/s", kind="other"),
+            StateGroup("effector_velocity", (10, 11), "px/s", kind="velocity"),
         ),
         provides=FEATURES,
         typical_motion=150.0,

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from .._base.arrays import Array
 from .spec import View
-from .task import Borrowed, Contexts, Futures, Task
+from .task import Borrowed, Contexts, Futures
 
 
 class Scoring(Protocol):
@@ -49,7 +49,7 @@ class OtherGoals(Protocol):
 
 
 class Stepping(Protocol):
-    """Feature `simulator`. A task may add `play`, which does `play_actions` more quickly."""
+    """Feature `simulator`. A task may add `play`, which also gives the `Futures` of that branch."""
 
     def advance(self, contexts: Contexts, actions: Array) -> Contexts:
         """The contexts after `actions[C,T,A]`, with `step` raised by T."""
@@ -97,9 +97,8 @@ class Borrowing(Protocol):
         """Further actions to ask a model about, which have no true future."""
 
 
-def play_actions(task: Task, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
-    """The contexts after `actions[C,T,A]`, and the one branch that led there."""
-    if own := getattr(task, "play", None):
-        return own(contexts, actions)  # type: ignore[no-any-return]
-    later = task.using(Stepping).advance(contexts, actions)
-    return later, task.rollout(contexts, actions[:, None])
+class Noisy(Protocol):
+    """Feature `noise`."""
+
+    def redrawn(self, contexts: Contexts, actions: Array, seeds: Array) -> Futures:
+        """As `rollout`, with the environment's random numbers drawn anew from `seeds[C]`."""

@@ -23,6 +23,7 @@ FEATURES = {
     "returns": "gives no true returns",
     "rewards": "gives no true reward for each step",
     "terminated": "has no episodes that end",
+    "noise": "has no noise of its own",
     "success": "has no success test",
     "latents": "holds no true latents",
     "simulator": "has no simulator to try further actions in",
@@ -142,7 +143,7 @@ class Control:
 
     steps: int
     prefix: int
-    tolerance: float
+    tolerance: float | None
     ends_at_success: bool = False
     """Whether success at any step counts, and ends the episode."""
 
@@ -159,6 +160,8 @@ class TaskSpec:
     state_groups: tuple[StateGroup, ...] = ()
     cameras: dict[str, tuple[int, int]] = attrs.field(factory=dict, converter=_sizes)
     """Default (height, width) by name; the first is the main camera."""
+    frames_on_request: bool = False
+    """Whether rendering is so slow that reference models do it only for metrics that are named."""
     look: str = ""
     """Names how frames are drawn, if one suite can be drawn in several ways. It is no part of the
     fingerprint, and runs whose models saw different looks are not paired."""

@@ -67,7 +67,7 @@ class SimulatorTask(Task):
         """Reset the simulator, then give the actions that lead to the context.
 
         Each is stepped before the next is asked for, so a generator can steer. A context that
-        ends up solved is drawn again.
+        ends up solved or over is drawn again.
         """
 
     @abstractmethod
@@ -93,6 +93,10 @@ class SimulatorTask(Task):
     def resting_action(self, observation: Array) -> Array:
         """The action [A] that fills a history from before the episode, when nothing moved."""
         return np.zeros(self.spec.action_size)
+
+    def reseed(self, seed: int) -> None:
+        """With the feature `noise`: draw the simulator's random numbers from `seed` from now on."""
+        raise NotImplementedError(f"{self.spec.name} provides noise, and has no reseed()")
 
     def restore_context(self, contexts: Contexts, row: int) -> None:
         """Put the simulator in one context, for example to pose it for a goal frame."""
@@ -125,6 +129,10 @@ class SimulatorTask(Task):
             arrays = [self._branch(contexts.snapshots[row], actions[row], views) for row in rows]
         return self._futures(_stack(arrays), views)
 
+    def redrawn(self, contexts: Contexts, actions: Array, seeds: Array) -> Futures:
+        rows = zip(contexts.snapshots, actions, seeds.tolist(), strict=True)
+        return self._futures(_stack([self._branch(s, a, (), seed) for s, a, seed in rows]), ())
+
     def uninterrupted(self, indices: Array, seeds: Array, actions: Array) -> Futures:
         arrays = []
         for index, seed, (sequence,) in zip(indices, seeds, actions, strict=True):
@@ -153,11 +161,11 @@ class SimulatorTask(Task):
         rng = np.random.default_rng(seed)
         for _ in range(_ATTEMPTS):
             snapshot, _ = self._follow(self.begin(index, rng))
-            if not snapshot.reading.success:
+            if not (snapshot.reading.success or snapshot.reading.terminated):
                 return snapshot
         raise UsageError(
             f"task {self.spec.name!r} cannot make a context: {_ATTEMPTS} starts in a row were "
-            "already solved. Check its test of success, and where it starts"
+            "already solved or over. Check its test of success, and where it starts"
         )
 
     def _follow(
@@ -175,11 +183,13 @@ class SimulatorTask(Task):
         return _Snapshot(self.save(), reading or self.read(), tuple(trail), elapsed), readings
 
     def _branch(
-        self, snapshot: _Snapshot, actions: Array, views: Sequence[View]
+        self, snapshot: _Snapshot, actions: Array, views: Sequence[View], seed: int | None = None
     ) -> dict[str, Array]:
         branches = []
         for sequence in actions:
             self.restore(snapshot.saved)
+            if seed is not None:
+                self.reseed(seed)
             branches.append(self._record(sequence, views))
         return _stack(branches)
 

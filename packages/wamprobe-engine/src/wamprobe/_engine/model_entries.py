@@ -35,7 +35,8 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
 
     metric_set = evaluation.metric_set
     models = [load(source) for source in (*evaluation.models, *evaluation.baselines)]
-    judges_frames = any(
+    is_asked = bool(evaluation.metrics) or not task.frames_on_request
+    judges_frames = is_asked and any(
         {"frames", "frames_or_latents"} & set(metric.card.requires)
         for metric in metric_set.metrics.values()
     )

@@ -1,4 +1,4 @@
-"""How well imagined success rates agree with true ones, across P policies."""
+"""How well imagined success rates, or returns, agree with true ones, across P policies."""
 
 import math
 
@@ -11,7 +11,7 @@ MIN_POLICIES = 3
 
 
 def pearson(outcomes: Array) -> float:
-    """A row of `outcomes[n,2P]` holds a context's imagined successes, and then its true ones."""
+    """A row of `outcomes[n,2P]` holds a context's imagined outcomes, and then its true ones."""
     return _correlation(*_rates(outcomes))
 
 

@@ -47,7 +47,8 @@ from .text import format_judgement
 def judge_policies(options: RunOptions, **settings: Any) -> None:
     """Run each policy inside each model and in the simulator, and compare their success.
 
-    An episode ends at its first success. --continue goes on with an interrupted run.
+    An episode ends at its first success. Without a success test, returns are compared.
+    --continue goes on with an interrupted run.
     """
     evaluation = make_evaluation(registry=current_registry(), **settings)
     warn_of_idle_workers(evaluation, options)

@@ -10,7 +10,7 @@ from wamprobe.plugin import Evaluation, RunOptions, run_evaluation
 from wamprobe_core import Registry, Task, UsageError, View
 
 from .._contract import Contract
-from .._evaluation import BATCH_BYTES, MOST_BATCH_CONTEXTS, check_batch, look_at
+from .._evaluation import BATCH_BYTES, MOST_BATCH_CONTEXTS, check_batch, look_at, start_rule
 from .._reading import state_reader
 from .._replay import MOST_FRAMES, thumbnail
 from .metrics import judging_metrics
@@ -61,15 +61,17 @@ def make_evaluation(
     check_batch(batch_contexts)
     loaded = look_at(task, registry)
     spec = loaded.spec
-    if not loaded.defines("succeeds"):
+    by_success = loaded.defines("succeeds")
+    if not (by_success or {"scorer", "rewards"} & set(spec.provides)):
         raise UsageError(
-            f"task {spec.name!r} cannot tell success from a model's states, so no policy can be "
-            "judged inside a model; a task of your own needs the method succeeds(), and gym "
-            "the option succeeds="
+            f"task {spec.name!r} cannot tell success or a return from a model's output, so no "
+            "policy can be judged inside a model; it needs succeeds(), a scorer or rewards"
         )
     contract = Contract.settle(
-        spec, steps=steps, prefix=prefix, full_windows=full_windows, ends_at_success=True
+        spec, steps=steps, prefix=prefix, full_windows=full_windows, ends_at_success=by_success
     )
+    contract = attrs.evolve(contract, own_interval=prefix is None)
+    rules = {"steps": contract.steps, "prefix": prefix, "ends_at_success": by_success}
     reader = state_reader(registry)
     return attrs.evolve(
         plain,
@@ -80,7 +82,7 @@ def make_evaluation(
         metrics=judging_metrics(contract, reader),
         nfe=nfe,
         chunk_size=batch_contexts or _contexts_that_fit(loaded, contract, len(plain.partners)),
-        contract={"steps": contract.steps, "prefix": prefix, "ends_at_success": True},
+        contract=rules | start_rule(loaded),
         settings={"full_windows": full_windows},
     )
 

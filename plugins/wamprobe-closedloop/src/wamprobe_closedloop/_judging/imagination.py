@@ -66,19 +66,35 @@ class Imagination(Task):
         """Where each episode truly is. Only a reference model, which sees the truth, needs it."""
 
     def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
-        states, horizon = [], self.spec.horizon
+        parts, horizon = [], self.spec.horizon
         for first in range(0, actions.shape[1], horizon):
-            contexts, predicted = self._imagine(contexts, actions[:, first : first + horizon])
-            states.append(predicted)
-        path = np.hstack(states)[:, None]
-        success = np.zeros((len(contexts), 1, actions.shape[1]), bool)
-        success[..., self._stride - 1 :: self._stride] = self._true.using(SuccessTest).succeeds(
-            path, contexts.goal
-        )
-        return contexts, Futures(states=path.repeat(self._stride, axis=2), success=success)
+            contexts, part = self._imagine(contexts, actions[:, first : first + horizon])
+            parts.append(part)
+        path, rewards, ended = (np.concatenate(each, axis=2) for each in zip(*parts, strict=True))
 
-    def _imagine(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Array]:
-        """The contexts after `actions[N,T,A]`, and the states [N,T/stride,D] on the way."""
+        def spaced(values: Array) -> Array:
+            """[N,1,T], with each of `values[N,1,T/stride]` at the last action of its stride."""
+            steps = np.zeros((len(contexts), 1, actions.shape[1]), values.dtype)
+            steps[..., self._stride - 1 :: self._stride] = values
+            return steps
+
+        return contexts, Futures(
+            states=path.repeat(self._stride, axis=2),
+            success=spaced(self._succeeds(path, contexts.goal)),
+            rewards=spaced(rewards),
+            terminated=spaced(ended),
+        )
+
+    def _succeeds(self, states: Array, goal: Array) -> Array:
+        if not self._contract.ends_at_success:
+            return np.zeros(states.shape[:3], bool)
+        return np.asarray(self._true.using(SuccessTest).succeeds(states, goal), bool)
+
+    def _imagine(self, contexts: Contexts, actions: Array) -> tuple[Contexts, list[Array]]:
+        """The contexts after `actions[N,T,A]`, and the states, rewards and ends [N,1,T/stride,...].
+
+        An episode that diverges ends there.
+        """
         numbers, length = contexts.snapshots, actions.shape[1]
         outputs = self._ask(contexts, actions).first(length // self._stride)
         if self._reader:
@@ -106,7 +122,11 @@ class Imagination(Task):
             for position, number in enumerate(numbers):
                 self._shadows[number] = true, position
         later = as_imagined(self._true, contexts, states[:, -1])
-        return attrs.evolve(later, step=contexts.step + length), states
+        never = np.zeros(outputs.states.shape[:3], bool)
+        ends = [never, *(f for f in (outputs.terminated, outputs.diverged) if f is not None)]
+        rewards = 0.0 * never if outputs.rewards is None else outputs.rewards
+        part = [outputs.states, rewards, np.any(ends, axis=0)]
+        return attrs.evolve(later, step=contexts.step + length), part
 
     def _ask(self, contexts: Contexts, actions: Array) -> Outputs:
         if self._contract.full_windows:
@@ -122,7 +142,7 @@ class Imagination(Task):
         """Keep a few of the frames `clip[N,S,H,W,3]` for the report, and those of a success."""
         size = thumbnail(self._trial.setup.views[0]).size
         steps = contexts.step + self._stride * np.arange(1, clip.shape[1] + 1)
-        solved = self._true.using(SuccessTest).succeeds(states[:, None], contexts.goal)[:, 0]
+        solved = self._succeeds(states[:, None], contexts.goal)[:, 0]
         kept = np.isin(steps, self._filmed) | (solved & (solved.cumsum(axis=1) == 1))
         for (row, index), frame in zip(
             np.argwhere(kept).tolist(), resized(clip[kept], size), strict=True

@@ -18,7 +18,8 @@ from wamprobe_core.plugin import Features, Need, Predictor, Result
 from wamprobe_metrics_causal.plugin import without_doubted
 
 from .._contract import Contract
-from .._moments import Moment
+from .._episodes import returns_of
+from .._moments import Moment, from_reset
 from .._playing import Episodes, follow, play
 from .._reading import doubts
 from .._replay import film, paths, thumbnail
@@ -26,6 +27,8 @@ from . import agreement, cards
 from .imagination import Imagination, known_part
 from .pairing import reader_for
 from .task_tests import check_success_test
+
+_IMAGINED, _TRUE = 0, 1
 
 
 @attrs.frozen(eq=False)
@@ -38,39 +41,49 @@ class Outcomes:
     doubts: Array
     """[C]: why a context's reading cannot be trusted, or an empty text."""
     notes: dict[str, str]
-
-    @property
-    def successes(self) -> tuple[Array, Array]:
-        """The imagined and the true ones, each [P,C]."""
-        shape = (-1, len(self.doubts))
-        return self.imagined.success.reshape(shape), self.true.success.reshape(shape)
+    values: Array
+    """[2,P,C]: the imagined and the true successes, or returns where there is no success test."""
 
 
 def judging_metrics(contract: Contract, reader: Reader | None) -> list[Metric | SetMetric]:
     need = Need(_outcomes, (contract, reader))
     metric, across = partial(Metric, needs=(need,)), partial(SetMetric, needs=(need,))
     correlated = partial(_features, need, agreement.MIN_POLICIES)
+    optimism, imagined, true = cards.of_outcome(contract.ends_at_success)
+    mmrv, false_success = attrs.evolve(cards.MMRV, range=(0, None), unit="return"), []
+    if contract.ends_at_success:
+        mmrv = cards.MMRV
+        false_success.append(
+            metric(cards.FALSE_SUCCESS, partial(_false_success, need), example_priority=1)
+        )
     return [
         across(cards.PEARSON, correlated, agreement.pearson),
         across(cards.SPEARMAN, correlated, agreement.spearman),
-        across(cards.MMRV, partial(_features, need, 2), agreement.mean_maximum_rank_violation),
-        metric(cards.OPTIMISM, partial(_optimism, need)),
-        metric(cards.FALSE_SUCCESS, partial(_false_success, need), example_priority=1),
-        metric(cards.IMAGINED, partial(_imagined_success, need)),
-        metric(cards.TRUE, partial(_true_success, need)),
+        across(mmrv, partial(_features, need, 2), agreement.mean_maximum_rank_violation),
+        metric(optimism, partial(_optimism, need)),
+        *false_success,
+        metric(imagined, partial(_by_policy, need, _IMAGINED)),
+        metric(true, partial(_by_policy, need, _TRUE)),
     ]
 
 
 def _outcomes(trial: Trial, contract: Contract, reader: Reader | None) -> Outcomes:
-    chunk, reader = trial.chunk, reader_for(trial.setup, reader)
+    trial, reader = from_reset(trial), reader_for(trial.setup, reader)
+    chunk = trial.chunk
     texts = doubts(trial, reader) if reader else np.full(len(chunk), "")
     true = chunk.shared(_play_truly, contract, trial.partners)
-    check_success_test(chunk, true, known_part(true.states, trial.setup, reader))
+    if contract.ends_at_success:
+        check_success_test(chunk, true, known_part(true.states, trial.setup, reader))
     imagination = Imagination(trial, contract, reader)
     policies = [follow(contract, policy) for policy in trial.partners]
     imagined = play(contract, imagination.start, policies, f"policies in {trial.model.id!r}")
+    values = [
+        episodes.success if contract.ends_at_success else returns_of(chunk, episodes)
+        for episodes in (imagined, true)
+    ]
+    notes = {"read_by": reader.name} if reader else {}
     return Outcomes(
-        true, imagined, imagination.films, texts, {"read_by": reader.name} if reader else {}
+        true, imagined, imagination.films, texts, notes, np.reshape(values, (2, -1, len(chunk)))
     )
 
 
@@ -96,17 +109,17 @@ def _features(need: Need[Outcomes], fewest: int, trial: Trial) -> Features:
     reasons = found.doubts
     if len(trial.partners) < fewest:
         reasons = np.full(len(reasons), f"it needs at least {fewest} policies")
-    rows = np.where(reasons[:, None] == "", np.vstack(found.successes).T, np.nan)
+    rows = np.where(reasons[:, None] == "", found.values.reshape(-1, len(reasons)).T, np.nan)
     return Features(rows, reasons, found.notes, basis=sorted(_policies(trial)))
 
 
 def _optimism(need: Need[Outcomes], trial: Trial) -> Values:
-    imagined, true = need(trial).successes
+    imagined, true = need(trial).values
     return _values(trial, need(trial), Values(imagined.mean(axis=0) - true.mean(axis=0)))
 
 
 def _false_success(need: Need[Outcomes], trial: Trial) -> Values:
-    imagined, true = need(trial).successes
+    imagined, true = need(trial).values
     failures = (~true).sum(axis=0)
     share = (imagined & ~true).sum(axis=0) / np.where(failures > 0, failures, np.nan)
     example = partial(_replay, trial, need(trial))
@@ -114,25 +127,19 @@ def _false_success(need: Need[Outcomes], trial: Trial) -> Values:
     return _values(trial, need(trial), values)
 
 
-def _imagined_success(need: Need[Outcomes], trial: Trial) -> Result:
+def _by_policy(need: Need[Outcomes], side: int, trial: Trial) -> Result:
+    """Both sides leave out the same contexts, so that they can be compared."""
     found = need(trial)
-    by_policy = zip(_policies(trial), found.successes[0], strict=True)
+    notes = found.notes if side == _IMAGINED else None
     return {
-        name: without_doubted(Values(success, notes=found.notes), found.doubts)
-        for name, success in by_policy
+        name: without_doubted(Values(values, notes=notes), found.doubts)
+        for name, values in zip(_policies(trial), found.values[side], strict=True)
     }
-
-
-def _true_success(need: Need[Outcomes], trial: Trial) -> Result:
-    found = need(trial)
-    # It leaves out the same contexts as the imagined rate, so that the two can be compared.
-    by_policy = zip(_policies(trial), found.successes[1], strict=True)
-    return {name: without_doubted(Values(success), found.doubts) for name, success in by_policy}
 
 
 def _replay(trial: Trial, found: Outcomes, row: int) -> dict[str, Array]:
     """One policy's two episodes from `row`: a false success if there is one, or a false failure."""
-    chunk, (imagined, true) = trial.chunk, (success[:, row] for success in found.successes)
+    chunk, (imagined, true) = from_reset(trial).chunk, found.values[:, :, row]
     policy = int(np.argmax(2 * (imagined & ~true) + (true & ~imagined)))
     number, name = policy * len(chunk) + row, trial.partners[policy].id
     arrays = paths(chunk, row, number, {"replay": found.imagined, "reference": found.true})

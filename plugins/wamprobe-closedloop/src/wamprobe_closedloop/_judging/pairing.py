@@ -79,7 +79,9 @@ def _model_problem(contract: Contract, reader: Reader | None, setup: Setup) -> s
     if missing := sorted(set(setup.task.scored_groups) - {group.name for group in setup.groups}):
         reason = cannot_read(reader, setup) if model.frames else "it predicts no frames to read"
         if reason:
-            return f"success depends on {missing[0]!r}, which it does not predict, and {reason}"
+            return f"the outcome depends on {missing[0]!r}, which it does not predict, and {reason}"
+    if not (contract.ends_at_success or "scorer" in setup.task.provides or model.rewards):
+        return "it predicts no rewards, and the task has neither a success test nor a scorer"
     if contract.steps % model.stride:
         return f"its stride of {model.stride} does not divide {contract.steps} steps; set --steps"
     if model.history > 1 and model.history_spacing % model.stride:

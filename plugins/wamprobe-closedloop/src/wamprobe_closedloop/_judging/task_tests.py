@@ -15,7 +15,8 @@ def check_shapes(task: Task, contexts: Contexts) -> None:
     """Try both methods on the true states of a few contexts."""
     name, states = f"task {task.spec.name!r}", np.tile(contexts.state[:, None, None], (1, 3, 4, 1))
     with blame(name):
-        checked_success(task.using(SuccessTest).succeeds(states, contexts.goal), states)
+        if task.defines("succeeds"):
+            checked_success(task.using(SuccessTest).succeeds(states, contexts.goal), states)
         wanted = [contexts.observation, contexts.proprio]
         seen = task.using(Observing).observe(contexts.state) if task.defines("observe") else wanted
     if list(map(np.shape, seen)) != (shapes := list(map(np.shape, wanted))):
