@@ -196,7 +196,7 @@ def test_other_suites_are_told_the_option_that_differs():
 @pytest.mark.parametrize(
     ("old", "new", "conclusion"),
     [
-        ([1] * 5, [2, 3, 4, 5, 6], "a difference needs 6 contexts, and there are 5"),
+        ([1] * 5, [2, 3, 4, 5, 6], "a difference needs more than 5 contexts, and there are 5"),
         ([1] * 8, [1] * 8, "score the same on every metric"),
     ],
 )

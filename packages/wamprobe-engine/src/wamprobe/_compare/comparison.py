@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Estimate, MetricCard, UsageError
+from wamprobe_core.plugin import MIN_SAMPLES, metric_name
 
 from .._record.record import RunRecord
 from .._stats.intervals import Bounds, estimate
@@ -14,9 +15,6 @@ from .._stats.paired import ALPHA, adjusted_p_values
 from .gates import Gate, GateResult, check_gate, judge_gates
 from .pairing import Pairing, Pairings, Side, incomparable, match_models, pair, shares_of_alpha
 from .sets import SetPairing
-
-_FEWEST = 6
-"""With fewer samples, no pattern of signs has a two-sided chance below 5%."""
 
 
 @attrs.frozen
@@ -87,9 +85,11 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
     own = [d for d in own if new.record.card(d.metric).requires != ("callable",)] or own
     if not any(d.old != d.new or d.p_adjusted < 1 for d in own):
         return "There is no winner: the predictions score the same on every metric."
-    if (most := max(d.difference.n for d in own)) < _FEWEST:
-        samples = new.record.samples
-        return f"There is no winner: a difference needs {_FEWEST} {samples}, and there are {most}."
+    if (most := max(d.difference.n for d in own)) <= MIN_SAMPLES:
+        needed = f"more than {MIN_SAMPLES} {new.record.samples}"
+        return f"There is no winner: a difference needs {needed}, and there are {most}."
+    deciding = _verdict_metrics(old, new)
+    own = [d for d in own if metric_name(d.metric) in deciding] or own
     own.sort(key=lambda d: ("/" in d.metric, not new.record.card(d.metric).headline))
     better, worse = ([d.metric for d in own if d.verdict == way] for way in ("better", "worse"))
     names = (new.model, old.model)
@@ -103,9 +103,23 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
     if better or worse:
         winner = names[0] if better else names[1]
         return (
-            f"The winner is {winner}: it is better on {_some(better or worse)}, and worse on none."
+            f"The winner is {winner}: it is better on {_some(better or worse)}, and worse on "
+            "nothing that the verdict rests on."
         )
-    return f"There is no winner: no metric shows {names[0]} to be better or worse than {names[1]}."
+    metrics = _some([d.metric for d in own])
+    return f"There is no winner: neither {names[0]} nor {names[1]} is surely better on {metrics}."
+
+
+def _verdict_metrics(*sides: Side) -> set[str]:
+    """The metrics that the verdicts rest on. Only a model with samples says how to judge those."""
+    sampled = [
+        side
+        for side in sides
+        if (model := side.entry.capabilities).members > 1
+        or (model.stochastic and side.record.typed.settings.samples > 1)
+    ]
+    answers = (answer for side in sampled or sides for answer in side.entry.verdict.values())
+    return {metric_name(answer.metric) for answer in answers if answer.metric}
 
 
 def _some(keys: list[str]) -> str:

@@ -10,18 +10,16 @@ import numpy as np
 from typing_extensions import Self
 
 from wamprobe_core import Array, MetricCard, UsageError
-from wamprobe_core.plugin import LIMITS, format_number, suggest
+from wamprobe_core.plugin import LIMITS, MIN_SAMPLES, format_number, suggest
 
 from .._stats.intervals import estimate
 from .._stats.paired import ALPHA, adjusted_p_values
 from .pairing import Pairing, Pairings, Side, shares_of_alpha
 from .sets import SetPairing
 
-MIN_CONTEXTS = 5
-"""With fewer, no pattern of signs has a chance below 5%."""
 _POWER = 0.8
 _LOST = "the new model leaves it undefined on {} more contexts"
-_TOO_FEW = f"it rests on {{}} {{}}, and a verdict needs {MIN_CONTEXTS}"
+_TOO_FEW = f"it rests on {{}} {{}}, and a verdict needs {MIN_SAMPLES}"
 
 
 @attrs.frozen
@@ -121,7 +119,7 @@ def _judge_means(cases: Sequence[tuple[Gate, Pairing]], share: float, unit: str)
         elif undefined > 0:
             surely = p_lost[column] <= ALPHA or not pairing.n
             yield "fail" if surely else "inconclusive", _LOST.format(undefined), None
-        elif len(sample) < MIN_CONTEXTS:
+        elif len(sample) < MIN_SAMPLES:
             yield "inconclusive", _TOO_FEW.format(len(sample), unit), None
         elif not pairing.without_rounding(pairing.harm())[~np.isnan(pairing.old)].any():
             yield "pass", f"the same on all {len(sample)} {unit}", None
@@ -141,7 +139,7 @@ def _judge_set(gate: Gate, pairing: SetPairing, share: float, unit: str) -> _End
         return "fail", f"worse than the margin of {margin}", None
     if pairing.lost > 0:
         return "inconclusive", _LOST.format(pairing.lost), None
-    if pairing.n < MIN_CONTEXTS:
+    if pairing.n < MIN_SAMPLES:
         return "inconclusive", _TOO_FEW.format(pairing.n, unit), None
     if not np.nan_to_num(pairing.harm()).any():
         return "pass", f"the same on all {pairing.n} {unit}", None
@@ -167,7 +165,7 @@ def _upper_bound(excess: Array) -> float:
 def _contexts_needed(excess: Array, pairing: Pairing, family: int) -> int | None:
     """Contexts for an 80% chance of a verdict, if the true difference is the one seen."""
     differing = np.count_nonzero(np.nan_to_num(pairing.without_rounding(pairing.harm())))
-    if differing < MIN_CONTEXTS or not excess.mean():
+    if differing < MIN_SAMPLES or not excess.mean():
         return None
     z = NormalDist().inv_cdf(1 - ALPHA / family) + NormalDist().inv_cdf(_POWER)
     defined = max((z * excess.std(ddof=1) / excess.mean()) ** 2 + z * z / 2, 1.5 * len(excess))

@@ -59,6 +59,8 @@ class _Subject:
     def ask(self, **changes: Any) -> Answers:
         query: Query = attrs.evolve(self.query, **changes)
         arrays = self.model.ask(query).arrays()
+        if "diverged" in arrays:
+            raise CheckError(f"model {self.model.id!r} returned numbers that are not finite")
         return {
             n: np.nan_to_num(a.reshape(-1, *a.shape[2:]).astype(float)) for n, a in arrays.items()
         }

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Chunk, Futures, Registry, Task, View, load_task
-from wamprobe_core.plugin import CheckError, Observing, Stepping, SuccessTest, blame
+from wamprobe_core.plugin import CheckError, Observing, Stepping, SuccessTest, before_end, blame
 
 from .._compare.orders import broken_orders
 from .._engine.metric_set import load_metric_set
@@ -152,7 +152,10 @@ def _advance_matches_rollout(subject: _Subject) -> str | None:
     rest = task.rollout(
         task.using(Stepping).advance(chunk.contexts, actions[:, 0, :half]), actions[:, :, half:]
     )
-    whole = Futures(states=chunk.truth.states[:, :1, half:])
+    states, ended = chunk.truth.states[:, :1, half:], chunk.truth.terminated
+    if ended is not None:  # What follows the end of an episode does not count.
+        states = np.where(before_end(ended)[:, :1, half:, None], states, rest.states)
+    whole = Futures(states=states)
     require_same(chunk, whole, rest, "the same actions with a stop half-way")
     return None
 
