@@ -62,7 +62,12 @@ def test_a_local_checkpoint_is_used_only_if_its_weights_are_complete(tmp_path):
     )
     model = transformers.Dinov2WithRegistersModel(config)
     model.save_pretrained(tmp_path / "whole")
-    assert 0 < score(tmp_path / "whole").metric("scene_consistency").value < 1
+    plain = score(tmp_path / "whole").metric("scene_consistency").value
+    assert 0 < plain < 1
+    with torch.autocast("cpu"), torch.device("meta"):  # As a model may leave them.
+        assert score(f"{tmp_path / 'whole'},device=cpu").metric("scene_consistency").value == plain
+    with pytest.raises(wamprobe.UsageError, match="no device 'cuda:99'"):
+        score(f"{tmp_path / 'whole'},device=cuda:99")
 
     weights = {k: v for k, v in model.state_dict().items() if "register" not in k}
     model.save_pretrained(tmp_path / "partial", state_dict=weights)

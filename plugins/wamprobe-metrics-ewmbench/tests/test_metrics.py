@@ -92,6 +92,20 @@ def test_a_jump_in_the_first_step_counts():
     assert record.metric("dynamic_consistency_moving").reason == "no branch moves"
 
 
+def test_steps_after_the_end_are_left_out(pixel_encoder):
+    # One branch ends at its second step, and both are predicted at half their speed of 2.
+    states = np.broadcast_to(2.0 * np.arange(1, 5)[:, None], (1, 2, 4, 1))
+    frames = (
+        np.ones((1, 2, 4, 1, 1, 3), np.uint8) * np.eye(3, dtype=np.uint8)[[0, 1, 0, 1], None, None]
+    )
+    ended = np.array([[[0, 1, 1, 1], [0, 0, 0, 0]]], bool)
+    truth = {"initial_state": [[0]], "states": states, "frames": frames, "terminated": ended}
+    predictions = {"states": states / 2, "frames": frames}
+    record = evaluate_arrays(truth, predictions, metrics="ewmbench")
+    assert record.metric("velocity_wasserstein").value == 1
+    assert record.metric("scene_consistency").value == pytest.approx((0 + 1 / 6) / 2)
+
+
 def test_a_single_step_has_a_speed_but_no_scene_score_or_acceleration(pixel_encoder):
     record = wamprobe.evaluate(
         DotModel(frames=True, stride=4), dot_in("image"), 2, metrics="ewmbench"

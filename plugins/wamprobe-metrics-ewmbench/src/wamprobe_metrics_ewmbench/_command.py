@@ -39,6 +39,7 @@ _PARTS = {
     help="The DINOv2 encoder: a Hugging Face name or a local folder.",
 )
 @click.option("--size", default=DEFAULT_SIZE, show_default=True, help="A frame's longer side.")
+@click.option("--device", help="Where the encoder runs.  [default: cuda if there is one]")
 @run_options
 def score_ewmbench(
     truth: Path,
@@ -46,6 +47,7 @@ def score_ewmbench(
     metrics: str,
     checkpoint: str,
     size: int,
+    device: str | None,
     options: RunOptions,
 ) -> None:
     """Score videos and hand tracks in EWMBench's folder layout.
@@ -54,7 +56,7 @@ def score_ewmbench(
     FOLDER[,id=NAME], and holds <task>/<episode>/<trial>/ with video/ and traj/traj.npy.
     """
     parts = _wanted_parts(metrics)
-    encoder = Dinov2(checkpoint, size)
+    encoder = Dinov2(checkpoint, size, device)
     folder = TruthFolder(truth)
     models = [_model(spec, folder.ids, parts) for spec in predictions]
     chosen: list[Metric] = []
@@ -64,7 +66,8 @@ def score_ewmbench(
         chosen += motion_metrics(folder, models)
     settings = {}
     if any(model.videos for model in models):
-        settings["encoder"] = {**encoder.notes, "basis": encoder.basis}
+        with encoder.on_device():  # A wrong device must fail before any work is done.
+            settings["encoder"] = {**encoder.notes, "basis": encoder.basis}
     evaluation = Evaluation(
         task=folder,
         models=models,

@@ -1,7 +1,9 @@
 """Patch embeddings from a DINOv2 checkpoint, loaded with Transformers."""
 
+import contextlib
 import functools
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from wamprobe.plugin import scrub
 from wamprobe_core import UsageError
+from wamprobe_core.plugin import plain_torch
 
 from ._scene import Frame
 
@@ -26,11 +29,12 @@ class Dinov2:
     """`checkpoint` is a Hugging Face name or a local folder; it is loaded on first use.
 
     Frames are resized so that the longer side is `size`. They keep their shape and get no padding,
-    whose constant patches would raise every score.
+    whose constant patches would raise every score. Without a `device`, CUDA is used if it is there.
     """
 
     checkpoint: str = DEFAULT_CHECKPOINT
     size: int = DEFAULT_SIZE
+    device: str | None = None
 
     def __attrs_post_init__(self) -> None:
         if not _MIN_SIZE <= self.size <= _MAX_SIZE:
@@ -38,6 +42,12 @@ class Dinov2:
 
     def load(self) -> Any:
         return _load(self.checkpoint)[0]
+
+    @contextlib.contextmanager
+    def on_device(self) -> Iterator[None]:
+        """Keep the network on its device, and shield it from a model's global settings."""
+        with plain_torch(self.load(), self.device):
+            yield
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -86,9 +96,10 @@ def _load(checkpoint: str) -> tuple[Any, str]:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type not in _ARCHITECTURES:
             raise ValueError(f"it holds a {config.model_type} model")
-        model, report = AutoModel.from_pretrained(
-            source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
+        with plain_torch():
+            model, report = AutoModel.from_pretrained(
+                source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
         # Transformers fills missing weights at random, which would still give a score.
         if missing := sorted(report["missing_keys"]):
             raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
@@ -100,4 +111,4 @@ def _load(checkpoint: str) -> tuple[Any, str]:
     digest = hashlib.sha256()
     for _, weights in sorted(model.state_dict().items()):
         digest.update(weights.numpy().tobytes())
-    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval(), digest.hexdigest()
+    return model.eval(), digest.hexdigest()

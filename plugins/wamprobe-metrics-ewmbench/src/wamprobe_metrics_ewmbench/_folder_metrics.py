@@ -54,10 +54,11 @@ def _skip(skips: Mapping[str, str], setup: Setup) -> str | None:
 
 def _scene(encoder: Dinov2, videos: Mapping[str, list[list[list[Path]]]], trial: Trial) -> Values:
     own = videos[trial.model.id]
-    values = [
-        np.mean([scene_consistency(_layout.read_frames(v), encoder) for v in own[index]])
-        for index in trial.chunk.indices
-    ]
+    with encoder.on_device():
+        values = [
+            np.mean([scene_consistency(_layout.read_frames(v), encoder) for v in own[index]])
+            for index in trial.chunk.indices
+        ]
     return Values(values, "a video has only one frame", notes=encoder.notes, basis=encoder.basis)
 
 

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
-from wamprobe_core import Metric, MetricCard, Setup, StateGroup, Trial, Values
+from wamprobe_core import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
 from wamprobe_core.plugin import Result
 
 from . import _cards, _scene
@@ -15,8 +16,10 @@ from ._dynamics import Motion, compare_motion
 _IMAGE_UNIT = "image"
 
 
-def scene_consistency(checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_SIZE) -> Metric:
-    encoder = Dinov2(checkpoint, size)
+def scene_consistency(
+    checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_SIZE, device: str | None = None
+) -> Metric:
+    encoder = Dinov2(checkpoint, size, device)
     return Metric(
         _cards.SCENE,
         functools.partial(_scene_values, encoder),
@@ -27,28 +30,36 @@ def scene_consistency(checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_
 def _scene_skip(encoder: Dinov2, setup: Setup) -> str | None:
     if setup.task.horizon // setup.capabilities.stride < 2:
         return "the model predicts only one frame per branch"
-    encoder.load()  # A wrong checkpoint must fail before any work is done or replaced.
-    return None
+    # A wrong checkpoint or device must fail before any work is done or replaced.
+    with encoder.on_device():
+        return None
 
 
 def _scene_values(encoder: Dinov2, trial: Trial) -> Result:
-    by_camera = {
-        camera: np.array(
-            [[_scene.scene_consistency(clip, encoder) for clip in context] for context in clips]
-        ).mean(axis=1)
-        for camera, clips in trial.predicted.frames.items()
-    }
+    def mean_over_branches(clips: Array, lengths: Array) -> float:
+        scored = (clip[:length] for clip, length in zip(clips, lengths, strict=True) if length > 1)
+        scores = [_scene.scene_consistency(clip, encoder) for clip in scored]
+        return float(np.mean(scores)) if scores else np.nan
+
+    frames, lengths = trial.predicted.frames, trial.scored.sum(axis=2)
+    with encoder.on_device():
+        by_camera = {
+            camera: np.array(list(map(mean_over_branches, clips, lengths)))
+            for camera, clips in frames.items()
+        }
     values = {"": np.mean(list(by_camera.values()), axis=0)}
     if len(by_camera) > 1:
         values |= by_camera
     return {
-        key: Values(value, notes=encoder.notes, basis=encoder.basis)
+        key: Values(
+            value, "every branch ends at its first frame", notes=encoder.notes, basis=encoder.basis
+        )
         for key, value in values.items()
     }
 
 
 def _positions(setup: Setup) -> list[StateGroup]:
-    return [group for group in setup.groups if group.kind == "position"]
+    return [group for group in setup.groups if group in setup.task.position_groups]
 
 
 def _motion_skip(setup: Setup) -> str | None:
@@ -95,7 +106,13 @@ def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> Moti
     if in_shares and groups[0].unit == "px" and (size := trial.task.image_size):
         sides = np.resize(size[::-1], len(columns))
     resolution = min(group.resolution or 0.0 for group in groups) / sides.max()
-    return compare_motion(predicted / sides, true / sides, resolution)
+    # Each branch is compared up to its end, and has a speed only with two points.
+    points = np.maximum(trial.scored.sum(axis=2) + true.shape[2] - trial.scored.shape[2], 2)
+    fields = np.zeros((4, *points.shape))
+    for count in np.unique(points):
+        ours, theirs = (track[points == count, :count] / sides for track in (predicted, true))
+        fields[:, points == count] = attrs.astuple(compare_motion(ours, theirs, resolution))
+    return Motion(fields[0], fields[1], fields[2], fields[3] > 0)
 
 
 def _motion_values(summarise: Callable[[Motion], Values], in_shares: bool, trial: Trial) -> Result:
@@ -118,7 +135,10 @@ def _velocity(motion: Motion) -> Values:
 
 
 def _acceleration(motion: Motion) -> Values:
-    return Values(motion.acceleration_distance.mean(axis=1), "two points give no change of speed")
+    known = ~np.isnan(distances := motion.acceleration_distance)
+    with np.errstate(invalid="ignore"):
+        mean = np.nansum(distances, axis=1) / known.sum(axis=1)
+    return Values(mean, "two points give no change of speed")
 
 
 def _motion_metric(card: MetricCard, summarise: Callable[[Motion], Values]) -> Metric:

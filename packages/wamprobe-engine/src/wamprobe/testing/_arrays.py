@@ -25,7 +25,7 @@ from wamprobe_core.plugin import Query
 from .._engine.run import evaluate
 from .._record.record import RunRecord
 
-_FUTURE_FEATURES = ("returns", "rewards", "latents")
+_FUTURE_FEATURES = ("returns", "rewards", "latents", "terminated")
 
 
 def evaluate_arrays(
