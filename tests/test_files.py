@@ -128,16 +128,9 @@ def save_videos(folder, ids, frames):
 
 def test_h264_keeps_the_causal_verdict_and_is_marked_lossy():
     export("blockpush", "suite", contexts=4)
-    ids, frames, initial = (
-        np.load(f"suite/truth/{key}.npy") for key in ("context_ids", "frames", "initial_frame")
-    )
+    ids, frames = (np.load(f"suite/truth/{key}.npy") for key in ("context_ids", "frames"))
     record = score("suite", save_videos("oracle-h264", ids, frames), output="run")
     assert record.metric("pixel_branch_identification").value > 0.95
     assert 25 < record.metric("psnr").value < 60
     for report in ("report.md", "report.html"):
         assert "lossy" in Path("run", report).read_text()
-
-    late = np.roll(frames, 1, axis=2)
-    late[:, :, 0] = initial[:, None]
-    with pytest.raises(wamprobe.UsageError, match="conditioning frame"):
-        score("suite", save_videos("late", ids, late))

@@ -168,7 +168,6 @@ def test_wrong_numbers_and_shapes_name_the_file(bench):
     broken = bench.states.copy()
     broken[1, 0, 2, 1] = np.nan
     bench.npz("nan.npz", states=broken)
-    assert "nan.npz (states) holds nan in context 1" in bench.refusal("nan.npz")
     assert "nan.npz (states) holds nan in context 1" in bench.refusal("truth.npz", "nan.npz")
     assert "Reshape" in bench.refusal(bench.npz(states=bench.states.reshape(6, 4, 3)))
     assert "bfloat16" in bench.refusal(bench.npz(states=np.zeros((3, 2, 4, 3), "V2")))

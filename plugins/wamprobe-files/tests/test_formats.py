@@ -1,9 +1,12 @@
 """Other formats, and files for each context or branch, give the result of the clean file."""
 
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import ml_dtypes
 import numpy as np
 import pytest
@@ -50,6 +53,29 @@ def test_containers(bench, save):
     assert fingerprint(record) == fingerprint(bench.score(shuffled, bench.npz(**arrays)))
     Path(shuffled).write_bytes(Path(shuffled).read_bytes()[:-200])
     assert f"{shuffled} is truncated or damaged" in bench.refusal(shuffled)
+
+
+def test_hdf5_filters_and_links(bench):
+    with h5py.File("parts.h5", "w") as file:
+        file.create_dataset("pixels", data=bench.frames, **hdf5plugin.Zstd())
+    with h5py.File("model.h5", "w") as file:
+        file.create_dataset("raw", data=bench.states, **hdf5plugin.Blosc())
+        file["states"], file["loop"] = h5py.SoftLink("/raw"), h5py.SoftLink("/")
+        file["frames"] = h5py.ExternalLink("parts.h5", "pixels")
+    assert exact(bench.score("model.h5"), "states", "frames")
+    # This process has imported the filters, and the user's has not.
+    script = "import wamprobe_files._formats as f; f._hdf5_array(f.Path('model.h5'), 'raw').whole()"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    Path("parts.h5").unlink()
+    assert "(frames) links to an array or a file that is missing" in bench.refusal("model.h5")
+
+
+def test_the_legacy_format_of_torch(bench):
+    import torch
+
+    arrays = {"states": torch.from_numpy(bench.states)}
+    torch.save(arrays, "model.pt", _use_new_zipfile_serialization=False)
+    assert bench.error("states", "model.pt") == 0
 
 
 def test_bfloat16_and_text(bench):

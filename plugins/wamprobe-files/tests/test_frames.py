@@ -93,21 +93,18 @@ def test_unusual_ranges_are_asked_for(bench):
         assert bench.error("frames", path, pixel_range=known) == 0
 
 
-def test_three_steps_and_three_channels(bench):
+def test_three_steps_and_three_channels(bench, capsys):
     frames = bench.frames[:, :, :3]
     bench.truth(frames=frames, states=None)
     assert bench.error("frames", bench.npz(frames=np.moveaxis(frames, -1, 3))) == 0
     path = bench.npz(frames=np.moveaxis(frames, -1, 2))
-    assert "--layout" in bench.refusal(path)
+    assert "steps first; if not, give the layout CTHW" in capsys.readouterr().err
     assert bench.error("frames", path, layout="CTHW") == 0
 
 
-def test_transparency_and_nan_are_refused(bench):
+def test_transparency_is_refused(bench):
     assert "transparent" in bench.refusal(bench.npz(frames=rgba(bench.frames, 100)))
     assert "frame_0.png has transparent" in bench.refusal(bench.images(rgba(bench.frames, 0)))
-    frames = bench.frames / 255
-    frames[2, 1, 3, 0, 0, 0] = np.nan
-    assert "nan in context 2" in bench.refusal(bench.npz(frames=frames))
 
 
 def test_another_size_needs_an_option(bench):
@@ -121,17 +118,6 @@ def test_another_size_needs_an_option(bench):
     path = bench.npz(frames=taller.round().astype(np.uint8))
     assert "--fit resize" in bench.refusal(path)
     assert bench.error("frames", path, fit="resize") <= 1 < bench.error("frames", path, fit="crop")
-
-
-def test_a_conditioning_frame_in_a_clip_of_the_right_length(bench):
-    initial = 255 - bench.frames[:, 0, 0]
-    bench.truth(initial_frame=initial)
-    still = np.broadcast_to(initial[:, None, None], bench.frames.shape)
-    assert bench.error("frames", bench.npz(frames=still)) > 0
-    path = bench.npz(frames=np.concatenate([still[:, :, :1], bench.frames[:, :, :3]], axis=2))
-    assert "--drop-first --steps 3" in bench.refusal(path)
-    assert bench.error("frames", path, drop_first=True, steps=3) == 0
-    assert bench.cli("score", "truth.npz", path, "--keep-first").exit_code == 0
 
 
 def test_several_cameras(bench):

@@ -1,4 +1,4 @@
-"""Predictions that are out of place, unfinished or in another range never pass in silence."""
+"""Predictions that are out of place or in another range never pass in silence."""
 
 from pathlib import Path
 
@@ -21,35 +21,17 @@ def test_branches_are_put_in_order_by_their_labels(bench, key):
     assert f"{key} one to one in context 0" in bench.refusal(doubled)
 
 
-@pytest.mark.parametrize("key", ["states", "frames", "latents"])
-def test_contexts_of_zeros_are_refused_unless_the_truth_is_zero(bench, key):
-    whole = bench.frames if key == "frames" else bench.states
-    unfinished = whole.copy()
-    unfinished[1:] = 0
-    bench.truth(**{key: whole})
-    assert "only zeros for 2 of 3 contexts (1, 2)" in bench.refusal(bench.npz(**{key: unfinished}))
-    assert bench.error(key, "model.npz", contexts=1) == 0
-    bench.truth(**{key: unfinished})
-    assert bench.error(key, "model.npz") == 0
-
-
 def test_a_model_may_stay_at_the_origin(bench):
     initial = np.arange(3.0)[:, None] * np.ones(3)
     bench.truth(initial_state=initial)
     assert bench.error("states", bench.npz(states=initial[:, None, None] + 0 * bench.states)) > 0
 
 
-@pytest.mark.parametrize("key", ["states", "frames"])
-def test_rows_without_ids(bench, key, capsys):
-    rng = np.random.default_rng(0)
-    shape = (10, *getattr(bench, key).shape[1:])
-    true, unrelated = rng.integers(0, 256, (2, *shape), np.uint8)
-    bench.npz("truth.npz", **{key: true})
-    record = bench.score(bench.npz(**{key: unrelated}))
+def test_rows_without_ids_get_a_note(bench, capsys):
+    record = bench.score(bench.npz(states=bench.states))
     assert record.summary["provenance"]["models"]["model"]["contexts_matched_by"] == "position"
     assert "model has no context_ids" in capsys.readouterr().err
-    assert "row 0 shows the context 9" in bench.refusal(bench.npz(**{key: true[::-1]}))
-    assert bench.error(key, bench.npz(**{key: true[::-1]}, context_ids=np.arange(10)[::-1])) == 0
+    bench.score(bench.npz(states=bench.states, context_ids=[0, 1, 2]))
     assert "context_ids" not in capsys.readouterr().err
 
 
@@ -90,7 +72,7 @@ def test_messages_say_how_to_name_things(bench):
     assert "It has only 'bare'" in bench.refusal("bare.npy")
     Path("robot").mkdir()
     bench.npz("robot/robot.npz", states=bench.states)
-    assert "archive itself: robot/robot.npz" in bench.refusal("truth.npz", "robot")
+    assert "It has only 'robot'. Expected an archive" in bench.refusal("truth.npz", "robot")
     named = bench.images(bench.frames, "{c}/{k}/{t}.png", root="named")
     for folder in Path(named).glob("*/*"):
         folder.rename(folder.with_name({"0": "push", "1": "pull"}[folder.name]))

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from wamprobe import Metric, Values
+
 SAVED_AS = {
     "with the axis": lambda b, f, name: b.npz(f"{name}.npz", frames=f),
     "without the axis": lambda b, f, name: b.npz(f"{name}.npz", frames=f[:, 0]),
@@ -23,7 +25,7 @@ def test_one_future_however_it_is_saved(bench, save):
     off = frames + np.arange(3, dtype=np.uint8).reshape(3, 1, 1, 1, 1, 1)
     clean = bench.npz("clean.npz", frames=frames)
     for model, truth in ((save(bench, off, "model"), clean), (clean, save(bench, off, "robot"))):
-        record = bench.score(model, truth)
+        record = bench.score(model, f"{truth},drop_first=false")
         assert record.summary["task"]["branches"] == 1
         assert next(iter(record.tables.values())).values["frames"].tolist() == [0, 1, 2]
 
@@ -68,20 +70,61 @@ def save_uneven(bench, kind, root, clips):
     return root
 
 
+@pytest.fixture
+def uneven(bench):
+    return [bench.frames[c].reshape(8, 9, 11, 3)[:length] for c, length in enumerate((6, 4, 8))]
+
+
 @pytest.mark.parametrize("kind", ["videos", "images", "npz"])
-def test_uneven_truth_is_scored_with_the_steps_that_its_hint_gives(bench, kind):
-    clips = [bench.frames[c].reshape(8, 9, 11, 3)[:length] for c, length in enumerate((6, 3, 8))]
-    truth = save_uneven(bench, kind, "robot", clips)
-    message = bench.refusal(truth, truth)
-    assert "from 3 steps in robot/episode_1" in message
-    assert message.endswith("pass --steps 3")
-    assert bench.error("frames", truth, truth, steps=3) == 0
-    assert "--steps must be 1 to 3" in bench.refusal(truth, truth, steps=4)
+def test_uneven_truth_is_scored_over_its_shortest_clip(bench, uneven, kind, capsys):
+    path = save_uneven(bench, kind, "robot", uneven)
+    truth = f"{path},drop_first=false"
+    assert bench.error("frames", path, truth) == 0
+    assert "4 to 8 steps, and the first 4 of each are scored" in capsys.readouterr().err
+    assert "--steps must be 1 to 4" in bench.refusal(path, truth, steps=5)
 
     # Trimming alone would score each frame against the next.
-    late = save_uneven(bench, kind, "late", [np.vstack([255 - clip[:1], clip]) for clip in clips])
-    assert bench.refusal(late, truth).split("pass ")[1:] == ["--drop-first --steps 3"]
-    assert bench.error("frames", late, truth, drop_first=True, steps=3) == 0
+    late = save_uneven(bench, kind, "late", [np.vstack([255 - c[:1], c]) for c in uneven])
+    assert "has 5 steps, and the truth has 4 to 8" in bench.refusal(late, path)
+    assert bench.error("frames", late, path, drop_first=True) == 0
 
-    short = save_uneven(bench, kind, "short", [clip[:2] for clip in clips])
-    assert bench.refusal(short, truth).split("pass ")[1:] == ["--steps 2"]
+    short = save_uneven(bench, kind, "short", [clip[:2] for clip in uneven])
+    assert "pass --steps 2" in bench.refusal(short, path)
+    assert bench.error("frames", short, path, steps=2) == 0
+
+
+def start_and_futures(bench, predictions, truth, **options):
+    """The true initial frames or states, and the true futures, as a metric sees them."""
+    seen = []
+
+    def look(trial):
+        views, chunk = trial.setup.views, trial.chunk
+        start = chunk.history_frames(views[0], 1)[:, 0] if views else chunk.contexts.state
+        seen[:] = start.copy(), (trial.true_frames["main"] if views else trial.true_states).copy()
+        assert {"initial_frame", "initial_state"} & set(trial.task.provides)
+        return Values(np.zeros(len(chunk)))
+
+    key = "states" if "states" in truth else "frames"
+    card = bench.score(predictions, truth, **options).card(key)
+    bench.score(predictions, truth, metrics=[Metric(card, look)], **options)
+    return seen
+
+
+@pytest.mark.parametrize(("options", "given"), [({}, 1), ({"drop_first": 2}, 2)])
+def test_two_folders_of_videos_share_their_start(bench, uneven, options, given, capsys):
+    truth = save_uneven(bench, "videos", "robot", uneven)
+    model = save_uneven(bench, "videos", "model", [clip ^ 1 for clip in uneven])
+    start, futures = start_and_futures(bench, model, truth, **options)
+    np.testing.assert_array_equal(start, [clip[given - 1] for clip in uneven])
+    np.testing.assert_array_equal(futures[:, 0], [clip[given:4] for clip in uneven])
+    assert f"frame {given} of the true and the predicted clips" in capsys.readouterr().err
+    assert bench.error("frames", model, truth, **options) == 1
+    assert bench.score(model, truth, drop_first=False).summary["task"]["horizon"] == 4
+
+
+def test_the_last_dropped_state_is_the_start(bench):
+    path = bench.npz("states.npz", states=bench.states[:, 0], actions=bench.states[:, 0, 1:])
+    model = bench.npz(states=bench.states[:, 0, 2:])
+    start, futures = start_and_futures(bench, model, f"{path},drop_first=2")
+    np.testing.assert_array_equal(start, bench.states[:, 0, 1])
+    np.testing.assert_array_equal(futures, bench.states[:, :1, 2:])

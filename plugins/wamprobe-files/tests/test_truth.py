@@ -29,15 +29,67 @@ def test_a_hand_written_suite_names_the_groups(bench, groups, encoding):
         assert groups_of(record) == {"effector": ([0], "position"), "object": ([1, 2], "position")}
 
 
-def test_columns_in_no_group_are_no_positions(bench):
+def test_a_column_in_no_group_is_a_group_of_its_own(bench):
     Path("suite.json").write_text(json.dumps({"state_groups": GROUPS[:1]}))
-    assert groups_of(bench.score("truth.npz"))["unnamed"] == ([1, 2], "other")
+    rest = {"column_1": ([1], "other"), "column_2": ([2], "other")}
+    assert groups_of(bench.score("truth.npz")) == {"effector": ([0], "position"), **rest}
+
+
+def test_without_groups_each_column_is_a_position_of_its_own(bench, capsys):
+    assert groups_of(bench.score("truth.npz")) == {
+        f"column_{i}": ([i], "position") for i in range(3)
+    }
+    assert "each state column is judged on its own" in capsys.readouterr().err
+    wide = bench.npz(states=bench.states.repeat(200, axis=3))
+    assert groups_of(bench.score(wide, wide)) == {"unnamed": ([*range(600)], "position")}
+
+
+@pytest.mark.parametrize(("kind", "columns"), [("quaternion", [3, 4, 5, 6]), ("angle", [3])])
+def test_an_undeclared_rotation_is_no_position(bench, kind, columns):
+    angle = np.pi + 0.05 * np.arange(-2, 2) + 0.01 * bench.states[..., 0]
+    turn = ((angle + np.pi) % (2 * np.pi) - np.pi)[..., None]
+    if kind == "quaternion":
+        turn = np.stack([np.sin(angle / 2), 0 * angle, 0 * angle, np.cos(angle / 2)], axis=-1)
+    path = bench.truth(states=np.concatenate([bench.states, turn], axis=-1))
+    assert groups_of(bench.score(path))["rotation_3"] == (columns, kind)
+    pose = [0, 1, 2, *columns]
+    Path("suite.json").write_text(json.dumps({"state_groups": {"pose": pose}}))
+    assert f'{columns} are a rotation. Give them a group with "kind": "{kind}"' in bench.refusal(
+        path
+    )
+    declared = {"pose": {"indices": pose, "kind": "position"}}
+    Path("suite.json").write_text(json.dumps({"state_groups": declared}))
+    assert groups_of(bench.score(path)) == {"pose": (pose, "position")}
+
+
+def test_velocities_and_discrete_actions_are_declared(bench):
+    groups = {"cart": {"indices": [0], "unit": "m"}, "speed": {"indices": [1], "kind": "velocity"}}
+    Path("suite.json").write_text(
+        json.dumps({"state_groups": groups, "spec": {"discrete_actions": [0]}})
+    )
+    record = bench.score(bench.truth(actions=(bench.states[..., :1] > 0).astype(int)))
+    assert groups_of(record)["speed"] == ([1], "velocity")
+    assert record.summary["task"]["discrete_actions"] == [0]
+
+
+@pytest.mark.parametrize("padding", [0, np.nan])
+def test_steps_after_the_end_are_not_scored(bench, padding):
+    terminated = np.zeros((3, 2, 4), bool)
+    terminated[1, 0, 1] = True  # As Gymnasium gives it: only at the ending step.
+    padded, ours = bench.states.copy(), bench.states.copy()
+    padded[1, 0, 2:], ours[1, 0, 2:] = padding, 50
+    bench.truth(states=padded, terminated=terminated, elapsed=[0, 7, 30])
+    record = bench.score(bench.npz(states=ours, terminated=terminated))
+    assert record.metric("states").value == 0
+    assert record.summary["models"]["model"]["capabilities"]["terminated"]
+    ours[1, 0, 1] += 2
+    assert bench.error("states", bench.npz(states=ours)) == pytest.approx(2)
 
 
 def test_a_subset_of_the_groups_in_any_order(bench):
     Path("suite.json").write_text(json.dumps({"state_groups": GROUPS}))
     path = bench.npz(states=bench.states[..., 1:])
-    assert "--state-groups; there are: effector (1), object (2)" in bench.refusal(path)
+    assert "effector (1), object (2), pass --state-groups" in bench.refusal(path)
     assert bench.error("states", path, state_groups="object") == 0
     path = bench.npz(states=bench.states[..., [1, 2, 0]])
     assert bench.error("states", f"{path},state_groups=object,effector") == 0
@@ -56,7 +108,6 @@ def test_a_subset_of_the_groups_in_any_order(bench):
         ('{"state_groups": {"a": [1, 2, 3]}}', "columns 0 to 2"),
         ('{"state_groups": {"a": "0:2"}}', "$.state_groups.a"),
         ('{"state_groups": [{"name": "a", "indices": [0], "knid": "flag"}]}', "'knid'"),
-        ('{"state_groups": {"a": {"indices": [0], "unit": "m"}, "b": [1]}}', "one unit"),
     ],
 )
 def test_slips_in_a_hand_written_suite(bench, text, cause):

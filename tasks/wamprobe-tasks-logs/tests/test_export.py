@@ -64,15 +64,19 @@ def test_scoring_files_pairs_with_a_live_run(saved, arm, log, inputs, tmp_path, 
     )
 
 
-def test_predictions_without_the_borrowed_branches_are_refused(inputs, tmp_path):
-    np.savez(tmp_path / "model.npz", states=inputs["actions"][:, :1])
-    with pytest.raises(wamprobe.UsageError, match=r"model\.npz.*4.*borrowed ones"):
-        score(tmp_path / "suite", tmp_path / "model.npz")
+@pytest.mark.parametrize("logged", [0, slice(1)], ids=["without the axis", "with the axis"])
+def test_the_logged_branch_alone_is_scored(inputs, tmp_path, logged, capsys):
+    np.savez(tmp_path / "whole.npz", states=inputs["actions"])
+    np.savez(tmp_path / "logged.npz", states=inputs["actions"][:, logged])
+    record = score(tmp_path / "suite", [tmp_path / "whole.npz", tmp_path / "logged.npz"])
+    assert record.metric("state_fde", "logged") == record.metric("state_fde", "whole")
+    assert "borrowed_effect_gain" in record.summary["models"]["whole"]["metrics"]
+    assert "borrowed_effect_gain" in record.summary["models"]["logged"]["skipped"]
+    assert "logged is scored on the logged branch alone" in capsys.readouterr().err
 
 
-def test_clips_without_the_borrowed_branches_are_told_of_them(arm, inputs, tmp_path):
+def test_clips_of_the_logged_branch_alone_are_scored(arm, inputs, tmp_path):
     for context, frames in zip(inputs["context_ids"], inputs["frames"], strict=True):
         clip = frames.repeat(inputs["actions"].shape[2], axis=0)
         arm.write_video(tmp_path / "model" / context / "logged.mp4", clip)
-    with pytest.raises(wamprobe.UsageError, match=r"holds 1 clips; expected 4.*borrowed ones"):
-        score(tmp_path / "suite", tmp_path / "model")
+    assert score(tmp_path / "suite", tmp_path / "model").metric("psnr").n == 6

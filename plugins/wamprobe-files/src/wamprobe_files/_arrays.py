@@ -118,16 +118,18 @@ class InMemory(StoredArray):
         return self._values
 
 
-class OneBranch(StoredArray):
-    """`array[C,...]` as [C,1,...]."""
+class Indexed(StoredArray):
+    """`array[:, *index]`, to add axes or to take one sample."""
 
-    def __init__(self, array: StoredArray) -> None:
-        super().__init__(array.label, (array.shape[0], 1, *array.shape[1:]), array.dtype)
+    def __init__(self, array: StoredArray, *index: int | slice | None) -> None:
+        self._array, self._index = array, (slice(None), *index)
+        super().__init__(
+            array.label, np.broadcast_to(0, array.shape)[self._index].shape, array.dtype
+        )
         self.uneven = array.uneven
-        self._array = array
 
     def take(self, rows: Array) -> Array:
-        return self._array.take(rows)[:, None]
+        return self._array.take(rows)[self._index]
 
     def close(self) -> None:
         self._array.close()
@@ -142,6 +144,8 @@ class Stacked(StoredArray):
     def __init__(
         self, label: str, parts: list[list[StoredArray]], by_branch: bool, per_step: bool
     ) -> None:
+        if len(counts := set(map(len, parts))) > 1:
+            raise UsageError(f"the contexts in {label} differ in their branches: {sorted(counts)}")
         flat = [part for row in parts for part in row]
         first = flat[0]
         for part in flat:

@@ -59,23 +59,40 @@ def export(frame_size: str | None, **settings: Any) -> None:
         )
 
 
-@click.command()
+class _ScoreCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Give `--drop-first` its optional number, as click would take a path for it."""
+        typed = [
+            f"{word}=1" if word == "--drop-first" and not following.isdecimal() else word
+            for word, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(
+            ctx, ["--drop-first=0" if w == "--keep-first" else w for w in typed]
+        )
+
+
+@click.command(cls=_ScoreCommand)
 @click.argument("suite")
 @click.argument("predictions", nargs=-1, required=True)
 @metric_options
 @click.option("--contexts", type=int, help="Score only the suite's first so many.")
 @click.option("--steps", type=int, help="Score only the first so many, and trim what is longer.")
 @click.option("--task", metavar="NAME[,key=value...]", help="Supplies the scorer of your own task.")
+@click.option("--samples", type=int, help="The size of its sample axis, or its number of seeds.")
 @click.option("--stride", type=int, help="The model gives one output per so many actions.")
 @click.option("--every", type=int, help="It gives so many frames per action; keep the last.")
 @click.option(
-    "--drop-first/--keep-first", default=None, help="Whether clips start with the given frame."
+    "--drop-first",
+    type=int,
+    metavar="[N]",
+    help="Clips start with 1 or N given frames; --keep-first says that they do not.",
 )
 @click.option("--state-groups", metavar="A,B", help="The groups in its states, or `observation`.")
 @click.option("--pixel-range", metavar="BLACK..WHITE", help="[default: decided over the file]")
 @click.option("--layout", metavar="|".join(LAYOUTS), help="A clip's axes.  [default: by shape]")
 @click.option("--fit", type=click.Choice(FITS), help="How to reach the truth's frame size.")
 @click.option("--tile", metavar="N/[ROWSx]COLUMNS", help="One part of each frame, as in 2/2.")
+@click.option("--border", metavar="N|TOP,RIGHT,BOTTOM,LEFT", help="Pixels to crop from each frame.")
 @run_options
 def score(
     suite: str,
@@ -91,7 +108,7 @@ def score(
 
     SUITE is an exported folder, or a truth set of your own. Each of PREDICTIONS is a file of
     arrays (.npz, .npy, .safetensors, .h5 or .pt), or a folder of such files, videos or images; its
-    stem is the model's id. The options from --stride to --tile can also follow one path, as in
+    stem is the model's id. The options from --samples to --border can also follow one path, as in
     `b/out.npz,id=b,drop_first=true`.
 
     --continue goes on with an interrupted run.

@@ -6,9 +6,9 @@ import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from wamprobe_core import UsageError
 
@@ -102,9 +102,9 @@ def first_number(names: list[str], what: str, folder: object) -> int:
     return start
 
 
-def check_one_start(starts: dict[int, object], what: str) -> None:
+def check_one_start(starts: Mapping[Any, object], what: str) -> None:
     """`starts` gives a folder for each first number. Both 0 and 1 may hide a missing file."""
-    if len(starts) > 1:
+    if 0 in starts and 1 in starts:
         raise UsageError(
             f"the {what} in {starts[1]} are numbered from 1, and those in {starts[0]} from 0; "
             "is one missing?"

@@ -26,6 +26,7 @@ from wamprobe_core import (
 from wamprobe_core.plugin import Segmenting, check_limit, slug, suggest
 
 from ._destination import Destination
+from ._keys import BORROWED_KEYS
 from ._scorer import describe_scorer
 from ._suite import INPUTS, SCHEMA_VERSION, SUITE, TRUTH
 
@@ -171,10 +172,13 @@ def _truth(chunk: Chunk, wanted: ModelCapabilities) -> Iterator[tuple[str, Any]]
         "returns": truth.returns,
         "success": truth.success,
         "latents": truth.latents,
+        "terminated": truth.terminated,
+        "elapsed": contexts.elapsed,
         **_origins(chunk),
     }
     if "borrowed" in chunk.task.spec.provides:
-        arrays |= {"borrowed_actions": chunk.borrowed.actions, "lenders": chunk.borrowed.lenders}
+        fields = attrs.asdict(chunk.borrowed, recurse=False)
+        arrays |= {key: fields.get(key.removeprefix("borrowed_")) for key in BORROWED_KEYS}
     yield from ((key, array) for key, array in arrays.items() if array is not None and array.size)
     for view, suffix in _suffixes(chunk):
         history = chunk.history_frames(view, wanted.history, wanted.history_spacing)

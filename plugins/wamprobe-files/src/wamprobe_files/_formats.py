@@ -104,18 +104,24 @@ class _Hdf5Array(FileArray):
         self._name = name
 
     def _read(self, index: slice | tuple[()]) -> Array:
-        import h5py
-
-        with h5py.File(self._path) as file:
+        with _hdf5_file(self._path) as file:
             return np.asarray(file[self._name][index])
+
+
+def _hdf5_file(path: Path) -> Any:
+    import h5py
+    import hdf5plugin  # noqa: F401 (it registers Blosc, Zstd and other filters)
+
+    return h5py.File(path)
 
 
 def _hdf5_array(path: Path, name: str) -> StoredArray:
     import h5py
 
     label = f"{path} ({name})"
-    with blame_file(label, OSError), h5py.File(path) as file:
-        data = file[name]
+    with blame_file(label, OSError), _hdf5_file(path) as file:
+        if (data := file.get(name)) is None:
+            raise UsageError(f"{label} links to an array or a file that is missing")
         if h5py.check_string_dtype(data.dtype):
             return InMemory(label, np.array(data.asstr("utf-8")[()], dtype=str))
         if data.dtype.hasobject or data.shape is None:
@@ -124,15 +130,16 @@ def _hdf5_array(path: Path, name: str) -> StoredArray:
 
 
 def _hdf5(path: Path) -> Iterator[Member]:
-    import h5py
+    def inside(parts: tuple[str, ...], item: Any, parents: list[Any]) -> Iterator[Member]:
+        if not hasattr(item, "items"):
+            yield parts, functools.partial(_hdf5_array, path, "/".join(parts))
+        elif item.id not in parents:  # A link may lead back to a group that holds it.
+            for name, child in item.items():
+                yield from inside((*parts, name), child, [*parents, item.id])
 
-    names: list[str] = []
-    with blame_file(path, OSError), h5py.File(path) as file:
-        file.visit(
-            lambda name: names.append(name) if isinstance(file[name], h5py.Dataset) else None
-        )
-    for name in names:
-        yield tuple(name.split("/")), functools.partial(_hdf5_array, path, name)
+    # `visit` would pass over links.
+    with blame_file(path, OSError), _hdf5_file(path) as file:
+        yield from inside((), file, [])
 
 
 class _TorchArray(FileArray):
@@ -142,7 +149,8 @@ class _TorchArray(FileArray):
         self._keys = keys
 
     def _read(self, index: slice | tuple[()]) -> Array:
-        value = _load_torch(self._path) if index else kept_open(_load_torch, self._path)
+        is_mapped = index and zipfile.is_zipfile(self._path)  # Its pages go with the map.
+        value = _load_torch(self._path) if is_mapped else kept_open(_load_torch, self._path)
         for key in self._keys:
             value = value[key]
         return to_numpy(value[index])
@@ -159,7 +167,8 @@ def _load_torch(path: Path) -> Any:
         ) from None
     try:
         with blame_file(path, RuntimeError, OSError):
-            return torch.load(path, "cpu", weights_only=True, mmap=True)
+            # The format of before PyTorch 1.6 is no archive, and cannot be mapped.
+            return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError:
         raise _pickle_refused(path, "holds more than tensors, numbers and text") from None
 

@@ -15,47 +15,50 @@ from ._buffers import Buffers
 from ._clips import ClipFolder
 from ._ids import match_ids
 from ._images import check_size, opaque_rgb
-from ._options import Tile
-from ._pixels import BYTE, PixelRange, channels_last, possible_layouts
-from ._shapes import check_numbers, finite
+from ._options import Border, ReadOptions, Tile
+from ._shapes import check_shape
 
 Size = tuple[int, int]
-_STRAY_FRAMES = 0.01
+PixelRange = tuple[float, float]
+_CHANNEL_AXES = {"THWC": 3, "TCHW": 1, "CTHW": 0}
+
+
+def possible_layouts(clip_shape: tuple[int, ...]) -> list[str]:
+    """The ways to read one clip of four axes, the most usual first."""
+    fitting = [name for name, axis in _CHANNEL_AXES.items() if clip_shape[axis] in (1, 3, 4)]
+    return sorted(fitting, key=lambda n: (n != "THWC", clip_shape[_CHANNEL_AXES[n]] != 3))
 
 
 @attrs.frozen(eq=False)
 class ArrayFrames:
-    """`array[C,K,...]`, or with `still` one frame per context. Context c is in `rows[c]`."""
+    """The frames in `array[C,K,...]`. Context c is in `rows[c]`."""
 
     array: StoredArray
     rows: Array
     layout: str
-    still: bool = False
-    pixel_range: PixelRange = BYTE
-    rival_layout: str | None = None
-    """Another way to read the same shape, as when there are 3 steps and 3 channels."""
+    note: str | None = None
+    pixel_range: PixelRange = (0, 255)
+    diverged: Array | None = None
+    """[rows,K,T]: the frames that are not finite, if there are any."""
 
     @classmethod
-    def open(
-        cls, array: StoredArray, rows: Array, layout: str | None, still: bool = False
-    ) -> "ArrayFrames":
+    def open(cls, array: StoredArray, rows: Array, layout: str | None) -> "ArrayFrames":
         """The frames in the given layout, or else in the most usual one that fits their shape."""
-        check_numbers(array)
-        shape = (1, *array.shape[1:]) if still else array.shape[2:]
-        layouts = possible_layouts(shape) if len(shape) == 4 and 0 not in array.shape else []
-        if len(shape) == 3 and shape[-1] > 4 and 0 not in array.shape:
+        shape, note = array.shape[2:], None
+        layouts = possible_layouts(shape) if len(shape) == 4 else []
+        layouts = [each for each in layouts if layout in (None, each)]
+        if len(shape) == 3 and shape[-1] > 4:
             layouts = ["THWC"]  # Grey.
-        elif len(shape) == 4 and layout:
-            given = cls(array, rows, "TCHW" if still and layout == "CTHW" else layout, still)
-            layouts = [given.layout] if given.shape[-1] in (1, 3, 4) else []
         if not layouts:
-            axes = "contexts" if still else "contexts, branches, steps"
             raise UsageError(
-                f"{array.label} has the shape {list(array.shape)}; expected "
-                f"[{axes}, height, width, 3], or 1, 3 or 4 channels before the height"
+                f"{array.label} has the shape {list(array.shape)}; expected frames of "
+                "[height, width, 3], or with 1, 3 or 4 channels before the height or the steps"
+                + ". If its third axis holds samples, pass --samples"
+                * (len(shape) == 5)
             )
-        rival = layouts[1] if len(layouts) > 1 and shape[0] == shape[1] else None
-        frames = cls(array, rows, layouts[0], still, rival_layout=rival)
+        if layouts == ["TCHW", "CTHW"] and shape[0] == shape[1] > 1:
+            note = f"{array.label} is read with its steps first; if not, give the layout CTHW"
+        frames = cls(array, rows, layouts[0], note)
         check_size(*frames.size, array.label)
         return frames
 
@@ -84,43 +87,34 @@ class ArrayFrames:
         """Each branch's frames [H,W,3] at these steps."""
         for clip in self.raw(context):
             picked = clip[steps.start : steps.stop : steps.step]
+            picked = picked if self.diverged is None else np.where(np.isfinite(picked), picked, 255)
             yield opaque_rgb(frames_to_bytes(picked, self.pixel_range), self.label)
 
-    def roughly(self) -> "ArrayFrames":
-        """These frames in the range that their first context spans, for when it is not settled."""
-        values = np.nan_to_num(self.raw(0).astype(np.float32), posinf=0, neginf=0)
-        low, high = float(values.min()), float(values.max())
-        return attrs.evolve(self, pixel_range=(low, max(high, low + 1e-3)))
-
-    def extent(self, row_ids: Sequence[str]) -> tuple[float, float]:
-        """The lowest and highest colour value, apart from strays in a few frames."""
-        lows, highs = [], []
-        for start, block in self.array.blocks():
-            finite(block, self.label, row_ids[start : start + len(block)])
+    def extremes(self) -> Array:
+        """The lowest and the highest colour value [2,rows,K,T] of each frame."""
+        found = []
+        for _, block in self.array.blocks():
             colours = self._arranged(block)[..., :3]
-            lows.append(colours.min(axis=(3, 4, 5)).ravel())
-            highs.append(colours.max(axis=(3, 4, 5)).ravel())
-        low, high = np.sort(np.hstack(lows)), np.sort(np.hstack(highs))
-        strays = int(_STRAY_FRAMES * len(low))
-        return float(low[strays]), float(high[-1 - strays])
+            found.append([colours.min(axis=(3, 4, 5)), colours.max(axis=(3, 4, 5))])
+        return np.concatenate(found, axis=1, dtype=float)
 
     def _arranged(self, block: Array) -> Array:
-        block = block[:, None, None] if self.still else block
-        return block[..., None] if block.ndim == 5 else channels_last(block, self.layout)
+        axis = _CHANNEL_AXES[self.layout] + 2
+        return block[..., None] if block.ndim == 5 else np.moveaxis(block, axis, -1)
 
 
 class ClipFrames:
     """Videos or images, for the first `count` of the contexts `ids`."""
 
-    def __init__(
-        self, folder: ClipFolder, ids: Sequence[str], count: int, branches: int, hint: str = ""
-    ) -> None:
+    note = diverged = None
+
+    def __init__(self, folder: ClipFolder, ids: Sequence[str], count: int, branches: int) -> None:
         self.rows = match_ids(list(folder.clips), ids, count, folder.label)
         for context, clips in folder.clips.items():
             if len(clips) != branches:
                 raise UsageError(
                     f"{folder.label}/{context} holds {len(clips)} clips; expected {branches}, "
-                    f"one per branch{hint}"
+                    "one per branch"
                 )
         contexts = list(folder.clips.values())
         self._contexts = [contexts[row] for row in self.rows]
@@ -135,9 +129,6 @@ class ClipFrames:
         for clip in self._contexts[context]:
             yield map(self._checked, clip.read(steps), itertools.repeat(clip.path))
 
-    def roughly(self) -> "ClipFrames":
-        return self
-
     def _checked(self, frame: Array, label: object) -> Array:
         if frame.shape[:2] != self.size:
             raise UsageError(
@@ -150,19 +141,32 @@ class ClipFrames:
 Frames = ArrayFrames | ClipFrames
 
 
+def open_frames(
+    source: StoredArray | ClipFolder,
+    ids: Sequence[str],
+    rows: Array,
+    count: int,
+    branches: int,
+    options: ReadOptions,
+) -> Frames:
+    """The frames of the first of the contexts `ids`, which an array of `count` has in `rows`."""
+    if isinstance(source, ClipFolder):
+        return ClipFrames(source, ids, len(rows), branches)
+    check_shape(source, {"contexts": count, "branches": branches}, more=True)
+    return ArrayFrames.open(source, rows, options.layout)
+
+
 @attrs.frozen
 class Framing:
-    """How a stored frame becomes one of `size`: its `tile` is taken, and then made to `fit`."""
+    """How a stored frame becomes one of `size`: its `tile`, less its `border`, is made to `fit`."""
 
     size: Size
     fit: str | None = None
     tile: Tile | None = None
+    border: Border | None = None
 
     def __call__(self, frame: Array) -> Array:
-        if self.tile:
-            row, column = divmod(self.tile.number - 1, self.tile.columns)
-            height, width = tile_size((frame.shape[0], frame.shape[1]), self.tile)
-            frame = frame[row * height :, column * width :][:height, :width]
+        frame = self._inner(frame)
         if frame.shape[:2] == self.size:
             return frame
         height, width = self.size
@@ -174,18 +178,31 @@ class Framing:
         top, left = (np.array(frame.shape[:2]) - self.size) // 2 * (self.fit == "crop-centre")
         return frame[top : top + height, left : left + width]
 
+    def inner_size(self, stored: Size) -> Size:
+        """The size of a stored frame's tile, without its border."""
+        height, width = self._inner(np.broadcast_to(0, stored)).shape
+        return height, width
+
     def takes(self, stored: Size) -> bool:
         """Whether it can make a frame of this size fit."""
-        height, width = tile_size(stored, self.tile)
+        height, width = self.inner_size(stored)
         if self.fit == "resize":
             return min(height, width) > 0
         if self.fit:
             return height >= self.size[0] and width >= self.size[1]
         return (height, width) == self.size
 
+    def _inner(self, frame: Array) -> Array:
+        if self.tile:
+            row, column = divmod(self.tile.number - 1, self.tile.columns)
+            height, width = len(frame) // self.tile.rows, frame.shape[1] // self.tile.columns
+            frame = frame[row * height :, column * width :][:height, :width]
+        top, right, bottom, left = self.border or (0, 0, 0, 0)
+        return frame[top : -bottom or None, left : -right or None]
+
 
 @attrs.frozen
-class Footage:
+class Camera:
     """One camera of a set, at the stored `steps` and the size that are scored."""
 
     frames: Frames
@@ -200,9 +217,13 @@ class Footage:
     def size(self) -> Size:
         return self.framing.size
 
-    def read(self, contexts: Iterable[int], part: slice = slice(None)) -> Array:
-        """Frames [C,K,S,H,W,3], of all the steps or of this `part` of them."""
-        order, steps = np.fromiter(contexts, int), self.steps[part]
+    def every(self, stride: int) -> "Camera":
+        """The frames after every `stride` steps."""
+        return attrs.evolve(self, steps=self.steps[stride - 1 :: stride])
+
+    def read(self, contexts: Iterable[int]) -> Array:
+        """Frames [C,K,S,H,W,3] of uint8, or of floats with NaN where the stored ones diverged."""
+        order, steps = np.fromiter(contexts, int), self.steps
         result = self.buffers.empty((len(order), self.branches, len(steps), *self.size, 3))
 
         def fill(job: tuple[Array, Iterable[Array]]) -> None:
@@ -222,19 +243,10 @@ class Footage:
                 else:
                     lazy.append(job)
         in_threads(fill, lazy)
-        return result
-
-
-def check_true_size(frames: Frames, framing: Framing) -> None:
-    if not framing.takes(frames.size) or min(framing.size) < 1:
-        raise UsageError(
-            f"{frames.label} has frames of {size_words(frames.size)} (height × width), "
-            f"and the truth's are {size_words(framing.size)}"
-        )
-
-
-def tile_size(size: Size, tile: Tile | None) -> Size:
-    return (size[0] // tile.rows, size[1] // tile.columns) if tile else size
+        if self.frames.diverged is None:
+            return result
+        diverged = self.frames.diverged[self.frames.rows[order], self.first : stop][:, :, steps]
+        return np.where(diverged[..., None, None, None], np.float16(np.nan), result)
 
 
 def size_words(size: Sequence[int]) -> str:

@@ -1,4 +1,4 @@
-"""Context ids: read from files, and matched with the suite's."""
+"""The names of contexts and branches: read from files, and matched with the suite's."""
 
 import re
 from collections import Counter
@@ -41,6 +41,20 @@ def read_ids(array: StoredArray) -> list[str]:
         doubled, count = Counter(ids).most_common(1)[0]
         raise UsageError(f"{array.label} holds the context {doubled!r} {count} times")
     return ids
+
+
+def check_names(array: StoredArray, contexts: int, branches: int) -> None:
+    if array.shape not in ((contexts, branches), (branches,)):
+        raise UsageError(
+            f"{array.label} has the shape {list(array.shape)}; expected a name for each of "
+            f"[contexts: {contexts}, branches: {branches}]"
+        )
+
+
+def read_names(array: StoredArray, rows: Array) -> Array:
+    """Text [C,K], from names per context or one list for all."""
+    names = array.take(rows) if len(array.shape) == 2 else np.tile(array.whole(), (len(rows), 1))
+    return np.char.decode(names, errors="replace") if names.dtype.kind == "S" else names.astype(str)
 
 
 def match_ids(given: Sequence[str], suite: Sequence[str], count: int, label: str) -> Array:

@@ -1,38 +1,48 @@
 """The keys of a set, and what the shape of an array says about it."""
 
 import difflib
+import math
 from collections.abc import Collection, Iterable, Mapping
 
 from wamprobe_core import UsageError
 
-from ._arrays import OneBranch, StoredArray
-from ._pixels import possible_layouts
+from ._arrays import Indexed, StoredArray
+from ._frames import possible_layouts
 
 TRUTH_KEYS = (
     *("initial_state", "states", "initial_frame", "frames", "latents", "actions", "returns"),
-    *("noop", "context_ids", "action_names", "episodes"),
+    *("noop", "context_ids", "action_names", "episodes", "terminated", "elapsed"),
 )
 TASK_KEYS = ("goal", "segments")
 """Further truth, which means something only with the task that exported it."""
-BORROWED_KEYS = ("borrowed_actions", "lenders")
-"""In an exported log: the actions that are asked about beyond the true branches, and whose."""
+BORROWED_KEYS = ("borrowed_actions", "lenders", "borrowed_effects", "borrowed_residuals")
+"""In an exported log: the fields of `Borrowed`, of which the first two are required."""
 LABEL_KEYS = ("context_ids", "action_names", "actions")
 """They say which context and branch a prediction is of."""
-PREDICTION_KEYS = ("states", "frames", "latents", "scores", *LABEL_KEYS)
-EXPORTED_KEYS = (
-    *TRUTH_KEYS,
-    *TASK_KEYS,
-    *BORROWED_KEYS,
-    "observations",
-    "success",
-    "seeds",
-    "rows",
-)
+PREDICTION_KEYS = ("states", "frames", "latents", "terminated", "scores", *LABEL_KEYS)
+_OTHER_KEYS = ("scores", "observations", "success", "seeds", "rows")
+ALL_KEYS = (*TRUTH_KEYS, *TASK_KEYS, *BORROWED_KEYS, *_OTHER_KEYS)
 FUTURE_KEYS = ("states", "frames", "latents")
-PER_STEP_KEYS = (*FUTURE_KEYS, "actions")
-PER_CONTEXT_KEYS = ("initial_state", "initial_frame", "noop", "goal", "episodes", "segments")
+PER_STEP_KEYS = (*FUTURE_KEYS, "actions", "terminated")
+PER_CONTEXT_KEYS = (
+    "initial_state",
+    "initial_frame",
+    "noop",
+    "goal",
+    "episodes",
+    "segments",
+    "elapsed",
+)
 _BY_CAMERA = ("frames", "initial_frame")
-_AXES = {"states": 4, "actions": 4, "returns": 2, "scores": 2, "frames": 6, "latents": 4}
+_AXES = {
+    "states": 4,
+    "actions": 4,
+    "returns": 2,
+    "scores": 2,
+    "frames": 6,
+    "latents": 4,
+    "terminated": 3,
+}
 """How many axes each key has with that of the branches. Latents may have more."""
 _OTHER_WORDS = {
     "context_ids": ("id", "ids", "context", "contexts", "episode_id", "episode_ids"),
@@ -72,25 +82,25 @@ def refuse_misspelt(label: object, ignored: Iterable[str], absent: list[str]) ->
 
 def key_by_shape(
     shape: tuple[int, ...], truth: Mapping[str, tuple[int, ...]] | None, branches: int | None
-) -> str | None:
-    """What an array without a name must be, or None if its shape leaves that open.
+) -> str:
+    """What an array without a name must be, or "" if its shape leaves that open.
 
     For predictions, `truth` gives the shape of one step of each key that the truth has.
     """
     is_clip = len(shape) in (5, 6) and bool(possible_layouts(shape[-4:]))
     if truth is None:
-        return "frames" if is_clip and shape[-1] == 3 else None
+        return "frames" if is_clip and shape[-1] == 3 else ""
     starts = (2, 3) if branches == 1 else (3,)
     fitting = [key for key, step in truth.items() if step and step in [shape[n:] for n in starts]]
     if is_clip and "frames" in truth:
         fitting.append("frames")
     if "returns" in truth and len(shape) == 2:
         fitting.append("scores")
-    return fitting[0] if len(fitting) == 1 else None
+    return fitting[0] if len(fitting) == 1 else ""
 
 
-def count_branches(arrays: Mapping[str, StoredArray]) -> int | None:
-    """How many branches the true arrays have, or None if there is no array to say."""
+def count_branches(arrays: Mapping[str, StoredArray]) -> int:
+    """How many branches the true arrays have."""
     # The keys come in the order of how surely their shapes tell.
     for wanted in ("states", "actions", "returns", "frames", "latents"):
         for key, array in arrays.items():
@@ -106,7 +116,12 @@ def count_branches(arrays: Mapping[str, StoredArray]) -> int | None:
                     )
                 return shape[1]
             return shape[1] if len(shape) >= _AXES[wanted] else 1
-    return None
+    return 1
+
+
+def has_branches(key: str, array: StoredArray, count: int) -> bool:
+    """Whether the array has an axis for its branches, of this size."""
+    return len(array.shape) >= _AXES.get(base_key(key), math.inf) and array.shape[1] == count
 
 
 def with_one_branch(key: str, array: StoredArray) -> StoredArray:
@@ -120,4 +135,4 @@ def with_one_branch(key: str, array: StoredArray) -> StoredArray:
         lacks = (lacks and not is_grey) or (len(shape) == 4 and shape[-1] > 4)
     elif key == "latents":
         lacks = lacks or (len(shape) > 3 and shape[1] != 1)
-    return OneBranch(array) if lacks else array
+    return Indexed(array, None) if lacks else array

@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 import attrs
 
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import call_with_options, parse_spec, suggest
+from wamprobe_core.plugin import parse_spec, suggest
 
 FITS = ("resize", "crop", "crop-centre")
 LAYOUTS = ("THWC", "TCHW", "CTHW")
-TRUTH_OPTIONS = ("pixel_range", "layout", "drop_first", "tile", "branches")
+TRUTH_OPTIONS = ("pixel_range", "layout", "drop_first", "tile", "border", "branches")
+_LEAST = {"stride": 1, "every": 1, "samples": 1, "branches": 1, "drop_first": 0}
+Border = tuple[int, int, int, int]
+"""The pixels at the top, the right, the bottom and the left."""
 
 
 def _pixel_range(value: str | Iterable[float] | None) -> tuple[float, float] | None:
@@ -53,6 +56,22 @@ def _tile(value: str | Tile | None) -> Tile | None:
     return tile
 
 
+def _border(value: str | int | Iterable[int] | None) -> Border | None:
+    if value is None:
+        return None
+    sides = str(value).split(",") if isinstance(value, str | int) else list(map(str, value))
+    if len(sides) not in (1, 2, 4) or not all(side.strip().isdecimal() for side in sides):
+        raise UsageError(
+            f"a border is N, VERTICAL,HORIZONTAL or TOP,RIGHT,BOTTOM,LEFT, not {value!r}"
+        )
+    top, right, bottom, left = map(int, (sides * 4)[:4])
+    return top, right, bottom, left
+
+
+def _count(value: int | None) -> int | None:
+    return int(value) if isinstance(value, bool) else value
+
+
 def _upper(value: str | None) -> str | None:
     return value and value.upper()
 
@@ -68,21 +87,23 @@ class ReadOptions:
     id: str | None = None
     stride: int = 1
     every: int = 1
-    drop_first: bool | None = None
-    """None is False, unless the clips are seen to start with the initial frame."""
+    samples: int = 1
+    drop_first: int | None = attrs.field(default=None, converter=_count)
+    """The number of given frames or states before step 0, or None if nobody has said."""
     state_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
     pixel_range: tuple[float, float] | None = attrs.field(default=None, converter=_pixel_range)
     layout: str | None = attrs.field(default=None, converter=_upper)
     fit: str | None = None
     tile: Tile | None = attrs.field(default=None, converter=_tile)
+    border: Border | None = attrs.field(default=None, converter=_border)
     branches: int | None = None
     """How many branches the truth has, where its files leave that open."""
 
     def __attrs_post_init__(self) -> None:
-        branches = 1 if self.branches is None else self.branches
-        for name, count in (("stride", self.stride), ("every", self.every), ("branches", branches)):
-            if not isinstance(count, int) or count < 1:
-                raise UsageError(f"{name} must be a whole number, 1 or more, not {count!r}")
+        for name, least in _LEAST.items():
+            count = getattr(self, name)
+            if count is not None and (not isinstance(count, int) or count < least):
+                raise UsageError(f"{name} must be a whole number, {least} or more, not {count!r}")
         for name, choice, known in (("fit", self.fit, FITS), ("layout", self.layout, LAYOUTS)):
             if choice not in (None, *known):
                 raise UsageError(f"{name} must be one of {', '.join(known)}, not {choice!r}")
@@ -108,14 +129,10 @@ def parse_source(
         if key not in known:
             raise UsageError(f"{path} takes no option {key!r}; {suggest(key, known)}")
 
-    def build(
-        stride: int = 1,
-        every: int = 1,
-        branches: int = 1,
-        drop_first: bool | None = None,
-        **_: object,
-    ) -> ReadOptions:
-        typed = {"stride": stride, "every": every, "branches": branches, "drop_first": drop_first}
-        return ReadOptions(**{**defaults, **{key: typed.get(key, options[key]) for key in options}})
+    counts = {key: _number(options[key]) for key in options.keys() & _LEAST}
+    return path, ReadOptions(**{**defaults, **options, **counts})
 
-    return path, call_with_options(build, options, str(path))
+
+def _number(text: str) -> int | str:
+    """A whole number, where true and false are 1 and 0. Other text is refused later."""
+    return int(text) if text.isdecimal() else {"true": 1, "false": 0}.get(text.lower(), text)

@@ -1,39 +1,30 @@
-"""Whether each stored prediction stands beside its own context and branch."""
-
-from collections.abc import Mapping
+"""Which stored branch belongs to each true one."""
 
 import numpy as np
 
 from wamprobe_core import Array, UsageError
 
-from ._arrays import StoredArray
-from ._frames import Footage
-from ._shapes import check_names, check_shape, read_names
+from ._ids import check_names, read_names
+from ._sets import FileSet
+from ._shapes import check_shape
 from ._truth import Truth
 
 _BLOCK_CONTEXTS = 256
-_SAMPLED_CONTEXTS = 32
-_FEWEST_MISPLACED = 4
-_THUMBNAIL_SIDE = 64
-_CLEAR_MATCH = {"states": 0.01, "frames": 0.25}
-"""A match is clear if the squared distance to the nearest true context is this share of that to
-the next. With few dimensions, a poor prediction often lands near another context by chance."""
 
 
-def branch_order(
-    arrays: Mapping[str, StoredArray], rows: Array, row_count: int, truth: Truth
-) -> Array | None:
-    """Where the file has each true branch [C,K], by its labels, or None if all are in place."""
+def branch_order(files: FileSet, rows: Array, row_count: int, truth: Truth) -> Array | None:
+    """Where the set has each true branch [C,K], by its labels, or None if all are in place."""
+    arrays, count = files.arrays, files.branches
     key = next((k for k in ("action_names", "actions") if k in arrays and k in truth.arrays), None)
-    if key is None:
+    if key is None or count == 1 < truth.asked:
         return None
-    array, in_place = arrays[key], np.arange(truth.asked)
+    array, in_place = arrays[key], np.arange(count)
     if key == "actions":
-        sizes = (row_count, truth.asked, *truth.arrays[key].shape[2:])
+        sizes = (row_count, count, *truth.arrays[key].shape[2:])
         axes = ("contexts", "branches", "steps", "action size")
         check_shape(array, dict(zip(axes, sizes, strict=True)))
     else:
-        check_names(array, row_count, truth.asked)
+        check_names(array, row_count, count)
     order = np.tile(in_place, (len(rows), 1))
     for block in np.array_split(np.arange(len(rows)), -(-len(rows) // _BLOCK_CONTEXTS)):
         ours = array.take(rows[block]) if key == "actions" else read_names(array, rows[block])
@@ -55,32 +46,3 @@ def _same(ours: Array, theirs: Array) -> Array:
     if ours.dtype.kind == "U":
         return np.asarray(ours == theirs)
     return np.asarray(np.isclose(ours, theirs, rtol=1e-3, atol=1e-7).all(axis=(2, 3)))
-
-
-def check_positions(source: StoredArray | Footage, camera: str, count: int, truth: Truth) -> None:
-    """Refuse rows without ids, if most of the first ones clearly show another context."""
-    rows = np.arange(min(count, _SAMPLED_CONTEXTS))
-    if isinstance(source, Footage):
-        key, label = "frames", source.frames.label
-        step = -(-max(source.size) // _THUMBNAIL_SIDE)
-        ours, theirs = (
-            np.array(
-                [each.read([i], slice(1))[0, :, 0, ::step, ::step].mean(0) for i in rows.tolist()]
-            )
-            for each in (source, truth.footage[camera])
-        )
-    else:
-        key, label = "states", source.label
-        ours, theirs = (
-            a.take(rows)[:, : truth.branches, 0].mean(axis=1) for a in (source, truth.arrays[key])
-        )
-    if len(rows) < _FEWEST_MISPLACED or ours.shape != theirs.shape:
-        return
-    distances = np.array([np.square(theirs - row).reshape(len(rows), -1).sum(1) for row in ours])
-    nearest, (best, second) = distances.argmin(axis=1), np.sort(distances, axis=1).T[:2]
-    misplaced = rows[(best < _CLEAR_MATCH[key] * second) & (nearest != rows)]
-    if len(set(nearest[misplaced])) >= max(_FEWEST_MISPLACED, len(rows) / 2):
-        raise UsageError(
-            f"{label} seems to be in another order than the suite: row {misplaced[0]} shows the "
-            f"context {truth.ids[nearest[misplaced[0]]]}. Save context_ids with the predictions"
-        )

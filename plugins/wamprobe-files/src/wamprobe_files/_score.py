@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from wamprobe import RunRecord
 from wamprobe.plugin import Evaluation, RunOptions, printable, run_evaluation
 from wamprobe_core import Metric, Registry, Task, UsageError, WAMProbeError
 
-from ._hints import Advisor
-from ._keys import PREDICTION_KEYS
 from ._options import PREDICTION_OPTIONS, TRUTH_OPTIONS, ReadOptions, parse_source
 from ._predictions import Predictions
+from ._recordings import shared_options
+from ._samples import open_samples
 from ._scorer import LiveTask
-from ._sets import FileSet, combined
+from ._sets import Expected, FileSet, combined
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
 from ._suite import SUITE, find_suite
@@ -40,9 +42,9 @@ def score(
 
     `suite` is an exported folder or a truth set. `task` supplies the scorer where the suite's own
     task is not installed by name. Further keywords say how to read the predictions, as the
-    command's options do: `stride`, `every`, `drop_first`, `state_groups`, `pixel_range`, `layout`,
-    `fit` and `tile`. `output`, `overwrite`, `workers` and `progress` are as in
-    `wamprobe.evaluate`.
+    command's options do: `samples`, `stride`, `every`, `drop_first`, `state_groups`,
+    `pixel_range`, `layout`, `fit`, `tile` and `border`. `output`, `overwrite`, `continue_`,
+    `workers` and `progress` are as in `wamprobe.evaluate`.
     """
     options = RunOptions.take(settings, "wamprobe_files.score")
     with stored_evaluation(
@@ -76,39 +78,67 @@ def stored_evaluation(
     suites = [source for source, _ in sources.values() if (source / SUITE).exists()]
     if suites and not (path / SUITE).exists():
         raise UsageError(f"{suites[0]} is a suite, so name it first, and the predictions after it")
+    counts = {options.samples for _, options in sources.values()}
+    if len(counts - {1}) > 1:
+        raise UsageError("models that are scored together must have one number of samples, or 1")
     with contextlib.ExitStack() as held:
-        truth = Truth(find_suite(path), truth_options, steps)
-        held.callback(truth.files.close)
+        truth, sets = _opened(path, truth_options, sources, steps, held)
         _note(*truth.notes)
-        if not truth_options.pixel_range:
-            _note_range("the truth", truth.pixel_range)
         contexts = len(truth.ids) if contexts is None else contexts
         if not 1 <= contexts <= len(truth.ids):
             raise UsageError(f"--contexts must be 1 to {len(truth.ids)} for {path}")
-        sets = {
-            name: (FileSet(source, PREDICTION_KEYS, truth.expected), options)
-            for name, (source, options) in sources.items()
-        }
-        if any(_needs_live_task(*each) for each in sets.values()):
+        if any(_needs_live_task(samples[0], options) for samples, options in sets.values()):
             stored = _with_live_task(truth, task, registry, held)
         else:
             stored = StoredTask(truth)
         models = []
-        for name, (files, options) in sets.items():
-            held.callback(files.close)
-            advisor = Advisor(files.path if len(sets) > 1 else None)
-            models.append(StoredModel(name, Predictions(files, options, stored, contexts, advisor)))
-            _note_how_read(name, models[-1].predictions)
+        for name, ((first, *others), options) in sets.items():
+            source = sources[name][0]
+            among_others = source if len(sets) > 1 else None
+            samples = [Predictions(first, options, stored, contexts, among_others)]
+            alike = attrs.evolve(options, pixel_range=samples[0].pixel_range)
+            samples += [Predictions(each, alike, stored, contexts, among_others) for each in others]
+            _note(*dict.fromkeys(note for each in samples for note in each.notes_on(name)))
+            models.append(StoredModel(name, samples, source.resolve().name))
         yield Evaluation(
             task=stored,
             models=models,
             contexts=contexts,
             seed=int(truth.suite.data.get("seed", 0)),
             metrics=metrics,
+            samples=max(counts, default=1),
             kind="score",
-            settings={"truth_sha256": combined(truth.digests)},
+            settings={"truth_sha256": combined(truth.files.digests)},
             registry=registry,
         )
+
+
+def _opened(
+    path: Path,
+    options: ReadOptions,
+    sources: Mapping[str, tuple[Path, ReadOptions]],
+    steps: int | None,
+    held: contextlib.ExitStack,
+) -> tuple[Truth, dict[str, tuple[list[FileSet], ReadOptions]]]:
+    """The truth, and the files of each model's samples with their options. `held` closes them."""
+    suite = find_suite(path)
+    files = FileSet(suite.truth, suite.keys, Expected(branches=options.branches))
+    truth = Truth(suite, held.enter_context(contextlib.closing(files)), options, steps)
+    sets = {
+        name: (open_samples(source, own.samples, truth), own)
+        for name, (source, own) in sources.items()
+    }
+    for each in (each for samples, _ in sets.values() for each in samples):
+        held.callback(each.close)
+    if shared := shared_options(truth, [(samples[0], own) for samples, own in sets.values()]):
+        truth = Truth(suite, files, attrs.evolve(options, **shared), steps)
+        sets = {name: (each, attrs.evolve(own, **shared)) for name, (each, own) in sets.items()}
+    if dropped := shared.get("drop_first"):
+        _note(
+            f"frame {dropped} of the true and the predicted clips is taken as the start, and the "
+            "rest is scored; add ,drop_first=false to the truth's path if it has no given frame"
+        )
+    return truth, sets
 
 
 def _by_id(sources: Sequence[tuple[Path, ReadOptions]]) -> dict[str, tuple[Path, ReadOptions]]:
@@ -146,26 +176,6 @@ def _with_live_task(
                 "own scores are ranked, unless you name the task with --task"
             )
     return plain
-
-
-def _note_how_read(name: str, predictions: Predictions) -> None:
-    _note(*predictions.notes)
-    if predictions.is_lossy:
-        _note(f"the frames of {name} or of the truth went through lossy compression")
-    if predictions.by_position:
-        _note(
-            f"{name} has no context_ids, so its rows are taken in the truth's order; "
-            "another order or suite may go unnoticed"
-        )
-    if predictions.order is not None:
-        _note(f"the branches of {name} are put in the truth's order, by their names or actions")
-    if not predictions.options.pixel_range:
-        _note_range(name, predictions.pixel_range)
-
-
-def _note_range(owner: str, inferred: Sequence[float] | None) -> None:
-    if inferred:
-        _note(f"the pixel range of {owner} is taken to be {inferred[0]:g}..{inferred[1]:g}")
 
 
 def _note(*texts: str) -> None:

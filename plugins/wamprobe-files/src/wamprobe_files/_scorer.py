@@ -1,6 +1,7 @@
 """The live task behind an exported suite, which supplies the scorer."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -22,7 +23,7 @@ def describe_scorer(given: str | Task, task: Task) -> dict[str, Any]:
         settings = {**spec.options, "horizon": spec.horizon, "branches": spec.branches}
         name, options = spec.name, {key: str(value) for key, value in settings.items()}
     specs = [given] if isinstance(given, str) else []
-    return {"task": scrub(name, specs), "options": scrub(options, specs)}
+    return {"task": scrub(Path(name).name, specs), "options": scrub(options, specs)}
 
 
 @attrs.define

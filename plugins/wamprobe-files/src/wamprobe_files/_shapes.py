@@ -11,42 +11,24 @@ from ._arrays import StoredArray
 _MAX_MAGNITUDE = 1e30
 
 
-def check_numbers(array: StoredArray) -> None:
+def check_shape(array: StoredArray, axes: Mapping[str, int | None], more: bool = False) -> None:
+    """`axes` gives each size, or None for any. With `more`, further axes may follow."""
     if array.dtype.kind not in "fiub":
         hint = "; convert bfloat16 to float32 first" if array.dtype.str == "|V2" else ""
         raise UsageError(f"{array.label} has the type {array.dtype}; expected real numbers{hint}")
-
-
-def check_shape(
-    array: StoredArray, axes: Mapping[str, int | None], more: bool = False, hint: str = ""
-) -> None:
-    """`axes` gives each size, or None for any. With `more`, further axes may follow."""
-    check_numbers(array)
     shape = array.shape
     fits = len(shape) >= len(axes) if more else len(shape) == len(axes)
     if fits and 0 not in shape and all(map(lambda a, b: a in (None, b), axes.values(), shape)):
         return
     wanted = [f"{name}: {size}" if size else name for name, size in axes.items()] + ["..."] * more
-    branches = axes.get("branches") or 0
+    branches, hint = axes.get("branches") or 0, ""
     if branches > 1 and shape[:1] == ((axes.get("contexts") or 0) * branches,):
         hint = ". Reshape its rows so that contexts and branches each have an axis"
+    elif "steps" in axes and len(shape) == len(axes) + 1:
+        hint = ". If its third axis holds samples, pass --samples"
     raise UsageError(
         f"{array.label} has the shape {list(shape)}; expected [{', '.join(wanted)}]{hint}"
     )
-
-
-def check_names(array: StoredArray, contexts: int, branches: int) -> None:
-    if array.shape not in ((contexts, branches), (branches,)):
-        raise UsageError(
-            f"{array.label} has the shape {list(array.shape)}; expected a name for each of "
-            f"[contexts: {contexts}, branches: {branches}]"
-        )
-
-
-def read_names(array: StoredArray, rows: Array) -> Array:
-    """Text [C,K], from names per context or one list for all."""
-    names = array.take(rows) if len(array.shape) == 2 else np.tile(array.whole(), (len(rows), 1))
-    return np.char.decode(names, errors="replace") if names.dtype.kind == "S" else names.astype(str)
 
 
 def finite(values: Array, label: str, context_ids: Sequence[str]) -> Array:

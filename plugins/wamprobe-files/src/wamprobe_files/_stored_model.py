@@ -1,82 +1,73 @@
 """Stored predictions behind the interface of a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
+from wamprobe_core import DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
 from wamprobe_core.plugin import Query
 
 from ._options import ReadOptions
 from ._predictions import Predictions
 from ._sets import combined
-from ._shapes import finite
 
 
 class StoredModel(DirectModel):
-    """Answers from one checked set of predictions."""
+    """Answers from one checked set of predictions for each sample."""
 
     stored = True
-    answers_borrowed = True
 
-    def __init__(self, model_id: str, predictions: Predictions) -> None:
-        self.id = model_id
-        self.predictions = predictions
-        self.provenance = _provenance(predictions)
+    def __init__(self, model_id: str, samples: Sequence[Predictions], source: str) -> None:
+        self.id, self.samples = model_id, samples
+        self.answers_borrowed = samples[0].answers_borrowed
+        self.provenance = _provenance(samples, source)
 
     def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
-        held = self.predictions
-        groups = held.options.state_groups
+        first = self.samples[0]
+        groups = first.options.state_groups
+        outputs: dict[str, Any] = dict.fromkeys(first.arrays, True)
         return ModelCapabilities(
             self.id,
-            states="states" in held.arrays,
-            frames=bool(held.footage) and wanted.frames,
-            latents="latents" in held.arrays,
-            scores="scores" in held.arrays,
+            **outputs,
+            frames=bool(first.cameras) and wanted.frames,
             state_groups="observation" if groups == ("observation",) else groups,
-            stride=held.options.stride,
-            cameras=list(held.footage) if wanted.frames else (),
+            stride=first.options.stride,
+            cameras=list(first.cameras) if wanted.frames else (),
+            pixel_range=first.pixel_range and (0, 255),  # Frames that diverged come as floats.
+            stochastic=len(self.samples) > 1,
         )
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
-        held, contexts = self.predictions, query.chunk.indices
+        held, contexts = self.samples[query.sample], query.chunk.indices
         # The borrowed branches are stored after the true ones. No other question is put.
         is_borrowed = "borrowed" in setup.task.provides and np.array_equal(
             query.names, query.chunk.borrowed.names
         )
         first = setup.task.branches if is_borrowed else 0
         branches = range(first, first + query.names.shape[1])
-        outputs: dict[str, Any] = {}
-        for key in setup.capabilities.outputs:
-            if key == "frames":
-                outputs[key] = {
-                    name: held.frames(name, contexts, branches) for name in held.footage
-                }
-            else:
-                outputs[key] = held.in_order(key, self._numbers(key, query), contexts, branches)
+        outputs: dict[str, Any] = {
+            key: held.numbers(key, contexts, branches) for key in held.arrays
+        }
+        if setup.capabilities.frames:
+            outputs["frames"] = {
+                name: held.frames(name, contexts, branches) for name in held.cameras
+            }
         return Prediction(**outputs)
 
-    def _numbers(self, key: str, query: Query) -> Array:
-        held = self.predictions
-        values = held.arrays[key].take(held.rows[query.chunk.indices])
-        if key == "scores":
-            values = values.reshape(values.shape[:2])
-        else:
-            values = values[:, :, np.asarray(held.timelines[key].picked)]
-        return finite(values, held.arrays[key].label, query.chunk.ids)
 
-
-def _provenance(held: Predictions) -> dict[str, Any]:
-    options = attrs.evolve(held.options, id=None, pixel_range=held.pixel_range)
+def _provenance(samples: Sequence[Predictions], source: str) -> dict[str, Any]:
+    first = samples[0]
+    options = attrs.evolve(first.options, id=None, pixel_range=first.pixel_range)
     used, defaults = attrs.asdict(options), attrs.asdict(ReadOptions())
     used["tile"] = options.tile and str(options.tile)
     return {
-        "source": held.files.path.resolve().name,
+        "source": source,
         "code_sha256": None,
-        "files": {"predictions": {"sha256": combined(held.digests)}},
+        "files": {"predictions": {"sha256": combined(*(each.files.digests for each in samples))}},
         "read_with": {key: value for key, value in used.items() if value != defaults[key]},
-        "contexts_matched_by": "position" if held.by_position else "id",
-        "branches_reordered": held.order is not None,
-        "lossy": held.is_lossy,
+        "contexts_matched_by": "position" if first.by_position else "id",
+        "branches_reordered": first.order is not None,
+        "lossy": any(each.is_lossy for each in samples),
     }

@@ -44,7 +44,13 @@ class StoredTask(RecordedTask):
         super().__init__(spec, truth.ids, truth.fingerprint, truth.episodes)
 
     def read_starts(self, rows: Array) -> Mapping[str, Any]:
-        return {"state": self._numbers("initial_state", rows), "goal": self._numbers("goal", rows)}
+        state = self.truth.start_state(rows)
+        state = np.zeros((len(rows), 0)) if state is None else state
+        return {
+            "state": state,
+            "goal": self._numbers("goal", rows),
+            "elapsed": self.truth.numbers("elapsed", rows),
+        }
 
     def read_candidates(self, rows: Array) -> Candidates:
         truth = self.truth
@@ -60,9 +66,10 @@ class StoredTask(RecordedTask):
         truth = self.truth
         return Futures(
             states=self._numbers("states", rows, truth.branches, truth.horizon),
-            frames={view: truth.frames(view.camera, rows, view.stride) for view in views},
+            frames={v: truth.cameras[v.camera].every(v.stride).read(rows) for v in views},
             returns=truth.numbers("returns", rows) if "returns" in self.spec.provides else None,
             latents=truth.numbers("latents", rows),
+            terminated=truth.numbers("terminated", rows),
         )
 
     def read_history(self, rows: Array, view: View, history: int) -> Array:
@@ -120,13 +127,17 @@ def _layout(spec: TaskSpec) -> list[object]:
 
 def _spec(truth: Truth) -> TaskSpec:
     data, path = truth.suite.data, truth.suite.truth.resolve()
-    provides = {"initial_state", "noop", "returns", "latents"} & set(truth.arrays)
-    if truth.footage and truth.initial_frames.keys() == truth.footage.keys():
+    provides = {"noop", "returns", "latents", "terminated"} & set(truth.arrays)
+    if truth.start_state(np.arange(1)) is not None:
+        provides.add("initial_state")
+    if truth.cameras and truth.initial_frames.keys() == truth.cameras.keys():
         provides.add("initial_frame")
     if truth.borrows:
         provides.add("borrowed")
     if truth.is_cut:  # Returns are earned over the whole horizon.
         provides.discard("returns")
+    is_whole = not (truth.options.tile or truth.options.border)
+    has_segments = is_whole and {"segments", "initial_frame"} <= truth.arrays.keys()
     fields: dict[str, Any] = {
         **data.get("spec", {}),
         "name": data.get("task") or (path.name if path.is_dir() else path.stem),
@@ -134,9 +145,9 @@ def _spec(truth: Truth) -> TaskSpec:
         "horizon": truth.horizon,
         "branches": truth.branches,
         "state_groups": [attrs.asdict(group) for group in truth.state_groups],
-        "cameras": {camera: footage.size for camera, footage in truth.footage.items()},
+        "cameras": {name: camera.size for name, camera in truth.cameras.items()},
         "provides": provides,
-        **({} if {"segments", "initial_frame"} <= truth.arrays.keys() else {"segments": ()}),
+        **({} if has_segments else {"segments": ()}),
         "observed_groups": (),
         "max_history": 1,
     }

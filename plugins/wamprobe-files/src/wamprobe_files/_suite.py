@@ -8,14 +8,17 @@ from typing import Any
 
 import attrs
 
-from wamprobe_core import StateGroup, UsageError
-from wamprobe_core.plugin import suggest
+from wamprobe_core import Array, StateGroup, UsageError
+from wamprobe_core.plugin import find_rotations, suggest
 
 from ._disk import blame_file, list_folder
+from ._keys import BORROWED_KEYS, TASK_KEYS, TRUTH_KEYS
 
 SCHEMA_VERSION = 1
 SUITE, INPUTS, TRUTH, STAGING = "suite.json", "inputs", "truth", ".exporting"
 _MAX_BYTES = 2**20
+_MOST_COLUMNS = 512
+"""More undeclared columns are an embedding or a picture, and would flood the results."""
 
 
 @attrs.frozen
@@ -41,22 +44,54 @@ class Suite:
             ]
         return list(listed)
 
-    def state_groups(self, size: int) -> tuple[StateGroup, ...]:
-        """Groups that cover a state of `size` columns."""
-        listed = self.listed_groups or [{"name": "state", "indices": range(size)}]
+    @property
+    def declared_groups(self) -> tuple[StateGroup, ...]:
         try:
-            groups = [StateGroup(**entry) for entry in listed]
+            return tuple(StateGroup(**entry) for entry in self.listed_groups)
         except UsageError as error:
             raise UsageError(f"{self.file}: {error}") from None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys that are read from its truth."""
+        borrows = "borrowed" in self.data.get("spec", {}).get("provides", ())
+        return TRUTH_KEYS + TASK_KEYS * ("scorer" in self.data) + BORROWED_KEYS * borrows
+
+    def state_groups(self, paths: Array) -> tuple[tuple[StateGroup, ...], list[str]]:
+        """Groups that cover the columns of the true `paths[C,K,T,D]`, and notes on them."""
+        size, listed, groups = paths.shape[-1], self.listed_groups, self.declared_groups
         named = {index for group in groups for index in group.indices}
-        if max(named) >= size:
+        if max(named, default=0) >= size:
             raise UsageError(
                 f"{self.file} names the state column {max(named)}, and the states in "
                 f"{self.truth} have the columns 0 to {size - 1}"
             )
-        if max(named) < size - 1:
-            groups.append(StateGroup("unnamed", sorted(set(range(size)) - named), kind="other"))
-        return tuple(groups)
+        for group, entry in zip(groups, listed, strict=True):
+            for rotation in () if "kind" in entry else find_rotations(paths, group.indices):
+                raise UsageError(
+                    f"{self.file} counts the group {group.name!r} as a position, and its columns "
+                    f'{list(rotation.indices)} are a rotation. Give them a group with "kind": '
+                    f'"{rotation.kind}", or give {group.name!r} "kind": "position"'
+                )
+        rotations = find_rotations(paths, set(range(size)) - named)
+        notes = [
+            f"the state columns {list(each.indices)} are judged as a rotation ({each.kind}); if "
+            f"they are none, declare state_groups in {SUITE}"
+            for each in rotations
+        ]
+        named |= {index for rotation in rotations for index in rotation.indices}
+        kind: Any = "other" if groups else "position"
+        free = sorted(set(range(size)) - named)
+        rest = [StateGroup(f"column_{index}", [index], kind=kind) for index in free]
+        if len(free) > _MOST_COLUMNS:
+            rest = [StateGroup("unnamed", free, kind=kind)]
+            notes.append(f"{len(free)} state columns in no group are judged as one group")
+        elif len(free) > 1 and not groups:
+            notes.append(
+                "each state column is judged on its own. Distances such as state_fde add them up, "
+                f"so if their units differ, declare state_groups in {SUITE}"
+            )
+        return (*groups, *rest, *rotations), notes
 
 
 def find_suite(path: Path) -> Suite:

@@ -1,105 +1,85 @@
 """A truth set, checked and ready to be read by context."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, StateGroup, UsageError
-from wamprobe_core.plugin import Borrowed
+from wamprobe_core.plugin import LIMITS, Borrowed, before_end, hold_last
 
-from ._arrays import BLOCK_BYTES, StoredArray, lengths_of
-from ._frames import ArrayFrames, ClipFrames, Footage, Frames, Framing, check_true_size, tile_size
-from ._ids import read_labels
-from ._keys import (
-    BORROWED_KEYS,
-    PER_STEP_KEYS,
-    TASK_KEYS,
-    TRUTH_KEYS,
-    base_key,
-    split_key,
-)
+from ._arrays import BLOCK_BYTES, Indexed, lengths_of
+from ._frames import ArrayFrames, Camera, Frames, Framing, open_frames, size_words
+from ._ids import read_labels, read_names
+from ._keys import BORROWED_KEYS, FUTURE_KEYS, base_key, split_key
 from ._options import ReadOptions
-from ._rotations import without_rotations
+from ._pixels import with_pixel_range
 from ._sets import Expected, FileSet, combined
-from ._settle import settle
-from ._shapes import check_shape, finite, read_names
+from ._shapes import check_shape, finite
 from ._suite import Suite
-from ._truth_checks import (
-    check_shapes,
-    check_unchanged,
-    contexts_and_branches,
-    read_noop,
-    settle_time,
-)
-from ._unfinished import check_truth
+from ._truth_checks import check_shapes, check_unchanged, context_ids, read_noop, true_steps
+from ._unfinished import blank_rows, check_finished
 
 _MAIN_CAMERA = "main"
 _SAMPLED_CONTEXTS = 16
 
 
 class Truth:
-    """C contexts of K branches, of whose `stored_horizon` steps the first `horizon` are scored.
+    """C contexts of K branches, of which the first `horizon` steps are scored.
 
-    Where the clips differ in length, `stored_horizon` is that of the shortest.
+    `lengths` are the steps of its shortest and its longest clip, without those that are dropped.
     """
 
-    def __init__(self, suite: Suite, options: ReadOptions, steps: int | None) -> None:
-        self.suite = suite
-        self.steps = steps
-        self._options = options
-        self._keys: tuple[str, ...] = (
-            (*TRUTH_KEYS, *TASK_KEYS) if "scorer" in suite.data else TRUTH_KEYS
-        )
-        borrows = "borrowed" in suite.data.get("spec", {}).get("provides", ())
-        self._keys = (*self._keys, *BORROWED_KEYS) if borrows else self._keys
-        self.files = FileSet(suite.truth, self._keys, Expected(branches=options.branches))
-        self.arrays = self.files.arrays
-        self.ids, self.branches = contexts_and_branches(self.files, options.branches)
-        check_shapes(self.arrays, len(self.ids), self.branches)
-        cameras = self.files.by_camera("frames", self._cameras())
-        frames = {camera: self._open_frames(key) for camera, key in cameras.items()}
-        stepped: dict[str, StoredArray] = {
-            key: self.arrays[key] for key in ("actions", "states", "latents") if key in self.arrays
+    def __init__(
+        self, suite: Suite, files: FileSet, options: ReadOptions, steps: int | None
+    ) -> None:
+        self.suite, self.files, self.options, self.steps = suite, files, options, steps
+        self.arrays, self.branches = files.arrays, files.branches
+        self.ids = context_ids(files)
+        count, rows = len(self.ids), np.arange(len(self.ids))
+        check_shapes(self.arrays, count, self.branches)
+        keys = files.by_camera("frames", self._camera_names())
+        frames = {
+            key: open_frames(files.sources[key], self.ids, rows, count, self.branches, options)
+            for key in keys.values()
         }
-        lengths = {key: lengths_of(array, array.shape[2]) for key, array in stepped.items()}
-        lengths |= {f"frames.{camera}": each.lengths for camera, each in frames.items()}
-        self.uneven = next(
-            (ends for ends in lengths.values() if ends[0].steps < ends[1].steps), None
-        )
-        self.stored_horizon, self.latent_stride, self._timelines = settle_time(
-            lengths, bool(options.drop_first), steps, suite.truth
-        )
-        self.horizon = self.stored_horizon if steps is None else steps
-        if not 1 <= self.horizon <= self.stored_horizon:
-            shortest = f", as {self.uneven[0].label} is the shortest" if self.uneven else ""
-            raise UsageError(
-                f"--steps must be 1 to {self.stored_horizon} for {suite.truth}{shortest}"
+        self.notes = [*files.notes, *filter(None, (each.note for each in frames.values()))]
+        stepped = {
+            key: self.arrays.get(key) for key in ("actions", "states", "latents", "terminated")
+        }
+        lengths = {key: lengths_of(each, each.shape[2]) for key, each in stepped.items() if each}
+        lengths |= {key: each.lengths for key, each in frames.items()}
+        self.lengths, self.latent_stride, self._first = true_steps(lengths, options.drop_first or 0)
+        self.horizon = self.lengths[0] if steps is None else steps
+        if not 1 <= self.horizon <= (most := min(self.lengths[0], LIMITS["horizon"])):
+            raise UsageError(f"--steps must be 1 to {most} for {suite.truth}")
+        if steps is None and self.is_cut:
+            self.notes.append(
+                f"the true clips have {self.lengths[0]} to {self.lengths[1]} steps, and the first "
+                f"{self.horizon} of each are scored"
             )
         noop = self.arrays.get("noop")
-        self.noop = read_noop(noop, len(self.ids), self.branches) if noop else None
+        self.noop = read_noop(noop, count, self.branches) if noop else None
         self.episodes = read_labels(self.arrays["episodes"]) if "episodes" in self.arrays else None
-        self.digests = self.files.digests()
         if suite.is_exported:
-            check_unchanged(suite, self._keys, self.digests)
+            check_unchanged(suite, files.digests)
         else:
             self._check_finished()
-        footage = {camera: self._footage(camera, each) for camera, each in frames.items()}
-        given = options.pixel_range
-        stills = self._stills(footage)
-        self.initial_frames, _ = settle(stills, lambda _: None, given, self.ids, is_truth=True)
-        self.footage, self.pixel_range = settle(
-            footage, self._start, given, self.ids, is_truth=True
-        )
-        if self.may_start_with_the_present:
+        cameras = {name: self._camera(key, frames[key]) for name, key in keys.items()}
+        self.cameras, inferred = with_pixel_range(cameras, options.pixel_range, None)
+        if inferred and not options.pixel_range:
+            self.notes.append(
+                f"the truth's pixel range is taken to be {inferred[0]:g}..{inferred[1]:g}"
+            )
+        self.initial_frames = self._initial_frames()
+        if self.may_hold_its_start:
             self._check_start()
-        self.state_groups, rotation_note = self._state_groups()
-        self.notes = [*self.files.notes, *filter(None, [rotation_note])]
+        self.state_groups = self._state_groups()
         self.fingerprint = self._fingerprint()
 
     @property
     def borrows(self) -> bool:
-        return set(BORROWED_KEYS) <= self.arrays.keys()
+        return set(BORROWED_KEYS[:2]) <= self.arrays.keys()
 
     @property
     def asked(self) -> int:
@@ -107,31 +87,28 @@ class Truth:
         return self.branches + (self.arrays["lenders"].shape[1] if self.borrows else 0)
 
     @property
-    def is_uneven(self) -> bool:
-        return self.uneven is not None
-
-    @property
     def is_cut(self) -> bool:
         """Whether some stored steps are not scored."""
-        return self.horizon < self.stored_horizon or self.is_uneven
+        return self.horizon < self.lengths[1]
 
     @property
-    def may_start_with_the_present(self) -> bool:
-        is_open = self._options.drop_first is None and not self.suite.is_exported
-        return is_open and self.stored_horizon > 1
+    def may_hold_its_start(self) -> bool:
+        """Whether nobody has said that its step 0 is after the first action."""
+        is_open = self.options.drop_first is None and not self.suite.is_exported
+        return is_open and self.lengths[0] > 1
 
     @property
     def expected(self) -> Expected:
         """What it says about the predictions."""
-        shapes: dict[str, tuple[int, ...]] = {
-            key: self.arrays[key].shape[3:] for key in ("states", "latents") if key in self.arrays
+        shapes = {
+            k: a.shape[3:] for k, a in self.arrays.items() if k in {*FUTURE_KEYS} - {"frames"}
         }
-        shapes |= {"frames": ()} if self.footage else {}
+        shapes |= {"frames": ()} if self.cameras else {}
         shapes |= {"returns": ()} if "returns" in self.arrays else {}
         return Expected(
             branches=self.asked,
             ids=self.ids,
-            steps=self.horizon,
+            steps=self.lengths[0],
             names=self._names_at,
             step_shapes=shapes,
         )
@@ -140,14 +117,23 @@ class Truth:
         """The array `key` at these contexts, with one entry per scored step."""
         if key not in self.arrays:
             return None
-        array = self.arrays[key]
-        values = array.take(contexts)
-        if key in PER_STEP_KEYS:
-            values = values[:, :, self._timelines[key].picked.start :]
+        values = self.arrays[key].take(contexts)
+        if key in self._first:
+            values = values[:, :, self._first[key] :]
             if key == "latents" and self.latent_stride > 1:
                 values = values.repeat(self.latent_stride, axis=2)
             values = values[:, :, : self.horizon]
-        return finite(values, array.label, [self.ids[context] for context in contexts.tolist()])
+        if key == "terminated":
+            return np.logical_or.accumulate(values > 0, axis=2)
+        if key in FUTURE_KEYS and (ended := self.numbers("terminated", contexts)) is not None:
+            values = hold_last(values, before_end(ended))  # What follows the end may be padding.
+        return finite(values, self.arrays[key].label, [self.ids[c] for c in contexts.tolist()])
+
+    def start_state(self, contexts: Array) -> Array | None:
+        """The `initial_state[C,D]`, or else the last state that was dropped."""
+        if "initial_state" in self.arrays or not self._first.get("states"):
+            return self.numbers("initial_state", contexts)
+        return self.arrays["states"].take(contexts)[:, 0, self._first["states"] - 1]
 
     def names(self, contexts: Array) -> Array:
         """The name [C,K] of each branch, which is its index unless the truth gives one."""
@@ -157,7 +143,8 @@ class Truth:
 
     def borrowed(self, contexts: Array) -> Borrowed:
         """The borrowed actions of these contexts, at every stored step."""
-        return Borrowed(*(self.arrays[key].take(contexts) for key in BORROWED_KEYS))
+        held = {key.removeprefix("borrowed_"): self.arrays.get(key) for key in BORROWED_KEYS}
+        return Borrowed(**{name: array.take(contexts) for name, array in held.items() if array})
 
     def labels(self, key: str, contexts: Array) -> Array:
         """The `action_names` or the `actions` of every branch that a model predicts."""
@@ -167,70 +154,56 @@ class Truth:
         borrowed = self.borrowed(contexts)
         return np.hstack([own, borrowed.actions if key == "actions" else borrowed.names])
 
-    def frames(self, camera: str, contexts: Iterable[int], stride: int) -> Array:
-        """The frames [C,K,S,H,W,3] after every `stride` actions."""
-        return self.footage[camera].read(contexts, slice(stride - 1, None, stride))
+    def _names_at(self, context: int) -> list[str]:
+        return list(self.labels("action_names", np.array([context]))[0])
 
-    def width(self, key: str) -> int:
-        return self.arrays[key].shape[-1] if key in self.arrays else 0
-
-    def _cameras(self) -> list[str]:
+    def _camera_names(self) -> list[str]:
         written = [camera for key, camera in map(split_key, self.files.sources) if key == "frames"]
         cameras = list(self.suite.data.get("cameras", ())) or [_MAIN_CAMERA] * ("" in written)
         known = {"", *map(str.casefold, cameras)}
         return cameras + sorted(camera for camera in written if camera.casefold() not in known)
 
-    def _names_at(self, context: int) -> list[str]:
-        return list(self.labels("action_names", np.array([context]))[0])
+    def _camera(self, key: str, frames: Frames) -> Camera:
+        framing = Framing(frames.size, None, self.options.tile, self.options.border)
+        framing = attrs.evolve(framing, size=framing.inner_size(frames.size))
+        if min(framing.size) < 1:
+            raise UsageError(f"nothing is left of the {size_words(frames.size)} of {frames.label}")
+        first = self._first[key]
+        return Camera(frames, self.branches, range(first, first + self.horizon), framing)
 
-    def _open_frames(self, key: str) -> Frames:
-        count = len(self.ids)
-        if key in self.files.clips:
-            return ClipFrames(self.files.clips[key], self.ids, count, self.branches)
-        frames = ArrayFrames.open(self.arrays[key], np.arange(count), self._options.layout)
-        check_shape(frames.array, {"contexts": count, "branches": self.branches}, more=True)
-        return frames
-
-    def _footage(self, camera: str, frames: Frames) -> Footage:
-        tile = self._options.tile
-        framing = Framing(tile_size(frames.size, tile), tile=tile)
-        check_true_size(frames, framing)
-        steps = self._timelines[f"frames.{camera}"].picked[: self.horizon]
-        return Footage(frames, self.branches, steps, framing)
-
-    def _stills(self, footage: Mapping[str, Footage]) -> dict[str, Footage]:
+    def _initial_frames(self) -> dict[str, Camera]:
+        """Each camera's `initial_frame`, or else the last frame that was dropped."""
         stills = {}
-        for camera, key in self.files.by_camera("initial_frame", list(footage)).items():
-            check_shape(self.arrays[key], {"contexts": len(self.ids)}, more=True)
-            rows, framing = np.arange(len(self.ids)), footage[camera].framing
-            frames = ArrayFrames.open(self.arrays[key], rows, self._options.layout, still=True)
-            framing = attrs.evolve(framing, tile=None) if frames.size == framing.size else framing
-            check_true_size(frames, framing)
-            stills[camera] = Footage(frames, 1, range(1), framing)
-        return stills
-
-    def _start(self, camera: str) -> Array | None:
-        return self.initial_frames[camera].read([0]) if camera in self.initial_frames else None
+        for name, key in self.files.by_camera("initial_frame", list(self.cameras)).items():
+            array, framing = self.arrays[key], self.cameras[name].framing
+            check_shape(array, {"contexts": len(self.ids)}, more=True)
+            frames = ArrayFrames.open(Indexed(array, None, None), np.arange(len(self.ids)), None)
+            if not framing.takes(frames.size):  # It may be saved without the other tiles.
+                whole = frames.size == framing.size
+                framing = Framing(framing.size) if whole else attrs.evolve(framing, tile=None)
+            if not framing.takes(frames.size):
+                raise UsageError(
+                    f"{array.label} has frames of {size_words(frames.size)} (height × width), "
+                    f"and the truth's are {size_words(framing.size)}"
+                )
+            stills[name] = Camera(frames, 1, range(1), framing)
+        dropped = {
+            name: attrs.evolve(camera, branches=1, steps=range(first - 1, first))
+            for name, camera in self.cameras.items()
+            if (first := camera.steps.start)
+        }
+        return dropped | with_pixel_range(stills, self.options.pixel_range, None)[0]
 
     def _check_finished(self) -> None:
+        rows = np.arange(len(self.ids))
         for key, array in self.arrays.items():
-            if base_key(key) in (*PER_STEP_KEYS, "returns", "initial_state", "initial_frame"):
-                check_truth(key, array, self.ids)
+            if base_key(key) in FUTURE_KEYS and blank_rows(array.take(rows[-1:]))[0]:
+                check_finished(array, rows, self.ids, lambda _: False)
 
     def _check_start(self) -> None:
         """Refuse truth that starts with the present, as every model would seem a step early."""
-        rows = np.arange(min(len(self.ids), _SAMPLED_CONTEXTS))
-        pairs: Iterable[tuple[Array, Array]]
-        if {"states", "initial_state"} <= self.arrays.keys():
-            pairs = [(self.arrays["states"].take(rows), self.arrays["initial_state"].take(rows))]
-        else:
-            pairs = (
-                (self._first_two(camera, row), still.read([row])[:, 0, 0])
-                for camera, still in self.initial_frames.items()
-                for row in rows.tolist()
-            )
         moves_later = False
-        for futures, present in pairs:
+        for futures, present in self._first_steps():
             if (futures[:, :, 0] != present[:, None].astype(futures.dtype)).any():
                 return
             moves_later |= bool((futures[:, :, 1] != futures[:, :, 0]).any())
@@ -241,41 +214,41 @@ class Truth:
                 "or with ,drop_first=false if no action shows before the second step"
             )
 
-    def _first_two(self, camera: str, context: int) -> Array:
-        start = self.footage[camera].steps.start
-        return attrs.evolve(self.footage[camera], steps=range(start, start + 2)).read([context])
+    def _first_steps(self) -> Iterator[tuple[Array, Array]]:
+        """Futures [C,K,T,...] of two or more steps, and their starts [C,...]."""
+        rows = np.arange(min(len(self.ids), _SAMPLED_CONTEXTS))
+        if {"states", "initial_state"} <= self.arrays.keys():
+            yield self.arrays["states"].take(rows), self.arrays["initial_state"].take(rows)
+            return
+        for name, still in self.initial_frames.items():
+            first_two = attrs.evolve(self.cameras[name], steps=range(2))
+            yield from ((first_two.read([c]), still.read([c])[:, 0, 0]) for c in rows.tolist())
 
-    def _state_groups(self) -> tuple[tuple[StateGroup, ...], str | None]:
-        """The groups, and a note on rotations that nobody declared."""
-        if "states" not in self.arrays:
-            return (), None
-        groups = self.suite.state_groups(self.width("states"))
+    def _state_groups(self) -> tuple[StateGroup, ...]:
+        if (states := self.arrays.get("states")) is None:
+            return ()
         if self.suite.is_exported:
-            return groups, None
-        count = min(len(self.ids), max(1, 4 * BLOCK_BYTES // self.arrays["states"].row_bytes))
+            return self.suite.declared_groups
+        count = min(len(self.ids), max(1, 4 * BLOCK_BYTES // states.row_bytes))
         rows = np.linspace(0, len(self.ids) - 1, count).astype(int)
-        paths, start = self.numbers("states", rows), self.numbers("initial_state", rows)
+        paths, start = self.numbers("states", rows), self.start_state(rows)
         assert paths is not None
         if start is not None:
             paths = np.concatenate([start[:, None, None].repeat(self.branches, 1), paths], axis=2)
-        return without_rotations(groups, paths, self.suite)
+        groups, notes = self.suite.state_groups(paths)
+        self.notes += notes
+        return groups
 
     def _fingerprint(self) -> str:
         """Your own truth is named by its content. True latents vary with the model's encoder."""
-        given = self._options
-        if self.suite.is_exported and not (self.is_cut or given.drop_first or given.tile):
+        given, groups = self.options, self.state_groups
+        framing = [each for each in (given.tile, given.border) if each]
+        if self.suite.is_exported and not (self.is_cut or given.drop_first or framing):
             return str(self.suite.data["fingerprint"])
-        content = {key: digest for key, digest in self.digests.items() if key != "latents"}
-        if "states" not in content and not self.footage:
-            content = self.digests
-        groups = self.state_groups
+        content: Mapping[str, str] = self.files.digests
+        if "states" in content or self.cameras:
+            content = {key: digest for key, digest in content.items() if key != "latents"}
         layout: list[object] = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
         layout += [[g.unit, g.axes] for g in groups if g.is_rotation]
-        options: list[object] = [
-            self.horizon,
-            bool(given.drop_first),
-            given.pixel_range,
-            given.layout,
-        ]
-        options += [given.tile] if given.tile else []
-        return combined(self.suite.data.get("fingerprint") or content, layout, options)
+        read = [self.horizon, given.drop_first or False, given.pixel_range, given.layout, *framing]
+        return combined(self.suite.data.get("fingerprint") or content, layout, read)

@@ -1,50 +1,42 @@
 """Whether the parts of a truth set agree with each other, and on which sizes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import LIMITS
 
-from ._arrays import StoredArray
+from ._arrays import Length, StoredArray
+from ._ids import check_names
 from ._keys import FUTURE_KEYS, base_key
 from ._sets import FileSet
-from ._shapes import check_names, check_shape
+from ._shapes import check_shape
 from ._suite import TRUTH, Suite
-from ._timeline import Lengths, Timeline, first_misfit
 
 
-def contexts_and_branches(files: FileSet, given: int | None) -> tuple[list[str], int]:
-    """The ids of the contexts, and the number of branches unless that is `given`."""
+def context_ids(files: FileSet) -> list[str]:
+    """The truth's own ids, or the names of its clips, or else the numbers of its rows."""
     arrays = [a for key, a in files.arrays.items() if base_key(key) in (*FUTURE_KEYS, "returns")]
-    folders = [folder.clips for folder in files.clips.values()]
+    named = [list(folder.clips) for folder in files.clips.values()]
+    if not arrays and not named:
+        raise files.lacks("truth: no states, frames, latents or returns")
     if arrays:
         check_shape(arrays[0], {"contexts": None, "branches": None}, more=True)
-        label, (count, branches) = arrays[0].label, arrays[0].shape[:2]
-    elif folders:
-        label, count = str(files.path), len(folders[0])
-        branches = len(next(iter(folders[0].values())))
-    else:
+    count = arrays[0].shape[0] if arrays else len(named[0])
+    if count > LIMITS["contexts"] or files.branches > LIMITS["branches"]:
         raise UsageError(
-            f"{files.path} holds no truth: no states, frames, latents or returns. " + files.advice()
+            f"{files.path} has {count:,} contexts of {files.branches:,} branches; expected at "
+            f"most {LIMITS['contexts']:,} of {LIMITS['branches']:,}"
         )
-    if count > LIMITS["contexts"] or branches > LIMITS["branches"]:
-        raise UsageError(
-            f"{label} has {count:,} contexts of {branches:,} branches; expected at most "
-            f"{LIMITS['contexts']:,} of {LIMITS['branches']:,}"
-        )
-    branches = given or branches
-    if files.ids:
-        return files.ids, branches
-    if folders and not files.arrays:
-        return list(folders[0]), branches
-    if folders and not all(name.isdigit() for name in folders[0]):
+    if files.ids or not files.arrays:
+        return files.ids or named[0]
+    if named and not all(map(str.isdigit, named[0])):
         raise UsageError(
             f"{files.path} holds arrays and clips; add context_ids.npy, "
             "to say which clips each row belongs to"
         )
-    return [str(index) for index in range(count)], branches
+    return list(map(str, range(count)))
 
 
 def check_shapes(arrays: Mapping[str, StoredArray], count: int, branches: int) -> None:
@@ -54,7 +46,9 @@ def check_shapes(arrays: Mapping[str, StoredArray], count: int, branches: int) -
         "states": {**leading, "steps": None, "state size": None},
         "actions": {**leading, "steps": None, "action size": None},
         "latents": {**leading, "steps": None, "latent size": None},
+        "terminated": {**leading, "steps": None},
         "returns": {**leading},
+        "elapsed": {"contexts": count},
         "initial_state": {"contexts": count, "state size": next(iter(width), None)},
         "lenders": {"contexts": count, "borrowed branches": None},
         "goal": {"contexts": count, "goal size": None},
@@ -71,30 +65,30 @@ def check_shapes(arrays: Mapping[str, StoredArray], count: int, branches: int) -
         )
 
 
-def settle_time(
-    lengths: Lengths, drop_first: bool, steps: int | None, label: object
-) -> tuple[int, int, dict[str, Timeline]]:
-    """The horizon, the stride of the latents, and which steps of each key are used."""
-    shortest = {key: ends[0].steps for key, ends in lengths.items()}
-    paced = [n for key, n in shortest.items() if key != "latents"] or list(shortest.values())
-    horizon = max(paced, default=1) - 1 if drop_first else min(paced, default=1)
-    if horizon < 1 or min(horizon, steps or horizon) > LIMITS["horizon"]:
-        raise UsageError(f"{label} has {horizon:,} steps; expected 1 to {LIMITS['horizon']:,}")
-    timelines, stride = {}, 1
-    for key, length in shortest.items():
-        count = horizon
-        if key == "latents" and length < horizon and horizon % length == 0:
-            count, stride = length, horizon // length
-        timelines[key] = Timeline(count, drop_first=drop_first and length > horizon)
-    if misfit := first_misfit({k: (ends[0],) * 2 for k, ends in lengths.items()}, timelines):
-        message = f"{misfit[1]}, like the rest of the truth"
-        if not drop_first and max(paced) == horizon + 1:
-            message += (
-                ". Step 0 is after the first action; if it is the present here, add "
-                ",drop_first=true to the truth's path"
+def true_steps(
+    lengths: Mapping[str, tuple[Length, Length]], dropped: int
+) -> tuple[tuple[int, int], int, dict[str, int]]:
+    """The fewest and most steps of a clip, the stride of the latents, and each key's first step.
+
+    `lengths` has each key's shortest and longest clip. A key may lack the `dropped` steps, and
+    the actions may be those that lie between them.
+    """
+    paced = [ends for key, ends in lengths.items() if key != "latents"] or list(lengths.values())
+    shortest, longest = max(paced, default=(Length(1 + dropped, ""),) * 2)
+    horizon, stride, first = shortest.steps - dropped, 1, {}
+    if horizon < 1:
+        raise UsageError(f"{shortest.label} has {shortest.steps} steps, and none is left to score")
+    for key, ((steps, label), _) in lengths.items():
+        first[key] = max(0, steps - horizon)
+        if key == "latents" and steps < horizon and horizon % steps == 0:
+            stride = horizon // steps
+        elif steps - horizon not in (0, dropped, max(0, dropped - 1) * (key == "actions")):
+            hint = ". Step 0 is after the first action; if it is the present, add ,drop_first=true"
+            raise UsageError(
+                f"{label} has {steps} steps, and {shortest.label} has {shortest.steps}"
+                + f"{hint} to the truth's path" * (steps == horizon - 1 and not dropped)
             )
-        raise UsageError(message)
-    return horizon, stride, timelines
+    return (horizon, max(horizon, longest.steps - dropped)), stride, first
 
 
 def read_noop(array: StoredArray, count: int, branches: int) -> Array:
@@ -108,12 +102,12 @@ def read_noop(array: StoredArray, count: int, branches: int) -> Array:
     return noop.astype(int)
 
 
-def check_unchanged(suite: Suite, keys: Collection[str], digests: Mapping[str, str]) -> None:
+def check_unchanged(suite: Suite, digests: Mapping[str, str]) -> None:
     """Refuse other truth under an exported fingerprint. Frames may be left behind."""
     for name, digest in suite.data["files"].items():
         folder, _, key = name.removesuffix(".npy").partition("/")
         base = base_key(key)
-        if folder != TRUTH or base not in keys or digests.get(key) == digest:
+        if folder != TRUTH or base not in suite.keys or digests.get(key) == digest:
             continue
         if key in digests or base not in ("frames", "initial_frame"):
             state = "has changed" if key in digests else "is missing"
