@@ -65,7 +65,7 @@ def test_latents_that_hide_the_positions_earn_no_yes():
 
     verdict = evaluate(Height(), pendulum(None), 30).typed.models["latent"].verdict
     for question in ("follows_action", "accurate"):
-        assert verdict[question].answer == "partly"
+        assert verdict[question].answer == "untested"
         assert "cannot see 'position'" in verdict[question].text
 
 

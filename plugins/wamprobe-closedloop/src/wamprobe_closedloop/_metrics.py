@@ -29,15 +29,15 @@ def episode_metrics(contract: Contract, with_baselines: bool, with_ends: bool) -
     reference = Need(simulator_episodes, (contract,))
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
     paired = partial(metric, needs=(own, reference))
-    no_tolerance, no_policy = partial(_no_tolerance, contract), partial(_no_policy, contract)
-    against_simulator = [
-        paired(_cards.GAP, partial(_gap, contract), example_priority=50),
-        paired(_cards.SUCCESS, partial(_success, contract), skip=no_tolerance),
-    ]
+    no_gap, no_success = partial(cannot_control, contract), partial(_no_tolerance, contract)
+    no_policy = partial(_no_policy, contract)
+    if not with_baselines:
+        no_gap = no_success = partial(_no_baselines, contract)
     return [
         metric(_cards.RETURN, partial(_return, contract), example_priority=40),
         *[metric(_cards.LENGTH, partial(_length, contract))] * with_ends,
-        *(against_simulator if with_baselines else ()),
+        paired(_cards.GAP, partial(_gap, contract), skip=no_gap, example_priority=50),
+        paired(_cards.SUCCESS, partial(_success, contract), skip=no_success),
         metric(_cards.TASK_SUCCESS, partial(_task_success, contract)),
         metric(clipped_actions.card, partial(_clipped, contract), skip=no_policy),
     ]
@@ -113,6 +113,10 @@ def _example(contract: Contract, trial: Trial, row: int, **named: Episodes) -> d
 def _success(contract: Contract, trial: Trial) -> Values:
     assert contract.tolerance is not None
     return Values(_gap(contract, trial).values <= contract.tolerance)
+
+
+def _no_baselines(contract: Contract, setup: Setup) -> str | None:
+    return cannot_control(contract, setup) or "it played without --baselines to compare it with"
 
 
 def _no_tolerance(contract: Contract, setup: Setup) -> str | None:
