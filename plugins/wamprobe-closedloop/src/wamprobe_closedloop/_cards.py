@@ -31,6 +31,7 @@ LENGTH = MetricCard(
     requires=_NEEDS,
     unit="steps",
     range=(1, None),
+    interval="unbounded",
     direction="none",
     misleads="An episode may end in a failure or in a success, so read it with the return.",
     reference_order=(),

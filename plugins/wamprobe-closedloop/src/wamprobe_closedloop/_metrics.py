@@ -1,4 +1,4 @@
-"""The closed loop's metrics. Each declares the episodes, or other work, that it rests on."""
+"""The closed loop's metrics. They share their episodes, and need no plain prediction."""
 
 from functools import partial
 
@@ -6,14 +6,14 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, Reader, Registry, Setup, Trial, Values
-from wamprobe_core.plugin import Curve, Need, Outputs, Result
+from wamprobe_core.plugin import Curve, Result
 from wamprobe_metrics_policy import clipped_actions, clipped_share
 
 from . import _cards
 from ._baselines import is_simulator
 from ._contract import Contract
 from ._episodes import own_episodes, returns_of, simulator_episodes
-from ._exploitation import Exploitation, exploitation
+from ._exploitation import exploitation
 from ._moments import from_reset
 from ._playing import Episodes
 from ._reading import plans_by_reader
@@ -25,43 +25,39 @@ _NO_FUTURES = "the controller predicts no futures"
 
 def episode_metrics(contract: Contract, with_baselines: bool, with_ends: bool) -> list[Metric]:
     """The metrics of the episodes. Everything here pickles, for the workers."""
-    own = Need(own_episodes, (contract,))
-    reference = Need(simulator_episodes, (contract,))
-    metric = partial(Metric, skip=partial(cannot_control, contract), needs=(own,))
-    paired = partial(metric, needs=(own, reference))
+    metric = partial(Metric, skip=partial(cannot_control, contract), needs=())
     no_gap, no_success = partial(cannot_control, contract), partial(_no_tolerance, contract)
-    no_policy = partial(_no_policy, contract)
     if not with_baselines:
         no_gap = no_success = partial(_no_baselines, contract)
     return [
         metric(_cards.RETURN, partial(_return, contract), example_priority=40),
         *[metric(_cards.LENGTH, partial(_length, contract))] * with_ends,
-        paired(_cards.GAP, partial(_gap, contract), skip=no_gap, example_priority=50),
-        paired(_cards.SUCCESS, partial(_success, contract), skip=no_success),
+        metric(_cards.GAP, partial(_gap, contract), skip=no_gap, example_priority=50),
+        metric(_cards.SUCCESS, partial(_success, contract), skip=no_success),
         metric(_cards.TASK_SUCCESS, partial(_task_success, contract)),
-        metric(clipped_actions.card, partial(_clipped, contract), skip=no_policy),
+        metric(
+            clipped_actions.card, partial(_clipped, contract), skip=partial(_no_policy, contract)
+        ),
     ]
 
 
 def curve_metrics(contract: Contract, counts: tuple[int, ...]) -> list[Metric]:
     """The metrics of the exploitation curve over these `counts` of candidates, if there are any."""
-    curve = Need(_exploitation, (contract, counts))
-    metric = partial(Metric, skip=partial(cannot_control, contract), needs=(curve,))
+    metric = partial(Metric, skip=partial(cannot_control, contract), needs=())
     computes = {_cards.REGRET: _regret, _cards.OVERESTIMATE: _overestimate} if counts else {}
-    return [metric(card, partial(compute, curve, counts)) for card, compute in computes.items()]
+    return [metric(card, partial(compute, contract, counts)) for card, compute in computes.items()]
 
 
 def offline_metrics(contract: Contract, registry: Registry, reader: Reader | None) -> list[Metric]:
     """The ranking metrics on the task's candidates at the start, exactly as `run` gives them."""
-    opening = Need(_opening_prediction, (contract,))
     skip = partial(_not_ranked, contract, reader)
     ranking = [registry.create("metrics", name) for name in registry.names("metrics", "ranking")]
     return [
         Metric(
             attrs.evolve(offline.card, requires=("returns",)),
-            partial(_offline, opening, offline),
+            partial(_offline, contract, offline),
             skip,
-            needs=(opening,),
+            needs=(),
         )
         for offline in ranking
         if "ranking" in offline.card.requires
@@ -91,7 +87,7 @@ def _return(contract: Contract, trial: Trial) -> Values:
 
 
 def _length(contract: Contract, trial: Trial) -> Values:
-    return Values(trial.shared(own_episodes, contract).lengths, bounds=(1, contract.steps))
+    return Values(trial.shared(own_episodes, contract).lengths)
 
 
 def _gap(contract: Contract, trial: Trial) -> Values:
@@ -104,7 +100,8 @@ def _gap(contract: Contract, trial: Trial) -> Values:
 
 
 def _example(contract: Contract, trial: Trial, row: int, **named: Episodes) -> dict[str, Array]:
-    arrays = replay(from_reset(trial).chunk, row, named)
+    is_filmed = bool(trial.setup.views) or not trial.task.frames_on_request
+    arrays = replay(from_reset(trial).chunk, row, named, is_filmed)
     if role_of(contract, trial.model) == "policy":
         arrays["replay_labels"] = np.array(["simulator plans", "policy acts"])
     return arrays
@@ -140,36 +137,28 @@ def _no_policy(contract: Contract, setup: Setup) -> str | None:
     return None if is_policy(setup, contract.as_policy) else "it does not play as a policy"
 
 
-def _exploitation(trial: Trial, contract: Contract, counts: tuple[int, ...]) -> Exploitation | None:
-    is_planner = role_of(contract, trial.model) == "planner"
-    return exploitation(trial, contract, counts) if is_planner else None
-
-
-def _regret(need: Need[Exploitation | None], counts: tuple[int, ...], trial: Trial) -> Values:
-    if not (found := need(trial)):
+def _regret(contract: Contract, counts: tuple[int, ...], trial: Trial) -> Values:
+    if role_of(contract, trial.model) != "planner":
         return _null(trial, _NO_FUTURES)
+    found = trial.shared(exploitation, contract, counts)
     curve = Curve("candidates", counts, found.regret, bounded=True)
     return Values(found.regret[:, -1], bounds=(0, found.spread), curve=curve)
 
 
-def _overestimate(need: Need[Exploitation | None], counts: tuple[int, ...], trial: Trial) -> Values:
-    if not (found := need(trial)):
+def _overestimate(contract: Contract, counts: tuple[int, ...], trial: Trial) -> Values:
+    if role_of(contract, trial.model) != "planner":
         return _null(trial, _NO_FUTURES)
     model = trial.setup
     sums_rewards = model.capabilities.rewards and "scorer" not in trial.task.provides
     in_returns = not model.scores_itself or (sums_rewards and not model.capabilities.scores)
     if not (in_returns or is_simulator(trial.model)):
         return _null(trial, "the model's own scores need not be in the unit of the return")
+    found = trial.shared(exploitation, contract, counts)
     return Values(found.overestimate[:, -1], curve=Curve("candidates", counts, found.overestimate))
 
 
-def _opening_prediction(trial: Trial, contract: Contract) -> Outputs | None:
-    """A planner's answer to the task's candidates at the start. A policy is not asked."""
-    return trial.predicted if role_of(contract, trial.model) == "planner" else None
-
-
-def _offline(opening: Need[Outputs | None], metric: Metric, trial: Trial) -> Result:
-    if not opening(trial):
+def _offline(contract: Contract, metric: Metric, trial: Trial) -> Result:
+    if role_of(contract, trial.model) != "planner":
         return _null(trial, _NO_FUTURES)
     if reason := metric.skip_reason(trial.setup):
         return _null(trial, reason)

@@ -1,13 +1,12 @@
 """Video and latent models, whose states a reader finds so that the task can judge them."""
 
 from functools import partial
-from typing import Any
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Metric, Reader, Registry, Setup, Trial, Values
-from wamprobe_core.plugin import Need
+from wamprobe_core.plugin import Result
 from wamprobe_metrics_causal.plugin import decode, with_read_states, without_doubted
 
 from ._moments import Moment
@@ -55,12 +54,8 @@ def needs_reader(setup: Setup) -> bool:
 
 def planning_through(reader: Reader, metric: Metric) -> Metric:
     """A closed-loop metric that also applies to the models that plan through the reader."""
-    return attrs.evolve(
-        metric,
-        compute=partial(_compute, reader, metric),
-        skip=partial(_skip, reader, metric),
-        needs=tuple(Need(_meet, (reader, need)) for need in metric.needs),
-    )
+    compute, skip = partial(_compute, reader, metric), partial(_skip, reader, metric)
+    return attrs.evolve(metric, compute=compute, skip=skip)
 
 
 def _skip(reader: Reader, metric: Metric, setup: Setup) -> str | None:
@@ -72,25 +67,14 @@ def _skip(reader: Reader, metric: Metric, setup: Setup) -> str | None:
     return metric.skip_reason(setup)
 
 
-def _planner(trial: Trial, reader: Reader) -> Trial:
-    if not plans_by_reader(reader, trial.setup):
-        return trial
-    return trial.shared(_with_states, reader)
-
-
 def _with_states(trial: Trial, reader: Reader) -> Trial:
     return Trial(with_read_states(trial.model, reader), trial.chunk, trial.sample, trial.query.nfe)
 
 
-def _meet(trial: Trial, reader: Reader, need: Need[Any]) -> None:
-    need(_planner(trial, reader))
-
-
-def _compute(reader: Reader, metric: Metric, trial: Trial) -> Values:
-    planner = _planner(trial, reader)
-    values = metric.compute(planner)
+def _compute(reader: Reader, metric: Metric, trial: Trial) -> Result:
+    if not plans_by_reader(reader, trial.setup):
+        return metric.compute(trial)
+    values = metric.compute(trial.shared(_with_states, reader))
     assert isinstance(values, Values)
-    if planner is trial:
-        return values
     noted = attrs.evolve(values, notes={**(values.notes or {}), "read_by": reader.name})
     return without_doubted(noted, trial.shared(doubts, reader))

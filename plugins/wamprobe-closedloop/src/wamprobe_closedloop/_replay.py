@@ -41,11 +41,11 @@ def paths(chunk: Chunk, row: int, number: int, named: dict[str, Episodes]) -> di
     return arrays
 
 
-def replay(chunk: Chunk, row: int, named: dict[str, Episodes]) -> dict[str, Array]:
+def replay(chunk: Chunk, row: int, named: dict[str, Episodes], is_filmed: bool) -> dict[str, Array]:
     """The paths of the episodes from `row`, and their frames in the main camera."""
     arrays = paths(chunk, row, row, named)
     steps = frame_steps(len(arrays["replay_states"]) - 1)
-    for camera, size in itertools.islice(chunk.task.spec.cameras.items(), 1):
+    for camera, size in itertools.islice(chunk.task.spec.cameras.items(), int(is_filmed)):
         for name in named:
             view, actions = thumbnail(View(camera, size)), arrays[f"{name}_actions"]
             if (frames := chunk.shared(film, row, actions, steps, view)) is not None:
