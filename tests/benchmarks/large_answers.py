@@ -60,7 +60,7 @@ def journals_share(seconds: float) -> float:
     return sum(
         times[3] / stats.total_tt
         for (file, _, name), times in stats.stats.items()
-        if name in SAVING and file.endswith(("journal.py", "witness.py"))
+        if name in SAVING and file.endswith(("journal.py", "first_answers.py"))
     )
 
 

@@ -60,7 +60,7 @@ class Service:
             raise UsageError("a reference model needs the task itself, so it cannot be served")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
         self._files = describe_model(source, self._adapter)
-        self._digest = model_identity(source, self._files["files"])
+        self._digest = model_identity(source, {}, self._files["files"])
         self._model: Predictor | None = None
         self._rows = 0
 

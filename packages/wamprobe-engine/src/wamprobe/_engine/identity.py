@@ -82,9 +82,11 @@ def identify(
     )
 
 
-def model_identity(source: Any, provenance: Mapping[str, Any]) -> str:
+def model_identity(
+    source: Any, provenance: Mapping[str, Any], hashed: Mapping[str, Any] | None = None
+) -> str:
     """One digest of a model's options, the files that they name, and its `provenance`."""
-    return digest([_options(source), _named_files(source), _comparable(provenance)])
+    return digest([_options(source), _named_files(source, hashed), _comparable(provenance)])
 
 
 def _options(source: Any) -> Any:

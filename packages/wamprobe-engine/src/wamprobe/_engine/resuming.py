@@ -68,7 +68,7 @@ def find_change(
     if any(_gap(before, now) > tolerance for before, now in truths):
         return "the task now gives other candidates or true futures"
     seeded = {e.row.id for e in session.shown if e.predictor.capabilities.deterministic_seed}
-    for entry in session.entries:
+    for entry in session.entries if saved.answers else ():
         key = entry.row.key
         first = max(saved.answers, key=lambda a: (len(a.samples.get(key, ())), -a.start))
         samples = first.samples.get(key, [])

@@ -179,8 +179,9 @@ def _begin(
     if before := journal.identity():
         if wants_saved_work(folder.path, journal.path, options):
             saved = journal.finished()
-            if answers := journal.first_answers(saved.values()):
-                require_unchanged(Origin(Identity.from_dict(before), answers), "an unfinished run")
+            answers = journal.first_answers(saved.values())
+            require_unchanged(Origin(Identity.from_dict(before), answers), "an unfinished run")
+            if answers:  # Else they are damaged, and nothing can be checked against them.
                 return saved
     elif options.continue_ and folder.is_finished():
         if not (origin := folder.origin()):

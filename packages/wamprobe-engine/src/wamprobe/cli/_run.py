@@ -33,6 +33,6 @@ from ._shared import (
 def run(options: RunOptions, **settings: Any) -> None:
     """Probe models on a task: do they follow the action, and would they choose well?
 
-    If it is interrupted, the same command continues.
+    --continue goes on with an interrupted run.
     """
     execute(Evaluation(registry=current_registry(), **settings), options)
