@@ -15,7 +15,7 @@ from wamprobe.testing import DotTask
 from .processes import command, measure
 
 TOKENS = (256, 384)
-SAVING = {"_keep", "hear", "close_chunk", "add"}
+SAVING = {"_keep", "add"}
 
 
 class Latents:
