@@ -60,7 +60,7 @@ def test_another_unit_and_frame_scale_the_errors_alone(suite, unit):
         return arrays | {key: unit * (arrays[key] @ turn + shift) for key in keys}
 
     before, after = profile(truth, predictions), profile(moved(truth), moved(predictions))
-    for name in ("state_ade", "state_fde"):
+    for name in ("state_ade", "state_fde", "energy_score"):
         after[name] /= unit
     assert after.pop("ads_p_value") == pytest.approx(before.pop("ads_p_value"), abs=0.1)
     assert after == pytest.approx(before, abs=1e-7)

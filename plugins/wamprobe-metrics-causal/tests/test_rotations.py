@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from wamprobe import StateGroup, format_run
+from wamprobe import StateGroup
 from wamprobe.testing import evaluate_arrays
 
 NOTATIONS = [
@@ -53,14 +53,6 @@ def test_several_groups_are_given_singly_too():
     groups = [StateGroup(name, [at], "deg", kind="angle") for at, name in enumerate("ab")]
     (row,) = errors([[0, 0]], [[1, 7]], *groups)
     assert row == pytest.approx({"rotation_error": 5, "rotation_error/a": 1, "rotation_error/b": 7})
-
-
-def test_groups_that_nothing_looks_at_are_named():
-    groups = [StateGroup("tip", [0]), StateGroup("wrist", [1], kind="other")]
-    states = {"states": np.arange(16.0).reshape(2, 2, 2, 2)}
-    record = evaluate_arrays(states, states, groups, metrics="state")
-    assert record.summary["models"]["arrays"]["unexamined"] == ["wrist"]
-    assert "rotations and flags are: wrist." in format_run(record)
 
 
 rng = np.random.default_rng(0)

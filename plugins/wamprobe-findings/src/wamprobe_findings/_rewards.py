@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
-from wamprobe_metrics_causal._rewards import _rewards
+from wamprobe_metrics_causal.plugin import rewards
 
 from ._corrections import simplest, try_correction
 from ._evidence import Quantity
@@ -21,7 +21,8 @@ Line = tuple[float, float]
 
 
 def _measure(trial: Trial) -> dict[str, Array]:
-    return dict(zip(("predicted", "true"), trial.shared(_rewards), strict=True))
+    predicted, true = (each.reshape(len(each), -1) for each in rewards(trial))
+    return {"predicted": predicted, "true": true}
 
 
 def _factor(predicted: Array, true: Array) -> Line:

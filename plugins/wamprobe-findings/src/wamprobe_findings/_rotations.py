@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Case, Diagnosis, Finding, StateGroup, Trial
-from wamprobe_metrics_causal._rotations import rotations, squared_angles
+from wamprobe_metrics_causal.plugin import rotations, squared_angles
 
 from ._corrections import try_correction
 

@@ -12,17 +12,21 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
         _cost,
         _dependence,
         _diagnostics,
+        _endings,
         _probes,
         _ranking,
         _readers,
+        _relative,
         _rewards,
         _rotations,
+        _samples,
     )
     from ._spaces import FRAMES, LATENTS, SPACES, STATES
 
     packs: list[tuple[str, Sequence[Metric | SetMetric | TaskDiagnostic]]] = [
         ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *_diagnostics.DIAGNOSTICS]),
-        ("state", [_rotations.METRIC]),
+        ("state", [_rotations.METRIC, *_relative.METRICS, _endings.TERMINATION]),
+        ("state", _samples.METRICS),
         ("ranking", _ranking.METRICS),
         ("ranking", _cost.METRICS),
         ("reward", _rewards.METRICS),
@@ -33,6 +37,7 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
     for pack, members in packs:
         for member in members:
             yield _listed(member, "causal", pack)
+    yield _listed(_endings.DIVERGED, "causal", "state", "latent")
     for reader in readers:
         for member in _readers.metrics(reader):
             yield _listed(member, reader.name)
@@ -40,6 +45,8 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
 
 def _listed(member: Metric | SetMetric | TaskDiagnostic, *packs: str) -> Factory:
     summary = member.card.definition.partition(". ")[0].removesuffix(".")
+    if member.card.name.endswith("best_of_n_fde"):  # It misleads, so no pack brings it along.
+        return Factory(member.card.name, member, summary, default=False)
     return Factory(member.card.name, member, summary, packs)
 
 

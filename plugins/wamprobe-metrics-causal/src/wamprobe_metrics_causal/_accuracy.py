@@ -7,10 +7,12 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Setup, StateGroup, Trial, Values
-from wamprobe_core.plugin import Curve, Result
+from wamprobe_core.plugin import Result
 
-from ._effects import divide, dot, length, masked_mean
-from ._spaces import STATES, WHOLE, coordinates, lacks_positions, positions, resolution
+from ._effects import Effects, divide, dot, length, masked_mean
+from ._groups import coordinates, lacks_positions, positions, resolution
+from ._spaces import STATES, WHOLE
+from ._steps import at_end, over_steps
 
 STILL = 0.01
 """The no-op counts as still if it moves at most this share of the true separation."""
@@ -20,16 +22,17 @@ STILL = 0.01
 class Paths:
     """Predicted and true paths [C,K,S,D] of some position groups."""
 
-    suffix: str
     groups: Sequence[StateGroup]
     predicted: Array
     true: Array
 
     @functools.cached_property
     def errors(self) -> Array:
-        """[C,S], averaged over the branches."""
-        distances = length(self.predicted - self.true)
-        return np.asarray(np.einsum("cks->cs", distances) / distances.shape[1])
+        """[C,K,S]"""
+        return length(self.predicted - self.true)
+
+    def effects(self, trial: Trial) -> Effects:
+        return Effects.joined([STATES.part_effects(trial)[group.name] for group in self.groups])
 
     def start(self, trial: Trial) -> Array:
         """[C,D]"""
@@ -45,11 +48,10 @@ def _split(trial: Trial) -> dict[str, Paths]:
     states = trial.predicted.states
     assert states is not None
     parts = {WHOLE: positions(trial.setup)}
-    if STATES.has_parts(trial.setup):
+    if len(trial.task.position_groups) > 1:
         parts |= {group.name: [group] for group in parts[WHOLE]}
     return {
         suffix: Paths(
-            suffix,
             groups,
             coordinates(states, groups),
             coordinates(trial.true_states, groups),
@@ -58,35 +60,33 @@ def _split(trial: Trial) -> dict[str, Paths]:
     }
 
 
-def noop_ends(trial: Trial, part: Paths) -> tuple[Array, Array]:
+def _noop_ends(trial: Trial, part: Paths) -> tuple[Array, Array]:
     """The no-op's predicted and true final state [C,D]."""
     rows, noop = np.arange(len(trial.chunk)), trial.chunk.candidates.noop
     return part.predicted[rows, noop, -1], part.true[rows, noop, -1]
 
 
 def _ade(trial: Trial, part: Paths) -> Values:
-    stride = trial.setup.capabilities.stride
-    steps = tuple(range(stride, trial.task.horizon + 1, stride))
-    return Values(part.errors.mean(axis=1), curve=Curve("step", steps, part.errors))
+    return over_steps(trial, part.errors)
 
 
 def _fde(trial: Trial, part: Paths) -> Values:
-    return Values(part.errors[:, -1].copy())
+    return at_end(trial, part.errors, with_curve=False)
 
 
 def _counterfactual_direction(trial: Trial, part: Paths) -> Values:
     start, zero = part.start(trial)[:, None], resolution(trial.chunk, part.groups)[:, None]
     predicted, true = part.predicted[:, :, -1] - start, part.true[:, :, -1] - start
     predicted_length, true_length = length(predicted), length(true)
-    moves = true_length > zero
+    moves = (true_length > zero) & trial.scored[:, :, 0]
     both = moves & (predicted_length > zero)
     cosines = divide(dot(predicted, true), predicted_length * true_length, both, 0.0)
     return Values(masked_mean(cosines.clip(-1, 1), moves), "no branch truly moves")
 
 
 def _noop_stability(trial: Trial, part: Paths) -> Values:
-    effects, start = STATES.effects(trial)[part.suffix], part.start(trial)
-    predicted, true = noop_ends(trial, part)
+    effects, start = part.effects(trial), part.start(trial)
+    predicted, true = _noop_ends(trial, part)
     values = 1 - np.minimum(1, effects.relative(length(predicted - start)))
     still = length(true - start) <= STILL * effects.true_separation
     reasons = np.array([STATES.alike, "the true no-op moves"], dtype=object)
@@ -94,13 +94,17 @@ def _noop_stability(trial: Trial, part: Paths) -> Values:
 
 
 def _noop_fidelity(trial: Trial, part: Paths) -> Values:
-    predicted, true = noop_ends(trial, part)
-    miss = STATES.effects(trial)[part.suffix].relative(length(predicted - true))
+    predicted, true = _noop_ends(trial, part)
+    miss = part.effects(trial).relative(length(predicted - true))
     return Values(1 - np.minimum(1, miss), STATES.alike)
 
 
 def _per_part(measure: Callable[[Trial, Paths], Values], trial: Trial) -> Result:
     return STATES.report(trial, paths(trial), functools.partial(measure, trial))
+
+
+def _lacks_spread(setup: Setup) -> str | None:
+    return lacks_positions(setup) or setup.lacks(["branches"])
 
 
 def _flags(setup: Setup) -> list[StateGroup]:
@@ -122,7 +126,7 @@ def _flag_accuracy(trial: Trial) -> Result:
         if set(groups) <= set(trial.setup.groups):
             predicted = trial.predicted.states.take(trial.task.columns(groups), axis=-1) > 0.5
             true = trial.true_states.take(trial.task.columns(groups), axis=-1) > 0.5
-            result[suffix] = Values((predicted == true).mean(axis=(1, 2, 3)))
+            result[suffix] = over_steps(trial, (predicted == true).mean(axis=3), bounded=True)
         elif suffix == WHOLE:
             reason = "the model does not predict every flag; see those that it does"
             result[suffix] = Values(np.full(len(trial.chunk), np.nan), reason)
@@ -218,8 +222,8 @@ _FLAGS = MetricCard(
 
 POSITION_METRICS = [
     Metric(_DIRECTION, functools.partial(_per_part, _counterfactual_direction), lacks_positions),
-    Metric(_STABILITY, functools.partial(_per_part, _noop_stability), STATES.skip),
-    Metric(_FIDELITY, functools.partial(_per_part, _noop_fidelity), STATES.skip),
+    Metric(_STABILITY, functools.partial(_per_part, _noop_stability), _lacks_spread),
+    Metric(_FIDELITY, functools.partial(_per_part, _noop_fidelity), _lacks_spread),
     Metric(_ADE, functools.partial(_per_part, _ade), lacks_positions),
     Metric(_FDE, functools.partial(_per_part, _fde), lacks_positions, example_priority=40),
 ]

@@ -5,11 +5,13 @@ import functools
 from wamprobe_core import Metric, MetricCard, Trial, Values
 from wamprobe_core.plugin import PREDICTION, Need
 
-from ._ranking import Ranking, regret, spearman
+from ._ranking import Ranking, held_at_first_end, regret, spearman
+from ._spaces import lacks_true_latents
 
 
 def _rank_true_futures(trial: Trial) -> Ranking:
-    return Ranking.of(-trial.model.cost(trial.query, trial.true_latents))
+    latents = held_at_first_end(trial, trial.true_latents)
+    return Ranking.of(-trial.model.cost(trial.query, latents))
 
 
 _RANKED = Need(_rank_true_futures)
@@ -49,6 +51,6 @@ _REGRET = _card(
     misleads="It is only as good as the candidates, and 0 for every model where their returns tie.",
 )
 METRICS = [
-    Metric(card, compute, needs=(PREDICTION, _RANKED))
+    Metric(card, compute, lacks_true_latents, needs=(PREDICTION, _RANKED))
     for card, compute in ((_SPEARMAN, _spearman), (_REGRET, _regret))
 ]

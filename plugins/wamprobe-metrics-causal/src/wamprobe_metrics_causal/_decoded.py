@@ -21,16 +21,25 @@ from wamprobe_core import (
     UsageError,
     View,
 )
-from wamprobe_core.plugin import PREDICTION, Need, Outputs, Predictor, Query, Scoring, blame
+from wamprobe_core.plugin import (
+    PREDICTION,
+    Borrowed,
+    Need,
+    Outputs,
+    Predictor,
+    Query,
+    Scoring,
+    blame,
+)
 
 from ._spaces import WHOLE
 
 
 def decoded_setup(reader: Reader, setup: Setup) -> Setup:
     """A model of the reader's groups and nothing else, on a task with those groups."""
-    kept = {"noop", "goal", "borrowed"}
+    kept = {"noop", "goal", "borrowed", "terminated"}
     if reader.unit == "position":
-        kept |= {"scorer", "returns"}
+        kept |= {"scorer", "returns", "noise"}
     provides = kept & set(setup.task.provides)
     if reader.sees_start(setup):
         provides.add("initial_state")
@@ -76,7 +85,7 @@ class DecodedTrial(Trial):
         for group in groups:
             self._doubted[:, list(group.indices)] = (self.doubts[group.name] != "")[:, None]
 
-        decoded = Chunk(
+        decoded = _DecodedChunk(
             _DecodedTask(chunk.task, setup.task),
             chunk.seed,
             chunk.indices,
@@ -84,16 +93,15 @@ class DecodedTrial(Trial):
             chunk.candidates,
             cache=chunk.cache,
         )
-        if "borrowed" in setup.task.provides:
-            decoded.borrowed = chunk.borrowed
+        decoded.source = chunk
         states = _every_step(self._start, self.masked(true), setup.capabilities.stride)
         returns = chunk.truth.returns if reader.unit == "position" else None
-        decoded.truth = Futures(states=states, returns=returns)
+        decoded.truth = Futures(states=states, returns=returns, terminated=chunk.truth.terminated)
         model = cast(Predictor, _DecodedPredictor(self, setup))
         super().__init__(model, decoded, source.sample, source.query.nfe)
 
     @property
-    def predicted(self) -> Outputs:
+    def answer(self) -> Outputs:
         return self.shared(DecodedTrial._read_prediction)
 
     def has(self, need: Need[Any]) -> bool:
@@ -154,6 +162,16 @@ def _every_step(start: Array, states: Array, stride: int) -> Array:
     first = np.broadcast_to(start[:, None, None], states[:, :, :1].shape)
     earlier = np.concatenate([first, states], axis=2)[:, :, later]
     return np.asarray(to_go * earlier + (1 - to_go) * states[:, :, later])
+
+
+class _DecodedChunk(Chunk):
+    """It takes from its `source` what only the real task can give."""
+
+    source: Chunk
+
+    @property
+    def borrowed(self) -> Borrowed:
+        return self.source.borrowed
 
 
 class _DecodedTask(Task):

@@ -16,7 +16,7 @@ from ._spaces import FRAMES, LATENTS, STATES, WHOLE, Space
 Measure = Callable[[Space, Trial, Effects], Values]
 BLIND = ("copy-last", "action-agnostic")
 _TOO_FEW_BRANCHES = "it needs at least three branches"
-_EXAMPLE_PRIORITY = {FRAMES: 30, LATENTS: 20}
+_EXAMPLE_PRIORITY = {FRAMES: 30, LATENTS: 20, STATES: 10}
 
 
 def blind_score(value: float) -> tuple[str, ...]:
@@ -78,7 +78,7 @@ def ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
 
 
 def _ads_test(space: Space, trial: Trial) -> Features:
-    effects = space.effects(trial)[WHOLE]
+    effects = space.aligned_effects(trial)[WHOLE]
     association = _association(trial, effects)
     sides = space.finals(trial, trial.predicted), space.true_finals(trial)
     finals = [list(side.values()) for side in sides]
@@ -111,7 +111,8 @@ def _identification(space: Space, trial: Trial, effects: Effects) -> Values:
 
 
 def _per_part(measure: Measure, space: Space, trial: Trial) -> Result:
-    return space.report(trial, space.effects(trial), partial(measure, space, trial))
+    effects = space.aligned_effects(trial) if measure is ads_effect else space.effects(trial)
+    return space.report(trial, effects, partial(measure, space, trial))
 
 
 _SPREAD_MISLEADS = "Futures can differ and all be wrong, or differ through sampling noise alone."
@@ -190,7 +191,8 @@ _GAIN = MetricCard(
     name="effect_gain",
     definition="The factor by which the predicted {futures} scale the true effect of an action. "
     "It is the least-squares slope of predicted on true differences between branches, which "
-    "sampling noise does not inflate.",
+    "sampling noise does not inflate. Where episodes end, a pair is compared at the last step that "
+    "both reach. Groups in different units each count as a share of their true range.",
     requires=(),
     unit="",
     range=(None, None),

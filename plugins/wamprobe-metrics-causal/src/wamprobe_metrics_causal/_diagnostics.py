@@ -6,7 +6,8 @@ from wamprobe_core import Chunk, MetricCard, TaskDiagnostic, Values
 from wamprobe_core.plugin import Result
 
 from ._effects import differences, length
-from ._spaces import STATES, coordinates
+from ._groups import coordinates
+from ._spaces import STATES
 
 
 def _separation(chunk: Chunk) -> Result:

@@ -106,6 +106,20 @@ class Effects:
             np.min([part.zero for part in parts], axis=0),
         )
 
+    def scaled(self, factors: Array) -> Self:
+        """With every length multiplied by `factors[C]`. Where that is 0, nothing counts."""
+        squares, zero = factors[:, None] ** 2, np.where(factors > 0, self.zero * factors, np.inf)
+        return type(self)(self.dp_dp * squares, self.dy_dy * squares, self.dp_dy * squares, zero)
+
+    def where(self, kept: Array, other: Self) -> Self:
+        """These effects for the pairs `kept[C,P]`, and the `other`'s for the rest."""
+        return type(self)(
+            np.where(kept, self.dp_dp, other.dp_dp),
+            np.where(kept, self.dy_dy, other.dy_dy),
+            np.where(kept, self.dp_dy, other.dp_dy),
+            self.zero,
+        )
+
     @property
     def branches(self) -> int:
         """K, where the effects are those between all pairs of branches."""

@@ -163,7 +163,10 @@ def _shuffled(space: Space, trial: Trial) -> Result:
 def _other_goal(space: Space, trial: Trial) -> Result:
     after = space.finals(trial, OTHER_GOAL(trial))
     moves = mean_moves(space.finals(trial, trial.predicted), after)
-    relative = {name: e.relative(moves[name]) for name, e in space.effects(trial).items()}
+    true = space.true_finals(trial)
+    relative = {
+        name: e.relative(moves[name]) for name, e in space.compare(trial, true, true).items()
+    }
     return space.report(trial, relative, lambda values: Values(values, space.alike))
 
 

@@ -1,19 +1,18 @@
 """Would the model pick the right action? Its scores against the true returns, [C,K] each."""
 
 import functools
+from collections.abc import Callable
 from typing import Self
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values
-from wamprobe_core.plugin import tie_levels
+from wamprobe_core.plugin import Scoring, hold_last, tie_levels
 
 from ._dependence import blind_score
 from ._effects import differences, divide, dot, length, masked_mean
-
-_CONSTANT_RETURNS = "the true returns are constant"
-_CONSTANT = np.array([_CONSTANT_RETURNS, "the predicted scores are constant"], dtype=object)
+from ._steps import last_steps
 
 
 @attrs.frozen(eq=False)
@@ -45,14 +44,52 @@ class Ranking:
         return np.asarray(self.above + (self.tied - self.above.shape[1]) / 2)
 
 
+def _lacks_end(trial: Trial) -> bool:
+    """Whether episodes end here and the model's scores rest on steps that do not know it."""
+    model = trial.setup.capabilities
+    return not (model.terminated or model.scores or trial.scored.all())
+
+
 def _returns(trial: Trial) -> Array:
-    returns = trial.chunk.truth.returns
-    assert returns is not None
-    return returns
+    """The true returns [C,K]. For a model that `_lacks_end`, they run until the first end."""
+    truth, stride = trial.chunk.truth, trial.setup.capabilities.stride
+    assert truth.returns is not None
+    if not _lacks_end(trial):
+        return truth.returns
+    if "scorer" in trial.task.provides:
+        scorer, goal = trial.chunk.task.using(Scoring), trial.query.goal
+        cut = _until_first_end(
+            trial, lambda n: scorer.score(truth.states[:, :, : n * stride], goal)
+        )
+    elif (rewards := truth.rewards) is not None:
+        cut = _until_first_end(trial, lambda n: rewards[:, :, : n * stride].sum(axis=2))
+    else:
+        cut = np.zeros(truth.returns.shape)
+    return np.where(trial.scored[:, :, -1].all(axis=1, keepdims=True), truth.returns, cut)
+
+
+def _until_first_end(trial: Trial, score: Callable[[int], Array]) -> Array:
+    """[C,K]: `score(n)` of the n steps that all branches of a context reach."""
+    counts, scores = last_steps(trial).min(axis=1) + 1, np.zeros(trial.scored.shape[:2])
+    for count in np.unique(counts[counts > 0]):
+        scores[counts == count] = score(int(count))[counts == count]
+    return scores
+
+
+def held_at_first_end(trial: Trial, futures: Array) -> Array:
+    """`futures[C,K,S,...]` for a model's cost, over the same steps as `true_ranking`."""
+    shared = np.broadcast_to(trial.scored.all(axis=1, keepdims=True), trial.scored.shape)
+    return hold_last(futures, shared) if _lacks_end(trial) else futures
 
 
 def true_ranking(trial: Trial) -> Ranking:
-    return trial.chunk.shared(_rank_returns)
+    return (
+        trial.shared(_rank_cut_returns) if _lacks_end(trial) else trial.chunk.shared(_rank_returns)
+    )
+
+
+def _rank_cut_returns(trial: Trial) -> Ranking:
+    return Ranking.of(trial.shared(_returns))
 
 
 def _rank_returns(chunk: Chunk) -> Ranking:
@@ -61,31 +98,45 @@ def _rank_returns(chunk: Chunk) -> Ranking:
 
 
 def _rank_scores(trial: Trial) -> Ranking:
-    return Ranking.of(trial.scores)
+    if not _lacks_end(trial):
+        return Ranking.of(trial.scores)
+    score, answer = functools.partial(trial.model.scores, trial.query), trial.answer
+    if trial.setup.ranks_by_cost:  # It gets one call, with as many steps as it is used to.
+        return Ranking.of(score(answer.map_steps(functools.partial(held_at_first_end, trial))))
+    return Ranking.of(_until_first_end(trial, lambda steps: score(answer.first(steps))))
 
 
 def _rankings(trial: Trial) -> tuple[Ranking, Ranking]:
     return true_ranking(trial), trial.shared(_rank_scores)
 
 
-def _correlation(true: Ranking, predicted: Ranking, left: Array, right: Array) -> Values:
+def _constant(trial: Trial) -> str:
+    if _lacks_end(trial):
+        return "the true returns tie until a branch ends, and the model does not predict terminated"
+    return "the true returns are constant"
+
+
+def _correlation(
+    trial: Trial, true: Ranking, predicted: Ranking, left: Array, right: Array
+) -> Values:
     cosine = divide(dot(left, right), length(left) * length(right), true.varies & predicted.varies)
-    return Values(cosine.clip(-1, 1), _CONSTANT[true.varies.astype(int)])
+    reasons = np.array([_constant(trial), "the predicted scores are constant"], dtype=object)
+    return Values(cosine.clip(-1, 1), reasons[true.varies.astype(int)])
 
 
 def spearman(trial: Trial, ranking: Ranking | None = None) -> Values:
     """Of any ranking of the candidates, by default that by the model's scores."""
     true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
-    return _correlation(true, predicted, true.centred_ranks, predicted.centred_ranks)
+    return _correlation(trial, true, predicted, true.centred_ranks, predicted.centred_ranks)
 
 
 def _kendall(trial: Trial) -> Values:
     true, predicted = _rankings(trial)
-    return _correlation(true, predicted, true.signs, predicted.signs)
+    return _correlation(trial, true, predicted, true.signs, predicted.signs)
 
 
 def _ndcg(trial: Trial) -> Values:
-    returns = _returns(trial)
+    returns = trial.shared(_returns)
     gains = returns - returns.min(axis=1, keepdims=True)
     discounts = np.append(0, np.cumsum(1 / np.log2(np.arange(gains.shape[1]) + 2)))
     true, predicted = _rankings(trial)
@@ -93,18 +144,18 @@ def _ndcg(trial: Trial) -> Values:
         dot(gains, (discounts[order.above + order.tied] - discounts[order.above]) / order.tied)
         for order in (true, predicted)
     )
-    return Values(np.minimum(1, divide(achieved, best, true.varies)), _CONSTANT_RETURNS)
+    return Values(np.minimum(1, divide(achieved, best, true.varies)), _constant(trial))
 
 
 def _pairwise_accuracy(trial: Trial) -> Values:
     true, predicted = _rankings(trial)
     credit = (1 + true.signs * predicted.signs) / 2
-    return Values(masked_mean(credit, true.signs != 0), _CONSTANT_RETURNS)
+    return Values(masked_mean(credit, true.signs != 0), _constant(trial))
 
 
 def regret(trial: Trial, ranking: Ranking | None = None) -> Values:
     """Of any ranking of the candidates, by default that by the model's scores."""
-    returns = _returns(trial)
+    returns = trial.shared(_returns)
     true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
     losses = np.where(true.above > 0, returns.max(axis=1, keepdims=True) - returns, 0.0)
     return Values(masked_mean(losses, predicted.above == 0), bounds=(0.0, float(losses.max())))
@@ -116,7 +167,8 @@ def _one_branch(setup: Setup) -> str | None:
 
 SCORES = (
     "Scores are the model's own, or its summed rewards, or minus its cost, or else the task's "
-    "scorer on its predicted states."
+    "scorer on its predicted states. For a model that gives neither scores nor terminated, scores "
+    "and returns run until the first branch truly ends."
 )
 _PERFECT = ("oracle = 1", "appearance-corrupted = 1", "oracle >= noisy", "oracle > wrong-direction")
 _card = functools.partial(

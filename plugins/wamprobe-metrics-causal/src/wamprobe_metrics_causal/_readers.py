@@ -10,7 +10,7 @@ import numpy as np
 from wamprobe_core import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
 from wamprobe_core.plugin import Features, Outputs
 
-from . import _accuracy, _dependence, _ranking
+from . import _accuracy, _dependence, _ranking, _samples
 from ._decoded import DecodedTrial, decode, decoded_setup, decoding
 from ._spaces import STATES, WHOLE
 
@@ -27,6 +27,7 @@ def metrics(reader: Reader) -> list[Metric | SetMetric]:
     if reader.unit == "position":
         plain += _ranking.METRICS
     suited = [m for m in plain if reader.metrics is None or m.card.name in reader.metrics]
+    suited += [m for m in _samples.METRICS if m is not _samples.FLOOR or reader.unit == "position"]
     return [_with_paths(reader, through_reader(reader, metric)) for metric in suited]
 
 
@@ -37,13 +38,25 @@ def through_reader(reader: Reader, metric: M) -> M:
         "skip": partial(_skip, reader, metric),
         "needs": (*metric.needs, decoding(reader)),
         "on_request": reader.on_request,
+        "per_sample": metric.per_sample and _OnDecoded(reader, metric.per_sample),
     }
     if isinstance(metric, SetMetric):
-        changes["features"] = partial(_trusted, reader, metric.card, metric.features)
+        changes["features"] = partial(_trusted, reader, metric, metric.features)
     else:
-        changes["compute"] = partial(_trusted, reader, metric.card, metric.compute)
+        changes["compute"] = partial(_trusted, reader, metric, metric.compute)
         changes["example_priority"] = 0
     return attrs.evolve(metric, **changes)
+
+
+@attrs.frozen
+class _OnDecoded:
+    """A metric's `per_sample` on the decoded trial. Equal ones share their results."""
+
+    reader: Reader
+    work: Callable[[Trial], Any]
+
+    def __call__(self, trial: Trial) -> Any:
+        return self.work(decode(self.reader, trial))
 
 
 def _with_paths(reader: Reader, metric: Any) -> Any:
@@ -107,10 +120,13 @@ def _skip(reader: Reader, metric: Metric | SetMetric, setup: Setup) -> str | Non
 
 
 def _trusted(
-    reader: Reader, card: MetricCard, compute: Callable[[Trial], Any], trial: Trial
+    reader: Reader, metric: Metric | SetMetric, compute: Callable[[Trial], Any], trial: Trial
 ) -> dict[str, Any]:
     """The metric on the read positions, null wherever the reader doubts what it rests on."""
-    decoded = decode(reader, trial)
+    decoded, card = decode(reader, trial), metric.card
+    if metric.per_sample:
+        _, *later = trial.gathered(_OnDecoded(reader, metric.per_sample))
+        decoded.later_samples = {**decoded.later_samples, metric.per_sample: later}
     doubts, basis = decoded.doubts, reader.basis(trial.setup)
     if "ranking" in card.requires:
         scored = [name for name in trial.task.scored_groups if name in doubts]
@@ -120,13 +136,17 @@ def _trusted(
         result = compute(judged)
         parts = result if isinstance(result, Mapping) else {WHOLE: result}
         return {
-            suffix: attrs.evolve(without_doubted(part, doubts[suffix]), basis=basis)
+            suffix: attrs.evolve(
+                without_doubted(part, doubts[suffix]),
+                basis=[*basis, part.basis] if part.basis else basis,
+            )
             for suffix, part in parts.items()
         }
 
     parts = parts_of(decoded)
     reads_latents = "frames" not in reader.requires and not trial.setup.lacks(["latents"])
-    if not reads_latents or card.interval == "none" or "borrowed" in card.requires:
+    has_marks = card.interval != "none" and card.reference_order and "borrowed" not in card.requires
+    if not (reads_latents and has_marks):
         return parts
     marks = {name: parts_of(mark) for name, mark in decoded.shared(_marks).items()}
     return {
@@ -152,7 +172,7 @@ class _Given(Trial):
         self._outputs = Outputs(states=states)
 
     @property
-    def predicted(self) -> Outputs:
+    def answer(self) -> Outputs:
         return self._outputs
 
 
@@ -171,4 +191,5 @@ def without_doubted(part: P, doubts: Array) -> P:
         changes["curve"] = part.curve and attrs.evolve(
             part.curve, values=blanked(part.curve.values)
         )
+        changes["branches"] = None if part.branches is None else blanked(part.branches)
     return attrs.evolve(part, **changes)

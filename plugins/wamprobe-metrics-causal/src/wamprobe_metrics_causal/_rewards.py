@@ -6,24 +6,56 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Trial, Values
 
+from ._effects import length
+from ._relative import as_shares
+from ._scores import Target, is_drawn, redraws, sampled
+from ._steps import over_steps
 
-def _rewards(trial: Trial) -> tuple[Array, Array]:
-    """The predicted and the true reward [C,K*S], per step of the simulator."""
-    predicted, true = trial.predicted.rewards, trial.chunk.truth.rewards
-    assert predicted is not None and true is not None
-    stride = trial.model.capabilities.stride
-    summed = true.reshape(*predicted.shape, stride).sum(axis=3)
-    return predicted.reshape(len(true), -1) / stride, summed.reshape(len(true), -1) / stride
+_LEAST_CHANGE = 0.1
+"""Steady rewards count as changing by this share of their size, so that they are judged too."""
+
+
+def rewards(trial: Trial) -> tuple[Array, Array]:
+    """The predicted and the true reward [C,K,S] per step of the task; 0 after the episode's end."""
+    assert trial.predicted.rewards is not None
+    stride = trial.setup.capabilities.stride
+    return trial.predicted.rewards / stride, _summed(trial, trial.chunk.truth.rewards) / stride
+
+
+def _summed(trial: Trial, true: Array | None) -> Array:
+    assert true is not None
+    return np.asarray(true.reshape(*trial.scored.shape, -1).sum(axis=3) * trial.scored)
 
 
 def _error(trial: Trial) -> Values:
-    predicted, true = trial.shared(_rewards)
-    return Values(np.abs(predicted - true).mean(axis=1))
+    predicted, true = rewards(trial)
+    return over_steps(trial, np.abs(predicted - true))
 
 
 def _bias(trial: Trial) -> Values:
-    predicted, true = trial.shared(_rewards)
-    return Values((predicted - true).mean(axis=1))
+    predicted, true = rewards(trial)
+    return over_steps(trial, predicted - true)
+
+
+def _relative_error(trial: Trial) -> Values:
+    true = _summed(trial, trial.chunk.truth.rewards)
+    others = [_summed(trial, futures.rewards) for futures in redraws(trial.chunk)]
+    target = Target(
+        true[..., None],
+        np.array([sample.rewards for sample in trial.gathered(sampled)])[..., None],
+        np.array(others)[..., None] if others else None,
+        lambda first, second: length(first - second),
+        is_drawn(trial),
+    )
+    first = np.mean([true, *others], axis=0)[:, :, :1, None].mean(axis=1, keepdims=True)
+    change, size = (over_steps(trial, each).values for each in (target.avoidable(first), abs(true)))
+    divisor = np.maximum(change, _LEAST_CHANGE * size)
+    return as_shares(
+        over_steps(trial, target.energy - target.floor),
+        np.where(divisor > 0, divisor, np.nan),
+        "every true reward is 0",
+        is_noisy=bool(others),
+    )
 
 
 _card = functools.partial(
@@ -52,4 +84,21 @@ _BIAS = _card(
     direction="none",
     misleads="Errors of opposite sign cancel, and a constant bias changes no choice of action.",
 )
-METRICS = [Metric(_ERROR, _error), Metric(_BIAS, _bias)]
+_RELATIVE = _card(
+    name="reward_relative_error",
+    definition="The reward's error as a share of the error of repeating the first step's true "
+    f"reward. The divisor is at least {_LEAST_CHANGE:.0%} of the rewards' size. Samples and noise "
+    "count as in relative_error.",
+    unit="",
+    range=(0, None),
+    direction="lower",
+    misleads="Contexts without any true reward are left out, so a reward that the model invents "
+    "there shows only in reward_error.",
+    question="accurate",
+    aggregation="ratio of sums over contexts",
+)
+METRICS = [
+    Metric(_ERROR, _error),
+    Metric(_BIAS, _bias),
+    Metric(_RELATIVE, _relative_error, per_sample=sampled),
+]

@@ -1,22 +1,27 @@
-"""States, frames and latents as final feature vectors, in named parts: groups or cameras."""
+"""States, frames and latents as feature vectors, in named parts: groups or cameras."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Setup, StateGroup, Trial, Values
+from wamprobe_core import Array, Setup, StateGroup, Trial, Values
 from wamprobe_core.plugin import Outputs
 
-from ._effects import ROUNDING, Effects
+from ._effects import Effects, divide, length, pairs
+from ._groups import effect_groups, resolution, vectors
+from ._steps import last_steps
 
 Parts = Mapping[str, Array]
-"""Final futures [C,K,D] by group or camera."""
+"""Futures [C,K,D] at one step, by group or camera."""
+Pick = Callable[[Array], Array]
+"""Takes one step [C,K,...] out of futures [C,K,S,...]."""
 WHOLE = ""
 """The suffix of a value over all parts."""
 LATENT_ROUNDING = 1e-5
-"""Of a latent's length. A float32 rollout alone moves equal rows apart by over 1e-6 of it."""
+"""Rounding as a share of a latent's length. A float32 rollout alone exceeds 1e-6."""
 T = TypeVar("T")
 
 
@@ -31,36 +36,53 @@ class Space(ABC):
     """How any causal metric can mislead in this space."""
 
     @abstractmethod
-    def finals(self, trial: Trial, outputs: Outputs) -> Parts: ...
+    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts: ...
 
     @abstractmethod
-    def true_finals(self, trial: Trial) -> Parts: ...
+    def truth(self, trial: Trial) -> Outputs: ...
 
     @abstractmethod
     def zero(self, trial: Trial, part: str) -> Array:
         """[C]: the longest length that counts as zero."""
 
+    def scales(self, trial: Trial) -> Mapping[str, Array]:
+        """By part, the factor [C] that makes it comparable to the others, if their units differ."""
+        return {}
+
     def skip(self, setup: Setup) -> str | None:
         return setup.lacks(["branches"])
-
-    def compare(self, trial: Trial, predicted: Parts, true: Parts) -> dict[str, Effects]:
-        """The effects over the `WHOLE` and on each part."""
-        between = Effects.between if self is STATES else Effects.between_wide
-        parts = {
-            name: between(predicted[name], true[name], self.zero(trial, name)) for name in predicted
-        }
-        whole = {WHOLE: Effects.joined(list(parts.values()))}
-        return whole | parts if self.has_parts(trial.setup) else whole
-
-    def effects(self, trial: Trial) -> dict[str, Effects]:
-        """The model's plain answer against the truth."""
-        return trial.shared(_effects, self)
 
     def has_parts(self, setup: Setup) -> bool:
         return False
 
-    def __reduce__(self) -> str:
-        return self.noun.upper()  # A worker uses its own instance, which shared work is keyed by.
+    def finals(self, trial: Trial, outputs: Outputs) -> Parts:
+        """Any answer at the last step that all branches of its context reach, in common units."""
+        parts = self.parts(trial, outputs, partial(_at, last_steps(trial).min(axis=1)))
+        return {n: parts[n] * s[:, None, None] for n, s in self.scales(trial).items()} or parts
+
+    def true_finals(self, trial: Trial) -> Parts:
+        return self.finals(trial, self.truth(trial))
+
+    def compare(self, trial: Trial, predicted: Parts, true: Parts) -> dict[str, Effects]:
+        """The effects between two sets of `finals`, over the `WHOLE` and on each part."""
+        scales, parts = self.scales(trial), {}
+        for name in predicted:
+            zero = self.zero(trial, name)
+            zero = np.where(scales[name] > 0, zero * scales[name], np.inf) if scales else zero
+            parts[name] = self._between(predicted[name], true[name], zero)
+        return self._with_whole(trial, parts, Effects.joined(list(parts.values())))
+
+    def effects(self, trial: Trial) -> dict[str, Effects]:
+        """The model's answer against the truth, each pair at the last step that both reach."""
+        return trial.shared(self._effects)
+
+    def aligned_effects(self, trial: Trial) -> dict[str, Effects]:
+        """The same with all pairs at one step, for a measure of all the branches together."""
+        return self.effects(trial) if trial.scored.all() else trial.shared(self._aligned_effects)
+
+    def part_effects(self, trial: Trial) -> dict[str, Effects]:
+        """As `effects`, for each part alone and in its own unit."""
+        return trial.shared(self._part_effects)
 
     def report(
         self, trial: Trial, parts: Mapping[str, T], measure: Callable[[T], Values]
@@ -73,27 +95,87 @@ class Space(ABC):
         """Why a value is undefined where the true separation is zero."""
         return f"the true {self.noun} do not differ between the branches"
 
+    def _effects(self, trial: Trial) -> dict[str, Effects]:
+        parts, scales = self.part_effects(trial), self.scales(trial)
+        scaled = [part.scaled(scales[name]) if scales else part for name, part in parts.items()]
+        return self._with_whole(trial, parts, Effects.joined(scaled))
+
+    def _aligned_effects(self, trial: Trial) -> dict[str, Effects]:
+        return self.compare(trial, self.finals(trial, trial.predicted), self.true_finals(trial))
+
+    def _part_effects(self, trial: Trial) -> dict[str, Effects]:
+        # At different steps, even a blind model's branches would differ as the true ones do.
+        last, (first, second) = last_steps(trial), pairs(trial.scored.shape[1])
+        steps = np.minimum(last[:, first], last[:, second])
+        ascending = np.sort(steps, axis=1)
+        found: dict[str, Effects] = {}
+        at = ascending[:, 0]
+        while True:
+            sides = (trial.predicted, self.truth(trial))
+            predicted, true = (self.parts(trial, side, partial(_at, at)) for side in sides)
+            for name in predicted:
+                here = self._between(predicted[name], true[name], self.zero(trial, name))
+                found[name] = (
+                    found[name].where(steps < at[:, None], here) if name in found else here
+                )
+            later = ascending > at[:, None]
+            if not later.any():
+                return found
+            at = np.where(later, ascending, ascending[:, -1:]).min(axis=1)
+
+    def _between(self, predicted: Array, true: Array, zero: Array) -> Effects:
+        return Effects.between_wide(predicted, true, zero)
+
+    def _with_whole(
+        self, trial: Trial, parts: dict[str, Effects], whole: Effects
+    ) -> dict[str, Effects]:
+        return {WHOLE: whole} | (parts if self.has_parts(trial.setup) else {})
+
+    def __reduce__(self) -> str:
+        return self.noun.upper()  # A worker uses its own instance, which shared work is keyed by.
+
 
 class States(Space):
     noun = "states"
     prefix = ""
     version = 2
 
-    def finals(self, trial: Trial, outputs: Outputs) -> Parts:
-        assert outputs.states is not None
-        return self._split(trial, outputs.states)
+    def groups(self, setup: Setup) -> list[StateGroup]:
+        """The groups that the model predicts, of those in which effects are measured."""
+        return [group for group in effect_groups(setup.task) if group in setup.groups]
 
-    def true_finals(self, trial: Trial) -> Parts:
-        return self._split(trial, trial.true_states)
+    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
+        assert outputs.states is not None
+        states = pick(outputs.states)
+        return {group.name: vectors(states, group) for group in self.groups(trial.setup)}
+
+    def truth(self, trial: Trial) -> Outputs:
+        return Outputs(states=trial.true_states)
 
     def zero(self, trial: Trial, part: str) -> Array:
         return resolution(trial.chunk, [trial.task.group(part)])
 
+    def scales(self, trial: Trial) -> Mapping[str, Array]:
+        groups = effect_groups(trial.task)
+        has_one_unit = len(groups) == 1 or len(groups) == len(trial.task.position_groups)
+        return {} if has_one_unit else trial.shared(self._scales)
+
+    def _scales(self, trial: Trial) -> dict[str, Array]:
+        """Each group counts in shares of its true range, and not at all where it has none."""
+        scales = {}
+        for group in self.groups(trial.setup):
+            extent = length(np.ptp(vectors(trial.true_states, group), axis=(1, 2)))
+            effects = self.part_effects(trial)[group.name]
+            # Otherwise a small error in a group that nearly rests would drown all the others.
+            unit = np.maximum(extent, effects.predicted_separation)
+            scales[group.name] = divide(np.ones(len(unit)), unit, extent > effects.zero, 0.0)
+        return scales
+
     def skip(self, setup: Setup) -> str | None:
-        return lacks_positions(setup) or super().skip(setup)
+        return super().skip(setup) if self.groups(setup) else "the model predicts no position group"
 
     def has_parts(self, setup: Setup) -> bool:
-        return len(setup.task.position_groups) > 1
+        return len(effect_groups(setup.task)) > 1
 
     def report(
         self, trial: Trial, parts: Mapping[str, T], measure: Callable[[T], Values]
@@ -105,8 +187,8 @@ class States(Space):
             result[WHOLE] = Values(np.full(len(trial.chunk), np.nan), reason)
         return result
 
-    def _split(self, trial: Trial, states: Array) -> Parts:
-        return {g.name: coordinates(states[:, :, -1], [g]) for g in positions(trial.setup)}
+    def _between(self, predicted: Array, true: Array, zero: Array) -> Effects:
+        return Effects.between(predicted, true, zero)
 
 
 class Frames(Space):
@@ -118,11 +200,11 @@ class Frames(Space):
         "states can show that an effect is reversed or too weak."
     )
 
-    def finals(self, trial: Trial, outputs: Outputs) -> Parts:
-        return {camera: _last(clip) for camera, clip in outputs.frames.items()}
+    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
+        return {camera: _flat(pick(clip)) for camera, clip in outputs.frames.items()}
 
-    def true_finals(self, trial: Trial) -> Parts:
-        return {camera: _last(clip) for camera, clip in trial.true_frames.items()}
+    def truth(self, trial: Trial) -> Outputs:
+        return Outputs(frames=trial.true_frames)
 
     def zero(self, trial: Trial, part: str) -> Array:
         return np.zeros(len(trial.chunk))
@@ -140,61 +222,39 @@ class Latents(Space):
         "effect is reversed or too weak."
     )
 
-    def finals(self, trial: Trial, outputs: Outputs) -> Parts:
+    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
         assert outputs.latents is not None
-        return {self.noun: _last(outputs.latents)}
+        return {self.noun: _flat(pick(outputs.latents))}
 
-    def true_finals(self, trial: Trial) -> Parts:
-        return {self.noun: _last(trial.true_latents)}
+    def truth(self, trial: Trial) -> Outputs:
+        return Outputs(latents=trial.true_latents)
 
     def zero(self, trial: Trial, part: str) -> Array:
-        true = _last(trial.true_latents)
+        true = _flat(trial.true_latents[:, :, -1])
         squares = np.einsum("ckd,ckd->ck", true, true, dtype=np.float64)
         return np.asarray(LATENT_ROUNDING * np.sqrt(squares.max(axis=1)))
+
+    def skip(self, setup: Setup) -> str | None:
+        return lacks_true_latents(setup) or super().skip(setup)
 
 
 STATES, FRAMES, LATENTS = SPACES = States(), Frames(), Latents()
 
 
-def _effects(trial: Trial, space: Space) -> dict[str, Effects]:
-    return space.compare(trial, space.finals(trial, trial.predicted), space.true_finals(trial))
+def lacks_true_latents(setup: Setup) -> str | None:
+    if setup.capabilities.matches_encoder:
+        return None
+    return "the model's latents need not match its encoder's, so they have no true value"
 
 
-def _last(steps: Array) -> Array:
-    return steps[:, :, -1].reshape(*steps.shape[:2], -1)
+def _at(steps: Array, futures: Array) -> Array:
+    """`futures[C,K,S,...]` at each context's step; zeros where that is -1, which means none."""
+    if (steps == futures.shape[2] - 1).all():
+        return futures[:, :, -1]
+    picked = futures[np.arange(len(steps)), :, steps]
+    picked[steps < 0] = 0
+    return np.asarray(picked)
 
 
-def positions(setup: Setup) -> list[StateGroup]:
-    """The position groups that the model predicts, in the task's order."""
-    return [group for group in setup.task.position_groups if group in setup.groups]
-
-
-def lacks_positions(setup: Setup) -> str | None:
-    return None if positions(setup) else "the model predicts no position group"
-
-
-def coordinates(states: Array, groups: Sequence[StateGroup]) -> Array:
-    """The groups' columns [...,P] of `states[...,D]`, scaled for taking Euclidean distances.
-
-    A group of several points then counts as their root mean square.
-    """
-    taken = states.take([index for group in groups for index in group.indices], axis=-1)
-    if all(group.points == 1 for group in groups):
-        return taken
-    return np.asarray(taken / np.sqrt([group.points for group in groups for _ in group.indices]))
-
-
-def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
-    """[C]: the smallest effect that matters to any of the groups."""
-    each = [
-        chunk.shared(_undeclared_resolution)
-        if group.resolution is None
-        else np.full(len(chunk), group.resolution)
-        for group in groups
-    ]
-    return np.asarray(np.min(each, axis=0))
-
-
-def _undeclared_resolution(chunk: Chunk) -> Array:
-    true = chunk.truth.states.take(chunk.task.spec.columns(), axis=-1)
-    return np.asarray(ROUNDING * np.abs(true).reshape(len(chunk), -1).max(axis=1))
+def _flat(step: Array) -> Array:
+    return step.reshape(*step.shape[:2], -1)

@@ -1,54 +1,56 @@
 """How this pack's metrics answer the verdict's questions."""
 
+from functools import partial
+
+import attrs
+
 from wamprobe_core import Reader
 from wamprobe_core.plugin import Rule
+
+from ._relative import ACCURATE
 
 _STATES = 30
 _LATENTS = 5
 _PIXELS = 4
+_REWARDS = 1
+_error_rule = partial(Rule, question="accurate", yes=ACCURATE, no=0.8)
+_NO_MOTION = "is {:.0%} of that of predicting no motion"
 
 
-def effect_rules(prefix: str, priority: int, advice: str = "") -> list[Rule]:
+def _effect_rules(prefix: str, priority: int) -> list[Rule]:
     """The rules on the size and the direction of effects, for the metrics with this prefix."""
+    rule = partial(Rule, question="follows_action", no=0.2, priority=priority)
     return [
-        Rule(
-            question="follows_action",
+        rule(
             metric=f"{prefix}effect_gain",
             yes=0.8,
-            no=0.2,
             says="Actions have {:.0%} of their true effect",
-            priority=priority,
             by_part=True,
-            advice=advice,
         ),
-        Rule(
-            question="follows_action",
+        rule(
             metric=f"{prefix}effect_direction",
             yes=0.7,
-            no=0.2,
             says="Its effects have a cosine of {:g} with the true ones",
-            priority=priority,
         ),
     ]
 
 
-def error_rule(metric: str, priority: int, advice: str = "") -> Rule:
-    """The rule on an error, against that of a model in which nothing moves."""
-    return Rule(
-        question="accurate",
-        metric=metric,
-        yes=0.3,
-        no=0.8,
-        says="Its error is {:.0%} of that of predicting no motion",
+def _position_rules(prefix: str, priority: int) -> tuple[Rule, Rule]:
+    """The rules on the positions' error against copy-last's: for several samples, and for one."""
+    rule = partial(
+        _error_rule,
         reference="copy-last",
+        floor=f"{prefix}noise_floor",
         priority=priority,
         by_part=True,
-        advice=advice,
+    )
+    return (
+        rule(metric=f"{prefix}energy_score", says=f"Its energy score {_NO_MOTION}", sampled=True),
+        rule(metric=f"{prefix}state_fde", says=f"Its error {_NO_MOTION}", sampled=False),
     )
 
 
-def ranking_rule(prefix: str, priority: int, advice: str = "") -> Rule:
-    """The rule on ordering candidates, for the metric with this prefix."""
+def _ranking_rule(prefix: str, priority: int) -> Rule:
     return Rule(
         question="chooses_well",
         metric=f"{prefix}crc_pairwise_accuracy",
@@ -56,7 +58,6 @@ def ranking_rule(prefix: str, priority: int, advice: str = "") -> Rule:
         no=0.6,
         says="It orders {:.0%} of the pairs of actions rightly",
         priority=priority,
-        advice=advice,
     )
 
 
@@ -64,9 +65,9 @@ def reader_rules(reader: Reader) -> list[Rule]:
     """An error in the task's units says most, while effects need no reader that was fitted."""
     prefix, in_task_units = f"{reader.name}_", reader.unit == "position"
     return [
-        *effect_rules(prefix, 15 if in_task_units else 20),
-        error_rule(f"{prefix}state_fde", 25 if in_task_units else 20),
-        ranking_rule(prefix, 25),
+        *_effect_rules(prefix, 15 if in_task_units else 20),
+        *_position_rules(prefix, 25 if in_task_units else 20),
+        _ranking_rule(prefix, 25),
     ]
 
 
@@ -77,29 +78,39 @@ def _overlap_rule(prefix: str, futures: str, priority: int) -> Rule:
         metric=f"{prefix}effect_direction",
         yes=0.7,
         no=0.05,
-        says=f"In {futures}, not in motion, its effects have a cosine of {{:g}} with the true ones",
+        says=f"In {futures}, its effects have a cosine of {{:g}} with the true ones",
         priority=priority,
         stands_in=True,
     )
 
 
+_ENERGY, _FINAL_ERROR = _position_rules("", _STATES - 1)
+_REWARD = _error_rule(
+    metric="reward_relative_error",
+    says="The error of its rewards is {:.0%} of that of predicting no change",
+    priority=_REWARDS,
+    stands_in=True,
+)
 RULES = [
-    *effect_rules(
-        "",
-        _STATES,
-        "It needs wamprobe run or score, with futures of several actions.",
-    ),
+    *_effect_rules("", _STATES),
     _overlap_rule("latent_", "its own latents", _LATENTS),
     _overlap_rule("pixel_", "pixels", _PIXELS),
-    error_rule(
-        "state_fde",
-        _STATES,
-        "It needs wamprobe run or score, with the true initial_state or initial_frame.",
+    _ranking_rule("", _STATES),
+    # relative_error judges each group that moves. The positions together show a resting one moved.
+    attrs.evolve(_ENERGY, priority=_STATES, by_part=False),
+    _error_rule(
+        metric="relative_error", says=f"Its error {_NO_MOTION}", priority=_STATES, by_part=True
     ),
-    ranking_rule(
-        "",
-        _STATES,
-        "It needs a simulator, and the model's own scores or a scorer of positions (for frames, "
-        "run --metrics read).",
+    attrs.evolve(_FINAL_ERROR, guard=True, by_part=False),
+    _FINAL_ERROR,
+    _REWARD,
+    attrs.evolve(_REWARD, guard=True),
+    Rule(
+        question="accurate",
+        metric="diverged_share",
+        yes=0,
+        no=0.2,
+        says="It diverges on {:.1%} of the branches",
+        guard=True,
     ),
 ]

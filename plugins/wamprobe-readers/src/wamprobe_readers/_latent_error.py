@@ -4,7 +4,8 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Setup, Trial, Values
-from wamprobe_core.plugin import PREDICTION, Curve, Need
+from wamprobe_core.plugin import PREDICTION, Need, hold_last
+from wamprobe_metrics_causal.plugin import as_shares, at_end, lacks_true_latents, masked_actions
 
 _ROUNDING = 1e-5
 """A change below this share of a latent's length is none."""
@@ -14,12 +15,12 @@ def _skip(setup: Setup) -> str | None:
     if not setup.encodes:
         return "it needs encode(), to know the latent of the start"
     if setup.encodes_frames and setup.task.recorded:
-        return setup.lacks(["initial_frame"])
-    return None
+        return setup.lacks(["initial_frame"]) or lacks_true_latents(setup)
+    return lacks_true_latents(setup)
 
 
 def _unchanged(trial: Trial) -> Array:
-    """Latents [C,1,S,...] of a future in which nothing changes."""
+    """Latents [C,K,S,...] of a future in which nothing changes."""
     chunk, setup = trial.chunk, trial.setup
     now = {"observations": chunk.contexts.observation}
     if setup.encodes_frames:
@@ -28,34 +29,34 @@ def _unchanged(trial: Trial) -> Array:
     steps = trial.true_latents.shape[2]
     held = {key: start[:, None, None].repeat(steps, axis=2) for key, start in now.items()}
     names = np.full((len(chunk), 1), "unchanged")
-    query = attrs.evolve(trial.query, actions=trial.query.actions[:, :1], names=names)
-    return trial.model.encode(query, held)
+    # A recurrent encoder gets the actions too, and would move with any but the no-op's.
+    actions = trial.query.actions if chunk.candidates.noop is None else masked_actions(trial)
+    query = attrs.evolve(trial.query, actions=actions[:, :1], names=names)
+    latents = np.broadcast_to(trial.model.encode(query, held), trial.true_latents.shape)
+    return hold_last(latents, trial.scored)
 
 
 _UNCHANGED = Need(_unchanged)
 
 
 def _distances(latents: Array, others: Array) -> Array:
-    """[C,S], averaged over the branches."""
+    """[C,K,S]"""
     each = ((own - other.astype(np.float64)) for own, other in zip(latents, others, strict=True))
-    return np.array(
-        [np.linalg.norm(d.reshape(*d.shape[:2], -1), axis=-1).mean(axis=0) for d in each]
-    )
+    return np.array([np.linalg.norm(d.reshape(*d.shape[:2], -1), axis=-1) for d in each])
 
 
 def _error(trial: Trial) -> Values:
     assert trial.predicted.latents is not None
     true, unchanged = trial.true_latents, _UNCHANGED(trial)
-    change = _distances(true, unchanged)
-    moves = change[:, -1] > _ROUNDING * _distances(unchanged, np.zeros(len(true)))[:, -1]
-    scale = np.where(moves, change[:, -1], np.nan)
-    stride = trial.setup.capabilities.stride
-    steps = tuple(range(stride, trial.task.horizon + 1, stride))
+    change, size = (
+        _distances(true, unchanged),
+        _distances(unchanged[:, :1, -1:], np.zeros(len(true))),
+    )
+    divisor = at_end(trial, change).values
+    divisor = np.where(divisor > _ROUNDING * size[:, 0, 0], divisor, np.nan)
 
     def relative(errors: Array) -> Values:
-        shares = errors / scale[:, None]
-        reason = "the true latents do not change"
-        return Values(shares[:, -1], reason, change[:, -1], curve=Curve("step", steps, shares))
+        return as_shares(at_end(trial, errors), divisor, "the true latents do not change")
 
     marks = {"oracle": relative(0 * change), "copy-last": relative(change)}
     return attrs.evolve(relative(_distances(true, trial.predicted.latents)), marks=marks)

@@ -114,6 +114,8 @@ class Metric(_Gated):
     per_sample: Callable[[Trial], Any] | None = None
     """For a metric of all samples together. `compute` then runs once, and `trial.gathered` gives
     it this function's result on each sample. Other metrics are averaged over the samples."""
+    worst_part: bool = False
+    """Whether, given parts alone, its value is that of the part that is worst over the run."""
 
 
 @attrs.frozen
@@ -136,6 +138,8 @@ class SetMetric(_Gated):
     """Whether `reduce` reads only the sum of the rows. It then gets that sum, [1,F], so memory
     does not grow with the contexts, and there is no interval."""
     on_request: Callable[[Setup], str | None] | None = None
+    """As on a `Metric`."""
+    per_sample: Callable[[Trial], Any] | None = None
     """As on a `Metric`."""
 
     @summed.validator

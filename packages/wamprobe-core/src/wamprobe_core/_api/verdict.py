@@ -42,6 +42,13 @@ class Rule:
     """Whether a yes needs every group or camera too, since a right arm hides a frozen object."""
     stands_in: bool = False
     """Whether it gives no yes where a metric of a higher priority was tried and has no value."""
+    guard: bool = False
+    """Whether it only takes a yes away. It counts at any priority, if its value falls short."""
+    sampled: bool | None = None
+    """True for a rule on models with several samples alone, and False for one on the others."""
+    floor: str | None = None
+    """The metric of the error that a noisy task leaves. It is taken off this one and the
+    reference's."""
     advice: str = ""
     """What would test the question, for a run in which nothing does."""
     command: str = "run"

@@ -1,13 +1,14 @@
 """From a metric's column over all contexts to its entry in the summary."""
 
+import functools
 from collections import Counter
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Estimate, MetricCard, SetMetric
+from wamprobe_core import Array, Estimate, Metric, MetricCard, SetMetric
 from wamprobe_core._api.metric import ModelMetric
-from wamprobe_core.plugin import blame, metric_name
+from wamprobe_core.plugin import MIN_SAMPLES, blame, metric_name
 
 from .._base.redaction import scrub
 from .._record.summary import MeanCurve, MetricEntry
@@ -41,6 +42,29 @@ def make_entries(
     return entries
 
 
+def with_worst_parts(
+    columns: dict[str, MetricColumn], entries: dict[str, MetricEntry], metric_set: MetricSet
+) -> tuple[dict[str, MetricColumn], dict[str, MetricEntry]]:
+    """Both, with the value of each `worst_part` metric in front of its parts."""
+    order = {key: None for part in columns for key in (metric_name(part), part)}
+    columns, entries = dict(columns), dict(entries)
+    for name in order.keys() - columns.keys():
+        metric = metric_set.metrics[name]
+        if not (isinstance(metric, Metric) and metric.worst_part):
+            continue
+        parts = {key: entry for key, entry in entries.items() if metric_name(key) == name}
+        enough = min(MIN_SAMPLES, max(entry.n for entry in parts.values()))
+        badness = {k: metric.card.badness(e.value or 0) for k, e in parts.items() if e.n >= enough}
+        worst = max(badness, key=badness.__getitem__)
+        weights = columns[worst].weights
+        if weights is not None and weights.any():  # Another model's worst part has another unit.
+            weights = weights / weights.mean()
+        columns[name] = attrs.evolve(columns[worst], weights=weights)
+        entries[name] = attrs.evolve(parts[worst], notes={"part": worst.partition("/")[2]})
+    kept = [key for key in order if key in columns]
+    return {key: columns[key] for key in kept}, {key: entries[key] for key in kept}
+
+
 def _estimate(
     column: MetricColumn, card: MetricCard, metric: ModelMetric | None, episodes: Array | None
 ) -> tuple[Estimate, Array]:
@@ -69,9 +93,7 @@ def _curve(column: MetricColumn, card: MetricCard, episodes: Array | None) -> Me
     if not (curve := column.curve):
         return None
     bounds = column.bounds or card.range
-    points = [
-        estimate(values, bounds=bounds, bounded=curve.bounded, episodes=episodes)
-        for values in curve.values.T
-    ]
+    estimated = functools.partial(estimate, bounds=bounds, bounded=curve.bounded, episodes=episodes)
+    points = [estimated(values, column.weights) for values in curve.values.T]
     means, intervals = zip(*((point.value, point.ci) for point in points), strict=True)
     return MeanCurve(curve.label, tuple(curve.x), means, intervals)

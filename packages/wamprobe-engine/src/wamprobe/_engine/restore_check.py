@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Futures, SimulatorTask, Task
-from wamprobe_core.plugin import CheckError, blame
+from wamprobe_core.plugin import CheckError, before_end, blame, hold_last
 
 
 def check_restore(task: Task, seed: int = 0, contexts: int | None = None) -> None:
@@ -28,6 +28,9 @@ def check_restore(task: Task, seed: int = 0, contexts: int | None = None) -> Non
     actions = chunk.candidates.actions[rows, branch][:, None]
     with blame(f"task {task.spec.name!r}"):
         straight = task.uninterrupted(chunk.indices, chunk.contexts.seeds, actions)
+    if straight.terminated is not None:  # As a chunk holds its truth.
+        states = hold_last(straight.states, before_end(straight.terminated))
+        straight = attrs.evolve(straight, states=states)
     require_same(chunk, chunk.futures(actions), straight, "the run that was never interrupted")
 
 

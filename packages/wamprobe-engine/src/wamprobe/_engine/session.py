@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, SetMetric, Trial, load_task
+from wamprobe_core import Array, Chunk, SetMetric, Trial, load_task
 from wamprobe_core._base.arrays import keep_freed_memory
 from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
 
@@ -140,9 +140,7 @@ class Session:
     ) -> None:
         """Keep what the metrics of all samples together, and the examples, need of this one."""
         metrics = {name: self.metric_set.metrics[name] for name in row.metrics}
-        takers = {
-            m.per_sample: n for n, m in metrics.items() if isinstance(m, Metric) and m.per_sample
-        }
+        takers = {m.per_sample: name for name, m in metrics.items() if m.per_sample}
         if row.example_metric and trial.has(PREDICTION):
             takers[predicted_states] = row.example_metric
         for per_sample, name in takers.items():
@@ -154,7 +152,7 @@ class Session:
         results: dict[tuple[str, str], Any] = {}
         for name in row.metrics:
             metric = self.metric_set.metrics[name]
-            is_once = metric.is_probe or (isinstance(metric, Metric) and metric.per_sample)
+            is_once = metric.is_probe or metric.per_sample
             if (is_once and trial.sample) or not all(
                 self._is_due(row, need, trial) for need in metric.needs
             ):

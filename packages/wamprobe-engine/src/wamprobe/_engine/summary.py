@@ -24,7 +24,7 @@ from .._record.summary import (
 )
 from .._record.verdict import Judge, all_rules
 from .._stats.intervals import estimate
-from .entries import make_entries
+from .entries import make_entries, with_worst_parts
 from .evaluation import Evaluation
 from .examples import choose_examples
 from .findings import diagnose, with_findings
@@ -61,7 +61,8 @@ def build_record(
     for row in plan.rows:
         parts = [result.rows[row.key] for result in results]
         columns = join_columns([part.metrics for part in parts])
-        scored[row.key] = _Scored(row, parts, columns, make_entries(columns, metric_set, labels))
+        entries = make_entries(columns, metric_set, labels)
+        scored[row.key] = _Scored(row, parts, *with_worst_parts(columns, entries, metric_set))
     listed = [each for each in scored.values() if each.row.is_listed]
     tables = {each.row.id: _table(each.columns) for each in listed}
 

@@ -83,7 +83,15 @@ class Judge:
 
     def verdict(self, rules: Sequence[Rule]) -> dict[Question, Answer]:
         """`rules` are in the order of `all_rules`."""
-        return {q: self._answer([r for r in rules if r.question == q]) for q in QUESTIONS}
+        model = self.model.capabilities
+        sampled = model.members > 1 or (model.stochastic and self.summary.settings.samples > 1)
+        rules = [rule for rule in rules if rule.sampled in (None, sampled)]
+        return {q: self._guarded([r for r in rules if r.question == q]) for q in QUESTIONS}
+
+    def _guarded(self, rules: Sequence[Rule]) -> Answer:
+        guards = [r for r in rules if r.guard and self._value(r, r.metric) is not None]
+        failed = [a for r in guards if self._falls_short(r, a := self._with_parts(r))]
+        return min([self._answer([rule for rule in rules if not rule.guard]), *failed], key=_rank)
 
     def _answer(self, rules: Sequence[Rule]) -> Answer:
         usable = [rule for rule in rules if self._value(rule, rule.metric) is not None]
@@ -112,7 +120,8 @@ class Judge:
         card = self.summary.cards[rule.metric]
         name = min(short, key=lambda name: (_rank(parts[name]), -card.badness(parts[name].value)))
         part = parts[name]
-        if whole.answer in ("no", "partly"):
+        is_worst_part = "part" in (self.model.metrics[rule.metric].notes or {})
+        if whole.answer in ("no", "partly") and not is_worst_part:
             names = list(parts) if len(parts) <= _LISTED_PARTS else [name]
             shown = {n: _number(rule, v) for n in names if (v := parts[n].value) is not None}
             if set(shown.values()) == {_number(rule, whole.value or 0)}:
@@ -120,9 +129,8 @@ class Judge:
             listed = ", ".join(f"{value} on {n!r}" for n, value in shown.items())
             return attrs.evolve(whole, text=f"{whole.text.removesuffix('.')}: {listed}.")
         text = f"On {name!r}, {part.text[0].lower()}{part.text[1:]}"
-        return attrs.evolve(
-            part, text=text, answer="partly" if part.answer == "no" else part.answer
-        )
+        answer = "partly" if part.answer == "no" and not is_worst_part else part.answer
+        return attrs.evolve(part, text=text, answer=answer)
 
     def _judge(self, rule: Rule, key: str) -> Answer:
         """The answer by one key."""
@@ -131,27 +139,35 @@ class Judge:
         if entry.ci is None or entry.n < MIN_SAMPLES:
             text = f"An answer needs {MIN_SAMPLES} {self.samples} with a value, and has {entry.n}."
             return Answer("untested", key, text, detail)
-        scale = 1.0
+        scale, floor = 1.0, self.model.metrics.get(key.replace(rule.metric, rule.floor or "", 1))
+        noise = (floor and floor.value) or 0.0
         if reference := self._reference(rule, key):
-            if not (reference.value and reference.ci and reference.ci[0] > 0):
-                text = f"This task cannot tell, as even {rule.reference} may make no error."
+            if not (reference.value and reference.ci and reference.ci[0] > noise):
+                error = "no error but the task's noise" if noise else "no error"
+                text = f"This task cannot tell, as even {rule.reference} may make {error}."
                 return Answer("untested", key, text, detail)
-            scale = reference.value
-            detail += f", against {format_number(scale)} for {rule.reference}"
+            scale = reference.value - noise
+            detail += f", against {format_number(reference.value)} for {rule.reference}"
+            detail += f", of which {format_number(noise)} is noise" if noise else ""
         if entry.undefined >= _NOTABLE_GAP * self.summary.contexts:
             share = f"{entry.undefined} of {self.summary.contexts} contexts"
             detail += f"; {share} have no value, as {entry.reason}"
-        value, low, high = (number / scale for number in (entry.value or 0.0, *entry.ci))
+        value, low, high = ((number - noise) / scale for number in (entry.value or 0.0, *entry.ci))
         best, worst = sorted(map(card.badness, (low, high)))
         is_no = card.badness(value) >= card.badness(rule.no)
         if card.direction == "one":
             best = 0 if low <= 1 <= high else best
             is_no = value <= rule.no  # Too large an effect is still an effect.
         yes = card.badness(rule.yes)
+        if rule.floor and not floor and "noise" in self.summary.task.provides and worst > yes:
+            text = f"The task is noisy, and without {rule.floor} its noise looks like error."
+            return Answer("untested", key, text, detail)
+        if card.range[0] is not None:  # With the noise taken off, it may lie just outside.
+            value = max(value, card.range[0])
         return Answer(
             "yes" if worst <= yes else "unsure" if best <= yes else "no" if is_no else "partly",
             key,
-            f"{rule.says.format(round(value, 2) + 0.0)}.",
+            f"{rule.says.format(_rounded(rule, value))}.",
             detail,
             describe_limit(rule, card),
             value,
@@ -210,7 +226,11 @@ def _number(rule: Rule, value: float) -> str:
     """`value` in the format of the rule's sentence."""
     fields = string.Formatter().parse(rule.says)
     style = next((style for _, name, style, _ in fields if name is not None), "g")
-    return format(round(value, 2) + 0.0, style or "")
+    return format(_rounded(rule, value), style or "")
+
+
+def _rounded(rule: Rule, value: float) -> float:
+    return round(value, 3 if ".1%" in rule.says else 2) + 0.0
 
 
 def _sentence(reason: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from wamprobe_core import Array, Case, Diagnosis, Finding, Setup, Trial, View
 from wamprobe_core.plugin import PREDICTION, Need
 from wamprobe_metrics_causal._probes import ask_all, sees_change
-from wamprobe_metrics_causal._spaces import LATENTS, SPACES, STATES, Space, lacks_positions
+from wamprobe_metrics_causal.plugin import LATENTS, SPACES, STATES, Space, lacks_positions
 
 from . import informative, leaks, positions, response
 from .support import FEWEST_CONTEXTS, Measured, judged, prefixed, too_few, under
@@ -62,6 +62,8 @@ def _has_positions(setup: Setup) -> bool:
 
 
 def _judge_states(case: Case) -> list[Finding]:
+    if not _has_positions(case.setup):
+        return []
     return positions.judge(attrs.evolve(case, measured=under("positions", case.measured)))
 
 

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Case, Chunk, Setup, Task, TaskSpec, Trial
-from wamprobe_metrics_causal._spaces import positions
+from wamprobe_metrics_causal.plugin import positions
 
 from .._corrections import simplest
 from .causes import Cause

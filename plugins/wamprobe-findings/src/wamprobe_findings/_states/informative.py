@@ -6,7 +6,7 @@ from wamprobe_core import Array, Case, Finding, Trial
 from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_causal._effects import Effects, divide, dot, length, masked_mean
 from wamprobe_metrics_causal._ranking import Ranking, true_ranking
-from wamprobe_metrics_causal._spaces import (
+from wamprobe_metrics_causal.plugin import (
     FRAMES,
     LATENT_ROUNDING,
     LATENTS,

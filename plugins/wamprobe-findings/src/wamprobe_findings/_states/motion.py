@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Setup, StateGroup, Trial
-from wamprobe_metrics_causal._spaces import WHOLE, positions, resolution
+from wamprobe_metrics_causal.plugin import WHOLE, positions, resolution
 
 from .._corrections import Correction, try_correction
 from .._evidence import Quantity

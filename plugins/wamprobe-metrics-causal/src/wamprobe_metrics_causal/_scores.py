@@ -1,0 +1,133 @@
+"""A prediction's score against the truth, for one sample or several, and what noise leaves of it.
+
+Axes: M samples, R redraws of the task's noise, C contexts, K branches, S steps, D columns.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, Chunk, Futures, StateGroup, Trial
+from wamprobe_core.plugin import Noisy, Outputs, blame, derive_seeds
+
+from ._effects import length
+from ._groups import coordinates, distance
+
+REDRAWS = 8
+"""How often a noisy task's futures are drawn again."""
+
+
+@attrs.frozen(eq=False, slots=False)
+class Target:
+    """Something that a model predicts, such as a state group or the reward."""
+
+    true: Array
+    """[C,K,S,D]"""
+    samples: Array
+    """[M,C,K,S,D]"""
+    redraws: Array | None
+    """[R,C,K,S,D]: other true futures, if the task is noisy."""
+    distance: Callable[[Array, Array], Array]
+    is_drawn: bool
+    """Whether the model draws its futures, and does not give their centre."""
+
+    @functools.cached_property
+    def errors(self) -> Array:
+        """[M,C,K,S]"""
+        return self.distance(self.samples, self.true)
+
+    @functools.cached_property
+    def spread(self) -> Array:
+        """[C,K,S]: the mean distance between two samples."""
+        return self._spread(self.samples)
+
+    @functools.cached_property
+    def energy(self) -> Array:
+        """[C,K,S]: the energy score. For one sample it is the plain error."""
+        if len(self.samples) == 1:
+            return np.asarray(self.errors[0])
+        return np.asarray((self.errors.mean(axis=0) - self.spread / 2).clip(min=0))
+
+    @functools.cached_property
+    def floor(self) -> Array:
+        """[C,K,S]: what the task itself scores, when it answers in the model's way."""
+        if self.redraws is None:
+            return np.zeros(self.true.shape[:3])
+        if not self.is_drawn:
+            return self.distance(self.redraws.mean(axis=0), self.true)
+        error = self.distance(self.redraws, self.true).mean(axis=0)
+        return np.asarray(error - (self._spread(self.redraws) / 2 if len(self.samples) > 1 else 0))
+
+    def avoidable(self, baseline: Array) -> Array:
+        """[C,K,S]: the part of a `baseline` prediction's error that is not noise.
+
+        It is at least half the noise, since a share of less than that could not be measured.
+        """
+        if self.redraws is None:
+            return self.distance(baseline, self.true)
+        draws = np.concatenate([self.true[None], self.redraws])
+        noise = self.distance((draws.sum(axis=0) - draws) / REDRAWS, draws).mean(axis=0)
+        error = self.distance(baseline, draws).mean(axis=0)
+        return np.asarray(np.maximum(error - noise, noise / 2))
+
+    def _spread(self, draws: Array) -> Array:
+        count = len(draws)
+        sums = (self.distance(draws[i + 1 :], draws[i]).sum(axis=0) for i in range(count - 1))
+        return np.asarray(2 * sum(sums) / (count * (count - 1)))
+
+
+def sampled(trial: Trial) -> Outputs:
+    """What is kept of each sample, as a metric's `per_sample`."""
+    return Outputs(states=trial.predicted.states, rewards=trial.predicted.rewards)
+
+
+def redraws(chunk: Chunk) -> list[Futures]:
+    """The candidates' true futures under other noise; none on a deterministic task."""
+    source: Chunk = getattr(chunk, "source", chunk)  # A reader's chunk has no simulator.
+    return source.shared(_redraws) if "noise" in chunk.task.spec.provides else []
+
+
+def _redraws(chunk: Chunk) -> list[Futures]:
+    with blame(f"task {chunk.task.spec.name!r}"):
+        task, actions = chunk.task.using(Noisy), chunk.candidates.actions
+        seeds = (derive_seeds(chunk.contexts.seeds, "redraw", draw) for draw in range(REDRAWS))
+        return [task.redrawn(chunk.contexts, actions, each) for each in seeds]
+
+
+def state_target(trial: Trial, groups: Sequence[StateGroup]) -> Target:
+    """One group of any kind, or several position groups together."""
+    return trial.shared(_state_target, tuple(groups))
+
+
+def _state_target(trial: Trial, groups: tuple[StateGroup, ...]) -> Target:
+    def columns(states: Array) -> Array:
+        return coordinates(states, groups) if groups[1:] else states.take(groups[0].indices, -1)
+
+    samples, others = trial.shared(_stacked_states)
+    return Target(
+        columns(trial.true_states),
+        columns(samples),
+        None if others is None else columns(others),
+        _euclidean if groups[1:] else functools.partial(distance, groups[0]),
+        is_drawn(trial),
+    )
+
+
+def _stacked_states(trial: Trial) -> tuple[Array, Array | None]:
+    stride = trial.setup.capabilities.stride
+    others = [Outputs(states=f.states[:, :, stride - 1 :: stride]) for f in redraws(trial.chunk)]
+    return (
+        np.array([sample.states for sample in trial.gathered(sampled)]),
+        np.array([trial.until_end(other).states for other in others]) if others else None,
+    )
+
+
+def is_drawn(trial: Trial) -> bool:
+    """Whether the model's answers are draws. Each of an ensemble's members counts as one."""
+    return trial.setup.capabilities.stochastic or len(trial.gathered(sampled)) > 1
+
+
+def _euclidean(first: Array, second: Array) -> Array:
+    return length(first - second)
