@@ -8,6 +8,7 @@ from wamprobe import (
     Diagnosis,
     Factory,
     Finding,
+    FindingCard,
     ModelCapabilities,
     ModelError,
     Prediction,
@@ -247,8 +248,12 @@ def test_a_models_exception_is_never_swallowed():
 def test_a_cause_hides_its_symptoms():
     def judge(case):
         evidence = {"error": case.metrics["final_error"]}
-        cause = Finding("cause", f"{len(case.measured['x'])} seen", evidence, explains=("symptom",))
-        return [Finding("symptom", ""), cause]
+        cause = Finding(
+            FindingCard("cause", "", "", hides=("symptom",)),
+            f"{len(case.measured['x'])} seen",
+            evidence,
+        )
+        return [Finding(FindingCard("symptom", "", ""), ""), cause]
 
     class Plugin:
         @hookimpl
@@ -259,12 +264,28 @@ def test_a_cause_hides_its_symptoms():
     assert (finding["id"], finding["text"], finding["evidence"][0]["n"]) == ("cause", "40 seen", 40)
 
 
+def test_a_judge_can_ask_the_model_about_contexts_of_its_choice():
+    def judge(case):
+        again = case.measure_again(lambda trial: trial.predicted.states, np.array([3, 17]))
+        return [
+            Finding(FindingCard("same", "", ""), str((again == case.measured["x"][[3, 17]]).all()))
+        ]
+
+    class Plugin:
+        @hookimpl
+        def wamprobe_findings(self):
+            return [Factory("d", Diagnosis(judge, lambda trial: {"x": trial.predicted.states}))]
+
+    (finding,) = run(DotModel(0.5), 20, registry=Registry([Plugin()])).findings()
+    assert finding["text"] == "True"
+
+
 def test_a_fault_of_one_output_hides_only_what_is_read_from_that_output():
     found = [
-        Finding("flipped", "", about="frames", precedence=2),
-        Finding("late", "", about="frames", precedence=1),
-        Finding("late", "in its states"),
-        Finding("collapsed", "", about="latents"),
+        Finding(FindingCard("flipped", "", "", hides=("late", "collapsed")), "", output="frames"),
+        Finding(FindingCard("late", "", ""), "", output="frames"),
+        Finding(FindingCard("late", "", ""), "in its states", output="states"),
+        Finding(FindingCard("collapsed", "", ""), "", output="latents"),
     ]
 
     class Plugin:

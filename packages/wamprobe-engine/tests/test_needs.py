@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from wamprobe import Diagnosis, Factory, Finding, Registry, Values, evaluate, hookimpl
+from wamprobe import Diagnosis, Factory, Finding, FindingCard, Registry, Values, evaluate, hookimpl
 from wamprobe.plugin import Need
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 
@@ -50,7 +50,12 @@ def test_a_diagnosis_gets_what_it_declares_whatever_the_metrics():
         return {"probed": np.full(len(trial.chunk), float(trial.has(REVERSED)))}
 
     def judge(case):
-        return [Finding("seen", f"{case.measured['probed'].sum():.0f} contexts were probed")]
+        return [
+            Finding(
+                FindingCard("seen", "", ""),
+                f"{case.measured['probed'].sum():.0f} contexts were probed",
+            )
+        ]
 
     class Plugin:
         @hookimpl

@@ -4,7 +4,17 @@ import attrs
 import numpy as np
 import pytest
 
-from wamprobe import Diagnosis, Factory, Finding, Registry, Values, compare, evaluate, hookimpl
+from wamprobe import (
+    Diagnosis,
+    Factory,
+    Finding,
+    FindingCard,
+    Registry,
+    Values,
+    compare,
+    evaluate,
+    hookimpl,
+)
 from wamprobe._record.terminal import format_verdict
 from wamprobe.plugin import Rule
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
@@ -21,6 +31,8 @@ RULES = [
         reference="still",
     ),
 ]
+
+LEAK = FindingCard("leak", "", "", limits={"accurate": "untested"})
 
 
 class Plugin:
@@ -87,13 +99,13 @@ def test_a_whole_that_falls_short_lists_its_parts():
 
 @pytest.mark.parametrize("limit", ["no", "partly", "untested"])
 def test_a_finding_limits_only_its_own_question(limit):
-    leak = Finding("leak", "It reads the names.", limits={"follows_action": limit})
+    leak = Finding(FindingCard("leak", "", "", limits={"follows_action": limit}), "It reads names.")
     verdict = run(findings=[leak]).verdict()
     assert (verdict["follows_action"].answer, verdict["accurate"].answer) == (limit, "yes")
 
 
 def test_where_the_error_lies_is_not_said_if_accuracy_is_untested():
-    findings = [Finding("leak", "A leak.", voids=True), Finding("off", "Off.", kind="where")]
+    findings = [Finding(LEAK, "A leak."), Finding(FindingCard("off", "", "", kind="where"), "Off.")]
     assert [found["id"] for found in run(DotModel(0.5), findings=findings).findings()] == ["leak"]
 
 
@@ -121,12 +133,14 @@ def test_untested_gives_the_reason_from_the_run():
 
 
 def test_a_finding_that_voids_the_numbers_allows_no_yes():
-    found = run(findings=[Finding("leak", "It saw the truth.", voids=True)]).verdict()["accurate"]
+    found = run(findings=[Finding(LEAK, "It saw the truth.")]).verdict()["accurate"]
     assert (found.answer, "leak" in found.text) == ("untested", True)
 
 
 def test_one_model_fits_a_screen_however_many_findings_it_has():
-    findings = [Finding(f"fault-{n}", "word " * 40, check_next="word " * 40) for n in range(8)]
+    findings = [
+        Finding(FindingCard(f"fault-{n}", "", "word " * 40), "word " * 40) for n in range(8)
+    ]
     lines = format_verdict(run(findings=findings)).splitlines()
     assert len(lines) <= 28
     assert max(map(len, lines)) <= 100

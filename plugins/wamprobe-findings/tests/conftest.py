@@ -22,3 +22,17 @@ class Altered:
 @pytest.fixture
 def altered():
     return Altered
+
+
+class Said(dict):
+    """The findings' sentences by id, with the answers on following the action and on accuracy."""
+
+    def __init__(self, record):
+        super().__init__((finding["id"], finding["text"]) for finding in record.findings())
+        self.record, verdict = record, record.verdict()
+        self.verdict = f"{verdict['follows_action'].answer} {verdict['accurate'].answer}"
+
+
+@pytest.fixture(scope="session")
+def said():
+    return Said

@@ -14,6 +14,7 @@ from wamprobe import (
     Diagnosis,
     Factory,
     Finding,
+    FindingCard,
     Prediction,
     Registry,
     RunRecord,
@@ -47,7 +48,13 @@ def metric(name, requires, compute):
 
 def judge(case):
     evidence = {"error": case.metrics["final_error"]}
-    return [Finding("too-slow", f"{case.setup.capabilities.model_id} lags.", evidence, "Speed up.")]
+    return [
+        Finding(
+            FindingCard("too-slow", "It lags.", "Speed up."),
+            f"{case.setup.capabilities.model_id} lags.",
+            evidence,
+        )
+    ]
 
 
 class Plugin:

@@ -6,7 +6,7 @@ Helpers for the authors of plugins are in `wamprobe_core.plugin`. Everything els
 from ._api.adapter import Batch, ModelCapabilities, Prediction, WAMAdapter
 from ._api.card import MetricCard
 from ._api.chunk import Chunk
-from ._api.diagnosis import Case, Diagnosis, Finding
+from ._api.diagnosis import Case, Diagnosis, Finding, FindingCard
 from ._api.direct import DirectModel
 from ._api.estimate import Estimate
 from ._api.metric import Metric, SetMetric, TaskDiagnostic, Values
@@ -37,6 +37,7 @@ __all__ = [
     "Estimate",
     "Factory",
     "Finding",
+    "FindingCard",
     "Futures",
     "Metric",
     "MetricCard",

@@ -1,43 +1,46 @@
-"""WAMProbe's findings: where a model's error lies, and its cause if undoing that helps."""
+"""WAMProbe's findings: where a model's error lies, and its cause if undoing that works."""
 
+import pkgutil
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from wamprobe_core import Diagnosis, Factory, Reader, hookimpl
 
-from . import frames
+from . import frames, where
 
 _DIAGNOSES = {
-    "causal": ("_states", "causal", "ignored actions, wrong wiring, drift and leaks"),
-    "rotations": ("_rotations", "state", "rotations in another order or unit"),
-    "latent-scale": ("_latent_scale", "latent", "scaled latents"),
-    "reward": ("_rewards", "reward", "scaled rewards"),
-    "cost": ("_cost", "ranking", "a bad cost, or a bad predictor"),
-    "actions-clipped": ("_policy", "policy", "actions beyond the task's limits"),
-    "control": ("_control", "closed_loop_oracle_gap", "control that is no better than random"),
-    "optimism": ("_optimism", "optimism", "success inside the model where the simulator fails"),
+    "leaks": ("_leaks:DIAGNOSIS", ("causal",), "answers that depend on what should not matter"),
+    "causal": ("_wiring:STATES", ("causal", "logs"), "wrong wiring, size, timing, start or truth"),
+    "rotations": ("_rotations:DIAGNOSIS", ("state",), "rotations in another order or unit"),
+    "latent-scale": ("_scales:LATENTS", ("latent",), "scaled or collapsed latents"),
+    "reward": ("_scales:REWARDS", ("reward",), "scaled rewards"),
+    "cost": ("_choices:DIAGNOSIS", ("ranking",), "reversed scores, a bad cost or a bad predictor"),
+    "actions-clipped": ("_control:ACTIONS", ("policy",), "actions beyond the task's limits"),
+    "control": ("_control:TASK", ("closed_loop_oracle_gap",), "tasks that no planner can win"),
+    "optimism": ("_control:OPTIMISM", ("optimism",), "success that the simulator does not share"),
 }
-"""The module, the pack or metric that it explains, and a summary."""
+"""Where each is, the packs or metrics that it runs with, and a summary."""
 
 
 @hookimpl
 def wamprobe_findings(readers: Sequence[Reader]) -> Iterator[Factory]:
-    for name, (module, pack, summary) in _DIAGNOSES.items():
-        yield Factory(name, f"{__name__}.{module}:DIAGNOSIS", summary, (pack,))
-    yield Factory("logs", partial(_of_logs, readers), "ignored actions on a log", ("logs",))
-    for reader in sorted(readers, key=lambda reader: reader.unit != "position"):
-        summary = "faults of the read positions"
-        yield Factory(f"causal-{reader.name}", partial(_of_reader, reader), summary, (reader.name,))
+    for name, (place, packs, summary) in _DIAGNOSES.items():
+        yield Factory(name, f"{__name__}.{place}", summary, packs)
     yield from frames.factories()
+    # Of two readers that see one fault, the first speaks, and the task's own axes say most.
+    readers = sorted(readers, key=lambda reader: reader.unit != "position")
+    for reader in readers:
+        build = partial(_build, "of_reader", reader, readers)
+        yield Factory(
+            f"causal-{reader.name}", build, "faults of the read positions", (reader.name,)
+        )
+    build = partial(_build, "of_frames", readers)
+    yield Factory("frame-actions", build, "wrong actions, judged without a reader", ("pixel",))
+    packs = ("causal", "logs", *(reader.name for reader in readers))
+    yield Factory("ignores-actions", f"{__name__}._response:DIAGNOSIS", "ignored actions", packs)
+    yield from where.factories()
 
 
-def _of_logs(readers: Sequence[Reader]) -> Diagnosis:
-    from ._logs import diagnosis
-
-    return diagnosis(readers)
-
-
-def _of_reader(reader: Reader) -> Diagnosis:
-    from ._read import diagnosis
-
-    return diagnosis(reader)
+def _build(name: str, *arguments: object) -> Diagnosis:
+    diagnosis: Diagnosis = pkgutil.resolve_name(f"{__name__}._wiring:{name}")(*arguments)
+    return diagnosis

@@ -1,89 +1,186 @@
-"""The one standard of evidence for findings: when values per context support a claim."""
+"""The one standard of evidence: a cause is named only if undoing it works on other contexts."""
 
 import functools
-import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, TypeVar
 
 import attrs
 import numpy as np
 
-from wamprobe.plugin import estimate
-from wamprobe_core import Array, Estimate
+from wamprobe_core import Array, Case, Estimate, Finding, FindingCard
 from wamprobe_core.plugin import MIN_SAMPLES
 
 LEVEL = 0.99
 """The level of the intervals that decide. It is above 95%, as several claims are tried."""
+REMOVED = 0.5
+"""The share of the error that a correction must remove."""
+GOOD = 0.5
+"""The most error that a corrected model may keep, as a share of that of predicting no change."""
+NEGLIGIBLE = 0.01
+"""An error below this share of that of predicting no change needs no explanation."""
+_FOLDS = 5
+_NAMED_CONTEXTS = 5
+T = TypeVar("T")
+Fit = Callable[[Array], tuple[T, Array]]
+"""Fits a correction to the contexts in a mask [C], and gives it with all contexts' errors [C]."""
 
 
-@attrs.frozen(eq=False, slots=False)
-class Quantity:
-    """A mean or a ratio of sums over contexts. Comparisons with too few contexts are false."""
+def mean(values: Array, weights: Array | None = None) -> float:
+    """The weighted mean of the `values[C]` that are not NaN, or NaN."""
+    weights = np.where(np.isnan(values), 0.0, 1.0 if weights is None else weights)
+    return float(np.nansum(values * weights) / weights.sum()) if weights.any() else np.nan
 
-    values: Array
-    """[C], NaN where undefined."""
-    weights: Array | None = None
-    """[C], for a ratio of sums."""
-    is_share: bool = False
-    episodes: Array | None = None
-    """Labels of the contexts that count as one sample together. They may go on past C."""
+
+def ratios(top: Array, bottom: Array) -> tuple[Array, Array]:
+    """The values and the weights [C] of a ratio of sums."""
+    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0), bottom
+
+
+def exceeds(
+    case: Case, limit: float, values: Array, weights: Array | None = None, share: bool = False
+) -> bool:
+    """Whether the mean of `values[C]` reaches `limit`, and is surely above half of it."""
+    if not mean(values, weights) >= limit:
+        return False
+    return interval(case, values, weights, share)[0] > limit / 2
+
+
+def interval(
+    case: Case, values: Array, weights: Array | None = None, share: bool = False
+) -> tuple[float, float]:
+    """The interval that decides a claim. With too few contexts or episodes it has no ends."""
+    bounds = (0, 1) if share else (None, None)
+    found = case.estimate(values, weights, bounds=bounds, bounded=share, level=LEVEL)
+    return found.ci if found.ci and found.n >= MIN_SAMPLES else (-np.inf, np.inf)
+
+
+def shown(case: Case, values: Array, weights: Array | None = None, share: bool = False) -> Estimate:
+    """The estimate for a finding's evidence. It counts only the contexts that have a value."""
+    found = case.estimate(values, weights, bounds=(0, 1) if share else (None, None), bounded=share)
+    return attrs.evolve(found, undefined=0)
+
+
+@attrs.frozen(eq=False)
+class Cause:
+    """What it means if a correction works."""
+
+    card: FindingCard
+    fault: str
+    """A sentence that says what is wrong."""
+    remedy: str
+    """What was tried, as the subject of "cuts the error by 92%"."""
+
+
+@attrs.frozen(eq=False)
+class Correction(Generic[T]):
+    """A correction with its errors [C], which are NaN in the contexts that did not test it."""
+
+    case: Case
+    choice: T
+    before: Array
+    after: Array
+    """Each context's error under a correction that was chosen without it."""
+    baseline: Array
+    """The error of predicting no change."""
+    squared: bool = True
+    """Whether the errors are squares."""
 
     @property
-    def _labels(self) -> Array | None:
-        return None if self.episodes is None else self.episodes[: len(self.values)]
+    def removed(self) -> float:
+        """The share of the error that it removes."""
+        return 1 - mean(*ratios(self.after, self.before))
 
-    @classmethod
-    def ratio(cls, top: Array, bottom: Array, episodes: Array | None = None) -> "Quantity":
-        """The ratio of sums, over the contexts with a positive `bottom[C]`."""
-        values = np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
-        return cls(values, bottom, episodes=episodes)
+    @property
+    def left(self) -> float:
+        """The corrected error over that of predicting no change."""
+        tested = ~np.isnan(self.after)
+        return float(self.after[tested].sum() / (self.baseline[tested].sum() or np.nan))
 
-    @functools.cached_property
-    def count(self) -> int:
-        defined = ~np.isnan(self.values)
-        labels = self._labels
-        return int(defined.sum()) if labels is None else len(np.unique(labels[defined]))
+    @property
+    def works(self) -> bool:
+        """Whether it surely removes most of the error, and leaves a good model."""
+        return self.left <= GOOD and self.beats(self.before)
 
-    @functools.cached_property
-    def value(self) -> float:
-        defined = ~np.isnan(self.values)
-        weights = None if self.weights is None else self.weights[defined]
-        return float(np.average(self.values[defined], weights=weights)) if self.count else math.nan
-
-    @functools.cached_property
-    def interval(self) -> tuple[float, float]:
-        found = self.estimate(LEVEL).ci if self.count >= MIN_SAMPLES else None
-        return found or (-math.inf, math.inf)
-
-    def above(self, size: float, surely: float) -> bool:
-        """Whether the value reaches `size`, and its whole interval is above `surely`."""
-        return self.value >= size and self.interval[0] > surely
-
-    def below(self, size: float, surely: float) -> bool:
-        """Whether the value is at most `size`, and its whole interval is below `surely`."""
-        return self.value <= size and self.interval[1] < surely
-
-    def near(self, null: float, size: float, surely: float) -> bool:
-        """Whether it is surely within `surely` of `null`, and not clearly beyond `size`."""
-        if not abs(self.value - null) < surely:
+    def beats(self, errors: Array) -> bool:
+        """Whether it surely removes most of these `errors[C]`, and they were worth removing."""
+        errors = np.where(np.isnan(self.after), np.nan, errors)
+        removed = ratios(errors - self.after, errors)
+        matters = mean(*ratios(errors, self.baseline + 0 * errors)) > NEGLIGIBLE
+        if not (matters and mean(*removed) >= REMOVED):
             return False
-        low, high = self.interval
-        compatible = abs(self.value - null) <= size or low <= null <= high
-        return compatible and null - surely < low and high < null + surely
+        # Where one context has most of the error, equal weights give the narrower interval.
+        shares = ratios(self.after, errors + self.after)[0]
+        most = (1 - REMOVED / 2) / (2 - REMOVED / 2)
+        is_sure = exceeds(self.case, REMOVED, *removed)
+        return is_sure or interval(self.case, shares, share=True)[1] < most
 
-    def estimate(self, level: float = 0.95) -> Estimate:
-        """The estimate to show as evidence. It counts only the contexts that have a value."""
-        found = estimate(
-            self.values,
-            self.weights,
-            bounds=(0, 1) if self.is_share else (None, None),
-            bounded=self.is_share,
-            level=level,
-            episodes=self._labels,
+    def finding(self, cause: Cause, output: str = "", of: str = "") -> Finding:
+        """The finding that says what was tried and what it did. `of` narrows "the error"."""
+        cut = 1 - (1 - self.removed) ** (0.5 if self.squared else 1)
+        text = f"{cause.fault} {cause.remedy} cuts the error{of} by {min(cut, 1 - NEGLIGIBLE):.0%}."
+        label = f"share of the {'squared ' * self.squared}error that this removes"
+        removed = self.case.estimate(
+            *ratios(self.before - self.after, self.before), bounds=(None, 1)
         )
-        return attrs.evolve(found, undefined=0)
+        return Finding(cause.card, text, {label: attrs.evolve(removed, undefined=0)}, output)
 
-    def root(self) -> Estimate:
-        """The estimate of a squared length, as a length."""
-        squared = self.estimate()
-        assert squared.value is not None and squared.ci is not None
-        low, value, high = np.sqrt(np.maximum([squared.ci[0], squared.value, squared.ci[1]], 0))
-        return attrs.evolve(squared, value=float(value), ci=(float(low), float(high)))
+
+def try_correction(
+    case: Case,
+    before: Array,
+    members: Mapping[T, Array] | Fit[T],
+    baseline: Array,
+    squared: bool = True,
+) -> Correction[T]:
+    """Choose a correction on some contexts and test it on the others, each part in turn.
+
+    `before[C]` is each context's error, or NaN to leave the context out. `members` holds the errors
+    [C] after each member of one kind of correction, of which the first wins a tie, or is a `Fit`.
+    The contexts of one episode stay in one part.
+    """
+    known = ~np.isnan(before)
+    if isinstance(members, Mapping):
+        errors = np.array(list(members.values()))
+        known &= ~np.isnan(errors).any(axis=0)
+        members = functools.partial(_least, list(members), errors)
+    samples = np.arange(len(before)) if case.episodes is None else case.episodes[: len(before)]
+    folds = np.full(len(before), -1)
+    folds[known] = np.unique(samples[known], return_inverse=True)[1] % _FOLDS
+    after = np.full(len(before), np.nan)
+    for fold in range(folds.max(initial=0) + 1):
+        if (others := known & (folds != fold)).any():
+            after[folds == fold] = members(others)[1][folds == fold]
+    before = np.where(np.isnan(after), np.nan, before)
+    return Correction(case, members(known)[0], before, after, baseline, squared)
+
+
+def _least(names: list[T], errors: Array, rows: Array) -> tuple[T, Array]:
+    best = int(errors[:, rows].sum(axis=1).argmin())
+    return names[best], errors[best]
+
+
+def simplest(corrections: Iterable[Correction[T]]) -> Correction[T] | None:
+    """The last correction that works and removes most of what each earlier one leaves.
+
+    List them from the simplest on, all measured by the same error.
+    """
+    best = None
+    earlier: list[Array] = []
+    for correction in corrections:
+        if correction.works and all(map(correction.beats, earlier)):
+            best = correction
+        earlier.append(correction.after)
+    return best
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def name_contexts(case: Case, marked: Array) -> str:
+    """The contexts in a mask [C], in words."""
+    ids = [case.ids[row] for row in np.flatnonzero(marked).tolist()]
+    more = [f"{len(ids) - _NAMED_CONTEXTS} more"] * (len(ids) > _NAMED_CONTEXTS)
+    first = "the first " * (len(marked) < case.contexts)
+    return f"{len(ids)} of {first}{len(marked)} contexts: {listed(ids[:_NAMED_CONTEXTS] + more)}"

@@ -9,6 +9,7 @@ from wamprobe import (
     Diagnosis,
     Factory,
     Finding,
+    FindingCard,
     ModelCapabilities,
     Prediction,
     Registry,
@@ -125,11 +126,11 @@ def test_a_flip_hides_its_symptom():
     class Symptom:
         @hookimpl
         def wamprobe_findings(self):
-            symptom = Finding("wrong-futures", "Wrong.", about="frames")
+            symptom = Finding(FindingCard("weak-effect", "", ""), "Weak.", output="frames")
             return [Factory("symptom", Diagnosis(lambda _: [symptom]))]
 
     registry = Registry([wamprobe_metrics_pixel, wamprobe_findings, Symptom()])
-    assert list(findings(Altered(np.asarray), registry=registry)) == ["wrong-futures"]
+    assert list(findings(Altered(np.asarray), registry=registry)) == ["weak-effect"]
     assert list(findings(Altered(upside_down), registry=registry)) == ["frames-flipped"]
 
 

@@ -66,7 +66,7 @@ class Chunk(Memo):
         cls,
         task: Task,
         seed: int,
-        span: range,
+        span: range | Array,
         views: Sequence[View] = (),
         cache: AnswerCache | None = None,
     ) -> "Chunk":

@@ -14,33 +14,35 @@ from .verdict import Answer, Question
 
 
 @attrs.frozen
+class FindingCard:
+    """What a finding means, what to check, what it hides and what it does to the verdict."""
+
+    id: str
+    means: str
+    check: str
+    """What the user should look at next."""
+    kind: Literal["cause", "where", "task"] = "cause"
+    """Whether it says why the model is wrong, where it is, or what is wrong with the task."""
+    hides: tuple[str, ...] = ()
+    """The ids of the findings that are its symptoms."""
+    limits: Mapping[Question, Literal["no", "partly", "untested"]] = attrs.field(factory=dict)
+    """The best answer that each question can have while it stands."""
+    nulls: Mapping[str, str] = attrs.field(factory=dict)
+    """Metrics that then mean nothing in the whole run, with the reason."""
+
+
+@attrs.frozen
 class Finding:
     """One thing that is wrong with a model, or with what it was tested on."""
 
-    id: str
+    card: FindingCard = attrs.field(validator=attrs.validators.instance_of(FindingCard))
     text: str
-    """One plain sentence."""
+    """What is wrong with this model, in a plain sentence or two."""
     evidence: Mapping[str, Estimate] = attrs.field(factory=dict)
     """The numbers that support it, by label."""
-    check_next: str = ""
-    """What the user should look at next."""
-    explains: tuple[str, ...] = ()
-    """Ids of findings that are mere symptoms of this one, and are dropped."""
-    voids: bool = False
-    """Whether good numbers cannot be trusted while it stands, so that the verdict gives no yes."""
-    about: str = ""
-    """The output that it was read from, such as "frames", if a fault there could mislead it."""
-    precedence: int = 0
-    """Of the findings about one output, only those with the highest are kept. Frames that are
-    upside down, for instance, make all that is read from them a symptom."""
-    confirms: bool = False
-    """Whether it is dropped if the model already has a finding with this id."""
-    nulls: Mapping[str, str] = attrs.field(factory=dict)
-    """Metrics that mean nothing in this run, with the reason. They are null in every row."""
-    kind: Literal["cause", "where", "task"] = "cause"
-    """Whether it says why the model is wrong, where it is, or what is wrong with the task."""
-    limits: Mapping[Question, Literal["no", "partly", "untested"]] = attrs.field(factory=dict)
-    """The best answer that each question can have while it stands."""
+    output: str = ""
+    """The output that it was read from, if any. A finding about "frames" or "latents" hides none
+    about another output."""
 
 
 @attrs.frozen(kw_only=True)
@@ -81,6 +83,9 @@ class Case:
     """Per metric that has one, its curve in every context."""
     references: Mapping[str, "Case"] = attrs.field(factory=dict)
     """The same case of each reference mark, for its values per context."""
+    measure_again: Callable[[Callable[[Trial], Any], Array], Any]
+    """`measure_again(measure, indices)` gives `measure(trial)` for a new trial of a few contexts,
+    so that a judge can ask the model more. Both `measure` and its result must pickle."""
 
 
 @attrs.frozen
@@ -97,22 +102,3 @@ class Diagnosis:
     a metric that asks for the plain prediction, a diagnosis that needs it does not run."""
     contexts: int = 2048
     """`measure` runs on the chunks that start below this index."""
-
-
-def causes(findings: Sequence[Finding]) -> list[Finding]:
-    """The findings that no other one explains."""
-    findings = [
-        finding
-        for finding in findings
-        if not any(
-            other.about and other.about == finding.about and other.precedence > finding.precedence
-            for other in findings
-        )
-    ]
-    symptoms = {name for finding in findings for name in finding.explains if name != finding.id}
-    kept: list[Finding] = []
-    for finding in sorted(findings, key=lambda finding: finding.confirms):
-        is_repeat = finding.confirms and any(other.id == finding.id for other in kept)
-        if finding.id not in symptoms and not is_repeat:
-            kept.append(finding)
-    return kept

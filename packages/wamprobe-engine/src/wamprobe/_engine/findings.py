@@ -1,19 +1,22 @@
 """Runs the diagnoses on a finished model, and lets their findings limit its verdict."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Case, Finding
-from wamprobe_core._api.diagnosis import causes
+from wamprobe_core import Array, Case, Chunk, Finding, Trial
 from wamprobe_core.plugin import blame
 
 from .._record.summary import Evidence, FindingEntry, ModelSummary
 from .._record.verdict import limited
+from .executors import Pool
 from .metric_set import MetricSet
 from .plan import Row
 from .results import RowResult
+from .session import Session
 
 
 def diagnose(
@@ -28,8 +31,30 @@ def diagnose(
         keys = pieces[0] if pieces else ()
         measured = {key: np.concatenate([piece[key] for piece in pieces]) for key in keys}
         with blame(f"diagnosis {name!r}"):
-            findings += metric_set.diagnoses[name].judge(attrs.evolve(case, measured=measured))
-    return causes(findings)
+            found = metric_set.diagnoses[name].judge(attrs.evolve(case, measured=measured))
+        earlier = {finding.card.id for finding in findings}
+        findings += [finding for finding in found if finding.card.id not in earlier]
+    return [found for found in findings if not any(_hides(other, found) for other in findings)]
+
+
+def _hides(cause: Finding, symptom: Finding) -> bool:
+    reaches = cause.output in ("", "states") or symptom.output in ("", cause.output)
+    return reaches and cause.card.id != symptom.card.id in cause.card.hides
+
+
+def measure_again(pool: Pool, row: Row, measure: Callable[[Trial], Any], indices: Array) -> Any:
+    """`Case.measure_again`, in a session that holds the model."""
+    (result,) = pool(functools.partial(_measure_in_session, row.key, measure), [indices])
+    return result
+
+
+def _measure_in_session(
+    key: str, measure: Callable[[Trial], Any], session: Session, indices: Array
+) -> Any:
+    evaluation = session.evaluation
+    (model,) = (entry.predictor for entry in session.entries if entry.row.key == key)
+    chunk = Chunk.make(session.task, evaluation.seed, indices, session.plan.views)
+    return measure(Trial(model, chunk, nfe=evaluation.nfe))
 
 
 def with_findings(model: ModelSummary, findings: Sequence[Finding]) -> ModelSummary:
@@ -46,12 +71,7 @@ def _stored(finding: Finding) -> FindingEntry:
         Evidence(*attrs.astuple(found, recurse=False), label=label)
         for label, found in finding.evidence.items()
     )
+    card = finding.card
     return FindingEntry(
-        finding.id,
-        finding.text,
-        evidence,
-        finding.check_next,
-        finding.voids,
-        finding.kind,
-        dict(finding.limits),
+        card.id, finding.text, evidence, card.check, kind=card.kind, limits=dict(card.limits)
     )

@@ -119,12 +119,12 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
             if isinstance(saved, RunRecord):
                 return saved
             results = _run_chunks(pool, plan, folder, saved, options.progress)
-        provenance = attrs.evolve(
-            provenance,
-            command=shlex.join(scrub(list(options.command), evaluation.specs)),
-            created=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
-        )
-        record = build_record(evaluation, plan, results, provenance)
+            provenance = attrs.evolve(
+                provenance,
+                command=shlex.join(scrub(list(options.command), evaluation.specs)),
+                created=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+            )
+            record = build_record(evaluation, plan, results, provenance, pool)
         answers = [result.first_answers for result in results if result.first_answers]
         del results  # The record holds a copy, and the reports need the memory.
         if folder:

@@ -27,7 +27,8 @@ from .._stats.intervals import estimate
 from .entries import make_entries, with_worst_parts
 from .evaluation import Evaluation
 from .examples import choose_examples
-from .findings import diagnose, with_findings
+from .executors import Pool
+from .findings import diagnose, measure_again, with_findings
 from .metric_set import MetricSet
 from .notes import context_notes
 from .plan import Plan, Row
@@ -46,7 +47,11 @@ class _Scored:
 
 
 def build_record(
-    evaluation: Evaluation, plan: Plan, results: Sequence[ChunkResult], provenance: Provenance
+    evaluation: Evaluation,
+    plan: Plan,
+    results: Sequence[ChunkResult],
+    provenance: Provenance,
+    pool: Pool,
 ) -> RunRecord:
     """The record of `results`, which are in order."""
     metric_set = evaluation.metric_set
@@ -78,10 +83,11 @@ def build_record(
         )
     summary = _summary(evaluation, plan, results, provenance, models, labels)
 
-    def case_of(setup: Setup, columns: Mapping[str, MetricColumn]) -> Case:
+    def case_of(row: Row, columns: Mapping[str, MetricColumn]) -> Case:
         table = _table(columns)
         return Case(
-            setup=setup,
+            setup=row.setup,
+            measure_again=functools.partial(measure_again, pool, row),
             contexts=plan.contexts,
             metrics={},
             values=table.values,
@@ -113,14 +119,14 @@ def build_record(
         for name, columns in _own_marks(each.columns).items():
             references[name] = references.get(name, {}) | columns
         case = attrs.evolve(
-            case_of(row.setup, each.columns),
+            case_of(row, each.columns),
             metrics=_estimates(model.metrics),
             marks={name: _estimates(marked) for name, marked in model.marks.items()},
             verdict=model.verdict,
-            references={name: case_of(row.setup, columns) for name, columns in references.items()},
+            references={name: case_of(row, columns) for name, columns in references.items()},
         )
         models[row.id], findings[row.id] = model, diagnose(row, case, each.parts, metric_set)
-        nulls.update(pair for finding in findings[row.id] for pair in finding.nulls.items())
+        nulls.update(pair for finding in findings[row.id] for pair in finding.card.nulls.items())
     for model_id, model in models.items():
         for key in nulls.keys() & model.metrics.keys():
             model.metrics[key] = MetricEntry(None, None, 0, plan.contexts, nulls[key])

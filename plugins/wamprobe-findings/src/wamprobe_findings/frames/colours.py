@@ -6,8 +6,8 @@ import numpy as np
 
 from wamprobe_core import Array, Finding
 
-from .._corrections import simplest
 from .common import Camera, named
+from .corrections import simplest
 
 _SHOWN, _CLEARLY_SHOWN = 0.5, 0.85
 """The share of the pictures' variance that a correction must explain; more for a small one."""

@@ -9,7 +9,7 @@ from wamprobe_core import Array, Finding, Setup, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel._views import SIDE, small_predictions, small_truth
 
-from .common import Camera, by_camera
+from .common import Camera, by_camera, card
 
 _CONTEXTS = 64
 _FIRST, _SECOND = slice(SIDE // 2), slice(SIDE // 2, None)
@@ -60,11 +60,9 @@ def _judge(camera: Camera) -> Iterator[Finding]:
                 "" if whole.sum() == np.isfinite(copies).sum() else f", in {camera.contexts(whole)}"
             )
             yield Finding(
-                "truth-leak",
+                card("truth-leak", _CHECK_NEXT, 0),
                 f"Its {camera.frames} are identical to the true future{words}{some}.",
                 {"share of moving frames that are exact": camera.share(copies).estimate()},
-                _CHECK_NEXT,
-                voids=True,
             )
             return
 

@@ -3,6 +3,8 @@
 from wamprobe_core import Case, Diagnosis, Estimate, Finding
 from wamprobe_core.plugin import format_number
 
+from .common import card
+
 _GOOD = {"psnr": 25.0, "ssim": 0.9, "global_ssim": 0.95}
 """A score is good if its whole interval is at least this."""
 _MOTION = "motion_branch_identification"
@@ -28,14 +30,17 @@ def _judge(case: Case) -> list[Finding]:
         evidence[f"{looks} of copy-last"] = still
     return [
         Finding(
-            "looks-right-moves-wrong",
+            card(
+                "looks-right-moves-wrong",
+                "Do not quote the pixel scores as evidence of dynamics; a still background "
+                "can earn them. Look at the paths of the worst context in the report.",
+                0,
+            ),
             f"It looks right ({looks} {format_number(evidence[looks].value)}), yet its motion "
             f"tells two actions apart rightly in only {moves.value:.0%} of pairs, where guessing "
             "gets 50%, as optical flow shows.",
             evidence | {_MOTION: moves},
-            check_next="Do not quote the pixel scores as evidence of dynamics; a still background "
-            "can earn them. Look at the paths of the worst context in the report.",
-            about="frames",
+            "frames",
         )
     ]
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from wamprobe_core import Array, Finding
 
-from .._corrections import Correction, simplest
 from .common import Camera, named
+from .corrections import Correction, simplest
 
 SIDE = 32
 _FLOOR = 0.004

@@ -6,11 +6,9 @@ sought with the earlier ones undone, by a measure that the later ones do not cha
 
 from collections.abc import Iterator
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
-from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel._views import initial_frames, thumbnails
 
 from .colours import find_colour_faults
@@ -47,18 +45,4 @@ def _faults(camera: Camera) -> Iterator[Finding]:
     yield from find_colour_faults(camera, predicted, true)
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
-    if camera.share(np.zeros(len(camera["true"]))).count >= MIN_SAMPLES:
-        yield from _faults(camera)
-        return
-    # Too few contexts prove nothing. They still raise a suspicion if more like them would.
-    measured = {
-        key: np.concatenate([rows] * MIN_SAMPLES) for key, rows in camera.case.measured.items()
-    }
-    repeated = Camera(attrs.evolve(camera.case, measured=measured, episodes=None), camera.name)
-    for found in _faults(repeated):
-        text = f"Its {camera.frames} suggest {found.id}, but these contexts are too few to show it."
-        yield Finding("too-few-contexts", text, check_next=f"Run it on more. {found.check_next}")
-
-
-DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _faults, _CONTEXTS)

@@ -12,6 +12,7 @@ import numpy as np
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_metrics_pixel._views import small_predictions, small_truth
 
+from .._cards import TRUTH_LEAK
 from .common import MISTIMED, Camera, by_camera, first_rows, named
 
 _CONTEXTS, _BRANCHES, _STEPS = 32, 8, 16
@@ -92,7 +93,9 @@ def _judge(camera: Camera) -> Iterator[Finding]:
             f"Its {camera.frames} fall {forcing.choice:.0%} short at the first step and never "
             "further behind, as when each step starts from the true previous frame."
         )
-        yield attrs.evolve(named("truth-leak", text, forcing, _CHECK_FORCING, MISTIMED), voids=True)
+        yield attrs.evolve(
+            named("truth-leak", text, forcing, _CHECK_FORCING, MISTIMED), card=TRUTH_LEAK
+        )
     elif offset.works and offset.beats(speed):
         size, late = abs(offset.choice), offset.choice > 0
         when = f"{size} step{'s' * (size > 1)} {'late' if late else 'early'}"

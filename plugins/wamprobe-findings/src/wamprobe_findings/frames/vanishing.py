@@ -5,7 +5,8 @@ import numpy as np
 from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
 from wamprobe_readers._motion import MOTION, predicted_paths, scenes, segments, true_paths
 
-from .._evidence import Quantity
+from .common import card
+from .quantity import Quantity
 
 _MANY = 0.25, 0.15
 """The share of a group's points that are gone, and the least that its interval may reach."""
@@ -49,16 +50,18 @@ def _judge(case: Case) -> list[Finding]:
     camera = f" from {name!r}" if len(case.setup.views) > 1 else ""
     return [
         Finding(
-            "object-vanishes",
+            card(
+                "object-vanishes",
+                "Look at the last frames of the worst context in the report. A model that "
+                "is unsure where a thing goes fades it out; so does a decoder that drops small "
+                "things. Actions that are far too large fling a thing out of the picture, which "
+                "`--metrics read` can show.",
+                1,
+            ),
             f"{what} vanishes from its frames{camera}: by the last step, {gone[name].value:.0%} of "
             "the points that the truth still shows are nowhere to be found, as optical flow shows.",
             {f"share of points gone/{name}": share.estimate() for name, share in gone.items()},
-            check_next="Look at the last frames of the worst context in the report. A model that "
-            "is unsure where a thing goes fades it out; so does a decoder that drops small "
-            "things. Actions that are far too large fling a thing out of the picture, which "
-            "`--metrics read` can show.",
-            about="frames",
-            precedence=1,
+            "frames",
         )
     ]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from wamprobe_core import Array
 
-from ._evidence import Quantity
+from .quantity import Quantity
 
 MOST = 0.5, 0.25
 """The share of the error that a correction must remove, and the least its interval may reach."""

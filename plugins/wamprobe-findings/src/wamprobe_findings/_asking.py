@@ -1,0 +1,205 @@
+"""Tries corrections of a model's actions by asking it again.
+
+A call is dear. So proposals are screened on a few contexts in which the model errs, and only the
+best one is tested on other contexts, whose branches are taken in turn.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, Case, Chunk, Finding, Reader, Trial
+from wamprobe_core.plugin import MIN_SAMPLES, Outputs
+from wamprobe_metrics_pixel import moving_errors
+
+from ._evidence import GOOD, REMOVED, Correction
+from ._paths import Paths, pooled, unwrapped
+from ._proposals import Proposal, scaled
+
+_AT_ONCE = 4
+"""The contexts on which proposals are compared, and that are asked in one go."""
+_FINALISTS = 3
+_CONFIRMING = 16
+"""The most contexts on which the best proposal is tested."""
+_REFINEMENTS = 4
+"""How often the step of the search for a factor is halved."""
+
+
+@attrs.frozen(eq=False)
+class PathErrors:
+    """Judges answers by the squared error of the effects on each of G subjects."""
+
+    subjects: Sequence[Paths]
+    reader: Reader | None
+    squared = True
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [subject.name for subject in self.subjects]
+
+    @property
+    def by_branch(self) -> Array:
+        """[C,K]: the model's own error, with every subject counting alike."""
+        errors = (
+            (np.square(p.predicted_effects - p.true_effects).sum(axis=3) * p.scored).sum(axis=2)
+            / (np.nansum(p.baseline) or np.inf)
+            for p in self.subjects
+        )
+        return np.asarray(sum(errors))
+
+    def __call__(self, trial: Trial, outputs: Outputs, branches: Array, pace: float) -> Array:
+        """[3,c,G]: the errors before and after a correction, and those of predicting no effect."""
+        states = self.reader.read(trial, outputs) if self.reader else outputs.states
+        assert states is not None
+        if not self.reader and "initial_state" in trial.task.provides:
+            states = unwrapped(states, trial.chunk.contexts.state, trial.setup.groups)
+        steps = np.arange(1, states.shape[2] + 1) * pace - 1
+        is_reached = np.isclose(steps, steps.round()) & (steps < len(steps))
+        states = states[:, :, np.where(is_reached, steps.round(), 0).astype(int)]
+        table = []
+        for subject in self.subjects:
+            own = subject.pick(trial.chunk.indices, branches)
+            own = attrs.evolve(own, scored=own.scored * is_reached)
+            paths = np.concatenate([pooled(states, group) for group in own.groups], axis=-1)
+            table.append([own.error, attrs.evolve(own, predicted=paths).error, own.baseline])
+        return np.stack(table, axis=-1)
+
+
+@attrs.frozen(eq=False)
+class FrameErrors:
+    """Judges answers by `moving_error`, which needs no tracker."""
+
+    by_branch: Array
+    """[C,K]: the model's own error."""
+    squared = False
+    names = ("",)
+
+    def __call__(self, trial: Trial, outputs: Outputs, branches: Array, pace: float) -> Array:
+        after, frozen = moving_errors(trial, outputs, (np.arange(len(branches))[:, None], branches))
+        before = self.by_branch[trial.chunk.indices[:, None], branches]
+        return np.asarray(np.sum([before, after, frozen], axis=2, keepdims=True, dtype=float))
+
+
+Errors = PathErrors | FrameErrors
+
+
+class _ChangedPast(Chunk):
+    """A chunk whose earlier actions are corrected like the planned ones."""
+
+    def __init__(self, chunk: Chunk, change: Callable[[Array], Array]) -> None:
+        vars(self).update(vars(chunk), change=change)
+
+    def past(self, steps: int) -> tuple[Array, Array]:
+        observations, actions = super().past(steps)
+        return observations, vars(self)["change"](actions)
+
+
+def ask(trial: Trial, branches: Array, proposal: Proposal) -> Outputs:
+    """The answer for `branches[c,k]` of the trial's contexts, with corrected actions."""
+    at, query = (np.arange(len(branches))[:, None], branches), trial.query
+    chunk = _ChangedPast(trial.chunk, proposal.change) if proposal.is_stepwise else trial.chunk
+    return trial.ask(chunk=chunk, actions=proposal.change(query.actions[at]), names=query.names[at])
+
+
+def _errors(errors: Errors, branches: Array, proposal: Proposal, trial: Trial) -> Array:
+    return errors(trial, ask(trial, branches, proposal), branches, proposal.pace)
+
+
+def _promise(table: Array, most: float) -> tuple[float, int]:
+    """The least share of a subject's error that is left, and that subject. `table` is [3,c,G].
+
+    It is 1 if the correction harms the subjects taken together, or leaves over `most` baselines.
+    """
+    before, after, baseline = np.nansum(table, axis=1)
+    weights = np.divide(1, baseline, out=np.zeros(len(baseline)), where=baseline > 0)
+    counts = (after < most * baseline) & (before > 0) & ((before - after) @ weights > 0)
+    left = np.divide(after, before, out=np.ones(len(before)), where=counts)
+    return float(left.min()), int(left.argmin())
+
+
+def _screen(
+    errors: Errors, branches: Array, proposals: Sequence[Proposal], most: float, trial: Trial
+) -> tuple[Proposal, int] | None:
+    """The best proposal and the subject that it helps most, if it promises to work."""
+    half = np.arange(0, len(branches), 2)
+    few = Trial(trial.model, trial.chunk.select(half), nfe=trial.query.nfe)
+    first = {
+        proposal: _promise(_errors(errors, branches[half, :1], proposal, few), 2 * most)[0]
+        for proposal in proposals
+        if not proposal.is_fitted
+    }
+    finalists = [p for p in sorted(first, key=first.__getitem__) if first[p] < 1 - REMOVED]
+
+    @functools.cache
+    def promise(proposal: Proposal, most: float = np.inf) -> tuple[float, int]:
+        left, subject = _promise(table(proposal), most)
+        return left * (1 if proposal.pace == 1 else 1 / REMOVED), subject  # A factor is simpler.
+
+    table = functools.cache(lambda proposal: _errors(errors, branches, proposal, trial))
+    finalists = [p for p in proposals if p.is_fitted] + finalists[:_FINALISTS]
+    if not (best := min(finalists, key=promise, default=None)):
+        return None
+    for halvings in range(_REFINEMENTS if best.factor and promise(best)[0] < 1 - REMOVED else 0):
+        nearby = (scaled(trial.task, best.factor * 2 ** (sign / 2**halvings)) for sign in (1, -1))
+        best = min([best, *nearby], key=promise)
+    left, subject = _promise(table(best), most)
+    return (best, subject) if left < 1 - REMOVED else None
+
+
+def proposing(case: Case, contexts: int) -> Array:
+    """[C]: the contexts that may suggest a correction. The others test it."""
+    samples = np.arange(contexts)
+    if case.episodes is not None and len(set(case.episodes[:contexts])) >= 2 * MIN_SAMPLES:
+        samples = np.unique(case.episodes[:contexts], return_inverse=True)[1]
+    return np.asarray(samples % 2 == 0)
+
+
+def confirmed(
+    case: Case, errors: Errors, proposals: Sequence[Proposal], most: float = GOOD
+) -> Finding | None:
+    """The finding of the proposal that works, and leaves under `most` of the baseline's error."""
+    own = errors.by_branch
+    may_propose, totals = proposing(case, len(own)), own.sum(axis=1)
+    rows, others = (np.flatnonzero(part & (totals > 0)) for part in (may_propose, ~may_propose))
+    if not (proposals and len(rows)) or len(others) < MIN_SAMPLES:
+        return None
+    # The very worst contexts often fail for reasons of their own.
+    ranks = np.linspace(len(rows) / 2, len(rows), _AT_ONCE, endpoint=False).astype(int)
+    rows = np.unique(rows[totals[rows].argsort()[ranks]])
+    count = min(own.shape[1], 2 if errors.squared else 1)  # Effects need two branches.
+    worst = (-own[rows]).argsort(axis=1)[:, :count]
+    best = case.measure_again(functools.partial(_screen, errors, worst, proposals, most), rows)
+    return _test(case, errors, best[0], best[1], others, count, most) if best else None
+
+
+def _test(
+    case: Case,
+    errors: Errors,
+    proposal: Proposal,
+    subject: int,
+    rows: Array,
+    count: int,
+    most: float,
+) -> Finding | None:
+    """Asks for `count` branches of the contexts at `rows`, of as many episodes as there are."""
+    episodes = rows if case.episodes is None else case.episodes[rows]
+    rows = rows[np.tril(episodes[:, None] == episodes).sum(axis=1).argsort(kind="stable")]
+    contexts, width = errors.by_branch.shape
+    turns = np.arange(contexts)[:, None] // 2
+    branches = (turns + np.arange(count) * (1 + turns % max(1, width - 1))) % width
+    table = np.full((3, contexts, len(errors.names)), np.nan)
+    for start in range(0, min(len(rows), _CONFIRMING), _AT_ONCE):
+        some = np.sort(rows[start : start + _AT_ONCE])
+        measure = functools.partial(_errors, errors, branches[some], proposal)
+        table[:, some] = case.measure_again(measure, some)
+        if start and _promise(table, np.inf)[0] == 1:
+            return None
+    before, after, baseline = table[..., subject]
+    tried = Correction(case, proposal.cause, before, after, baseline, errors.squared)
+    if not (tried.works and tried.left < most):
+        return None
+    name = errors.names[subject] if len(errors.names) > 1 else ""
+    output = "" if errors.squared else "frames"
+    return tried.finding(proposal.cause, output, of=f" of {name!r}" if name else "")

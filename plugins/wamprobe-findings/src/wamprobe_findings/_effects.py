@@ -1,0 +1,190 @@
+"""Corrections of a model's predicted effects: their size, axes, timing and order.
+
+They cost no call. Effects are compared and not positions, so a fault shows whether it is in the
+actions or in the states.
+"""
+
+import functools
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from wamprobe_core import Array, Case
+
+from . import _cards as cards
+from ._evidence import NEGLIGIBLE, Cause, Correction, listed, simplest, try_correction
+from ._paths import Paths, with_start
+
+FIRST_STEPS = 4
+_LONGEST_SHIFT = 3
+RESIZED = Cause(cards.WEAK_EFFECT, "", "Rescaling its effects")
+"""The caller words it, with the verdict's own number."""
+Tried = Correction[Cause | None]
+"""A choice of None is a rival explanation that names no fault."""
+
+
+def of_whole_path(case: Case, paths: Paths) -> Tried | None:
+    return simplest(_corrections(case, paths))
+
+
+def of_first_steps(case: Case, paths: Paths) -> Tried | None:
+    """A correction of the first steps, where a model is at its best, that helps later ones too."""
+    sizes = np.nansum(paths.by_step(paths.true_effects) * paths.counted[:, None], axis=0)
+    moves = sizes > NEGLIGIBLE**2 * sizes.max()
+    weights = moves * (moves.cumsum() <= FIRST_STEPS) / np.where(moves, sizes, 1)
+    tried = list(_corrections(case, attrs.evolve(paths, step_weights=weights)))
+    if not (found := simplest(tried)):
+        return None
+    return found if list(_corrections(case, paths))[tried.index(found)].removed > 0 else None
+
+
+def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
+    """From the simplest on. A change of size can pass for one of time, so they compete."""
+    attempt = functools.partial(try_correction, case, paths.error, baseline=paths.baseline)
+    predicted, own = paths.predicted_effects, paths.inner(paths.predicted_effects)
+    retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(paths)]
+    resized = [(RESIZED, paths.inner(predicted, paths.true_effects), paths.baseline)]
+
+    def errors(along: Array, size: Array, rows: Array | None) -> Array:
+        """Against other true effects, and after dividing by the gain on `rows` if given."""
+        gain = 1 if rows is None else along[rows].sum() / (size[rows].sum() or np.inf)
+        if gain <= 0 or not paths.share(size):
+            return np.asarray(paths.error + paths.baseline)
+        # Smaller true effects would make any error look smaller.
+        scale = min(paths.share(size), 1 if rows is None else np.inf)
+        return np.asarray((own / gain**2 - 2 * along / gain + size).clip(0) / scale)
+
+    def best(members: list[tuple[Cause | None, Array]], rows: Array) -> tuple[Cause | None, Array]:
+        return min(members, key=lambda member: float(member[1][rows].sum()))
+
+    def size_or_time(rows: Array) -> tuple[Cause | None, Array]:
+        members = [(cause, errors(along, size, None)) for cause, along, size in retimed]
+        return best([(c, errors(along, size, rows)) for c, along, size in resized] + members, rows)
+
+    def size_and_time(rows: Array) -> tuple[Cause | None, Array]:
+        return best([(c, errors(along, size, rows)) for c, along, size in retimed], rows)
+
+    yield attempt(size_or_time)
+    width = len(paths.axes) or 1
+    weighted = predicted * (paths.scored * paths.step_weights)[..., None] / predicted.shape[1]
+    points = (x.reshape(len(own), -1, width) for x in (weighted, paths.true_effects))
+    cross = np.einsum("cna,cnb->cab", *points)
+
+    def rewired(is_turn: bool, rows: Array) -> tuple[Cause | None, Array]:
+        cause, wiring = (_turn if is_turn else _reordering)(paths, cross[rows].sum(axis=0))
+        along = np.einsum("cab,ab->c", cross, wiring) * paths.counted
+        return best([(cause, errors(along, paths.baseline, at)) for at in (None, rows)], rows)
+
+    yield attempt(functools.partial(rewired, False))
+    if width in (2, 3):
+        yield attempt(functools.partial(rewired, True))
+    if retimed:
+        yield attempt(size_and_time)
+
+
+def signed_order(matches: Array, price: Array | float) -> Array:
+    """The signed permutation [n,n] that has most of `matches[n,n]`, less a price per change."""
+    plain = np.eye(len(matches))
+    positive, negative = matches + price * plain, -matches
+    rows, columns = linear_sum_assignment(np.maximum(positive, negative), maximize=True)
+    return np.asarray(plain[columns] * np.where(positive >= negative, 1, -1)[rows, columns, None])
+
+
+def _reordering(paths: Paths, cross: Array) -> tuple[Cause | None, Array]:
+    """Predicted axis a is `wiring[a] @ true`. `cross` holds the products of both sides' axes."""
+    price = NEGLIGIBLE * np.abs(cross).sum()
+    wiring, axes, plain = signed_order(cross, price), paths.axes, np.eye(len(cross))
+    if (wiring == plain).all():
+        return None, wiring
+    if ((wiring + plain) * cross).sum() <= 2 * price * len(plain):
+        fault = f"It moves{named(paths)} the opposite way to the action's true effect."
+        return Cause(cards.REVERSED_EFFECT, fault, "Reversing its effects"), -plain
+    words = []
+    for axis, source in enumerate(np.abs(wiring).argmax(axis=1)):
+        minus = wiring[axis, source] < 0
+        if source == axis:
+            words += [f"the sign of {axes[axis]} is flipped"] if minus else []
+        elif not minus and wiring[source, axis] > 0:
+            words += [f"{axes[axis]} and {axes[source]} are swapped"] if axis < source else []
+        else:
+            words.append(f"its {axes[axis]} follows {'minus ' * int(minus)}the true {axes[source]}")
+    fault = f"Its axes are mixed up{named(paths, 'in')}: {listed(words)}."
+    return Cause(cards.MIXED_AXES, fault, "Putting them right"), wiring
+
+
+def _turn(paths: Paths, cross: Array) -> tuple[Cause | None, Array]:
+    axes = paths.axes
+    # The small pull towards no turn settles an axis along which nothing moves.
+    left, _, right = np.linalg.svd(cross + NEGLIGIBLE**2 * np.abs(cross).max() * np.eye(len(axes)))
+    left[:, -1] *= np.linalg.det(left @ right)
+    turn = left @ right
+    degrees = np.degrees(np.arccos(np.clip((turn.trace() - len(axes) + 2) / 2, -1, 1)))
+    towards, away = np.unravel_index((turn - turn.T).argmax(), turn.shape)
+    plane = f"{'mostly ' * (len(axes) > 2)}from {axes[away]} towards {axes[towards]}"
+    fault = f"Its effects{named(paths, 'on')} are turned by {degrees:.0f}°, {plane}."
+    return Cause(cards.ROTATED_FRAME, fault, "Turning them back"), turn
+
+
+def named(paths: Paths, preposition: str = "") -> str:
+    """The group's name after a space, or nothing for all positions together."""
+    return f"{' ' * bool(preposition)}{preposition} {paths.name!r}" if paths.name else ""
+
+
+def _retimed(paths: Paths) -> Iterator[tuple[Cause | None, Array]]:
+    """The true effects as a model with each fault of timing would give them."""
+    horizon, stride = paths.truth.shape[2], paths.stride
+    if horizon == stride:
+        return
+    steps = np.arange(stride, horizon + 1, stride)
+    moves = with_start(paths.truth, paths.start) - paths.start[:, None, None, :]
+
+    def effects(moved: Array) -> Array:
+        return paths.effects(moved + paths.start[:, None, None])
+
+    def at(delay: int, goes_on: bool = True) -> Array:
+        beyond = np.maximum(steps - delay - horizon, 0)[:, None] * goes_on
+        onward = beyond * (moves[:, :, -1:] - moves[:, :, -2:-1])
+        return effects(moves[:, :, (steps - delay).clip(0, horizon)] + onward)
+
+    # A poor model is often sluggish or hasty, which is no shift.
+    for sign in 1, -1:
+        yield None, (at(0) + at(sign)) / 2
+    for lag in range(1, _LONGEST_SHIFT):
+        ages = steps[:, None] - np.arange(horizon + 1)
+        yield None, effects((ages >= 0) * (lag / (1 + lag)) ** abs(ages) / (1 + lag) @ moves)
+    for size in sorted({*range(1, _LONGEST_SHIFT + 1), stride}):
+        for delay, word in (size, "late"), (-size, "early"):
+            if size < horizon and (steps - delay <= horizon).sum() >= 2:
+                fault = f"It is {size} step{'s' * (size > 1)} {word}{named(paths, 'in')}."
+                cause = Cause(cards.TIME_OFFSET, fault, "Shifting it")
+                # Past the horizon, an early model goes on or repeats its last step.
+                yield from ((cause, at(delay, goes_on)) for goes_on in {True, delay > 0})
+    fault = "Its moves do not add up, as if relative actions were absolute."
+    single = np.diff(moves, axis=2)[:, :, steps - 1]
+    yield Cause(cards.RELATIVE_ACTIONS, fault, "Allowing for that"), effects(single)
+    fault = "Its moves add up once too often, as if absolute actions were relative."
+    summed = moves.cumsum(axis=2)[:, :, steps]
+    yield Cause(cards.RELATIVE_ACTIONS, fault, "Allowing for that"), effects(summed)
+
+
+def of_branch_order(case: Case, paths: Paths) -> Correction[Cause] | None:
+    """Another order of the branches: by place or, in a file, by name."""
+    contexts, branches = paths.scored.shape[:2]
+    if branches < 3:  # With two, it is a reversal.
+        return None
+    sorts = {"another order": np.tile(np.arange(branches), (contexts, 1))}
+    if not case.setup.answers_again:
+        by_name = case.measured["order by name"].astype(int)
+        sorts["an order of their names, not in each context's own"] = by_name
+
+    def fit(words: str, rows: Array) -> tuple[Cause, Array]:
+        true = paths.true_effects[np.arange(contexts)[:, None], sorts[words]]
+        matches = np.einsum("cisd,cjsd->ij", paths.predicted_effects[rows], true[rows])
+        order = linear_sum_assignment(matches, maximize=True)[1]
+        cause = Cause(cards.WRONG_ORDER, f"Its branches are in {words}.", "Reordering them")
+        return cause, paths.inner(paths.predicted_effects - true[:, order])
+
+    fits = (functools.partial(fit, words) for words in sorts)
+    return simplest(try_correction(case, paths.error, fit, paths.baseline) for fit in fits)

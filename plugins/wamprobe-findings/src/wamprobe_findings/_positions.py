@@ -1,0 +1,101 @@
+"""Corrections of where a model's states lie, which the effects of actions do not show."""
+
+import attrs
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from wamprobe_core import Array, Case, Finding
+
+from . import _cards as cards
+from ._effects import named
+from ._evidence import Cause, Fit, try_correction
+from ._paths import Paths
+
+
+def _confirmed(
+    case: Case, paths: Paths, fit: Fit[Cause], step_weights: Array | float = 1.0
+) -> Finding | None:
+    """`fit` gives corrected paths. They are judged against standing still over all steps."""
+    weighted = attrs.evolve(paths, step_weights=step_weights)
+
+    def errors(rows: Array) -> tuple[Cause, Array]:
+        cause, corrected = fit(rows)
+        return cause, weighted.inner(corrected - paths.true)
+
+    before = weighted.inner(paths.predicted - paths.true)
+    still = paths.inner(paths.true - paths.start[:, None, None]) * np.mean(step_weights)
+    tried = try_correction(case, before, errors, still)
+    return tried.finding(tried.choice, of=named(paths, "of")) if tried.works else None
+
+
+def unanchored(case: Case, paths: Paths) -> Finding | None:
+    """The first step fits once the present state is added to it."""
+    start, first = paths.start[:, None, None], np.arange(paths.scored.shape[2]) == 0
+    fault, remedy = "Its states do not start from the present state, but", "Adding that state"
+
+    def from_zero(_: Array) -> tuple[Cause, Array]:
+        cause = Cause(cards.IGNORES_START, f"{fault} from zero, as changes do.", remedy)
+        return cause, paths.predicted + start
+
+    def from_one_place(rows: Array) -> tuple[Cause, Array]:
+        place = (paths.predicted + start - paths.true)[rows, :, 0].mean(axis=(0, 1))
+        cause = Cause(cards.IGNORES_START, f"{fault} from one fixed place.", remedy)
+        return cause, paths.predicted + start - place
+
+    # Where all contexts start alike, the second is only an offset.
+    varies = (
+        paths.start.var(axis=0).sum() > paths.predicted[:, :, 0].var(axis=0).sum(axis=1).mean() * 2
+    )
+    fits = [from_zero, from_one_place] if varies else []
+    return next(filter(None, (_confirmed(case, paths, fit, first) for fit in fits)), None)
+
+
+def rescaled(case: Case, paths: Paths) -> Finding | None:
+    """A factor and an offset per column, fitted to the first step, put all steps right."""
+    fault = "Its states are off by a factor or an offset, from the first step on."
+    cause = Cause(cards.STATE_SCALE, fault, "Rescaling each column")
+
+    def fit(rows: Array) -> tuple[Cause, Array]:
+        # The mean over branches holds no effect, so a wrong gain cannot pass for a factor.
+        own, true = (side[rows, :, 0].mean(axis=1) for side in (paths.predicted, paths.true))
+        spread, together = own.var(axis=0), ((own - own.mean(axis=0)) * true).mean(axis=0)
+        factor = np.divide(together, spread, out=np.ones_like(spread), where=spread > 0)
+        return cause, factor * (paths.predicted - own.mean(axis=0)) + true.mean(axis=0)
+
+    first = np.arange(paths.scored.shape[2]) == 0
+    return _confirmed(case, paths, fit, first) and _confirmed(case, paths, fit)
+
+
+def drifting(case: Case, paths: Paths) -> Finding | None:
+    """All branches of all contexts share one error."""
+    fault = f"It drifts{named(paths, 'in')}: the same way from every start, whatever the action."
+    cause = Cause(cards.NOOP_DRIFT, fault, "Subtracting that drift")
+
+    def fit(rows: Array) -> tuple[Cause, Array]:
+        scored = paths.scored[rows][..., None]
+        total = ((paths.predicted - paths.true)[rows] * scored).sum(axis=(0, 1))
+        return cause, paths.predicted - total / scored.sum(axis=(0, 1)).clip(min=1)
+
+    return _confirmed(case, paths, fit) if paths.has_branches else None
+
+
+def other_contexts(case: Case, paths: Paths) -> Finding | None:
+    """Stored predictions that belong to other contexts."""
+    contexts, _, steps = paths.scored.shape
+    if case.setup.answers_again or contexts < case.contexts:
+        return None
+    # The first step chooses the order, and the effects test it: any scattered starts can be paired.
+    own, true = (side[:, :, 0].reshape(contexts, -1) for side in (paths.predicted, paths.true))
+    order = linear_sum_assignment(true @ own.T, maximize=True)[1]
+    by_branch = paths.predicted.reshape(-1, contexts, *paths.predicted.shape[2:]).swapaxes(0, 1)
+    orders = {
+        "Its contexts are in another order than the truth's.": paths.predicted[order],
+        "Its rows are in the order of branches first, not of contexts first.": by_branch,
+    }
+    for fault, reordered in orders.items():
+        fit = Cause(cards.WRONG_ORDER, fault, "Reordering them"), reordered
+        spoilt = np.nansum(attrs.evolve(paths, predicted=reordered).error) > np.nansum(paths.error)
+        found = not spoilt and _confirmed(case, paths, lambda _: fit, np.arange(steps) > 0)  # noqa: B023
+        if found:
+            return found
+    return None

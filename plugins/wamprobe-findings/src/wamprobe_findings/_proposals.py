@@ -1,0 +1,257 @@
+"""Corrections of a model's actions: one map that is fitted, and the field's usual conventions.
+
+Axes: A action columns, and the others as in `_paths`.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from wamprobe_core import Array, TaskSpec
+from wamprobe_core.plugin import format_number
+
+from . import _cards as cards
+from ._effects import signed_order
+from ._evidence import NEGLIGIBLE, Cause, listed
+from ._paths import Paths, with_start
+
+FAR = 3
+"""Poor training alone can make effects up to this many times too small."""
+_FACTORS = 2, 4, 16, 64
+_RATES = 2, 3
+_SLIGHT = 0.1
+"""A fitted map leaves a column alone for less than this gain in cosine, or offset in deviations."""
+
+
+@attrs.frozen(eq=False)
+class Proposal:
+    """A change that turns the task's actions into those that the model may have wanted."""
+
+    cause: Cause
+    change: Callable[[Array], Array]
+    """Of actions [...,T,A]."""
+    is_fitted: bool = False
+    factor: float = 0
+    """The factor, if the change is nothing else."""
+    pace: float = 1
+    """How many of the model's steps then make one true step."""
+    is_stepwise: bool = True
+    """Whether it changes each step alone, and so applies to past actions too."""
+
+
+def _affine(matrix: Array, offset: Array, actions: Array) -> Array:
+    return np.asarray(actions @ matrix.T + offset)
+
+
+def _over_time(matrix: Array, actions: Array) -> Array:
+    return np.asarray(matrix @ actions)
+
+
+def _renumbered(column: int, first: int, numbers: Array, actions: Array) -> Array:
+    changed = actions.copy()
+    changed[..., column] = first + numbers[actions[..., column].astype(int) - first]
+    return changed
+
+
+def _mapped(task: TaskSpec, matrix: Array, offset: Array | None = None) -> Callable[[Array], Array]:
+    """`matrix[A,A]` about the middle of the range, or with `offset[A]`. Discrete columns stay."""
+    low, high = _range(task)
+    # A recording's range is only where the robot happened to go.
+    origin = 0 * low if task.recorded else (low + high) / 2
+    is_discrete = np.isin(np.arange(len(low)), task.discrete_actions)
+    offset = np.where(is_discrete, 0, origin - matrix @ origin if offset is None else offset)
+    matrix = np.where(is_discrete[:, None], np.eye(len(low)), matrix)
+    return functools.partial(_affine, matrix, offset)
+
+
+def _range(task: TaskSpec) -> tuple[Array, Array]:
+    low, high = np.array(task.action_low), np.array(task.action_high)
+    bounded = np.isfinite(low) & np.isfinite(high)
+    return np.where(bounded, low, -1), np.where(bounded, high, 1)
+
+
+def scaled(task: TaskSpec, factor: float) -> Proposal:
+    card = cards.WEAK_EFFECT if 1 < factor < FAR else cards.ACTION_SCALE
+    fault = f"Its actions are too {'small' if factor > 1 else 'large'} for it."
+    cause = Cause(card, fault, f"Giving them multiplied by about {format_number(factor, 2)}")
+    return Proposal(cause, _mapped(task, factor * np.eye(task.action_size)), factor=factor)
+
+
+def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
+    """Factors, normalisations and changes of timing. `gain` is the model's, where it is known."""
+    if len(task.discrete_actions) == task.action_size:
+        return
+    factors = [1 / factor for factor in _FACTORS] + list(_FACTORS[:2] if gain is None else ())
+    factors += [1 / gain] if gain and gain > 0 and not 1 / FAR < gain < FAR else []
+    yield from (scaled(task, factor) for factor in factors)
+    yield from _normalisations(task)
+    if task.horizon == 1 or task.discrete_actions:
+        return
+    plain, steps = np.eye(task.horizon), np.arange(task.horizon)
+    late = Cause(cards.TIME_OFFSET, "It takes each action 1 step late.", "Giving it a step sooner")
+    fault = "It takes relative actions for absolute ones."
+    changes = {
+        late: plain[np.minimum(steps + 1, steps[-1])],
+        Cause(cards.RELATIVE_ACTIONS, fault, "Adding them up"): np.tri(task.horizon),
+    }
+    if task.recorded:
+        cause = Cause(cards.RELATIVE_ACTIONS, "It takes targets for moves.", "Giving their changes")
+        changes[cause] = plain - plain[np.maximum(steps - 1, 0)]
+    for cause, matrix in changes.items():
+        yield Proposal(cause, functools.partial(_over_time, matrix), is_stepwise=False)
+
+
+def _normalisations(task: TaskSpec) -> Iterator[Proposal]:
+    ranges = {"from their range to -1..1": _range(task)}
+    if statistics := {
+        key: np.array(value) for key, value in getattr(task, "action_statistics", {}).items()
+    }:
+        mean, deviation = statistics["mean"], statistics["std"]
+        ranges = {
+            "by the data's mean and deviation": (mean - deviation, mean + deviation),
+            "from the data's extremes to -1..1": (statistics["min"], statistics["max"]),
+            "from the data's 1% and 99% quantiles to -1..1": (statistics["q01"], statistics["q99"]),
+        }
+    for words, (low, high) in ranges.items():
+        centre, half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
+        if centre.any() or (half != 1).any():
+            cause = Cause(
+                cards.ACTION_SCALE, "It wants normalised actions.", f"Scaling them {words}"
+            )
+            yield Proposal(cause, _mapped(task, np.diag(1 / half), -centre / half))
+
+
+def rates(task: TaskSpec, paths: Paths) -> Iterator[Proposal]:
+    """For a model whose steps are shorter than the task's, or longer if its gain is above 1."""
+    steps = np.arange(task.horizon)
+    for rate in _RATES if paths.stride == 1 and not task.discrete_actions else ():
+        if paths.gain < 1:
+            card, words, pace, sources = cards.WEAK_EFFECT, "shorter", float(rate), steps // rate
+            remedy = f"Holding each action for {rate} of its steps"
+        else:
+            card, words, pace, sources = cards.STRONG_EFFECT, "longer", 1 / rate, steps * rate
+            remedy = f"Taking each of its steps for {rate} of the task's"
+        change = functools.partial(_over_time, np.eye(task.horizon)[sources.clip(max=steps[-1])])
+        cause = Cause(card, f"It acts as if its time step were {words} than the task's.", remedy)
+        if rate <= task.horizon:
+            yield Proposal(cause, change, pace=pace, is_stepwise=False)
+
+
+def fitted(task: TaskSpec, groups: Sequence[Paths], actions: Array) -> Iterator[Proposal]:
+    """The maps under which the model's response to each action column is the true response."""
+    contexts, branches, steps = groups[0].scored.shape
+    per_step = actions.reshape(contexts, branches, steps, -1, task.action_size)
+    free = [column for column in range(task.action_size) if column not in task.discrete_actions]
+    blocks = [per_step[..., free]] + [
+        per_step[..., [column]] == np.arange(task.action_low[column], task.action_high[column] + 1)
+        for column in task.discrete_actions
+    ]
+    inputs = np.concatenate(blocks, axis=-1).mean(axis=3)
+    ends = np.cumsum([block.shape[-1] for block in blocks])[:-1]
+    predicted, true, offset = _responses(groups, inputs)
+    fits = [(predicted, true)]
+    if branches > inputs.shape[-1]:
+        fits.append(_responses_by_context(groups, inputs))
+    proposals = []
+    for responses in fits:
+        continuous, *discrete = zip(*(np.split(side, ends) for side in responses), strict=True)
+        proposals += _reordering(task, free, *continuous) if free else []
+        for column, (own, wanted) in zip(task.discrete_actions, discrete, strict=True):
+            proposals += _numbering(task, column, own, wanted)
+    yield from {proposal.cause.remedy: proposal for proposal in proposals}.values()
+    if branches == 1:  # An offset does not show in the differences between branches.
+        spread = inputs.std(axis=(0, 1, 2))
+        yield from _offsets(task, free, (offset * (abs(offset) > _SLIGHT * spread))[: len(free)])
+
+
+def _responses(groups: Sequence[Paths], inputs: Array) -> tuple[Array, Array, Array]:
+    """How a step's predicted and true move [A,D] depend on its `inputs[C,K,S,A]`, given its start.
+
+    The third array [A] is the offset of the inputs that would give the model the true moves.
+    """
+    scored = groups[0].scored > 0
+    tables = []
+    for side in "predicted", "true":
+        paths = np.concatenate([with_start(getattr(g, side), g.start) for g in groups], axis=-1)
+        table = np.concatenate([inputs, paths[:, :, :-1]], axis=-1)
+        tables.append((table[scored], np.diff(paths, axis=2)[scored]))
+    size = tables[1][1].std(axis=0)
+    size = np.where(size > 0, size, np.inf)
+    slopes = []
+    for table, moves in tables:
+        spread = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), np.inf)
+        centred = (table - table.mean(axis=0)) / spread
+        solved = np.linalg.lstsq(centred, moves / size, rcond=NEGLIGIBLE**2)[0]
+        slopes.append(solved / spread[:, None])
+    (own_table, own_moves), (table, moves) = ([part.mean(axis=0) for part in t] for t in tables)
+    missing = (moves - own_moves) / size - (table - own_table) @ slopes[0]
+    predicted, true = (each[: inputs.shape[-1]] for each in slopes)
+    return predicted, true, np.linalg.lstsq(predicted.T, missing, rcond=NEGLIGIBLE)[0]
+
+
+def _responses_by_context(groups: Sequence[Paths], inputs: Array) -> tuple[Array, Array]:
+    """The same [A,F] in each context, for a response that depends on the start."""
+    means = inputs.mean(axis=2)
+    inverse = np.linalg.pinv(means - means.mean(axis=1, keepdims=True), _SLIGHT)
+    reached = groups[0].scored.min(axis=1)[:, None, :, None]
+    sides = []
+    for side in "predicted_effects", "true_effects":
+        parts = [getattr(g, side) / (np.sqrt(np.nansum(g.baseline)) or np.inf) for g in groups]
+        effects = np.concatenate(parts, axis=-1) * reached
+        sides.append(np.einsum("cak,cksd->acsd", inverse, effects).reshape(means.shape[2], -1))
+    return sides[0], sides[1]
+
+
+def _cosines(predicted: Array, true: Array) -> Array:
+    lengths = np.outer(*(np.linalg.norm(side, axis=1) for side in (predicted, true)))
+    return np.asarray(predicted @ true.T / np.where(lengths > 0, lengths, np.inf))
+
+
+def _reordering(task: TaskSpec, free: list[int], predicted: Array, true: Array) -> list[Proposal]:
+    matrix, plain = np.eye(task.action_size), np.eye(task.action_size)
+    matrix[np.ix_(free, free)] = wiring = signed_order(_cosines(predicted, true), _SLIGHT)
+    if (matrix == plain).all():
+        return []
+    sources, negated = np.abs(matrix).argmax(axis=1), np.flatnonzero(matrix.sum(axis=1) < 0)
+    moved, words = np.flatnonzero(sources != np.arange(len(sources))), []
+    if len(moved) == 2:
+        words.append(f"swapping actions {moved[0]} and {moved[1]}")
+    elif len(moved):
+        words.append(f"giving the actions in the order {', '.join(map(str, sources))}")
+    if len(negated):
+        words.append(f"negating action{'s' * (len(negated) > 1)} {listed(map(str, negated))}")
+    card, fault = cards.MIXED_AXES, "Its action columns are mixed up."
+    if not len(moved) and set(free) - set(task.gripper_actions) <= set(negated):
+        card, fault = cards.REVERSED_EFFECT, "It takes its actions with the opposite sign."
+    cause = Cause(card, fault, listed(words).capitalize())
+    proposals = [Proposal(cause, _mapped(task, matrix), is_fitted=True)]
+    factor = (true * true).sum() / ((wiring @ true * predicted).sum() or np.inf)
+    if factor > 0 and abs(np.log2(factor)) > 1 / 2:
+        remedy = f"{cause.remedy}, with all multiplied by about {format_number(factor, 2)},"
+        cause = Cause(card, fault, remedy)
+        proposals.append(Proposal(cause, _mapped(task, factor * matrix), is_fitted=True))
+    return proposals
+
+
+def _numbering(task: TaskSpec, column: int, predicted: Array, true: Array) -> list[Proposal]:
+    predicted, true = (side - side.mean(axis=0) for side in (predicted, true))
+    numbers = linear_sum_assignment(true @ predicted.T, maximize=True)[1]
+    first = int(task.action_low[column])
+    changes = [f"{first + new} for {first + old}" for old, new in enumerate(numbers) if new != old]
+    if not changes:
+        return []
+    where = f" in column {column}" * (task.action_size > 1)
+    fault = f"It numbers the discrete actions{where} differently."
+    cause = Cause(cards.MIXED_AXES, fault, f"Giving it {listed(changes)}")
+    return [Proposal(cause, functools.partial(_renumbered, column, first, numbers), is_fitted=True)]
+
+
+def _offsets(task: TaskSpec, free: list[int], fit: Array) -> Iterator[Proposal]:
+    offset = np.zeros(task.action_size)
+    offset[free] = fit
+    if words := [f"{format_number(offset[i], 2)} to action {i}" for i in np.flatnonzero(offset)]:
+        cause = Cause(cards.ACTION_SCALE, "Its actions have an offset.", f"Adding {listed(words)}")
+        yield Proposal(cause, _mapped(task, np.eye(task.action_size), offset))

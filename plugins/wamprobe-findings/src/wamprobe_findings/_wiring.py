@@ -1,0 +1,264 @@
+"""The search for a cause in a model's states, or in the positions that a reader finds."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, Case, Diagnosis, Finding, Reader, Trial
+from wamprobe_core.plugin import MIN_SAMPLES
+from wamprobe_metrics_causal.plugin import decode, decoded_setup
+from wamprobe_metrics_pixel import moving_errors
+
+from . import _asking, _effects, _paths, _positions, _proposals, _soundness
+from . import _cards as cards
+from ._evidence import GOOD, NEGLIGIBLE, REMOVED, Cause, exceeds, listed, ratios, shown
+from ._paths import Paths
+
+_TOLERATED = 0.2
+"""The verdict's limits on a gain: how far it may be from 1 for a yes, and from 0 for a no."""
+_ASTRAY = 0.2
+"""The squared error, as a share of the baseline's, from which a model is asked again."""
+
+
+@attrs.frozen(eq=False, slots=False)
+class _Search:
+    """Each check gives a finding or None."""
+
+    case: Case
+    subjects: Sequence[Paths]
+    reader: Reader | None = None
+    may_ask: bool = True
+
+    @property
+    def positions(self) -> Sequence[Paths]:
+        """The subjects that are positions, or all of them if none is."""
+        return [s for s in self.subjects if s.groups[0].kind == "position"] or self.subjects
+
+    def first_cause(self) -> Finding | None:
+        """The checks go from the most to the least sweeping, and a cause ends the search."""
+        checks: list[Callable[[], Finding | None]] = [
+            self.copied,
+            self.misplaced,
+            self.renumbered,
+            self.miswired,
+            self.teacher_forced,
+            self.in_actions,
+            self.reordered,
+            self.frozen,
+            self.resized,
+            self.drifting,
+        ]
+        if not self.subjects[0].has_branches:
+            # A fault in absolute actions throws even the first step far off.
+            checks.insert(checks.index(self.in_actions), checks.pop(1))
+        return next(filter(None, (check() for check in checks)), None)
+
+    def copied(self) -> Finding | None:
+        groups = [paths for paths in self.positions if paths.name]
+        return None if self.reader else _soundness.copied(self.case, groups)
+
+    def teacher_forced(self) -> Finding | None:
+        return None if self.reader else _soundness.teacher_forced(self.case, self.subjects[0])
+
+    def misplaced(self) -> Finding | None:
+        if self.reader or "initial_state" not in self.case.setup.task.provides:
+            return None
+        checks = _positions.unanchored, _positions.other_contexts, _positions.rescaled
+        return next(filter(None, (check(self.case, self.subjects[0]) for check in checks)), None)
+
+    @functools.cached_property
+    def corrections(self) -> list[tuple[Paths, _effects.Tried, str]]:
+        """The corrections of effects that work, each with the steps that it was judged on."""
+        windows = {"": _effects.of_whole_path, " of the first steps": _effects.of_first_steps}
+        return [
+            (paths, tried, steps)
+            for steps, search in windows.items()
+            for paths in self.positions
+            if paths.share(paths.error) > NEGLIGIBLE and (tried := search(self.case, paths))
+        ]
+
+    def miswired(self) -> Finding | None:
+        for _, tried, steps in self.corrections:
+            if tried.choice and tried.choice is not _effects.RESIZED:
+                return tried.finding(tried.choice, of=steps)
+        return None
+
+    def reordered(self) -> Finding | None:
+        tried = _effects.of_branch_order(self.case, self.subjects[0])
+        return tried.finding(tried.choice) if tried else None
+
+    def drifting(self) -> Finding | None:
+        return next(filter(None, (_positions.drifting(self.case, p) for p in self.positions)), None)
+
+    def gain(self, paths: Paths) -> float:
+        """The verdict's own number, if the run has it."""
+        prefix = f"{self.reader.name}_" if self.reader else ""
+        name = f"{prefix}{'' if paths.has_branches else 'borrowed_'}effect_gain"
+        is_part = paths.name and (len(self.positions) > 1 or paths not in self.positions)
+        found = self.case.metrics.get(f"{name}/{paths.name}" if is_part else name)
+        return paths.gain if found is None or found.value is None else found.value
+
+    @functools.cached_property
+    def resizing(self) -> tuple[Paths, _effects.Tried, str] | None:
+        for paths, tried, steps in self.corrections:
+            gain = self.gain(paths)
+            agrees = (gain - 1) * (paths.gain - 1) > 0 and abs(gain - 1) > _TOLERATED
+            if tried.choice is _effects.RESIZED and agrees and gain > 0:
+                return paths, tried, steps
+        return None
+
+    def resized(self) -> Finding | None:
+        if not self.resizing:
+            return None
+        paths, tried, steps = self.resizing
+        gain = self.gain(paths)
+        card, how = (cards.WEAK_EFFECT, "little") if gain < 1 else (cards.STRONG_EFFECT, "much")
+        on = _effects.named(paths, "on") * (len(self.positions) > 1)
+        fault = (
+            f"It responds too {how}: actions have {round(gain, 2):.0%} of their true effect{on}."
+        )
+        return tried.finding(Cause(card, fault, _effects.RESIZED.remedy), of=steps)
+
+    def frozen(self) -> Finding | None:
+        """A group stays put while another follows the action."""
+        following, still, evidence = [], [], {}
+        for paths in (paths for paths in self.positions if paths.name):
+            along = paths.inner(paths.predicted_effects, paths.true_effects)
+            gains, weights = ratios(along, paths.baseline)
+            is_still = paths.share(paths.inner(paths.predicted_effects)) < _TOLERATED**2
+            if is_still and exceeds(self.case, 1 - _TOLERATED, 1 - gains, weights):
+                still.append(repr(paths.name))
+                evidence[f"gain on {paths.name!r}"] = shown(self.case, gains, weights)
+            elif exceeds(self.case, 1 - _TOLERATED, gains, weights):
+                following.append(repr(paths.name))
+        if not (following and still):
+            return None
+        text = f"It follows the action with {listed(following)}, but hardly moves {listed(still)}."
+        return Finding(cards.FROZEN_GROUP, text, evidence)
+
+    def renumbered(self) -> Finding | None:
+        """Another numbering can look like flipped axes, and says more."""
+        return self.asked if self.case.setup.task.discrete_actions else None
+
+    def in_actions(self) -> Finding | None:
+        return self.asked
+
+    @functools.cached_property
+    def asked(self) -> Finding | None:
+        case, task, whole = self.case, self.case.setup.task, self.subjects[0]
+        if not self.may_ask:
+            return None
+        errors: _asking.Errors = _asking.PathErrors(self.subjects, self.reader)
+        if "moving error" in case.measured:
+            errors = _asking.FrameErrors(case.measured["moving error"])
+            is_astray = _frames_are_astray(case)
+        else:
+            direct = self.subjects[:2] if not task.discrete_actions else self.subjects
+            is_astray = any(paths.share(paths.error) > _ASTRAY for paths in direct)
+        if not is_astray:
+            return None
+        rows = _asking.proposing(case, len(whole.start))
+        groups = [paths.only(rows) for paths in self.subjects if paths.name] or [whole]
+        proposals = list(_proposals.fitted(task, groups, case.measured["actions"]))
+        proposals += _proposals.conventions(task, groups[0].gain if errors.squared else None)
+        proposals += _proposals.rates(task, whole) if errors.squared else []
+        most = GOOD
+        if self.resizing and 1 / _proposals.FAR < self.resizing[0].gain < _proposals.FAR:
+            most = self.resizing[1].left * REMOVED  # To say more, it must beat the rescaling.
+        return _asking.confirmed(case, errors, proposals, most) if most > NEGLIGIBLE else None
+
+
+def _frames_are_astray(case: Case) -> bool:
+    return bool(case.measured["moving error"].sum() > GOOD * case.measured["frozen error"].sum())
+
+
+def _can_ask(case: Case) -> bool:
+    return not (case.setup.sees_truth or case.setup.lacks(["action_conditioned", "callable"]))
+
+
+def _is_enough(paths: Paths) -> bool:
+    return bool(np.nansum(paths.counted) >= MIN_SAMPLES)
+
+
+def _measure_states(trial: Trial) -> dict[str, Array]:
+    return _paths.measure(trial) if _paths.path_groups(trial.setup) else {}
+
+
+def _judge_states(case: Case) -> list[Finding]:
+    if not case.measured:
+        return []
+    subjects = _paths.subjects(case.setup, case.measured)
+    found: list[Finding] = []
+    for check in _soundness.broken_truth, _soundness.diverging:
+        marked, findings = check(case, subjects[0])
+        subjects, found = [paths.only(~marked) for paths in subjects], found + findings
+    subjects = list(filter(_is_enough, subjects))
+    cause = (
+        _Search(case, subjects, may_ask=_can_ask(case)).first_cause() if subjects else None
+    )
+    return [*found, attrs.evolve(cause, output="states")] if cause else found
+
+
+STATES = Diagnosis(_judge_states, _measure_states, requires=("states",), contexts=256)
+
+
+def _measure_frames(trial: Trial) -> dict[str, Array]:
+    if trial.setup.lacks(["frames", "callable"]) or not trial.setup.lacks(["states"]):
+        return {}
+    errors = (side[:, : _paths.BRANCHES] for side in moving_errors(trial, trial.predicted))
+    return dict(zip(("moving error", "frozen error"), errors, strict=True))
+
+
+def _first_reader(readers: Sequence[Reader], case: Case) -> Reader | None:
+    ran = (r for r in readers if any(key.startswith(f"{r.name}_") for key in case.metrics))
+    return next(ran, None)
+
+
+def _judge_frames(readers: Sequence[Reader], case: Case) -> list[Finding]:
+    """Without positions no map can be fitted, but the conventions can still be tried."""
+    if _first_reader(readers, case):
+        return []
+    return _by_conventions(case)
+
+
+def _by_conventions(case: Case) -> list[Finding]:
+    if not ("moving error" in case.measured and _can_ask(case) and _frames_are_astray(case)):
+        return []
+    errors = _asking.FrameErrors(case.measured["moving error"])
+    found = _asking.confirmed(case, errors, list(_proposals.conventions(case.setup.task, None)))
+    return [found] if found else []
+
+
+def of_frames(readers: Sequence[Reader]) -> Diagnosis:
+    judge = functools.partial(_judge_frames, readers)
+    return Diagnosis(judge, _measure_frames, requires=("frames",), contexts=STATES.contexts)
+
+
+def _measure_read(reader: Reader, trial: Trial) -> dict[str, Array]:
+    return _paths.measure(decode(reader, trial)) | _measure_frames(trial)
+
+
+def _judge_read(reader: Reader, readers: Sequence[Reader], case: Case) -> list[Finding]:
+    """A model is asked again only once: about its states, or else about the first reader's."""
+    is_first = reader == _first_reader(readers, case) and bool(case.setup.lacks(["states"]))
+    setup = decoded_setup(reader, case.setup)
+    if not (subjects := list(filter(_is_enough, _paths.subjects(setup, case.measured)))):
+        return _by_conventions(case) if is_first else []
+    search = _Search(case, subjects, reader, is_first and _can_ask(case))
+    if not (found := search.first_cause()):
+        return []
+    if found.output == "frames":  # It was confirmed without the reader.
+        return [found]
+    text = f"{found.text.removesuffix('.')}, as {reader.title or reader.name} shows."
+    is_of_frames = "frames" in reader.requires or case.setup.lacks(["latents"])
+    return [attrs.evolve(found, text=text, output="frames" if is_of_frames else "latents")]
+
+
+def of_reader(reader: Reader, readers: Sequence[Reader]) -> Diagnosis:
+    judge, measure = (
+        functools.partial(_judge_read, reader, readers),
+        functools.partial(_measure_read, reader),
+    )
+    return Diagnosis(judge, measure, reader.requires, contexts=STATES.contexts)
