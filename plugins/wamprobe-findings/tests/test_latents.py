@@ -1,7 +1,9 @@
+import attrs
 import numpy as np
 import pytest
 
-from wamprobe.testing import evaluate_arrays
+from wamprobe import evaluate
+from wamprobe.testing import DotModel, DotTask, evaluate_arrays
 
 rng = np.random.default_rng(0)
 START = rng.normal(0, 1, (20, 1, 1, 4, 6))
@@ -16,7 +18,7 @@ def said(predicted):
 
 @pytest.mark.parametrize(
     ("factor", "offset", "words"),
-    [(0.18215, 0, ": 0.18"), (5.49, 0, ": 5.5"), (0.5, 2, "plus 2"), (1, -3, "plus -3")],
+    [(0.18215, 0, ": 0.18"), (5.49, 0, ": 5.5"), (0.5, 2, "plus 2"), (1, -3, "minus 3")],
 )
 def test_one_factor_and_offset_are_named(factor, offset, words):
     found = said(factor * (TRUE + 0.1 * NOISE) + offset)
@@ -39,3 +41,26 @@ def test_one_factor_and_offset_are_named(factor, offset, words):
 )
 def test_a_poor_model_is_not_called_scaled(predicted):
     assert "latent-scale" not in said(predicted)
+
+
+def test_collapse_is_the_encoders_fault_only_if_the_frames_differ():
+    class Collapsed(DotModel):
+        def encode(self, frames):
+            return 1 + 1e-9 * super().encode(frames)
+
+    class Still(DotTask):
+        def propose(self, contexts, seeds, count):
+            proposed = super().propose(contexts, seeds, count)
+            return attrs.evolve(proposed, actions=0 * proposed.actions)
+
+    for task, wanted in (DotTask(), ["collapsed-latents"]), (Still(), []):
+        record = evaluate(Collapsed(states=False, latents=True), task, 20, metrics="causal")
+        assert [finding["id"] for finding in record.findings()] == wanted
+        assert record.verdict()["follows_action"].answer == "untested"
+
+
+@pytest.mark.parametrize(("collapsed", "named"), [(14, True), (9, False)])
+def test_half_of_the_pairs_must_collapse(collapsed, named):
+    latents = np.where(np.arange(20)[:, None, None, None, None] < collapsed, 1, TRUE)
+    record = evaluate_arrays({"states": TRUE[..., 0], "latents": latents}, {"latents": latents})
+    assert ("collapsed-latents" in [finding["id"] for finding in record.findings()]) == named

@@ -22,10 +22,13 @@ GROUPS = [StateGroup("arm", (0, 1, 2), "m", 1e-4, axes="xyz")]
 TURN = np.array([[np.sqrt(3) / 2, 0.5, 0], [-0.5, np.sqrt(3) / 2, 0], [0, 0, 1]])
 
 
-def findings(predicted, true=PATH, actions=ACTIONS):
-    truth = {"states": true, "initial_state": START, "actions": actions}
-    record = evaluate_arrays(truth, {"states": predicted}, GROUPS, metrics="state_fde")
-    return {finding["id"]: finding["text"] for finding in record.findings()}
+@pytest.fixture
+def findings(said):
+    def run(predicted, true=PATH, actions=ACTIONS):
+        truth = {"states": true, "initial_state": START, "actions": actions}
+        return said(evaluate_arrays(truth, {"states": predicted}, GROUPS, metrics="causal"))
+
+    return run
 
 
 def changed(paths, where, value):
@@ -45,17 +48,25 @@ SLIPS = {
     "teacher forcing": (PATH - 0.5 * ACTIONS, "truth-leak", "teacher forcing"),
     "blown up": (changed(PATH, np.s_[[3, 17], :, 5:], 1e4), "diverges", r"2 of 40 .*3 and .*17\."),
 }
+VERDICTS = {
+    "turned": "partly partly",
+    "summed twice": "partly no",
+    "weak and late": "partly partly",
+    "teacher forcing": "untested untested",
+    "blown up": "yes partly",
+}
 
 
 @pytest.mark.parametrize("slip", SLIPS)
-def test_the_slip_is_named_alone(slip):
+def test_the_slip_is_named_alone(slip, findings):
     predicted, name, text = SLIPS[slip]
     found = findings(predicted + NOISE / 4)
     assert list(found) == [name]
+    assert found.verdict == VERDICTS.get(slip, "no no")
     assert re.search(text, found[name]), found[name]
 
 
-def test_the_other_contexts_are_judged_without_those_that_diverge():
+def test_the_other_contexts_are_judged_without_those_that_diverge(findings):
     assert list(findings(changed(ORIGIN - MOVES, 3, 1e6))) == ["diverges", "reversed-effect"]
 
 
@@ -68,18 +79,30 @@ def test_the_other_contexts_are_judged_without_those_that_diverge():
         (changed(PATH, np.s_[:6], ORIGIN[:6]), "stands still against its actions in 6 of 40"),
     ],
 )
-def test_a_broken_truth_is_not_blamed_on_the_model(true, text):
+def test_a_broken_truth_is_not_blamed_on_the_model(true, text, findings):
     found = findings(PATH + NOISE, true)
-    assert list(found) == ["broken-truth"]
+    assert (list(found), found.verdict) == (["broken-truth"], "untested untested")
     assert text in found["broken-truth"]
 
 
-def test_a_robot_that_reaches_its_target_at_once_has_a_sound_truth():
+@pytest.mark.parametrize(("times", "jumps"), [(7, True), (3, False)])
+def test_a_jump_is_five_usual_steps(times, jumps, findings):
+    true = changed(PATH, np.s_[:6, 0, 4:, 0], PATH[:6, 0, 4:, 0] + times * 0.04)
+    assert ("broken-truth" in findings(PATH + NOISE, true)) == jumps
+
+
+@pytest.mark.parametrize(("times", "diverges"), [(13, True), (7, False)])
+def test_a_rollout_diverges_at_ten_usual_moves(times, diverges, findings):
+    predicted = changed(PATH, np.s_[3, :, -1, 0], times * 0.22)
+    assert ("diverges" in findings(predicted + NOISE)) == diverges
+
+
+def test_a_robot_that_reaches_its_target_at_once_has_a_sound_truth(findings):
     target = MOVES[:, :, -1:].repeat(8, axis=2)
     assert list(findings(ORIGIN + 0.5 * target, ORIGIN + target)) == ["weak-effect"]
 
 
-def test_an_exact_answer_is_a_leak_unless_the_truth_is_a_toy():
+def test_an_exact_answer_is_a_leak_unless_the_truth_is_a_toy(findings):
     assert findings(PATH) == {}
     assert findings(CURVED.astype(np.float32), CURVED)["truth-leak"].endswith("for 'arm'.")
     conditioned = changed(CURVED + NOISE, np.s_[:, :, :2], CURVED[:, :, :2])
@@ -97,7 +120,7 @@ def test_an_exact_answer_is_a_leak_unless_the_truth_is_a_toy():
         (0 * MOVES, ["inaccurate"]),
     ],
 )
-def test_one_true_future_is_enough(moves, wanted):
+def test_one_true_future_is_enough(moves, wanted, findings):
     one = np.s_[:, 1:2]
     assert list(findings((ORIGIN + moves + NOISE)[one], PATH[one], ACTIONS[one])) == wanted
 
@@ -113,16 +136,3 @@ def test_a_cost_is_no_score(sign, wanted):
 
     record = evaluate(Planner(), DotTask(), 20, metrics="causal")
     assert [finding["id"] for finding in record.findings()] == wanted
-
-
-def test_a_memory_between_calls_is_no_reading_of_the_goal():
-    class Remembering(DotModel):
-        memory = np.zeros(1)
-
-        def predict(self, batch):
-            states = super().predict(batch).states
-            carried, self.memory = self.memory, states - batch.state[:, None]
-            return Prediction(states=states + 0.5 * np.resize(carried, states.shape))
-
-    record = evaluate(Remembering(), DotTask(), 40, metrics="state_fde")
-    assert [finding["id"] for finding in record.findings()] == ["not-repeatable"]

@@ -54,7 +54,9 @@ def limited(
         limits = dict.fromkeys(QUESTIONS, "untested") if finding.voids else finding.limits
         for question, limit in limits.items():
             answer = verdict[question]
-            if limit == "untested" and answer.answer not in ("no", "untested"):
+            # A leak can only flatter a model, while a broken task can also condemn it.
+            stands = ("untested",) if finding.kind == "task" else ("no", "untested")
+            if limit == "untested" and answer.answer not in stands:
                 text = f"Its numbers cannot be trusted until the finding {finding.id} is resolved."
                 verdict[question] = Answer("untested", None, text)
             elif limit in ("no", "partly") and _rank(answer) > _WORST_FIRST.index(limit):
