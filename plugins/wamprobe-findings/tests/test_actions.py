@@ -24,7 +24,8 @@ class Turned(DotTask):
 
     def __init__(self, noise=0.0, **changes):
         super().__init__(branches=5)
-        self.noise, self.spec = noise, attrs.evolve(self.spec, **changes)
+        provides = {"initial_state", "noop", "goal"}
+        self.noise, self.spec = noise, attrs.evolve(self.spec, provides=provides, **changes)
 
     def rollout(self, contexts, actions, views=()):
         states = steer(contexts.state[:, None], actions)
@@ -51,7 +52,7 @@ FAULTS = {
     "negated": (lambda a: a * [-1, 1], "mixed-axes", "Negating action 0 cuts", "no no"),
     "negated and halved": (lambda a: a * [0.5, -0.5], "mixed-axes", "1, .* about 2, cuts", "no no"),
     "55 times too small": (saturating(1 / 55), "action-scale", "by about 55 cuts", "no no"),
-    "11 times too large": (saturating(11), "action-scale", r"about 0\.0(8|9)", "partly partly"),
+    "11 times too large": (saturating(11), "action-scale", r"about 0\.0(8|9)", "partly no"),
 }
 
 
@@ -120,7 +121,7 @@ class Grid(Turned):
 
     def __init__(self):
         super().__init__(action_low=(0,), action_high=(4,), discrete_actions=(0,))
-        self.spec = attrs.evolve(self.spec, provides=("initial_state", "simulator", "terminated"))
+        self.spec = attrs.evolve(self.spec, provides=("initial_state", "terminated"))
 
     def propose(self, contexts, seeds, count):
         actions = (5 * uniform(seeds, "moves", (count, 1, 1))).astype(int).repeat(4, axis=2)

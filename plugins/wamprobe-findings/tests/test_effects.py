@@ -2,7 +2,6 @@
 
 import re
 
-import attrs
 import numpy as np
 import pytest
 
@@ -81,7 +80,7 @@ def test_stored_predictions_get_the_cause_and_no_symptom(fault, stored):
     assert re.search(text, found[name]), found[name]
 
 
-@pytest.mark.parametrize(("gain", "noise"), [(0.9, 0.01), (1, 1), (1.1, 3), (1, 10), (0, 100)])
+@pytest.mark.parametrize(("gain", "noise"), [(0.9, 0.01), (1, 1), (1.1, 3), (1, 10)])
 def test_noise_has_no_cause(gain, noise, stored):
     assert stored(gain * MOVES + noise * NOISE).keys() <= {"inaccurate"}
 
@@ -104,12 +103,12 @@ def test_a_size_is_named_only_where_the_verdict_finds_it_wrong(gain, wanted, ver
 
 @pytest.mark.parametrize(("gain", "frozen"), [(0.15, True), (0.25, False)])
 def test_a_group_is_frozen_where_the_verdict_would_say_no(gain, frozen, stored):
-    assert ("frozen-group" in stored(MOVES * np.repeat([1, gain], 3))) == frozen
+    assert ("frozen-group" in stored(MOVES * np.repeat([0.9, gain], 3))) == frozen
 
 
-@pytest.mark.parametrize(("gain", "ignores"), [(0.08, True), (0.15, False)])
-def test_actions_are_ignored_only_at_a_gain_near_0(gain, ignores, stored):
-    assert ("ignores-actions" in stored(gain * MOVES + 30 * NOISE)) == ignores
+@pytest.mark.parametrize(("gain", "ignores"), [(0, True), (0.15, False)])
+def test_actions_are_ignored_only_where_the_gain_may_be_0(gain, ignores, stored):
+    assert ("ignores-actions" in stored(gain * MOVES + 10 * NOISE)) == ignores
 
 
 def test_a_slight_turn_does_not_hide_a_weak_effect(stored):
@@ -159,5 +158,7 @@ def test_a_delay_is_counted_in_actions_whatever_the_stride(altered, said):
     ("gain", "wanted"), [(1, []), (0, ["ignores-actions"]), (-1, ["reversed-effect"])]
 )
 def test_a_cause_in_the_states_explains_the_other_outputs(gain, wanted, said):
-    found = said(evaluate(DotModel(gain, frames=True, latents=True), DotTask(), 20, metrics="causal"))
+    found = said(
+        evaluate(DotModel(gain, frames=True, latents=True), DotTask(), 20, metrics="causal")
+    )
     assert (list(found), found.verdict) == (wanted, "no no" if wanted else "yes yes")

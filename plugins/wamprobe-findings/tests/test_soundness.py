@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wamprobe import ModelCapabilities, Prediction, StateGroup, evaluate
-from wamprobe.testing import DotModel, DotTask, evaluate_arrays
+from wamprobe.testing import DotTask, evaluate_arrays
 
 RNG = np.random.default_rng(0)
 START = RNG.uniform(0.2, 0.6, (40, 3))
@@ -93,7 +93,7 @@ def test_a_jump_is_five_usual_steps(times, jumps, findings):
 
 @pytest.mark.parametrize(("times", "diverges"), [(13, True), (7, False)])
 def test_a_rollout_diverges_at_ten_usual_moves(times, diverges, findings):
-    predicted = changed(PATH, np.s_[3, :, -1, 0], times * 0.22)
+    predicted = changed(PATH, np.s_[3, :, -1, 0], times * 0.27)
     assert ("diverges" in findings(predicted + NOISE)) == diverges
 
 

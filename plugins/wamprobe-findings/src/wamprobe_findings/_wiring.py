@@ -195,9 +195,7 @@ def _judge_states(case: Case) -> list[Finding]:
         marked, findings = check(case, subjects[0])
         subjects, found = [paths.only(~marked) for paths in subjects], found + findings
     subjects = list(filter(_is_enough, subjects))
-    cause = (
-        _Search(case, subjects, may_ask=_can_ask(case)).first_cause() if subjects else None
-    )
+    cause = _Search(case, subjects, may_ask=_can_ask(case)).first_cause() if subjects else None
     return [*found, attrs.evolve(cause, output="states")] if cause else found
 
 
