@@ -25,9 +25,17 @@ from ._engine.session import Session
 from ._engine.sizing import latent_bytes
 from ._models.batched import takes_batch, timed_prediction
 from ._models.loaded import load_model
-from ._record.summary import ExampleEntry, MeanCurve, MetricEntry, ModelSummary, Summary
+from ._record.summary import (
+    ExampleEntry,
+    FindingEntry,
+    MeanCurve,
+    MetricEntry,
+    ModelSummary,
+    Summary,
+)
 from ._record.terminal import (
     commands,
+    describe_contexts,
     format_model,
     format_overview,
     group_by_reason,
@@ -36,7 +44,7 @@ from ._record.terminal import (
 )
 from ._record.text import format_table
 from ._record.verdict import with_verdicts
-from ._stats.intervals import estimate
+from ._stats.intervals import by_episode, estimate
 from ._stats.paired import adjusted_p_values
 
 __all__ = [
@@ -44,6 +52,7 @@ __all__ = [
     "PIXEL_OVERSHOOT",
     "Evaluation",
     "ExampleEntry",
+    "FindingEntry",
     "FolderTakenError",
     "MeanCurve",
     "MetricEntry",
@@ -58,9 +67,11 @@ __all__ = [
     "Summary",
     "Work",
     "adjusted_p_values",
+    "by_episode",
     "check_restore",
     "commands",
     "count_contexts",
+    "describe_contexts",
     "describe_model",
     "estimate",
     "format_model",

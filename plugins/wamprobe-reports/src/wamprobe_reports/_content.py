@@ -1,145 +1,99 @@
 """What both reports say, as plain text that each then escapes in its own way."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+import functools
 
 import attrs
+import numpy as np
 
 from wamprobe import RunRecord
-from wamprobe.plugin import ModelSummary, Summary, group_by_reason
+from wamprobe.plugin import ModelSummary, group_by_reason
 from wamprobe_core import Estimate, MetricCard
-from wamprobe_core.plugin import QUESTIONS, metric_name
+from wamprobe_core.plugin import metric_name
 
+from ._svg import COLOURS
 from ._templates import as_text
 
-_BETTER = {
-    "higher": "higher is better",
-    "lower": "lower is better",
-    "one": "1 is ideal",
-    "none": "does not rank models",
-}
+_BETTER = {"higher": "higher is better", "lower": "lower is better", "one": "1 is ideal"}
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Row:
-    """One model's value under one key."""
+    """One model's value of a metric, or of its `part` for one group, camera or prefix."""
 
-    key: str
     model: str
+    part: str
     estimate: Estimate
-    marks: dict[str, float]
-
-    @property
-    def part(self) -> str:
-        return self.key.partition("/")[2]
+    beside: str = ""
+    """The model whose stride and cameras a reference shares, if the run has several of those."""
 
 
 @attrs.frozen
 class Panel:
-    """One metric: its headline rows, and those per group, camera or prefix."""
-
     card: MetricCard
     rows: list[Row]
-    parts: list[Row]
-    notes: list[tuple[str, str]]
 
     @property
     def hint(self) -> str:
-        return ", ".join(filter(None, [self.card.unit, _BETTER[self.card.direction]]))
+        better = _BETTER.get(self.card.direction, "does not rank models")
+        return ", ".join(filter(None, [self.card.unit, better]))
 
-    @property
-    def marks(self) -> list[str]:
-        return list(dict.fromkeys(mark for row in (*self.rows, *self.parts) for mark in row.marks))
+    def ends(self) -> tuple[float, float]:
+        """What the rows' bars span. The card's own ends keep a small difference looking small."""
+        reach = [*self.card.range, *((0, 1) if self.card.direction == "one" else ())]
+        for row in self.rows:
+            reach += [row.estimate.value, *(row.estimate.ci or ())]
+        known = [value for value in reach if value is not None] or [0]
+        return min(known), max(known)
 
 
-@attrs.frozen
 class Content:
-    record: RunRecord
-    questions = QUESTIONS
+    def __init__(self, record: RunRecord) -> None:
+        self.record, self.summary, self.models = record, record.typed, record.typed.models
+        own = {id_: self.models[id_] for id_ in record.own_models}
+        self.featured = {id_: model for id_, model in own.items() if not model.is_reference} or own
+        """The user's models, or the reference models in a run that has no others."""
+        self.references = {id_: model for id_, model in own.items() if id_ not in self.featured}
+        ids = list(self.featured)
+        self.title = " and ".join(ids) if len(ids) <= 2 else f"{len(ids)} models"
 
-    @property
-    def summary(self) -> Summary:
-        return self.record.typed
-
-    @property
-    def models(self) -> dict[str, ModelSummary]:
-        return self.summary.models
-
-    @property
-    def own_models(self) -> dict[str, ModelSummary]:
-        return {id_: self.models[id_] for id_ in self.record.own_models}
-
-    @property
-    def marks(self) -> list[str]:
-        return list(dict.fromkeys(mark for model in self.models.values() for mark in model.marks))
-
-    @property
-    def unit(self) -> str:
-        """What `n` counts."""
-        return "episodes" if self.record.episodes else "contexts"
-
-    @property
-    def title(self) -> str:
-        ids = list(self.own_models)
-        who = " and ".join(ids) if len(ids) <= 2 else f"{len(ids)} models"
-        return f"{who} on {self.record.task_title}"
-
-    @property
-    def subtitle(self) -> str:
-        summary, task = self.summary, self.summary.task
-        contexts = f"{summary.contexts:,} contexts"
-        if self.record.episodes:
-            contexts += f" from {len(set(self.record.episodes)):,} episodes"
-        shape = f"{task.branches} branches of {task.horizon} steps"
-        if summary.settings.contract:
-            shape = summary.kind
-        elif task.branches == 1:
-            shape = f"one recorded future of {task.horizon} steps each"
-        return f"{contexts}, {shape}, seed {summary.seed}"
+    def style(self, model_id: str) -> str:
+        """The CSS classes of a model, wherever it is drawn. Only the user's have a colour."""
+        if model_id in self.featured:
+            return f"c{list(self.featured).index(model_id) % COLOURS}"
+        marks = list(next(iter(self.featured.values())).marks)
+        return f"reference r{marks.index(model_id) % 2}" if model_id in marks else "reference"
 
     def count(self, estimate: Estimate) -> str:
         """`n`, and of how many where some contexts are undefined."""
-        is_partial = estimate.undefined and not self.record.episodes
-        return (
-            f"{estimate.n} of {estimate.n + estimate.undefined}" if is_partial else f"{estimate.n}"
-        )
+        is_partial = bool(estimate.undefined and not self.record.episodes)
+        return f"{estimate.n}" + f" of {estimate.n + estimate.undefined}" * is_partial
 
-    def families(self) -> dict[str, list[Panel]]:
-        """The panels under the headings that their cards give."""
-        families: dict[str, list[Panel]] = {}
-        for name, card in self.summary.cards.items():
-            panel = self._panel(name)
-            if panel.rows or panel.parts:
-                families.setdefault(card.family or "Metrics", []).append(panel)
-        return families
+    def is_wide(self, model_id: str, key: str | None) -> bool:
+        """Whether the metric's interval reaches clearly beyond the value of every context."""
+        table = self.record.tables.get(model_id)
+        if not (table and key in table.values and (ci := self.models[model_id].metrics[key].ci)):
+            return False
+        beyond = max(np.nanmin(table.values[key]) - ci[0], ci[1] - np.nanmax(table.values[key]))
+        return bool(beyond > (ci[1] - ci[0]) / 10 > 0)
 
-    def _panel(self, name: str) -> Panel:
-        rows, notes = [], {}
-        for id_, model in self.models.items():
+    @functools.cached_property
+    def panels(self) -> list[Panel]:
+        """Each metric's values: those of the run's models, and then those of their marks."""
+        rows: dict[str, list[Row]] = {name: [] for name in self.summary.cards}
+        for id_, model in (self.featured | self.models).items():
             for key, entry in model.metrics.items():
-                if metric_name(key) == name:
-                    rows.append(Row(key, id_, entry, self._marks(model, key)))
-                    if key == name and entry.notes:
-                        notes[id_] = as_text(entry.notes)
-        keys = list(dict.fromkeys(row.key for row in rows))
-        rows.sort(key=lambda row: keys.index(row.key))
-        headline = [row for row in rows if row.key == name]
-        parts = [row for row in rows if row.key != name]
-        return Panel(self.record.card(name), headline, parts, list(notes.items()))
+                rows[metric_name(key)].append(Row(id_, key.partition("/")[2], entry))
+        for id_, model in self.featured.items():
+            for mark, entries in model.marks.items():
+                for key, entry in entries.items():
+                    known, part = rows[metric_name(key)], key.partition("/")[2]
+                    others = [r.estimate.value for r in known if (r.model, r.part) == (mark, part)]
+                    if entry.n and entry.value not in others:
+                        known.append(Row(mark, part, entry, id_ if others else ""))
+        return [Panel(self.summary.cards[name], found) for name, found in rows.items() if found]
 
-    def _marks(self, model: ModelSummary, key: str) -> dict[str, float]:
-        values = {}
-        for mark, entries in model.marks.items():
-            entry = entries.get(key)
-            # A run that holds the mark as a model of its own need not repeat it.
-            is_row = mark in self.models and self.models[mark].metrics.get(key) == entry
-            if entry and entry.value is not None and not is_row:
-                values[mark] = entry.value
-        return values
-
-    def gaps(self, model_id: str) -> list[tuple[str, str, list[str]]]:
+    def gaps(self, model: ModelSummary) -> list[tuple[str, str, list[str]]]:
         """What a model has no value for: the kind of gap, the reason, and the metrics."""
-        model = self.models[model_id]
         kinds = {"Skipped": dict(model.skipped)}
         for key, entry in model.metrics.items():
             if entry.undefined:
@@ -151,65 +105,22 @@ class Content:
             for reason, names in group_by_reason(reasons).items()
         ]
 
-    def task_diagnostics(self) -> list[tuple[Row, MetricCard]]:
-        diagnostics = self.summary.diagnostics.items()
-        return [(Row(key, "", entry, {}), self.record.card(key)) for key, entry in diagnostics]
-
-    def settings(self) -> dict[str, str]:
-        task, provenance = self.summary.task, self.summary.provenance
-        groups = (
-            f"{group.name} ({', '.join(filter(None, [group.kind, group.unit]))})"
-            for group in task.state_groups
-        )
-        settings = attrs.asdict(attrs.evolve(self.summary.settings, contract=None))
-        other = settings.pop("other")
+    def provenance(self) -> dict[str, str]:
+        """Where the numbers come from, under the labels of the issue form "Experiment result"."""
+        run, task, source = self.summary, self.summary.task, self.summary.provenance
+        sizes = {"horizon": task.horizon, "branches": task.branches, "contexts": run.contexts}
         facts = {
-            "Command": provenance.command,
-            "Created": provenance.created,
-            "Task": self._task_configuration(),
-            "State groups": ", ".join(groups),
+            "WAMProbe commit": source.commit or "not known to pip; add `git rev-parse HEAD`",
+            "Adapter and upstream revisions": source.models,
+            "Task configuration": {"task": task.name, **task.options, **sizes, "seed": run.seed},
+            "Environment": {**source.hardware, **source.software, **source.distributions},
+            "Exact command": source.command,
+            "Artifact hashes": source.artifacts,
+            "State groups": {g.name: f"{g.kind} {g.unit}".strip() for g in task.state_groups},
             "No-op": task.noop,
             "Task versions": task.versions,
-            "Settings": settings | other,
-            "Suite fingerprint": provenance.suite_fingerprint,
-            **{f"Model {id_}": described for id_, described in provenance.models.items()},
-            "Distributions": provenance.distributions,
-            "Software": provenance.software,
-            "Hardware": provenance.hardware,
-            "Artifacts (SHA-256)": provenance.artifacts,
+            "Settings": self.record.summary["settings"],
+            "Suite fingerprint": source.suite_fingerprint,
+            "Created": source.created,
         }
         return {label: as_text(fact) for label, fact in facts.items() if fact}
-
-    def experiment_result(self) -> dict[str, list[str]]:
-        """The fields of the issue form of that name."""
-        provenance = self.summary.provenance
-        core = provenance.distributions["wamprobe-core"]
-        unsupported = [
-            f"{id_}: {', '.join(names)} ({reason})"
-            for id_ in self.own_models
-            for kind, reason, names in self.gaps(id_)
-            if kind in ("Skipped", "Null")
-        ]
-        environment = provenance.hardware, provenance.software, provenance.distributions
-        return {
-            "WAMProbe commit": [
-                provenance.commit
-                or f"not known to pip (wamprobe-core {core}); add `git rev-parse HEAD`"
-            ],
-            "Adapter and upstream revisions": list(_lines(provenance.models)),
-            "Task configuration": [self._task_configuration()],
-            "Environment": list(map(as_text, environment)),
-            "Exact command": [provenance.command],
-            "Artifact hashes": list(_lines(provenance.artifacts)),
-            "Unsupported metrics": unsupported or ["none"],
-        }
-
-    def _task_configuration(self) -> str:
-        summary, task = self.summary, self.summary.task
-        sizes = {"horizon": task.horizon, "branches": task.branches}
-        counts = {"contexts": summary.contexts, "seed": summary.seed}
-        return f"{task.name}: {as_text({**task.options, **sizes, **counts})}"
-
-
-def _lines(facts: Mapping[str, Any]) -> Iterator[str]:
-    return (f"{name}: {as_text(fact)}" for name, fact in facts.items())

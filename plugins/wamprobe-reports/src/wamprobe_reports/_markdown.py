@@ -6,7 +6,7 @@ import re
 from markupsafe import Markup
 
 from wamprobe import Reporter, RunRecord
-from wamprobe.plugin import no_findings, printable
+from wamprobe.plugin import printable
 
 from ._content import Content
 from ._templates import environment
@@ -28,9 +28,7 @@ def render(record: RunRecord) -> str:
     templates = environment("wamprobe_reports", finalize=escape)
     # An indented line inside a fence stays text, as long as it is one line.
     templates.filters["verbatim"] = lambda text: Markup(printable(text))
-    return templates.get_template("report.md.jinja").render(
-        report=Content(record), no_findings=no_findings
-    )
+    return templates.get_template("report.md.jinja").render(report=Content(record))
 
 
 REPORTER = Reporter("report.md", render)

@@ -1,20 +1,22 @@
-"""Picks the worst and a typical context of each model, and keeps their paths and frames."""
+"""Picks the worst contexts and a typical one of each model, and keeps their paths and frames."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from wamprobe_core import Array, MetricCard, Trial, Values
+from wamprobe_core import Array, MetricCard, Trial
 from wamprobe_core.plugin import PREDICTION, Outputs
 
 from .results import Example
 
 _TYPICAL_FROM = (0, 16, 32, 48)
 """Only the chunks that hold these contexts offer a typical one, as offers are kept in memory."""
-_FRAME_BRANCHES = 8
-_FRAME_STEPS = 16
-_FRAME_SIDE = 256
+_WORST = ("worst", "worst-2", "worst-3")
+_CLIP_PIXELS = 2**22
+"""The most pixels of one camera's clips. Steps are left out first, and then pixels."""
+_FEWEST_STEPS, _MOST_STEPS = 6, 16
 
 
 class ExamplePicker:
@@ -22,29 +24,30 @@ class ExamplePicker:
 
     def __init__(self, card: MetricCard) -> None:
         self._card = card
-        self._worst = (-np.inf, 0)
+        self._worst: list[tuple[float, int]] = []
 
-    def offer(self, trial: Trial, result: Values, values: Array) -> list[Example]:
-        """A new worst, and the median of a few early chunks."""
-        badness = _badness(self._card, values)
-        indices = trial.chunk.indices
-        offers = {}
-        worst = int(badness.argmax())
-        if (rank := (badness[worst], -indices[worst])) > self._worst:
-            self._worst = rank
-            offers[worst] = False
+    def offer(
+        self, trial: Trial, values: Array, extras: Sequence[Callable[[int], Mapping[str, Array]]]
+    ) -> list[Example]:
+        """Those among the worst so far, and the median of a few early chunks.
+
+        Each of `extras` gives more arrays of the context at a position, and the last one wins.
+        """
+        badness, indices = _badness(self._card, values), trial.chunk.indices
+        ranked = np.argsort(-badness, kind="stable")
+        ranks = {int(row): (-badness[row], indices[row]) for row in ranked[: len(_WORST)]}
+        self._worst = sorted({*self._worst, *ranks.values()})[: len(_WORST)]
+        offers = {row: False for row, rank in ranks.items() if rank in self._worst}
         if np.isin(_TYPICAL_FROM, indices).any():
-            ranked = np.argsort(-badness, kind="stable")[: max(1, int(np.isfinite(badness).sum()))]
-            offers[int(ranked[len(ranked) // 2])] = True
-        return [
-            Example(
-                int(indices[row]),
-                float(badness[row]),
-                typical,
-                {**_arrays(trial, row), **(result.example(row) if result.example else {})},
-            )
-            for row, typical in offers.items()
-        ]
+            offers[int(ranked[np.isfinite(badness).sum() // 2])] = True
+        examples = []
+        for row, typical in offers.items():
+            arrays = _arrays(trial, row)
+            for extra in extras:
+                arrays |= extra(row)
+            kept = _with_fewer_pixels(arrays, trial.model.capabilities.stride)
+            examples.append(Example(int(indices[row]), float(badness[row]), typical, kept))
+        return examples
 
 
 def choose_examples(
@@ -52,13 +55,12 @@ def choose_examples(
 ) -> dict[str, Example]:
     defined = card.badness(values[~np.isnan(values)])
     median = float(np.median(defined)) if len(defined) else 0.0
-    return {
-        "worst": max(offers, key=lambda offer: (offer.badness, -offer.index)),
-        "typical": min(
-            (offer for offer in offers if offer.typical),
-            key=lambda offer: (abs(offer.badness - median), offer.index),
-        ),
-    }
+    worst = sorted(offers, key=lambda offer: (-offer.badness, offer.index))
+    typical = min(
+        (offer for offer in offers if offer.typical),
+        key=lambda offer: (abs(offer.badness - median), offer.index),
+    )
+    return dict(zip(_WORST, worst, strict=False)) | {"typical": typical}
 
 
 def predicted_states(trial: Trial) -> Array | None:
@@ -82,6 +84,8 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
         "initial_state": chunk.contexts.state if "initial_state" in trial.task.provides else None,
         "true_states": truth.states if truth and trial.task.state_groups else None,
         "predicted_states": predicted.states,
+        "scored": trial.scored if was_asked else None,
+        "diverged": predicted.diverged,
         "returns": truth.returns if truth else None,
         "scores": trial.scores if was_asked and not trial.setup.lacks(["ranking"]) else None,
     }
@@ -93,21 +97,30 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
         arrays["sampled_states"] = np.stack([s[row] for s in samples if s is not None])
     for view in trial.setup.views:
         if view in chunk.views and view.camera in predicted.frames:
-            clip = predicted.frames[view.camera][row, :_FRAME_BRANCHES]
-            steps = np.unique(np.linspace(0, clip.shape[1] - 1, _FRAME_STEPS).round().astype(int))
-            arrays["frame_steps"] = (steps + 1) * view.stride
-            arrays[f"predicted_frames.{view.camera}"] = _thinned(clip, steps)
-            true = chunk.truth.frames[view][row, :_FRAME_BRANCHES]
-            arrays[f"true_frames.{view.camera}"] = _thinned(true, steps)
+            arrays[f"predicted_frames.{view.camera}"] = predicted.frames[view.camera][row]
+            arrays[f"true_frames.{view.camera}"] = trial.true_frames[view.camera][row]
     return arrays
 
 
-def _thinned(clips: Array, steps: Array) -> Array:
-    """A copy of `clips[K,S,H,W,3]` at these steps, with few enough pixels."""
-    thin = -(-max(clips.shape[2:4]) // _FRAME_SIDE)
-    small = clips[:, :, ::thin, ::thin]
-    result = np.empty((len(clips), len(steps), *small.shape[2:]), clips.dtype)
+def _with_fewer_pixels(arrays: dict[str, Array], stride: int) -> dict[str, Array]:
+    """With copies of the clips [N,S,H,W,3] that are small enough, and with their `frame_steps`."""
+    clips = {key: a for key, a in arrays.items() if a.ndim == 5 and a.dtype == np.uint8}
+    if not clips:
+        return arrays
+    count, length, height, width = np.max([clip.shape[:4] for clip in clips.values()], axis=0)
+    fitting = np.clip(_CLIP_PIXELS // (count * height * width), _FEWEST_STEPS, _MOST_STEPS)
+    steps = np.unique(np.linspace(0, length - 1, fitting).round().astype(int))
+    thin = math.ceil(math.sqrt(count * len(steps) * height * width / _CLIP_PIXELS))
+    small = {key: _at_steps(clip[:, :, ::thin, ::thin], steps) for key, clip in clips.items()}
+    return arrays | small | {"frame_steps": (steps + 1) * stride}
+
+
+def _at_steps(clips: Array, steps: Array) -> Array:
+    """A copy of `clips[N,S,H,W,3]` at these steps."""
+    if clips.flags.c_contiguous:
+        return clips.take(steps, axis=1)
+    result = np.empty((len(clips), len(steps), *clips.shape[2:]), clips.dtype)
     # NumPy copies a whole row of one channel far more quickly than three bytes at a time.
     for (place, step), channel in itertools.product(enumerate(steps), range(3)):
-        result[:, place, ..., channel] = small[:, step, ..., channel]
+        result[:, place, ..., channel] = clips[:, step, ..., channel]
     return result

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, SetMetric, Trial, load_task
+from wamprobe_core import Array, Chunk, SetMetric, Trial, Values, load_task
 from wamprobe_core._base.arrays import keep_freed_memory
 from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
 
@@ -130,8 +130,9 @@ class Session:
         columns = {key: self._column(name, results) for (name, key), results in samples.items()}
         examples = []
         if (key := row.example_metric or "") in columns:
-            picker = self._pickers[row.key]
-            examples = picker.offer(trial, samples[key, key][0], columns[key].values)
+            results = [each[0] for each in (*samples.values(), samples[key, key])]
+            extras = [r.example for r in results if isinstance(r, Values) and r.example]
+            examples = self._pickers[row.key].offer(trial, columns[key].values, extras)
         trial.forget()
         return RowResult(columns, measured, examples)
 

@@ -192,7 +192,8 @@ def _model_summary(
         diagnoses=[name for name in row.diagnoses if metric_set.triggers[name] & defined],
         marks=marks,
         examples=examples,
-        is_reference=row.setup.sees_truth,
+        # One that is given as an object, like the demo's, stands for the user's own.
+        is_reference=row.setup.sees_truth and (bool(row.source) or row.role == "baseline"),
     )
 
 

@@ -208,6 +208,8 @@ class Reporter:
 
     filename: str
     render: Callable[[RunRecord], str]
+    filmstrip: Callable[..., str] | None = None
+    """Takes a record, a path and the options of `report --filmstrip`, and returns a caption."""
 
 
 def as_stored(summary: Summary) -> dict[str, Any]:

@@ -111,14 +111,22 @@ def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
         yield from wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
 
 
-def _opening(record: RunRecord) -> str:
+def describe_contexts(record: RunRecord) -> str:
+    """What a context is, and what the run made of the task."""
     summary = record.typed
     branches, steps = summary.task.branches, summary.task.horizon
     sentences = [summary.task.description, *summary.notes]
     if not summary.settings.contract:
         tried = f"{branches} branches, or sequences" if branches > 1 else "one branch, or sequence"
         sentences.insert(0, f"A context is one start, with {tried} of {steps} actions.")
-    return "\n".join([record.heading, *_fill(" ".join(filter(None, sentences)), "  ", "  ")])
+    seen = {name: 0 for model in summary.models.values() for name in model.layout.cameras}
+    if 0 < len(seen) < len(summary.task.cameras):
+        sentences.append(f"Of the cameras, it evaluates only {' and '.join(seen)}.")
+    return " ".join(filter(None, sentences))
+
+
+def _opening(record: RunRecord) -> str:
+    return "\n".join([record.heading, *_fill(describe_contexts(record), "  ", "  ")])
 
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:

@@ -3,16 +3,18 @@
 const STEP_MS = 250;
 const HELD_STEPS = 3; // A clip rests on its last frame for so long before it starts again.
 
-for (const film of document.querySelectorAll(".film")) {
-  const steps = film.dataset.steps.split(",");
-  const slider = film.querySelector("input");
-  const button = film.querySelector("button");
+for (const player of document.querySelectorAll(".player")) {
+  const steps = player.dataset.steps.split(",");
+  const slider = player.querySelector("[type=range]");
+  const button = player.querySelector("button");
+  let playing = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+  let visible = false;
   let timer = null;
   const show = () => {
-    film.style.setProperty("--position", `${(100 * slider.value) / Math.max(1, slider.max)}%`);
-    film.querySelector("output").value = steps[slider.value];
+    player.style.setProperty("--position", `${(100 * slider.value) / Math.max(1, slider.max)}%`);
+    player.querySelector("output").value = slider.ariaValueText = steps[slider.value];
   };
-  const play = (playing) => {
+  const update = () => {
     let tick = Number(slider.value);
     const advance = () => {
       tick = (tick + 1) % (steps.length + HELD_STEPS);
@@ -20,43 +22,39 @@ for (const film of document.querySelectorAll(".film")) {
       show();
     };
     clearInterval(timer);
-    timer = playing ? setInterval(advance, STEP_MS) : null;
+    timer = playing && visible ? setInterval(advance, STEP_MS) : null;
     button.textContent = playing ? "Pause" : "Play";
   };
   slider.addEventListener("input", () => {
-    play(false);
+    playing = false;
+    update();
     show();
   });
-  button.addEventListener("click", () => play(timer === null));
-  play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
+  button.addEventListener("click", () => {
+    playing = !playing;
+    update();
+  });
+  new IntersectionObserver((entries) => {
+    visible = entries.at(-1).isIntersecting;
+    update();
+  }).observe(player);
 }
 
-// A wide screen has room for each model's first finding in full.
-for (const details of document.querySelectorAll(".finding:first-child details")) {
-  details.open = innerWidth > 880;
-}
-
-// Each plot becomes a plain SVG, which scales to a phone or a printed page by itself. No timer is
-// involved, so all are there by the time that the page has loaded.
-async function drawPlots() {
-  const easel = document.body.appendChild(document.createElement("div"));
-  easel.style.cssText = "position: absolute; left: -2000px; top: 0";
-  const drawn = new Map();
-  for (const plot of document.querySelectorAll(".plot")) {
-    const { data, layout } = JSON.parse(plot.firstElementChild.textContent);
-    await Plotly.newPlot(easel, data, layout, { staticPlot: true });
-    const text = Plotly.Snapshot.toSVG(easel);
-    const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
-    svg.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
-    drawn.set(plot, svg);
+// A link opens the folds that hide its target.
+function reveal(hash) {
+  const target = document.getElementById(decodeURIComponent(hash.slice(1)));
+  for (let node = target; node; node = node.parentElement) {
+    if (node.tagName === "DETAILS") node.open = true;
   }
-  easel.remove();
-  for (const [plot, svg] of drawn) plot.replaceChildren(svg);
-  document.body.classList.add("drawn");
+  target?.scrollIntoView();
 }
-drawPlots();
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (link) reveal(link.hash);
+});
+reveal(location.hash);
 
 // Paper has no clicks.
 addEventListener("beforeprint", () => {
-  for (const details of document.querySelectorAll(".parts, .fold, .finding details")) details.open = true;
+  for (const details of document.querySelectorAll(".fold, .finding details")) details.open = true;
 });

@@ -1,0 +1,139 @@
+"""The clips and plots of the kept contexts, and the one that stands beside a model's verdict."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from markupsafe import Markup
+
+from wamprobe import RunRecord
+from wamprobe_core import StateGroup
+
+from . import _plots
+from ._examples import Example, Variant
+from ._sprites import Sprites
+from ._svg import Line, Plot, overlay
+
+_MAX_BRANCHES = 32
+_MAX_SAMPLES = 32
+_VARIANTS = ("corrected", "borrowed")
+_FIRST_SCREEN_SHARE = 8
+_HARD_TO_SEE = 0.1
+"""A typical context with less of the worst one's squared error would not show the fault."""
+
+
+@attrs.frozen
+class Clip:
+    """Panes that play side by side. `sprite` is the CSS class of their frames."""
+
+    camera: str
+    sprite: str
+    panes: dict[str, Markup]
+    """The SVG that lies over each, by its label."""
+    aspect: str
+
+
+@attrs.frozen
+class Picture:
+    """What is shown of one branch of an example."""
+
+    branch: str
+    clips: Sequence[Clip]
+    plots: Sequence[Plot]
+    example: Example | None
+
+
+class Gallery:
+    """The pictures of one model."""
+
+    def __init__(self, record: RunRecord, model_id: str, sprites: Sprites) -> None:
+        self._cards, self._model = record.typed.cards, record.typed.models[model_id]
+        self._examples = {kind: Example(record, model_id, kind) for kind in self._model.examples}
+        self._sprites = sprites
+
+    def lead(self) -> Picture | None:
+        """The picture for the verdict. It is of a typical context, as the worst overstates."""
+        for name, card in self._cards.items():
+            if card.against and (plot := _plots.scatter(self._model.metrics, name, card.against)):
+                return Picture("", [], [plot], None)
+        if not self._examples:
+            return None
+        answers = {question: found.answer for question, found in self._model.verdict.items()}
+        has_fault = {"partly", "no"} & set(answers.values())
+        example, worst = self._examples["typical"], self._examples["worst"]
+        if has_fault and example.errors.max() < _HARD_TO_SEE * worst.errors.max():
+            example = worst
+        kinds = _VARIANTS[:1] if answers.get("follows_action") == "yes" else _VARIANTS
+        picture = self._picture(example, int(example.errors.argmax()), kinds, is_lead=True)
+        return picture if picture.clips or picture.plots else None
+
+    def worst(self) -> list[Picture]:
+        """The branch that is farthest off, in each of the worst contexts."""
+        examples = (each for kind, each in self._examples.items() if kind.startswith("worst"))
+        return [self._picture(each, int(each.errors.argmax()), _VARIANTS) for each in examples]
+
+    def branches(self, kind: str) -> list[Picture]:
+        example = self._examples[kind]
+        count = min(_MAX_BRANCHES, len(example.branch_names))
+        return [self._picture(example, branch, _VARIANTS) for branch in range(count)]
+
+    def _picture(
+        self, example: Example, branch: int, kinds: Sequence[str], is_lead: bool = False
+    ) -> Picture:
+        variant, arrays = example.variant(branch, kinds), example.arrays
+        cameras = [camera for camera in example.cameras if example.frames(camera, branch)]
+        share = _FIRST_SCREEN_SHARE if is_lead else 1
+        shown = cameras[:1] if is_lead else cameras
+        clips = [self._clip(example, camera, branch, variant, share) for camera in shown]
+        groups = 1 if is_lead or len(example.branch_names) > 1 else 3
+        is_enough = is_lead and clips and "predicted_states" not in arrays
+        plots = [] if is_enough else _paths(example, branch, variant, groups)
+        if variant:
+            other = variant.arrays["actions"]
+            plots.append(_plots.actions(arrays["actions"][branch], other, variant.label))
+        return Picture(example.branch_names[branch], clips, plots, example)
+
+    def _clip(
+        self, example: Example, camera: str, branch: int, variant: Variant | None, share: int
+    ) -> Clip:
+        frames, arrays = example.frames(camera, branch), example.arrays
+        if variant and f"frames.{camera}" in variant.arrays:
+            frames[f"predicted with {variant.label}"] = variant.arrays[f"frames.{camera}"]
+        if (goal := arrays.get(f"goal_frame.{camera}")) is not None:
+            frames["goal"] = np.broadcast_to(goal, (len(example.frame_steps), *goal.shape))
+        panes, clips = dict.fromkeys(frames, Markup()), list(frames.values())
+        if f"true_paths.{camera}" in arrays:
+            true, own = (arrays[f"{side}_paths.{camera}"][branch] for side in ("true", "predicted"))
+            panes["true"] = overlay("true", true)
+            panes["predicted"] = overlay("true faint", true) + overlay("predicted", own)
+        sprite = self._sprites.add((example.entry.file, camera, branch, *panes), clips, share)
+        return Clip(camera, sprite, panes, f"{clips[0].shape[2]} / {clips[0].shape[1]}")
+
+
+def _paths(example: Example, branch: int, variant: Variant | None, count: int) -> list[Plot]:
+    """The branch in so many groups: first those that the verdict names, then those farthest off."""
+    if example.states is None:
+        return []
+    arrays, task, (true_label, label) = example.arrays, example.task, example.labels
+    true, predicted = (states[branch] for states in example.states)
+    samples = arrays.get("sampled_states", ())[1:_MAX_SAMPLES]
+    lines = [Line(states[branch], "sample", "its other samples") for states in samples]
+    if variant and "states" in variant.arrays:
+        lines.append(Line(variant.arrays["states"], "variant ended", f"with {variant.label}"))
+    label = label if "predicted_states" in arrays else "read from its prediction"
+    lines.append(Line(true, "true ended", true_label if np.isfinite(true).any() else ""))
+    lines.append(Line(predicted, "predicted ended", label))
+    steps = example.stride * np.arange(1, len(true) + 1)
+    if (start := arrays.get("initial_state")) is not None:
+        lines = [attrs.evolve(line, points=np.vstack([start, line.points])) for line in lines]
+        steps = np.append(0, steps)
+    named = {(found.metric or "").partition("/")[2] for found in example.model.verdict.values()}
+
+    def rank(group: StateGroup) -> tuple[bool, bool, float]:
+        gaps = np.subtract(*(_plots.columns_of(group, line.points) for line in lines[-2:]))
+        return group.name not in named, group.kind != "position", -np.nansum(gaps**2) / group.points
+
+    # A quaternion and its negative are one rotation, so their columns would mislead.
+    groups = [group for group in task.state_groups if group.kind != "quaternion"]
+    groups = sorted((g for g in groups if np.isfinite(predicted[:, g.indices]).any()), key=rank)
+    return [_plots.paths(group, lines, steps, task, arrays.get("goal")) for group in groups[:count]]

@@ -1,0 +1,88 @@
+"""Where a model's error lies: its main metrics by step, episode, branch, camera and group."""
+
+import attrs
+import numpy as np
+
+from wamprobe import RunRecord
+from wamprobe.plugin import by_episode
+from wamprobe_core import Estimate
+from wamprobe_core.plugin import metric_name
+
+from . import _plots
+from ._content import Content
+from ._svg import Plot
+
+_MAX_ROWS = 24
+
+
+@attrs.frozen
+class Split:
+    """A table with a column for each of `keys`. A cell is an estimate, a bare mean, or None."""
+
+    heading: str
+    keys: list[str]
+    rows: dict[str, list[Estimate | float | None]]
+    note: str = ""
+
+
+def main_metrics(record: RunRecord, model_id: str) -> list[str]:
+    """The metric that picks the examples, those of the verdict, and the headline ones."""
+    model = record.typed.models[model_id]
+    keys = [entry.metric for entry in model.examples.values()]
+    keys += [metric_name(found.metric) for found in model.verdict.values() if found.metric]
+    keys += [name for name, card in record.typed.cards.items() if card.headline]
+    return [key for key in dict.fromkeys(keys) if key in model.metrics and model.metrics[key].n]
+
+
+def by_episodes(record: RunRecord, model_id: str) -> Split | None:
+    """The worst recorded episodes, or else the worst contexts."""
+    table, count = record.tables[model_id], len(record.context_ids)
+    keys = [k for k in main_metrics(record, model_id) if len(table.values.get(k, ())) == count]
+    if not keys or record.card(keys[0]).direction == "none":
+        return None
+    labels, columns = np.arange(count), [table.values[key] for key in keys]
+    if record.episodes:
+        episodes = np.array(record.episodes)
+        labels = np.unique(episodes)
+        columns = [by_episode(table.values[k], table.weights.get(k), episodes)[0] for k in keys]
+    order = np.argsort(-record.card(keys[0]).badness(columns[0]), kind="stable")[:_MAX_ROWS]
+    rows: dict[str, list[Estimate | float | None]] = {
+        str(labels[at]): [None if np.isnan(each[at]) else float(each[at]) for each in columns]
+        for at in order
+    }
+    rest = f" Of {len(labels):,}, these are the first {len(rows)}." * (len(labels) > len(rows))
+    note = f"The worst by {keys[0]} comes first.{rest}"
+    return Split(record.samples.removesuffix("s"), keys, rows, note)
+
+
+def by_branches(record: RunRecord, model_id: str) -> Split | None:
+    keys = [
+        key for key in main_metrics(record, model_id) if key in record.tables[model_id].branches
+    ]
+    if not keys or record.typed.task.branches == 1:
+        return None
+    columns = [record.by("branch", key, model_id) for key in keys]
+    names = list(columns[0])[:_MAX_ROWS]
+    return Split("branch", keys, {name: [each.get(name) for each in columns] for name in names})
+
+
+def by_parts(record: RunRecord, model_id: str) -> Split | None:
+    metrics, main = record.typed.models[model_id].metrics, main_metrics(record, model_id)
+    found = [key.split("/", 1) for key in metrics if "/" in key and metric_name(key) in main]
+    keys = list(dict.fromkeys(name for name, _ in found))
+    if len({part for _, part in found}) < 2:
+        return None
+    return Split("part", keys, {p: [metrics.get(f"{k}/{p}") for k in keys] for _, p in found})
+
+
+def by_steps(content: Content) -> dict[str, Plot]:
+    """Each curve of the user's models, beside those of the reference marks."""
+    found: dict[str, dict[str, _plots.StyledCurve]] = {}
+    for id_, model in content.featured.items():
+        for key, entry in model.metrics.items():
+            if entry.curve and entry.n:
+                found.setdefault(key, {})[id_] = entry.curve, content.style(id_)
+                for mark, entries in model.marks.items():
+                    if key in entries and (curve := entries[key].curve) and entries[key].n:
+                        found[key].setdefault(mark, (curve, content.style(mark)))
+    return {key: _plots.curves(each, content.record.card(key)) for key, each in found.items()}
