@@ -124,7 +124,7 @@ class Grid(Turned):
         self.spec = attrs.evolve(self.spec, provides=("initial_state", "terminated"))
 
     def propose(self, contexts, seeds, count):
-        actions = (5 * uniform(seeds, "moves", (count, 1, 1))).astype(int).repeat(4, axis=2)
+        actions = uniform(seeds, "moves", (count, 1, 1)).argsort(axis=1).repeat(4, axis=2)
         return Candidates(actions.astype(float), np.array(list("abcde")))
 
     def rollout(self, contexts, actions, views=()):

@@ -35,7 +35,7 @@ def _both(predicted: Array, true: Array) -> Line:
 
 
 def _errors(predicted: Array, true: Array) -> Array:
-    return np.asarray(np.nansum(np.square(predicted - true).reshape(len(true), -1), axis=1))
+    return np.asarray(np.nansum(np.square(predicted - true).reshape(len(predicted), -1), axis=1))
 
 
 def _lines(case: Case, baseline: Array) -> list[Correction[str]]:

@@ -43,8 +43,8 @@ class _Search:
             self.misplaced,
             self.renumbered,
             self.miswired,
-            self.teacher_forced,
             self.in_actions,
+            self.teacher_forced,
             self.reordered,
             self.frozen,
             self.resized,
@@ -52,7 +52,8 @@ class _Search:
         ]
         if not self.subjects[0].has_branches:
             # A fault in absolute actions throws even the first step far off.
-            checks.insert(checks.index(self.in_actions), checks.pop(1))
+            checks.remove(self.misplaced)
+            checks.insert(checks.index(self.teacher_forced), self.misplaced)
         return next(filter(None, (check() for check in checks)), None)
 
     def copied(self) -> Finding | None:
