@@ -5,14 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import attrs
 import av
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import wamprobe
-from wamprobe import ModelCapabilities, Prediction, RunRecord
+from wamprobe import Futures, ModelCapabilities, Prediction, RunRecord
 from wamprobe.cli import main
+from wamprobe.testing import DotModel, DotTask
+from wamprobe_core.plugin import normal
 from wamprobe_files import export, score
 
 REFERENCE = Path(__file__).parent / "data" / "reference"
@@ -98,6 +101,53 @@ def test_a_script_without_wamprobe_gets_the_numbers_of_a_run():
         np.testing.assert_array_equal(values, live.tables["mine"].values[key], err_msg=key)
     assert ours["marks"] == theirs["marks"] != {}
     cli("compare", "live", "stored", "--gate", "state_fde:1%", "--strict")
+
+
+class NoisyWalk(DotTask):
+    """Its episodes also end, and start some steps after the reset."""
+
+    def __init__(self):
+        super().__init__()
+        self.spec = attrs.evolve(self.spec, provides=[*self.spec.provides, "noise", "terminated"])
+
+    def make_contexts(self, indices, seeds):
+        return attrs.evolve(super().make_contexts(indices, seeds), elapsed=indices)
+
+    def redrawn(self, contexts, actions, seeds):
+        noise = 0.1 * normal(seeds, "noise", (1, *actions.shape[2:]))
+        states = contexts.state[:, None, None] + (actions + noise).cumsum(axis=2)
+        return Futures(states=states, terminated=np.maximum.accumulate(states[..., 0] > 1, axis=2))
+
+    def rollout(self, contexts, actions, views=()):
+        return self.redrawn(contexts, actions, contexts.seeds)
+
+
+def test_a_suite_keeps_the_noise_and_the_ends_of_its_task():
+    live = wamprobe.evaluate(DotModel(), NoisyWalk(), 40, seed=2)
+    export(NoisyWalk(), "suite", 40, seed=2, frames=False)
+    state, actions = (np.load(f"suite/inputs/{key}.npy") for key in ("state", "actions"))
+    np.savez("mean.npz", states=state[:, None, None] + actions.cumsum(axis=2))
+    stored = score("suite", "mean.npz")
+    assert 0 < np.load("suite/truth/terminated.npy").mean() < 1
+    assert np.load("suite/truth/elapsed.npy").tolist() == list(range(40))
+    for key in ("noise_floor", "relative_error", "state_ade"):
+        assert stored.metric(key).value == pytest.approx(live.metric(key).value), key
+    assert stored.verdict()["accurate"].answer == "yes"
+
+
+def test_a_frozen_column_of_small_numbers_is_not_hidden_by_the_others():
+    rng = np.random.default_rng(0)
+    units = np.array([100, 100, 0.01])
+    start, actions = rng.uniform(-1, 1, (30, 3)), rng.uniform(-0.1, 0.1, (30, 5, 6, 3))
+    moves = actions.cumsum(axis=2)
+    np.savez(
+        "robot.npz", initial_state=start * units, states=(start[:, None, None] + moves) * units
+    )
+    np.savez("frozen.npz", states=(start[:, None, None] + moves * [1, 1, 0]) * units)
+    np.savez("right.npz", states=(start[:, None, None] + 0.99 * moves) * units)
+    record = score("robot.npz", ["right.npz", "frozen.npz"])
+    assert record.verdict("right")["accurate"].answer == "yes"
+    assert record.verdict("frozen")["accurate"].answer == "no"
 
 
 @pytest.mark.parametrize(

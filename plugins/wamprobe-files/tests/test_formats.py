@@ -153,6 +153,15 @@ def test_unnamed_files_go_by_their_shape(bench, pattern, key):
     assert "model" in bench.refusal(path)
 
 
+def test_true_contexts_may_be_named_by_words(bench):
+    groups = {
+        f"{name}/states": a for name, a in zip(("lab", "hall", "yard"), bench.states, strict=True)
+    }
+    record = bench.score(bench.npz(states=bench.states[[1, 0, 2]]), hdf5("robot", groups))
+    assert record.context_ids == ["hall", "lab", "yard"]
+    assert exact(record, "states")
+
+
 def test_groups_for_each_context_in_one_file(bench):
     bench.truth(context_ids=IDS)
     by_id = dict(zip(IDS[::-1], bench.states[::-1], strict=True))

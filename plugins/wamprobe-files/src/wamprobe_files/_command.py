@@ -62,13 +62,11 @@ def export(frame_size: str | None, **settings: Any) -> None:
 class _ScoreCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Give `--drop-first` its optional number, as click would take a path for it."""
-        typed = [
-            f"{word}=1" if word == "--drop-first" and not following.isdecimal() else word
-            for word, following in zip(args, [*args[1:], ""], strict=False)
-        ]
-        return super().parse_args(
-            ctx, ["--drop-first=0" if w == "--keep-first" else w for w in typed]
-        )
+        typed = ["--drop-first=0" if word == "--keep-first" else word for word in args]
+        for index, word in enumerate(typed):
+            if word == "--drop-first" and not "".join(typed[index + 1 : index + 2]).isdecimal():
+                typed[index] += "=1"
+        return super().parse_args(ctx, typed)
 
 
 @click.command(cls=_ScoreCommand)
@@ -94,16 +92,7 @@ class _ScoreCommand(click.Command):
 @click.option("--tile", metavar="N/[ROWSx]COLUMNS", help="One part of each frame, as in 2/2.")
 @click.option("--border", metavar="N|TOP,RIGHT,BOTTOM,LEFT", help="Pixels to crop from each frame.")
 @run_options
-def score(
-    suite: str,
-    predictions: tuple[str, ...],
-    metrics: tuple[str, ...],
-    contexts: int | None,
-    steps: int | None,
-    task: str | None,
-    options: RunOptions,
-    **read_options: Any,
-) -> None:
+def score(options: RunOptions, **settings: Any) -> None:
     """Probe models from their saved predictions.
 
     SUITE is an exported folder, or a truth set of your own. Each of PREDICTIONS is a file of
@@ -113,14 +102,6 @@ def score(
 
     --continue goes on with an interrupted run.
     """
-    with stored_evaluation(
-        suite,
-        predictions,
-        {name: value for name, value in read_options.items() if value is not None},
-        contexts=contexts,
-        steps=steps,
-        task=task,
-        metrics=metrics,
-        registry=current_registry(),
-    ) as evaluation:
+    given = {name: value for name, value in settings.items() if value is not None}
+    with stored_evaluation(registry=current_registry(), **given) as evaluation:
         execute(evaluation, options)

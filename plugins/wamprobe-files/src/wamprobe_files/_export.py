@@ -23,11 +23,12 @@ from wamprobe_core import (
     View,
     load_task,
 )
-from wamprobe_core.plugin import Segmenting, check_limit, slug, suggest
+from wamprobe_core.plugin import Noisy, Segmenting, check_limit, slug, suggest
 
 from ._destination import Destination
 from ._keys import BORROWED_KEYS
 from ._scorer import describe_scorer
+from ._stored_task import redraw_seeds
 from ._suite import INPUTS, SCHEMA_VERSION, SUITE, TRUTH
 
 _LARGEST_CHUNK = 256
@@ -70,8 +71,10 @@ def export(
         if live is not task:
             held.callback(live.close)
         live.reserve(contexts)
+        views = _views(live.spec, wanted, frames, goal_frames)
+        if check_data := getattr(live, "check_data", None):
+            check_data([view.camera for view in views])
         spec = live.spec
-        views = _views(spec, wanted, frames, goal_frames)
         contexts = count_contexts(spec, contexts)
         size = min(largest_chunk(spec, views), _LARGEST_CHUNK)
         path = Path(output) if output is not None else _new_folder(live, seed)
@@ -179,6 +182,10 @@ def _truth(chunk: Chunk, wanted: ModelCapabilities) -> Iterator[tuple[str, Any]]
     if "borrowed" in chunk.task.spec.provides:
         fields = attrs.asdict(chunk.borrowed, recurse=False)
         arrays |= {key: fields.get(key.removeprefix("borrowed_")) for key in BORROWED_KEYS}
+    if "noise" in chunk.task.spec.provides:
+        redraw = chunk.task.using(Noisy).redrawn
+        draws = [redraw(contexts, query.actions, seeds).states for seeds in redraw_seeds(contexts)]
+        arrays["redrawn_states"] = np.stack(draws, axis=1)
     yield from ((key, array) for key, array in arrays.items() if array is not None and array.size)
     for view, suffix in _suffixes(chunk):
         history = chunk.history_frames(view, wanted.history, wanted.history_spacing)

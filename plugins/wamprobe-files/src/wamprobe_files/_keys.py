@@ -13,9 +13,15 @@ TRUTH_KEYS = (
     *("initial_state", "states", "initial_frame", "frames", "latents", "actions", "returns"),
     *("noop", "context_ids", "action_names", "episodes", "terminated", "elapsed"),
 )
-TASK_KEYS = ("goal", "segments")
+TASK_KEYS = ("goal", "segments", "redrawn_states")
 """Further truth, which means something only with the task that exported it."""
-BORROWED_KEYS = ("borrowed_actions", "lenders", "borrowed_effects", "borrowed_residuals")
+BORROWED_KEYS = (
+    "borrowed_actions",
+    "lenders",
+    "borrowed_effects",
+    "borrowed_margins",
+    "borrowed_explained",
+)
 """In an exported log: the fields of `Borrowed`, of which the first two are required."""
 LABEL_KEYS = ("context_ids", "action_names", "actions")
 """They say which context and branch a prediction is of."""
@@ -73,7 +79,7 @@ def refuse_misspelt(label: object, ignored: Iterable[str], absent: list[str]) ->
     for name in ignored:
         close = [key for key, words in _OTHER_WORDS.items() if name.lower() in words]
         close += difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.8)
-        if close := [key for key in close if key in absent]:
+        if close := [key for key in close if key in absent and key != name.lower()]:
             raise UsageError(
                 f"{label} holds {name!r} but no {close[0]!r}; rename it if that is what "
                 "it is, and leave it out if not"

@@ -13,7 +13,7 @@ from ._arrays import StoredArray
 from ._disk import first_number, is_numbered, list_folder, natural_order
 from ._formats import holds_arrays, members
 from ._images import is_frame
-from ._keys import ALL_KEYS, as_key
+from ._keys import ALL_KEYS, FUTURE_KEYS, as_key
 from ._video import VIDEO_SUFFIXES
 
 LAYOUTS = ("{context}/{branch}", "{context}", "{context}[_. -]+{branch}")
@@ -98,10 +98,12 @@ def named_contexts(entries: Sequence[Entry], branches: int | None) -> list[str]:
     Names such as `ep7_0` end in a branch if all contexts count alike, or if `branches` says so.
     """
     places = {entry.place for entry in entries if entry.is_clip and entry.place}
-    if not places:  # Among arrays, only a series of numbered names counts.
-        places = {e.place for e in entries if re.match(r"(?!arr_)[^/]*[0-9]", e.place)}
-        if len({place.partition("/")[0] for place in places}) < 2:
-            return []
+    keyed = {entry.place for entry in entries if entry.key in FUTURE_KEYS and not entry.is_clip}
+    numbered = {entry.place for entry in entries if re.match(r"(?!arr_)[^/]*[0-9]", entry.place)}
+    for arrays in keyed, set() if places else numbered:  # One array alone is no series.
+        if len({place.partition("/")[0] for place in arrays}) > 1:
+            places = arrays
+            break
     names = {place.partition("/")[0] for place in places}
     endings = defaultdict(set)
     for name in names:

@@ -47,16 +47,9 @@ def score(
     `workers` and `progress` are as in `wamprobe.evaluate`.
     """
     options = RunOptions.take(settings, "wamprobe_files.score")
-    with stored_evaluation(
-        suite,
-        [predictions] if isinstance(predictions, str | os.PathLike) else predictions,
-        settings,
-        contexts=contexts,
-        steps=steps,
-        task=task,
-        metrics=metrics,
-        registry=registry or Registry(),
-    ) as evaluation:
+    settings |= {"contexts": contexts, "steps": steps, "task": task, "metrics": metrics}
+    sources = [predictions] if isinstance(predictions, str | os.PathLike) else predictions
+    with stored_evaluation(suite, sources, registry or Registry(), **settings) as evaluation:
         return run_evaluation(evaluation, options)
 
 
@@ -64,13 +57,12 @@ def score(
 def stored_evaluation(
     suite: Source,
     predictions: Sequence[Source],
-    read_options: Mapping[str, Any],
-    *,
-    contexts: int | None,
-    steps: int | None,
-    task: str | Task | None,
-    metrics: Any,
     registry: Registry,
+    contexts: int | None = None,
+    steps: int | None = None,
+    task: str | Task | None = None,
+    metrics: Any = None,
+    **read_options: Any,
 ) -> Iterator[Evaluation]:
     """Check the files, and keep them open for as long as the evaluation is used."""
     path, truth_options = parse_source(suite, {}, TRUTH_OPTIONS)
@@ -180,5 +172,4 @@ def _with_live_task(
 
 def _note(*texts: str) -> None:
     for text in texts:
-        lines = "\n".join(map(printable, text.split("\n")))
-        print(f"Note: {lines}.", file=sys.stderr)
+        print(f"Note: {printable(text)}.", file=sys.stderr)

@@ -18,7 +18,7 @@ from wamprobe_core import (
     UsageError,
     View,
 )
-from wamprobe_core.plugin import Borrowed, Scoring, blame
+from wamprobe_core.plugin import Borrowed, Scoring, blame, derive_seeds
 
 from ._scorer import LiveTask
 from ._shapes import finite
@@ -26,6 +26,12 @@ from ._truth import Truth
 
 _CHUNK_BYTES = 32 * 2**20
 _CHECKED_CONTEXTS = 16
+_REDRAWS = 8
+
+
+def redraw_seeds(contexts: Contexts) -> list[Array]:
+    """The seeds [C] under which metrics ask a noisy task for its futures again."""
+    return [derive_seeds(contexts.seeds, "redraw", draw) for draw in range(_REDRAWS)]
 
 
 class StoredTask(RecordedTask):
@@ -76,6 +82,13 @@ class StoredTask(RecordedTask):
         if view.camera not in self.truth.initial_frames:
             raise UsageError(f"{self.truth.suite.truth} holds no initial frame of {view.camera!r}")
         return self.truth.initial_frames[view.camera].read(rows)[:, 0]
+
+    def redrawn(self, contexts: Contexts, actions: Array, seeds: Array) -> Futures:
+        draw = [each.tolist() for each in redraw_seeds(contexts)].index(seeds.tolist())
+        states = self.truth.arrays["redrawn_states"].take(self.rows(contexts))
+        return Futures(
+            states=states[:, draw, :, self.truth.options.drop_first :][:, :, : self.truth.horizon]
+        )
 
     def segment(self, contexts: Contexts, view: View) -> Array:
         return self.truth.arrays["segments"].take(self.rows(contexts))
@@ -132,6 +145,8 @@ def _spec(truth: Truth) -> TaskSpec:
         provides.add("initial_state")
     if truth.cameras and truth.initial_frames.keys() == truth.cameras.keys():
         provides.add("initial_frame")
+    if "redrawn_states" in truth.arrays:
+        provides.add("noise")
     if truth.borrows:
         provides.add("borrowed")
     if truth.is_cut:  # Returns are earned over the whole horizon.

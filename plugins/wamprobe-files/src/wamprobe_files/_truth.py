@@ -143,7 +143,9 @@ class Truth:
 
     def borrowed(self, contexts: Array) -> Borrowed:
         """The borrowed actions of these contexts, at every stored step."""
-        held = {key.removeprefix("borrowed_"): self.arrays.get(key) for key in BORROWED_KEYS}
+        is_whole = not (self.is_cut or self.options.drop_first)  # The effects are at the last step.
+        keys = BORROWED_KEYS if is_whole else BORROWED_KEYS[:2]
+        held = {key.removeprefix("borrowed_"): self.arrays.get(key) for key in keys}
         return Borrowed(**{name: array.take(contexts) for name, array in held.items() if array})
 
     def labels(self, key: str, contexts: Array) -> Array:
