@@ -37,5 +37,5 @@ def test_a_users_environment_skips_what_it_was_not_given():
     record = wamprobe.evaluate(MODELS, "gym,id=Pendulum-v1,frames=false", 12, metrics="causal")
     assert broken_orders(record) == []
     oracle = record.summary["models"]["oracle"]
-    assert oracle["metrics"]["state_fde"]["value"] == 0
+    assert oracle["metrics"]["relative_error"]["value"] == 0
     assert "no-op" in oracle["skipped"]["noop_fidelity"]

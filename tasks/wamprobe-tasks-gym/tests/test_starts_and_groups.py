@@ -63,6 +63,11 @@ def test_no_start_on_cartpole_is_lost():
     assert futures.terminated.any()
 
 
+def test_no_start_has_a_velocity_that_the_observation_clips():
+    chunk = Chunk.make(GymTask("Walker2d-v5"), 0, range(12))
+    assert abs(chunk.contexts.state).max() < 10 == abs(chunk.truth.states).max()
+
+
 def from_rows(rows):
     def starts(env, rng):
         env.state = rng.choice(rows)
@@ -125,3 +130,9 @@ def test_the_users_positions_alone_enter_distances():
 
 def test_other_observations_are_judged_column_by_column():
     assert layout(GymTask("CartPole-v1")) == {f"column_{n}": ((n,), "other", "") for n in range(4)}
+
+
+def test_a_robots_fingers_do_not_stand_for_its_position():
+    task = GymTask("FetchPickAndPlace-v4", warmup=0, branches=2)
+    assert layout(task)["robot0:r_gripper_finger_joint"] == ((12,), "other", "m")
+    assert not task.spec.position_groups

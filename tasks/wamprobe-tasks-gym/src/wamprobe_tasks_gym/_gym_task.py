@@ -29,7 +29,7 @@ from . import _pieces as pieces
 from ._episode import Episode, SnapshotEpisode
 from ._groups import completed, scored_groups, ties, with_object
 from ._imports import versions
-from ._joints import joint_groups
+from ._joints import joint_columns, joint_groups, joint_values
 from ._spaces import Actions, Observations, flatten
 from ._starts import StartSampler
 
@@ -131,11 +131,13 @@ class GymTask(SimulatorTask):
         self._observations = Observations(self.env.observation_space)
         self._noop = self._read_noop(pieces.resolve(noop))
         self._episode = _episode(self.env, restore, starts)
+        self._joint_columns: dict[int, int] = {}
         self._starts = StartSampler(
             self._episode,
             self._actions,
             policy,
             self._is_solved,
+            self._is_clipped,
             *_lead_in_range(self._options, limit),
         )
         supplied: tuple[Any, ...]
@@ -220,23 +222,20 @@ class GymTask(SimulatorTask):
         return attrs.evolve(spec, typical_motion=typical)
 
     def _joint_groups(self, declared: Sequence[StateGroup], contexts: Contexts) -> list[StateGroup]:
-        """MuJoCo's joints that the user left out. Only the user's positions enter distances."""
-        if not environments.mujoco_of(self.env):
+        """MuJoCo's joints that the user left out."""
+        if not (mujoco := environments.mujoco_of(self.env)):
             return []
         joints, states = [], []
         for row, actions in enumerate(self.candidates(contexts).actions):
             self.restore_context(contexts, row)
             for action in np.vstack(actions)[:_JOINT_STEPS]:
                 self.step(action)
-                model, data = environments.mujoco_of(self.env)  # type: ignore[misc]
-                joints.append(np.concatenate([data.qpos, data.qvel]))
+                joints.append(joint_values(self.env))
                 states.append(self.read().state)
         taken, names = set(self.spec.columns(declared)), {group.name for group in declared}
-        return [
-            attrs.evolve(group, kind="other") if declared and group.kind == "position" else group
-            for group in joint_groups(model, np.array(joints), np.array(states))
-            if taken.isdisjoint(group.indices) and group.name not in names
-        ]
+        self._joint_columns = joint_columns(np.array(joints), np.array(states))
+        found = joint_groups(mujoco[0], self._joint_columns, bool(declared))
+        return [g for g in found if taken.isdisjoint(g.indices) and g.name not in names]
 
     def _sample(self, numbers: range) -> tuple[Contexts, Array, Futures]:
         """Some contexts, with the actions [C,K,T,A] and the futures of their branches."""
@@ -275,6 +274,10 @@ class GymTask(SimulatorTask):
         if isinstance(self._noop, np.ndarray):
             return self._noop
         return np.zeros_like(self._actions.low).clip(self._actions.low, self._actions.high)
+
+    def _is_clipped(self) -> bool:
+        joints = joint_values(self.env)[list(self._joint_columns)]
+        return not np.allclose(self.read().state[list(self._joint_columns.values())], joints)
 
     def _is_solved(self) -> bool:
         return self.read().success if self._succeeds else bool(self._episode.now.success)

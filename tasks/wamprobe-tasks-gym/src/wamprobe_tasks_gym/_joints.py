@@ -9,16 +9,20 @@ import numpy as np
 
 from wamprobe_core import Array, StateGroup
 
+from ._environment import Env, mujoco_of
+
 _FREE, _BALL, _SLIDE = 0, 1, 2
 """MuJoCo's types of joint. The fourth is a hinge."""
 
 
-def joint_groups(model: Any, joints: Array, states: Array) -> list[StateGroup]:
-    """A group for each joint's position and velocity that is among the columns of `states[N,D]`.
+def joint_values(env: Env) -> Array:
+    """`qpos` and `qvel` side by side, or nothing if the environment is not MuJoCo's."""
+    found = mujoco_of(env)
+    return np.concatenate([found[1].qpos, found[1].qvel]) if found else np.zeros(0)
 
-    `joints[N,nq+nv]` are `qpos` and `qvel` at the same N steps. The positions in the commonest unit
-    come first, so that those enter distances.
-    """
+
+def joint_columns(joints: Array, states: Array) -> dict[int, int]:
+    """The column of `states[N,D]` for each of `joints[N,J]` that has one, at the same N steps."""
     columns: dict[int, int] = {}
     for column, values in enumerate(states.T):
         # Environments clip velocities, so a column is compared within its own range.
@@ -27,12 +31,23 @@ def joint_groups(model: Any, joints: Array, states: Array) -> list[StateGroup]:
             is_same = np.isclose(clipped, values[:, None], rtol=1e-6, atol=0).all(axis=0)
             if is_same.any():
                 columns.setdefault(int(is_same.argmax()), column)
+    return columns
+
+
+def joint_groups(model: Any, columns: dict[int, int], has_positions: bool) -> list[StateGroup]:
+    """A group for each joint's position and velocity that is among the `joint_columns`.
+
+    The positions in the commonest unit come first, so that those enter distances. None does if the
+    task `has_positions` already, or if most joints are missing, as where only fingers are observed.
+    """
     groups = []
     for group in _coordinates(model):
         found = [columns[index] for index in group.indices if index in columns]
         if len(found) == len(group.indices) or (found and not group.is_rotation):
             groups.append(attrs.evolve(group, indices=found))
     units = Counter(group.unit for group in groups if group.kind == "position")
+    if has_positions or 2 * units.total() <= model.njnt:
+        return [attrs.evolve(g, kind="other") if g.kind == "position" else g for g in groups]
     return sorted(groups, key=lambda group: -units[group.unit] * (group.kind == "position"))
 
 

@@ -27,11 +27,13 @@ class StartSampler:
     actions: Actions
     policy: Callable[[Any, np.random.Generator], Any] | None
     is_solved: Callable[[], bool]
+    is_clipped: Callable[[], bool]
+    """Whether the observation cuts off a part of the state, so that no model could be exact."""
     fewest: int
     most: int
 
     def draw(self, rng: np.random.Generator) -> tuple[int, list[Array]]:
-        """The seed of a reset, and the actions from there to a start that is not lost.
+        """A reset's seed, and the actions from there to a start that is not lost or clipped.
 
         Where every start is lost, as in a game of three moves, it is the one that lasts longest.
         """
@@ -39,7 +41,7 @@ class StartSampler:
         for _ in range(_DRAWS):
             seed = int(rng.integers(2**31))
             lead_in = self._lead_in(seed, rng)
-            drawn.append((self._survival(rng), seed, lead_in))
+            drawn.append((0 if self.is_clipped() else self._survival(rng), seed, lead_in))
             if drawn[-1][0] == _SURVIVAL:
                 break
         return max(drawn, key=lambda start: start[0])[1:]
