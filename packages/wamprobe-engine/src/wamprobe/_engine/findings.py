@@ -22,7 +22,7 @@ from .session import Session
 def diagnose(
     row: Row, case: Case, parts: Sequence[RowResult], metric_set: MetricSet
 ) -> list[Finding]:
-    """The findings that no other one explains. `parts` are the row's results, chunk by chunk."""
+    """What every diagnosis finds. `parts` are the row's results, chunk by chunk."""
     findings: list[Finding] = []
     for name in row.diagnoses:
         pieces = [part.measured[name] for part in parts if name in part.measured]
@@ -34,7 +34,7 @@ def diagnose(
             found = metric_set.diagnoses[name].judge(attrs.evolve(case, measured=measured))
         earlier = {finding.card.id for finding in findings}
         findings += [finding for finding in found if finding.card.id not in earlier]
-    return [found for found in findings if not any(_hides(other, found) for other in findings)]
+    return findings
 
 
 def _hides(cause: Finding, symptom: Finding) -> bool:
@@ -58,12 +58,13 @@ def _measure_in_session(
 
 
 def with_findings(model: ModelSummary, findings: Sequence[Finding]) -> ModelSummary:
-    """The model with its findings, and with the verdict that they leave."""
-    stored = list(map(_stored, findings))
+    """The model with the findings that no other explains, and with the verdict that they leave."""
+    stored = [_stored(f) for f in findings if not any(_hides(other, f) for other in findings)]
     verdict = limited(model.verdict, stored)
+    where = " ".join(finding.text for finding in findings if finding.card.kind == "where")
     if verdict["accurate"].answer == "untested":  # Then nothing can be said of where its error is.
-        stored = [finding for finding in stored if finding.kind != "where"]
-    return attrs.evolve(model, findings=stored, verdict=verdict)
+        stored, where = [finding for finding in stored if finding.kind != "where"], ""
+    return attrs.evolve(model, findings=stored, verdict=verdict, where=where)
 
 
 def _stored(finding: Finding) -> FindingEntry:

@@ -114,6 +114,8 @@ class ModelSummary(Plain):
     examples: dict[str, ExampleEntry]
     verdict: dict[Question, Answer] = attrs.field(factory=dict)
     """It is empty for a baseline, and in runs that were stored before there were verdicts."""
+    where: str = ""
+    """Where its error lies. It stands even if a cause hides the findings that say so."""
     notable_skips: list[str] = attrs.field(factory=list)
     """The skipped metrics that the user named, that run on request, or whose plugin is broken."""
     is_reference: bool = False

@@ -15,8 +15,6 @@ from .text import format_table
 
 _MODELS_PER_TABLE = 3
 _WIDTH = 100
-_LABELS = {"where": "Where", "cause": "Why", "task": "The task"}
-"""The kinds of finding, in the order in which they are shown."""
 _SHORT = {
     "follows_action": "following the action",
     "accurate": "accuracy",
@@ -64,11 +62,14 @@ def format_run(record: RunRecord) -> str:
 
 
 def no_findings(model: ModelSummary) -> str:
-    """What to say of a model that has no finding. It claims nothing of what was not examined."""
+    """What to say of a model for which no cause was found."""
     if not model.diagnoses:
         return "No faults were looked for, as no diagnosis runs with these metrics."
-    if any(answer.answer in ("partly", "no") for answer in model.verdict.values()):
-        return "No cause was confirmed."
+    if model.findings or any(found.answer in ("partly", "no") for found in model.verdict.values()):
+        advice = (finding.next for finding in reversed(model.findings))
+        return (
+            f"Why: No cause was confirmed. {next(advice, '')}".strip()
+        )
     return "No fault was found in what was tested."
 
 
@@ -143,9 +144,10 @@ def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
 def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
     yield printable(model_id)
     yield from _answers(model)
-    for finding in _in_order(model.findings):
+    yield from wrap(model.where and f"Where: {model.where}", 2)
+    for finding in _causes(model):
         yield from _finding(finding, with_evidence=True)
-    if not model.findings:
+    if not _causes(model):
         yield from wrap(no_findings(model), 2)
     yield from _not_tested(model)
     yield from notable_skips(model.skipped, model.notable_skips)
@@ -156,7 +158,8 @@ def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
 def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
     title = f"{model_id} (a reference model)" if model.is_reference else model_id
     lines, ending = [printable(title), *_answers(model)], list(_not_tested(model, advice))
-    findings = _in_order(model.findings)
+    lines += wrap(model.where and f"Where: {model.where}", 2)
+    findings = _causes(model)
     if not findings:
         lines += wrap(no_findings(model), 2)
     for index, finding in enumerate(findings):
@@ -187,12 +190,13 @@ def _not_tested(model: ModelSummary, advice: bool = True) -> Iterator[str]:
         yield from (printable(f"    To test {what}: {it}") for what, it in commands(model).items())
 
 
-def _in_order(findings: Iterable[FindingEntry]) -> list[FindingEntry]:
-    return sorted(findings, key=lambda finding: list(_LABELS).index(finding.kind))
+def _causes(model: ModelSummary) -> list[FindingEntry]:
+    return [finding for finding in model.findings if finding.kind != "where"]
 
 
 def _finding(finding: FindingEntry, with_evidence: bool) -> Iterator[str]:
-    yield from wrap(f"{_LABELS[finding.kind]}: {finding.text} [{finding.id}]", 2)
+    label = "Why" if finding.kind == "cause" else "The task"
+    yield from wrap(f"{label}: {finding.text} [{finding.id}]", 2)
     for entry in finding.evidence if with_evidence else ():
         yield from wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
     if finding.next:

@@ -1,22 +1,22 @@
 """Where a model's error lies. It is description, so it needs no correction to confirm it."""
 
-from wamprobe_core import Case, Diagnosis, Factory, Finding, FindingCard
+from wamprobe_core import Factory, FindingCard
 
 INACCURATE = FindingCard(
     "inaccurate",
-    "Its accuracy falls short, and no correction that was tried explains why.",
-    "Look at the error curve and the worst context in the report.",
+    "Its accuracy falls short. It says from which step, in which group, column or camera, and on "
+    "which kind of branch. A part is named if its error is surely twice that of the rest.",
+    "Open the worst contexts in the report. RunRecord.by splits the error in other ways.",
+    kind="where",
+)
+FAILS_IN_REGION = FindingCard(
+    "fails-in-region",
+    "Its error is at least twice as high in one episode, or where one column of the start is "
+    "beyond a value. Shuffled errors give as clear a split at most once in a hundred times.",
+    "See whether the training data holds such starts, and what happens there, such as contact.",
     kind="where",
 )
 
 
-def _judge(case: Case) -> list[Finding]:
-    answer = case.verdict["accurate"]
-    if answer.answer not in ("partly", "no") or not answer.metric:
-        return []
-    evidence = {answer.metric: case.metrics[answer.metric]}
-    return [Finding(INACCURATE, f"It is inaccurate. {answer.text}", evidence)]
-
-
 def factories() -> list[Factory]:
-    return [Factory("where", Diagnosis(_judge, needs=()), "where the error lies")]
+    return [Factory("where", f"{__name__}._diagnosis:DIAGNOSIS", "where the error lies")]
