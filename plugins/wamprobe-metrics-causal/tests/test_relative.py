@@ -50,6 +50,12 @@ def test_wrong_velocities_lose(walk):
     assert wamprobe.compare(right, broken, ["relative_error:0.05"]).gates[0].status == "fail"
 
 
+def test_a_small_frozen_column_is_not_hidden_by_large_ones():
+    units, groups = np.array([1e4, 1e4, 0.01]), [StateGroup(f"g{i}", [i]) for i in range(3)]
+    record = scored(MOVES * units, MOVES * units * [1, 1, 0], groups, START * units)
+    assert record.metric("relative_error").value == pytest.approx(1)
+
+
 def test_a_rotation_counts_by_its_angle():
     groups = [StateGroup("turn", (0, 1, 2), "rad", kind="angle")]
     record = scored(MOVES / 4, 0.8 * MOVES / 4 + 2 * np.pi, groups)

@@ -30,17 +30,20 @@ def wamprobe_findings(readers: Sequence[Reader]) -> Iterator[Factory]:
     # Of two readers that see one fault, the first speaks, and the task's own axes say most.
     readers = sorted(readers, key=lambda reader: reader.unit != "position")
     for reader in readers:
-        build = partial(_build, "of_reader", reader, readers)
+        build = partial(_build, "_wiring:of_reader", reader, readers)
         yield Factory(
             f"causal-{reader.name}", build, "faults of the read positions", (reader.name,)
         )
-    build = partial(_build, "of_frames", readers)
+    build = partial(_build, "_wiring:of_frames", readers)
     yield Factory("frame-actions", build, "wrong actions, judged without a reader", ("pixel",))
     packs = ("causal", "logs", *(reader.name for reader in readers))
     yield Factory("ignores-actions", f"{__name__}._response:DIAGNOSIS", "ignored actions", packs)
+    keys = ("coverage", *(f"{reader.name}_coverage" for reader in readers))
+    build = partial(_build, "_calibration:diagnosis", keys)
+    yield Factory("calibration", build, "samples that spread too little or too much", keys)
     yield from where.factories()
 
 
 def _build(name: str, *arguments: object) -> Diagnosis:
-    diagnosis: Diagnosis = pkgutil.resolve_name(f"{__name__}._wiring:{name}")(*arguments)
+    diagnosis: Diagnosis = pkgutil.resolve_name(f"{__name__}.{name}")(*arguments)
     return diagnosis

@@ -5,7 +5,7 @@ import functools
 from wamprobe_core import FindingCard
 from wamprobe_core.plugin import QUESTIONS
 
-WHERE = ("inaccurate", "fails-in-region")
+WHERE = ("inaccurate", "fails-in-region", "overconfident", "underconfident")
 """The findings that say where a model is wrong. A confirmed cause says more."""
 SIZE = ("weak-effect", "strong-effect", "frozen-group", "noop-drift")
 SYMPTOMS = (*WHERE, *SIZE, "ignores-actions", "looks-right-moves-wrong", "scores-reversed")

@@ -101,7 +101,7 @@ def _parsed(group: StateGroup, values: Array) -> tuple["Rotation", Array | bool]
 def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
     """[C]: the smallest effect that matters to any of the groups."""
     each = [
-        rounding(chunk, group)
+        _rounding(chunk, group)
         if group.resolution is None
         else np.full(len(chunk), group.resolution)
         for group in groups
@@ -109,14 +109,20 @@ def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
     return np.asarray(np.min(each, axis=0))
 
 
-def rounding(chunk: Chunk, group: StateGroup) -> Array:
-    """[C]: a length that is too small for the size of the group's values to mean anything."""
-    spec, largest = chunk.task.spec, chunk.shared(_largest)
-    if group in spec.position_groups:
-        return np.asarray(ROUNDING * largest[:, spec.columns()].max(axis=1))
-    # A column that stays near 0 holds the rounding of the others.
-    others = np.minimum(1, largest.max(axis=1))
-    return np.asarray(ROUNDING * np.maximum(largest[:, list(group.indices)].max(axis=1), others))
+def _rounding(chunk: Chunk, group: StateGroup) -> Array:
+    if group not in (spec := chunk.task.spec).position_groups:
+        return ROUNDING * magnitude(chunk, group)
+    return np.asarray(ROUNDING * chunk.shared(_largest)[:, spec.columns()].max(axis=1))
+
+
+def magnitude(chunk: Chunk, group: StateGroup) -> Array:
+    """[C]: the group's largest true value, or the whole state's up to 1 if that is more.
+
+    A column that stays near 0 still holds the rounding of the others.
+    """
+    largest = chunk.shared(_largest)
+    others = largest.max(axis=1).clip(ROUNDING, 1)
+    return np.asarray(np.maximum(largest[:, list(group.indices)].max(axis=1), others))
 
 
 def _largest(chunk: Chunk) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from wamprobe_core import Array, Chunk, Metric, MetricCard, SetMetric, StateGroup, Trial, Values
 from wamprobe_core.plugin import MIN_SAMPLES, Result
 
-from ._effects import ROUNDING, divide
-from ._groups import resolution, rounding
+from ._effects import divide
+from ._groups import magnitude
 from ._scores import Target, sampled, state_target
 from ._spaces import WHOLE
 from ._steps import at_end, over_branches
@@ -59,14 +59,14 @@ class _GroupError:
 
 def _limits(chunk: Chunk, group: StateGroup) -> tuple[Array, Array]:
     """[C] each: the motion up to which the group rests, and the error that it may then have."""
-    zero = resolution(chunk, [group])
     if group.kind == "flag":
-        return 0 * zero, np.full(len(chunk), 0.5)
+        return np.zeros(len(chunk)), np.full(len(chunk), 0.5)
     if not group.resolution:
-        size = np.maximum(rounding(chunk, group), np.finfo(np.float32).tiny) / ROUNDING
+        size = magnitude(chunk, group)
         return _RESTING * size, _STRAY * size
     # With this much motion, an error within the resolution is still a yes.
-    return zero / ACCURATE, zero / ACCURATE / _STRAY
+    least = np.full(len(chunk), group.resolution / ACCURATE)
+    return least, least / _STRAY
 
 
 def _group_errors(trial: Trial) -> dict[str, _GroupError]:

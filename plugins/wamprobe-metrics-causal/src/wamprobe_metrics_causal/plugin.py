@@ -31,6 +31,7 @@ from ._readers import through_reader, without_doubted
 from ._relative import ACCURATE, as_shares
 from ._rewards import rewards
 from ._rotations import rotations
+from ._samples import CENTRAL
 from ._scores import Target, state_target
 from ._spaces import (
     FRAMES,
@@ -46,6 +47,7 @@ from ._steps import at_end, over_steps
 
 __all__ = [
     "ACCURATE",
+    "CENTRAL",
     "FRAMES",
     "LATENTS",
     "LATENT_ROUNDING",

@@ -1,0 +1,48 @@
+"""`overconfident` and `underconfident`: the samples' spread does not fit the errors."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from wamprobe_core import Case, Diagnosis, Finding, FindingCard
+from wamprobe_core.plugin import MIN_SAMPLES
+from wamprobe_metrics_causal.plugin import CENTRAL
+
+_TOO_OFTEN, _TOO_SELDOM = 1.5, 0.5
+"""How often the truth must fall outside the samples, as a multiple of the right rate."""
+
+OVERCONFIDENT = FindingCard(
+    "overconfident",
+    "Its samples lie closer together than its errors warrant.",
+    "Check the sampler's temperature, guidance and number of steps. An ensemble's members agree "
+    "too well if they share weights, or if they leave out the environment's own noise.",
+    kind="where",
+)
+UNDERCONFIDENT = FindingCard(
+    "underconfident",
+    "Its samples lie further apart than its errors warrant.",
+    "Check the sampler's temperature, that a variance is not used as a standard deviation, and "
+    "any lower bound on the predicted variance.",
+    kind="where",
+)
+
+
+def _judge(keys: Sequence[str], case: Case) -> list[Finding]:
+    for key in keys:
+        coverage = case.metrics.get(key)
+        if not coverage or coverage.value is None or not coverage.ci or coverage.n < MIN_SAMPLES:
+            continue
+        rate, (low, high) = (1 - coverage.value) / (1 - CENTRAL), coverage.ci
+        numbers = f"Their coverage is {coverage.value:.2f}, where {CENTRAL} is right."
+        if rate >= _TOO_OFTEN and high < CENTRAL:
+            text = f"The truth falls outside its samples {rate:.1f} times as often as it should."
+            return [Finding(OVERCONFIDENT, f"{text} {numbers}", {key: coverage})]
+        if rate <= _TOO_SELDOM and low > CENTRAL:
+            text = "Its samples spread more widely than the truth does."
+            return [Finding(UNDERCONFIDENT, f"{text} {numbers}", {key: coverage})]
+        break
+    return []
+
+
+def diagnosis(keys: Sequence[str]) -> Diagnosis:
+    """By the first of these coverages that has a value: that of the states, or a reader's."""
+    return Diagnosis(partial(_judge, keys), needs=())
