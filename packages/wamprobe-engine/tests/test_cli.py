@@ -40,7 +40,14 @@ def test_overwrite_removes_only_our_files_and_only_when_the_new_run_can_start(cl
     assert len(RunRecord.load("out").tables) == 2
     assert cli(f"{RUN} --output out --overwrite").exit_code == 0
     names = sorted(path.name for path in Path("out/examples").iterdir())
-    assert names == ["0-typical.npz", "0-worst-2.npz", "0-worst-3.npz", "0-worst.npz", "contexts.npz", "mine.txt"]
+    assert names == [
+        "0-typical.npz",
+        "0-worst-2.npz",
+        "0-worst-3.npz",
+        "0-worst.npz",
+        "contexts.npz",
+        "mine.txt",
+    ]
 
 
 @pytest.mark.parametrize("name", ["report.md", "summary.json"])

@@ -193,3 +193,10 @@ def test_a_cause_hides_the_finding_but_not_where_the_error_is():
     run = evaluate(DotModel(-1), DotTask(), 20)
     assert [found["id"] for found in run.findings()] == ["reversed-effect"]
     assert "Where: It is off from the first step on." in format_run(run)
+
+
+def test_an_accurate_model_is_told_of_a_constant_offset_but_gets_no_finding():
+    model = Arm(lambda batch: np.array([0.01, 0.02, 0.5, 1])[:, None] * [0, 0.8])
+    found = evaluate(model, Windows(), metrics="relative_error").typed.models["arm"]
+    assert (found.verdict["accurate"].answer, found.findings) == ("yes", [])
+    assert "constant offset of 0.8 deg" in found.where

@@ -62,8 +62,10 @@ def with_findings(model: ModelSummary, findings: Sequence[Finding]) -> ModelSumm
     stored = [_stored(f) for f in findings if not any(_hides(other, f) for other in findings)]
     verdict = limited(model.verdict, stored)
     where = " ".join(finding.text for finding in findings if finding.card.kind == "where")
-    if verdict["accurate"].answer == "untested":  # Then nothing can be said of where its error is.
-        stored, where = [finding for finding in stored if finding.kind != "where"], ""
+    accuracy = verdict["accurate"].answer
+    if accuracy in ("yes", "untested"):  # A finding about the error would contradict either.
+        stored = [finding for finding in stored if finding.kind != "where"]
+    where = "" if accuracy == "untested" else where
     return attrs.evolve(model, findings=stored, verdict=verdict, where=where)
 
 

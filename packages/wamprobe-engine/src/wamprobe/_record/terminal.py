@@ -67,9 +67,7 @@ def no_findings(model: ModelSummary) -> str:
         return "No faults were looked for, as no diagnosis runs with these metrics."
     if model.findings or any(found.answer in ("partly", "no") for found in model.verdict.values()):
         advice = (finding.next for finding in reversed(model.findings))
-        return (
-            f"Why: No cause was confirmed. {next(advice, '')}".strip()
-        )
+        return f"Why: No cause was confirmed. {next(advice, '')}".strip()
     return "No fault was found in what was tested."
 
 
@@ -127,7 +125,13 @@ def describe_contexts(record: RunRecord) -> str:
 
 
 def _opening(record: RunRecord) -> str:
-    return "\n".join([record.heading, *_fill(describe_contexts(record), "  ", "  ")])
+    summary = record.typed
+    branches, steps = summary.task.branches, summary.task.horizon
+    paragraphs = [summary.task.description, " ".join(summary.notes)]
+    if not summary.settings.contract:
+        tried = f"{branches} branches, or sequences" if branches > 1 else "one branch, or sequence"
+        paragraphs.insert(0, f"A context is one start, with {tried} of {steps} actions.")
+    return "\n".join([record.heading, *(line for text in paragraphs for line in wrap(text, 2))])
 
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:

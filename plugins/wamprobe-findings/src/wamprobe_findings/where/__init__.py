@@ -12,7 +12,8 @@ INACCURATE = FindingCard(
 FAILS_IN_REGION = FindingCard(
     "fails-in-region",
     "Its error is at least twice as high in one episode, or where one column of the start is "
-    "beyond a value. Shuffled errors give as clear a split at most once in a hundred times.",
+    "beyond a value. Shuffled errors give as clear a split at most once in a hundred times. "
+    "Where accuracy is unsure, it also names a step, column or kind of branch that stands out.",
     "See whether the training data holds such starts, and what happens there, such as contact.",
     kind="where",
 )

@@ -1,16 +1,19 @@
-"""Splits the error whenever accuracy falls short."""
+"""Splits any error that is not negligible."""
 
 from wamprobe_core import Case, Diagnosis, Finding
 
-from . import FAILS_IN_REGION, INACCURATE, _sentences
+from .._evidence import NEGLIGIBLE
+from . import FAILS_IN_REGION, INACCURATE
 from ._errors import Errors
-
-_SPLITS = (
-    _sentences.on_steps,
-    _sentences.on_jumps,
-    _sentences.on_parts,
-    _sentences.on_columns,
-    _sentences.on_branches,
+from ._sentences import (
+    measure_columns,
+    on_branches,
+    on_columns,
+    on_episodes,
+    on_jumps,
+    on_parts,
+    on_regions,
+    on_steps,
 )
 
 
@@ -19,17 +22,22 @@ def _judge(case: Case) -> list[Finding]:
     if answer.value is None or answer.yes is None or answer.metric not in case.values:
         return []
     errors = Errors.of(case, answer.metric, answer.reference)
-    if answer.value <= answer.yes or not errors.baseline.sum() > 0:
+    if answer.value <= NEGLIGIBLE**0.5 or not errors.baseline.sum() > 0:
         return []
-    findings = []
-    if answer.answer != "unsure":
-        text = " ".join(filter(None, (split(errors, answer) for split in _SPLITS)))
-        evidence = {answer.metric: case.metrics[answer.metric]}
-        findings.append(Finding(INACCURATE, text or "No step or part stands out.", evidence))
-    # An error that gathers in a few contexts widens the interval, so it may leave it unsure.
-    if text := _sentences.on_episodes(errors) or _sentences.on_regions(errors):
-        findings.append(Finding(FAILS_IN_REGION, text))
-    return findings
+    gathering = [split(errors) for split in (on_jumps, on_columns, on_branches)]
+    starts = on_episodes(errors) or on_regions(errors)
+    if answer.answer not in ("partly", "no"):
+        # An error that gathers in a few contexts widens the interval, and so may leave it unsure.
+        text = _joined(*gathering, starts)
+        return [Finding(FAILS_IN_REGION, text)] if text else []
+    text = _joined(on_steps(errors, answer), on_parts(errors, answer), *gathering)
+    evidence = {answer.metric: case.metrics[answer.metric]}
+    findings = [Finding(INACCURATE, text or "No step or part stands out.", evidence)]
+    return [*findings, Finding(FAILS_IN_REGION, starts)] if starts else findings
 
 
-DIAGNOSIS = Diagnosis(_judge, _sentences.measure_columns)
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+DIAGNOSIS = Diagnosis(_judge, measure_columns)

@@ -38,7 +38,7 @@ def on_steps(errors: Errors, answer: Answer) -> str:
     return f"It is off only at steps {_listed(words)}." if words else ""
 
 
-def on_jumps(errors: Errors, _: Answer) -> str:
+def on_jumps(errors: Errors) -> str:
     """The steps at which the error rises far more than at the steps on both sides."""
     if not (curve := errors.case.curves.get(errors.key)):
         return ""
@@ -80,7 +80,7 @@ def measure_columns(trial: Trial) -> dict[str, Array]:
     return {"mean": errors.mean(axis=1), "square": (errors * errors).mean(axis=1)}
 
 
-def on_columns(errors: Errors, _: Answer) -> str:
+def on_columns(errors: Errors) -> str:
     """The column of the worst group that holds most of its error, and whether that is constant."""
     case = errors.case
     group = _judged_group(case, errors.key)
@@ -99,7 +99,7 @@ def on_columns(errors: Errors, _: Answer) -> str:
     return f"Most of the error is in {name}." if len(group.indices) > 1 else ""
 
 
-def on_branches(errors: Errors, _: Answer) -> str:
+def on_branches(errors: Errors) -> str:
     """The kind of branch on which the error gathers. Names that differ in a number are one kind."""
     if errors.key not in errors.case.branches:
         return ""
