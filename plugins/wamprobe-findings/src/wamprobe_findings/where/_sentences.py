@@ -152,9 +152,10 @@ def _column_name(case: Case, column: int) -> str:
 
 
 def _judged_group(case: Case, key: str) -> StateGroup | None:
+    """The group that `relative_error` has its value from, if the verdict rests on that."""
     groups = case.setup.groups if metric_name(key) == "relative_error" else ()
-    part = key.partition("/")[2]
-    return next((g for g in groups if g.name == part or len(groups) == 1), None)
+    worst = (g for g in groups if case.metrics.get(f"relative_error/{g.name}") == case.metrics[key])
+    return groups[0] if len(groups) == 1 else next(worst, None)
 
 
 def _mean_where(values: Array, chosen: Array) -> Array:
