@@ -55,13 +55,43 @@ def test_without_an_initial_frame_both_sides_start_from_the_first_true_one(film)
 
 
 @pytest.mark.parametrize("spread", [1, 256], ids=["black", "static"])
-def test_frames_that_show_nothing_get_null_with_the_reason(film, spread):
+def test_frames_that_show_nothing_have_no_gain_and_are_no_better_than_still(film, spread):
     truth = film.truth()
     frames = np.random.default_rng(0).integers(0, spread, truth["frames"].shape, dtype=np.uint8)
     record = score(truth, frames)
-    for key in ("motion_error", "motion_effect_gain"):
-        assert record.metric(key).value is None
-        assert record.metric(key).reason == "optical flow loses what moves in the predicted frames"
+    gain = record.metric("motion_effect_gain")
+    assert gain.value is None
+    assert gain.reason == "optical flow loses what moves in the predicted frames"
+    moved = np.linalg.norm(film.moves[:, :, -1], axis=-1).mean()
+    assert record.metric("motion_error").value > 0.9 * moved
+
+
+def test_a_small_thing_that_fades_is_lost_and_not_slow():
+    rng = np.random.default_rng(0)
+    start, ways = rng.uniform(26, 38, (8, 1, 1, 2)), np.array([(0, 0), (2, 0), (0, 2), (-2, -2)])
+    y, x = np.mgrid[:64, :64]
+
+    def clips(steps, strength):
+        at = start + ways[:, None] * steps[:, None]
+        far = np.hypot(x - at[..., 0, None, None], y - at[..., 1, None, None])
+        cover = (2.3 - far).clip(0, 1) * strength[:, None, None]
+        return (255 - cover[..., None] * (180, 130, 0)).astype(np.uint8)
+
+    steps = np.arange(1, 5)
+    first = clips(np.zeros(1), np.ones(1))[:, 0, 0]
+    truth = {"frames": clips(steps, np.ones(4)), "initial_frame": first}
+    record = score(truth, clips(steps, np.array([1, 0.5, 0, 0])))
+    assert "loses" in record.metric("motion_effect_gain").reason
+    assert record.metric("motion_lost").value > 0.9
+
+
+def test_motion_that_cannot_be_followed_is_not_called_stillness(film):
+    first = np.full((8, 64, 64, 3), 90, np.uint8)
+    frames = np.full((8, 4, 4, 64, 64, 3), 90, np.uint8)
+    truth = {"frames": frames, "initial_frame": first}
+    assert score(truth, frames).metric("motion_error").reason == "nothing truly moves"
+    frames[:, :, 2:, :9, :9] = 200  # It comes from outside the picture.
+    assert "cannot follow" in score(truth, frames).metric("motion_error").reason
 
 
 def test_a_small_thing_that_leaps_away_is_lost_and_not_read_as_still():

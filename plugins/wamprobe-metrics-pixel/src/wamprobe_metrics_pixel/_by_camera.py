@@ -39,6 +39,7 @@ def by_camera(
                 reason,
                 weights=bottom.sum(axis=(0, 2, 3)) if weighted else None,
                 curve=Curve("step", steps, over(2)) if has_steps else None,
+                branches=over(3),
             )
 
         whole = values(*map(np.array, zip(*parts.values(), strict=True)))

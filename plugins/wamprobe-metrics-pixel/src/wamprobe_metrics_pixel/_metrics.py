@@ -86,7 +86,7 @@ def psnr(device: str = "cpu") -> Metric:
 
     def where_something_moves(trial: Trial, view: View) -> Array:
         decibels = _whole_frame(trial, view, device)[0]
-        return np.where(trial.chunk.shared(_counted_frames, view), decibels, np.nan)
+        return np.where(trial.chunk.shared(_counted_frames, view, trial.scored), decibels, np.nan)
 
     return Metric(_PSNR, _mean(where_something_moves), example_priority=10)
 
@@ -110,7 +110,7 @@ def ssim(device: str = "cpu") -> Metric:
     )
 
 
-def _counted_frames(chunk: Chunk, view: View) -> Array:
+def _counted_frames(chunk: Chunk, view: View, scored: Array) -> Array:
     """Mark the true frames [C,K,S] that differ from the initial one, or all if none does."""
     true, initial = chunk.truth.frames[view], initial_frames(chunk, view)
     if initial is None:
@@ -121,6 +121,7 @@ def _counted_frames(chunk: Chunk, view: View) -> Array:
             for clips, start in zip(true, initial, strict=True)
         ]
     )
+    moved &= scored
     return np.asarray(moved | ~moved.any(axis=(1, 2), keepdims=True))
 
 
@@ -141,7 +142,7 @@ def _mean(per_frame: Callable[[Trial, View], Array]) -> Callable[[Trial], Result
 
     def sums(trial: Trial, view: View) -> tuple[Array, Array]:
         values = per_frame(trial, view)
-        counted = ~np.isnan(values)
+        counted = ~np.isnan(values) & trial.scored
         return np.where(counted, values, 0), counted
 
     return by_camera(sums)

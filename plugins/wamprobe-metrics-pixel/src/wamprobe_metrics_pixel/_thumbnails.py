@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Trial, View
-from wamprobe_core.plugin import is_same_view
+from wamprobe_core.plugin import hold_last, is_same_view
 
 SIDE = 32
 MOVING = 20
@@ -88,8 +88,7 @@ def moving_sums(differences: Array, moving: Array) -> Array:
 
 def small_truth(trial: Trial, view: View) -> SmallTruth:
     """The true thumbnails, which all models of a run share."""
-    scored = np.ones(trial.chunk.truth.frames[view].shape[:3], bool)
-    return trial.chunk.shared(_small_truth, view, scored)
+    return trial.chunk.shared(_small_truth, view, trial.scored)
 
 
 def small_predictions(trial: Trial, view: View) -> Array:
@@ -105,10 +104,8 @@ def _small_predictions(trial: Trial, view: View) -> Array:
 
 
 def _small_truth(chunk: Chunk, view: View, scored: Array) -> SmallTruth:
-    clips, initial = thumbnails(chunk.truth.frames[view]), initial_frames(chunk, view)
-    if not scored.all():
-        contexts, branches, steps = np.indices(scored.shape)
-        clips = clips[contexts, branches, np.maximum.accumulate(steps * scored, axis=2)]
+    clips = hold_last(thumbnails(chunk.truth.frames[view]), scored)
+    initial = initial_frames(chunk, view)
     first = clips[:, :, :1] if initial is None else thumbnails(initial[:, None, None])
     first = np.broadcast_to(first, clips[:, :, :1].shape)
     return SmallTruth(clips, first, initial is not None, scored)

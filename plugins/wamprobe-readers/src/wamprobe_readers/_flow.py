@@ -3,7 +3,7 @@
 Dense flow (DIS) follows textured footage best by itself. On flat colour it smooths over small
 things, and loses one that jumps farther than its size. There sparse flow in colour (Lucas-Kanade)
 refines each step, and a point that no longer looks like itself is searched for nearby.
-Positions are (x, y) in working pixels.
+Positions are (x, y) in working pixels. Axes: K clips, S steps, N points, F values of a patch.
 """
 
 import functools
@@ -18,6 +18,7 @@ from wamprobe_core import Array
 
 _RADIUS = 2
 _OFFSETS = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1].reshape(2, -1).T[:, ::-1]
+_OFFSETS = _OFFSETS.astype(np.float32, "C")
 _BELL = np.exp(-np.square(_OFFSETS).sum(axis=1) / (2 * 1.3**2))
 _WEIGHTS = np.repeat(_BELL / _BELL.sum() / 3, 3).astype(np.float32)
 _SMOOTHINGS = 4
@@ -41,15 +42,17 @@ _ANCHOR = 0.8
 """The weight of a point's first look, which stops drift. Its latest look allows for turning."""
 
 
-def patches(frame: Array, points: Array) -> Array:
-    """The colours [...,F] around `points[...,2]`."""
-    places = (points[..., None, :] + _OFFSETS).astype(np.float32).reshape(-1, len(_OFFSETS), 2)
-    return _sample(frame, places).reshape(*points.shape[:-1], -1).astype(np.float32)
+def patches(frames: Sequence[Array], points: Array) -> Array:
+    """The colours [K,...,F] around `points[K,...,2]`, each in its own one of K frames."""
+    places = (points[..., None, :] + _OFFSETS).reshape(len(points), -1, len(_OFFSETS), 2)
+    colours = list(map(_sample, frames, places))
+    return np.array(colours, np.float32).reshape(*points.shape[:-1], -1)
 
 
 def mismatch(patches: Array, others: Array) -> Array:
     """The root mean square difference [...] in grey levels, which weighs the middle most."""
-    return np.asarray(np.sqrt(np.square(patches - others) @ _WEIGHTS))
+    differences = patches - others
+    return np.asarray(np.sqrt(np.einsum("...f,...f->...", differences * _WEIGHTS, differences)))
 
 
 def dense_flows(frames: Sequence[Array], refined: bool) -> list[Array | None]:
@@ -57,12 +60,11 @@ def dense_flows(frames: Sequence[Array], refined: bool) -> list[Array | None]:
     flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(1)
     flow.setVariationalRefinementIterations(0 if refined else _SMOOTHINGS)
-
-    def between(before: Array, after: Array) -> Any:
-        greys = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, after))
-        return None if np.array_equal(before, after) else flow.calc(*greys, None)
-
-    return [between(*pair) for pair in itertools.pairwise(frames)]
+    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    return [
+        flow.calc(*grey, None) if cv2.norm(*pair, cv2.NORM_INF) else None
+        for grey, pair in zip(itertools.pairwise(greys), itertools.pairwise(frames), strict=True)
+    ]
 
 
 def carried(flows: Sequence[Array | None], points: Array) -> Array:
@@ -74,22 +76,29 @@ def carried(flows: Sequence[Array | None], points: Array) -> Array:
 
 
 def follow(
-    frames: Sequence[Array], flows: Sequence[Array | None], points: Array, refined: bool
+    frames: Sequence[Sequence[Array]],
+    flows: Sequence[Sequence[Array | None]],
+    points: Array,
+    refined: bool,
 ) -> tuple[Array, Array]:
-    """The paths [S,N,2] of `points[N,2]` in the first of S + 1 frames.
+    """The paths [K,S,N,2] of `points[N,2]` in K clips of S + 1 frames, and their patches.
 
-    With them comes the mismatch [S,N] between each point's look and its first one.
+    The clips go step by step together, which shares NumPy's overhead and changes no value.
     """
-    first = latest = patches(frames[0], points)
-    paths, mismatches = [], []
-    for (before, after), flow in zip(itertools.pairwise(frames), flows, strict=True):
-        if flow is not None:
-            proposed, looks = carried([flow], points), _ANCHOR * first + (1 - _ANCHOR) * latest
-            points = _step(before, after, points, proposed, looks) if refined else proposed
-            latest = patches(after, points)
-        paths.append(points)
-        mismatches.append(mismatch(latest, first))
-    return np.array(paths), np.array(mismatches)
+    places = np.tile(points, (len(frames), 1, 1))
+    first = patches([clip[0] for clip in frames], places)
+    latest, paths, seen = first.copy(), [], []
+    for step in range(len(flows[0])):
+        if moving := [k for k, own in enumerate(flows) if own[step] is not None]:
+            before, after = ([frames[k][step + later] for k in moving] for later in (0, 1))
+            proposed = np.array([carried([flows[k][step]], places[k]) for k in moving])
+            if refined:
+                looks = _ANCHOR * first[moving] + (1 - _ANCHOR) * latest[moving]
+                proposed = _refined(before, after, places[moving], proposed, looks)
+            places[moving], latest[moving] = proposed, patches(after, proposed)
+        paths.append(places.copy())
+        seen.append(latest.copy())
+    return np.stack(paths, axis=1), np.stack(seen, axis=1)
 
 
 def _sample(image: Array, places: Array) -> Array:
@@ -97,45 +106,53 @@ def _sample(image: Array, places: Array) -> Array:
     return np.asarray(remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 
 
-def _step(before: Array, after: Array, points: Array, proposed: Array, looks: Array) -> Array:
-    refined, _, _ = cv2.calcOpticalFlowPyrLK(
-        before,
-        after,
-        points,
-        proposed.copy(),
-        winSize=_WINDOW,
-        maxLevel=0,
-        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+def _refined(
+    before: Sequence[Array], after: Sequence[Array], points: Array, proposed: Array, looks: Array
+) -> Array:
+    """The best [K,N,2] of sparse flow, staying put, the `proposed` places and a search."""
+    sparse = functools.partial(
+        cv2.calcOpticalFlowPyrLK, winSize=_WINDOW, maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
-    places = np.array([refined, points, proposed])
-    costs = mismatch(patches(after, places), looks) + _GRAIN
-    costs[1] *= _STAYING
-    costs[0] *= _BETTER
-    costs[0, ~_is_new(before, points, refined, looks, costs[0] / _BETTER)] = np.inf
-    best = costs.argmin(axis=0), np.arange(len(points))
-    moved, cost = places[best], costs[best]
+    refined = np.array([found[0] for found in map(sparse, before, after, points, proposed.copy())])
+    places = np.stack([refined, points, proposed], axis=1)
+    costs = mismatch(patches(after, places), looks[:, None]) + _GRAIN
+    is_new = _is_new(before, points, refined, looks, costs[:, 0])
+    costs[:, 0] = np.where(is_new, _BETTER * costs[:, 0], np.inf)
+    costs[:, 1] *= _STAYING
+    moved = np.take_along_axis(places, costs.argmin(axis=1)[:, None, :, None], axis=1)[:, 0]
+    cost = costs.min(axis=1)
+    for k in np.flatnonzero((cost > _SUSPECT).any(axis=1)):
+        moved[k] = _after_jumps(before[k], after[k], points[k], looks[k], moved[k], cost[k])
+    return moved
+
+
+def _after_jumps(
+    before: Array, after: Array, points: Array, looks: Array, moved: Array, cost: Array
+) -> Array:
+    """`moved[N,2]`, with the points of a high `cost[N]` put where a search finds them."""
     untried = np.ones(len(points), dtype=bool)
+    near = np.abs(points[:, None] - points).max(axis=2) <= _RADIUS
     for _ in range(_SEARCHES):
         suspects = untried & (cost > _SUSPECT)
         if not suspects.any():
             break
         # The suspect amid the most others is likely the middle of a thing that jumped.
-        near = np.abs(points[:, None] - points).max(axis=2) <= _RADIUS
         middle = int(((near @ (cost * suspects)) * suspects).argmax())
         untried &= ~near[middle]
-        jumped = points + _search(before, after, points[middle], looks[middle])
-        there = mismatch(patches(after, jumped), looks) + _GRAIN
-        better = (there < np.minimum(_NEW * cost, _FOUND)) & _is_new(
-            before, points, jumped, looks, there
-        )
-        moved[better], cost[better] = jumped[better], there[better]
-    return np.asarray(moved)
+        jumped = (points + _search(before, after, points[middle], looks[middle]))[None]
+        there = mismatch(patches([after], jumped), looks)[0] + _GRAIN
+        if (better := there < np.minimum(_NEW * cost, _FOUND)).any():
+            better &= _is_new([before], points, jumped, looks, there)[0]
+            moved[better], cost[better] = jumped[0, better], there[better]
+    return moved
 
 
-def _is_new(before: Array, points: Array, places: Array, looks: Array, costs: Array) -> Array:
-    """[N]: false for a far place that had the point's look before. That is something else."""
+def _is_new(
+    before: Sequence[Array], points: Array, places: Array, looks: Array, costs: Array
+) -> Array:
+    """[K,N]: false for a far place that had the point's look before. That is something else."""
     old = mismatch(patches(before, places), looks) + _GRAIN
-    return np.asarray((costs < _NEW * old) | (np.abs(places - points).max(axis=1) <= _RADIUS))
+    return np.asarray((costs < _NEW * old) | (np.abs(places - points).max(axis=-1) <= _RADIUS))
 
 
 def _search(before: Array, after: Array, point: Array, look: Array) -> Array:
@@ -143,14 +160,14 @@ def _search(before: Array, after: Array, point: Array, look: Array) -> Array:
     reach = round(_REACH * min(after.shape[:2]))
     side, centre = 2 * (reach + _RADIUS) + 1, point.tolist()
     old, new = (
-        mismatch_map(cv2.getRectSubPix(frame, (side, side), centre), look) + _GRAIN
+        _mismatch_map(cv2.getRectSubPix(frame, (side, side), centre), look) + _GRAIN
         for frame in (before, after)
     )
     costs = np.where(new < _NEW * old, new, 255) * _remoteness(reach)
     return np.array([place - reach for place in cv2.minMaxLoc(costs)[2]], np.float32)
 
 
-def mismatch_map(frame: Array, look: Array) -> Array:
+def _mismatch_map(frame: Array, look: Array) -> Array:
     """How far `look[F]` is from each place where it fits into the frame, in grey levels."""
     template = look.reshape(2 * _RADIUS + 1, -1, 3).astype(np.uint8)
     squares = cv2.matchTemplate(frame, template, cv2.TM_SQDIFF)

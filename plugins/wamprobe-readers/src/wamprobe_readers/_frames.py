@@ -1,6 +1,8 @@
 """Frames made ready for tracking: at a working size, and with the first in the look of the rest."""
 
+import functools
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -22,6 +24,7 @@ _CLEARLY = 1.4
 """Another map must fit this many times better than the plain one."""
 
 
+@functools.cache
 def working_size(size: tuple[int, ...]) -> tuple[int, int]:
     """The (height, width) at which frames of this size are tracked."""
     pixels = size[0] * size[1]
@@ -35,7 +38,7 @@ def resized(frame: Array, size: tuple[int, int]) -> Array:
     # OpenCV averages areas quickly only by whole factors.
     while frame.shape[0] >= 2 * size[0] and frame.shape[1] >= 2 * size[1]:
         frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(frame, size[::-1], interpolation=cv2.INTER_LINEAR)
+    return frame if frame.shape[:2] == size else cv2.resize(frame, size[::-1])
 
 
 def prepared(frame: Array) -> Array:
@@ -43,14 +46,16 @@ def prepared(frame: Array) -> Array:
     return cv2.GaussianBlur(resized(frame, working_size(frame.shape)), (3, 3), _SMOOTHING)
 
 
-def in_look_of(initial: Array, following: Array) -> Array:
-    """The true `initial[H,W,3]` frame in the colours and blur of the frame `following` it.
+def in_look_of(initial: Array, firsts: Sequence[Array]) -> Array:
+    """The true `initial[H,W,3]` frame in the colours and blur of a model's first frames.
 
-    A model's look would otherwise read as motion in its first step.
+    A model's look would otherwise read as motion in its first step. It is taken from the frame
+    that has changed least.
     """
-    initial = cv2.transform(initial, _colour_map(initial, following))
+    first = min(firsts, key=lambda frame: cv2.norm(frame, initial, cv2.NORM_L1))
+    initial = cv2.transform(initial, _colour_map(initial, first))
     choices = [initial, *(cv2.GaussianBlur(initial, (0, 0), sigma) for sigma in _BLURS)]
-    return min(choices, key=lambda frame: cv2.norm(frame, following, cv2.NORM_L1))
+    return min(choices, key=lambda frame: cv2.norm(frame, first, cv2.NORM_L1))
 
 
 def is_cut(before: Array, after: Array) -> bool:

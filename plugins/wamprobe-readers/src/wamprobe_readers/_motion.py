@@ -11,13 +11,15 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Reader, Setup, StateGroup, Trial, View
-from wamprobe_core.plugin import PREDICTION, Outputs, Segmenting, blame
+from wamprobe_core.plugin import PREDICTION, Outputs, Segmenting, blame, hold_last
 
 if TYPE_CHECKING:
     from ._tracking import Tracker
 
 _MOST_LOST = 0.5
-"""A group that loses a larger share of its points by the last step is not read."""
+"""A group is lost in a clip if it has lost more than this share of its points."""
+_MOST_BROKEN = 0.25
+"""A context is not read if its group is lost in more than this share of the predicted motion."""
 
 
 @attrs.frozen(eq=False)
@@ -39,12 +41,6 @@ class Paths:
         """[C,K,S,D]"""
         return self.places.reshape(*self.places.shape[:3], -1)
 
-    def lost_share(self, start: Array) -> Array:
-        """[C,G] at the last step. A branch counts as far as its points go from `start[C,D]`."""
-        ends = self.places[:, :, -1]
-        ways = 1 + np.linalg.norm(ends - start.reshape(ends[:, :1].shape), axis=-1).mean(axis=-1)
-        return np.asarray(np.average(self.lost[:, :, -1].mean(axis=-1), axis=1, weights=ways))
-
 
 class Motion(Reader):
     """Follows the effector and the object where the task segments them, else whatever moves."""
@@ -58,6 +54,7 @@ class Motion(Reader):
         "Flow sees motion in the image alone, so it misses motion towards the camera and things "
         "that enter the picture. Without segments, only points that the truth moves are followed."
     )
+    version = 2
     metrics = ("action_dependence", "effect_direction", "effect_gain", "branch_identification")
 
     def skip(self, setup: Setup) -> str | None:
@@ -93,31 +90,37 @@ class Motion(Reader):
 
     def read_start(self, trial: Trial) -> Array:
         return np.array(
-            [np.concatenate([s.in_frame(s.points).ravel() for s in row]) for row in scenes(trial)]
+            [np.concatenate([s.in_frame(s.points).ravel() for s in row]) for row in trackers(trial)]
         )
 
+    def doubts_of_truth(self, trial: Trial) -> Array:
+        """Texts [C,G]: why a group cannot be followed in the truth, or empty."""
+        lost = trial.shared(true_paths).lost[:, :, -1].mean(axis=-1)
+        unseen = ~found(trial)
+        unfollowed = unseen | (_share_of_motion(trial, lost) > _MOST_LOST)
+        things = self._things(trial.setup)
+        reasons = [f"optical flow cannot follow {thing} in the true frames" for thing in things]
+        if segments(trial.setup):
+            absent = [f"the first frame hardly shows {thing}" for thing in things]
+        else:
+            unseen &= [[not tracker.changes for tracker in row] for row in trackers(trial)]
+            absent = ["nothing truly moves"]
+        return np.where(unseen, absent, np.where(unfollowed, reasons, ""))
+
     def doubts(self, trial: Trial) -> Mapping[str, Array]:
-        unseen, start = ~found(trial), self.read_start(trial)
-        unfollowed = trial.shared(true_paths).lost_share(start) > _MOST_LOST
-        lost = (trial.shared(predicted_paths).lost_share(start) > _MOST_LOST) & ~unfollowed
-        doubts = {}
-        for number, group in enumerate(self.groups(trial.setup)):
-            is_named = bool(segments(trial.setup))
-            what = f"the {group.name}" if is_named else "what moves"
-            doubts[group.name] = np.select(
-                [unseen[:, number], unfollowed[:, number], lost[:, number]],
-                [
-                    f"the first frame hardly shows {what}" if is_named else "nothing truly moves",
-                    f"optical flow cannot follow {what} in the true frames",
-                    f"optical flow loses {what} in the predicted frames",
-                ],
-                "",
-            )
+        of_truth = self.doubts_of_truth(trial)
+        lost = _share_of_motion(trial, lost_in_prediction(trial)[:, :, -1]) > _MOST_BROKEN
+        lost &= of_truth == ""
+        things = self._things(trial.setup)
+        reasons = [f"optical flow loses {thing} in the predicted frames" for thing in things]
+        doubts = np.where(lost, reasons, of_truth)
         # What the truth hides is left out for all models alike. What a model loses is not.
-        blamed = np.where(
-            lost.any(axis=1), lost.argmax(axis=1), (unseen | unfollowed).argmin(axis=1)
-        )
-        return {**doubts, "": np.array(list(doubts.values()))[blamed, np.arange(len(blamed))]}
+        blamed = np.where(lost.any(axis=1), lost.argmax(axis=1), (of_truth != "").argmin(axis=1))
+        names = [group.name for group in self.groups(trial.setup)]
+        return dict(zip(names, doubts.T, strict=True)) | {"": doubts[range(len(doubts)), blamed]}
+
+    def _things(self, setup: Setup) -> list[str]:
+        return [f"the {name}" for name in segments(setup)] or ["what moves"] * len(setup.views)
 
 
 MOTION = Motion()
@@ -128,11 +131,13 @@ def segments(setup: Setup) -> tuple[str, ...]:
     return setup.task.segments if len(setup.views) == 1 else ()
 
 
-def scenes(trial: Trial) -> list[tuple["Tracker", ...]]:
-    """For each context, the scene of each camera. All models of a run share them."""
+def trackers(trial: Trial) -> list[tuple["Tracker", ...]]:
+    """For each context, the tracker of each camera. All models of a run share them."""
     setup = trial.setup
     by_view = (
-        trial.chunk.shared(_scenes, view, len(segments(setup)), MOTION.sees_start(setup))
+        trial.chunk.shared(
+            _trackers, view, len(segments(setup)), MOTION.sees_start(setup), trial.scored
+        )
         for view in setup.views
     )
     return list(zip(*by_view, strict=True))
@@ -140,7 +145,7 @@ def scenes(trial: Trial) -> list[tuple["Tracker", ...]]:
 
 def found(trial: Trial) -> Array:
     """[C,G]: whether a group has points to follow."""
-    return np.array([np.concatenate([scene.found for scene in row]) for row in scenes(trial)])
+    return np.array([np.concatenate([tracker.found for tracker in row]) for row in trackers(trial)])
 
 
 def true_paths(trial: Trial) -> Paths:
@@ -153,15 +158,36 @@ def predicted_paths(trial: Trial) -> Paths:
     return follow(trial, trial.predicted.frames)
 
 
+def distances_moved(trial: Trial) -> Array:
+    """[C,K,S,G,N]: how far each point is from its start in the truth."""
+    places = trial.shared(true_paths).places
+    start = MOTION.read_start(trial).reshape(places[:, :1, :1].shape)
+    return np.asarray(np.linalg.norm(places - start, axis=-1))
+
+
+def lost_in_prediction(trial: Trial) -> Array:
+    """[C,K,S,G]: where a group that can be followed in the truth is lost in the prediction."""
+    kept = ~trial.shared(true_paths).lost
+    lost = trial.shared(predicted_paths).lost & kept
+    is_followed = kept.mean(axis=-1) >= _MOST_LOST
+    return np.asarray(is_followed & (lost.sum(axis=-1) > _MOST_LOST * kept.sum(axis=-1)))
+
+
+def _share_of_motion(trial: Trial, shares: Array) -> Array:
+    """The means [C,G] of `shares[C,K,G]`, in which a branch weighs as far as it truly moves."""
+    ways = 1 + distances_moved(trial)[:, :, -1].mean(axis=-1)
+    return np.asarray(np.average(shares, axis=1, weights=ways))
+
+
 def follow(trial: Trial, frames: Mapping[str, Array]) -> Paths:
-    """The scenes' points in any `frames[C,K,S,H,W,3]` per camera."""
+    """The trackers' points in any `frames[C,K,S,H,W,3]` per camera."""
     places, lost, grids = [], [], []
-    for context, row in enumerate(scenes(trial)):
+    for context, row in enumerate(trackers(trial)):
         own_places, own_lost, own_grids = [], [], []
-        for scene, view in zip(row, trial.setup.views, strict=True):
-            paths, missing, grid = scene.tracks(frames[view.camera][context])
-            shape = *missing.shape[:2], len(scene.found), -1
-            own_places.append(scene.in_frame(paths).reshape(*shape, 2))
+        for tracker, view in zip(row, trial.setup.views, strict=True):
+            paths, missing, grid = tracker.tracks(frames[view.camera][context])
+            shape = *missing.shape[:2], len(tracker.found), -1
+            own_places.append(tracker.in_frame(paths).reshape(*shape, 2))
             own_lost.append(missing.reshape(shape))
             own_grids.append(grid)
         places.append(np.concatenate(own_places, axis=2))
@@ -170,10 +196,12 @@ def follow(trial: Trial, frames: Mapping[str, Array]) -> Paths:
     return Paths(np.array(places), np.array(lost), tuple(map(np.array, zip(*grids, strict=True))))
 
 
-def _scenes(chunk: Chunk, view: View, groups: int, has_start: bool) -> list["Tracker"]:
+def _trackers(
+    chunk: Chunk, view: View, groups: int, has_start: bool, scored: Array
+) -> list["Tracker"]:
     from ._tracking import Tracker
 
-    true = chunk.truth.frames[view]
+    true = hold_last(chunk.truth.frames[view], scored)
     # Without an initial frame, the first true one gives both sides the same points.
     initial = chunk.history_frames(view)[:, -1] if has_start else true[:, 0, 0]
     masks = np.zeros((len(chunk), 0))

@@ -6,9 +6,9 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Trial, Values
 from wamprobe_core.plugin import Curve, Result
-from wamprobe_metrics_causal.plugin import decode, decoding
+from wamprobe_metrics_causal.plugin import decoding, divide
 
-from ._motion import MOTION, found, predicted_paths, true_paths
+from ._motion import MOTION, distances_moved, found, lost_in_prediction, predicted_paths, true_paths
 
 _SHOWN_POINTS = 12
 
@@ -20,30 +20,26 @@ def _parts(trial: Trial) -> dict[str, Array]:
     return {"": np.ones(len(names), dtype=bool), **alone}
 
 
-def _trusted(trial: Trial) -> Array:
-    """[C,G]"""
-    doubts = decode(MOTION, trial).doubts
-    return np.stack([doubts[group.name] == "" for group in MOTION.groups(trial.setup)], axis=1)
-
-
 def _error(trial: Trial) -> Result:
     true, predicted = trial.shared(true_paths), trial.shared(predicted_paths)
-    errors = np.linalg.norm(predicted.places - true.places, axis=-1).mean(axis=(1, 4))
+    errors = np.linalg.norm(predicted.places - true.places, axis=-1).mean(axis=-1)
+    standing = distances_moved(trial).mean(axis=-1)
+    errors = np.where(lost_in_prediction(trial), np.maximum(errors, standing), errors)
+    reasons = MOTION.doubts_of_truth(trial)
     stride = trial.setup.capabilities.stride
     steps = tuple(range(stride, trial.task.horizon + 1, stride))
     result = {}
     for suffix, groups in _parts(trial).items():
-        doubts, counted = decode(MOTION, trial).doubts[suffix], _trusted(trial) & groups
-        curve = np.einsum(
-            "csg,cg->cs", errors, counted / np.maximum(counted.sum(axis=1), 1)[:, None]
-        )
-        curve[doubts != ""] = np.nan
-        example = functools.partial(_example, trial)
+        counted = ((reasons == "") & groups)[:, None, None]
+        means = divide((errors * counted).sum(axis=-1), counted.sum(axis=-1), counted.any(axis=-1))
+        branches = trial.scored.sum(axis=1)
+        curve = divide((means * trial.scored).sum(axis=1), branches, branches > 0)
         result[suffix] = Values(
-            curve[:, -1],
-            doubts,
+            means[:, :, -1].mean(axis=1),
+            reasons[:, groups.argmax()],
             curve=Curve("step", steps, curve),
-            example=example,
+            branches=means[:, :, -1],
+            example=functools.partial(_example, trial),
             basis=MOTION.basis(trial.setup),
         )
     return result
@@ -93,7 +89,8 @@ ERROR = Metric(
         question="accurate",
         definition="How far the things in the frames end from where they truly do. It is the mean "
         "distance between a point's predicted and true place at the last step, in the pixels of "
-        f"the model's frames; the record keeps it per step too. {MOTION.method}",
+        "the model's frames. A thing that is followed in the truth and lost in the prediction is "
+        f"at least as far off as if it had stood still. {MOTION.method}",
         unit="px",
         range=(0, None),
         direction="lower",

@@ -21,10 +21,14 @@ _MOVING = 0.25
 """A point moves if it goes this share of the way of those that go farthest."""
 
 
-def contrast(frame: Array) -> Array:
-    """The local contrast [H,W]: how far each pixel is from its surroundings, in grey levels."""
-    around = cv2.medianBlur(frame, _SURROUNDINGS)
-    squares = np.square(cv2.absdiff(frame, around), dtype=np.float32)
+def ground(frame: Array) -> Array:
+    """`frame[H,W,3]` without its small things."""
+    return cv2.medianBlur(frame, _SURROUNDINGS)
+
+
+def contrast(frame: Array, ground: Array) -> Array:
+    """The local contrast [H,W]: how far each pixel is from the `ground`, in grey levels."""
+    squares = np.square(cv2.absdiff(frame, ground), dtype=np.float32)
     return np.asarray(np.sqrt(squares @ np.full(3, 1 / 3, np.float32)))
 
 

@@ -14,7 +14,7 @@ from wamprobe_core import Array
 from wamprobe_core.plugin import in_threads, is_same_view
 
 from . import _points
-from ._flow import dense_flows, follow, mismatch, mismatch_map, patches
+from ._flow import dense_flows, follow, mismatch, patches
 from ._frames import in_look_of, is_cut, prepared
 
 POINTS = 24
@@ -25,75 +25,72 @@ _LOST, _LOST_LEVELS = 0.75, (28.0, 92.0)
 """A point is lost if its look changes by this share of its contrast, within these grey levels."""
 _FLAT = 6.0, 0.85
 """A frame is flat if its pixels stand out by less than this, in more than this share of it."""
-_ARRIVED = 8.0
-_ALIKE = 12.0, 0.05
-"""A lost point is found elsewhere within so many grey levels, plus this share of its contrast."""
-_SAME_COLOUR = 0.3
-"""Colours are the same within this share of a point's contrast."""
-_SMALL = 8
-_EDGE = 4.0
+_GRAIN = 8.0
+"""One match is clearly better than another if its mismatch is 1.5 times lower, beyond this."""
+_CHANGE = 20
+"""The truth changes if some pixel does by more than this many grey levels."""
 _STRETCH = 2.0
 """Two points of a segment stay together if their distance changes by less than this."""
 
 
 @attrs.frozen(eq=False)
 class Start:
-    """An initial frame at its working size, with each pixel's `contrast`."""
+    """An initial frame at its working size, with its ground and its local contrast."""
 
     frame: Array
+    ground: Array
     contrast: Array
-    flat: bool
-    """Whether it is mostly of flat colour, with few things on it."""
-    refined: bool
-    """Whether dense flow needs help here: on flat colour, or to keep segments apart."""
 
     @classmethod
-    def of(cls, initial: Array, segmented: bool = False) -> "Start":
-        frame = prepared(initial)
-        contrast = _points.contrast(frame)
-        flat = bool((contrast < _FLAT[0]).mean() > _FLAT[1])
-        return cls(frame, contrast, flat, refined=segmented or flat)
+    def of(cls, frame: Array) -> "Start":
+        ground = _points.ground(frame)
+        return cls(frame, ground, _points.contrast(frame, ground))
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it is mostly of flat colour, with few things on it."""
+        return bool((self.contrast < _FLAT[0]).mean() > _FLAT[1])
 
 
-class Clip:
-    """A clip ready to be followed: the initial frame and S more, and the flows between them."""
+class Clips:
+    """K clips ready to be followed: the initial frame and S more, and the flows between them."""
 
-    def __init__(self, start: Start, clip: Array) -> None:
-        frames = [prepared(frame) for frame in clip]
-        self.frames = [in_look_of(start.frame, frames[0]), *frames]
-        self.flows = dense_flows(self.frames, start.refined)
-        self._start = start
+    def __init__(self, start: Start, clips: Sequence[Array], refined: bool, flat: bool) -> None:
+        """`refined` helps dense flow, which needs that on flat colour or to keep segments apart."""
+        self._start, self._refined, self._flat = start, refined, flat
+
+        def with_flows(clip: Array) -> tuple[list[Array], list[Array | None]]:
+            frames = [start.frame, *map(prepared, clip)]
+            return frames, dense_flows(frames, refined)
+
+        self.frames, self.flows = zip(*in_threads(with_flows, clips), strict=True)
 
     @functools.cached_property
-    def _contrast(self) -> Array:
-        """[H,W], in this clip's look, since a blurred thing leaves less of a change behind."""
-        return _points.contrast(self.frames[0])
+    def _cut(self) -> Array:
+        """[K,S], from the first unrelated frame on. In noise, a search finds any point."""
+        cuts = [[is_cut(*pair) for pair in itertools.pairwise(clip)] for clip in self.frames]
+        return np.logical_or.accumulate(cuts, axis=1)
 
-    def follow(self, points: Array) -> tuple[Array, Array]:
-        """The paths [S,N,2] of `points[N,2]`, and where each is lost [S,N]."""
-        paths, mismatches = follow(self.frames, self.flows, points, self._start.refined)
+    def follow(self, points: Array) -> tuple[Array, Array, Array]:
+        """The paths [K,S,N,2] of `points[N,2]`, where each is lost, and its mismatch [K,S,N]."""
+        start = self._start
+        paths, seen = follow(self.frames, self.flows, points, self._refined)
+        mismatches = mismatch(seen, patches([start.frame], points[None]))
         x, y = points.astype(int).T
-        changed = mismatches > _LOST_LEVELS[0]
-        if changed.any():  # Most clips are spared the filter behind `_contrast`.
-            changed = mismatches > np.clip(_LOST * self._contrast[y, x], *_LOST_LEVELS)
-        size = np.array(self.frames[0].shape[1::-1])
-        outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
-        # In a frame of noise, a search finds something like any point.
-        cut = np.logical_or.accumulate([is_cut(*pair) for pair in itertools.pairwise(self.frames)])
-        if not self._start.flat:
+        changed = mismatches > np.clip(_LOST * start.contrast[y, x], *_LOST_LEVELS)
+        # A point whose thing has faded stays behind, and then shows the ground.
+        bare = mismatch(seen, patches([start.ground] * len(paths), paths))
+        changed |= _is_clearly_lower(bare, mismatches)
+        if not self._flat:
             # Among many things, what is found again after two steps is more often its like.
-            changed[1:] |= np.logical_or.accumulate(changed[1:] & changed[:-1])
-        return paths, changed | outside | cut[:, None]
+            changed[:, 1:] |= np.logical_or.accumulate(changed[:, 1:] & changed[:, :-1], axis=1)
+        size = np.array(start.frame.shape[1::-1])
+        outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
+        return paths, changed | outside | self._cut[..., None], mismatches
 
-    def arrived(self, points: Array, paths: Array) -> Array:
-        """[S,N]: whether each point has brought its look to a place that did not have it before.
 
-        Ground that is dragged along by a passing thing has not.
-        """
-        look = patches(self.frames[0], points)
-        now = np.array([patches(*step) for step in zip(self.frames[1:], paths, strict=True)])
-        before = mismatch(patches(self.frames[0], paths), look)
-        return np.asarray(before > 1.5 * mismatch(now, look) + _ARRIVED)
+def _is_clearly_lower(mismatches: Array, others: Array) -> Array:
+    return np.asarray(1.5 * mismatches + _GRAIN < others)
 
 
 class Tracker:
@@ -106,122 +103,89 @@ class Tracker:
 
         With `grid`, M more points over the whole frame are followed, whatever the truth moves.
         """
-        self.start = Start.of(initial, segmented=bool(masks))
-        size = self.start.frame.shape[1::-1]
-        self.scale = np.array(initial.shape[1::-1]) / size
-        """Frame pixels per working pixel, across and down."""
+        self._start = start = Start.of(prepared(initial))
+        size = start.frame.shape[1::-1]
+        self._scale = np.array(initial.shape[1::-1]) / size
         cell = _points.cell_for(size, _GRID_POINTS)
-        self._grid = _points.on_grid(self.start.contrast, cell) if grid else None
-        clips = in_threads(functools.partial(Clip, self.start), true)
+        self._grid = _points.on_grid(start.contrast, cell) if grid else None
+        self._is_rigid, flat = bool(masks), start.is_flat
+        self._clips = functools.partial(Clips, refined=self._is_rigid or flat, flat=flat)
+        clips = self._clips(start, list(true))
+        self.changes = any(
+            cv2.norm(start.frame, frame, cv2.NORM_INF) > _CHANGE
+            for frame in itertools.chain(*clips.frames)
+        )
+        """Whether anything moves in the truth, even if it cannot be followed."""
         if masks:
             small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks])
             groups = [_points.in_segment(mask, np.max(small, axis=0), POINTS) for mask in small]
             followed = None
         else:
-            points, followed = _moving_points(self.start, clips)
+            points, followed = _moving_points(start, clips)
             groups = [points]
         self.found = np.array([len(points) > 0 for points in groups])
         """[G]: whether each group has anything to follow. If not, its points stand still."""
         self.points = np.concatenate([p if len(p) else np.zeros((POINTS, 2), "f4") for p in groups])
-        self._is_rigid = bool(masks)
-        tracks = (
-            [self._filled_in(*pair) for pair in followed] if followed else map(self._track, clips)
-        )
-        self._known = [
-            (frames, (*track, self._grid_moves(clip)))
-            for frames, track, clip in zip(true, tracks, clips, strict=True)
-        ]
+        self._true, self._true_tracks = true, self._tracks(clips, followed)
 
     def tracks(self, clips: Array) -> tuple[Array, Array, Array]:
         """The paths [K,S,N,2] in `clips[K,S,H,W,3]`, in working pixels, and where they are lost.
 
         With them come the grid's displacements [K,M,2], in the frame's own pixels.
         """
-        seen, tracks = map(list, zip(*self._known, strict=True))
-        # Reference models and still models repeat clips. Only those that end alike are compared.
+        # Reference models and still models repeat clips, which are followed only once.
+        known, places = list(self._true), []
         by_ending = collections.defaultdict(list)
-        for place, clip in enumerate(seen):
+        for place, clip in enumerate(known):
             by_ending[_ending(clip)].append(place)
-        places = []
         for clip in clips:
             alike = by_ending[_ending(clip)]
-            places.append(next((i for i in alike if _are_equal(seen[i], clip)), len(seen)))
-            if places[-1] == len(seen):
-                alike.append(len(seen))
-                seen.append(clip)
-        tracks += in_threads(self._track_frames, seen[len(tracks) :])
-        paths, lost, moves = zip(*(tracks[place] for place in places), strict=True)
-        return np.array(paths), np.array(lost), np.array(moves)
-
-    def is_gone(self, clip: Array, group: int, lost: Array, paths: Array) -> bool:
-        """Whether a group's lost points are nowhere in the last frame of `clip[S,H,W,3]`.
-
-        `lost[S,N]` goes with `paths[S,N,2]`, which are in the frame's pixels.
-        """
-        first, last = in_look_of(self.start.frame, prepared(clip[0])), prepared(clip[-1])
-        points = self.points.reshape(-1, POINTS, 2)[group]
-        offsets = np.linalg.norm(points - np.median(points[lost[-1]], axis=0), axis=1)
-        middle = int(np.where(lost[-1], offsets, np.inf).argmin())
-        seen = np.vstack([points[middle], paths[: lost[:, middle].argmax(), middle] / self.scale])
-        room = np.minimum(seen[-1], np.array(last.shape[1::-1]) - seen[-1]).min()
-        # What was last seen within a step of the edge may have left the picture.
-        if room < _EDGE + np.abs(np.diff(seen, axis=0)).max(initial=0) or is_cut(first, last):
-            return False
-        look = patches(first, points[middle, None])[0]
-        x, y = points[middle].astype(int)
-        if _keeps_its_colour(first, last, x, y, _SAME_COLOUR * self.start.contrast[y, x]):
-            return False
-        alike = np.minimum(
-            _ALIKE[0] + _ALIKE[1] * self.start.contrast[y, x], 0.6 * mismatch_map(first, look)
-        )
-        # A thing that still shows when it is lost has only jumped.
-        frames = prepared(clip[len(seen) - 1]), last
-        return not any((mismatch_map(frame, look) < alike).any() for frame in frames)
+            places.append(next((i for i in alike if _are_equal(known[i], clip)), len(known)))
+            if places[-1] == len(known):
+                alike.append(len(known))
+                known.append(clip)
+        tracks = self._true_tracks
+        if new := known[len(self._true) :]:
+            firsts = [prepared(clip[0]) for clip in new]
+            look = in_look_of(self._start.frame, firsts)
+            start = self._start if np.array_equal(look, self._start.frame) else Start.of(look)
+            more = self._tracks(self._clips(start, new))
+            tracks = tuple(map(np.concatenate, zip(tracks, more, strict=True)))
+        paths, lost, moves = (array[places] for array in tracks)
+        return paths, lost, moves
 
     def in_frame(self, places: Array) -> Array:
         """Working `places[...,2]` in the frame's own pixels, from its top left corner."""
-        return np.asarray((places + 0.5) * self.scale)
+        return np.asarray((places + 0.5) * self._scale)
 
-    def _track_frames(self, frames: Array) -> tuple[Array, Array, Array]:
-        clip = Clip(self.start, frames)
-        return *self._track(clip), self._grid_moves(clip)
+    def _tracks(
+        self, clips: Clips, followed: tuple[Array, Array] | None = None
+    ) -> tuple[Array, ...]:
+        if followed is None:
+            # Small things hold fewer pixels than points.
+            unique, repeats = np.unique(self.points, axis=0, return_inverse=True)
+            paths, lost, _ = clips.follow(unique)
+            followed = paths[:, :, repeats.ravel()], lost[:, :, repeats.ravel()]
+        return *self._filled_in(*followed), self._grid_moves(clips)
 
-    def _track(self, clip: Clip) -> tuple[Array, Array]:
-        # Small things hold fewer pixels than points.
-        unique, repeats = np.unique(self.points, axis=0, return_inverse=True)
-        paths, lost = clip.follow(unique)
-        return self._filled_in(paths[:, repeats.ravel()], lost[:, repeats.ravel()])
-
-    def _grid_moves(self, clip: Clip) -> Array:
-        """[M,2] at the last step. Points without texture stand still."""
+    def _grid_moves(self, clips: Clips) -> Array:
+        """[K,M,2] at the last step. Points without texture stand still."""
         if self._grid is None:
-            return np.zeros((0, 2))
+            return np.zeros((len(clips.frames), 0, 2))
         points, textured = self._grid
-        ends = points.copy()
+        ends = np.tile(points, (len(clips.frames), 1, 1))
         if textured.any():
-            ends[textured] = clip.follow(points[textured])[0][-1]
-        return np.asarray(self.in_frame(ends) - self.in_frame(points))
+            ends[:, textured] = clips.follow(points[textured])[0][:, -1]
+        return np.asarray((ends - points) * self._scale)
 
     def _filled_in(self, paths: Array, lost: Array) -> tuple[Array, Array]:
-        shape = len(paths), len(self.found), POINTS
+        """The same, with each lost point moved as the others of its group are."""
+        shape = -1, len(self.found), POINTS
         starts = self.points.reshape(*shape[1:], 2)
         moves = (paths - self.points).reshape(*shape, 2) * self.found[:, None, None]
-        lost = lost.reshape(shape) & self.found[:, None]
-        moves = (_as_one if self._is_rigid else _with_neighbours)(starts, moves, lost)
-        return self.points + moves.reshape(paths.shape), lost.reshape(len(paths), -1)
-
-
-def _keeps_its_colour(first: Array, last: Array, x: int, y: int, within: float) -> bool:
-    """Whether a colour that only the thing at (x, y) has is still in the last frame.
-
-    A small thing on another ground looks different as a patch, but not in its middle.
-    """
-    before, now = (
-        np.argwhere(np.square(frame - first[y, x].astype(np.float32)).mean(axis=2) <= within**2)
-        for frame in (first, last)
-    )
-    is_its_own = (np.abs(before - (y, x)).max(axis=1) <= _SMALL).all()
-    return bool(is_its_own and len(now) >= len(before) / 3)
+        missing = lost.reshape(shape) & self.found[:, None]
+        moves = (_as_one if self._is_rigid else _with_neighbours)(starts, moves, missing)
+        return self.points + moves.reshape(paths.shape), missing.reshape(lost.shape)
 
 
 def _with_neighbours(starts: Array, moves: Array, lost: Array) -> Array:
@@ -234,7 +198,7 @@ def _with_neighbours(starts: Array, moves: Array, lost: Array) -> Array:
 
 def _as_one(starts: Array, moves: Array, lost: Array) -> Array:
     """The shift, turn and zoom of each segment that most of its `moves[S,G,N,2]` agree on."""
-    before, after = (places @ np.array([1, 1j]) for places in (starts, starts + moves))
+    before, after = (at[..., 0] + 1j * at[..., 1] for at in (starts, starts + moves))
     # A point that has strayed no longer keeps its distance to the others.
     stretch = np.abs(after[..., None] - after[..., None, :]) - np.abs(
         before[..., None] - before[:, None]
@@ -254,15 +218,15 @@ def _as_one(starts: Array, moves: Array, lost: Array) -> Array:
     return np.stack([fitted.real, fitted.imag], axis=-1)
 
 
-def _moving_points(
-    start: Start, clips: Sequence[Clip]
-) -> tuple[Array, list[tuple[Array, Array]] | None]:
+def _moving_points(start: Start, clips: Clips) -> tuple[Array, tuple[Array, Array] | None]:
     """The points that the truth moves and that can be followed, with their tracks in it."""
-    points = _points.likely_moving(start.contrast, [clip.flows for clip in clips], _CANDIDATES)
+    points = _points.likely_moving(start.contrast, clips.flows, _CANDIDATES)
     if not len(points):
         return points, None
-    paths, lost = map(np.array, zip(*(clip.follow(points) for clip in clips), strict=True))
-    arrived = np.array([clip.arrived(points, own) for clip, own in zip(clips, paths, strict=True)])
+    paths, lost, mismatches = clips.follow(points)
+    # Ground that a passing thing drags along ends in a place that had its look before.
+    look, there = patches([start.frame], points[None]), patches([start.frame] * len(paths), paths)
+    arrived = _is_clearly_lower(mismatches, mismatch(there, look))
     reach = (np.linalg.norm(paths - points, axis=-1) * (arrived & ~lost)).max(axis=(0, 1))
     if not reach.any():
         return points[:0], None
@@ -270,7 +234,7 @@ def _moving_points(
     losses = lost[:, -1, kept].mean(axis=0)
     kept = kept[losses <= np.median(losses)]
     kept = kept[_points.evenly(POINTS, len(kept))]
-    return points[kept], list(zip(paths[:, :, kept], lost[:, :, kept], strict=True))
+    return points[kept], (paths[:, :, kept], lost[:, :, kept])
 
 
 def _ending(clip: Array) -> int:

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
-from wamprobe_core.plugin import blame, derive_seeds
+from wamprobe_core.plugin import before_end, blame, derive_seeds, hold_last
 
 _FRAMES = 3000
 """About so many frames are rendered, or read from a recording."""
@@ -61,7 +61,11 @@ def gather(
     """A training set whose inputs are what `see` makes of each chunk's truth."""
     parts = []
     for chunk in chunks(task, views, stride):
-        parts.append((see(chunk), chunk.truth.states[:, :, stride - 1 :: stride], chunk.indices))
+        pair = [see(chunk), chunk.truth.states[:, :, stride - 1 :: stride]]
+        if (terminated := chunk.truth.terminated) is not None:
+            kept = before_end(terminated)[:, :, stride - 1 :: stride]
+            pair = [hold_last(array, kept) for array in pair]
+        parts.append((*pair, chunk.indices))
         chunk.forget()
     inputs, states, indices = map(np.concatenate, zip(*parts, strict=True))
     return TrainingSet(

@@ -186,7 +186,12 @@ class Task(ABC):
     def actions_from_controls(self, contexts: Contexts, controls: Array) -> Array:
         """Legal actions from a planner's `controls[C,K,T,A]` in -1..1, where 0 does little."""
         low, high = np.array(self.spec.action_low), np.array(self.spec.action_high)
-        return np.asarray(low + (controls + 1) / 2 * (high - low))
+        actions, discrete = (
+            low + (controls + 1) / 2 * (high - low),
+            list(self.spec.discrete_actions),
+        )
+        actions[..., discrete] = actions[..., discrete].round()
+        return np.asarray(actions)
 
     def defines(self, method: str) -> bool:
         """Whether the task has an optional method, such as `succeeds`."""

@@ -10,7 +10,6 @@ _DIAGNOSES = {
     "blank-frames": ("blank:DIAGNOSIS", "pixel", "black or constant frames"),
     "frame-leak": ("leak:DIAGNOSIS", "pixel", "true frames handed in as predictions"),
     "true-frames": ("broken_truth:DIAGNOSIS", "pixel", "cuts and repeats in recorded frames"),
-    "object-vanishes": ("vanishing:DIAGNOSIS", "motion", "something is gone from the frames"),
     "looks-right-moves-wrong": ("looks_right:DIAGNOSIS", "motion", "good pixels, wrong motion"),
 }
 
