@@ -17,7 +17,7 @@ EXPECTED = {
     "oracle": ({"yes"}, {"yes"}, {"yes"}, {"yes"}),
     "noisy": ({"yes"}, {"yes"}, {"yes"}, {"yes", "partly"}),
     "appearance-corrupted": ({"yes"}, {"yes"}, {"yes"}, {"no"}),
-    "copy-last": ({"no"}, {"no"}, {"no"}, None),
+    "copy-last": ({"no"}, {"no"}, {"no"}, {"yes"}),
     "action-agnostic": ({"no"}, NOT_YES, {"no"}, None),  # It shows what falls or rolls anyway.
     "wrong-direction": ({"no"}, {"no"}, {"no"}, None),
 }
@@ -42,7 +42,7 @@ class Untrained:
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_reference_models(task):
-    record = wamprobe.evaluate(list(EXPECTED), task, metrics="state,ranking,psnr")
+    record = wamprobe.evaluate(list(EXPECTED), task, metrics="state,ranking,background_change,missing_content")
     questions = ("follows_action", "accurate", "chooses_well", "looks_right")
     for model, allowed in EXPECTED.items():
         for question, answers in zip(questions, allowed, strict=True):

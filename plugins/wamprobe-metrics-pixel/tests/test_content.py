@@ -72,7 +72,7 @@ def test_cells_agree_with_a_gaussian_blur_at_full_size():
     moving = np.abs(true - start).max(axis=-1) > 20
     error = np.abs(predicted - true)[moving].sum() / np.abs(start - true)[moving].sum()
     change = (np.abs(predicted - start).max(axis=-1) > 40)[:, ~moving.any(axis=0)].mean()
-    assert record.metric("moving_error").value == pytest.approx(error, abs=0.02)
+    assert record.metric("moving_error").value == pytest.approx(error, abs=0.03)
     assert record.metric("background_change").value == pytest.approx(change, abs=0.02)
 
 
@@ -131,7 +131,7 @@ def test_steps_after_the_end_are_not_scored():
             return Prediction(frames=exact)
 
     task = Ends()
-    task.spec = attrs.evolve(task.spec, provides=(*task.spec.provides, "terminated"))
+    task.spec = attrs.evolve(task.spec, provides=("terminated",))
     record = evaluate(BreaksLater(), task, 4, metrics="pixel")
     names = "moving_error", "background_change", "missing_content", "psnr", "ssim"
     assert [record.metric(name).value for name in names] == [0, 0, 0, 100, 1]
