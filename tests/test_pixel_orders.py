@@ -76,10 +76,9 @@ def test_no_reference_model_is_accused_of_a_layout(references):
         assert not ids(references, model) & LAYOUT, model
 
 
-def test_a_still_background_flatters_an_action_blind_model_and_that_is_said(references):
-    assert {"ignores-actions", "looks-right-moves-wrong"} <= ids(references, "action-agnostic")
-    for model in ("oracle", "noisy", "appearance-corrupted"):
-        assert "looks-right-moves-wrong" not in ids(references, model)
+def test_an_action_blind_model_may_look_right(references):
+    verdict = references.verdict("action-agnostic")
+    assert (verdict["follows_action"].answer, verdict["looks_right"].answer) == ("no", "yes")
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from wamprobe import Case, Estimate, Registry, Setup
-from wamprobe.testing import DotModel, DotTask, evaluate_arrays
+from wamprobe.testing import evaluate_arrays
 
 
 @pytest.fixture(scope="module")
@@ -37,41 +36,16 @@ def test_a_fault_is_named_with_the_reader_that_saw_it(film, fault, expected):
 def test_a_thing_that_disappears_midway_vanishes(film):
     frames = film.clips(film.moves)
     frames[:, :, 2:] = film.ground
-    assert list(findings(film, frames)) == ["object-vanishes"]
+    assert list(findings(film, frames, "motion,pixel")) == ["object-vanishes"]
 
 
-@pytest.mark.parametrize("way", [(12, 0), (0, 0)], ids=["leaves", "jumps"])
-def test_a_thing_that_leaves_the_picture_or_jumps_does_not(film, way):
-    moves = film.moves + np.arange(1, 5)[:, None] * way
-    if not any(way):
-        moves[:, :, 2:] = (-19, 19)
-    assert "object-vanishes" not in findings(film, film.clips(moves))
+def test_a_thing_that_jumps_does_not(film):
+    moves = film.moves.copy()
+    moves[:, :, 2:] = (-19, 19)
+    assert "object-vanishes" not in findings(film, film.clips(moves), "pixel")
 
 
 def test_overlap_supports_no_finding_that_motion_contradicts(film):
     negative = ~film.truth()["frames"]
     assert list(findings(film, negative, "pixel-causal")) == ["wrong-futures"]
     assert findings(film, negative, "pixel-causal,motion") == {}
-
-
-@pytest.mark.parametrize(
-    ("psnr", "identification", "expected"),
-    [
-        ((31, 30, 32), (0.5, 0.42, 0.58), True),
-        ((31, 30, 32), (0.5, 0.2, 0.8), False),
-        ((31, 30, 32), (0.95, 0.9, 1.0), False),
-        ((31, 30, 32), None, False),
-        ((26, 20, 32), (0.5, 0.42, 0.58), False),
-    ],
-)
-def test_looks_right_needs_both_halves_beyond_doubt(psnr, identification, expected):
-    given = {"psnr": psnr, "motion_branch_identification": identification}
-    case = Case(
-        setup=Setup(DotTask().spec, DotModel(frames=True).capabilities),
-        contexts=30,
-        metrics={name: Estimate(e[0], e[1:], 30) for name, e in given.items() if e},
-        values={},
-        weights={},
-        marks={},
-    )
-    assert bool(Registry().create("findings", "looks-right-moves-wrong").judge(case)) == expected

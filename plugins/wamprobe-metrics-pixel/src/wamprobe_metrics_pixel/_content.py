@@ -10,6 +10,7 @@ from wamprobe_core.plugin import Outputs
 
 from ._by_camera import by_camera
 from ._thumbnails import (
+    LEAST_STILL,
     MOVING,
     SIDE,
     SmallTruth,
@@ -22,8 +23,6 @@ from ._thumbnails import (
 
 CHANGED = 40
 """A still cell is changed if it is off by more than this many levels."""
-_LEAST_STILL = 0.25
-"""With a smaller share of still cells, the camera is taken to move."""
 _SOUGHT = 16
 """The number of moving cells per clip that are sought in the predicted frame."""
 
@@ -43,11 +42,6 @@ def moving_errors(trial: Trial, outputs: Outputs, at: Any = np.s_[:, :]) -> tupl
     return np.sum(errors, axis=(0, -1)), np.sum(frozen, axis=(0, -1))
 
 
-def has_still_scene(true: SmallTruth) -> Array:
-    """[C]: false where the camera moves."""
-    return np.asarray(true.still.mean(axis=(1, 2)) >= _LEAST_STILL)
-
-
 def _differences(trial: Trial, view: View) -> Array:
     return difference(small_predictions(trial, view), small_truth(trial, view).clips)
 
@@ -61,7 +55,7 @@ def _background_change(trial: Trial, view: View) -> tuple[Array, Array]:
     true = small_truth(trial, view)
     changed = (trial.shared(_differences, view).max(axis=3) > CHANGED) & true.still[:, None, None]
     counts = changed.reshape(*changed.shape[:3], -1).view(np.uint8).sum(axis=-1, dtype=np.uint16)
-    counted = true.scored & has_still_scene(true)[:, None, None]
+    counted = true.scored & true.has_still_scene[:, None, None]
     return counts * counted, true.still.sum(axis=(1, 2))[:, None, None] * counted
 
 
@@ -94,7 +88,7 @@ def _things(_: Chunk, true: SmallTruth) -> list[tuple[Array, Array, Array] | Non
     farther the nearest in its still scene is. That is 0 for ground that a thing has uncovered.
     """
     things: list[tuple[Array, Array, Array] | None] = []
-    for row, has_scene in enumerate(has_still_scene(true)):
+    for row, has_scene in enumerate(true.has_still_scene):
         first, last = true.first[row, :, 0], true.clips[row, :, -1]
         moving = (difference(last, first).max(axis=1) > MOVING).reshape(len(last), -1)
         counts = moving.sum(axis=1, keepdims=True)
@@ -164,7 +158,7 @@ BACKGROUND_CHANGE = Metric(
         question="looks_right",
         definition=f"The share of the still cells that the prediction gets wrong by over {CHANGED} "
         f"levels in some channel. {_CELLS} Still cells move in no branch and at no step. It is "
-        f"null where they are under {_LEAST_STILL:.0%} of the picture.",
+        f"null where they are under {LEAST_STILL:.0%} of the picture.",
         range=(0, 1),
         direction="lower",
         misleads="A frozen video gets 0. A large thing that is well drawn in the wrong place "

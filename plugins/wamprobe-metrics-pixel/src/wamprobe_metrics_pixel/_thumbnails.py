@@ -14,6 +14,8 @@ from wamprobe_core.plugin import hold_last, is_same_view
 SIDE = 32
 MOVING = 20
 """A cell moves if the truth differs from the first frame by more than this many levels."""
+LEAST_STILL = 0.25
+"""With a smaller share of still cells, the camera is taken to move."""
 _SAMPLES = 4
 """A cell is the mean of at most this many pixels along each side."""
 
@@ -73,6 +75,11 @@ class SmallTruth:
     def still(self) -> Array:
         """[C,H,W]: the cells that move in no branch and at no step."""
         return np.asarray(~self.moving.any(axis=(1, 2)))
+
+    @functools.cached_property
+    def has_still_scene(self) -> Array:
+        """[C]: false where the camera moves."""
+        return np.asarray(self.still.mean(axis=(1, 2)) >= LEAST_STILL)
 
     @functools.cached_property
     def frozen_errors(self) -> Array:

@@ -3,19 +3,19 @@
 from wamprobe_core import Factory
 
 _DIAGNOSES = {
-    "frame-layout": ("stills:DIAGNOSIS", "pixel", "a wrong camera, flip, crop, colour or range"),
-    "frame-timing": ("timing:DIAGNOSIS", "pixel", "late or early frames, and teacher forcing"),
-    "frame-contexts": ("order:CONTEXTS", "pixel", "clips of other contexts"),
-    "frame-branches": ("order:BRANCHES", "pixel", "clips of other branches"),
-    "blank-frames": ("blank:DIAGNOSIS", "pixel", "black or constant frames"),
-    "frame-leak": ("leak:DIAGNOSIS", "pixel", "true frames handed in as predictions"),
-    "true-frames": ("broken_truth:DIAGNOSIS", "pixel", "cuts and repeats in recorded frames"),
-    "looks-right-moves-wrong": ("looks_right:DIAGNOSIS", "motion", "good pixels, wrong motion"),
+    "frame-layout": ("placement:DIAGNOSIS", "a wrong camera, flip, crop, colour order or range"),
+    "frame-looks": ("looks:DIAGNOSIS", "invented content, drifting colours and vanished things"),
+    "frame-timing": ("timing:DIAGNOSIS", "late or early frames, and teacher forcing"),
+    "frame-contexts": ("order:OF_CONTEXTS", "clips of other contexts"),
+    "frame-branches": ("order:OF_BRANCHES", "clips of other branches"),
+    "blank-frames": ("blank:DIAGNOSIS", "black or constant frames"),
+    "frame-leak": ("leak:DIAGNOSIS", "true frames handed in as predictions"),
+    "true-frames": ("broken_truth:DIAGNOSIS", "cuts and repeats in recorded frames"),
 }
 
 
 def factories() -> list[Factory]:
     return [
-        Factory(name, f"{__name__}.{place}", summary, (pack,))
-        for name, (place, pack, summary) in _DIAGNOSES.items()
+        Factory(name, f"{__name__}.{place}", summary, ("pixel",))
+        for name, (place, summary) in _DIAGNOSES.items()
     ]

@@ -6,34 +6,30 @@ import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_core.plugin import LIMITS
-from wamprobe_metrics_pixel._views import thumbnails
+from wamprobe_metrics_pixel.plugin import CHANGED, thumbnails
 
 from .colours import CHECK_RANGE
 from .common import Camera, by_camera, of_bad_clips
 
-_FLAT, _BLACK = 4, 3
-"""A blank frame's levels span at most so much, and a black one's reach no higher."""
-_ELSEWHERE = 40
-"""A blank frame within this many levels of the true background has merely lost its objects."""
+_FLAT = 4
+"""A blank frame's levels span at most this much, and a black one's reach no higher."""
 
 
 def _is_flat(frame: Array) -> bool:
-    planes = thumbnails(frame[None, None, None], 32).reshape(-1, 3).T.copy()
-    return bool(np.ptp(planes, axis=1).max() <= _FLAT)
+    return bool(np.ptp(thumbnails(frame), axis=(1, 2)).max() <= _FLAT)
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
-    """Return each context's share [C] of blank frames, and of black ones."""
-    clips, true = trial.predicted.frames[view.camera], trial.chunk.truth.frames[view]
+    """Each context's share [C] of blank frames, and of black ones."""
+    clips, true = trial.predicted.frames[view.camera], trial.true_frames[view.camera]
     ours, theirs = (
-        thumbnails(frames, 4, samples=1).reshape(*clips.shape[:3], -1, 3)
+        thumbnails(frames, 4, samples=1).reshape(*clips.shape[:3], 3, -1).astype(np.int16)
         for frames in (clips, true)
     )
-    black = (ours.max(axis=(3, 4)) <= _BLACK) & (
-        np.median(theirs, axis=3).max(axis=-1) > 4 * _BLACK
-    )
-    blank = black | (np.abs(ours - theirs).max(axis=-1).min(axis=-1) > _ELSEWHERE)
-    blank &= (np.abs(ours - ours[:, :, :, :1]) <= _FLAT).all(axis=(3, 4))
+    black = (ours.max(axis=(3, 4)) <= _FLAT) & (theirs.max(axis=3).mean(axis=-1) > 3 * _FLAT)
+    # A flat frame in the colour of the true ground has merely lost its objects.
+    blank = black | (np.abs(ours - theirs).max(axis=3).min(axis=-1) > CHANGED)
+    blank &= np.ptp(ours, axis=-1).max(axis=-1) <= _FLAT
     for at in zip(*np.nonzero(blank), strict=True):
         blank[at] = _is_flat(clips[at]) and not _is_flat(true[at])
     return {"blank": blank.mean(axis=(1, 2)), "black": (blank & black).mean(axis=(1, 2))}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
-from wamprobe_metrics_pixel._views import small_truth
+from wamprobe_metrics_pixel.plugin import small_truth
 
-from .common import Camera, by_camera, of_bad_clips
+from .common import Camera, by_camera, of_bad_clips, vectors
 
 _CONTEXTS = 256
 _STILL = 0.02
@@ -17,17 +17,17 @@ _CUT = 6
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
-    """Return the mean squared change [C,K,S] per step, first NaN without an initial frame."""
+    """The mean squared change [C,K,S] of each step."""
     if not trial.task.recorded:
         return {}
     true = small_truth(trial, view)
-    changes = np.diff(true.reshape(*true.shape[:3], -1), axis=2)
-    return {"changes": np.einsum("cksp,cksp->cks", changes, changes) / changes.shape[-1]}
+    changes = np.diff(vectors(np.concatenate([true.first, true.clips], axis=2)), axis=2)
+    return {"changes": np.square(changes).mean(axis=-1) * true.scored}
 
 
 def _cuts(changes: Array) -> Array:
     """Mark the contexts [C] where one step towers over its own clip and the other clips."""
-    ranked = np.sort(np.nan_to_num(changes), axis=2)
+    ranked = np.sort(changes, axis=2)
     usual = np.maximum(ranked[..., -2], np.quantile(ranked[..., -2].max(axis=1), 0.95))
     later = changes[..., 1:].max(axis=2)
     return np.asarray((later > _CUT * usual.clip(min=1)).any(axis=1))

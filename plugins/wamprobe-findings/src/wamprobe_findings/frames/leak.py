@@ -7,11 +7,10 @@ import numpy as np
 
 from wamprobe_core import Array, Finding, Setup, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES
-from wamprobe_metrics_pixel._views import SIDE, small_predictions, small_truth
+from wamprobe_metrics_pixel.plugin import MOVING, SIDE
 
-from .common import Camera, by_camera, card
+from .common import CONTEXTS, Camera, by_camera, sampled_clips
 
-_CONTEXTS = 64
 _FIRST, _SECOND = slice(SIDE // 2), slice(SIDE // 2, None)
 # Indices into [C,K,S,H,W], from the largest part on.
 _PARTS: dict[str, Any] = {
@@ -37,10 +36,9 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     """Return the share [C,parts] of the truly changing frames that are predicted exactly."""
     if not _could_leak(trial.setup):
         return {}
-    true = small_truth(trial, view)
-    differs = small_predictions(trial, view) != true[:, :, 1:]
-    changes = np.abs(np.diff(true, axis=2)) > 2
-    differs, changes = (mask[..., 0] | mask[..., 1] | mask[..., 2] for mask in (differs, changes))
+    predicted, true = sampled_clips(trial, view)
+    differs = (predicted != true[:, :, 1:]).any(axis=3)
+    changes = (np.abs(np.diff(true.astype(np.int16), axis=2)) > MOVING).any(axis=3)
     shares = np.full((len(true), len(_PARTS)), np.nan)
     for share, part in zip(shares.T, _PARTS.values(), strict=True):
         news = changes[part].any(axis=(3, 4))
@@ -67,4 +65,4 @@ def _judge(camera: Camera) -> Iterator[Finding]:
             return
 
 
-DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _judge, CONTEXTS)

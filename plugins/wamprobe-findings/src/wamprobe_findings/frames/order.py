@@ -6,11 +6,11 @@ import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES
-from wamprobe_metrics_pixel._views import SIDE, small_predictions, small_truth, thumbnails
+from wamprobe_metrics_pixel.plugin import thumbnails
 
-from .common import MISORDERED, Camera, by_camera, first_rows, named
+from .common import CONTEXTS, MISORDERED, Camera, by_camera, named, sampled_clips, vectors
 
-_CONTEXTS, _BRANCH_CONTEXTS, _MOST_BRANCHES = 512, 32, 64
+_MOST_CONTEXTS, _MOST_BRANCHES = 512, 64
 _FLOOR = 0.05
 """No order gets credit for removing less of 1 - cosine than this."""
 _SAME_SCENE = 0.3
@@ -20,8 +20,8 @@ def _scenes(trial: Trial, view: View) -> dict[str, Array]:
     """Keep each side's grey scene at the first and the middle step, as [C,2,2,pixels]."""
     middle = max(1, trial.task.horizon // view.stride // 2)
     sides = [
-        thumbnails(clips[:, :1, : middle + 1 : middle], SIDE)[:, 0, [0, -1]].mean(axis=-1)
-        for clips in (trial.predicted.frames[view.camera], trial.chunk.truth.frames[view])
+        thumbnails(clips[:, 0, : middle + 1 : middle], 16)[:, [0, -1]].mean(axis=2)
+        for clips in (trial.predicted.frames[view.camera], trial.true_frames[view.camera])
     ]
     return {"scenes": np.stack(sides, axis=1).reshape(len(trial.chunk), 2, 2, -1)}
 
@@ -30,10 +30,9 @@ def _likeness(trial: Trial, view: View) -> dict[str, Array]:
     """Compare each predicted effect with each true one, and each action with each, as [C,K,K]."""
     if not 2 < trial.task.branches <= _MOST_BRANCHES:
         return {}
-    rows = first_rows(trial, _BRANCH_CONTEXTS)
-    ours = _effects(small_predictions(trial, view)[rows])
-    theirs = _effects(small_truth(trial, view)[rows, :, 1:])
-    actions = _effects(trial.chunk.candidates.actions[rows])
+    predicted, true = sampled_clips(trial, view, _MOST_BRANCHES)
+    ours, theirs = _effects(vectors(predicted)), _effects(vectors(true[:, :, 1:]))
+    actions = _effects(trial.chunk.candidates.actions[: len(ours)])
     return {"likeness": ours @ theirs.swapaxes(1, 2), "actions": actions @ actions.swapaxes(1, 2)}
 
 
@@ -99,5 +98,5 @@ def _branches(camera: Camera) -> Iterator[Finding]:
     yield named("wrong-order", text, order, check, MISORDERED)
 
 
-CONTEXTS = by_camera(_scenes, _contexts, _CONTEXTS)
-BRANCHES = by_camera(_likeness, _branches, _BRANCH_CONTEXTS)
+OF_CONTEXTS = by_camera(_scenes, _contexts, _MOST_CONTEXTS)
+OF_BRANCHES = by_camera(_likeness, _branches, CONTEXTS)

@@ -10,19 +10,17 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
-from wamprobe_metrics_pixel._views import small_predictions, small_truth
 
-from .._cards import TRUTH_LEAK
-from .common import MISTIMED, Camera, by_camera, first_rows, named
+from .common import CONTEXTS, MISTIMED, Camera, by_camera, named, sampled_clips, vectors
 
-_CONTEXTS, _BRANCHES, _STEPS = 32, 8, 16
+_STEPS = 16
 _FLOOR = 0.1**2
 """Dates are not trusted to less than this many steps, squared."""
 _SPEEDS = np.arange(61) / 20
 
 _CHECK_LATE = (
     "Step 0 is after the first action. Look for a clip that starts with conditioning frames, and "
-    "drop them."
+    "drop them; for files, pass --drop-first."
 )
 _CHECK_EARLY = (
     "Step 0 is after the first action. Look for first frames that are dropped although they are "
@@ -38,12 +36,8 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
 
     It is NaN where the truth hardly moves, so that moments cannot be told apart.
     """
-    rows = first_rows(trial, _CONTEXTS)
-    predicted = small_predictions(trial, view)[rows, :_BRANCHES, :_STEPS]
-    true = small_truth(trial, view)[rows, :_BRANCHES, : _STEPS + 1]
-    predicted, true = (clips.reshape(*clips.shape[:3], -1) for clips in (predicted, true))
-    # Without an initial frame, no moment lies before the first step.
-    true = np.where(np.isnan(true), true[:, :, 1:2], true)
+    predicted, true = sampled_clips(trial, view)
+    predicted, true = vectors(predicted[:, :, :_STEPS]), vectors(true[:, :, : _STEPS + 1])
     predicted, true = predicted - true[:, :, 1:2], true - true[:, :, 1:2]
     shared, own = predicted @ true.swapaxes(2, 3), true @ true.swapaxes(2, 3)
     lengths = np.einsum("cktt->ckt", own)
@@ -103,4 +97,4 @@ def _judge(camera: Camera) -> Iterator[Finding]:
         yield named("time-offset", text, offset, _CHECK_LATE if late else _CHECK_EARLY, MISTIMED)
 
 
-DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _judge, CONTEXTS)
