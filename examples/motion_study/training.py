@@ -33,6 +33,7 @@ class World:
     """Whether those columns are targets."""
     gripper: bool = False
     """Whether the last column works a gripper."""
+    rate: float = 0.004
 
     def moves(self, actions: Array, proprio: Array) -> Array:
         """[N,T,moving]: each step's commanded move, in typical moves."""
@@ -59,7 +60,7 @@ def trained(world: World, kind: str, steps: int, folder: Path) -> Regression:
         frames, features = _clips(world, folder)
         torch.manual_seed(0)
         network = KINDS[kind](features.shape[-1])
-        _train(network, frames, features, steps)
+        _train(network, frames, features, steps, world.rate)
         torch.save((features.shape[-1], network.state_dict()), path)
     size, weights = torch.load(path)
     network = KINDS[kind](size)
@@ -88,7 +89,7 @@ def _clips(world: World, folder: Path) -> tuple[Tensor, Tensor]:
     return frames, features
 
 
-def _train(network: Regression, frames: Tensor, features: Tensor, steps: int) -> None:
+def _train(network: Regression, frames: Tensor, features: Tensor, steps: int, rate: float) -> None:
     """On pairs of steps, in crops that mostly lie where something changes."""
     size = torch.tensor(frames.shape[2:4])
 
@@ -109,4 +110,4 @@ def _train(network: Regression, frames: Tensor, features: Tensor, steps: int) ->
             total = total + errors.square().mean() + functional.avg_pool2d(errors, 4).square().mean()
         return total
 
-    fit(network, loss, len(frames), steps, batch=8, rate=0.004)
+    fit(network, loss, len(frames), steps, batch=8, rate=rate)

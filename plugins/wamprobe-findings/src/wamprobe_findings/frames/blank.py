@@ -8,8 +8,9 @@ from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_core.plugin import LIMITS
 from wamprobe_metrics_pixel.plugin import CHANGED, thumbnails
 
-from .colours import CHECK_RANGE
-from .common import Camera, by_camera, of_bad_clips
+from .._evidence import name_contexts
+from .cards import BLANK_FRAMES, PIXEL_RANGE
+from .common import Camera, by_camera
 
 _FLAT = 4
 """A blank frame's levels span at most this much, and a black one's reach no higher."""
@@ -37,23 +38,15 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
 
 def _judge(camera: Camera) -> Iterator[Finding]:
     blank, black = camera["blank"], camera["black"]
-    if not blank.any():
-        return
-    bad = camera.share(blank > 0)
     if black.mean() > 0.99:
+        text = f"Its {camera.frames} are nearly black, as when values in 0..1 are read as 0..255."
+        yield camera.bad_clips(PIXEL_RANGE, text, blank > 0)
+    elif blank.any():
+        colour = "black" if np.array_equal(blank, black) else "of one flat colour"
         text = (
-            f"Its {camera.frames} are nearly black, as when values in 0..1 are read as 0..255, or "
-            "dark ones in -1..1 are read as 0..1."
+            f"Some of its {camera.frames} are {colour}, in {name_contexts(camera.case, blank > 0)}."
         )
-        yield of_bad_clips("pixel-range", text, bad, CHECK_RANGE)
-        return
-    colour = "black" if np.array_equal(blank, black) else "of one flat colour"
-    text = f"Some of its {camera.frames} are {colour}, in {camera.contexts(blank > 0)}."
-    check = (
-        "Look for NaN or infinity before the conversion to uint8, as float16 often gives, and for "
-        "clips that were padded or never finished."
-    )
-    yield of_bad_clips("blank-frames", text, bad, check)
+        yield camera.bad_clips(BLANK_FRAMES, text, blank > 0)
 
 
 DIAGNOSIS = by_camera(_measure, _judge, LIMITS["contexts"])

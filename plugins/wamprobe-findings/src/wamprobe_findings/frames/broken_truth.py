@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_metrics_pixel.plugin import small_truth
 
-from .common import Camera, by_camera, of_bad_clips, vectors
+from .._cards import BROKEN_TRUTH, SYMPTOMS, WIRING
+from .._evidence import name_contexts
+from .common import Camera, by_camera, vectors
 
+_CARD = attrs.evolve(BROKEN_TRUTH, hides=(*SYMPTOMS, *WIRING))
 _CONTEXTS = 256
 _STILL = 0.02
 """A step with a smaller mean squared change shows no motion."""
@@ -59,13 +63,8 @@ def _judge(camera: Camera) -> Iterator[Finding]:
     changes = camera["changes"]
     for words, (test, steps, share) in _FAULTS.items():
         if changes.shape[2] >= steps and (broken := test(changes)).mean() > share:
-            yield of_bad_clips(
-                "broken-truth",
-                f"The true {camera.frames} {words}, in {camera.contexts(broken)}.",
-                camera.share(broken),
-                "Look at those clips and record them again, or leave them out. The model is not "
-                "to blame for its errors there.",
-            )
+            text = f"The true {camera.frames} {words}, in {name_contexts(camera.case, broken)}."
+            yield camera.bad_clips(_CARD, text, broken)
 
 
 DIAGNOSIS = by_camera(_measure, _judge, _CONTEXTS)

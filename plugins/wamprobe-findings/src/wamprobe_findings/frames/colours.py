@@ -6,7 +6,9 @@ import numpy as np
 
 from wamprobe_core import Array, Finding
 
-from .common import AS_GOOD, Camera, named
+from .._evidence import Cause
+from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
+from .common import AS_GOOD, Camera
 
 _TINT = 0.06
 """Colours that are off by this share of their range are a model's own look."""
@@ -19,15 +21,6 @@ _MAPS: dict[str, Callable[[Array], Array]] = {
     "sRGB is read as linear light": lambda levels: 255 * (levels / 255) ** (1 / 2.2),
     "the picture is a negative": lambda levels: 255 - levels,
 }
-CHECK_RANGE = (
-    "Print the smallest and largest value that the model returns, and compare them with its "
-    "pixel_range, or with --pixel-range for files. Undo any normalisation, and scale to 0..255 "
-    "before converting to uint8."
-)
-_CHECK_CHANNELS = (
-    "Frames go in and come out as RGB. Look for OpenCV, which reads and writes BGR, between the "
-    "model and its output."
-)
 
 
 def colour_faults(camera: Camera, predicted: Array, true: Array) -> Iterator[Finding]:
@@ -63,8 +56,8 @@ def _channels(camera: Camera, predicted: Array, true: Array) -> Finding | None:
     swap = camera.try_correction(before, {"BGR": after})
     if not (swap.works and _shows(predicted, true[:, ::-1])):
         return None
-    text = f"It fits the truth far better when its {camera.frames} are read as BGR."
-    return named("channels-swapped", text, swap, _CHECK_CHANNELS)
+    cause = Cause(CHANNELS_SWAPPED, f"Its {camera.frames} are in BGR.", "Swapping red and blue")
+    return swap.finding(cause, "frames", of=" of the first frame's hue")
 
 
 def _brightness(camera: Camera, predicted: Array, true: Array) -> Finding | None:
@@ -95,5 +88,5 @@ def _brightness(camera: Camera, predicted: Array, true: Array) -> Finding | None
         *levels, *np.polyval(line.choice, levels).clip(0, 255)
     )
     cause = f"as when {known.choice}" if best is known else cause
-    text = f"Its {camera.frames} fit the truth far better after one change of brightness, {cause}."
-    return named("pixel-range", text, best, CHECK_RANGE)
+    fault = f"Its {camera.frames} have the wrong brightness, {cause}."
+    return camera.finding(best, Cause(PIXEL_RANGE, fault, "Undoing this"))

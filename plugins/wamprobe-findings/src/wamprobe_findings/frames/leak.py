@@ -9,7 +9,9 @@ from wamprobe_core import Array, Finding, Setup, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel.plugin import MOVING, SIDE
 
-from .common import CONTEXTS, Camera, by_camera, sampled_clips
+from .._cards import TRUTH_LEAK
+from .._evidence import mean, name_contexts, shown
+from .common import Camera, by_camera, sampled_clips
 
 _FIRST, _SECOND = slice(SIDE // 2), slice(SIDE // 2, None)
 # Indices into [C,K,S,H,W], from the largest part on.
@@ -21,10 +23,6 @@ _PARTS: dict[str, Any] = {
     " in their bottom half": np.s_[..., _SECOND, :],
     " at the first step": np.s_[:, :, :1],
 }
-_CHECK_NEXT = (
-    "Check which clips were handed in, and that the model sees no frame after the initial one. "
-    "Papers often save the truth beside the prediction, in one video."
-)
 
 
 def _could_leak(setup: Setup) -> bool:
@@ -48,21 +46,19 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
 
 
 def _judge(camera: Camera) -> Iterator[Finding]:
-    if not _could_leak(camera.case.setup):
+    case = camera.case
+    if not _could_leak(case.setup):
         return
     for words, copies in zip(_PARTS, camera["copies"].T, strict=True):
-        if (whole := copies == 1).sum() >= MIN_SAMPLES and (
-            not words or camera.share(copies).above(0.9, 0.5)
+        whole = copies == 1
+        if shown(case, np.where(whole, 1, np.nan)).n >= MIN_SAMPLES and (
+            not words or mean(copies) > 0.9
         ):
-            some = (
-                "" if whole.sum() == np.isfinite(copies).sum() else f", in {camera.contexts(whole)}"
-            )
-            yield Finding(
-                card("truth-leak", _CHECK_NEXT, 0),
-                f"Its {camera.frames} are identical to the true future{words}{some}.",
-                {"share of moving frames that are exact": camera.share(copies).estimate()},
-            )
+            some = f", in {name_contexts(case, whole)}" if (copies < 1).any() else ""
+            text = f"Its {camera.frames} are identical to the true future{words}{some}."
+            evidence = {"share of moving frames that are exact": shown(case, copies, share=True)}
+            yield Finding(TRUTH_LEAK, text, evidence, "frames")
             return
 
 
-DIAGNOSIS = by_camera(_measure, _judge, CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _judge)

@@ -7,16 +7,17 @@ import numpy as np
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_metrics_pixel.plugin import CHANGED, MOVING, small_predictions, small_truth
 
-from .._evidence import Quantity
-from .common import BRANCHES, CONTEXTS, Camera, by_camera, first_rows
+from .._evidence import exceeds, shown
+from .cards import COLOUR_DRIFT, INVENTS_CONTENT, OBJECT_VANISHES
+from .common import Camera, by_camera, sampled
 
-_INVENTED, _GONE = (0.05, 0.02), (0.3, 0.15)
-"""The share that is named, and the least that its interval may reach: the limit for yes."""
+_INVENTED, _GONE = 0.05, 0.3
+"""The shares of the still scene and of the moving things from which they are named."""
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
     """The still scene's errors [C,S], before and after each frame's best change of colours."""
-    true, at = small_truth(trial, view), np.s_[first_rows(trial, CONTEXTS), :BRANCHES]
+    true, at = small_truth(trial, view), sampled(trial)
     contexts = zip(small_predictions(trial, view)[at], true.clips[at], strict=True)
     sums = np.full((len(true.clips[at]), 3, *true.scored[at].shape[1:]), np.nan)
     for row, clips in enumerate(contexts):
@@ -55,40 +56,18 @@ def _judge(camera: Camera) -> Iterator[Finding]:
             (step + 1) * case.setup.capabilities.stride for step in (steps[0], steps[-1])
         )
         when = f"at step {first}" if first == last else f"in steps {first} to {last}"
-        yield Finding(
-            "colour-drift",
-            f"The colours of its {camera.frames} are off {when}, by up to {levels:.0f} levels.",
-            {"share of the still scene's error": fits[worst].removed.estimate()},
-            "Decode the true frames through the model's autoencoder alone. If they keep their "
-            "colours, the drift comes from the rollout, its guidance or its noise schedule.",
-            about="frames",
-            limits={"looks_right": "partly"},
-        )
-    if Quantity(camera["invented"], episodes=case.episodes).above(*_INVENTED):
+        text = f"The colours of its {camera.frames} are off {when}, by up to {levels:.0f} levels."
+        errors = shown(case, np.sqrt(before[:, worst]))
+        yield Finding(COLOUR_DRIFT, text, {"the still scene's error, in levels": errors}, "frames")
+    if exceeds(case, _INVENTED, camera["invented"]):
         key = f"background_change{part}"
-        yield Finding(
-            "invents-content",
-            f"Its {camera.frames} show things that are not there, where the true scene stands "
-            "still. No change of colours explains them.",
-            {key: case.metrics[key]} if key in case.metrics else {},
-            "Look at the worst clip in the report. Networks do this on scenes, actions or "
-            "rollout lengths that they were not trained on.",
-            about="frames",
-            limits={"looks_right": "partly"},
-        )
+        text = f"Its {camera.frames} show things that are not there, where the truth stands still."
+        evidence = {key: case.metrics[key]} if key in case.metrics else {}
+        yield Finding(INVENTS_CONTENT, text, evidence, "frames")
     key = f"missing_content{part}"
-    if key in case.values and Quantity(
-        case.values[key], case.weights[key], episodes=case.episodes
-    ).above(*_GONE):
-        yield Finding(
-            "object-vanishes",
-            f"Things that move fade or vanish from its {camera.frames} by the last step.",
-            {key: case.metrics[key]},
-            "Look at the last frames of the worst clip in the report. A model that is unsure "
-            "where a thing goes fades it out, and so does a decoder that drops small things. "
-            "Actions that are far too large push it out of the picture.",
-            about="frames",
-        )
+    if key in case.values and exceeds(case, _GONE, case.values[key], case.weights[key]):
+        text = f"Things that move fade or vanish from its {camera.frames} by the last step."
+        yield Finding(OBJECT_VANISHES, text, {key: case.metrics[key]}, "frames")
 
 
-DIAGNOSIS = by_camera(_measure, _judge, CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _judge)

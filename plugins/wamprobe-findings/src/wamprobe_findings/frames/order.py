@@ -8,7 +8,9 @@ from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel.plugin import thumbnails
 
-from .common import CONTEXTS, MISORDERED, Camera, by_camera, named, sampled_clips, vectors
+from .._cards import WRONG_ORDER
+from .._evidence import Cause
+from .common import Camera, by_camera, sampled_clips, vectors
 
 _MOST_CONTEXTS, _MOST_BRANCHES = 512, 64
 _FLOOR = 0.05
@@ -64,8 +66,7 @@ def _contexts(camera: Camera) -> Iterator[Finding]:
         f"Its {camera.frames} belong to other contexts: {moved.sum()} of {len(rows)} "
         f"show another one's scene, as {ids[row]} shows that of {ids[match[row]]}."
     )
-    check = "Check the context ids, and whether names were sorted as text, with 10 before 2."
-    yield named("wrong-order", text, order, check, MISORDERED)
+    yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"), "frames")
 
 
 def _branches(camera: Camera) -> Iterator[Finding]:
@@ -94,9 +95,8 @@ def _branches(camera: Camera) -> Iterator[Finding]:
         f"Its {camera.frames} belong to other branches: in its order, they show the true branches "
         f"{', '.join(map(str, order.choice))}."
     )
-    check = "Keep the branches in the order of the actions; look for names that were sorted."
-    yield named("wrong-order", text, order, check, MISORDERED)
+    yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"), "frames")
 
 
 OF_CONTEXTS = by_camera(_scenes, _contexts, _MOST_CONTEXTS)
-OF_BRANCHES = by_camera(_likeness, _branches, CONTEXTS)
+OF_BRANCHES = by_camera(_likeness, _branches)

@@ -12,9 +12,12 @@ import numpy as np
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_metrics_pixel.plugin import SIDE
 
-from .._corrections import simplest
+from .._cards import WRONG_ORDER
+from .._evidence import Cause, simplest
+from .cards import FRAMES_FLIPPED, FRAMES_MISPLACED
 from .colours import colour_faults
-from .common import AS_GOOD, CONTEXTS, Camera, by_camera, named, sampled_clips
+from .common import AS_GOOD, Camera, by_camera, sampled_clips
+from .inputs import input_faults
 
 Span = tuple[float, float]
 """A part of one axis of a picture, which runs from 0 to 1."""
@@ -36,14 +39,6 @@ _TURNS: dict[str, Callable[[Array], Array]] = {
     "rotated 90° anticlockwise": lambda pictures: np.rot90(pictures, -1, (-2, -1)),
     "rotated 90° clockwise": lambda pictures: np.rot90(pictures, 1, (-2, -1)),
     "transposed and rotated by 180°": lambda pictures: pictures[..., ::-1, ::-1].swapaxes(-1, -2),
-}
-_CHECK_NEXT = {
-    "wrong-order": "Check the name under which each camera's frames are returned or saved.",
-    "frames-flipped": "Frames go in and come out upright, as rows by columns. Look for a flip in "
-    "the training data or the preprocessing that the output does not undo; OpenGL renders bottom "
-    "to top.",
-    "frames-misplaced": "A frame must show the camera's whole view and nothing else. Look for a "
-    "crop, padding or tiling in the preprocessing that the output does not undo.",
 }
 
 
@@ -114,17 +109,17 @@ def _judge(camera: Camera) -> Iterator[Finding]:
     best = simplest([swap, turn, crop] if lasts else [swap, turn])
     boxes = dict.fromkeys(("predicted", "true"), (_WHOLE, _WHOLE))
     if best is swap:
-        name, true = "wrong-order", others[swap.choice]
-        text = f"Its cameras are swapped: its {camera.frames} show the view of {swap.choice!r}."
+        true, fault = others[swap.choice], f"Its {camera.frames} show the view of {swap.choice!r}."
+        yield camera.finding(
+            swap, Cause(WRONG_ORDER, f"Its cameras are swapped. {fault}", "Undoing this")
+        )
     elif best is turn:
-        name, true = "frames-flipped", turns[turn.choice]
-        text = f"It fits the truth far better when its {camera.frames} are {turn.choice}."
+        true, fault = turns[turn.choice], f"Its {camera.frames} fit when they are {turn.choice}."
+        yield camera.finding(turn, Cause(FRAMES_FLIPPED, fault, "This"))
     elif best is crop:
         box, side = crop.choice
-        name, boxes[side] = "frames-misplaced", box
-        text = f"Its {camera.frames} {_describe(box, side)}."
-    if best is not None:
-        yield named(name, text, best, _CHECK_NEXT[name])
+        boxes[side], fault = box, f"Its {camera.frames} {_describe(box, side)}."
+        yield camera.finding(crop, Cause(FRAMES_MISPLACED, fault, "Undoing this"))
     yield from colour_faults(
         camera, _cropped(predicted, boxes["predicted"]), _cropped(true, boxes["true"])
     )
@@ -140,4 +135,4 @@ def _describe(box: tuple[Span, Span], side: str) -> str:
     return f"have bars, a border or other tiles: the true view lies {where}"
 
 
-DIAGNOSIS = by_camera(_measure, _judge, CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _judge, otherwise=input_faults)

@@ -6,29 +6,18 @@ or fast falls ever further behind or ahead, so a fault must fit far better than 
 
 from collections.abc import Iterator
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
 
-from .common import CONTEXTS, MISTIMED, Camera, by_camera, named, sampled_clips, vectors
+from .._cards import TIME_OFFSET, TRUTH_LEAK
+from .._evidence import Cause
+from .common import Camera, by_camera, sampled_clips, vectors
 
 _STEPS = 16
 _FLOOR = 0.1**2
 """Dates are not trusted to less than this many steps, squared."""
 _SPEEDS = np.arange(61) / 20
-
-_CHECK_LATE = (
-    "Step 0 is after the first action. Look for a clip that starts with conditioning frames, and "
-    "drop them; for files, pass --drop-first."
-)
-_CHECK_EARLY = (
-    "Step 0 is after the first action. Look for first frames that are dropped although they are "
-    "predictions."
-)
-_CHECK_FORCING = (
-    "Roll the model out on its own frames. It may see no true frame after the initial one."
-)
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
@@ -82,19 +71,19 @@ def _judge(camera: Camera) -> Iterator[Finding]:
     )
     # A model that is asked sees no true step.
     could_see = not (setup.answers_again or setup.sees_truth)
-    if could_see and forcing.works and forcing.beats(speed) and forcing.beats(offset):
+    if could_see and forcing.works and forcing.beats(speed.after) and forcing.beats(offset.after):
         text = (
             f"Its {camera.frames} fall {forcing.choice:.0%} short at the first step and never "
             "further behind, as when each step starts from the true previous frame."
         )
-        yield attrs.evolve(
-            named("truth-leak", text, forcing, _CHECK_FORCING, MISTIMED), card=TRUTH_LEAK
-        )
-    elif offset.works and offset.beats(speed):
+        yield forcing.finding(Cause(TRUTH_LEAK, text, "Allowing for this"), "frames", " in time")
+    elif offset.works and offset.beats(speed.after):
         size, late = abs(offset.choice), offset.choice > 0
         when = f"{size} step{'s' * (size > 1)} {'late' if late else 'early'}"
         text = f"Its {camera.frames} are {when}."
-        yield named("time-offset", text, offset, _CHECK_LATE if late else _CHECK_EARLY, MISTIMED)
+        if late and not setup.answers_again:
+            text += f" If its clips start with conditioning frames, pass --drop-first {size}."
+        yield offset.finding(Cause(TIME_OFFSET, text, "Shifting them"), "frames", " in time")
 
 
-DIAGNOSIS = by_camera(_measure, _judge, CONTEXTS)
+DIAGNOSIS = by_camera(_measure, _judge)

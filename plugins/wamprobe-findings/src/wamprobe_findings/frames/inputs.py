@@ -1,0 +1,42 @@
+"""Asks the model again with its input frames in another channel order or range."""
+
+import numpy as np
+
+from wamprobe_core import Array, Case, Finding
+
+from .._asking import FrameErrors, confirmed
+from .._evidence import Cause
+from .._proposals import Proposal
+from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
+
+
+def _bgr(frames: Array) -> Array:
+    return frames[..., ::-1]
+
+
+def _wider(frames: Array) -> Array:
+    """Glue that scales to 0..1 then gives -1..1. Darker values cannot be sent."""
+    return (2 * frames.astype(np.int16) - 255).clip(0).astype(np.uint8)
+
+
+def _narrower(frames: Array) -> Array:
+    """Glue that scales to -1..1 then gives 0..1."""
+    return frames // 2 + 128
+
+
+_CHANGES = (
+    (CHANNELS_SWAPPED, "It expects its input frames in BGR.", _bgr, _bgr),
+    (PIXEL_RANGE, "It expects input frames in 0..1, and gets -1..1.", _narrower, _wider),
+    (PIXEL_RANGE, "It expects input frames in -1..1, and gets 0..1.", _wider, _narrower),
+)
+# Glue that is wrong on the way in is often wrong on the way out too.
+_PROPOSALS = [
+    Proposal(Cause(card, fault, remedy), np.asarray, frames_in=going_in, frames_out=going_out)
+    for card, fault, going_in, undo in _CHANGES
+    for remedy, going_out in (("Converting them", None), ("Converting in and out", undo))
+]
+
+
+def input_faults(case: Case) -> list[Finding]:
+    """The change of the input frames that mends an inaccurate model, if there is one."""
+    return []
