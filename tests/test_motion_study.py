@@ -5,19 +5,36 @@ import pytest
 import torch
 
 import wamprobe
-from examples.motion_study.footage import footage
-from examples.motion_study.study import FAULTS, RIGHT, trial
+from examples.motion_study.models import RIGHT
+from examples.motion_study.networks import KINDS
+from examples.motion_study.study import colour_gain, outcomes
+from examples.motion_study.training import WORLDS, trained
 from wamprobe.testing import broken_orders
 from wamprobe_readers import _network
 from wamprobe_readers._training_set import TrainingSet
 
 
-def test_each_planted_fault_is_named_and_the_right_video_gets_nothing(tmp_path):
-    for outcome in trial(footage("blockpush", 16, tmp_path), seed=0, contexts=16, rights=1):
-        if outcome.fault == RIGHT:
-            assert (outcome.findings, outcome.gain) == ([], pytest.approx(1, abs=0.1))
-        else:
-            assert FAULTS[outcome.fault][2] in outcome.findings, outcome
+def test_a_trained_network_has_its_slips_named_and_no_others(tmp_path):
+    world, slips = WORLDS["blockpush"], [RIGHT, "x and y swapped", "input and output in BGR"]
+    right, *miswired = outcomes(world, trained(world, "warping", 600, tmp_path), 16, slips)
+    assert not right.false_findings
+    assert right.gain == pytest.approx(right.colour_gain, abs=0.15)
+    assert [(run.is_named, run.false_findings) for run in miswired] == [(True, set())] * 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_network_trains(kind, tmp_path):
+    early, later = (trained(WORLDS["blockpush"], kind, steps, tmp_path) for steps in (1, 3))
+    assert not torch.equal(early.head.weight, later.head.weight)
+
+
+def test_the_gain_by_colour_is_that_of_a_blue_dot():
+    def dots(columns):
+        frames = np.full((1, 3, 9, 9, 3), 230, np.uint8)
+        frames[0, range(3), 4, columns] = 0, 90, 180
+        return frames
+
+    assert colour_gain(dots([4, 5, 3]), dots([4, 6, 2])) == pytest.approx(0.5)
 
 
 def test_the_cards_orders_hold_for_motion():

@@ -1,103 +1,93 @@
-"""Scores the clips as stored predictions, so that no finding can ask the model anything."""
+"""Judges one network with each slip. Axes: C contexts, K branches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 
 import attrs
 import numpy as np
 
 import wamprobe
-from wamprobe import Array, Candidates, Contexts, Futures, ModelCapabilities, Prediction, View
-from wamprobe.plugin import Query
+from wamprobe import Array, Chunk, Trial
+from wamprobe.plugin import load_model
 
-from .footage import Look
+from .models import RIGHT, SLIPS, Slip, Video
+from .networks import Regression
+from .training import World
 
-RIGHT = "right"
-FAULTS = {
-    "gain 0.6": ("true", "0.6", "weak-effect"),
-    # A task clips actions that are too large, so here the truth is the slower one.
-    "gain 1.5": ("two thirds", "true", "strong-effect"),
-    "reversed": ("true", "reversed", "reversed-effect"),
-    "mirrored axis": ("true", "mirrored", "mixed-axes"),
-    "a step late": ("true", "late", "time-offset"),
-    "frozen object": ("true", "frozen", "frozen-group"),
-    "vanished object": ("true", "vanished", "object-vanishes"),
+WIRING = {name for slip in SLIPS.values() for name in slip.named_by} | {
+    *("rotated-frame", "relative-actions", "wrong-order", "frames-flipped", "frames-misplaced"),
+    *("truth-leak", "blank-frames"),
 }
-"""The true clips, the model's clips, and the finding that names the fault."""
-
-
-class Recording(wamprobe.RecordedTask):
-    """Some `rows` of the footage, with no states."""
-
-    def __init__(self, footage: Mapping[str, Array], truth: str, rows: Array) -> None:
-        self._clips = footage[truth][rows]
-        self._start = {key: footage[key][rows] for key in ("initial", "segments", "noop")}
-        _, branches, horizon, height, width, _ = self._clips.shape
-        spec = wamprobe.TaskSpec(
-            name="footage",
-            horizon=horizon,
-            branches=branches,
-            action_low=(),
-            action_high=(),
-            cameras={"main": (height, width)},
-            segments=("effector", "object"),
-            provides=("initial_frame", "noop"),
-        )
-        super().__init__(spec, [f"context-{row}" for row in rows], truth)
-
-    def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
-        clips = self._clips[rows]
-        return Futures(states=np.zeros((*clips.shape[:3], 0)), frames=dict.fromkeys(views, clips))
-
-    def read_candidates(self, rows: Array) -> Candidates:
-        return attrs.evolve(super().read_candidates(rows), noop=self._start["noop"][rows])
-
-    def read_history(self, rows: Array, view: View, history: int) -> Array:
-        return self._start["initial"][rows, None]
-
-    def segment(self, contexts: Contexts, view: View) -> Array:
-        return self._start["segments"][self.rows(contexts)]
+_BLUE = 50
+"""Only the effector's blue exceeds its red by this many levels, on every simulator here."""
 
 
 @attrs.frozen(eq=False)
-class Video(wamprobe.DirectModel):
-    """Stored clips, in a look."""
-
-    name: str
-    clips: Array
-    look: Look
-    stored = True
-
-    def declare(self, task: wamprobe.TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
-        return ModelCapabilities(self.name, frames=True)
-
-    def answer(self, query: Query, setup: wamprobe.Setup) -> Prediction:
-        return Prediction(frames=self.look(self.clips[query.chunk.indices]))
-
-
-@attrs.frozen
 class Outcome:
-    fault: str
-    look: Look
+    slip: str
     findings: list[str]
+    answers: dict[str, str]
+    moving_error: float | None
     gain: float | None
+    """The effector's, as WAMProbe reports it."""
+    colour_gain: float | None
+    """The same from the centres of its colour, with no optical flow."""
+    pictures: Array = attrs.field(repr=False)
+    """The last frames [2,C,H,W,3], true and predicted, of each context's first branch."""
+
+    @property
+    def is_named(self) -> bool:
+        return bool(set(self.findings) & set(SLIPS[self.slip].named_by))
+
+    @property
+    def false_findings(self) -> set[str]:
+        return set(self.findings) & WIRING - set(SLIPS[self.slip].named_by)
 
 
-def trial(footage: Mapping[str, Array], seed: int, contexts: int, rights: int) -> Iterator[Outcome]:
-    """Each fault once and `rights` right videos, each in a look of its own, on one draw."""
-    rng = np.random.default_rng(seed)
-    rows = np.sort(rng.choice(len(footage["true"]), contexts, replace=False))
-    cases = FAULTS | {f"{RIGHT} {number}": ("true", "true", "") for number in range(rights)}
-    for truth in dict.fromkeys(case[0] for case in cases.values()):
-        videos = [
-            Video(name, footage[clips][rows], Look.drawn(int(rng.integers(2**31))))
-            for name, (own_truth, clips, _) in cases.items()
-            if own_truth == truth
-        ]
-        record = wamprobe.evaluate(videos, Recording(footage, truth, rows))
-        for video in videos:
+def outcomes(
+    world: World, network: Regression, contexts: int, slips: Sequence[str] = tuple(SLIPS)
+) -> Iterator[Outcome]:
+    videos = [Video(f"video-{n}", network, world, SLIPS[slip]) for n, slip in enumerate(slips)]
+    with closing(wamprobe.load_task(world.task)) as task:
+        record = wamprobe.evaluate(videos, task, contexts)
+        view = wamprobe.View(next(iter(task.spec.cameras)), world.size)
+        chunk = Chunk.make(task, 0, range(contexts), [view])
+        true = chunk.truth.frames[view][:, :, -1]
+        for slip, video in zip(slips, videos, strict=True):
+            shown = plain = _last_frames(video, chunk)
+            if video.slip.frames_in is Slip().frames_in is not video.slip.frames_out:
+                plain = _last_frames(attrs.evolve(video, slip=SLIPS[RIGHT]), chunk)
+            is_simulated = not task.spec.recorded
+            key = "motion_effect_gain/effector" if is_simulated else "motion_borrowed_effect_gain"
             yield Outcome(
-                video.name if video.name in FAULTS else RIGHT,
-                video.look,
+                slip,
                 [finding["id"] for finding in record.findings(video.name)],
-                record.metric("motion_effect_gain", video.name).value,
+                {name: found.answer for name, found in record.verdict(video.name).items()},
+                record.metric("moving_error", video.name).value,
+                record.metric(key, video.name).value,
+                colour_gain(plain, true) if is_simulated else None,
+                np.array([true[:, 0], shown[:, 0]]),
             )
+
+
+def _last_frames(video: Video, chunk: Chunk) -> Array:
+    predictor = load_model(video).predictor(chunk.task.spec, video.capabilities)
+    (clips,) = Trial(predictor, chunk).answer.frames.values()
+    return clips[:, :, -1]
+
+
+def colour_gain(predicted: Array, true: Array) -> float | None:
+    """The effect gain of the blue effector's centre, from last frames [C,K,H,W,3].
+
+    It counts the pairs of branches in which both frames keep a tenth of the true blue.
+    """
+    centres, masses = [], []
+    for frames in (predicted, true):
+        blue = (frames[..., 2].astype(float) - frames[..., 0] - _BLUE).clip(0)
+        masses.append(blue.sum(axis=(2, 3)))
+        moments = np.einsum("ckyx,ayx->cka", blue, np.indices(blue.shape[2:]))
+        centres.append(moments / masses[-1].clip(1)[..., None])
+    seen = masses[0] > 0.1 * masses[1].clip(1)
+    pairs = (seen[:, :, None] & seen[:, None])[..., None]
+    ours, theirs = ((at[:, :, None] - at[:, None]) * pairs for at in centres)
+    return float((ours * theirs).sum() / np.square(theirs).sum()) if theirs.any() else None

@@ -52,6 +52,18 @@ class World:
         return torch.tensor(np.concatenate(parts, axis=-1)).float()
 
 
+WORLDS = {
+    "blockpush": World("blockpush", "blockpush", (48, 48), step=0.1),
+    "pusht": World("pusht", "pusht", (64, 64), step=20, absolute=True),
+    "gripper-catch": World("gripper-catch", "gripper-catch", (48, 48), step=0.1, gripper=True),
+}
+
+
+def logged(path: str) -> World:
+    """A recording whose first three actions are a target in metres, as in DROID."""
+    return World("log", f"log,path={path}", (48, 80), 0.02, moving=3, absolute=True, rate=0.0015)
+
+
 def trained(world: World, kind: str, steps: int, folder: Path) -> Regression:
     """The network, whose weights are kept in `folder`."""
     path = folder / f"{world.name}-{kind}-{steps}.pt"
@@ -100,14 +112,18 @@ def _train(network: Regression, frames: Tensor, features: Tensor, steps: int, ra
         centres = torch.multinomial(changes.flatten(1), 1)
         centres = torch.cat([centres // size[1], centres % size[1]], dim=1)
         corners = (centres - _CROP // 2).clamp(0 * size, size - _CROP).tolist()
-        crops = [c[:, y : y + _CROP, x : x + _CROP] for c, (y, x) in zip(clips, corners, strict=True)]
+        crops = [
+            c[:, y : y + _CROP, x : x + _CROP] for c, (y, x) in zip(clips, corners, strict=True)
+        ]
         frame, *targets = pixels(torch.stack(crops)).unbind(dim=1)
         conditions = network.conditions_of(pixels(frames[rows, 0]), features[rows])
         total = torch.zeros(())
         for step, target in enumerate(targets, first):
             frame = network.guess(frame, conditions[:, step], target)
             errors = frame - target
-            total = total + errors.square().mean() + functional.avg_pool2d(errors, 4).square().mean()
+            total = (
+                total + errors.square().mean() + functional.avg_pool2d(errors, 4).square().mean()
+            )
         return total
 
     fit(network, loss, len(frames), steps, batch=8, rate=rate)

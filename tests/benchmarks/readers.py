@@ -15,7 +15,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from examples.motion_study.footage import Look
 from wamprobe.plugin import format_table
 from wamprobe_files import read_video_at, video_times
 from wamprobe_readers._ridge import fit, flattened
@@ -36,6 +35,13 @@ def drawn(count):
     return frames
 
 
+def generated(clips):
+    """Blurred and grainy."""
+    frames = [cv2.GaussianBlur(frame, (0, 0), 1) for frame in clips.reshape(-1, *clips.shape[2:])]
+    grain = np.random.default_rng(0).normal(0, 4, clips.shape[1:])
+    return (np.reshape(frames, clips.shape) + grain).clip(0, 255).astype(np.uint8)
+
+
 def cpu_seconds(work):
     start = time.process_time()
     work()
@@ -46,7 +52,7 @@ def motion(frames, scale=1):
     """The seconds of `motion`, and of what it is measured against."""
     starts = np.linspace(0, len(frames) - STEPS - 1, CONTEXTS).astype(int)
     windows = frames[starts[:, None] + np.arange(STEPS + 1)]
-    both = np.array([windows, Look.drawn(0)(windows)]).repeat(scale, 3).repeat(scale, 4)
+    both = np.array([windows, generated(windows)]).repeat(scale, 3).repeat(scale, 4)
     clips = both.reshape(-1, *both.shape[2:])
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
 
