@@ -36,7 +36,8 @@ def thumbnails(frames: Array, side: int = SIDE, samples: int = _SAMPLES) -> Arra
         places.append(((np.arange(count) + 0.5) * length / count).astype(np.intp) * stride)
     sizes = starts.size, side, *(len(offsets) // side for offsets in places)
     result = np.empty((*shape, 3, side, side), np.uint8)
-    call("shrink", frames, starts, *places, channel, *sizes, result)
+    rows, columns, sums = places[0], places[1].reshape(side, -1).T.copy(), np.empty(3 * side, "i4")
+    call("shrink", frames, starts, rows, columns, channel, *sizes, sums, result)
     return np.broadcast_to(result, (*leading, 3, side, side))
 
 

@@ -17,9 +17,9 @@ import numpy as np
 from wamprobe_core import Array
 
 _RADIUS = 2
-_OFFSETS = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1].reshape(2, -1).T[:, ::-1]
-_OFFSETS = _OFFSETS.astype(np.float32, "C")
-_BELL = np.exp(-np.square(_OFFSETS).sum(axis=1) / (2 * 1.3**2))
+_SPAN = np.arange(-_RADIUS, _RADIUS + 1)
+_OFFSETS = (_SPAN + 1j * _SPAN[:, None]).ravel().astype(np.complex64)
+_BELL = np.exp(-np.square(np.abs(_OFFSETS)) / (2 * 1.3**2))
 _WEIGHTS = np.repeat(_BELL / _BELL.sum() / 3, 3).astype(np.float32)
 _SMOOTHINGS = 4
 _WINDOW = (7, 7)
@@ -44,7 +44,9 @@ _ANCHOR = 0.8
 
 def patches(frames: Sequence[Array], points: Array) -> Array:
     """The colours [K,...,F] around `points[K,...,2]`, each in its own one of K frames."""
-    places = (points[..., None, :] + _OFFSETS).reshape(len(points), -1, len(_OFFSETS), 2)
+    # As complex numbers, the pairs add many times faster.
+    places = np.ascontiguousarray(points, np.float32).view(np.complex64) + _OFFSETS
+    places = places.view(np.float32).reshape(len(points), -1, len(_OFFSETS), 2)
     colours = list(map(_sample, frames, places))
     return np.array(colours, np.float32).reshape(*points.shape[:-1], -1)
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from .jit import BYTES, PLACES, SIZE, kernel
+import numpy as np
+
+from .jit import BYTES, INTS, PLACES, SIZE, kernel
 
 
 def _shrink(
@@ -15,27 +17,31 @@ def _shrink(
     side: int,
     down: int,
     across: int,
+    sums: Any,
     result: Any,
 ) -> None:
-    """Set `result[n,:,y,x]` to the mean colour of frame n at `rows[y]` and `columns[x]`.
+    """Set `result[n,:,y,x]` to the mean colour of frame n at `rows[y]` and `columns[:,x]`.
 
-    `frames[count]`, `rows[side,down]`, `columns[side,across]` and `channel` are offsets in bytes.
+    `frames[count]`, `rows[side,down]`, `columns[across,side]` and `channel` are offsets in bytes.
+    `sums[3,side]` is scratch space.
     """
-    share, plane = 1 / (down * across), side * side
+    share = np.float32(1 / (down * across))
     for n in range(count):
         for y in range(side):
-            for x in range(side):
-                red, green, blue = 0, 0, 0
-                for row in range(y * down, (y + 1) * down):
-                    for column in range(x * across, (x + 1) * across):
-                        at = frames[n] + rows[row] + columns[column]
-                        red += pixels[at]
-                        green += pixels[at + channel]
-                        blue += pixels[at + 2 * channel]
-                cell = 3 * n * plane + y * side + x
-                result[cell] = int(red * share + 0.5)
-                result[cell + plane] = int(green * share + 0.5)
-                result[cell + 2 * plane] = int(blue * share + 0.5)
+            for at in range(3 * side):
+                sums[at] = 0
+            for row in range(y * down, (y + 1) * down):
+                for sample in range(across):
+                    for x in range(side):
+                        at = frames[n] + rows[row] + columns[sample * side + x]
+                        for colour in range(3):
+                            sums[colour * side + x] += pixels[at + colour * channel]
+            for colour in range(3):
+                for x in range(side):
+                    mean = np.float32(sums[colour * side + x]) * share
+                    result[((3 * n + colour) * side + y) * side + x] = np.int32(
+                        mean + np.float32(0.5)
+                    )
 
 
-KERNEL = kernel(_shrink, BYTES, *[PLACES] * 3, *[SIZE] * 5, BYTES)
+KERNEL = kernel(_shrink, BYTES, *[PLACES] * 3, *[SIZE] * 5, INTS, BYTES)
