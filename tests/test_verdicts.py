@@ -42,7 +42,9 @@ class Untrained:
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_reference_models(task):
-    record = wamprobe.evaluate(list(EXPECTED), task, metrics="state,ranking,background_change,missing_content")
+    record = wamprobe.evaluate(
+        list(EXPECTED), task, metrics="state,ranking,background_change,missing_content"
+    )
     questions = ("follows_action", "accurate", "chooses_well", "looks_right")
     for model, allowed in EXPECTED.items():
         for question, answers in zip(questions, allowed, strict=True):

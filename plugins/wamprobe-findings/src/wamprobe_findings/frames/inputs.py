@@ -4,7 +4,6 @@ import numpy as np
 
 from wamprobe_core import Array, Case, Finding
 
-from .._asking import FrameErrors, confirmed
 from .._evidence import Cause
 from .._proposals import Proposal
 from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
