@@ -5,12 +5,12 @@ best one is tested on other contexts, whose branches are taken in turn.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Case, Chunk, Finding, Reader, Trial
+from wamprobe_core import Array, Case, Chunk, Finding, Reader, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES, Outputs
 from wamprobe_metrics_pixel import moving_errors
 
@@ -85,22 +85,32 @@ class FrameErrors:
 Errors = PathErrors | FrameErrors
 
 
-class _ChangedPast(Chunk):
-    """A chunk whose earlier actions are corrected like the planned ones."""
+class _Corrected(Chunk):
+    """A chunk whose earlier actions and whose frames are corrected like the planned actions."""
 
-    def __init__(self, chunk: Chunk, change: Callable[[Array], Array]) -> None:
-        vars(self).update(vars(chunk), change=change)
+    def __init__(self, chunk: Chunk, proposal: Proposal) -> None:
+        vars(self).update(vars(chunk))
+        self._proposal = proposal
 
     def past(self, steps: int) -> tuple[Array, Array]:
         observations, actions = super().past(steps)
-        return observations, vars(self)["change"](actions)
+        is_changed = self._proposal.is_stepwise
+        return observations, self._proposal.change(actions) if is_changed else actions
+
+    def history_frames(self, view: View, history: int = 1, apart: int = 1) -> Array:
+        return self._proposal.frames_in(super().history_frames(view, history, apart))
+
+    def goal_frames(self, view: View, goal: Array) -> Array:
+        return self._proposal.frames_in(super().goal_frames(view, goal))
 
 
 def ask(trial: Trial, branches: Array, proposal: Proposal) -> Outputs:
-    """The answer for `branches[c,k]` of the trial's contexts, with corrected actions."""
+    """The corrected answer for `branches[c,k]` of the trial's contexts."""
     at, query = (np.arange(len(branches))[:, None], branches), trial.query
-    chunk = _ChangedPast(trial.chunk, proposal.change) if proposal.is_stepwise else trial.chunk
-    return trial.ask(chunk=chunk, actions=proposal.change(query.actions[at]), names=query.names[at])
+    chunk, actions = _Corrected(trial.chunk, proposal), proposal.change(query.actions[at])
+    answer = trial.ask(chunk=chunk, actions=actions, names=query.names[at])
+    frames = {camera: proposal.frames_out(clips) for camera, clips in answer.frames.items()}
+    return attrs.evolve(answer, frames=frames)
 
 
 def _errors(errors: Errors, branches: Array, proposal: Proposal, trial: Trial) -> Array:

@@ -8,7 +8,8 @@ from wamprobe_core.plugin import QUESTIONS
 WHERE = ("inaccurate", "fails-in-region", "overconfident", "underconfident")
 """The findings that say where a model is wrong. A confirmed cause says more."""
 SIZE = ("weak-effect", "strong-effect", "frozen-group", "noop-drift")
-SYMPTOMS = (*WHERE, *SIZE, "ignores-actions", "looks-right-moves-wrong", "scores-reversed")
+LOOKS = ("invents-content", "colour-drift", "object-vanishes")
+SYMPTOMS = (*WHERE, *SIZE, *LOOKS, "ignores-actions", "scores-reversed")
 """What wrong wiring makes a model look like."""
 WIRING = (
     *("reversed-effect", "mixed-axes", "rotated-frame", "time-offset"),

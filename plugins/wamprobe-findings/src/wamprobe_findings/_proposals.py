@@ -40,6 +40,9 @@ class Proposal:
     """How many of the model's steps then make one true step."""
     is_stepwise: bool = True
     """Whether it changes each step alone, and so applies to past actions too."""
+    frames_in: Callable[[Array], Array] = np.asarray
+    frames_out: Callable[[Array], Array] = np.asarray
+    """Changes of the frames [...,H,W,3] that go into the model, and of those that come out."""
 
 
 def _affine(matrix: Array, offset: Array, actions: Array) -> Array:

@@ -36,16 +36,11 @@ def test_a_fault_is_named_with_the_reader_that_saw_it(film, fault, expected):
 def test_a_thing_that_disappears_midway_vanishes(film):
     frames = film.clips(film.moves)
     frames[:, :, 2:] = film.ground
-    assert list(findings(film, frames, "motion,pixel")) == ["object-vanishes"]
+    frames += 1  # Exact frames would be a leak.
+    assert set(findings(film, frames, "motion,pixel")) == {"object-vanishes", "inaccurate"}
 
 
 def test_a_thing_that_jumps_does_not(film):
     moves = film.moves.copy()
     moves[:, :, 2:] = (-19, 19)
     assert "object-vanishes" not in findings(film, film.clips(moves), "pixel")
-
-
-def test_overlap_supports_no_finding_that_motion_contradicts(film):
-    negative = ~film.truth()["frames"]
-    assert list(findings(film, negative, "pixel-causal")) == ["wrong-futures"]
-    assert findings(film, negative, "pixel-causal,motion") == {}

@@ -56,7 +56,7 @@ def findings(model, contexts=20, task=None, **options):
 @pytest.mark.parametrize(
     ("fault", "name", "words"),
     [
-        (bgr, "channels-swapped", "read as BGR"),
+        (bgr, "channels-swapped", "are in BGR"),
         (upside_down, "frames-flipped", "flipped top to bottom"),
         (lambda f: f[:, :, :, ::-1], "frames-flipped", "mirrored left to right"),
         (lambda f: f[:, :, ::-1, ::-1], "frames-flipped", "are rotated by 180°"),
@@ -100,7 +100,7 @@ def test_a_negative_of_a_shaded_scene_is_no_flip():
     truth = noisy(shading).clip(0, 255).astype(np.uint8)
     record = evaluate_arrays({"frames": truth}, {"frames": 255 - truth}, metrics=["psnr"])
     (finding,) = record.findings()
-    assert (finding["id"], finding["text"].split()[-1]) == ("pixel-range", "negative.")
+    assert finding["id"] == "pixel-range" and "a negative" in finding["text"]
 
 
 def test_two_contexts_are_no_evidence():
@@ -170,10 +170,46 @@ class Shifted(Altered):
 )
 def test_frames_that_are_a_step_off(lag, word, degrade):
     found = findings(Shifted(degrade, lag))
-    assert [finding["text"] for finding in found.values()] == [f"Its frames are 1 step {word}."]
+    assert list(found) == ["time-offset"]
+    assert found["time-offset"]["text"].startswith(f"Its frames are 1 step {word}.")
 
 
 @pytest.mark.parametrize("degrade", [np.asarray, blurry, lambda frames: noisy(frames, 80)])
 @pytest.mark.parametrize("gain", [0.3, 0.5, 0.7, 1.5, 2])
 def test_a_slow_or_fast_model_is_not_called_late_or_early(gain, degrade):
-    assert findings(Altered(degrade, gain)) == {}
+    assert "time-offset" not in findings(Altered(degrade, gain))
+
+
+class Miswired:
+    """Draws the dot only if its input looks as it did in training, and else repeats its input."""
+
+    def __init__(self, going_in, going_out):
+        self.going_in, self.going_out = going_in, going_out
+        self.exact = DotModel(states=False, frames=True)
+        self.capabilities = self.exact.capabilities
+
+    def predict(self, batch):
+        (history,) = batch.frames.values()
+        seen, exact = self.going_in(history.astype(float)), self.exact.predict(batch).frames
+        is_familiar = np.abs(seen[..., 0, 0, :] - exact[:, :1, 0, 0]).mean() < 3
+        frames = exact if is_familiar else seen.repeat(batch.horizon, axis=1)
+        return Prediction(frames=np.rint(self.going_out(frames).clip(0, 255)).astype(np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("going_in", "going_out", "expected"),
+    [
+        (bgr, bgr, "channels-swapped"),
+        (lambda f: 2 * f - 255, lambda f: f / 2 + 127.5, "pixel-range"),
+    ],
+)
+def test_a_fault_of_the_input_is_named_though_the_output_hides_it(going_in, going_out, expected):
+    record = evaluate(Miswired(going_in, going_out), DotTask(), contexts=20, metrics="pixel")
+    (finding,) = record.findings()
+    assert finding["id"] == expected
+    assert finding["text"].startswith("It expects")
+
+
+def test_a_frozen_video_is_not_mended_by_another_input():
+    record = evaluate(Altered(np.asarray, gain=0), DotTask(), contexts=20, metrics="pixel")
+    assert not {"channels-swapped", "pixel-range"} & {found["id"] for found in record.findings()}

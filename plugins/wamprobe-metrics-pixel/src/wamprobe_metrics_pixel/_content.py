@@ -36,7 +36,10 @@ def moving_errors(trial: Trial, outputs: Outputs, at: Any = np.s_[:, :]) -> tupl
     errors, frozen = [], []
     for view in trial.setup.views:
         true = small_truth(trial, view)
-        differences = difference(thumbnails(outputs.frames[view.camera]), true.clips[at])
+        if trial.holds(_differences, view) and outputs is trial.predicted:
+            differences = trial.shared(_differences, view)
+        else:
+            differences = difference(thumbnails(outputs.frames[view.camera]), true.clips[at])
         errors.append(moving_sums(differences, true.moving[at]))
         frozen.append(true.frozen_errors[at])
     return np.sum(errors, axis=(0, -1)), np.sum(frozen, axis=(0, -1))

@@ -45,8 +45,8 @@ _ANCHOR = 0.8
 def patches(frames: Sequence[Array], points: Array) -> Array:
     """The colours [K,...,F] around `points[K,...,2]`, each in its own one of K frames."""
     # As complex numbers, the pairs add many times faster.
-    places = np.ascontiguousarray(points, np.float32).view(np.complex64) + _OFFSETS
-    places = places.view(np.float32).reshape(len(points), -1, len(_OFFSETS), 2)
+    pairs = np.ascontiguousarray(points, np.float32).view(np.complex64) + _OFFSETS
+    places = pairs.view(np.float32).reshape(len(points), -1, len(_OFFSETS), 2)
     colours = list(map(_sample, frames, places))
     return np.array(colours, np.float32).reshape(*points.shape[:-1], -1)
 
@@ -123,7 +123,7 @@ def _refined(
     costs[:, 1] *= _STAYING
     moved = np.take_along_axis(places, costs.argmin(axis=1)[:, None, :, None], axis=1)[:, 0]
     cost = costs.min(axis=1)
-    for k in np.flatnonzero((cost > _SUSPECT).any(axis=1)):
+    for k in np.flatnonzero((cost > _SUSPECT).any(axis=1)).tolist():
         moved[k] = _after_jumps(before[k], after[k], points[k], looks[k], moved[k], cost[k])
     return moved
 

@@ -12,6 +12,8 @@ RULES = [
         reference="copy-last",
         priority=20,
         by_part=True,
+        sampled=False,
+        floor="motion_noise_floor",
     ),
     Rule(
         question="accurate",

@@ -3,12 +3,13 @@
 from wamprobe_core import Factory
 
 _DIAGNOSES = {
+    "blank-frames": ("blank:DIAGNOSIS", "black or constant frames"),
     "frame-layout": ("placement:DIAGNOSIS", "a wrong camera, flip, crop, colour order or range"),
+    "frame-inputs": ("inputs:DIAGNOSIS", "input frames in another colour order or range"),
     "frame-looks": ("looks:DIAGNOSIS", "invented content, drifting colours and vanished things"),
     "frame-timing": ("timing:DIAGNOSIS", "late or early frames, and teacher forcing"),
     "frame-contexts": ("order:OF_CONTEXTS", "clips of other contexts"),
     "frame-branches": ("order:OF_BRANCHES", "clips of other branches"),
-    "blank-frames": ("blank:DIAGNOSIS", "black or constant frames"),
     "frame-leak": ("leak:DIAGNOSIS", "true frames handed in as predictions"),
     "true-frames": ("broken_truth:DIAGNOSIS", "cuts and repeats in recorded frames"),
 }

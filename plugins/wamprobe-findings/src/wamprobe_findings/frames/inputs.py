@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from wamprobe_core import Array, Case, Finding
+from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
+from wamprobe_metrics_pixel import moving_errors
 
+from .._asking import FrameErrors, confirmed
 from .._evidence import Cause
 from .._proposals import Proposal
 from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
+from .common import CONTEXTS, sampled
 
 
 def _bgr(frames: Array) -> Array:
@@ -32,10 +35,20 @@ _CHANGES = (
 _PROPOSALS = [
     Proposal(Cause(card, fault, remedy), np.asarray, frames_in=going_in, frames_out=going_out)
     for card, fault, going_in, undo in _CHANGES
-    for remedy, going_out in (("Converting them", None), ("Converting in and out", undo))
+    for remedy, going_out in (("Converting them", np.asarray), ("Converting in and out", undo))
 ]
 
 
-def input_faults(case: Case) -> list[Finding]:
-    """The change of the input frames that mends an inaccurate model, if there is one."""
-    return []
+def _measure(trial: Trial) -> dict[str, Array]:
+    return {"errors": moving_errors(trial, trial.predicted)[0][sampled(trial)]}
+
+
+def _judge(case: Case) -> list[Finding]:
+    answers = {case.verdict[question].answer for question in ("accurate", "looks_right")}
+    if case.setup.sees_truth or not answers & {"no", "partly", "unsure"}:
+        return []
+    found = confirmed(case, FrameErrors(case.measured["errors"]), _PROPOSALS)
+    return [found] if found else []
+
+
+DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames", "callable"), contexts=CONTEXTS)

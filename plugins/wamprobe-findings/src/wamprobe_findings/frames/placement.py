@@ -17,7 +17,6 @@ from .._evidence import Cause, simplest
 from .cards import FRAMES_FLIPPED, FRAMES_MISPLACED
 from .colours import colour_faults
 from .common import AS_GOOD, Camera, by_camera, sampled_clips
-from .inputs import input_faults
 
 Span = tuple[float, float]
 """A part of one axis of a picture, which runs from 0 to 1."""
@@ -135,4 +134,4 @@ def _describe(box: tuple[Span, Span], side: str) -> str:
     return f"have bars, a border or other tiles: the true view lies {where}"
 
 
-DIAGNOSIS = by_camera(_measure, _judge, otherwise=input_faults)
+DIAGNOSIS = by_camera(_measure, _judge)
