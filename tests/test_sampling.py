@@ -3,10 +3,10 @@
 from contextlib import closing
 
 import pytest
+from examples.motion_study.footage import footage
 
 import wamprobe
 from examples.learned_dynamics import ensemble
-from examples.motion_study.footage import footage
 from examples.motion_study.sampling import compare_samplers
 from examples.noise_study.study import NOISES, SPREADS, trial
 

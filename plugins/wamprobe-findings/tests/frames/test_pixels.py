@@ -191,7 +191,9 @@ class Miswired:
     def predict(self, batch):
         (history,) = batch.frames.values()
         seen, exact = self.going_in(history.astype(float)), self.exact.predict(batch).frames
-        is_familiar = np.abs(seen[..., 0, 0, :] - exact[:, :1, 0, 0]).mean() < 3
+        is_familiar = np.allclose(
+            *(each.mean(axis=(0, 1, 2, 3)) for each in (seen, exact)), atol=0.5
+        )
         frames = exact if is_familiar else seen.repeat(batch.horizon, axis=1)
         return Prediction(frames=np.rint(self.going_out(frames).clip(0, 255)).astype(np.uint8))
 
