@@ -6,8 +6,8 @@ from wamprobe_core import FindingCard
 
 from .._cards import SYMPTOMS, WIRING
 
-_garbled = functools.partial(FindingCard, hides=(*SYMPTOMS, *WIRING))
 _broken = functools.partial(FindingCard, limits={"looks_right": "partly"})
+_garbled = functools.partial(_broken, hides=(*SYMPTOMS, *WIRING))
 
 FRAMES_FLIPPED = _garbled(
     "frames-flipped",
@@ -36,7 +36,6 @@ BLANK_FRAMES = _garbled(
     "Some frames are black or of one colour.",
     "Look for NaN or infinity before the conversion to uint8, as float16 often gives, and for "
     "clips that were padded or never finished.",
-    limits={"looks_right": "partly"},
 )
 COLOUR_DRIFT = _broken(
     "colour-drift",

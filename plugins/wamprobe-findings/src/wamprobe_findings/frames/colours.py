@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, Finding
@@ -62,10 +63,11 @@ def _channels(camera: Camera, predicted: Array, true: Array) -> Finding | None:
 
 def _brightness(camera: Camera, predicted: Array, true: Array) -> Finding | None:
     """Try one map from true to predicted levels, the same for every channel and context."""
+    tint = (255 * _TINT) ** 2
 
     def errors(expected: Array, step: int = 0) -> Array:
         misses = predicted[:, step] - expected[:, step].clip(0, 255)
-        return np.asarray(np.square(misses).mean(axis=(1, 2)) + (255 * _TINT) ** 2)
+        return np.asarray(np.square(misses).mean(axis=(1, 2)) + tint / 16)
 
     def fit(rows: Array) -> tuple[Array, Array]:
         design = np.stack([true[rows, 0].ravel(), np.ones(true[rows, 0].size)], axis=1)
@@ -75,7 +77,9 @@ def _brightness(camera: Camera, predicted: Array, true: Array) -> Finding | None
     before = errors(true)
     known = camera.try_correction(before, {words: errors(f(true)) for words, f in _MAPS.items()})
     line = camera.try_correction(before, fit)
-    best = known if known.after.sum() <= AS_GOOD * line.after.sum() else line
+    # A known map may change most pixels little. Any other must do more than a model's own tint.
+    best = attrs.evolve(line, before=before + tint, after=line.after + tint, baseline=before + tint)
+    best = known if known.after.sum() <= AS_GOOD * line.after.sum() else best
     if not best.works:
         return None
     expected = _MAPS[known.choice](true) if best is known else np.polyval(line.choice, true)

@@ -23,7 +23,7 @@ def _wider(frames: Array) -> Array:
 
 def _narrower(frames: Array) -> Array:
     """Glue that scales to -1..1 then gives 0..1."""
-    return frames // 2 + 128
+    return np.asarray(frames // 2 + 128)
 
 
 _CHANGES = (

@@ -35,8 +35,8 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     if not _could_leak(trial.setup):
         return {}
     predicted, true = sampled_clips(trial, view)
-    differs = (predicted != true[:, :, 1:]).any(axis=3)
-    changes = (np.abs(np.diff(true.astype(np.int16), axis=2)) > MOVING).any(axis=3)
+    differs = np.asarray((predicted != true[:, :, 1:]).any(axis=3))
+    changes = np.abs(np.diff(true.astype(np.int16), axis=2)).max(axis=3) > MOVING
     shares = np.full((len(true), len(_PARTS)), np.nan)
     for share, part in zip(shares.T, _PARTS.values(), strict=True):
         news = changes[part].any(axis=(3, 4))
