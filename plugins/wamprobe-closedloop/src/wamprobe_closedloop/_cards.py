@@ -75,6 +75,7 @@ TASK_SUCCESS = MetricCard(
     misleads="Contexts that are solved at the start inflate it, so the tasks generate none. On a "
     "hard task it is near 0 for every model.",
     reference_order=tuple(claim.replace(">", ">=") for claim in _CONTROLS),
+    headline=True,
 )
 REGRET = MetricCard(
     name="exploitation_regret",

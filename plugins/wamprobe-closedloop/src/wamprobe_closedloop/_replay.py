@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from wamprobe_core import Array, Chunk, UsageError, View
-from wamprobe_core.plugin import Rendering, Stepping, blame
+from wamprobe_core.plugin import GoalRendering, Rendering, Stepping, blame
 
 from ._playing import Episodes
 
@@ -50,6 +50,9 @@ def replay(chunk: Chunk, row: int, named: dict[str, Episodes], is_filmed: bool) 
             view, actions = thumbnail(View(camera, size)), arrays[f"{name}_actions"]
             if (frames := chunk.shared(film, row, actions, steps, view)) is not None:
                 arrays |= {f"{name}_frames.{camera}": frames, "replay_frame_steps": steps}
+        if "replay_frame_steps" in arrays and "goal_frames" in chunk.task.spec.provides:
+            task, context = chunk.task.using(GoalRendering), chunk.contexts.select([row])
+            arrays[f"goal_frame.{camera}"] = task.goal_frames(context, view)[0]
     return arrays
 
 

@@ -212,4 +212,16 @@ def _test(
         return None
     name = errors.names[subject] if len(errors.names) > 1 else ""
     output = "" if errors.squared else "frames"
-    return tried.finding(proposal.cause, output, of=f" of {name!r}" if name else "")
+    finding = tried.finding(proposal.cause, output, of=f" of {name!r}" if name else "")
+    # A correction of the pace is judged at other steps than those that the report would show.
+    example = functools.partial(_example, errors.by_branch.argmax(axis=1), proposal)
+    return attrs.evolve(finding, example=example if proposal.pace == 1 else None)
+
+
+def _example(worst_branches: Array, proposal: Proposal, trial: Trial) -> dict[str, Array]:
+    """The corrected actions of a context's worst branch, and the model's answer to them."""
+    branch = worst_branches.take(trial.chunk.indices, mode="clip")
+    answer = ask(trial, branch[None], proposal).arrays()
+    shown = {key: a[0] for key, a in answer.items() if key.startswith(("states", "frames"))}
+    shown |= {"actions": proposal.change(trial.query.actions[:, branch])[0], "branches": branch}
+    return {f"corrected.{key}": array for key, array in shown.items()}

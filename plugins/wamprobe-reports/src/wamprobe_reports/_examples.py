@@ -61,10 +61,10 @@ class Example:
         for kind in kinds:
             own = {k.partition(".")[2]: a for k, a in self.arrays.items() if k.startswith(kind)}
             if branch in own.get("branches", ()):
-                label = str(own.pop("label", f"{kind} actions"))
                 apart = np.abs(own["actions"] - self.arrays["actions"][branch]).sum(axis=(1, 2))
                 at = np.where(own["branches"] == branch, apart, -1).argmax()
-                return Variant(label, {key: array[at] for key, array in own.items()})
+                if apart[at]:
+                    return Variant(f"{kind} actions", {key: a[at] for key, a in own.items()})
         return None
 
     @functools.cached_property
@@ -78,6 +78,11 @@ class Example:
         if self.states and not errors.any():
             return np.asarray(np.nansum(np.square(np.subtract(*self.states)), axis=(1, 2)))
         return errors
+
+    @property
+    def worst_branch(self) -> int:
+        """The one that is farthest off. A finding's correction was shown on that one."""
+        return int(self.arrays.get("corrected.branches", [self.errors.argmax()])[0])
 
 
 def _as_one_branch(stored: dict[str, Array]) -> dict[str, Array]:

@@ -38,7 +38,7 @@ def write_filmstrip(
         raise UsageError(f"the run kept no frames of {id_!r}")
     camera = _pick("camera", camera or example.cameras[0], example.cameras)
     names = [name for at, name in enumerate(example.branch_names) if example.frames(camera, at)]
-    number = names.index(_pick("branch", branch, names)) if branch else int(example.errors.argmax())
+    number = names.index(_pick("branch", branch, names)) if branch else example.worst_branch
     steps = example.frame_steps
     shown = np.unique(np.linspace(len(steps) - 1, 0, frames).round().astype(int))
     rows = {label: clip[shown] for label, clip in example.frames(camera, number).items()}

@@ -61,16 +61,17 @@ class Gallery:
         answers = {question: found.answer for question, found in self._model.verdict.items()}
         has_fault = {"partly", "no"} & set(answers.values())
         example, worst = self._examples["typical"], self._examples["worst"]
-        if has_fault and example.errors.max() < _HARD_TO_SEE * worst.errors.max():
+        is_faint = example.errors.max() < _HARD_TO_SEE * worst.errors.max()
+        if has_fault and is_faint and "corrected.actions" not in example.arrays:
             example = worst
         kinds = _VARIANTS[:1] if answers.get("follows_action") == "yes" else _VARIANTS
-        picture = self._picture(example, int(example.errors.argmax()), kinds, is_lead=True)
+        picture = self._picture(example, example.worst_branch, kinds, is_lead=True)
         return picture if picture.clips or picture.plots else None
 
     def worst(self) -> list[Picture]:
         """The branch that is farthest off, in each of the worst contexts."""
         examples = (each for kind, each in self._examples.items() if kind.startswith("worst"))
-        return [self._picture(each, int(each.errors.argmax()), _VARIANTS) for each in examples]
+        return [self._picture(each, each.worst_branch, _VARIANTS) for each in examples]
 
     def branches(self, kind: str) -> list[Picture]:
         example = self._examples[kind]

@@ -43,6 +43,8 @@ class Finding:
     output: str = ""
     """The output that it was read from, if any. A finding about "frames" or "latents" hides none
     about another output."""
+    example: Callable[[Trial], Mapping[str, Array]] | None = None
+    """For the report: the `corrected.*` arrays of `Values.example`, from a trial of one context."""
 
 
 @attrs.frozen(kw_only=True)

@@ -68,6 +68,20 @@ def predicted_states(trial: Trial) -> Array | None:
     return trial.predicted.states
 
 
+def with_more_arrays(
+    kept: dict[str, Array], more: Mapping[str, Array], stride: int
+) -> dict[str, Array]:
+    """A kept example with further arrays, whose clips are cut down as its own were."""
+    arrays = dict(kept)
+    for key, array in more.items():
+        if (true := kept.get(f"true_frames.{key.partition('.frames.')[2]}")) is not None:
+            thinned = (array[:, :, ::thin, ::thin] for thin in range(1, max(array.shape)))
+            small = next(clips for clips in thinned if clips.shape[2:] == true.shape[2:])
+            array = _at_steps(small, kept["frame_steps"] // stride - 1)
+        arrays[key] = array
+    return arrays
+
+
 def _badness(card: MetricCard, values: Array) -> Array:
     return np.where(np.isnan(values), -np.inf, card.badness(values))
 

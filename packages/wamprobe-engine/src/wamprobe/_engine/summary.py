@@ -26,7 +26,7 @@ from .._record.verdict import Judge, all_rules
 from .._stats.intervals import estimate
 from .entries import make_entries, with_worst_parts
 from .evaluation import Evaluation
-from .examples import choose_examples
+from .examples import choose_examples, with_more_arrays
 from .executors import Pool
 from .findings import diagnose, measure_again, with_findings
 from .metric_set import MetricSet
@@ -126,6 +126,10 @@ def build_record(
             references={name: case_of(row, columns) for name, columns in references.items()},
         )
         models[row.id], findings[row.id] = model, diagnose(row, case, each.parts, metric_set)
+        show = next((finding.example for finding in findings[row.id] if finding.example), None)
+        if show and (entry := model.examples.get("typical")):
+            more = case.measure_again(show, np.array([ids.index(entry.context_id)]))
+            examples[entry.file] = with_more_arrays(examples[entry.file], more, model.layout.stride)
         nulls.update(pair for finding in findings[row.id] for pair in finding.card.nulls.items())
     for model_id, model in models.items():
         for key in nulls.keys() & model.metrics.keys():
