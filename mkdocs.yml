@@ -20,6 +20,7 @@ nav:
       - logs.md
       - own-simulator.md
       - verdict.md
+      - report.md
   - Other models:
       - files.md
       - remote.md

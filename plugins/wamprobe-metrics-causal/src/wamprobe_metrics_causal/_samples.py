@@ -71,7 +71,8 @@ def _coverage(trial: Trial) -> Result:
         credit, columns = (np.sum(side, axis=0) for side in zip(*covered, strict=True))
         shares = divide(credit, columns[:, None, None], columns[:, None, None] > 0)
         values = over_steps(trial, shares, bounded=True)
-        result[suffix] = attrs.evolve(values, reason="the samples and the truth do not differ")
+        reason = "the samples and the truth do not differ"
+        result[suffix] = attrs.evolve(values, reason=reason, notes={"ideal": CENTRAL})
     return result
 
 

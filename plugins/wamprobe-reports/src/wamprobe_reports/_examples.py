@@ -81,8 +81,10 @@ class Example:
 
     @property
     def worst_branch(self) -> int:
-        """The one that is farthest off. A finding's correction was shown on that one."""
-        return int(self.arrays.get("corrected.branches", [self.errors.argmax()])[0])
+        """The one that is farthest off, or the one on which a finding's correction was shown."""
+        is_noop = np.arange(len(self.errors)) == self.arrays.get("noop")
+        farthest = np.where(is_noop, self.errors / 2, self.errors).argmax()  # It shows the least.
+        return int(self.arrays.get("corrected.branches", [farthest])[0])
 
 
 def _as_one_branch(stored: dict[str, Array]) -> dict[str, Array]:

@@ -137,4 +137,5 @@ def _paths(example: Example, branch: int, variant: Variant | None, count: int) -
     # A quaternion and its negative are one rotation, so their columns would mislead.
     groups = [group for group in task.state_groups if group.kind != "quaternion"]
     groups = sorted((g for g in groups if np.isfinite(predicted[:, g.indices]).any()), key=rank)
-    return [_plots.paths(group, lines, steps, task, arrays.get("goal")) for group in groups[:count]]
+    goal = arrays.get("goal") if example.is_episode else None
+    return [_plots.paths(group, lines, steps, task, goal) for group in groups[:count]]

@@ -77,7 +77,7 @@ def actions(given: Array, other: Array, label: str) -> Plot:
     return draw(lines, _counted("step", steps, steps.tolist()), Axis(f"action, column {column}"))
 
 
-def curves(by_label: Mapping[str, StyledCurve], card: MetricCard) -> Plot:
+def curves(by_label: Mapping[str, StyledCurve], card: MetricCard, ideal: float | None) -> Plot:
     """Curves with their styles. Each but a reference has its interval as a band."""
     first = next(iter(by_label.values()))[0]
     # Counts that double, such as those of candidates, are spaced evenly.
@@ -90,6 +90,9 @@ def curves(by_label: Mapping[str, StyledCurve], card: MetricCard) -> Plot:
         if len(band) and "reference" not in style:
             lines.append(Line(np.vstack([band[:, :2], band[::-1, ::2]]), f"{style} band"))
         lines.append(Line(np.column_stack([x, np.array(curve.value, dtype=float)]), style, label))
+    if ideal is not None:
+        level = np.column_stack([scale(first.x), np.full(len(first.x), ideal)])
+        lines.append(Line(level, "reference", f"ideal: {ideal:g}"))
     across = _counted(first.label, scale(first.x), first.x)
     ends = [end for end in card.range if end is not None] + [0, 1] * (card.direction == "one")
     return draw(lines, across, Axis(card.unit or card.name, ends))

@@ -78,11 +78,15 @@ def by_parts(record: RunRecord, model_id: str) -> Split | None:
 def by_steps(content: Content) -> dict[str, Plot]:
     """Each curve of the user's models, beside those of the reference marks."""
     found: dict[str, dict[str, _plots.StyledCurve]] = {}
+    ideals = {}
     for id_, model in content.featured.items():
         for key, entry in model.metrics.items():
-            if entry.curve and entry.n:
+            if entry.curve and any(entry.curve.value):
+                ideals[key] = (entry.notes or {}).get("ideal")
                 found.setdefault(key, {})[id_] = entry.curve, content.style(id_)
                 for mark, entries in model.marks.items():
                     if key in entries and (curve := entries[key].curve) and entries[key].n:
                         found[key].setdefault(mark, (curve, content.style(mark)))
-    return {key: _plots.curves(each, content.record.card(key)) for key, each in found.items()}
+    main = {key for id_ in content.featured for key in main_metrics(content.record, id_)}
+    keys = sorted(found, key=lambda key: key not in main)
+    return {key: _plots.curves(found[key], content.record.card(key), ideals[key]) for key in keys}

@@ -10,8 +10,6 @@ import jinja2
 from wamprobe.plugin import commands, describe_contexts, no_findings, printable, untested
 from wamprobe_core.plugin import QUESTIONS, format_estimate, format_number
 
-_FINDING_KINDS = {"where": "Where", "cause": "Why", "task": "The task"}
-
 
 @functools.cache  # Compiling the templates takes longer than filling them.
 def environment(package: str, **options: Any) -> jinja2.Environment:
@@ -28,7 +26,7 @@ def environment(package: str, **options: Any) -> jinja2.Environment:
     templates.filters.update(number=format_number, estimate=format_estimate, text=as_text)
     templates.filters.update(commands=commands, no_findings=no_findings, untested=untested)
     templates.filters.update(describe_contexts=describe_contexts)
-    templates.globals.update(QUESTIONS=QUESTIONS, FINDING_KINDS=_FINDING_KINDS)
+    templates.globals.update(QUESTIONS=QUESTIONS)
     return templates
 
 

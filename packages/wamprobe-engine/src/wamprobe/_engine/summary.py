@@ -126,10 +126,6 @@ def build_record(
             references={name: case_of(row, columns) for name, columns in references.items()},
         )
         models[row.id], findings[row.id] = model, diagnose(row, case, each.parts, metric_set)
-        show = next((finding.example for finding in findings[row.id] if finding.example), None)
-        if show and (entry := model.examples.get("typical")):
-            more = case.measure_again(show, np.array([ids.index(entry.context_id)]))
-            examples[entry.file] = with_more_arrays(examples[entry.file], more, model.layout.stride)
         nulls.update(pair for finding in findings[row.id] for pair in finding.card.nulls.items())
     for model_id, model in models.items():
         for key in nulls.keys() & model.metrics.keys():
@@ -137,6 +133,11 @@ def build_record(
             tables[model_id].values[key] = np.full(plan.contexts, np.nan)
     for row in (each.row for each in own):
         models[row.id] = with_findings(judged(row) if nulls else models[row.id], findings[row.id])
+        model, named = models[row.id], [finding.id for finding in models[row.id].findings]
+        show = next((f.example for f in findings[row.id] if f.example and f.card.id in named), None)
+        if show and (entry := model.examples.get("typical")):
+            more = measure_again(pool, row, show, np.array([ids.index(entry.context_id)]))
+            examples[entry.file] = with_more_arrays(examples[entry.file], more, model.layout.stride)
     return RunRecord(
         as_stored(summary),
         ids,
