@@ -224,6 +224,8 @@ def test_the_worst_example_is_the_worst_context():
     arrays = record.examples[worst["file"]]
     gaps = (arrays["true_states"] - arrays["predicted_states"])[:, -1]
     assert np.linalg.norm(gaps, axis=-1).mean() == pytest.approx(errors.max())
+    kept = [entry.context_id for entry in record.typed.models["dot"].examples.values()]
+    assert kept[:3] == [record.context_ids[row] for row in np.argsort(-errors)[:3]]
 
 
 def test_running_out_of_gpu_memory_halves_the_batch():

@@ -84,7 +84,7 @@ class Gallery:
         variant, arrays = example.variant(branch, kinds), example.arrays
         cameras = [camera for camera in example.cameras if example.frames(camera, branch)]
         share = _FIRST_SCREEN_SHARE if is_lead else 1
-        shown = cameras[:1] if is_lead else cameras
+        shown = cameras[: 1 if variant else 2] if is_lead else cameras
         clips = [self._clip(example, camera, branch, variant, share) for camera in shown]
         groups = 1 if is_lead or len(example.branch_names) > 1 else 3
         is_enough = is_lead and clips and "predicted_states" not in arrays

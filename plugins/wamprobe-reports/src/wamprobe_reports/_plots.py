@@ -71,7 +71,7 @@ def actions(given: Array, other: Array, label: str) -> Plot:
     column = int(np.abs(given - other).sum(axis=0).argmax())
     steps = np.arange(len(given)) + 1
     lines = [
-        Line(np.column_stack([steps, given[:, column]]), "predicted ended", "its own actions"),
+        Line(np.column_stack([steps, given[:, column]]), "predicted ended", "original actions"),
         Line(np.column_stack([steps, other[:, column]]), "variant ended", label),
     ]
     return draw(lines, _counted("step", steps, steps.tolist()), Axis(f"action, column {column}"))

@@ -1,22 +1,38 @@
 """Jinja environments for the reports, and for other plugins' pages in the same style."""
 
+import contextlib
 import functools
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from wamprobe.plugin import commands, describe_contexts, no_findings, printable, untested
-from wamprobe_core.plugin import QUESTIONS, format_estimate, format_number
+from wamprobe_core.plugin import QUESTIONS, format_estimate, format_number, user_cache
 
 
-@functools.cache  # Compiling the templates takes longer than filling them.
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Keeps templates between runs, as compiling them takes five times as long as filling them."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError, EOFError):
+            super().load_bytecode(bucket)
+
+
+@functools.cache
 def environment(package: str, **options: Any) -> jinja2.Environment:
     """An environment that finds a package's own templates, and then this one's."""
     packages = dict.fromkeys([package, "wamprobe_reports"])
     templates = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in packages]),
+        bytecode_cache=_Compiled(str(user_cache() / "templates")),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
