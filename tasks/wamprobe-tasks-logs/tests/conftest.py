@@ -2,6 +2,7 @@
 
 import io
 import json
+from fractions import Fraction
 from types import SimpleNamespace
 
 import av
@@ -14,7 +15,7 @@ import pytest
 from PIL import Image
 
 NAMES = ["x", "y", "z", "roll", "pitch", "yaw", "gripper"]
-SIZE, FPS, LAG = (16, 24), 10, 0.6
+SIZE, FPS, LAG = (16, 24), 5, 0.6
 CAMERAS = ("front", "wrist")
 
 
@@ -54,18 +55,23 @@ def record(number, rows=26):
 def frames(number, rows, camera):
     """Red tells the row, green the episode and blue the camera. The top edge is white."""
     clip = np.full((rows, *SIZE, 3), [0, 20 * number % 256, 200 * camera], np.uint8)
-    clip[..., 0] = 8 * np.arange(rows)[:, None, None]
+    clip[..., 0] = 8 * np.arange(rows)[:, None, None] % 256
     clip[:, :2] = 255
     return clip
 
 
-def write_video(path, clip, rate=FPS):
+def write_video(path, clip, rate=FPS, times=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264rgb", rate, {"qp": "0", "g": "7", "threads": "1"})
         (stream.height, stream.width), stream.pix_fmt = clip.shape[1:3], "rgb24"
-        for frame in clip:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        if times is not None:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        for number, picture in enumerate(clip):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            if times is not None:
+                frame.pts, frame.time_base = round(1000 * times[number]), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
 

@@ -1,6 +1,8 @@
+import itertools
 import json
 import re
 
+import cv2
 import h5py
 import numpy as np
 import pyarrow.parquet as pq
@@ -18,6 +20,12 @@ def read_all(path, **options):
     views = [View(camera, size) for camera, size in task.spec.cameras.items()]
     chunk = Chunk.make(task, 0, range(task.spec.context_count), views)
     return chunk, chunk.truth
+
+
+def assert_frames_of_own_rows(chunk):
+    rows = chunk.task.origins(chunk.indices)["rows"][:, 1:]
+    for clips in chunk.truth.frames.values():
+        assert np.array_equal(clips[:, 0, :, -1, 0, 0], 8 * rows)
 
 
 def test_every_format_gives_the_recorded_rows_and_frames(arm, episodes, layout, tmp_path):
@@ -104,12 +112,171 @@ def test_a_damaged_file_is_named(damage, arm, episodes, tmp_path):
         read_all(tmp_path)
 
 
-@pytest.mark.parametrize("layout", ["v2.1", "folder", "robomimic"])
-@pytest.mark.parametrize("frames", [25, 27])
-def test_footage_of_another_length_is_refused(layout, frames, arm, episodes, tmp_path):
+@pytest.mark.parametrize(
+    ("layout", "frames"), [("v2.1", 25), *itertools.product(["folder", "robomimic"], [25, 28])]
+)
+def test_footage_of_another_length_is_refused_in_a_dry_run(layout, frames, arm, episodes, tmp_path):
     episodes[2].frames["wrist"] = arm.frames(2, frames, 1)
-    with pytest.raises(UsageError, match=f"2.*has {frames} frames, and its episode has 26 rows"):
-        read_all(arm.WRITERS[layout](tmp_path, episodes))
+    task = LogTask(arm.WRITERS[layout](tmp_path, episodes))
+    assert task.check_data(["front"]) == [] and "wrist" not in task.spec.description
+    with pytest.raises(UsageError, match=f"2.*has {frames} frames, and .* has 26 rows"):
+        task.check_data(["wrist"])
+
+
+@pytest.mark.parametrize(("layout", "frames"), [("v2.1", 30), ("folder", 27), ("robomimic", 27)])
+def test_spare_frames_at_the_end_are_named(layout, frames, arm, episodes, tmp_path):
+    episodes[2].frames["wrist"] = arm.frames(2, frames, 1)
+    chunk, _ = read_all(arm.WRITERS[layout](tmp_path, episodes))
+    assert_frames_of_own_rows(chunk)
+    chunk.task.check_data(["wrist"])
+    assert "In 1 of the episodes, the camera wrist has more frames" in chunk.task.spec.description
+
+
+@pytest.mark.parametrize("spare", [0, 3])
+def test_frames_follow_the_timestamps(spare, arm, episodes, tmp_path):
+    """The recorder ran 4% slow, and lost a tick after row 12."""
+    arm.lerobot_2(tmp_path, episodes)
+    ticks = 1.04 * (np.arange(26 + spare) + (np.arange(26 + spare) > 12)) / arm.FPS
+    table = pq.read_table(tmp_path / ROWS).append_column("timestamp", [ticks[:26]])
+    pq.write_table(table, tmp_path / ROWS)
+    arm.write_video(tmp_path / VIDEO, arm.frames(2, 26 + spare, 0), times=ticks)
+    chunk, _ = read_all(tmp_path)
+    assert_frames_of_own_rows(chunk)
+    origins = chunk.task.origins(chunk.indices)
+    assert sorted(origins["rows"][origins["episodes"] == "2", 0]) == [0, 6, 13, 19]
+
+
+def edit_episode_table(root, name, change):
+    path = root / "meta/episodes/chunk-000/file-000.parquet"
+    table = pq.read_table(path)
+    column = change(table[name].to_numpy())
+    pq.write_table(table.drop(name).append_column(name, [column]), path)
+
+
+def test_a_shared_video_may_end_at_its_last_frame_but_not_lack_one(arm, episodes, tmp_path):
+    key = "videos/observation.images.front"
+    arm.lerobot_3(tmp_path, episodes)
+    edit_episode_table(tmp_path, f"{key}/to_timestamp", lambda ends: ends - 1 / arm.FPS)
+    assert_frames_of_own_rows(read_all(tmp_path)[0])
+    arm.write_video(tmp_path / key / "chunk-000/file-000.mp4", arm.frames(0, 50, 0))
+    with pytest.raises(UsageError, match=r"file-000\.mp4 has 50 frames, and its episodes 52 rows"):
+        read_all(tmp_path, episodes="0")
+
+
+def test_a_stale_index_of_the_data_file_is_mended(arm, episodes, tmp_path):
+    before, _ = read_all(arm.lerobot_3(tmp_path, episodes))
+    edit_episode_table(tmp_path, "data/file_index", lambda files: np.arange(len(files)))
+    assert read_all(tmp_path)[0].ids == before.ids
+
+
+def test_names_that_map_to_columns_keep_their_columns(arm, episodes, tmp_path):
+    info = json.loads((path := arm.lerobot_2(tmp_path, episodes) / "meta/info.json").read_text())
+    info["features"]["observation.state"]["names"] = {n: i for i, n in enumerate(arm.NAMES)}
+    path.write_text(json.dumps(info, sort_keys=True))
+    assert LogTask(tmp_path).spec.group("effector").indices == (0, 1, 2)
+
+
+def test_pictures_are_read_from_their_own_row_groups(arm, episodes, tmp_path, monkeypatch):
+    arm.lerobot_2(tmp_path, episodes, dtype="image")
+    pq.write_table(pq.read_table(tmp_path / ROWS), tmp_path / ROWS, row_group_size=5)
+    task, groups, read = LogTask(tmp_path, episodes="2"), [], pq.ParquetFile.iter_batches
+    monkeypatch.setattr(
+        pq.ParquetFile, "iter_batches", lambda *a, **k: groups.extend(a[2]) or read(*a, **k)
+    )
+    assert_frames_of_own_rows(Chunk.make(task, 0, range(1), [View("front", arm.SIZE)]))
+    assert len(groups) <= 3
+
+
+def test_the_picture_of_the_goal_is_no_camera(arm, episodes, tmp_path):
+    with h5py.File(path := arm.columns(tmp_path, episodes), "r+") as file:
+        file["goal"], file["pixels"] = file["front"], file["front"]
+    assert list(LogTask(path, positions="0,1,2").spec.cameras) == ["pixels", "front", "wrist"]
+
+
+def test_an_untidy_hdf5_file_opens_or_says_why_not(arm, episodes, tmp_path):
+    episodes[1].frames["wrist"] = episodes[1].frames["wrist"] / 255
+    with h5py.File(path := arm.demos(tmp_path, episodes), "r+") as file:
+        file["data/total"] = 130
+    assert_frames_of_own_rows(read_all(path, cameras="front")[0])
+    with pytest.raises(UsageError, match="demo_1/obs/wrist as float64"):
+        read_all(path)
+
+
+def test_libero_is_aligned_once_for_a_file_though_its_replay_drifts(arm, episodes, tmp_path):
+    with h5py.File(path := arm.demos(tmp_path, episodes, "after"), "r+") as file:
+        for number, episode in enumerate(episodes):
+            drift = np.arange(26)[:, None] / 500 + (0.3 if number else 0)
+            file[f"data/demo_{number}/obs/joint_states"][:] = episode.states + drift
+        file["data/demo_0/states"][:, 1:] = episodes[0].states  # Alone, it would mislead.
+    chunk, _ = read_all(path, episodes="0")
+    rows = chunk.task.origins(chunk.indices)["rows"]
+    assert np.array_equal(chunk.candidates.actions[:, 0], episodes[0].actions[rows[:, :-1]])
+    assert "after each action in 1 of 1 files" in chunk.task.spec.description
+
+
+def test_robomimic_joins_every_robot_with_its_own_gripper(tmp_path):
+    rng = np.random.default_rng(0)
+    with h5py.File(tmp_path / "two.hdf5", "w") as file:
+        for number, robot in itertools.product(range(6), range(2)):
+            demo = file.require_group(f"data/demo_{number}")
+            if not robot:
+                demo["actions"] = rng.uniform(-1, 1, (60, 14))
+            steps = demo["actions"][:, 7 * robot :][:, :3]
+            demo[f"obs/robot{robot}_eef_pos"] = 0.01 * (steps.cumsum(axis=0) - steps)
+            demo[f"obs/robot{robot}_eef_quat"] = np.tile([0.0, 0, 0, 1], (60, 1))
+            demo[f"obs/robot{robot}_gripper_qpos"] = np.zeros((60, 2))
+        file["data"].attrs["env_args"] = json.dumps({"env_kwargs": {"control_freq": 20}})
+    spec = LogTask(tmp_path).spec
+    assert spec.body_groups == ("effector", "effector_2") and spec.gripper_actions == (6, 13)
+    assert spec.horizon == 20 and spec.options["actions"] == "relative"
+
+
+@pytest.mark.parametrize("layout", ["ALOHA", "ALOHA with JPEG", "RoboTwin"])
+def test_a_file_per_episode_opens_with_two_arms_and_true_colours(layout, arm, episodes, tmp_path):
+    for e, other in zip(episodes, episodes[::-1], strict=True):
+        states, clip = np.c_[e.states, other.states], e.frames["front"]
+        pictures = [cv2.imencode(".jpg", frame)[1].tobytes() for frame in clip]
+        packed = np.array(pictures)  # Both pad each picture with zeros.
+        with h5py.File(tmp_path / f"episode_{e.number}.hdf5", "w") as file:
+            if layout == "RoboTwin":
+                file["joint_action/vector"], file["observation/top/rgb"] = states, packed
+                continue
+            file["observations/qpos"], file["action"] = states, np.c_[e.actions, other.actions]
+            padded = packed.view(np.uint8).reshape(len(clip), -1)
+            file["observations/images/top"] = padded if "JPEG" in layout else clip
+    told = {"actions": "next-state"} if layout == "RoboTwin" else {}
+    if told:
+        with pytest.raises(UsageError, match="actions=next-state"):
+            LogTask(tmp_path)
+    chunk, truth = read_all(tmp_path, **told)
+    spec, origins = chunk.task.spec, chunk.task.origins(chunk.indices)
+    assert spec.body_groups == ("left", "right") and spec.gripper_actions == (6, 13)
+    pairs = zip(origins["episodes"], origins["rows"], strict=True)
+    expected = np.array([episodes[int(label[-1])].frames["front"][r[1:]] for label, r in pairs])
+    shown = truth.frames[View("top", arm.SIZE)][:, 0]
+    assert np.abs(shown.astype(int) - expected)[:, :, 10:].mean() < 4
+
+
+def test_json_episodes_get_one_message_for_all_that_is_missing(arm, episodes, tmp_path):
+    for e in episodes:
+        facts = {"texts": [e.text], "states": e.states.tolist(), "videos": [{"path": "a"}], "id": 1}
+        (tmp_path / f"{e.number}.json").write_text(json.dumps(facts))
+        for camera, clip in enumerate(e.frames.values()):
+            arm.write_video(tmp_path / f"{e.number}/{camera}.mp4", clip)
+    with pytest.raises(UsageError, match=r"actions=next-state.*positions=0,1,2"):
+        LogTask(tmp_path)
+    chunk, _ = read_all(tmp_path, actions="next-state", positions="0,1,2")
+    assert_frames_of_own_rows(chunk)
+    blues = [clips[..., -1, 0, 2].max() for clips in chunk.truth.frames.values()]
+    assert blues == [0, 200] and set(chunk.contexts.instructions) == {"task 0", "task 1"}
+
+
+def test_a_log_without_a_state_opens_and_offers_its_other_arrays(episodes, tmp_path):
+    for e in episodes:
+        np.savez(tmp_path / f"{e.number}.npz", action=e.actions, pose=e.states)
+    with pytest.raises(UsageError, match=r"actions=relative.*state_key= can name pose"):
+        LogTask(tmp_path)
+    assert "momentum cannot be told" in LogTask(tmp_path, actions="absolute").spec.description
 
 
 @pytest.mark.parametrize("layout", ["v2.1", "v3.0", "folder", "robomimic", "stable-worldmodel"])
@@ -148,7 +315,7 @@ def test_flat_columns_that_end_early_are_refused(arm, episodes, tmp_path):
 
 
 def test_only_the_episodes_in_use_are_read(arm, tmp_path):
-    root = arm.folder(tmp_path, [arm.record(number, 14) for number in range(160)], video=None)
+    root = arm.folder(tmp_path, [arm.record(number, 100) for number in range(160)], video=None)
     task = LogTask(root)
     used = set(task.episodes(np.arange(task.spec.context_count)))
     assert task.spec.context_count == 200 and len(used) == 100

@@ -151,7 +151,7 @@ def test_an_unnamed_gripper_may_take_targets_among_relative_actions():
         steps, opening = rng.normal(size=(40, 3)), 0.5 + 0.5 * np.sin(np.arange(41) / 5)
         states = np.c_[np.vstack([np.zeros(3), steps.cumsum(axis=0)])[:-1], opening[:-1]]
         episodes.append(Episode(states, np.c_[steps, opening[1:]], [""] * 40))
-    actions = read_actions(episodes, list("abcd"), [], None)
+    actions = read_actions(episodes, list("abcd"), list("efgh"), [], None)
     assert (actions.kind, actions.grippers) == ("relative", [3])
 
 

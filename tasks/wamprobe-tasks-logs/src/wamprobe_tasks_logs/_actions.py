@@ -11,13 +11,15 @@ from wamprobe_core import Array, StateGroup, UsageError
 from ._formats import Episode
 from ._state import grippers
 
-Kind = Literal["absolute", "relative", "next-state"]
+Kind = Literal["absolute", "relative", "discrete", "next-state"]
 _NEAR = 0.3
-"""An action is a target if its mean squared miss is under this share of the state's variance."""
+"""An action is a target if the variance of its miss is under this share of the state's."""
 _RELATED = 0.5
-"""The correlation at which a command is taken to drive a column of the state."""
-_LAGS = (1, 2, 4, 8)
+"""The correlation at which a command is taken to change a column of the state."""
+_LAGS = (1, 2, 4, 8, 16)
 """Rows over which a command's effect is sought, as a robot trails its commands."""
+_COMPARED_ROWS = 2000
+_MOST_CATEGORIES = 32
 
 
 @attrs.frozen(eq=False)
@@ -27,139 +29,172 @@ class Actions:
     kind: Kind
     evident: Kind | None
     """The kind that the data shows, if it is clear."""
-    inferred: bool
     targets: Array
-    """[A]: the state column that each drives, or -1."""
+    """[A]: the state column for which each is a target, or -1."""
     turns: Array
     """[A]: the full turn of an absolute angle that wraps, and 0 elsewhere."""
     lowest: Array
     """[A]: where such an angle's range starts."""
     grippers: list[int]
     kept: list[int]
-    """Columns that are not lent: grippers, and rotations that offsets cannot be added to."""
+    """Columns that are not lent: grippers, steady targets, and rotations other than angles."""
+    categories: dict[int, Array]
+    """The values of each discrete column."""
 
     def thinned(self, episode: Episode, every: int) -> Episode:
         """Each `every`th row. Relative actions add up, so that none of the motion is lost."""
         states, actions = episode.states[::every], episode.actions[::every]
         if self.kind == "next-state":
             actions = np.vstack([states[1:], np.full_like(states[:1], np.nan)])
-        elif self.kind == "relative" and every > 1 and len(states):
-            summed = np.add.reduceat(episode.actions, np.arange(len(states)) * every)
-            summed[:, self.grippers] = actions[:, self.grippers]
-            actions = summed
-        return Episode(states, actions, episode.instructions[::every])
+        elif every > 1 and len(states):
+            discrete, firsts = list(self.categories), np.arange(len(states)) * every
+            held, chosen = [*self.grippers, *discrete], episode.actions[:, discrete]
+            lumped = (
+                np.add.reduceat(episode.actions, firsts) if self.kind == "relative" else actions
+            )
+            actions = np.where(np.isin(np.arange(actions.shape[1]), held), actions, lumped)
+            # A step in which the category changes has no one action, so no window may hold it.
+            changes = np.maximum.reduceat(chosen, firsts) > np.minimum.reduceat(chosen, firsts)
+            actions[changes.any(axis=1)] = np.nan
+        times = None if episode.times is None else episode.times[::every]
+        return Episode(states, actions, episode.instructions[::every], times)
 
-    def rest(self, episode: Episode, row: int) -> Array:
-        """The action [A] that would hold the robot where it is at `row`."""
-        before = episode.actions[max(row - 1, 0)]
-        rest = (before if np.isfinite(before).all() else episode.actions[max(row, 1)]).copy()
-        moved = np.ones(len(rest), bool)
-        moved[self.grippers] = False
+    def rest(self, episode: Episode, rows: Array) -> Array:
+        """The actions [N,A] that would hold the robot where it is at `rows[N]`."""
+        known = np.flatnonzero(np.isfinite(episode.actions).all(axis=1))
+        rest = episode.actions[known[(np.searchsorted(known, rows) - 1).clip(0)]]
+        moved = ~np.isin(np.arange(rest.shape[1]), [*self.grippers, *self.categories])
         if self.kind == "relative":
-            rest[moved] = 0
+            rest[:, moved] = 0
         else:
             moved &= self.targets >= 0
-            rest[moved] = episode.states[row, self.targets[moved]]
+            rest[:, moved] = episode.states[rows][:, self.targets[moved]]
         return np.asarray(rest)
 
     def lend(self, lent: Array, lender_rest: Array, own: Array, own_rest: Array) -> Array:
-        """The actions `lent[T,A]` as offsets from this window's start, in place of `own[T,A]`."""
-        actions = lent + (own_rest - lender_rest)
+        """The actions `lent[N,T,A]` as offsets from another start, in place of `own[N,T,A]`."""
+        actions = lent + (own_rest - lender_rest)[:, None]
         angles, lowest = self.turns > 0, self.lowest[self.turns > 0]
-        actions[:, angles] = (actions[:, angles] - lowest) % self.turns[angles] + lowest
-        actions[:, self.kept] = own[:, self.kept]
+        actions[..., angles] = (actions[..., angles] - lowest) % self.turns[angles] + lowest
+        actions[..., list(self.categories)] = lent[..., list(self.categories)]
+        actions[..., self.kept] = own[..., self.kept]
         return np.asarray(actions)
+
+    def commands(self, actions: Array, rest: Array) -> Array:
+        """`actions[N,T,A]` as amounts: targets less the `rest[N,A]`, then each category one-hot."""
+        amounts = _wrapped(actions - (rest * (self.targets >= 0))[:, None], self.turns)
+        amounts[..., list(self.categories)] = 0
+        one_hot = (actions[..., [column]] == values for column, values in self.categories.items())
+        return np.concatenate([amounts, *one_hot], axis=-1)
 
 
 def read_actions(
     episodes: Sequence[Episode],
     names: Sequence[str],
+    state_names: Sequence[str],
     turning: Sequence[StateGroup],
     kind: Kind | None,
+    discrete: Sequence[int] | None = None,
 ) -> Actions:
     """Infer their meaning from episodes of 3 rows or more. `turning` are the state's rotations."""
-    size = episodes[0].states.shape[1]
     if kind == "next-state":
-        if not size:
-            raise UsageError("actions=next-state needs a state; name it with state_key=")
         episodes = [attrs.evolve(e, actions=np.roll(e.states, -1, axis=0)) for e in episodes]
-    state_turns = np.zeros(size)
+    state_turns = np.zeros(len(state_names))
     for group in turning:
         if group.kind in ("angle", "euler") and "cos" not in group.axes:
             state_turns[list(group.indices)] = group.turn
     commands = np.concatenate([episode.actions[1:-1] for episode in episodes])
-    tracked, drives = _matches(episodes, commands, state_turns)
-    opening = grippers(names) or _unnamed_gripper(commands, tracked, drives)
-    moving = commands.std(axis=0) > 0
-    moving[opening] = False
-    evident = _clear_kind(tracked[moving], drives[moving])
-    if not (found := kind or evident):
-        raise _unclear(tracked[moving], drives[moving])
-    targets = {"absolute": tracked, "relative": drives, "next-state": np.arange(size)}[found]
-    turns, lowest, kept = np.zeros(len(names)), np.zeros(len(names)), list(opening)
-    for column, target in enumerate(targets.tolist() if found != "relative" else []):
+    namesakes = np.array([state_names.index(n) if n in state_names else -1 for n in names])
+    tracked, changes = _matches(episodes, commands, state_turns, namesakes)
+    values = [np.unique(column) for column in commands.T]
+    opening = grippers(names) or _unnamed_grippers(values, tracked, changes)
+    if discrete is None:
+        free = (c for c in range(len(names)) if c not in opening and tracked[c] < 0)
+        discrete = [c for c in free if kind == "discrete" or _is_category(values[c])]
+    if odd := [names[column] for column in discrete if (values[column] % 1).any()]:
+        raise UsageError(f"the action {odd[0]} cannot be discrete, as it holds fractions")
+    varies = commands.std(axis=0) > 0
+    varies[[*opening, *discrete]] = False
+    evident = _clear_kind(tracked[varies], changes[varies])
+    if not (found := kind or evident or ("discrete" if discrete and not varies.any() else None)):
+        raise _unclear(tracked[varies], changes[varies])
+    by_kind = {"absolute": tracked, "next-state": np.arange(len(names))}
+    targets = by_kind.get(found, np.full(len(names), -1))
+    turns, lowest = np.zeros((2, len(names)))
+    steady = np.all([np.ptp(episode.actions[1:-1], axis=0) == 0 for episode in episodes], axis=0)
+    kept = [*opening, *np.flatnonzero(steady & (targets >= 0))]
+    for column, target in enumerate(targets.tolist()):
         if target >= 0 and (turn := state_turns[target]):
-            low, high = commands[:, column].min(), commands[:, column].max()
+            low, high = values[column][[0, -1]]
             lowest[column] = 0 if high > 0.501 * turn else -turn / 2
             # An angle that the recording leaves unwrapped stays so.
             within = lowest[column] - 0.001 * turn <= low and high <= lowest[column] + 1.001 * turn
             turns[column] = turn * within
         elif any(target in group.indices for group in turning):
             kept.append(column)
-    return Actions(found, evident, kind is None, targets, turns, lowest, opening, kept)
+    categories = {column: values[column] for column in discrete}
+    return Actions(found, evident, targets, turns, lowest, opening, kept, categories)
 
 
-def _unnamed_gripper(commands: Array, tracked: Array, drives: Array) -> list[int]:
-    """An arm's last column, if it holds only open and closed, or is the one target among steps."""
-    last = commands.shape[1] - 1
-    is_lone_target = tracked[last] >= 0 and _clear_kind(tracked[:last], drives[:last]) == "relative"
-    return (
-        [last] if last >= 3 and (is_lone_target or len(np.unique(commands[:, last])) == 2) else []
-    )
+def _is_category(values: Array) -> bool:
+    return bool(1 < len(values) <= _MOST_CATEGORIES and values[0] >= 0 and not (values % 1).any())
 
 
-def _matches(episodes: Sequence[Episode], commands: Array, turns: Array) -> tuple[Array, Array]:
-    """For each action column: the state column that stays near it, and the one that it changes."""
-    none = np.full(commands.shape[1], -1)
+def _unnamed_grippers(values: Sequence[Array], tracked: Array, changes: Array) -> list[int]:
+    """An arm's columns that hold only open and closed, or its last if that alone is a target."""
+    if sum(len(column) > _MOST_CATEGORIES for column in values) < 3:
+        return []
+    if tracked[-1] >= 0 and _clear_kind(tracked[:-1], changes[:-1]) == "relative":
+        return [len(values) - 1]
+    return [number for number, column in enumerate(values) if len(column) == 2]
+
+
+def _matches(
+    episodes: Sequence[Episode], commands: Array, turns: Array, namesakes: Array
+) -> tuple[Array, Array]:
+    """For each action column: the state column that stays near it, and whether it changes one.
+
+    A column of the state with the same name is the only one that is considered.
+    """
     if not len(turns):
-        return none, none
-    paths = [_unwrapped(episode.states, turns) for episode in episodes]
-    states = np.concatenate([path[1:-1] for path in paths])
-    variance = _wrapped(states - states[0], turns).var(axis=0)
+        return np.full(len(namesakes), -1), np.zeros(len(namesakes), bool)
+    paths, apart = (
+        [_unwrapped(e.states, turns) for e in episodes],
+        -(-len(commands) // _COMPARED_ROWS),
+    )
+    states, commands = np.concatenate([path[1:-1] for path in paths])[::apart], commands[::apart]
     misses, effects = [], []
     for lag in _LAGS:
-        later = np.concatenate(
-            [p[np.minimum(np.arange(1, len(p) - 1) + lag, len(p) - 1)] for p in paths]
-        )
-        misses.append([np.square(_wrapped(later - c[:, None], turns)).mean(0) for c in commands.T])
-        effects.append(np.abs(_correlations(commands, later - states)))
-    miss = np.divide(
-        np.min(misses, axis=0), variance, where=variance > 0, out=np.full(effects[0].shape, np.inf)
-    )
-    effect = np.max(effects, axis=0)
+        ahead = [p[np.minimum(np.arange(1, len(p) - 1) + lag, len(p) - 1)] for p in paths]
+        later = np.concatenate(ahead)[::apart]
+        spreads = commands.var(axis=0)[:, None] + later.var(axis=0)
+        misses.append(spreads - 2 * _covariances(commands, later))
+        for column in np.flatnonzero(turns):
+            misses[-1][:, column] = _wrapped(later[:, [column]] - commands, turns[column]).var(0)
+        effects.append(correlations(commands, later - states).max(axis=1))
+    variance = _wrapped(states - states[0], turns).var(axis=0)
+    near = np.min(misses, axis=0) < _NEAR * variance
+    near &= (namesakes[:, None] < 0) | (namesakes[:, None] == np.arange(len(turns)))
+    nearest = np.where(near, np.min(misses, axis=0) / (variance + 1e-300), np.inf).argmin(axis=1)
     # A target in other units correlates more with the state than with its change, so it is no step.
-    level = np.abs(_correlations(commands, states)).max(axis=1)
-    changes = (effect.max(axis=1) > _RELATED) & (effect.max(axis=1) > level)
-    return (
-        np.where(miss.min(axis=1) < _NEAR, miss.argmin(axis=1), -1),
-        np.where(changes, effect.argmax(axis=1), -1),
-    )
+    level = correlations(commands, states).max(axis=1)
+    return np.where(near.any(axis=1), nearest, -1), np.max(effects, axis=0) > level.clip(_RELATED)
 
 
-def _clear_kind(tracked: Array, drives: Array) -> Kind | None:
-    if len(tracked) and (tracked >= 0).mean() >= 0.5 and (drives[tracked < 0] < 0).all():
+def _clear_kind(tracked: Array, changes: Array) -> Kind | None:
+    if len(tracked) and (tracked >= 0).mean() >= 0.5 and not changes[tracked < 0].any():
         return "absolute"
-    if len(drives) and (drives >= 0).mean() >= 0.5 and (tracked < 0).all():
+    if len(changes) and changes.mean() >= 0.5 and (tracked < 0).all():
         return "relative"
     return None
 
 
-def _unclear(tracked: Array, drives: Array) -> UsageError:
+def _unclear(tracked: Array, changes: Array) -> UsageError:
     return UsageError(
         f"the data does not show what its actions mean: of {len(tracked)} columns that vary, "
-        f"{(tracked >= 0).sum()} stay near a column of the state and {(drives >= 0).sum()} go "
-        "with its changes. Add actions=absolute for targets, actions=relative for steps or "
-        "speeds, or actions=next-state if the model takes the next state as its action"
+        f"{(tracked >= 0).sum()} stay near a column of the state and {changes.sum()} go with its "
+        "changes. Add actions=absolute for targets, actions=relative for steps, speeds or forces, "
+        "or actions=next-state if the model takes the next state as its action"
     )
 
 
@@ -173,10 +208,12 @@ def _unwrapped(states: Array, turns: Array) -> Array:
     return np.vstack([states[:1], states[:1] + steps.cumsum(axis=0)])
 
 
-def _correlations(first: Array, second: Array) -> Array:
-    """[A,D] between the columns of `first[N,A]` and `second[N,D]`; 0 where one is constant."""
-    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
-    scale = np.outer(np.linalg.norm(first, axis=0), np.linalg.norm(second, axis=0))
-    return np.asarray(
-        np.divide(first.T @ second, scale, out=np.zeros(scale.shape), where=scale > 0)
-    )
+def _covariances(first: Array, second: Array) -> Array:
+    """[A,D] between the columns of `first[N,A]` and `second[N,D]`."""
+    return np.asarray((first - first.mean(axis=0)).T @ (second - second.mean(axis=0)) / len(first))
+
+
+def correlations(first: Array, second: Array) -> Array:
+    """Their sizes [A,D], which are 0 where a column is constant."""
+    scale = np.outer(first.std(axis=0), second.std(axis=0))
+    return np.asarray(np.abs(_covariances(first, second)) / np.where(scale > 0, scale, np.inf))

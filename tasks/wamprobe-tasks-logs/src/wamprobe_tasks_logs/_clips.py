@@ -1,5 +1,6 @@
 """The frames of windows, decoded once for both the model's input and the truth."""
 
+import math
 from collections.abc import Sequence
 
 import attrs
@@ -9,6 +10,8 @@ from wamprobe_core import Array, UsageError, View
 
 from ._formats import Dataset
 from ._windows import Window
+
+_DECODED_BYTES = 32 * 2**20
 
 
 @attrs.frozen(eq=False)
@@ -25,33 +28,33 @@ class Clips:
 class ClipCache:
     """It holds the clips that were last asked for, by camera and size."""
 
-    def __init__(self, dataset: Dataset, every: int, horizon: int) -> None:
-        self._dataset, self._every, self._horizon = dataset, every, horizon
+    def __init__(self, dataset: Dataset, every: int, horizon: int, bgr: bool) -> None:
+        self._dataset, self._every, self._horizon, self._bgr = dataset, every, horizon, bgr
         self._held: dict[View, Clips] = {}
 
     def clips(self, windows: Sequence[Window], view: View, history: int) -> Clips:
         """With at least `history` past frames, and every step whatever the view's stride."""
         view = attrs.evolve(view, stride=1)
-        held = self._held.get(view)
-        if not held or held.windows != windows or held.past.shape[1] < history:
-            held = self._held[view] = self._decode(windows, view, history)
-        return held
+        held = self._held.pop(view, None)
+        if held and (held.windows != windows or held.past.shape[1] < history):
+            held = None  # Its memory is free before the next clips are decoded.
+        return self._held.setdefault(view, held or self._decode(windows, view, history))
 
     def _decode(self, windows: Sequence[Window], view: View, history: int) -> Clips:
         past, future = (
             np.empty((len(windows), steps, *view.size, 3), np.uint8)
             for steps in (history, self._horizon)
         )
-        episodes, starts = np.array([(window.episode, window.start) for window in windows]).T
+        episodes, starts = np.array([(w.sample.episode, w.start) for w in windows]).T
         rows = (starts[:, None] + np.arange(1 - history, self._horizon + 1)).clip(0) * self._every
+        at_once = max(1, _DECODED_BYTES // (3 * math.prod(self._dataset.cameras[view.camera])))
         for episode in np.unique(episodes).tolist():
-            wanted = np.unique(rows[episodes == episode]).tolist()
-            frames = dict(zip(wanted, self._read(episode, view, wanted), strict=True))
-            for context in np.flatnonzero(episodes == episode):
-                for frame, row in zip(
-                    [*past[context], *future[context]], rows[context], strict=True
-                ):
-                    frame[:] = frames[row]
+            own = (episodes == episode)[:, None]
+            wanted = np.unique(rows[own[:, 0]]).tolist()
+            for part in (wanted[at : at + at_once] for at in range(0, len(wanted), at_once)):
+                for row, frame in zip(part, self._read(episode, view, part), strict=True):
+                    shown = own & (rows == row)
+                    past[shown[:, :history]] = future[shown[:, history:]] = frame
         return Clips(windows, past, future)
 
     def _read(self, episode: int, view: View, rows: Sequence[int]) -> Array:
@@ -62,6 +65,7 @@ class ClipCache:
                 f"the camera {view.camera!r} has frames of {frames.shape[1]}×{frames.shape[2]} in "
                 f"episode {dataset.label(episode)}, and the data set's are {size[0]}×{size[1]}"
             )
+        frames = frames[..., ::-1] if self._bgr else frames
         if view.size == size:
             return frames
         from PIL import Image

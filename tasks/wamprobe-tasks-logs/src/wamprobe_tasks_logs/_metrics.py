@@ -9,40 +9,53 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Reader, Setup, Trial, Values
 from wamprobe_core.plugin import PREDICTION
-from wamprobe_metrics_causal.plugin import decode, masked_mean, through_reader, without_doubted
+from wamprobe_metrics_causal.plugin import (
+    WHOLE,
+    decode,
+    masked_mean,
+    through_reader,
+    without_doubted,
+)
 
-from ._effects import BORROWED, NO_LENDER, body, doubts, effects, paths
+from ._effects import BORROWED, NO_LENDER, body, comparisons, doubts, paths
 
 _TIE = 1e-6
 _BLIND = ("copy-last", "action-agnostic")
 _EFFECT = (
-    "The predicted effect is the difference between the robot's displacement under another "
-    "window's actions and under the logged ones. The true effect is that window's recorded "
-    "displacement minus this one's."
+    "The predicted effect is the robot's final position under another window's actions, minus that "
+    "under the logged ones. The true effect comes from a linear regression, over the log, of a "
+    "window's move on its actions, controlling for its state, its recent motion and its recent "
+    "actions. A reader is expected to find the same share of the difference between the two "
+    "windows' recorded moves as the actions have in the states, or all of it without states."
 )
+FIT = "recording"
+"""The mark that holds the direction which a right model can reach."""
 _GAIN = MetricCard(
     name="borrowed_effect_gain",
     family="Logs",
     question="follows_action",
     definition="The factor by which the predicted {futures} scale the effect of borrowed actions. "
-    f"It is the least-squares slope of predicted on true effects. {_EFFECT}",
+    f"It is the least-squares slope of predicted on true effects. {_EFFECT} Each arm and camera "
+    "also has its own value, and the interval includes the regression's uncertainty.",
     requires=("borrowed", "action_conditioned"),
     unit="",
     range=(None, None),
     direction="one",
-    misleads="It takes the same actions to move the robot alike from another start. Momentum, "
-    "contact and joint limits break that, and lower a right model's value. It says nothing of "
-    "objects.",
+    misleads="It takes the same actions to have the same effect from any start, which contact and "
+    "joint limits break. Actions that answer a disturbance within the window bias the regression. "
+    "It says nothing of objects.",
     reference_order=tuple(f"{model} = 0" for model in _BLIND),
     interval="unbounded",
     aggregation="ratio of sums over windows, with the episode as the sample",
     headline=True,
+    version=2,
 )
 _DIRECTION = attrs.evolve(
     _GAIN,
     name="borrowed_effect_direction",
     definition="Whether borrowed actions change the predicted {futures} the right way. It is the "
-    f"mean cosine between predicted and true effects, and 0 where none is predicted. {_EFFECT}",
+    f"mean cosine between predicted and true effects, and 0 where none is predicted. {_EFFECT} "
+    f"The mark `{FIT}` is the cosine that a right model can reach, given how well that fits.",
     range=(-1, 1),
     direction="higher",
     misleads=f"It ignores the size of the effect. {_GAIN.misleads}",
@@ -61,18 +74,31 @@ _PREFERENCE = attrs.evolve(
     "scores 1. Only the borrowed effect shows that it ignores the action.",
     reference_order=tuple(f"{model} = 0.5" for model in _BLIND),
     headline=False,
+    version=1,
 )
 
 
-def _gain(trial: Trial) -> Values:
-    found, reasons = trial.shared(effects)
-    gains, weights = found.gain()
-    return Values(gains, reasons, weights)
+def _gain(trial: Trial) -> dict[str, Values]:
+    parts = {}
+    for name, part in trial.shared(comparisons).items():
+        gains, weights = part.effects.gain()
+        example = None if name else partial(_example, getattr(trial, "source", trial))
+        parts[name] = Values(gains, part.reasons, weights, margin=part.margin, example=example)
+    return parts
+
+
+def _example(trial: Trial, row: int) -> dict[str, Array]:
+    """The borrowed actions of one context and the answers to them, for the report."""
+    actions, answers = trial.chunk.borrowed.actions[row], BORROWED(trial).arrays()
+    shown = {key: a[row] for key, a in answers.items() if key.startswith(("states", "frames"))}
+    shown |= {"actions": actions, "branches": np.zeros(len(actions), int)}
+    return {f"borrowed.{key}": array for key, array in shown.items()}
 
 
 def _direction(trial: Trial) -> Values:
-    found, reasons = trial.shared(effects)
-    return Values(found.direction(), reasons)
+    whole = trial.shared(comparisons)[WHOLE]
+    attainable = Values(whole.attainable, whole.reasons)
+    return Values(whole.effects.direction(), whole.reasons, marks={FIT: attainable})
 
 
 def _position_preference(trial: Trial) -> Values:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,23 @@ import numpy as np
 from wamprobe_core import Array, Candidates, Futures, RecordedTask, TaskSpec, UsageError, View
 from wamprobe_core.plugin import LIMITS, Borrowed, check_limit, digest, suggest
 
-from . import _state
-from ._actions import Kind, read_actions
+from ._actions import Kind
+from ._checks import check_camera
 from ._clips import ClipCache, Clips
+from ._fit import span_means
 from ._formats import Episode, open_dataset
-from ._windows import Window, Windows, chosen_episodes
+from ._log import Log
+from ._response import with_effects
+from ._robot import Robot, Told
+from ._state import UNKNOWN_UNIT
+from ._windows import Sample, Window, Windows, chosen_episodes, in_blocks
 
 DEFAULT_WINDOWS = 200
 LOGGED = "logged"
 _LENDERS = 3
-_BATCH = 50
-"""Episodes that are read at once. The first batch settles the layout and what counts as motion."""
+_USUAL_RATE = 10
+_HORIZONS = 6, 100
+"""The default horizon lasts a second, within these numbers of steps."""
 
 
 class LogTask(RecordedTask):
@@ -31,7 +37,7 @@ class LogTask(RecordedTask):
 
     Args:
         path: A LeRobot folder, an HDF5 file or a folder of them, or a folder of `.npz` files.
-        horizon: The actions in a window.
+        horizon: The actions in a window. By default they last about a second.
         every: Keep each Nth row.
         episodes: Their numbers, ranges such as "0-9" or "10-", or a split of robomimic's.
         cameras: Those to offer, the main one first.
@@ -43,12 +49,15 @@ class LogTask(RecordedTask):
         groups: A list of `StateGroup`, in place of `positions`.
         borrowed: How many windows lend their actions to each. By default 3, or 1 in a run with
             fewer than four windows for each episode, so that it reaches more episodes.
+        discrete: The action's columns that hold a category, or "none".
+        fps: The rows per second, if the data does not say.
+        bgr: Whether the stored pictures have red and blue exchanged.
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
-        horizon: int = 6,
+        horizon: int | None = None,
         every: int = 1,
         episodes: str | None = None,
         cameras: str | None = None,
@@ -59,125 +68,164 @@ class LogTask(RecordedTask):
         unit: str = "",
         groups: Any = None,
         borrowed: int | None = None,
+        discrete: Any = None,
+        fps: float | None = None,
+        bgr: bool | None = None,
     ) -> None:
-        check_limit("horizon", horizon)
-        if every < 1:
-            raise UsageError(f"every must be 1 or more, not {every}")
+        check_limit("horizon", 1 if horizon is None else horizon)
+        if every < 1 or not (fps is None or 0 < fps < np.inf):
+            raise UsageError("every must be 1 or more, and fps above 0")
         if borrowed is not None and not 0 <= borrowed < LIMITS["branches"]:
             raise UsageError(f"borrowed must be 0 to {LIMITS['branches'] - 1}, not {borrowed}")
-        self._path, self._every = Path(path).expanduser(), every
+        self._path, self._every, self._asked_borrowed = Path(path).expanduser(), every, borrowed
         self._dataset = dataset = open_dataset(self._path, _items(state_key), _items(action_key))
         if not len(dataset.numbers):
             raise UsageError(f"{self._path} lists no episodes")
-        self._chosen = chosen_episodes(dataset, episodes)
-        self._asked_borrowed = borrowed
-        self._lengths: dict[int, int] = {}
-        first = self._read_batch()
-        if not (survey := [e for e in first if len(e.states) > max(horizon * every, 2)]):
+        self._log = log = Log(dataset, chosen_episodes(dataset, episodes), fps)
+        self._rate = rate = log.fps / every if log.fps else None
+        lengths = [len(episode.states) for _, episode in log.survey]
+        if horizon is None:
+            room = np.median(lengths) // (3 * every)  # An episode should hold a few windows.
+            horizon = int(np.clip(min(round(rate or 0), room), *_HORIZONS))
+        if max(lengths) <= max(horizon * every, 2):
             raise self._no_window(f"is over {horizon * every} rows long")
 
-        names = dataset.state_names
-        steps = np.concatenate([np.stack([e.states[:-1], e.states[1:]], 1) for e in survey])
-        given = _state.given_groups(names, positions, unit or _state.UNKNOWN_UNIT, groups)
-        turning = [group for group in given if group.is_rotation] or _state.rotations(names, steps)
-        action_names = names if actions == "next-state" else dataset.action_names
-        self._actions = read_actions(survey, action_names, turning, actions)
-        driven = np.delete(self._actions.targets, self._actions.grippers).tolist()
-        state_groups = _state.state_groups(
-            names, given, turning, driven, unit or _state.UNKNOWN_UNIT
-        )
-        body = _state.body_groups(state_groups)
-        self._body = [column for group in body for column in group.indices]
-        self._thinned = [self._actions.thinned(episode, every) for episode in first]
-        self._windows = Windows(self._thinned, self._positions, horizon)
-        self._clip_cache = ClipCache(dataset, every, horizon)
-        self._checked: set[tuple[int, str]] = set()
+        told = Told(actions, discrete, positions, unit or UNKNOWN_UNIT, groups)
+        self._robot = robot = Robot(log, told, every, horizon)
+        surveyed = list(itertools.starmap(self._sample, log.survey))
+        self._surveyed = in_blocks(surveyed, max(horizon, round(rate or _USUAL_RATE)))
+        self._windows = Windows(self._surveyed, robot.positions, horizon)
+        self._bgr = dataset.bgr if bgr is None else bgr
+        self._clip_cache = ClipCache(dataset, every, horizon, self._bgr)
+        self._surplus: dict[tuple[int, str], int] = {}
 
-        seen = np.concatenate([self._actions.thinned(e, every).actions for e in survey])
-        sizes = self._cameras(_items(cameras))
+        seen = np.concatenate([episode.actions for episode in robot.episodes])
+        self._seen = seen = seen[np.isfinite(seen).all(axis=1)]
+        if not len(seen):
+            raise self._no_window("holds one action throughout a step")
+        names, sizes = dataset.state_names, self._cameras(_items(cameras))
         provides = {"initial_state": names, "initial_frame": sizes, "borrowed": borrowed != 0}
-        options = {"every": every, "actions": self._actions.kind, "borrowed": borrowed}
-        spec = TaskSpec(
+        self.spec = TaskSpec(
             name="log",
-            title=f"log {self._path.resolve().name}, {self._actions.kind} actions",
+            title=f"log {self._path.resolve().name}, {robot.actions.kind} actions",
             horizon=horizon,
             branches=1,
-            action_low=np.nanmin(seen, axis=0),
-            action_high=np.nanmax(seen, axis=0),
-            state_groups=state_groups,
-            body_groups=[group.name for group in body],
+            action_low=seen.min(axis=0),
+            action_high=seen.max(axis=0),
+            action_statistics=_statistics(seen),
+            state_groups=robot.groups,
+            body_groups=[group.name for group in robot.body],
             cameras=sizes,
             provides=[feature for feature, there in provides.items() if there],
-            options={"path": str(path), "episodes": episodes, **options}
-            | {"state": names, "action": action_names, "fps": dataset.fps},
+            options={"path": str(path), "episodes": episodes, "every": every}
+            | {"actions": robot.actions.kind, "state": names, "action": robot.action_names}
+            | {"fps": log.fps, "rate": rate},
             typical_motion=self._windows.typical_motion,
-            observed_groups=[group.name for group in state_groups],
+            observed_groups=[group.name for group in robot.groups],
             observation_size=len(names),
-            gripper_actions=self._actions.grippers,
+            gripper_actions=robot.actions.grippers,
+            discrete_actions=robot.actions.categories,
         )
         # The path is left out, so that a moved copy is the same suite.
-        self._files = digest(dataset.digests(self._chosen.tolist()))
-        numbers = dataset.numbers[self._chosen].astype(np.int64)
-        content = hashlib.sha256(numbers.tobytes())
-        for episode in survey:
+        self._files = digest([dataset.digests(log.chosen.tolist()), self._bgr])
+        content = hashlib.sha256(dataset.numbers[log.chosen].astype(np.int64).tobytes())
+        for _, episode in log.survey:
             content.update(np.hstack([episode.states, episode.actions])[:-1].tobytes())
-        self._content = content.hexdigest()
-        self.spec = attrs.evolve(spec, description=self._describe(spec))
+        meaning = [robot.actions.kind, self.spec.discrete_actions, every, horizon]
+        self._content = digest([content.hexdigest(), meaning, [*map(attrs.asdict, robot.groups)]])
         self.reserve(None)
 
     def reserve(self, count: int | None) -> None:
         count, borrowed = count or DEFAULT_WINDOWS, self._asked_borrowed
+        log, surveyed = self._log, len(self._log.survey)
         if borrowed is None:
             # The episode is the sample, so reaching more of them comes before more lenders.
-            borrowed = _LENDERS if count >= (_LENDERS + 1) * len(self._chosen) else 1
-        windows = self._windows.in_groups(self._recordings(), borrowed + 1)
-        self._used = list(itertools.islice(windows, count))
-        if not self._used:
-            raise self._no_window("moves")
-        spec = attrs.evolve(self.spec, options={**self.spec.options, "borrowed": borrowed})
-        options = {name: spec.options[name] for name in ("every", "actions", "borrowed")}
-        suite = digest([self._content, options, spec.horizon, attrs.asdict(spec)["state_groups"]])
-        labels = [self._dataset.label(window.episode) for window in self._used]
+            samples = max(len(log.chosen), len(self._surveyed))
+            borrowed = _LENDERS if count >= (_LENDERS + 1) * samples else 1
+        later = itertools.starmap(self._sample, itertools.islice(log.episodes(), surveyed, None))
+        windows = self._windows.in_groups(itertools.chain(self._surveyed, later), borrowed + 1)
+        self._used = used = list(itertools.islice(windows, count))
+        if not used:
+            raise self._no_window("moves with an action at every step")
+        taken = np.concatenate([self._seen, *self._logged(used)])
+        spec = attrs.evolve(
+            self.spec,
+            options={**self.spec.options, "borrowed": borrowed},
+            action_low=taken.min(axis=0),
+            action_high=taken.max(axis=0),
+        )
+        suite, numbers = digest([self._content, borrowed]), self._dataset.numbers
         ids = [
-            f"log-{suite[:8]}-e{self._dataset.numbers[window.episode]:06d}-r{row:05d}"
-            for window, row in zip(self._used, self._first_rows(self._used), strict=True)
+            f"log-{suite[:8]}-e{numbers[w.sample.episode]:06d}-r{w.start * self._every:05d}"
+            for w in used
         ]
-        super().__init__(spec, ids, digest([suite, self._files]), labels)
+        super().__init__(spec, ids, digest([suite, self._files]), [w.sample.label for w in used])
+        self._describe(list(spec.cameras), [])
+
+    def check_data(self, cameras: Sequence[str]) -> list[str]:
+        """Check the footage of these cameras, and describe the task with them alone."""
+        dataset, log, remarks = self._dataset, self._log, []
+        lags: dict[str, int] = {}
+        paths = [(place, self._robot.positions(episode)) for place, episode in log.survey]
+        used = {window.sample.episode for window in self._used}
+        for camera in cameras:
+            if spare := self._check_frames(camera):
+                remarks.append(
+                    f"In {spare} of the episodes, the camera {camera} has more frames than there "
+                    "are rows. The spare ones are taken to come last."
+                )
+            known = [pair for pair in paths if pair[0] in used and self._robot.body]
+            found = check_camera(dataset, camera, known, log.fps)
+            lags |= {camera: found.lag} if found.lag else {}
+            if found.frozen_at:
+                remarks.append(
+                    f"The camera {camera} hangs or does not see the robot move, from row "
+                    f"{found.frozen_at[1]} of episode {dataset.label(found.frozen_at[0])}."
+                )
+        self.spec = attrs.evolve(self.spec, camera_lags=lags)
+        return self._describe(cameras, remarks)
 
     def origins(self, indices: Array) -> Mapping[str, Array]:
-        steps = np.arange(self.spec.horizon + 1) * self._every
-        rows = self._first_rows(self._at(indices))[:, None] + steps
+        starts = np.array([window.start for window in self._at(indices)])
+        rows = (starts[:, None] + np.arange(self.spec.horizon + 1)) * self._every
         return {**super().origins(indices), "rows": rows}
 
     def read_starts(self, rows: Array) -> Mapping[str, Any]:
         windows = self._at(rows)
-        state = np.array([w.recording.states[w.start] for w in windows])
-        texts = tuple(w.recording.instructions[w.start] for w in windows)
-        return {"state": state, "proprio": state, "instructions": texts}
+        state = np.array([w.sample.recording.states[w.start] for w in windows])
+        texts = tuple(w.sample.recording.instructions[w.start] for w in windows)
+        elapsed = np.array([window.start for window in windows])
+        return {"state": state, "proprio": state, "instructions": texts, "elapsed": elapsed}
 
     def read_candidates(self, rows: Array) -> Candidates:
-        actions = np.array([self._logged(window) for window in self._at(rows)])
-        return Candidates(actions[:, None], np.array([LOGGED]))
+        return Candidates(self._logged(self._at(rows))[:, None], np.array([LOGGED]))
 
     def read_borrowed(self, rows: Array) -> Borrowed:
-        actions = self.read_candidates(rows).actions.repeat(self.spec.options["borrowed"], axis=1)
-        lenders = np.full(actions.shape[:2], -1)
-        for row, window in enumerate(self._at(rows)):
-            own = self._logged(window), self._actions.rest(window.recording, window.start)
-            for branch, place in enumerate(p for p in window.lenders if p < len(self._used)):
-                lender = self._used[place]
-                lent = self._logged(lender), self._actions.rest(lender.recording, lender.start)
-                actions[row, branch], lenders[row, branch] = self._actions.lend(*lent, *own), place
-        return Borrowed(actions, lenders)
+        robot, windows = self._robot, self._at(rows)
+        lenders = np.full((len(rows), self.spec.options["borrowed"]), -1)
+        for row, window in enumerate(windows):
+            places = [place for place in window.lenders if place < len(self._used)]
+            lenders[row, : len(places)] = places
+        own, rest, branches = self._logged(windows), self._rest(windows), []
+        for column in lenders.T:
+            lending = self._at(np.where(column < 0, rows, column))
+            lent = robot.actions.lend(self._logged(lending), self._rest(lending), own, rest)
+            branches.append(np.where(column[:, None, None] < 0, own, lent))
+        logged, *lent_means = (
+            span_means(robot.actions.commands(a, rest)) for a in (own, *branches)
+        )
+        changes = np.stack(lent_means, axis=1) - logged[:, None]
+        borrowed = Borrowed(np.stack(branches, axis=1), lenders)
+        return with_effects(borrowed, changes, robot.fit, robot.body, self.spec.state_size)
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
         windows, horizon = self._at(rows), self.spec.horizon
-        states = np.array([w.recording.states[w.start + 1 :][:horizon] for w in windows])[:, None]
+        states = np.array([w.sample.recording.states[w.start + 1 :][:horizon] for w in windows])
         frames = {
             view: self._clips(windows, view).future[:, None, view.stride - 1 :: view.stride]
             for view in views
         }
-        return Futures(states=states, observations=states, frames=frames)
+        return Futures(states=states[:, None], observations=states[:, None], frames=frames)
 
     def read_history(self, rows: Array, view: View, history: int) -> Array:
         return self._clips(self._at(rows), view, history).past[:, -history:]
@@ -186,52 +234,41 @@ class LogTask(RecordedTask):
         """Before its first row, an episode is taken to have been at rest."""
         observations, actions = [], []
         for window in self._at(rows):
-            episode, past = window.recording, np.arange(window.start - steps, window.start)
-            taken = episode.actions[past.clip(0)]
-            taken[(past < 0) | np.isnan(taken).any(axis=1)] = self._actions.rest(episode, 0)
+            episode, past = window.sample.recording, np.arange(window.start - steps, window.start)
+            taken, rest = episode.actions[past.clip(0)], self._robot.actions.rest
+            unknown = (past < 0) | np.isnan(taken).any(axis=1)
             observations.append(episode.states[past.clip(0)])
-            actions.append(taken)
+            actions.append(np.where(unknown[:, None], rest(episode, past.clip(0)), taken))
         return np.array(observations), np.array(actions)
+
+    def _sample(self, place: int, episode: Episode) -> Sample:
+        thinned = self._robot.thinned(episode)
+        return Sample(place, thinned, self._dataset.label(place), range(len(thinned.states)))
 
     def _at(self, rows: Array) -> list[Window]:
         return [self._used[row] for row in rows.tolist()]
 
-    def _first_rows(self, windows: Sequence[Window]) -> Array:
-        return np.array([window.start * self._every for window in windows])
+    def _logged(self, windows: Sequence[Window]) -> Array:
+        """[C,T,A]"""
+        horizon = self.spec.horizon
+        return np.array([w.sample.recording.actions[w.start :][:horizon] for w in windows])
 
-    def _logged(self, window: Window) -> Array:
-        return window.recording.actions[window.start :][: self.spec.horizon]
+    def _rest(self, windows: Sequence[Window]) -> Array:
+        """[C,A]"""
+        rest = self._robot.actions.rest
+        return np.vstack([rest(w.sample.recording, np.array([w.start])) for w in windows])
 
     def _clips(self, windows: Sequence[Window], view: View, history: int = 1) -> Clips:
-        # All of the run's videos are checked now, so that a bad one does not end it hours later.
-        for episode in dict.fromkeys(window.episode for window in self._used):
-            if (episode, view.camera) not in self._checked:
-                self._dataset.check_frames(episode, view.camera, self._lengths[episode])
-                self._checked.add((episode, view.camera))
+        self._check_frames(view.camera)
         return self._clip_cache.clips(windows, view, history)
 
-    def _read_batch(self) -> list[Episode]:
-        """The next of the chosen episodes that have not been read."""
-        places = self._chosen[len(self._lengths) :][:_BATCH].tolist()
-        episodes = self._dataset.read_episodes(places)
-        self._lengths.update(zip(places, (len(e.states) for e in episodes), strict=True))
-        return episodes
-
-    def _recordings(self) -> Iterator[tuple[int, Episode]]:
-        """Each chosen episode, thinned, with its place. It is read only when its turn comes."""
-        for turn, place in enumerate(self._chosen.tolist()):
-            if turn == len(self._thinned):
-                self._thinned += [self._actions.thinned(e, self._every) for e in self._read_batch()]
-            yield place, self._thinned[turn]
-
-    def _positions(self, episode: Episode) -> Array:
-        """[N,P]: those of the body, or without a state, where the actions would take it."""
-        if self._body:
-            return episode.states[:, self._body]
-        actions = np.nan_to_num(np.delete(episode.actions, self._actions.grippers, axis=1))
-        if self._actions.kind == "relative":
-            return np.asarray(actions.cumsum(axis=0) - actions)
-        return np.vstack([actions[:1], actions[:-1]])
+    def _check_frames(self, camera: str) -> int:
+        """Refuse a bad video now rather than hours later, and count those with spare frames."""
+        used = dict.fromkeys(window.sample.episode for window in self._used)
+        for place in (place for place in used if (place, camera) not in self._surplus):
+            rows = self._log.lengths[place]
+            self._surplus[place, camera] = self._dataset.check_frames(place, camera, rows)
+        return sum(self._surplus[place, camera] > 0 for place in used)
 
     def _cameras(self, wanted: Sequence[str]) -> dict[str, tuple[int, int]]:
         known, sizes = self._dataset.cameras, {}
@@ -241,27 +278,44 @@ class LogTask(RecordedTask):
             sizes[camera] = known[camera]
         return sizes or known
 
-    def _describe(self, spec: TaskSpec) -> str:
-        dataset, names = self._dataset, self._dataset.state_names
-        rate = f" at {dataset.fps / self._every:g} Hz" if dataset.fps else ""
-        source = "read from the data" if self._actions.inferred else "as given"
-        if {self._actions.kind, self._actions.evident} == {"absolute", "relative"}:
-            source += (
-                f", though the data looks {self._actions.evident}, which would fail a right model"
-            )
-        groups = [f"{g.name} ({', '.join(names[i] for i in g.indices)})" for g in spec.state_groups]
-        cameras = [f"{name} {height}×{width}" for name, (height, width) in spec.cameras.items()]
-        return (
-            f"{dataset.format}, {len(self._chosen):,} of {len(dataset.numbers):,} episodes, "
-            f"windows of {spec.horizon} steps{rate}. Actions: {self._actions.kind}, {source}. "
-            f"State: {', '.join(groups) or 'none'}. Cameras: {', '.join(cameras) or 'none'}."
+    def _describe(self, cameras: Sequence[str], remarks: Sequence[str]) -> list[str]:
+        """Write the spec's description, and give those of its sentences that are faults."""
+        dataset, log, spec = self._dataset, self._log, self.spec
+        rate = f" at {self._rate:g} Hz" if self._rate else ""
+        sizes = ", ".join("{} {}×{}".format(name, *spec.cameras[name]) for name in cameras)
+        colours = ", with red and blue exchanged back (bgr=false keeps them)" * self._bgr
+        blocks = (
+            f"The {len(log.survey)} recordings are cut into {len(self._surveyed)} blocks that lie "
+            "apart, and each block counts as an episode."
         )
+        faults = [*log.faults(), *self._robot.faults()]
+        faults += [
+            f"The recording's camera {name} {'lags behind' if lag > 0 else 'runs ahead of'} its "
+            f"state by about {abs(lag)} of its rows."
+            for name, lag in spec.camera_lags.items()
+        ]
+        sentences = [
+            f"{dataset.format}, {len(log.chosen):,} of {len(dataset.numbers):,} episodes, "
+            f"windows of {spec.horizon} steps{rate}.",
+            *[blocks] * (len(self._surveyed) > len(log.survey)),
+            *self._robot.describe(),
+            *[f"Cameras: {sizes}{colours}."] * bool(cameras),
+        ]
+        description = " ".join([*sentences, *dataset.remarks, *remarks, *faults])
+        self.spec = attrs.evolve(spec, description=description)
+        return faults
 
     def _no_window(self, condition: str) -> UsageError:
         return UsageError(
-            f"{self._path} has no window: none of the {len(self._lengths)} episodes that were read "
-            f"{condition}; try another horizon=, every= or state_key="
+            f"{self._path} has no window: none of the {len(self._log.lengths)} episodes that were "
+            f"read {condition}; try another horizon=, every= or state_key="
         )
+
+
+def _statistics(actions: Array) -> dict[str, list[float]]:
+    low, high = np.quantile(actions, [0.01, 0.99], axis=0)
+    found = {name: getattr(actions, name)(axis=0) for name in ("mean", "std", "min", "max")}
+    return {name: values.tolist() for name, values in (found | {"q01": low, "q99": high}).items()}
 
 
 def _items(listed: str | Sequence[str] | None) -> list[str]:

@@ -7,6 +7,7 @@ from wamprobe_core import Reader
 from wamprobe_core.plugin import Rule
 
 from ._effects import is_flow
+from ._metrics import FIT
 
 _FOLLOWS, _ALIGNED, _IGNORES = 0.8, 0.7, 0.2
 _FOLLOWS_IN_FLOW = 0.6
@@ -17,25 +18,18 @@ def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
     """The answer rests on the borrowed effect alone, as guessing can win any other test."""
     for reader in (None, *readers):
         by_flow, prefix = is_flow(reader), f"{reader.name}_" if reader else ""
-        rule = partial(
-            Rule,
-            question="follows_action",
-            no=_IGNORES,
-            priority=20 if by_flow else 25 if reader else 30,
-        )
+        priority = 20 if by_flow else 25 if reader else 30
+        rule = partial(Rule, question="follows_action", no=_IGNORES, priority=priority)
         yield rule(
             metric=f"{prefix}borrowed_effect_gain",
             yes=_FOLLOWS_IN_FLOW if by_flow else _FOLLOWS,
-            says=(
-                "Borrowed actions give {:.0%} of their recorded motion in the frames, where "
-                f"{_FOLLOWS_IN_FLOW:.0%} can be right"
-                if by_flow
-                else "Borrowed actions have {:.0%} of their recorded effect on the robot"
-            ),
+            says="Actions from elsewhere in the episode have {:.0%} of their true effect",
+            by_part=True,
         )
         # Motion along one axis alone reaches any gain, if it is large enough.
         yield rule(
             metric=f"{prefix}borrowed_effect_direction",
             yes=_FOLLOWS_IN_FLOW if by_flow else _ALIGNED,
-            says="The effects of borrowed actions have a cosine of {:g} with the recorded ones",
+            says="Its effects point the true way {:.0%} as well as a right model's would",
+            reference=FIT,
         )

@@ -1,29 +1,65 @@
 """Which windows of which episodes are probed."""
 
+import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import derive_seeds
+from wamprobe_core.plugin import MIN_SAMPLES, derive_seeds
 
 from ._formats import Dataset, Episode
 
 _STILL = 0.1
 """A window is left out if it moves less than this share of the 90th percentile."""
+_BLOCK, _BETWEEN_BLOCKS = 10, 2
+"""The shortest block of a long recording, and the gap after it, in seconds or in windows."""
+_MOST_BLOCKS = 20
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    """An episode after thinning, or a block of a long one. It counts once in intervals."""
+
+    episode: int
+    recording: Episode
+    label: str
+    rows: range
 
 
 @attrs.frozen(eq=False)
 class Window:
-    """The rows from `start` on of an episode, after thinning."""
+    """The rows of a recording from `start` on."""
 
-    episode: int
-    recording: Episode
+    sample: Sample
     start: int
     lenders: tuple[int, ...]
     """The places, among all windows, of those that lend it their actions."""
+
+
+def playable(episode: Episode, starts: Array, horizon: int) -> Array:
+    """Whether the window at each of `starts[N]` has an action for every step."""
+    missing = np.append(0, (~np.isfinite(episode.actions).all(axis=1)).cumsum())
+    return np.asarray(missing[starts + horizon] == missing[starts])
+
+
+def in_blocks(episodes: Sequence[Sample], unit: int) -> list[Sample]:
+    """Too few episodes for a comparison are cut, if they are long. `unit` is in rows."""
+    if len(episodes) > MIN_SAMPLES:
+        return list(episodes)
+    gap, cut = _BETWEEN_BLOCKS * unit, []
+    for whole in episodes:
+        length = len(whole.rows) + gap
+        count = min(length // (_BLOCK * unit + gap), _MOST_BLOCKS // len(episodes))
+        edges = np.linspace(0, length, count + 1).astype(int).tolist()
+        blocks = [
+            attrs.evolve(whole, label=f"{whole.label}#{n + 1}", rows=range(start, stop - gap))
+            for n, (start, stop) in enumerate(itertools.pairwise(edges))
+        ]
+        cut += blocks if count > 1 else [whole]
+    return cut
 
 
 def chosen_episodes(dataset: Dataset, episodes: str | Iterable[int] | None) -> Array:
@@ -49,56 +85,61 @@ def chosen_episodes(dataset: Dataset, episodes: str | Iterable[int] | None) -> A
 
 
 class Windows:
-    """Finds the windows in which something moves. The `first` episodes settle what counts as that.
+    """Finds the windows in which something moves. The `first` samples settle what counts as that.
 
     `path` gives the positions [N,P] of an episode whose motion counts.
     """
 
     def __init__(
-        self, first: Iterable[Episode], path: Callable[[Episode], Array], horizon: int
+        self, first: Iterable[Sample], path: Callable[[Episode], Array], horizon: int
     ) -> None:
         self._path, self._horizon = path, horizon
-        motions = np.concatenate([self._motions(episode)[1] for episode in first])
-        self.typical_motion = float(np.median(motions[motions > 0])) if motions.any() else 1.0
-        self._least = _STILL * float(np.quantile(motions, 0.9)) if len(motions) else 0.0
+        motions = np.concatenate([self._motions(sample)[1] for sample in first])
+        self.typical_motion, self._least = 1.0, 0.0
+        if motions.any():
+            # A robot may rest for most of a log, and then the sensor's noise is the usual motion.
+            motions = motions[motions > _STILL / 2 * np.quantile(motions, 0.99)]
+            self.typical_motion = float(np.median(motions))
+            self._least = _STILL * float(np.quantile(motions, 0.9))
 
-    def in_groups(self, episodes: Iterable[tuple[int, Episode]], size: int) -> Iterator[Window]:
-        """Each episode gives a group of `size` windows before any gives more.
+    def in_groups(self, samples: Iterable[Sample], size: int) -> Iterator[Window]:
+        """Each sample gives a group of `size` windows before any gives more.
 
         The windows of a group lend each other their actions. They share an episode, and so a
-        camera pose, and episodes stay independent samples.
+        camera pose, and samples stay independent.
         """
         total = 0
-        turn: Iterable[tuple[int, Episode, list[int], list[int]]] = (
-            (episode, recording, self._starts(recording), []) for episode, recording in episodes
+        turn: Iterable[tuple[Sample, list[int], list[int]]] = (
+            (sample, self._starts(sample), []) for sample in samples
         )
         while turn:
             waiting = []
-            for episode, recording, starts, earlier in turn:
+            for sample, starts, earlier in turn:
                 group = range(total, total + min(len(starts), size))
                 for place, start in zip(group, starts, strict=False):
                     # A last, smaller group also borrows from the group before it.
                     others = [*(other for other in group if other != place), *earlier]
-                    yield Window(episode, recording, start, tuple(others[: size - 1]))
+                    yield Window(sample, start, tuple(others[: size - 1]))
                 total = group.stop
                 if starts[size:]:
-                    waiting.append((episode, recording, starts[size:], list(group)))
+                    waiting.append((sample, starts[size:], list(group)))
             turn = waiting
 
-    def _starts(self, episode: Episode) -> list[int]:
+    def _starts(self, sample: Sample) -> list[int]:
         """The first rows of its moving windows, in an order that its own actions seed."""
-        starts, motions = self._motions(episode)
-        starts = starts[motions > self._least]
-        salt = np.abs(episode.actions[1:-1].astype(np.float32)).view(np.int32).sum(dtype=np.int64)
+        starts, motions = self._motions(sample)
+        starts, actions = starts[motions > self._least], sample.recording.actions[1:-1]
+        salt = np.abs(actions.astype(np.float32)).view(np.int32).sum(dtype=np.int64)
         return list(starts[derive_seeds(starts, "windows", salt).argsort()].tolist())
 
-    def _motions(self, episode: Episode) -> tuple[Array, Array]:
+    def _motions(self, sample: Sample) -> tuple[Array, Array]:
         """The first row [W] of each window, and the farthest that it moves."""
-        horizon = self._horizon
-        first = int(not np.isfinite(episode.actions[:1]).all())
-        room = len(episode.states) - 1 - horizon - first
+        horizon, episode = self._horizon, sample.recording
+        possible = np.arange(sample.rows.start, sample.rows.stop - horizon)
+        possible = possible[playable(episode, possible, horizon)].tolist()
         # Windows overlap, by half at most, only where a short episode would have no lender.
-        step = min(horizon, max(room, -(-horizon // 2)))
-        starts = np.arange(first, first + room + 1, step)
-        paths = self._path(episode)[starts[:, None] + np.arange(horizon + 1)]
-        return starts, np.linalg.norm(paths - paths[:, :1], axis=2).max(axis=1)
+        apart, starts = min(horizon, max(len(possible) - 1, -(-horizon // 2))), possible[:1]
+        for row in possible:
+            starts += [row] * (row >= starts[-1] + apart)
+        paths = self._path(episode)[np.array(starts, int)[:, None] + np.arange(horizon + 1)]
+        return np.array(starts, int), np.linalg.norm(paths - paths[:, :1], axis=2).max(axis=1)

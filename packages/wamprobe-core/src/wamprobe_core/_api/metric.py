@@ -54,6 +54,8 @@ class Values:
     """
     marks: Mapping[str, "Values"] = attrs.field(factory=dict)
     """The same of reference marks, by name, where only this metric can compute them."""
+    margin: float = 0.0
+    """The half-width, as a share of the value, of an error that all contexts have in common."""
     branches: Array | None = None
     """[C,K]: the value on each branch, which tells on which kind of branch an error lies."""
 

@@ -186,6 +186,10 @@ class TaskSpec:
     """Action columns that open or close a gripper."""
     discrete_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
     """Action columns that hold the index of a category, a whole number from low to high."""
+    action_statistics: dict[str, list[float]] = attrs.field(factory=dict)
+    """Of recorded actions: each column's mean, std, min, max, q01 and q99."""
+    camera_lags: dict[str, int] = attrs.field(factory=dict)
+    """The rows by which a recording's cameras were found to trail its states."""
     screen: dict[str, Literal["left", "right", "up", "down"]] = attrs.field(factory=dict)
     """Where each named axis of the positions points in the main camera, for drawing paths. By
     default the first points right and the second up."""

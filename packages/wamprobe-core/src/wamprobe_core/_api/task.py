@@ -93,6 +93,12 @@ class Borrowed:
     actions: Array = attrs.field(converter=floats)
     lenders: Array = attrs.field(converter=read_only)
     """[C,B]: the index of the context that each comes from, or -1 where none could lend."""
+    effects: Array | None = None
+    """[C,B,D]: how each should change the final state, by a fit to the recording."""
+    margins: Array | None = None
+    """[C,D]: the half-width of the interval of those effects, as a share of their size."""
+    explained: Array | None = None
+    """[C,D]: the share of the motion that they explain, which is 0 where they are unknown."""
 
     @property
     def names(self) -> Array:

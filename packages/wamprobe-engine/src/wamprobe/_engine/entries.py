@@ -1,6 +1,7 @@
 """From a metric's column over all contexts to its entry in the summary."""
 
 import functools
+import math
 from collections import Counter
 
 import attrs
@@ -12,7 +13,7 @@ from wamprobe_core.plugin import MIN_SAMPLES, blame, metric_name
 
 from .._base.redaction import scrub
 from .._record.summary import MeanCurve, MetricEntry
-from .._stats.intervals import estimate
+from .._stats.intervals import estimate, with_interval
 from .._stats.resampling import estimate_aggregate
 from .metric_set import MetricSet
 from .results import MetricColumn
@@ -84,6 +85,12 @@ def _estimate(
         bounded=card.interval == "bounded",
         episodes=episodes,
     )
+    if column.margin and found.value and found.ci:
+        value, shared = found.value, column.margin * found.value
+        below, above = (math.hypot(end - value, shared) for end in found.ci)
+        found = with_interval(
+            value, value - below, value + above, found.n, found.undefined, card.range
+        )
     if isinstance(metric, SetMetric) and column.totals is not None and found.n:
         found = attrs.evolve(found, value=float(metric.reduce(column.totals[None])))
     return found, np.zeros(0)

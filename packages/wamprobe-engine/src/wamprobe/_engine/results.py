@@ -26,6 +26,7 @@ class MetricColumn:
     """The number of undefined contexts, by reason."""
     weights: Array | None = None
     bounds: tuple[float, float] | None = None
+    margin: float = 0.0
     details: list[Any] | None = None
     notes: dict[str, Any] | None = None
     curve: Curve | None = None
@@ -129,6 +130,7 @@ def values_column(samples: Sequence[Values]) -> MetricColumn:
         reasons=_reasons(first.reason, np.isnan(values)),
         weights=mean_of_defined(weights) if weights else None,
         bounds=first.bounds and (float(first.bounds[0]), float(first.bounds[1])),
+        margin=first.margin,
         details=None if first.details is None else list(first.details),
         notes=notes_with_basis(first.notes, first.basis),
         curve=first.curve and attrs.evolve(first.curve, values=mean_of_defined(curves)),
@@ -178,6 +180,7 @@ def _join(parts: Sequence[MetricColumn]) -> MetricColumn:
         reasons=sum((Counter(part.reasons) for part in parts), Counter()),
         weights=stacked([part.weights for part in parts]),
         bounds=first.bounds and (min(b[0] for b in bounds), max(b[1] for b in bounds)),
+        margin=first.margin,
         details=first.details and [item for part in parts for item in part.details or ()],
         notes=first.notes,
         curve=first.curve and attrs.evolve(first.curve, values=np.concatenate(curves)),

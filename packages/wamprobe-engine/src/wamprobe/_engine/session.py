@@ -42,6 +42,9 @@ class Session:
             self.task.reserve(evaluation.contexts)
             self.entries = load_entries(evaluation, self.task.spec, cleanup)
             rows = [entry.row for entry in self.entries]
+            if check_data := getattr(self.task, "check_data", None):
+                views = (view for row in rows if row.is_listed for view in row.setup.views)
+                check_data(list(dict.fromkeys(view.camera for view in views)))
             fingerprint = self.task.fingerprint(evaluation.seed)
             self.plan = make_plan(evaluation, self.task.spec, fingerprint, rows)
             self._cleanup = cleanup.pop_all()

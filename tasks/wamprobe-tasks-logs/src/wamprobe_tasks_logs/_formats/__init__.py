@@ -23,11 +23,12 @@ def open_dataset(path: Path, state_keys: Sequence[str], action_keys: Sequence[st
         from .hdf5 import open_hdf5
 
         return open_hdf5(files, state_keys, action_keys)
-    files = [entry for entry in inside if entry.suffix == ".npz"]
-    if files := files or [file for entry in inside for file in entry.glob("[!.]*.npz")]:
-        from .folder import Folder
+    for suffix in (".npz", ".json"):
+        files = [entry for entry in inside if entry.suffix == suffix]
+        if files := files or [file for entry in inside for file in entry.glob(f"[!.]*{suffix}")]:
+            from .folder import Folder
 
-        return Folder(path, files, state_keys, action_keys)
+            return Folder(path, files, state_keys, action_keys)
     raise UsageError(
-        f"{path} is no data set: it holds no meta/info.json, no HDF5 file and no .npz file"
+        f"{path} is no data set: it holds no meta/info.json, and no HDF5, .npz or .json file"
     )

@@ -1,10 +1,13 @@
 """What every format gives, and the checks that they share."""
 
 import contextlib
+import functools
+import io
+import math
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -28,6 +31,8 @@ class Episode:
     """[N,A]; the first and the last may be NaN, where the recording has none."""
     instructions: Sequence[str]
     """[N]"""
+    times: Array | None = None
+    """[N], in seconds."""
 
 
 class Dataset(ABC):
@@ -39,7 +44,13 @@ class Dataset(ABC):
     cameras: dict[str, tuple[int, int]]
     state_names: list[str]
     action_names: list[str]
+    other_keys: Sequence[str] = ()
+    """The arrays that could be named as the state or the action."""
     fps: float | None = None
+    bgr = False
+    """Whether its pictures are stored with red and blue exchanged."""
+    remarks: Sequence[str] = ()
+    """Sentences on what was decided about the layout."""
 
     @abstractmethod
     def label(self, episode: int) -> str:
@@ -50,8 +61,8 @@ class Dataset(ABC):
         """Their rows, checked."""
 
     @abstractmethod
-    def check_frames(self, episode: int, camera: str, rows: int) -> None:
-        """Refuse footage that is missing, or has not one frame for each of its `rows`."""
+    def check_frames(self, episode: int, camera: str, rows: int) -> int:
+        """Refuse footage in which a row has no frame, and count the frames that have no row."""
 
     @abstractmethod
     def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
@@ -71,6 +82,43 @@ class Dataset(ABC):
                 except OSError:  # A missing file is reported when a run needs it.
                     found[path] = None
         return list(found.values())
+
+    def choose_keys(
+        self,
+        source: Path,
+        widths: Mapping[str, int],
+        states: tuple[Sequence[str], Sequence[str]],
+        actions: tuple[Sequence[str], Sequence[str]],
+    ) -> None:
+        """Of the arrays with these `widths`, take the keys that were given, or else usual ones.
+
+        Each pair holds the given keys, and comma-separated lists of the usual ones.
+        """
+        chosen = []
+        for option, (given, usual) in {"state_key": states, "action_key": actions}.items():
+            for key in (key for key in given if key not in widths):
+                raise UsageError(f"{source} has no {key!r} for {option}; {suggest(key, widths)}")
+            lists = (keys.split(",") for keys in usual)
+            chosen.append(list(given) or next((k for k in lists if set(k) <= set(widths)), []))
+        self._state_keys, self._action_keys = chosen
+        self.other_keys = [key for key in widths if not any(key in keys for keys in chosen)]
+        self.state_names, self.action_names = (
+            [name for key in keys for name in self.column_names(key, widths[key])]
+            for keys in chosen
+        )
+
+    def column_names(self, key: str, width: int) -> list[str]:
+        is_point = key.lower().endswith(("ee_pos", "eef_pos", "eef_position")) and width == 3
+        return [f"{key}.{'xyz'[column] if is_point else column}" for column in range(width)]
+
+    def vectors(self, read: Callable[[str], Array]) -> tuple[Array, Array]:
+        """The states [N,D] and actions [N,A] from the arrays that `read` gives by key."""
+        states, actions = (
+            [np.asarray(a, float).reshape(len(a), math.prod(a.shape[1:])) for a in map(read, keys)]
+            for keys in (self._state_keys, self._action_keys)
+        )
+        none = [np.zeros((max(map(len, states + actions), default=0), 0))]
+        return np.hstack(states or none), np.hstack(actions or none)
 
     def splits(self) -> Mapping[str, Sequence[int]]:
         """The numbers of the episodes in each named subset."""
@@ -94,37 +142,13 @@ def reading(path: Path) -> Iterator[None]:
         raise UsageError(f"{path} is truncated, damaged or of another format: {reason}") from None
 
 
-def choose_keys(
-    option: str, given: Sequence[str], usual: Sequence[str], known: Collection[str], source: Path
-) -> list[str]:
-    """The `given` keys, or else the first of the `usual` comma-separated lists that is `known`."""
-    for key in given:
-        if key not in known:
-            raise UsageError(f"{source} has no {key!r} for {option}; {suggest(key, known)}")
-    lists = (keys.split(",") for keys in usual)
-    keys = list(given) or next((keys for keys in lists if set(keys) <= set(known)), [])
-    if not keys and option == "action_key":
-        raise UsageError(
-            f"{source} has no {usual[0]!r}; name the actions with action_key=, from: "
-            + (", ".join(known) or "nothing")
-        )
-    return keys
-
-
-def column_names(key: str, width: int) -> list[str]:
-    """For an array whose columns have no names of their own."""
-    is_point = key.lower().endswith(("ee_pos", "eef_pos", "eef_position")) and width == 3
-    return [f"{key}.{'xyz'[column] if is_point else column}" for column in range(width)]
-
-
-def side_by_side(arrays: Sequence[Array], rows: int) -> Array:
-    """[N,D] from arrays [N,...], or [rows,0] from none."""
-    flat = [np.asarray(a, float).reshape(len(a), int(np.prod(a.shape[1:]))) for a in arrays]
-    return np.hstack(flat) if flat else np.zeros((rows, 0))
-
-
 def checked_episode(
-    dataset: Dataset, where: str, states: Array, actions: Array, instructions: Sequence[str] | str
+    dataset: Dataset,
+    where: str,
+    states: Array,
+    actions: Array,
+    instructions: Sequence[str] | str,
+    times: Array | None = None,
 ) -> Episode:
     """`where` names the file and the episode. The last state may have no action."""
     if len(actions) == len(states) - 1:
@@ -145,9 +169,30 @@ def checked_episode(
                 f"row {bad[0]}; leave it out with episodes="
             )
     texts = [instructions] * len(states) if isinstance(instructions, str) else instructions
-    return Episode(states, actions, texts)
+    return Episode(states, actions, texts, times)
 
 
-def check_count(where: object, frames: int, rows: int) -> None:
-    if frames != rows:
+def surplus_frames(where: object, frames: int, rows: int) -> int:
+    """For footage without timestamps, where only a frame after the last action can be spare."""
+    if not 0 <= frames - rows <= 1:
         raise UsageError(f"{where} has {frames} frames, and its episode has {rows} rows")
+    return frames - rows
+
+
+def decoded(picture: bytes) -> Array:
+    from PIL import Image
+
+    with Image.open(io.BytesIO(picture), formats=("PNG", "JPEG")) as image:
+        return np.asarray(image.convert("RGB"))
+
+
+def frame_times(path: Path) -> Array:
+    """The time [N] of each frame of a video."""
+    return _frame_times(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=256)
+def _frame_times(path: Path, modified: int) -> Array:
+    from wamprobe_files import video_times
+
+    return video_times(path)

@@ -1,10 +1,11 @@
-"""HDF5: a group per episode, as robomimic and LIBERO write, or stable-worldmodel's flat columns."""
+"""HDF5 with a group per episode, a file per episode, or flat columns for all episodes."""
 
 import contextlib
 import json
+import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import h5py
 import hdf5plugin  # noqa: F401 (it registers the filters that stable-worldmodel compresses with)
@@ -13,22 +14,13 @@ import numpy as np
 from wamprobe_core import Array, UsageError
 from wamprobe_files import natural_order
 
-from .dataset import (
-    Dataset,
-    Episode,
-    check_count,
-    checked_episode,
-    choose_keys,
-    column_names,
-    reading,
-    side_by_side,
-)
+from .dataset import Dataset, Episode, checked_episode, decoded, reading, surplus_frames
 
-_DEMO_STATES = (
-    "ee_pos,ee_ori,gripper_states",
-    "robot0_eef_pos,robot0_eef_quat,robot0_gripper_qpos",
-    "state",
-)
+_SHORTENED = re.compile(r"^(obs|observations?)/(images/)?|/rgb$")
+_PICTURES = (b"\xff\xd8\xff", b"\x89PN")
+_TWO_ARMS = ("qpos", "action", "joint_action/vector")
+"""ALOHA and RoboTwin store the left arm's joints and gripper in these, and then the right's."""
+_ALIGNED_ON = 20
 
 
 def open_hdf5(files: Sequence[Path], states: Sequence[str], actions: Sequence[str]) -> Dataset:
@@ -46,67 +38,65 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         yield file
 
 
-class _Arrays(Dataset):
-    """Cameras, states and actions as arrays whose first axis is the row."""
-
-    def _describe(
-        self,
-        path: Path,
-        arrays: Mapping[str, Any],
-        states: tuple[Sequence[str], Sequence[str]],
-        actions: tuple[Sequence[str], Sequence[str]],
-    ) -> None:
-        """`states` and `actions` are each the keys that were given, and the usual ones."""
-        shapes = {k: a.shape for k, a in arrays.items() if a.shape and a.dtype.kind in "fiub"}
-        self.cameras = {
-            key: shape[1:3] if shape[3] == 3 else shape[2:]
-            for key, shape in shapes.items()
-            if len(shape) == 4 and 3 in (shape[1], shape[3]) and arrays[key].dtype == np.uint8
-        }
-        known = [key for key, shape in shapes.items() if len(shape) <= 2]
-        self._state_keys = choose_keys("state_key", *states, known, path)
-        self._action_keys = choose_keys("action_key", *actions, known, path)
-        self.state_names, self.action_names = (
-            [name for key in keys for name in column_names(key, int(np.prod(shapes[key][1:])))]
-            for keys in (self._state_keys, self._action_keys)
-        )
-
-    def _vectors(self, arrays: Mapping[str, Any], rows: slice) -> tuple[Array, Array]:
-        actions = side_by_side([arrays[key][rows] for key in self._action_keys], 0)
-        return side_by_side([arrays[key][rows] for key in self._state_keys], len(actions)), actions
-
-
-class Demos(_Arrays):
-    """`data/demo_N`, in one file or in several."""
+class Demos(Dataset):
+    """`data/demo_N`, as robomimic and LIBERO write, or one file each, as ALOHA and RoboTwin do."""
 
     def __init__(
         self, files: Sequence[Path], states: Sequence[str], actions: Sequence[str]
     ) -> None:
-        self._files, self._demos = files, []
-        for path in files:
-            with _opened(path) as file:
-                if "data" not in file or not len(file["data"]):
-                    raise UsageError(f"{path} has neither demos in data/ nor the column ep_len")
-                self._demos += [(path, name) for name in sorted(file["data"], key=natural_order)]
+        self._files, self._demos = files, [(path, "/") for path in files]
+        with _opened(files[0]) as file:
+            self._grouped = bool(_demo_names(file))
+        if self._grouped:
+            self._demos = []
+            for path in files:
+                with _opened(path) as file:
+                    if not (names := _demo_names(file)):
+                        raise UsageError(f"{path} has no demos in data/, unlike {files[0].name}")
+                    self._demos += [(path, f"data/{name}") for name in names]
         self.numbers = np.arange(len(self._demos))
+        self._after: dict[Path, bool] = {}
         with self._demo(0) as demo:
-            arrays = _demo_arrays(demo)
-            self._describe(files[0], arrays, (states, _DEMO_STATES), (actions, ["actions"]))
+            arrays = _arrays(demo)
+            self.cameras, widths = _contents(arrays)
+            robots = [key[:-8] for key in widths if re.fullmatch(r"robot\d_eef_pos", key)]
+            self._robots = len(robots)
+            poses = ",".join(f"{r}_eef_pos,{r}_eef_quat,{r}_gripper_qpos" for r in robots)
+            usual = ("ee_pos,ee_ori,gripper_states", poses, "state", "qpos", "joint_action/vector")
+            self.choose_keys(files[0], widths, (states, usual), (actions, ["actions", "action"]))
             self.format = "LIBERO HDF5" if _is_libero(demo) else "robomimic HDF5"
+            if not self._grouped:
+                self.format = "HDF5 with a file per episode"
+                # Their writers give RGB to OpenCV's encoder, which expects BGR.
+                self.bgr = any(arrays[camera].ndim < 3 for camera in self.cameras)
+            settings = json.loads(demo.parent.attrs.get("env_args", "{}")).get("env_kwargs", {})
+            self.fps = float(settings.get("control_freq") or demo.attrs.get("fps", 0)) or None
 
     def label(self, episode: int) -> str:
         path, name = self._demos[episode]
-        return name if len(self._files) == 1 else f"{path.stem}/{name}"
+        parts = [path.stem] * (len(self._files) > 1 or not self._grouped), name.split("/")[1:]
+        return "/".join(filter(None, [*parts[0], *parts[1]]))
 
     def files(self, episode: int) -> list[Path]:
         return [self._demos[episode][0]]
+
+    def column_names(self, key: str, width: int) -> list[str]:
+        if key in _TWO_ARMS and not self._grouped and width in (14, 16):
+            joints = [*(f"joint_{n}" for n in range(width // 2 - 1)), "gripper"]
+            return [f"{side}_{joint}" for side in ("left", "right") for joint in joints]
+        names = super().column_names(key, width)
+        if key == "actions" and width == 7 * self._robots:
+            names[6::7] = [f"robot{robot}_gripper" for robot in range(self._robots)]
+        return names
 
     def splits(self) -> Mapping[str, Sequence[int]]:
         masks: dict[str, set[tuple[Path, str]]] = {}
         for path in self._files:
             with _opened(path) as file:
                 for split, names in file.get("mask", {}).items():
-                    masks.setdefault(split, set()).update((path, name) for name in names.asstr()[:])
+                    masks.setdefault(split, set()).update(
+                        (path, f"data/{n}") for n in names.asstr()[:]
+                    )
         return {
             split: [number for number, demo in enumerate(self._demos) if demo in mask]
             for split, mask in masks.items()
@@ -115,21 +105,31 @@ class Demos(_Arrays):
     def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
         return [self._read(episode) for episode in episodes]
 
-    def check_frames(self, episode: int, camera: str, rows: int) -> None:
+    def check_frames(self, episode: int, camera: str, rows: int) -> int:
         with self._demo(episode) as demo:
-            check_count(f"{self._where(episode)} {camera}", len(_demo_arrays(demo)[camera]), rows)
+            frames = _arrays(demo)[camera]
+            _pictures(frames, [0])
+            return surplus_frames(f"{self._where(episode)} {camera}", len(frames), rows)
 
     def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
         with self._demo(episode) as demo:
-            frames = _channels_last(_demo_arrays(demo)[camera][list(rows)])
+            frames = _pictures(_arrays(demo)[camera], rows)
             # LIBERO stores what OpenGL drew, bottom row first. robomimic turns its frames upright.
             convention = demo.parent.attrs.get("macros_image_convention", "opengl")
             return frames[:, ::-1] if _is_libero(demo) and convention == "opengl" else frames
 
     def _read(self, episode: int) -> Episode:
         with self._demo(episode) as demo:
-            states, actions = self._vectors(_demo_arrays(demo), slice(None))
-            if _observes_after_acting(demo):
+            arrays, path = _arrays(demo), self._demos[episode][0]
+            states, actions = self.vectors(lambda key: arrays[key][:])
+            if _is_libero(demo):
+                if path not in self._after:
+                    self._after[path] = _observes_after_acting(demo.parent)
+                self.remarks = [
+                    f"Its observations were saved after each action in {sum(self._after.values())} "
+                    f"of {len(self._after)} files, and are realigned there."
+                ]
+            if self._after.get(path):
                 actions = np.vstack([actions[1:], np.full_like(actions[:1], np.nan)])
             facts = json.loads(demo.parent.attrs.get("problem_info", "{}"))
             facts |= json.loads(demo.attrs.get("ep_meta", "{}"))
@@ -137,16 +137,17 @@ class Demos(_Arrays):
             return checked_episode(self, self._where(episode), states, actions, text)
 
     def _where(self, episode: int) -> str:
-        return "{}, {},".format(*self._demos[episode])
+        path, name = self._demos[episode]
+        return f"{path}, {name.removeprefix('data/')}," if self._grouped else str(path)
 
     @contextlib.contextmanager
     def _demo(self, episode: int) -> Iterator[h5py.Group]:
         path, name = self._demos[episode]
         with _opened(path) as file:
-            yield file["data"][name]
+            yield file[name]
 
 
-class Columns(_Arrays):
+class Columns(Dataset):
     """One array per column, with all episodes joined."""
 
     format = "stable-worldmodel HDF5"
@@ -155,12 +156,15 @@ class Columns(_Arrays):
         self._path = path
         with _opened(path) as file:
             self._lengths, self._starts = (file[k][:].astype(int) for k in ("ep_len", "ep_offset"))
-            arrays = {key: a for key, a in _datasets(file).items() if not key.startswith("ep_")}
+            arrays = {key: a for key, a in _arrays(file).items() if not key.startswith("ep_")}
+            cameras, widths = _contents(arrays)
+            # Beside the view, which is `pixels`, it may store a picture of the goal.
+            order = sorted(cameras, key=lambda name: name != "pixels")
+            self.cameras = {name: cameras[name] for name in order if not name.startswith("goal")}
             usual = ("state", "proprio", "observation")
-            self._describe(path, arrays, (states, usual), (actions, ["action"]))
-            ends = self._starts + self._lengths
-            order = self._starts.argsort(kind="stable")
-            if (self._starts[order] < np.r_[0, ends[order][:-1]]).any():
+            self.choose_keys(path, widths, (states, usual), (actions, ["action"]))
+            ends, rising = self._starts + self._lengths, self._starts.argsort(kind="stable")
+            if (self._starts[rising] < np.r_[0, ends[rising][:-1]]).any():
                 raise UsageError(f"{path} has episodes that overlap, by ep_offset and ep_len")
             for key in (*self._state_keys, *self._action_keys, *self.cameras):
                 if len(arrays[key]) < ends.max(initial=0):
@@ -178,33 +182,68 @@ class Columns(_Arrays):
 
     def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
         with _opened(self._path) as file:
-            return [
-                checked_episode(
-                    self,
-                    f"{self._path}, episode {episode},",
-                    *self._vectors(file, slice(start, start + self._lengths[episode])),
-                    "",
-                )
-                for episode, start in zip(episodes, self._starts[list(episodes)], strict=True)
-            ]
+            arrays = _arrays(file)
+            return [self._read(arrays, episode) for episode in episodes]
 
-    def check_frames(self, episode: int, camera: str, rows: int) -> None:
-        """Opening the file has checked every column's length."""
+    def check_frames(self, episode: int, camera: str, rows: int) -> int:
+        return 0  # Opening the file has checked every column's length.
 
     def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
         with _opened(self._path) as file:
-            return _channels_last(file[camera][self._starts[episode] + np.array(rows)])
+            return _pictures(_arrays(file)[camera], self._starts[episode] + np.array(rows))
+
+    def _read(self, arrays: Mapping[str, h5py.Dataset], episode: int) -> Episode:
+        rows = slice(self._starts[episode], self._starts[episode] + self._lengths[episode])
+        vectors = self.vectors(lambda key: arrays[key][rows])
+        return checked_episode(self, f"{self._path}, episode {episode},", *vectors, "")
 
 
-def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
-    return {key: item for key, item in group.items() if isinstance(item, h5py.Dataset)}
+def _demo_names(file: h5py.File) -> list[str]:
+    data = file["data"] if isinstance(file.get("data"), h5py.Group) else {}
+    return sorted((name for name in data if isinstance(data[name], h5py.Group)), key=natural_order)
 
 
-def _demo_arrays(demo: h5py.Group) -> dict[str, h5py.Dataset]:
-    return _datasets(demo) | (_datasets(demo["obs"]) if "obs" in demo else {})
+def _arrays(group: h5py.Group, prefix: str = "") -> dict[str, h5py.Dataset]:
+    """Every array with rows, by its path without the groups that only say it is an observation."""
+    found: dict[str, h5py.Dataset] = {}
+    for name, item in group.items():
+        if isinstance(item, h5py.Group) and name != "next_obs" and prefix.count("/") < 3:
+            found |= _arrays(item, f"{prefix}{name}/")
+        elif isinstance(item, h5py.Dataset) and item.shape and len(item):
+            found[_SHORTENED.sub("", prefix + name)] = item
+    return found
 
 
-def _channels_last(frames: Array) -> Array:
+def _contents(
+    arrays: Mapping[str, h5py.Dataset],
+) -> tuple[dict[str, tuple[int, int]], dict[str, int]]:
+    """The size of each camera, and the width of each array that could be a state or an action."""
+    cameras, widths = {}, {}
+    for key, array in arrays.items():
+        is_encoded = array.ndim < 3 and _encoded(array[0]).startswith(_PICTURES)
+        is_raw = array.ndim == 4 and 3 in array.shape[1::2] and array.dtype == np.uint8
+        if is_encoded or is_raw:
+            height, width = _pictures(array, [0]).shape[1:3]
+            cameras[key] = height, width
+        elif array.ndim < 3 and array.dtype.kind in "fiub":
+            widths[key] = math.prod(array.shape[1:])
+    return cameras, widths
+
+
+def _encoded(cell: Array | bytes) -> bytes:
+    return cell if isinstance(cell, bytes) else np.asarray(cell).tobytes()
+
+
+def _pictures(array: h5py.Dataset, rows: Sequence[int] | Array) -> Array:
+    """[N,H,W,3] from pixels in either order of axes, or from a JPEG or PNG file in each row."""
+    if array.ndim < 3:
+        return np.array([decoded(_encoded(array[row])) for row in rows])
+    if array.dtype != np.uint8:
+        raise UsageError(
+            f"{array.file.filename} holds {array.name} as {array.dtype}, and its first episode "
+            "as uint8; convert it, or leave it out with episodes="
+        )
+    frames = np.asarray(array[list(rows)])
     return frames if frames.shape[3] == 3 else frames.transpose(0, 2, 3, 1)
 
 
@@ -212,13 +251,17 @@ def _is_libero(demo: h5py.Group) -> bool:
     return "obs/agentview_rgb" in demo or "obs/joint_states" in demo
 
 
-def _observes_after_acting(demo: h5py.Group) -> bool:
+def _observes_after_acting(data: h5py.Group) -> bool:
     """LIBERO's own script saves `obs[t]` after action t, and some re-renderings save it before.
 
-    `states[t]`, which is the time and then the joints, is from before the action in both.
+    `states[t]`, which is the time and then the joints, is from before the action in both. The
+    steps are compared, as a replay drifts from the recorded joints.
     """
-    if "obs/joint_states" not in demo or "states" not in demo or len(demo["states"]) < 2:
-        return _is_libero(demo)
-    seen = demo["obs/joint_states"][:-1]
-    joints = demo["states"][:, 1 : 1 + seen.shape[1]]
-    return bool(np.abs(seen - joints[1:]).sum() < np.abs(seen - joints[:-1]).sum())
+    before = after = 0.0
+    for demo in (data[name] for name in _demo_names(data.file)[:_ALIGNED_ON]):
+        if "obs/joint_states" in demo and "states" in demo:
+            seen = np.diff(demo["obs/joint_states"][:-1], axis=0)
+            joints = np.diff(demo["states"][:, 1 : 1 + seen.shape[1]], axis=0)
+            before += np.abs(seen - joints[:-1]).sum()
+            after += np.abs(seen - joints[1:]).sum()
+    return after <= before

@@ -1,7 +1,6 @@
 """LeRobot v2.0, v2.1 and v3.0. The totals in `info.json` are never read, as they go stale."""
 
 import functools
-import io
 import json
 import re
 from collections import defaultdict
@@ -14,24 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
-from PIL import Image
 
 from wamprobe_core import Array, UsageError
-from wamprobe_files import read_video_at, video_times
+from wamprobe_files import read_video_at
 
-from .dataset import (
-    Dataset,
-    Episode,
-    check_count,
-    checked_episode,
-    choose_keys,
-    column_names,
-    reading,
-    side_by_side,
-)
+from .dataset import Dataset, Episode, checked_episode, decoded, frame_times, reading
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _FIELD = re.compile(r"\{(\w+)(:0?\d?d)?\}")
+_ORDER = re.compile(r"timestamp|(\w+_)?index")
 _INDEX = "__index_level_0__"
 _VIDEO_COLUMNS = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
 
@@ -54,56 +44,97 @@ class LeRobot(Dataset):
         self._table = self._episode_table()
         self.numbers = self._table["episode_index"]
         self._tasks = self._task_table()
+        self._found: dict[int, Path] = {}
+        self._timestamps: dict[int, Array] = {}
 
     def label(self, episode: int) -> str:
         return str(self.numbers[episode])
 
     def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
-        by_file = defaultdict(list)
-        for episode in episodes:
-            by_file[self._data_path(episode)].append(episode)
-        columns = [*self._state_keys, *self._action_keys, "task_index"]
-        found = {}
-        for path, held in by_file.items():
+        try:
+            return self._read(episodes)
+        except UsageError:
+            if not self._joined or self._found:
+                raise
+        # Converters have written wrong file indices. LeRobot does not notice, as it reads them all.
+        for path in sorted(self._root.glob("data/chunk-*/file-*.parquet")):
             with reading(path):
-                for episode, table in zip(held, self._rows(path, held, columns), strict=True):
-                    states, actions = (
-                        side_by_side([_numbers(table[key]) for key in keys], len(table))
-                        for keys in (self._state_keys, self._action_keys)
-                    )
-                    where = f"{path}, episode {self.label(episode)},"
-                    tasks = _numbers(table["task_index"])[:, 0].tolist()
-                    if unknown := set(tasks) - self._tasks.keys():
-                        raise UsageError(
-                            f"{where} has the task {unknown.pop():g}, which meta lacks"
-                        )
-                    texts = [self._tasks[task] for task in tasks]
-                    found[episode] = checked_episode(self, where, states, actions, texts)
-        return [found[episode] for episode in episodes]
+                numbers = _numbers(_read_table(path, {"episode_index": "int64"})["episode_index"])
+            self._found |= dict.fromkeys(np.unique(numbers).astype(int).tolist(), path)
+        return self._read(episodes)
 
-    def check_frames(self, episode: int, camera: str, rows: int) -> None:
-        if (key := self._camera_keys[camera]) not in self._videos:
-            return
-        with reading(path := self._video_path(episode, key)):
-            if not self._joined:
-                check_count(path, len(video_times(path)), rows)
-                return
-            start, end = (self._table[f"videos/{key}/{n}"][episode] for n in _VIDEO_COLUMNS[2:])
-            where = f"{path}, by the episode table's times for episode {self.label(episode)},"
-            check_count(where, round((end - start) * self.fps), rows)
+    def check_frames(self, episode: int, camera: str, rows: int) -> int:
+        key = self._camera_keys[camera]
+        return self._frame_times(episode, key)[1] if key in self._videos else 0
 
     def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
         if (key := self._camera_keys[camera]) not in self._videos:
             with reading(path := self._data_path(episode)):
-                (table,) = self._rows(path, [episode], [key])
-                cells = table[key].take(list(rows)).to_pylist()
-                return np.array([_decode(cell["bytes"]) for cell in cells])
+                (table,) = self._rows(path, [episode], [key], rows)
+                return np.array([decoded(cell["bytes"]) for cell in table[key].to_pylist()])
         with reading(path := self._video_path(episode, key)):
-            start = self._table[f"videos/{key}/from_timestamp"][episode] if self._joined else 0
-            return read_video_at(path, start + np.array(rows) / self.fps)
+            return read_video_at(path, self._frame_times(episode, key)[0][list(rows)].tolist())
 
     def files(self, episode: int) -> list[Path]:
         return [self._data_path(episode), *(self._video_path(episode, k) for k in self._videos)]
+
+    def column_names(self, key: str, width: int) -> list[str]:
+        names = self._info["features"][key].get("names") or []
+        if isinstance(names, dict):  # Such as {"motors": [...]}, or {"x": 0, "y": 1}.
+            nested = [name for value in names.values() if isinstance(value, list) for name in value]
+            are_numbered = all(isinstance(value, int) for value in names.values())
+            names = nested or (sorted(names, key=names.__getitem__) if are_numbered else [*names])
+        names = np.ravel(names).tolist()
+        return list(map(str, names)) if len(names) == width else super().column_names(key, width)
+
+    def _read(self, episodes: Sequence[int]) -> list[Episode]:
+        by_file, found = defaultdict(list), {}
+        for episode in episodes:
+            by_file[self._data_path(episode)].append(episode)
+        columns = [*self._state_keys, *self._action_keys, "task_index"]
+        for path, held in by_file.items():
+            with reading(path):
+                for episode, table in zip(held, self._rows(path, held, columns), strict=True):
+                    found[episode] = self._episode(episode, table)
+        return [found[episode] for episode in episodes]
+
+    def _episode(self, episode: int, table: pa.Table) -> Episode:
+        where = f"{self._data_path(episode)}, episode {self.label(episode)},"
+        tasks = _numbers(table["task_index"])[:, 0].tolist()
+        if unknown := set(tasks) - self._tasks.keys():
+            raise UsageError(f"{where} has the task {unknown.pop():g}, which meta lacks")
+        times = np.arange(len(table)) / (self.fps or 1)
+        if "timestamp" in table.column_names:
+            stamps = _numbers(table["timestamp"])[:, 0]
+            times = stamps if (np.diff(stamps) > 0).all() else times
+        self._timestamps[episode] = times
+        states, actions = self.vectors(lambda key: _numbers(table[key]))
+        return checked_episode(self, where, states, actions, [self._tasks[t] for t in tasks], times)
+
+    def _frame_times(self, episode: int, key: str) -> tuple[Array, int]:
+        """The time [N] of each row's frame in the video, and the number of frames without a row."""
+        with reading(path := self._video_path(episode, key)):
+            times, half = frame_times(path), 0.5 / (self.fps or 1)
+        wanted, start = self._timestamps[episode], 0.0
+        if self._joined:
+            chunks, files, starts, ends = (self._table[f"videos/{key}/{n}"] for n in _VIDEO_COLUMNS)
+            shared = (chunks == chunks[episode]) & (files == files[episode])
+            if len(times) < (rows := self._table["length"][shared].sum()):
+                raise UsageError(f"{path} has {len(times)} frames, and its episodes {rows} rows")
+            start = starts[episode]
+            # Writers disagree on whether an episode ends at its last frame or after it.
+            end = max(ends[episode], start + wanted[-1]) + 2 * half
+            end = starts[shared & (starts > start)].min(initial=end)
+            times = times[(start - half <= times) & (times < end - half)]
+        if len(times) == len(wanted):
+            return times, 0
+        nearest = np.searchsorted((times[1:] + times[:-1]) / 2, start + wanted)
+        if len(times) < len(wanted) or np.abs(times[nearest] - start - wanted).max() > half:
+            raise UsageError(
+                f"{path} has {len(times)} frames, and episode {self.label(episode)} has "
+                f"{len(wanted)} rows, some of them with no frame at their timestamp"
+            )
+        return times[nearest], len(times) - len(wanted)
 
     def _describe(
         self, features: dict[str, Any], state_keys: Sequence[str], action_keys: Sequence[str]
@@ -114,16 +145,13 @@ class LeRobot(Dataset):
                 camera = re.sub(r"^observation\.(images\.)?", "", key)
                 self._camera_keys[camera], self.cameras[camera] = key, size
         self._videos = [k for k in self._camera_keys.values() if features[k]["dtype"] == "video"]
-        known = [k for k, f in features.items() if f["dtype"] not in ("video", "image", "string")]
-        source = self._info_file
-        usual = ("observation.state", "state")
-        self._state_keys = choose_keys("state_key", state_keys, usual, known, source)
-        usual = ("action", "actions")
-        self._action_keys = choose_keys("action_key", action_keys, usual, known, source)
-        self.state_names, self.action_names = (
-            [name for key in keys for name in _names(key, features[key])]
-            for keys in (self._state_keys, self._action_keys)
-        )
+        widths = {
+            key: int(np.prod(feature["shape"]))
+            for key, feature in features.items()
+            if feature["dtype"] not in ("video", "image", "string") and not _ORDER.fullmatch(key)
+        }
+        states, actions = ("observation.state", "state"), ("action", "actions")
+        self.choose_keys(self._info_file, widths, (state_keys, states), (action_keys, actions))
 
     def _episode_table(self) -> dict[str, Array]:
         columns, files = ["episode_index", "length"], [self._root / "meta" / "episodes.jsonl"]
@@ -157,36 +185,45 @@ class LeRobot(Dataset):
             pairs = zip(table["task_index"].to_pylist(), table[texts].to_pylist(), strict=True)
             return {index: str(text or "") for index, text in pairs}
 
-    def _rows(self, path: Path, episodes: Sequence[int], columns: Sequence[str]) -> list[pa.Table]:
-        """Each episode's rows in order. Only the row groups that may hold them are read."""
-        numbers = self.numbers[list(episodes)]
-        columns = list(dict.fromkeys([*columns, "episode_index", "frame_index"]))
+    def _rows(
+        self,
+        path: Path,
+        episodes: Sequence[int],
+        columns: Sequence[str],
+        rows: Sequence[int] | None = None,
+    ) -> list[pa.Table]:
+        """Each episode's rising `rows`, or all. Only the row groups that may hold them are read."""
+        wanted = {"episode_index": self.numbers[list(episodes)]}
+        wanted |= {} if rows is None else {"frame_index": np.array(rows)}
         with pq.ParquetFile(path) as file:
-            if missing := set(columns) - set(file.schema_arrow.names):
+            known = set(file.schema_arrow.names)
+            columns = [*{*columns, "episode_index", "frame_index"} | ({"timestamp"} & known)]
+            if missing := set(columns) - known:
                 raise KeyError(missing.pop())
-            groups = _groups_holding(file.metadata, numbers)
-            kept = [
-                batch.filter(np.isin(_numbers(batch["episode_index"])[:, 0], numbers))
-                for batch in file.iter_batches(4096, groups, columns, use_threads=False)
-            ]
+            groups, kept = _groups_holding(file.metadata, wanted), []
+            size = 4096 if rows is None else 64  # Pictures are large.
+            for batch in file.iter_batches(size, groups, columns, use_threads=False):
+                fits = [np.isin(_numbers(batch[name])[:, 0], v) for name, v in wanted.items()]
+                kept.append(batch.filter(np.all(fits, axis=0)))
             table = pa.Table.from_batches(kept) if kept else file.schema_arrow.empty_table()
         owners, frames = (_numbers(table[name])[:, 0] for name in ("episode_index", "frame_index"))
         tables = []
-        for episode, number in zip(episodes, numbers, strict=True):
-            rows, length = np.flatnonzero(owners == number), self._table["length"][episode]
-            if len(rows) != length:
+        for episode, number in zip(episodes, wanted["episode_index"], strict=True):
+            own = np.flatnonzero(owners == number)
+            expected = wanted.get("frame_index", np.arange(self._table["length"][episode]))
+            if len(own) != len(expected):
                 raise UsageError(
-                    f"{path} has {len(rows)} rows of episode {number}, and the episode table "
-                    f"says {length}"
+                    f"{path} has {len(own)} rows of episode {number}, and the episode table "
+                    f"says {len(expected)}"
                 )
-            rows = rows[frames[rows].argsort()]
-            if (frames[rows] != np.arange(length)).any():
+            own = own[frames[own].argsort()]
+            if (frames[own] != expected).any():
                 raise UsageError(f"{path} skips or repeats a frame_index in episode {number}")
-            tables.append(table.take(rows))
+            tables.append(table.take(own))
         return tables
 
     def _data_path(self, episode: int) -> Path:
-        return self._path("data_path", episode, "data")
+        return self._found.get(self.numbers[episode]) or self._path("data_path", episode, "data")
 
     def _video_path(self, episode: int, key: str) -> Path:
         return self._path("video_path", episode, f"videos/{key}", video_key=key)
@@ -226,17 +263,16 @@ def _read_table(file: Path, columns: dict[str, str]) -> pa.Table:
         return parquet.read(list(columns))
 
 
-def _groups_holding(metadata: pq.FileMetaData, numbers: Array) -> list[int]:
-    paths = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
-    column = next(i for i, path in enumerate(paths) if path.split(".")[0] == "episode_index")
-    spans = (
-        metadata.row_group(g).column(column).statistics for g in range(metadata.num_row_groups)
-    )
-    return [
-        group
-        for group, span in enumerate(spans)
-        if not (span and span.has_min_max) or ((span.min <= numbers) & (numbers <= span.max)).any()
-    ]
+def _groups_holding(metadata: pq.FileMetaData, wanted: dict[str, Array]) -> list[int]:
+    """The row groups whose statistics allow one of the `wanted` values in each of these columns."""
+    names = [metadata.schema.column(i).path.split(".")[0] for i in range(metadata.num_columns)]
+
+    def may_hold(group: int, name: str, values: Array) -> bool:
+        span = metadata.row_group(group).column(names.index(name)).statistics
+        return not (span and span.has_min_max) or any((span.min <= values) & (values <= span.max))
+
+    groups = range(metadata.num_row_groups)
+    return [group for group in groups if all(may_hold(group, *item) for item in wanted.items())]
 
 
 def _numbers(column: Any) -> Array:
@@ -254,15 +290,6 @@ def _numbers(column: Any) -> Array:
     return filled
 
 
-def _names(key: str, feature: dict[str, Any]) -> list[str]:
-    width, names = int(np.prod(feature["shape"])), feature.get("names") or []
-    if isinstance(names, dict):  # Such as {"motors": [...]}, or {"x": 0, "y": 1}.
-        nested = [name for value in names.values() if isinstance(value, list) for name in value]
-        names = nested or list(names)
-    names = np.ravel(names).tolist()
-    return list(map(str, names)) if len(names) == width else column_names(key, width)
-
-
 def _rgb_size(feature: dict[str, Any]) -> tuple[int, int] | None:
     """None for a depth map, or anything else that is no colour picture."""
     shape, info = list(feature["shape"]), feature.get("info") or feature.get("video_info") or {}
@@ -270,8 +297,3 @@ def _rgb_size(feature: dict[str, Any]) -> tuple[int, int] | None:
         return None
     height, width = shape[:2] if shape[2] == 3 else shape[1:]
     return int(info.get("video.height", height)), int(info.get("video.width", width))
-
-
-def _decode(encoded: bytes) -> Array:
-    with Image.open(io.BytesIO(encoded), formats=("PNG", "JPEG")) as image:
-        return np.asarray(image.convert("RGB"))

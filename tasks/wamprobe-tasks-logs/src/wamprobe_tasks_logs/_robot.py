@@ -1,0 +1,146 @@
+"""What the columns of a log's state and action mean, from its options, its names and its data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wamprobe_core import Array, StateGroup, UsageError
+
+from . import _state
+from ._actions import Actions, Kind, read_actions
+from ._checks import follows_state, repeats_state
+from ._fit import Fit
+from ._formats import Episode
+from ._log import Log
+from ._response import fit_log, is_tested
+
+_DRIVEN = 0.5
+"""The actions drive a column if they explain this share of its motion beyond the start."""
+_REPEATED = "each recorded action equals the state of its row, so it holds no command"
+
+
+@attrs.frozen
+class Told:
+    """The options of the task that say what the columns mean."""
+
+    actions: Kind | None
+    discrete: Any
+    positions: Any
+    unit: str
+    groups: Any
+
+
+class Robot:
+    """Its actions, its state groups, and the fit of one to the other."""
+
+    def __init__(self, log: Log, told: Told, every: int, horizon: int) -> None:
+        self._log, self._told, self._every = log, told, every
+        dataset, names, unit = log.dataset, log.dataset.state_names, told.unit
+        survey = [episode for _, episode in log.survey if len(episode.states) > 2]
+        steps = np.concatenate([np.stack([e.states[:-1], e.states[1:]], 1) for e in survey])
+        given = _state.given_groups(names, told.positions, unit, told.groups)
+        turning = [group for group in given if group.is_rotation] or _state.rotations(names, steps)
+        self.action_names = names if told.actions == "next-state" else dataset.action_names
+        self._repeats = told.actions != "next-state" and repeats_state(survey)
+        try:
+            self.actions = self._read_actions(survey, turning)
+        except UsageError as error:
+            raise self._with_other_needs(error, given, turning) from None
+        self.episodes = [self.thinned(episode) for episode in survey]
+        self._is_policy = told.actions != "next-state" and follows_state(survey)
+        self.fit: Fit | None = None
+        if not self._is_policy:
+            self.fit = fit_log(self.episodes, self.actions, horizon)
+        targets = np.delete(self.actions.targets, self.actions.grippers)
+        driven = [i for i in range(len(names)) if self._explained([i]) > _DRIVEN]
+        driven = targets[targets >= 0].tolist() or driven
+        groups = _state.state_groups(names, given, turning, driven, unit)
+        still = _state.resting(groups, steps[:, 1] - steps[:, 0], self._explained)
+        self.groups = tuple(
+            attrs.evolve(group, resolution=still.get(group.name, group.resolution))
+            for group in groups
+        )
+        arms = _state.body_groups(self.groups, self._explained)
+        self.body = [group for group in arms if group.name not in still] or arms
+        """The groups that are the robot's own, without a parked arm."""
+        self._parked = [group.name for group in arms if group not in self.body]
+
+    def thinned(self, episode: Episode) -> Episode:
+        return self._log.without_gaps(self.actions.thinned(episode, self._every), self._every)
+
+    def positions(self, episode: Episode) -> Array:
+        """[N,P]: those of the body, or without a state, where the actions would take it."""
+        if self.body:
+            return episode.states[:, [column for group in self.body for column in group.indices]]
+        actions = np.nan_to_num(np.delete(episode.actions, self.actions.grippers, axis=1))
+        if self.actions.kind == "discrete":
+            return np.arange(len(actions))[:, None]
+        if self.actions.kind == "relative":
+            return np.asarray(actions.cumsum(axis=0) - actions)
+        return np.vstack([actions[:1], actions[:-1]])
+
+    def describe(self) -> list[str]:
+        """Sentences on what was made of the columns."""
+        actions, dataset = self.actions, self._log.dataset
+        source = "as given" if self._told.actions else "read from the data"
+        if {actions.kind, actions.evident} == {"absolute", "relative"}:
+            source += f", though the data looks {actions.evident}, which would fail a right model"
+        discrete = ", ".join(self.action_names[column] for column in actions.categories)
+        groups = [_with_columns(group, dataset.state_names) for group in self.groups]
+        untested = ", ".join(group.name for group in self.body if not is_tested(self.fit, group))
+        sentences = {
+            f"Actions: {actions.kind}, {source}.": True,
+            f"Categories: {discrete} (discrete=none makes them amounts).": discrete,
+            f"State: {', '.join(groups) or 'none' + self._offer('state_key')}.": True,
+            f"Parked, and so not judged: {', '.join(self._parked)}.": self._parked,
+            "Without positions, momentum cannot be told from the actions' effect.": not self.body,
+            "The actions are a function of the state.": self._is_policy and not self._repeats,
+            f"The log cannot separate the actions' effect on {untested} from the start.": untested,
+        }
+        return [sentence for sentence, applies in sentences.items() if applies]
+
+    def faults(self) -> list[str]:
+        return [f"In this log, {_REPEATED}; try actions=next-state."] * self._repeats
+
+    def _read_actions(self, survey: Sequence[Episode], turning: Sequence[StateGroup]) -> Actions:
+        told, state_names = self._told, self._log.dataset.state_names
+        if told.actions == "next-state" and not state_names:
+            raise UsageError(f"actions=next-state needs a state{self._offer('state_key')}")
+        if not self.action_names:
+            advice = "; if the model takes the next state as its action, add actions=next-state"
+            offer = self._offer("action_key")
+            raise UsageError(f"the data has no 'action'{offer}{advice * bool(state_names)}")
+        if self._repeats and not told.actions:
+            raise UsageError(f"{_REPEATED}; add actions=next-state to use the next row's state")
+        discrete: list[int] | None = None if told.discrete is None else []
+        if told.discrete not in (None, "none"):
+            discrete = _state.listed_columns("discrete", self.action_names, told.discrete)
+        return read_actions(survey, self.action_names, state_names, turning, told.actions, discrete)
+
+    def _with_other_needs(
+        self, error: UsageError, given: Sequence[StateGroup], turning: Sequence[StateGroup]
+    ) -> UsageError:
+        """One message for all the options that are missing, so that one more try is enough."""
+        names = self._log.dataset.state_names
+        if not names and self.action_names:
+            return UsageError(f"{error}. No state was found{self._offer('state_key')}")
+        try:
+            _state.state_groups(names, given, turning, [], self._told.unit)
+        except UsageError as other:
+            return UsageError(f"{error}. Also, {other}")
+        return error
+
+    def _offer(self, option: str) -> str:
+        keys = self._log.dataset.other_keys
+        return f" ({option}= can name {', '.join(keys)})" if keys else ""
+
+    def _explained(self, columns: Sequence[int]) -> float:
+        return self.fit.explained(columns) if self.fit else 0.0
+
+
+def _with_columns(group: StateGroup, names: Sequence[str]) -> str:
+    own = [names[column] for column in group.indices]
+    listed = own if len(own) <= 4 else [own[0], f"{len(own) - 2} more", own[-1]]
+    return f"{group.name} ({', '.join(listed)})" if len(own) > 1 else group.name
