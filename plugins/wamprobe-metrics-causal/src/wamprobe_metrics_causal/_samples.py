@@ -33,7 +33,7 @@ def _per_part(measure: Callable[[Trial, Target], Any], trial: Trial) -> dict[str
 
 
 def _energy(trial: Trial, target: Target) -> Values:
-    return at_end(trial, target.energy)
+    return at_end(trial, target.energy, with_curve=len(target.samples) > 1)
 
 
 def _floor(trial: Trial, target: Target) -> Values:
@@ -53,11 +53,14 @@ def _spread_and_error(trial: Trial, target: Target) -> Features:
 
 
 def _correlation(rows: Array) -> float:
-    from scipy.stats import rankdata  # It takes long to import.
-
-    spread, error = (rankdata(rows, axis=0) - (len(rows) + 1) / 2).T
+    spread, error = map(_centred_ranks, rows.T)
     sizes = length(spread) * length(error)
     return float(np.clip(spread @ error / sizes, -1, 1)) if sizes else np.nan
+
+
+def _centred_ranks(values: Array) -> Array:
+    _, levels, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((ties.cumsum() - (ties + len(values)) / 2)[levels])
 
 
 def _coverage(trial: Trial) -> Result:
