@@ -110,7 +110,9 @@ def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
 
 
 def _rounding(chunk: Chunk, group: StateGroup) -> Array:
-    if group not in (spec := chunk.task.spec).position_groups:
+    spec = chunk.task.spec
+    # Groups without a unit may each have another, so they do not share a size.
+    if group not in spec.position_groups or (not group.unit and spec.position_groups[1:]):
         return ROUNDING * magnitude(chunk, group)
     return np.asarray(ROUNDING * chunk.shared(_largest)[:, spec.columns()].max(axis=1))
 
