@@ -3,11 +3,11 @@
 from contextlib import closing
 
 import pytest
-from examples.motion_study.footage import footage
 
 import wamprobe
 from examples.learned_dynamics import ensemble
-from examples.motion_study.sampling import compare_samplers
+from examples.motion_study.models import RIGHT, SLIPS, Video
+from examples.motion_study.training import WORLDS, trained
 from examples.noise_study.study import NOISES, SPREADS, trial
 
 
@@ -33,8 +33,12 @@ def test_an_ensemble_is_unsure_outside_its_training_range():
 
 
 def test_a_video_sampler_is_judged_through_a_reader(tmp_path):
-    record = compare_samplers(footage("blockpush", 12, tmp_path), samples=4)
-    true, narrow = (record.metric("motion_energy_score", m).value for m in record.own_models)
-    assert true < narrow
-    assert record.metric("motion_coverage", "true-law").value == pytest.approx(0.9, abs=0.05)
-    assert record.metric("motion_spread_error_spearman", "true-law").value is not None
+    world = WORLDS["blockpush"]
+    video = Video("sampler", trained(world, "sampler", 3, tmp_path), world, SLIPS[RIGHT])
+    names = ("error", "energy_score", "coverage", "spread_error_spearman", "best_of_n_fde")
+    metrics = [f"motion_{name}" for name in names]
+    record = wamprobe.evaluate(video, world.task, 8, samples=3, metrics=metrics)
+    assert record.metric("motion_energy_score").n == record.metric("motion_coverage").n == 8
+    assert record.metric("motion_coverage").value < 0.9  # It has learnt nothing yet.
+    assert record.verdict()["accurate"].metric.startswith("motion_energy_score")
+    assert record.verdict()["accurate"].answer == "no"

@@ -15,14 +15,12 @@ OVERCONFIDENT = FindingCard(
     "Its samples lie closer together than its errors warrant.",
     "Check the sampler's temperature, guidance and number of steps. An ensemble's members agree "
     "too well if they share weights, or if they leave out the environment's own noise.",
-    kind="where",
 )
 UNDERCONFIDENT = FindingCard(
     "underconfident",
     "Its samples lie further apart than its errors warrant.",
     "Check the sampler's temperature, that a variance is not used as a standard deviation, and "
     "any lower bound on the predicted variance.",
-    kind="where",
 )
 
 

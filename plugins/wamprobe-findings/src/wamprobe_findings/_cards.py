@@ -6,7 +6,7 @@ from wamprobe_core import FindingCard
 from wamprobe_core.plugin import QUESTIONS
 
 WHERE = ("inaccurate", "fails-in-region", "overconfident", "underconfident")
-"""The findings that say where a model is wrong. A confirmed cause says more."""
+"""The findings that describe an error. A confirmed cause says more."""
 SIZE = ("weak-effect", "strong-effect", "frozen-group", "noop-drift")
 LOOKS = ("invents-content", "colour-drift", "object-vanishes")
 SYMPTOMS = (*WHERE, *SIZE, *LOOKS, "ignores-actions", "scores-reversed")
