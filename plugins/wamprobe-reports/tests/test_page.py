@@ -46,6 +46,7 @@ def test_the_lead_clip_shows_the_true_and_the_predicted_frames_at_each_step(visi
     (branch,) = (at for at, name in enumerate(arrays["action_names"]) if name in caption)
     assert np.abs(ends[branch]).sum() > 0
     player = page.locator(".lead .player").first
+    page.wait_for_selector(".lead .pane[style*=background-image]")
     with_paths = pixels(player.locator(".pane").first)
     player.get_by_label("Motion").uncheck()
     assert np.abs(with_paths - pixels(player.locator(".pane").first)).max() > 100

@@ -24,7 +24,7 @@ _HARD_TO_SEE = 0.1
 
 @attrs.frozen
 class Clip:
-    """Panes that play side by side. `sprite` is the CSS class of their frames."""
+    """Panes that play side by side. `sprite` names the image of their frames."""
 
     camera: str
     sprite: str

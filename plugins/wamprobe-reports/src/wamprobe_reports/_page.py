@@ -30,7 +30,7 @@ def render(record: RunRecord) -> str:
         branches = {id_: list(map(shown[id_].branches, ("typical", "worst"))) for id_ in worst}
         curves = by_steps(content)
     parts = {"leads": leads, "worst": worst, "branches": branches, "curves": curves}
-    values = {"report": content, "splits": splits, "sprites": sprites.css(), **parts}
+    values = {"report": content, "splits": splits, "sprites": sprites.urls(), **parts}
     return render_page("wamprobe_reports", "report.html.jinja", **values)
 
 

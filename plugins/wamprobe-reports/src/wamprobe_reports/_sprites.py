@@ -6,7 +6,6 @@ import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from markupsafe import Markup
 from PIL import Image
 
 from wamprobe_core import Array
@@ -20,24 +19,23 @@ be taken for the model's."""
 
 
 class Sprites:
-    """The page's images as CSS classes, so that a clip that is shown twice is stored once."""
+    """The page's images by name, so that a clip that is shown twice is stored once."""
 
     def __init__(self) -> None:
         self._clips: dict[Hashable, tuple[str, Sequence[Array], int]] = {}
 
     def add(self, key: Hashable, panes: Sequence[Array], share: int = 1) -> str:
-        """The class that shows `panes`, each [S,H,W,3]. They get so many shares of the budget."""
+        """The name of the image of `panes`, each [S,H,W,3]. They get so many shares of the budget."""
         return self._clips.setdefault(key, (f"s{len(self._clips)}", panes, share))[0]
 
-    def css(self) -> Markup:
-        """The classes. What one clip leaves of its share goes to the later ones."""
+    def urls(self) -> dict[str, str]:
+        """The data URL of each. What one clip leaves of its share goes to the later ones."""
         room, shares = _BYTES, sum(share for _, _, share in self._clips.values())
-        rules = []
+        urls = {}
         for name, panes, share in self._clips.values():
-            url = _fitted(panes, max(1, room * share // shares))
-            rules.append(f".{name} .pane, .{name} .difference {{ background-image: url({url}); }}")
-            room, shares = room - len(url), shares - share
-        return Markup("\n".join(rules))
+            urls[name] = _fitted(panes, max(1, room * share // shares))
+            room, shares = room - len(urls[name]), shares - share
+        return urls
 
 
 def _fitted(panes: Sequence[Array], budget: int) -> str:

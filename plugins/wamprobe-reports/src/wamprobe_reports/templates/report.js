@@ -40,6 +40,18 @@ for (const player of document.querySelectorAll(".player")) {
   }).observe(player);
 }
 
+const clips = document.querySelectorAll("[data-sprite]");
+function load(clip) {
+  const url = document.getElementById(clip.dataset.sprite).textContent;
+  for (const pane of clip.querySelectorAll(".pane, .difference")) pane.style.backgroundImage = `url(${url})`;
+  waiting.unobserve(clip);
+}
+const waiting = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => load(entry.target)),
+  { rootMargin: "200px" },
+);
+clips.forEach((clip) => waiting.observe(clip));
+
 // A link opens the folds that hide its target.
 function reveal(hash) {
   const target = document.getElementById(decodeURIComponent(hash.slice(1)));
@@ -57,4 +69,5 @@ reveal(location.hash);
 // Paper has no clicks.
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll(".fold, .finding details")) details.open = true;
+  clips.forEach(load);
 });
