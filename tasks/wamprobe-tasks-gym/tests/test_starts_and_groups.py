@@ -42,7 +42,7 @@ def starts_of(task, count=100):
 def test_starts_are_spread_over_the_episode_up_to_where_it_is_lost(options):
     contexts = starts_of(GymTask(make=Clock, **options))
     assert_array_equal(contexts.elapsed, contexts.state[:, 1])
-    assert contexts.elapsed.max() < 100 - 8
+    assert contexts.elapsed.min() >= 4 and contexts.elapsed.max() < 100 - 8
     assert np.histogram(contexts.elapsed, 4, (0, 92))[0].min() >= 12
 
 

@@ -17,6 +17,8 @@ _DRAWS, _TRIES = 20, 6
 """So many starts are drawn at most, and so many sequences of actions are tried from each."""
 _SURVIVAL = 8
 """A start is lost if every try ends the episode within so many steps."""
+_HISTORY = 4
+"""The steps that should lie before a start, so that a short history needs no padding."""
 
 
 @attrs.frozen
@@ -35,14 +37,16 @@ class StartSampler:
     def draw(self, rng: np.random.Generator) -> tuple[int, list[Array]]:
         """A reset's seed, and the actions from there to a start that is not lost or clipped.
 
-        Where every start is lost, as in a game of three moves, it is the one that lasts longest.
+        Where every start is lost, as in a game of three moves, it is the best of those drawn.
         """
-        drawn = []
+        drawn, history = [], min(_HISTORY, self.most // 2)
         for _ in range(_DRAWS):
             seed = int(rng.integers(2**31))
             lead_in = self._lead_in(seed, rng)
-            drawn.append((0 if self.is_clipped() else self._survival(rng), seed, lead_in))
-            if drawn[-1][0] == _SURVIVAL:
+            survival = 0 if self.is_clipped() else self._survival(rng)
+            rank = survival == _SURVIVAL, min(len(lead_in), history), survival
+            drawn.append((rank, seed, lead_in))
+            if rank == (True, history, _SURVIVAL):
                 break
         return max(drawn, key=lambda start: start[0])[1:]
 
