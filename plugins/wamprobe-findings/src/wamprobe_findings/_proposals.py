@@ -90,7 +90,7 @@ def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
     factors = [1 / factor for factor in _FACTORS] + list(_FACTORS[:2] if gain is None else ())
     factors += [1 / gain] if gain and gain > 0 and not 1 / FAR < gain < FAR else []
     yield from (scaled(task, factor) for factor in factors)
-    yield from _normalisations(task)
+    yield from normalisations(task)
     if task.horizon == 1 or task.discrete_actions:
         return
     plain, steps = np.eye(task.horizon), np.arange(task.horizon)
@@ -107,7 +107,7 @@ def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
         yield Proposal(cause, functools.partial(_over_time, matrix), is_stepwise=False)
 
 
-def _normalisations(task: TaskSpec) -> Iterator[Proposal]:
+def normalisations(task: TaskSpec) -> Iterator[Proposal]:
     ranges = {"from their range to -1..1": _range(task)}
     if statistics := {
         key: np.array(value) for key, value in getattr(task, "action_statistics", {}).items()

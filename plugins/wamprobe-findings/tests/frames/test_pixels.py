@@ -215,3 +215,27 @@ def test_a_fault_of_the_input_is_named_though_the_output_hides_it(going_in, goin
 def test_a_frozen_video_is_not_mended_by_another_input():
     record = evaluate(Altered(np.asarray, gain=0), DotTask(), contexts=20, metrics="pixel")
     assert not {"channels-swapped", "pixel-range"} & {found["id"] for found in record.findings()}
+
+
+class WideTask(DotTask):
+    """`DotTask` with actions that are declared to reach 100."""
+
+    def __init__(self):
+        super().__init__()
+        self.spec = attrs.evolve(self.spec, action_low=(-100, -100), action_high=(100, 100))
+
+
+class Garbles(Altered):
+    """Draws noise for the task's own actions, and moves by `gain` for those a hundredth of them."""
+
+    def predict(self, batch):
+        frames = super().predict(attrs.evolve(batch, actions=100 * batch.actions)).frames
+        if np.abs(batch.actions).max() > 0.01:
+            frames = np.random.default_rng(0).integers(128, 256, frames.shape, dtype=np.uint8)
+        return Prediction(frames=frames)
+
+
+@pytest.mark.parametrize(("gain", "is_named"), [(0.3, True), (0, False)])
+def test_garbage_is_put_down_to_the_actions_only_if_smaller_ones_are_followed(gain, is_named):
+    record = evaluate(Garbles(np.asarray, gain), WideTask(), contexts=20, metrics="moving_error")
+    assert any("normalised" in found["text"] for found in record.findings()) == is_named

@@ -5,7 +5,7 @@ from wamprobe_core import Factory
 _DIAGNOSES = {
     "blank-frames": ("blank:DIAGNOSIS", "black or constant frames"),
     "frame-layout": ("placement:DIAGNOSIS", "a wrong camera, flip, crop, colour order or range"),
-    "frame-inputs": ("inputs:DIAGNOSIS", "input frames in another colour order or range"),
+    "frame-inputs": ("inputs:DIAGNOSIS", "input in another colour order or range"),
     "frame-looks": ("looks:DIAGNOSIS", "invented content, drifting colours and vanished things"),
     "frame-timing": ("timing:DIAGNOSIS", "late or early frames, and teacher forcing"),
     "frame-contexts": ("order:OF_CONTEXTS", "clips of other contexts"),
