@@ -39,7 +39,7 @@ def test_right_rewards_have_no_error_and_scaled_ones_are_told_so(task):
         assert record.metric("reward_error", name).value == pytest.approx(0, abs=1e-6)
         assert (record.metric("top1_regret", name).value, findings[name]) == (0, [])
     assert [found["text"] for found in findings["tripled"]] == [
-        "Its rewards are 3 times the true ones."
+        "Its rewards are 3 times the true ones. Undoing that cuts the error of its rewards by 99%."
     ]
     error, bias = (record.metric(name, "tripled").value for name in ("reward_error", "reward_bias"))
     assert error == pytest.approx(-bias) and error > 1

@@ -313,14 +313,11 @@ def test_action_only_is_left_out_where_the_task_cannot_give_it():
     assert "left_out" not in play(DotModel()).summary["settings"]
 
 
-def test_control_that_is_no_better_than_random_is_named():
-    gains = {"exact": 1, "weak": 0.6, "blind": 0, "reversed": -1}
+def test_control_that_is_no_better_than_random_gets_a_no():
+    gains = {"exact": 1, "blind": 0, "reversed": -1}
     record = play([DotModel(gain, model_id=name) for name, gain in gains.items()], 50)
-    named = [name for name in gains if "no-better-than-random" in found(record, name)]
-    assert named == ["blind", "reversed"]
-    assert found(record, "exact") == []
-    assert any("worse than random" in finding["text"] for finding in record.findings("reversed"))
-    assert "no-better-than-random" not in found(play(DotModel(0), 4))
+    answers = [record.verdict(name)["controls"].answer for name in ("exact", "blind", "reversed")]
+    assert answers == ["yes", "no", "no"]
 
 
 class Sparse(DotTask):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from wamprobe import StateGroup, evaluate
+from wamprobe.plugin import normal
 from wamprobe.testing import DotModel, DotTask, evaluate_arrays
 
 RNG = np.random.default_rng(0)
@@ -162,3 +163,16 @@ def test_a_cause_in_the_states_explains_the_other_outputs(gain, wanted, said):
         evaluate(DotModel(gain, frames=True, latents=True), DotTask(), 20, metrics="causal")
     )
     assert (list(found), found.verdict) == (wanted, "no no" if wanted else "yes yes")
+
+
+def test_shrinking_a_noisy_column_is_no_correction(altered, said):
+    def noisy(path, batch):
+        return path + [0.05, 0.8] * normal(batch.seeds, "noise", path.shape[1:])
+
+    found = said(evaluate(altered(noisy), DotTask(horizon=8), 60, metrics="causal"))
+    assert (list(found), found.verdict) == (["inaccurate"], "yes no")
+
+
+def test_a_model_that_falls_behind_only_later_is_not_called_weak(stored):
+    found = stored(MOVES * np.repeat([1, 0.6], 4)[:, None] + NOISE)
+    assert (list(found), found.verdict) == (["inaccurate"], "partly partly")

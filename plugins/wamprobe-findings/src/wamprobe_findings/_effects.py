@@ -7,7 +7,6 @@ actions or in the states.
 import functools
 from collections.abc import Iterator
 
-import attrs
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -17,7 +16,6 @@ from . import _cards as cards
 from ._evidence import NEGLIGIBLE, Cause, Correction, listed, simplest, try_correction
 from ._paths import Paths, with_start
 
-FIRST_STEPS = 4
 _LONGEST_SHIFT = 3
 RESIZED = Cause(cards.WEAK_EFFECT, "", "Rescaling its effects")
 """The caller words it, with the verdict's own number."""
@@ -30,11 +28,8 @@ def of_whole_path(case: Case, paths: Paths) -> Tried | None:
 
 
 def of_first_steps(case: Case, paths: Paths) -> Tried | None:
-    """A correction of the first steps, where a model is at its best, that helps later ones too."""
-    sizes = np.nansum(paths.by_step(paths.true_effects) * paths.counted[:, None], axis=0)
-    moves = sizes > NEGLIGIBLE**2 * sizes.max()
-    weights = moves * (moves.cumsum() <= FIRST_STEPS) / np.where(moves, sizes, 1)
-    tried = list(_corrections(case, attrs.evolve(paths, step_weights=weights)))
+    """A correction of the first steps that helps the whole path too."""
+    tried = list(_corrections(case, paths.first_steps))
     if not (found := simplest(tried)):
         return None
     return found if list(_corrections(case, paths))[tried.index(found)].removed > 0 else None
@@ -66,6 +61,11 @@ def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
     def size_and_time(rows: Array) -> tuple[Cause | None, Array]:
         return best([(c, errors(along, size, rows)) for c, along, size in retimed], rows)
 
+    def offset(rows: Array) -> tuple[Cause | None, Array]:
+        return None, paths.inner(paths.predicted - paths.shared_error(rows) - paths.true)
+
+    if not paths.has_branches:  # Where all moves are alike, an offset passes for any other fault.
+        yield attempt(offset)
     yield attempt(size_or_time)
     width = len(paths.axes) or 1
     weighted = predicted * (paths.scored * paths.step_weights)[..., None] / predicted.shape[1]

@@ -13,6 +13,9 @@ import numpy as np
 from wamprobe_core import Array, Setup, StateGroup, Trial
 from wamprobe_metrics_causal.plugin import resolution
 
+from ._evidence import NEGLIGIBLE
+
+FIRST_STEPS = 4
 BRANCHES = 16
 """The most branches that are examined."""
 _POINTS = 8
@@ -162,6 +165,20 @@ class Paths:
     @property
     def gain(self) -> float:
         return self.share(self.inner(self.predicted_effects, self.true_effects))
+
+    def shared_error(self, rows: Array) -> Array:
+        """[S,D]: the mean error at each step, over the contexts in a mask [C]."""
+        scored = self.scored[rows][..., None]
+        total = ((self.predicted - self.true)[rows] * scored).sum(axis=(0, 1))
+        return np.asarray(total / scored.sum(axis=(0, 1)).clip(min=1))
+
+    @functools.cached_property
+    def first_steps(self) -> Self:
+        """With only the first steps that move, each counting alike. A model is best there."""
+        sizes = np.nansum(self.by_step(self.true_effects) * self.counted[:, None], axis=0)
+        moves = sizes > NEGLIGIBLE**2 * sizes.max()
+        weights = moves * (moves.cumsum() <= FIRST_STEPS) / np.where(moves, sizes, 1)
+        return attrs.evolve(self, step_weights=weights)
 
     def only(self, contexts: Array) -> Self:
         """With no step scored outside the contexts in a mask [C]."""

@@ -56,10 +56,12 @@ def rescaled(case: Case, paths: Paths) -> Finding | None:
     cause = Cause(cards.STATE_SCALE, fault, "Rescaling each column")
 
     def fit(rows: Array) -> tuple[Cause, Array]:
-        # The mean over branches holds no effect, so a wrong gain cannot pass for a factor.
+        # The mean over branches holds no effect, so a wrong gain cannot pass for a factor. The
+        # prediction is regressed on the truth, so that shrinking noise earns nothing.
         own, true = (side[rows, :, 0].mean(axis=1) for side in (paths.predicted, paths.true))
-        spread, together = own.var(axis=0), ((own - own.mean(axis=0)) * true).mean(axis=0)
-        factor = np.divide(together, spread, out=np.ones_like(spread), where=spread > 0)
+        together = ((true - true.mean(axis=0)) * own).mean(axis=0)
+        varies = (true.std(axis=0) > paths.zero.max()) & (together != 0)
+        factor = np.divide(true.var(axis=0), together, out=np.ones_like(together), where=varies)
         return cause, factor * (paths.predicted - own.mean(axis=0)) + true.mean(axis=0)
 
     first = np.arange(paths.scored.shape[2]) == 0
@@ -72,9 +74,7 @@ def drifting(case: Case, paths: Paths) -> Finding | None:
     cause = Cause(cards.NOOP_DRIFT, fault, "Subtracting that drift")
 
     def fit(rows: Array) -> tuple[Cause, Array]:
-        scored = paths.scored[rows][..., None]
-        total = ((paths.predicted - paths.true)[rows] * scored).sum(axis=(0, 1))
-        return cause, paths.predicted - total / scored.sum(axis=(0, 1)).clip(min=1)
+        return cause, paths.predicted - paths.shared_error(rows)
 
     return _confirmed(case, paths, fit) if paths.has_branches else None
 

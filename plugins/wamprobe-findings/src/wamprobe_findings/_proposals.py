@@ -155,18 +155,17 @@ def fitted(task: TaskSpec, groups: Sequence[Paths], actions: Array) -> Iterator[
     inputs = np.concatenate(blocks, axis=-1).mean(axis=3)
     ends = np.cumsum([block.shape[-1] for block in blocks])[:-1]
     predicted, true, offset = _responses(groups, inputs)
-    fits = [(predicted, true)]
+    spread, fits = inputs.std(axis=(0, 1, 2)), [(predicted, true)]
     if branches > inputs.shape[-1]:
         fits.append(_responses_by_context(groups, inputs))
     proposals = []
     for responses in fits:
         continuous, *discrete = zip(*(np.split(side, ends) for side in responses), strict=True)
-        proposals += _reordering(task, free, *continuous) if free else []
+        proposals += _reordering(task, free, spread[: len(free)], *continuous) if free else []
         for column, (own, wanted) in zip(task.discrete_actions, discrete, strict=True):
             proposals += _numbering(task, column, own, wanted)
     yield from {proposal.cause.remedy: proposal for proposal in proposals}.values()
     if branches == 1:  # An offset does not show in the differences between branches.
-        spread = inputs.std(axis=(0, 1, 2))
         yield from _offsets(task, free, (offset * (abs(offset) > _SLIGHT * spread))[: len(free)])
 
 
@@ -208,14 +207,15 @@ def _responses_by_context(groups: Sequence[Paths], inputs: Array) -> tuple[Array
     return sides[0], sides[1]
 
 
-def _cosines(predicted: Array, true: Array) -> Array:
-    lengths = np.outer(*(np.linalg.norm(side, axis=1) for side in (predicted, true)))
-    return np.asarray(predicted @ true.T / np.where(lengths > 0, lengths, np.inf))
-
-
-def _reordering(task: TaskSpec, free: list[int], predicted: Array, true: Array) -> list[Proposal]:
+def _reordering(
+    task: TaskSpec, free: list[int], spread: Array, predicted: Array, true: Array
+) -> list[Proposal]:
+    """Columns are matched by the direction of their responses, as far as they have any."""
+    lengths = np.linalg.norm([predicted, true], axis=2) + np.finfo(float).tiny ** 0.25
+    own, wanted = (size * spread / ((size * spread).max() or 1) for size in lengths)
+    matches = predicted @ true.T / np.outer(*lengths) * np.minimum.outer(own, wanted)
     matrix, plain = np.eye(task.action_size), np.eye(task.action_size)
-    matrix[np.ix_(free, free)] = wiring = signed_order(_cosines(predicted, true), _SLIGHT)
+    matrix[np.ix_(free, free)] = wiring = signed_order(matches, _SLIGHT)
     if (matrix == plain).all():
         return []
     sources, negated = np.abs(matrix).argmax(axis=1), np.flatnonzero(matrix.sum(axis=1) < 0)
@@ -227,7 +227,10 @@ def _reordering(task: TaskSpec, free: list[int], predicted: Array, true: Array) 
     if len(negated):
         words.append(f"negating action{'s' * (len(negated) > 1)} {listed(map(str, negated))}")
     card, fault = cards.MIXED_AXES, "Its action columns are mixed up."
-    if not len(moved) and set(free) - set(task.gripper_actions) <= set(negated):
+    if not len(moved) and set(np.compress(own > _SLIGHT, free)) <= {
+        *negated,
+        *task.gripper_actions,
+    }:
         card, fault = cards.REVERSED_EFFECT, "It takes its actions with the opposite sign."
     cause = Cause(card, fault, listed(words).capitalize())
     proposals = [Proposal(cause, _mapped(task, matrix), is_fitted=True)]

@@ -8,7 +8,6 @@ from wamprobe_core import Array, Case, Finding, FindingCard
 from wamprobe_metrics_causal.plugin import ROUNDING, length
 
 from . import _cards as cards
-from ._effects import FIRST_STEPS
 from ._evidence import (
     NEGLIGIBLE,
     REMOVED,
@@ -20,7 +19,7 @@ from ._evidence import (
     ratios,
     shown,
 )
-from ._paths import Paths, with_start
+from ._paths import FIRST_STEPS, Paths, with_start
 
 _JUMP = 5
 """A jump is so many times longer than nine in ten branches' other steps."""

@@ -104,9 +104,9 @@ class _Search:
     @functools.cached_property
     def resizing(self) -> tuple[Paths, _effects.Tried, str] | None:
         for paths, tried, steps in self.corrections:
-            gain = self.gain(paths)
-            agrees = (gain - 1) * (paths.gain - 1) > 0 and abs(gain - 1) > _TOLERATED
-            if tried.choice is _effects.RESIZED and agrees and gain > 0:
+            gains = np.array([self.gain(paths), paths.gain, paths.first_steps.gain])
+            is_off = gains.min() > 1 + _TOLERATED or 0 < gains.min() <= gains.max() < 1 - _TOLERATED
+            if tried.choice is _effects.RESIZED and is_off:
                 return paths, tried, steps
         return None
 
