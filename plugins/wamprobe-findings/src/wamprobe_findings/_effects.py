@@ -8,12 +8,11 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from wamprobe_core import Array, Case
 
 from . import _cards as cards
-from ._evidence import NEGLIGIBLE, Cause, Correction, listed, simplest, try_correction
+from ._evidence import NEGLIGIBLE, Cause, Correction, best_pairing, listed, simplest, try_correction
 from ._paths import Paths, with_start
 
 _LONGEST_SHIFT = 3
@@ -88,7 +87,7 @@ def signed_order(matches: Array, price: Array | float) -> Array:
     """The signed permutation [n,n] that has most of `matches[n,n]`, less a price per change."""
     plain = np.eye(len(matches))
     positive, negative = matches + price * plain, -matches
-    rows, columns = linear_sum_assignment(np.maximum(positive, negative), maximize=True)
+    rows, columns = np.arange(len(plain)), best_pairing(np.maximum(positive, negative))
     return np.asarray(plain[columns] * np.where(positive >= negative, 1, -1)[rows, columns, None])
 
 
@@ -182,7 +181,7 @@ def of_branch_order(case: Case, paths: Paths) -> Correction[Cause] | None:
     def fit(words: str, rows: Array) -> tuple[Cause, Array]:
         true = paths.true_effects[np.arange(contexts)[:, None], sorts[words]]
         matches = np.einsum("cisd,cjsd->ij", paths.predicted_effects[rows], true[rows])
-        order = linear_sum_assignment(matches, maximize=True)[1]
+        order = best_pairing(matches)
         cause = Cause(cards.WRONG_ORDER, f"Its branches are in {words}.", "Reordering them")
         return cause, paths.inner(paths.predicted_effects - true[:, order])
 

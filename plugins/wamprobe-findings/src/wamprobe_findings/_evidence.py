@@ -173,6 +173,15 @@ def simplest(corrections: Iterable[Correction[T]]) -> Correction[T] | None:
     return best
 
 
+def best_pairing(matches: Array) -> Array:
+    """[n]: a column for each row of `matches[n,n]`, so that they match best in all."""
+    if len(set(best := matches.argmax(axis=1))) == len(best):
+        return np.asarray(best)
+    from scipy.optimize import linear_sum_assignment  # It takes longer than a small run does.
+
+    return np.asarray(linear_sum_assignment(matches, maximize=True)[1])
+
+
 def listed(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last

@@ -2,13 +2,12 @@
 
 import attrs
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from wamprobe_core import Array, Case, Finding
 
 from . import _cards as cards
 from ._effects import named
-from ._evidence import Cause, Fit, try_correction
+from ._evidence import Cause, Fit, best_pairing, try_correction
 from ._paths import Paths
 
 
@@ -86,7 +85,7 @@ def other_contexts(case: Case, paths: Paths) -> Finding | None:
         return None
     # The first step chooses the order, and the effects test it: any scattered starts can be paired.
     own, true = (side[:, :, 0].reshape(contexts, -1) for side in (paths.predicted, paths.true))
-    order = linear_sum_assignment(true @ own.T, maximize=True)[1]
+    order = best_pairing(true @ own.T)
     by_branch = paths.predicted.reshape(-1, contexts, *paths.predicted.shape[2:]).swapaxes(0, 1)
     orders = {
         "Its contexts are in another order than the truth's.": paths.predicted[order],

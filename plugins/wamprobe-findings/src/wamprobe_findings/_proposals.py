@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from wamprobe_core import Array, TaskSpec
 from wamprobe_core.plugin import format_number
 
 from . import _cards as cards
 from ._effects import signed_order
-from ._evidence import NEGLIGIBLE, Cause, listed
+from ._evidence import NEGLIGIBLE, Cause, best_pairing, listed
 from ._paths import Paths, with_start
 
 FAR = 3
@@ -244,7 +243,7 @@ def _reordering(
 
 def _numbering(task: TaskSpec, column: int, predicted: Array, true: Array) -> list[Proposal]:
     predicted, true = (side - side.mean(axis=0) for side in (predicted, true))
-    numbers = linear_sum_assignment(true @ predicted.T, maximize=True)[1]
+    numbers = best_pairing(true @ predicted.T)
     first = int(task.action_low[column])
     changes = [f"{first + new} for {first + old}" for old, new in enumerate(numbers) if new != old]
     if not changes:

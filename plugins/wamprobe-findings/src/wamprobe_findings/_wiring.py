@@ -87,7 +87,8 @@ class _Search:
         return None
 
     def reordered(self) -> Finding | None:
-        tried = _effects.of_branch_order(self.case, self.subjects[0])
+        whole = self.subjects[0]
+        tried = whole.share(whole.error) > _ASTRAY and _effects.of_branch_order(self.case, whole)
         return tried.finding(tried.choice) if tried else None
 
     def drifting(self) -> Finding | None:
