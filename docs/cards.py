@@ -1,10 +1,13 @@
 """`python docs/cards.py` writes the installed plugins' cards and rules into their pages."""
 
+import importlib
+import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import mode
 
-from wamprobe import MetricCard, Registry
+import wamprobe_findings
+from wamprobe import FindingCard, MetricCard, Registry
 from wamprobe.plugin import QUESTIONS, Rule
 from wamprobe_closedloop import CARDS
 
@@ -16,6 +19,7 @@ BETTER = {
     "one": "1 is ideal",
     "none": "Not ranked",
 }
+FINDING_KINDS = {"where": "Where", "cause": "Causes", "task": "Faults of the task"}
 USUAL = {"Aggregate": "mean over contexts", "Version": "1"}
 
 
@@ -102,13 +106,35 @@ def rules_page(registry: Registry, cards: dict[str, MetricCard]) -> str:
     return "\n".join(sections)
 
 
+def findings_page(*_: object) -> str:
+    """One row for each finding's card, under its kind. What to check is printed with the finding."""
+    found: dict[str, FindingCard] = {}
+    for module in pkgutil.walk_packages(wamprobe_findings.__path__, "wamprobe_findings."):
+        for card in vars(importlib.import_module(module.name)).values():
+            if isinstance(card, FindingCard):
+                found.setdefault(card.id, card)
+    sections = []
+    for kind, title in FINDING_KINDS.items():
+        lines = [f"## {title}\n", "| Finding | Meaning | The verdict is at best |", "|---|---|---|"]
+        for card in (card for card in found.values() if card.kind == kind):
+            limits = ", ".join(f"`{question}`: {best}" for question, best in card.limits.items())
+            limits = "untested" if len(card.limits) == len(QUESTIONS) else limits
+            lines.append(f"| `{card.id}` | {card.means} | {limits} |")
+        sections.append("\n".join(lines) + "\n")
+    return "\n".join(sections)
+
+
 def pages() -> dict[Path, str]:
     """The text that each generated page should have."""
     registry = Registry()
     cards = {name: registry.create("metrics", name).card for name in registry.names("metrics")}
     cards |= {card.name: card for card in CARDS}
     texts = {}
-    for name, write in (("metrics.md", cards_page), ("verdict.md", rules_page)):
+    for name, write in (
+        ("metrics.md", cards_page),
+        ("verdict.md", rules_page),
+        ("findings.md", findings_page),
+    ):
         path = Path(__file__).with_name(name)
         introduction = path.read_text("utf-8").partition(MARKER)[0]
         texts[path] = f"{introduction}{MARKER}\n\n{write(registry, cards)}"

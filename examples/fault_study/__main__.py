@@ -6,15 +6,9 @@ from collections.abc import Sequence
 import click
 
 from .study import WIRING, Outcome, study
+from .tasks import TASKS
 
-TASKS = ("occluded-object", "fetch-push", "pusher", "pusht")
-_HEADING = (
-    "Task",
-    "Networks",
-    "Told of wrong wiring",
-    "Poor ones called `inaccurate`",
-    "Faults named",
-)
+_HEADING = "Task", "Networks", "Told of wrong wiring", "Most rows asked", "Faults named"
 
 
 def _line(*cells: str) -> str:
@@ -23,17 +17,18 @@ def _line(*cells: str) -> str:
 
 def _row(label: str, outcomes: Sequence[Outcome]) -> str:
     plain = [outcome for outcome in outcomes if not outcome.fault]
-    poor = ["inaccurate" in outcome.found for outcome in plain if outcome.poor]
     named = [outcome.is_named for outcome in outcomes if outcome.fault]
     false = sum(bool(outcome.found & WIRING) for outcome in plain)
-    shares = (f"{sum(hits)} of {len(hits)}" for hits in (poor, named))
-    return _line(label, str(len(plain)), str(false), *shares)
+    asked = max(outcome.asked for outcome in plain)
+    return _line(
+        label, str(len(plain)), str(false), f"{asked:.2f}", f"{sum(named)} of {len(named)}"
+    )
 
 
 @click.command()
-@click.option("--task", "tasks", multiple=True, default=TASKS, show_default=True)
-@click.option("--suites", type=click.IntRange(1), default=4, help="Sets of contexts per task.")
-@click.option("--networks", type=click.IntRange(1), default=7, help="Networks per suite.")
+@click.option("--task", "tasks", multiple=True, default=tuple(TASKS), show_default=True)
+@click.option("--suites", type=click.IntRange(1), default=2, help="Sets of contexts per task.")
+@click.option("--networks", type=click.IntRange(1), default=5, help="Networks per suite.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 def main(tasks: tuple[str, ...], suites: int, networks: int, seed: int) -> None:
     """Train networks on each task, plant each fault in the good ones, and count the findings."""

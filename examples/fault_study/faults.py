@@ -29,9 +29,10 @@ class Model:
     ) -> None:
         self.capabilities = ModelCapabilities(model_id, states=True, max_batch=1024)
         self.network, self.task, self._actions, self._states = network, task, actions, states
-        self.memory = np.zeros(1)
+        self.memory, self.rows = np.zeros(1), 0
 
     def predict(self, batch: Batch) -> Prediction:
+        self.rows += len(batch)
         states = self.network.rollout(batch.state, self._actions(self, batch.actions))
         return Prediction(states=self._states(self, states, batch))
 
@@ -62,6 +63,20 @@ def _rewired_actions(matrix: Array, model: Model, actions: Array) -> Array:
     """`matrix` acts on the first two columns, about the middle of their range."""
     middle = np.add(model.task.action_low, model.task.action_high)[:2] / 2
     return np.concatenate([middle + (actions[..., :2] - middle) @ matrix, actions[..., 2:]], -1)
+
+
+def _multiplied(factor: float, model: Model, actions: Array) -> Array:
+    middle = np.add(model.task.action_low, model.task.action_high) / 2
+    return middle + factor * (actions - middle)
+
+
+def _columns_rolled(model: Model, actions: Array) -> Array:
+    """With two arms, each gets the other's actions."""
+    return np.roll(actions, 2, axis=-1)
+
+
+def _renumbered(numbers: list[int], model: Model, actions: Array) -> Array:
+    return np.take(numbers, actions.astype(int))
 
 
 def _rewired(matrix: Array, model: Model, states: Array, batch: Batch) -> Array:
@@ -95,7 +110,7 @@ def _unsummed(model: Model, states: Array, batch: Batch) -> Array:
 
 
 def _frozen(model: Model, states: Array, batch: Batch) -> Array:
-    columns = list(model.task.group("object").indices)
+    columns = list(model.task.position_groups[-1].indices)
     states[..., columns] = batch.state[:, None, columns]
     return states
 
@@ -136,8 +151,16 @@ class Fault:
     applies: Callable[[TaskSpec], bool] = lambda task: True
 
 
-def _in_actions(matrix: Array) -> Callable[[str, Network, TaskSpec], Model]:
-    return partial(Model, actions=partial(_rewired_actions, matrix))
+def _in_actions(slip: Callable[..., Array], *settings: object) -> Callable[..., Model]:
+    return partial(Model, actions=partial(slip, *settings))
+
+
+def _is_discrete(task: TaskSpec) -> bool:
+    return bool(task.discrete_actions)
+
+
+def _is_continuous(task: TaskSpec) -> bool:
+    return not task.discrete_actions
 
 
 def _in_states(slip: Callable[..., Array], *settings: object) -> Callable[..., Model]:
@@ -145,11 +168,45 @@ def _in_states(slip: Callable[..., Array], *settings: object) -> Callable[..., M
 
 
 FAULTS = [
-    Fault("action columns swapped", "mixed-axes", _in_actions(SWAP)),
-    Fault("an action column negated", "mixed-axes", _in_actions(FLIP)),
+    Fault(
+        "action columns swapped", "mixed-axes", _in_actions(_rewired_actions, SWAP), _is_continuous
+    ),
+    Fault(
+        "an action column negated",
+        "mixed-axes",
+        _in_actions(_rewired_actions, FLIP),
+        _is_continuous,
+    ),
+    Fault(
+        "all action columns moved by two",
+        "mixed-axes",
+        _in_actions(_columns_rolled),
+        lambda t: t.action_size > 2,
+    ),
+    Fault(
+        "two actions' numbers swapped",
+        "mixed-axes",
+        _in_actions(_renumbered, [0, 1, 3, 2, 4]),
+        _is_discrete,
+    ),
+    Fault(
+        "actions numbered from 1",
+        "mixed-axes",
+        _in_actions(_renumbered, [1, 2, 3, 4, 0]),
+        _is_discrete,
+    ),
+    Fault(
+        "actions 10 times too large", "action-scale", _in_actions(_multiplied, 10), _is_continuous
+    ),
+    Fault(
+        "actions 55 times too small",
+        "action-scale",
+        _in_actions(_multiplied, 1 / 55),
+        _is_continuous,
+    ),
     Fault("x and y swapped", "mixed-axes", _in_states(_rewired, SWAP)),
     Fault("y negated", "mixed-axes", _in_states(_rewired, FLIP)),
-    Fault("actions negated", "reversed-effect", _in_actions(-np.eye(2))),
+    Fault("actions negated", "reversed-effect", _in_actions(_multiplied, -1), _is_continuous),
     Fault("moves negated", "reversed-effect", _in_states(_scaled, -1)),
     Fault("moves turned by 40°", "rotated-frame", _in_states(_rewired, TURN)),
     Fault("moves halved", "weak-effect", _in_states(_scaled, 0.5)),
@@ -159,7 +216,10 @@ FAULTS = [
     Fault("moves not added up", "relative-actions", _in_states(_unsummed)),
     Fault("changes for states", "ignores-start", _in_states(_changes)),
     Fault(
-        "a still object", "frozen-group", _in_states(_frozen), lambda t: t.position_groups[1:] != ()
+        "a still object or arm",
+        "frozen-group",
+        _in_states(_frozen),
+        lambda t: t.position_groups[1:] != (),
     ),
     Fault("a steady drift", "noop-drift", _in_states(_drifting)),
     Fault("a tenth blow up", "diverges", _in_states(_diverging)),

@@ -16,10 +16,12 @@ class Network:
     inputs: tuple[Array, Array]
     """The mean and the spread of its training inputs."""
     outputs: tuple[Array, Array]
+    categories: int = 0
+    """How many discrete actions there are, if the action is one."""
 
     def step(self, state: Array, action: Array) -> Array:
         """The next state [...,D]."""
-        x = (np.concatenate([state, action], axis=-1) - self.inputs[0]) / self.inputs[1]
+        x = (_features(state, action, self.categories) - self.inputs[0]) / self.inputs[1]
         for weight, bias in self.layers[:-1]:
             x = np.tanh(x @ weight + bias)
         weight, bias = self.layers[-1]
@@ -31,6 +33,12 @@ class Network:
         for action in actions.swapaxes(0, 1):
             states.append(self.step(states[-1], action))
         return np.stack(states[1:], axis=1)
+
+
+def _features(state: Array, action: Array, categories: int) -> Array:
+    if categories:
+        action = np.eye(categories)[action[..., 0].astype(int)]
+    return np.concatenate([state, action], axis=-1)
 
 
 def states_before(chunk: Chunk) -> Array:
@@ -51,11 +59,11 @@ def train(data: Chunk, seed: list[int]) -> Network:
     width = int(rng.choice([16, 32, 64]))
     rows = rng.permutation(len(data))[:contexts]
     before = states_before(data)[rows]
-    pairs = (
-        np.concatenate([before, data.candidates.actions[rows]], axis=-1),
-        data.truth.states[rows] - before,
-    )
-    x, y = (array.reshape(-1, array.shape[-1]) for array in pairs)
+    task, ended = data.task.spec, data.truth.terminated
+    categories = int(task.action_high[0]) + 1 if task.discrete_actions else 0
+    real = np.ones(before.shape[:3], bool) if ended is None else ended[rows].cumsum(axis=2) <= 1
+    x = _features(before, data.candidates.actions[rows], categories)[real]
+    y = (data.truth.states[rows] - before)[real]
     inputs, outputs = ((a.mean(axis=0), a.std(axis=0) + 1e-3 * a.std()) for a in (x, y))
     x, y = (torch.tensor((a - m) / s).float() for a, (m, s) in ((x, inputs), (y, outputs)))
 
@@ -69,4 +77,4 @@ def train(data: Chunk, seed: list[int]) -> Network:
         torch.nn.functional.mse_loss(net(x[batch]), y[batch]).backward()
         optimiser.step()
     layers = [(each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in linear]
-    return Network(layers, inputs, outputs)
+    return Network(layers, inputs, outputs, categories)

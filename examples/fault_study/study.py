@@ -10,39 +10,40 @@ from wamprobe.plugin import Evaluation, run_evaluation
 
 from .faults import FAULTS, Fault, Model, Stored
 from .network import Network, train
+from .tasks import TASKS
 
 CONTEXTS = 50
 TRAINING_CONTEXTS = 200
 FOLLOWS = 0.8
 """The `effect_direction` from which faults are planted in a network."""
-POOR = 0.5
-"""The `state_fde`, over the true separation, from which a network is poor."""
 WIRING = frozenset(
     {"reversed-effect", "mixed-axes", "rotated-frame", "wrong-order", "time-offset"}
     | {"relative-actions", "ignores-start", "scores-reversed", "truth-leak", "broken-truth"}
+    | {"action-scale", "state-scale", "rotation-order", "rotation-unit"}
     | {"reads-action-name", "reads-batch-position", "reads-goal", "not-repeatable"}
 )
-_METRICS = "effect_direction", "state_fde", "branch_separation"
+_METRICS = "effect_direction", "effect_gain", "relative_error"
 
 
 @attrs.frozen
 class Outcome:
-    """The findings of one network, with one fault or none."""
+    """The causes that were named for one network, with one fault or none."""
 
     fault: Fault | None
     found: frozenset[str]
-    poor: bool = False
+    asked: float = 0
+    """The rows that a rightly wired network was asked for, over contexts times branches."""
 
     @property
     def is_named(self) -> bool:
-        """Whether its fault was named, with at most one other finding."""
+        """Whether its fault was named, with at most one other cause."""
         return self.fault is not None and self.fault.finding in self.found and len(self.found) <= 2
 
 
 def study(name: str, suites: int, networks: int, seed: int = 0) -> list[Outcome]:
     """`networks` new networks on each of `suites` sets of contexts."""
     registry, outcomes = Registry(), []
-    with closing(load_task(name, registry)) as task:
+    with closing(TASKS[name]() if name in TASKS else load_task(name, registry)) as task:
         data = Chunk.make(task, seed + suites, range(TRAINING_CONTEXTS))
         for suite in range(seed, seed + suites):
             trained = [train(data, [suite, index]) for index in range(networks)]
@@ -66,23 +67,21 @@ def on_suite(
         return run_evaluation(evaluation)
 
     def found(record: RunRecord, *models: str) -> frozenset[str]:
-        return frozenset(finding["id"] for model in models for finding in record.findings(model))
+        return frozenset(
+            finding["id"]
+            for model in models
+            for finding in record.findings(model)
+            if finding.get("kind") != "where"
+        )
 
     # Some findings are for live models only, and some for files.
-    kinds = {"live": Model, "stored": Stored}
-    plain = run(
-        [
-            make(f"{kind}-{i}", n, task.spec)
-            for i, n in enumerate(networks)
-            for kind, make in kinds.items()
-        ]
-    )
-    separation = max(entry["value"] for entry in plain.summary["task"]["diagnostics"].values())
+    models = [Model(f"live-{i}", network, task.spec) for i, network in enumerate(networks)]
+    plain = run(models + [Stored(f"stored-{i}", n, task.spec) for i, n in enumerate(networks)])
     planted = {}
     for index, network in enumerate(networks):
         live = f"live-{index}"
-        poor = plain.metric("state_fde", live).value >= POOR * separation
-        yield Outcome(None, found(plain, live, f"stored-{index}"), poor)
+        asked = models[index].rows / (CONTEXTS * task.spec.branches)
+        yield Outcome(None, found(plain, live, f"stored-{index}"), asked)
         if plain.metric("effect_direction", live).value >= FOLLOWS:
             for number, fault in enumerate(FAULTS):
                 if fault.applies(task.spec):

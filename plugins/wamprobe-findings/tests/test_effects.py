@@ -67,7 +67,8 @@ FAULTS = {
         "no no",
     ),
     "one start": (MOVES + 5 - START[:, None, None], "ignores-start", "one fixed place", "yes no"),
-    "shifted": (MOVES + 0.6, "state-scale", "factor or an offset", "yes partly"),
+    "shifted": (MOVES + 1.1, "state-scale", "factor or an offset", "yes no"),
+    "biased": (MOVES + 0.7, "noop-drift", "the same way", "yes partly"),
     "drifting": (MOVES + 0.1 * np.arange(1, 9)[:, None], "noop-drift", "drifts", "yes partly"),
     "astray": (0.6 * MOVES + 0.8 * np.roll(MOVES, 1, axis=0), "inaccurate", "", "partly no"),
 }

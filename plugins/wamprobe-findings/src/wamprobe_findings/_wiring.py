@@ -64,10 +64,13 @@ class _Search:
         return None if self.reader else _soundness.teacher_forced(self.case, self.subjects[0])
 
     def misplaced(self) -> Finding | None:
-        if self.reader or "initial_state" not in self.case.setup.task.provides:
+        """A decoder's slight bias is no fault of wiring, so standing still must be better."""
+        whole = self.subjects[0]
+        still = np.nansum(whole.inner(whole.true - whole.start[:, None, None]))
+        if self.reader or np.nansum(whole.inner(whole.predicted - whole.true)) <= still:
             return None
         checks = _positions.unanchored, _positions.other_contexts, _positions.rescaled
-        return next(filter(None, (check(self.case, self.subjects[0]) for check in checks)), None)
+        return next(filter(None, (check(self.case, whole) for check in checks)), None)
 
     @functools.cached_property
     def corrections(self) -> list[tuple[Paths, _effects.Tried, str]]:
