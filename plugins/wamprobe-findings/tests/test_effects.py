@@ -171,7 +171,7 @@ def test_shrinking_a_noisy_column_is_no_correction(altered, said):
         return path + [0.05, 0.8] * normal(batch.seeds, "noise", path.shape[1:])
 
     found = said(evaluate(altered(noisy), DotTask(horizon=8), 60, metrics="causal"))
-    assert (list(found), found.verdict) == (["inaccurate"], "yes no")
+    assert (list(found), found.verdict) == (["inaccurate"], "yes partly")
 
 
 def test_a_model_that_falls_behind_only_later_is_not_called_weak(stored):

@@ -117,45 +117,43 @@ def _errors(errors: Errors, branches: Array, proposal: Proposal, trial: Trial) -
     return errors(trial, ask(trial, branches, proposal), branches, proposal.pace)
 
 
-def _promise(table: Array, most: float) -> tuple[float, int]:
-    """The least share of a subject's error that is left, and that subject. `table` is [3,c,G].
+def _promise(table: Array, most: float) -> float:
+    """The least share of any subject's error that is left. `table` is [3,c,G].
 
     It is 1 if the correction harms the subjects taken together, or leaves over `most` baselines.
     """
     before, after, baseline = np.nansum(table, axis=1)
     weights = np.divide(1, baseline, out=np.zeros(len(baseline)), where=baseline > 0)
     counts = (after < most * baseline) & (before > 0) & ((before - after) @ weights > 0)
-    left = np.divide(after, before, out=np.ones(len(before)), where=counts)
-    return float(left.min()), int(left.argmin())
+    return float(np.divide(after, before, out=np.ones(len(before)), where=counts).min())
 
 
 def _screen(
     errors: Errors, branches: Array, proposals: Sequence[Proposal], most: float, trial: Trial
-) -> tuple[Proposal, int] | None:
-    """The best proposal and the subject that it helps most, if it promises to work."""
+) -> Proposal | None:
+    """The best proposal, if it promises to work."""
     half = np.arange(0, len(branches), 2)
     few = Trial(trial.model, trial.chunk.select(half), nfe=trial.query.nfe)
     first = {
-        proposal: _promise(_errors(errors, branches[half, :1], proposal, few), 2 * most)[0]
+        proposal: _promise(_errors(errors, branches[half, :1], proposal, few), 2 * most)
         for proposal in proposals
         if not proposal.is_fitted
     }
     finalists = [p for p in sorted(first, key=first.__getitem__) if first[p] < 1 - REMOVED]
 
-    @functools.cache
-    def promise(proposal: Proposal, most: float = np.inf) -> tuple[float, int]:
-        left, subject = _promise(table(proposal), most)
-        return left * (1 if proposal.pace == 1 else 1 / REMOVED), subject  # A factor is simpler.
+    def promise(proposal: Proposal) -> float:
+        left = _promise(table(proposal), np.inf)
+        return left if proposal.pace == 1 else left / REMOVED  # A factor is simpler than a rate.
 
     table = functools.cache(lambda proposal: _errors(errors, branches, proposal, trial))
     finalists = [p for p in proposals if p.is_fitted] + finalists[:_FINALISTS]
     if not (best := min(finalists, key=promise, default=None)):
         return None
-    for halvings in range(_REFINEMENTS if best.factor and promise(best)[0] < 1 - REMOVED else 0):
+    for halvings in range(_REFINEMENTS if best.factor and promise(best) < 1 - REMOVED else 0):
         nearby = (scaled(trial.task, best.factor * 2 ** (sign / 2**halvings)) for sign in (1, -1))
         best = min([best, *nearby], key=promise)
-    left, subject = _promise(table(best), most)
-    return (best, subject) if left < 1 - REMOVED else None
+    # These are hard contexts, and a fitted map already has the others' support.
+    return best if _promise(table(best), np.inf if best.is_fitted else most) < 1 - REMOVED else None
 
 
 def proposing(case: Case, contexts: int) -> Array:
@@ -181,14 +179,13 @@ def confirmed(
     count = min(own.shape[1], 2 if errors.squared else 1)  # Effects need two branches.
     worst = (-own[rows]).argsort(axis=1)[:, :count]
     best = case.measure_again(functools.partial(_screen, errors, worst, proposals, most), rows)
-    return _test(case, errors, best[0], best[1], others, count, most) if best else None
+    return _test(case, errors, best, others, count, most) if best else None
 
 
 def _test(
     case: Case,
     errors: Errors,
     proposal: Proposal,
-    subject: int,
     rows: Array,
     count: int,
     most: float,
@@ -204,13 +201,16 @@ def _test(
         some = np.sort(rows[start : start + _AT_ONCE])
         measure = functools.partial(_errors, errors, branches[some], proposal)
         table[:, some] = case.measure_again(measure, some)
-        if start and _promise(table, np.inf)[0] == 1:
+        if start and _promise(table, np.inf) == 1:
             return None
-    before, after, baseline = table[..., subject]
-    tried = Correction(case, proposal.cause, before, after, baseline, errors.squared)
-    if not (tried.works and tried.left < most):
+    tests = {
+        name: Correction(case, proposal.cause, before, after, baseline, errors.squared)
+        for name, before, after, baseline in zip(errors.names, *table.swapaxes(1, 2), strict=True)
+    }
+    working = [name for name, tried in tests.items() if tried.left < most and tried.works]
+    if not working:
         return None
-    name = errors.names[subject] if len(errors.names) > 1 else ""
+    tried, name = tests[working[0]], working[0] * (len(tests) > 1)
     output = "" if errors.squared else "frames"
     finding = tried.finding(proposal.cause, output, of=f" of {name!r}" if name else "")
     # A correction of the pace is judged at other steps than those that the report would show.

@@ -108,9 +108,7 @@ def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
 
 def normalisations(task: TaskSpec) -> Iterator[Proposal]:
     ranges = {"from their range to -1..1": _range(task)}
-    if statistics := {
-        key: np.array(value) for key, value in getattr(task, "action_statistics", {}).items()
-    }:
+    if statistics := {key: np.array(value) for key, value in task.action_statistics.items()}:
         mean, deviation = statistics["mean"], statistics["std"]
         ranges = {
             "by the data's mean and deviation": (mean - deviation, mean + deviation),

@@ -88,7 +88,8 @@ def _taken(case: Case, paths: Paths) -> Array:
 
 def copied(case: Case, groups: Sequence[Paths]) -> Finding | None:
     """Some steps of some groups equal a recorded truth that no simple formula gives."""
-    if case.setup.sees_truth or not case.setup.task.recorded or case.setup.task.analytic:
+    setup = case.setup  # A model that is asked sees no true step.
+    if setup.answers_again or setup.sees_truth or not setup.task.recorded or setup.task.analytic:
         return None
     parts, evidence = [], {}
     for paths in groups:
@@ -115,7 +116,6 @@ def copied(case: Case, groups: Sequence[Paths]) -> Finding | None:
 def teacher_forced(case: Case, paths: Paths) -> Finding | None:
     """Its errors recur and yet never add up, as each step starts from the true previous state."""
     steps, taken = paths.scored.shape[2], _taken(case, paths)
-    # A model that is asked sees no true step.
     if case.setup.answers_again or steps < FIRST_STEPS or not taken.size:
         return None
     errors = paths.predicted_effects - paths.true_effects
