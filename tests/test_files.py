@@ -137,7 +137,7 @@ def test_a_suite_keeps_the_noise_and_the_ends_of_its_task():
 
 def test_a_frozen_column_of_small_numbers_is_not_hidden_by_the_others():
     rng = np.random.default_rng(0)
-    units = np.array([100, 100, 1])
+    units = np.array([100, 100, 0.01])
     start, actions = rng.uniform(-1, 1, (30, 3)), rng.uniform(-0.1, 0.1, (30, 5, 6, 3))
     moves = actions.cumsum(axis=2)
     np.savez(

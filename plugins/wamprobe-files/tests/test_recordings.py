@@ -119,7 +119,8 @@ def test_two_folders_of_videos_share_their_start(bench, uneven, options, given, 
     np.testing.assert_array_equal(futures[:, 0], [clip[given:4] for clip in uneven])
     assert f"frame {given} of the true and the predicted clips" in capsys.readouterr().err
     assert bench.error("frames", model, truth, **options) == 1
-    assert bench.score(model, truth, drop_first=False).summary["task"]["horizon"] == 4
+    for every_frame in ({"drop_first": False}, {"steps": 4}):
+        assert bench.score(model, truth, **every_frame).summary["task"]["horizon"] == 4
 
 
 def test_the_last_dropped_state_is_the_start(bench):

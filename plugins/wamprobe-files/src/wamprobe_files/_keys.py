@@ -4,7 +4,10 @@ import difflib
 import math
 from collections.abc import Collection, Iterable, Mapping
 
+import attrs
+
 from wamprobe_core import UsageError
+from wamprobe_core.plugin import Borrowed
 
 from ._arrays import Indexed, StoredArray
 from ._frames import possible_layouts
@@ -15,12 +18,8 @@ TRUTH_KEYS = (
 )
 TASK_KEYS = ("goal", "segments", "redrawn_states")
 """Further truth, which means something only with the task that exported it."""
-BORROWED_KEYS = (
-    "borrowed_actions",
-    "lenders",
-    "borrowed_effects",
-    "borrowed_margins",
-    "borrowed_explained",
+BORROWED_KEYS = tuple(
+    name if name == "lenders" else f"borrowed_{name}" for name in attrs.fields_dict(Borrowed)
 )
 """In an exported log: the fields of `Borrowed`, of which the first two are required."""
 LABEL_KEYS = ("context_ids", "action_names", "actions")
@@ -30,25 +29,9 @@ _OTHER_KEYS = ("scores", "observations", "success", "seeds", "rows")
 ALL_KEYS = (*TRUTH_KEYS, *TASK_KEYS, *BORROWED_KEYS, *_OTHER_KEYS)
 FUTURE_KEYS = ("states", "frames", "latents")
 PER_STEP_KEYS = (*FUTURE_KEYS, "actions", "terminated")
-PER_CONTEXT_KEYS = (
-    "initial_state",
-    "initial_frame",
-    "noop",
-    "goal",
-    "episodes",
-    "segments",
-    "elapsed",
-)
+PER_BRANCH_KEYS = (*PER_STEP_KEYS, "returns", "scores", "action_names")
 _BY_CAMERA = ("frames", "initial_frame")
-_AXES = {
-    "states": 4,
-    "actions": 4,
-    "returns": 2,
-    "scores": 2,
-    "frames": 6,
-    "latents": 4,
-    "terminated": 3,
-}
+_AXES = dict.fromkeys(PER_STEP_KEYS, 4) | {"frames": 6, "terminated": 3, "returns": 2, "scores": 2}
 """How many axes each key has with that of the branches. Latents may have more."""
 _OTHER_WORDS = {
     "context_ids": ("id", "ids", "context", "contexts", "episode_id", "episode_ids"),

@@ -12,7 +12,7 @@ from wamprobe_core import Array, UsageError
 from ._arrays import Length, lengths_of
 from ._frames import ArrayFrames, Camera, Framing, open_frames, size_words
 from ._ids import match_ids
-from ._keys import LABEL_KEYS
+from ._keys import LABEL_KEYS, PREDICTION_KEYS
 from ._mismatch import Hint, length_hints, refusal, size_hints, tiling
 from ._options import ReadOptions
 from ._pairing import branch_order
@@ -50,12 +50,9 @@ class Predictions:
             )
         self.rows, count = self._match_rows(contexts)
         self.branches, self.answers_borrowed = files.branches, files.branches == truth.asked
-        judged = [
-            *(key for key in ("states", "latents") if key in truth.arrays),
-            "terminated",
-            "scores",
-        ]
-        self.arrays = {key: files.arrays[key] for key in judged if key in files.arrays}
+        judged = {"states", "latents"} & truth.arrays.keys() | {"terminated", "scores"}
+        held = [key for key in PREDICTION_KEYS if key in judged and key in files.arrays]
+        self.arrays = {key: files.arrays[key] for key in held}
         self._check_shapes({"contexts": count, "branches": self.branches})
         self._keys = files.by_camera("frames", list(truth.cameras))
         frames = {

@@ -17,14 +17,14 @@ def shared_options(truth: Truth, sets: Sequence[tuple[FileSet, ReadOptions]]) ->
     """The `drop_first` and the `border` that the truth and all predictions have in common.
 
     A recording without a start that is as long as the predictions drops the same steps. If it
-    is a video, its first frame is the start by default. A truth of the same size loses the same
-    border.
+    is a video, its first frame is the start by default, unless `--steps` asks for every frame. A
+    truth of the same size loses the same border.
     """
     if not sets:
         return {}
     lengths, sizes = zip(*(_length_and_size(*each) for each in sets), strict=True)
     drops, borders = ({getattr(each, key) for _, each in sets} for key in ("drop_first", "border"))
-    if drops == {None} and truth.files.clips:
+    if drops == {None} and truth.files.clips and truth.steps != truth.lengths[0]:
         drops = {1}
     has_start = truth.initial_frames or "initial_state" in truth.arrays
     is_recording = truth.branches == 1 and truth.may_hold_its_start and not has_start

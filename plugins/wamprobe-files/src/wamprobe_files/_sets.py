@@ -19,7 +19,7 @@ from ._ids import match_ids, read_ids, read_names, unpadded
 from ._keys import (
     FUTURE_KEYS,
     LABEL_KEYS,
-    PER_CONTEXT_KEYS,
+    PER_BRANCH_KEYS,
     PER_STEP_KEYS,
     base_key,
     count_branches,
@@ -202,7 +202,7 @@ class FileSet:
             # Its rows follow those of the set's other arrays.
             order = self._known if by_position else self.ids or list(ordered)
             self.ids = None if by_position else list(order)
-            by_branch = by_branch and base_key(key) not in PER_CONTEXT_KEYS
+            by_branch = by_branch and base_key(key) in ("", *PER_BRANCH_KEYS)
             rows = list(ordered.values())
             rows = [rows[row] for row in match_ids(list(ordered), order, len(order), label)]
             parts = [[each.open() for each in row[: None if by_branch else 1]] for row in rows]
@@ -253,11 +253,8 @@ class FileSet:
         self.arrays["action_names"] = InMemory(str(self.path), np.array([*names.values()])[rows])
 
     def _add_lone_array(self) -> None:
-        if (
-            len(self._unread) != 1
-            or self._holds_futures()
-            or {"scores", "returns"} & {*self.arrays}
-        ):
+        holds_results = self._holds_futures() or {"scores", "returns"} & self.arrays.keys()
+        if holds_results or len(self._unread) != 1:
             return
         (entry,) = self._unread
         if (entry.opener or entry.file.suffix.lower() == ".npy") and self._add("", entry.open()):
@@ -277,15 +274,11 @@ class FileSet:
         return True
 
     def _one_sample(self, array: StoredArray) -> StoredArray:
-        sample, count, branches = (
-            self._expected.sample,
-            self._expected.samples,
-            self._expected.branches,
-        )
+        count, branches = self._expected.samples, self._expected.branches
         if array.shape[1:3] in ((branches, count), (1, count)):
-            return Indexed(array, slice(None), sample)
+            return Indexed(array, slice(None), self._expected.sample)
         if array.shape[1:2] == (count,):
-            return Indexed(array, sample)
+            return Indexed(array, self._expected.sample)
         raise UsageError(
             f"{array.label} has the shape {list(array.shape)}; expected [contexts, branches: "
             f"{branches}, samples: {count}, ...], or a folder with a file or folder for each seed"

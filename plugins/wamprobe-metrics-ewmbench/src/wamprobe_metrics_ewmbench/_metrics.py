@@ -14,6 +14,7 @@ from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
 from ._dynamics import Motion, compare_motion
 
 _IMAGE_UNIT = "image"
+_MOST_PARTS = 8
 
 
 def scene_consistency(
@@ -87,10 +88,10 @@ def _score_skip(setup: Setup) -> str | None:
 
 
 def _motions(trial: Trial, in_shares: bool) -> dict[str, Motion]:
-    """Motions [C,K] of all position groups together, and of each where the task has several."""
+    """Motions [C,K] of all position groups together, and of each where the task has a few."""
     groups = _positions(trial.setup)
     parts = {"": groups}
-    if len(trial.task.position_groups) > 1:
+    if 1 < len(trial.task.position_groups) <= _MOST_PARTS:
         parts |= {group.name: [group] for group in groups}
     return {key: _motion(trial, members, in_shares) for key, members in parts.items()}
 
