@@ -5,7 +5,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from . import interfaces, large_answers, pixel, runs, videos
+from . import interfaces, large_answers, pixel, runs, videos, worldproof_peer
 
 PARTS = {
     "rows": interfaces.rows,
@@ -17,6 +17,7 @@ PARTS = {
     "curve": runs.curve,
     "states": runs.states,
     "frames": runs.frames,
+    "worldproof": worldproof_peer.beside_worldproof,
     "psnr": pixel.beside_opencv,
     "commands": runs.commands,
     "cores": videos.cores,
