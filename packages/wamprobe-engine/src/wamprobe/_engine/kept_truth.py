@@ -1,7 +1,7 @@
 """Keeps a simulator's truth in memory between runs on one task object, as between checkpoints."""
 
+import weakref
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import attrs
 import numpy as np
@@ -11,6 +11,8 @@ from wamprobe_core.plugin import AnswerCache, digest
 
 MAX_BYTES = 2**29
 """The most that is kept for one task. Later chunks are simulated again."""
+_SNAPSHOT_BYTES = 4096
+"""An allowance for each step that led to a context, as a simulator saves its state at each."""
 
 
 @attrs.frozen(eq=False)
@@ -22,9 +24,10 @@ class _Kept:
 
 @attrs.define
 class KeptTruth:
-    """The chunks of one suite. It holds no reference to the task, and so ends with it."""
+    """The chunks of one suite, up to `limit` bytes. It holds no reference to the task, and so ends with it."""
 
     suite: str
+    limit: int = MAX_BYTES
     chunks: dict[tuple[range, tuple[View, ...]], _Kept] = attrs.field(factory=dict)
     size: int = 0
 
@@ -39,8 +42,12 @@ class KeptTruth:
         return chunk
 
     def keep(self, span: range, chunk: Chunk) -> None:
+        if self.size >= self.limit:
+            return
         size = sum(array.nbytes for array in _arrays(chunk.truth))
-        if (span, chunk.views) not in self.chunks and self.size + size <= MAX_BYTES:
+        if chunk.contexts.elapsed is not None:
+            size += _SNAPSHOT_BYTES * int(chunk.contexts.elapsed.sum())
+        if (span, chunk.views) not in self.chunks and self.size + size <= self.limit:
             self.chunks[span, chunk.views] = _Kept(chunk.contexts, chunk.candidates, chunk.truth)
             self.size += size
 
@@ -62,15 +69,17 @@ class KeptTruth:
         return True
 
 
-_KEPT: WeakKeyDictionary[Task, KeptTruth] = WeakKeyDictionary()
+_KEPT: dict[int, KeptTruth] = {}
+"""By the id of each task, which need not be hashable."""
 
 
 def kept_truth(task: Task, seed: int) -> KeptTruth:
     """What an earlier run on this task and seed left, unless the task has changed since."""
     suite = digest([attrs.asdict(task.spec), task.fingerprint(seed), seed])
-    kept = _KEPT.get(task)
+    kept = _KEPT.get(id(task))
     if not (kept and kept.suite == suite and kept.still_holds(task, seed)):
-        kept = _KEPT[task] = KeptTruth(suite)
+        kept = _KEPT[id(task)] = KeptTruth(suite)
+        weakref.finalize(task, _KEPT.pop, id(task), None)
     return kept
 
 

@@ -137,7 +137,8 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
 
 
 def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Identity | None]:
-    check_restore(session.task, session.evaluation.seed)
+    if not session.kept.chunks:  # Else an earlier run has checked it.
+        check_restore(session.task, session.evaluation.seed)
     if check := session.evaluation.check:
         check(session.task, session.predictors("model"), session.predictors("partner"))
     models = describe_models(session)

@@ -15,6 +15,7 @@ from .evaluation import Evaluation
 from .examples import ExamplePicker, predicted_states
 from .first_answers import FirstAnswers
 from .journal import CallLog
+from .kept_truth import KeptTruth, kept_truth
 from .model_entries import ModelEntry, load_entries
 from .plan import FIRST_PROBED, Row, make_plan
 from .results import (
@@ -47,6 +48,12 @@ class Session:
                 check_data(list(dict.fromkeys(view.camera for view in views)))
             fingerprint = self.task.fingerprint(evaluation.seed)
             self.plan = make_plan(evaluation, self.task.spec, fingerprint, rows)
+            # Only a task that the caller holds can be run again, and a recording needs no keeping.
+            is_reusable = self.task is evaluation.task and "simulator" in self.task.spec.provides
+            self.kept = KeptTruth("", limit=0)
+            if is_reusable and evaluation.branches:
+                with blame(f"task {self.task.spec.name!r}"):
+                    self.kept = kept_truth(self.task, evaluation.seed)
             self._cleanup = cleanup.pop_all()
         self._has_run = False
         self._changes: dict[Hashable, bool] = {}
@@ -73,7 +80,7 @@ class Session:
         first_answers = FirstAnswers(span.start) if journal and not self._has_run else None
         self._has_run = True
         with CallLog(journal, span.start, first_answers, talks) as calls:
-            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
+            chunk = self.kept.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
             rows = {}
             for entry in self.entries:
                 calls.row = entry.row.key
@@ -84,6 +91,7 @@ class Session:
                 result = self.metric_set.task_diagnostics[name].compute(chunk)
                 for key, values in checked_values(name, result, len(span)).items():
                     diagnostics[key] = values_column([values])
+        self.kept.keep(span, chunk)
         chunk.forget()
         episodes = self.task.episodes(chunk.indices)
         return ChunkResult(

@@ -1,5 +1,6 @@
 """The verdict: an answer to each question, from one metric and its interval."""
 
+import statistics
 import string
 from collections.abc import Callable, Iterable, Sequence
 
@@ -53,10 +54,10 @@ def limited(
     for finding in findings:
         limits = dict.fromkeys(QUESTIONS, "untested") if finding.voids else finding.limits
         for question, limit in limits.items():
-            answer = verdict[question]
+            if (answer := verdict[question]).answer == "untested":
+                continue
             # A leak can only flatter a model, while a broken task can also condemn it.
-            stands = ("untested",) if finding.kind == "task" else ("no", "untested")
-            if limit == "untested" and answer.answer not in stands:
+            if limit == "untested" and (answer.answer != "no" or finding.kind == "task"):
                 text = f"Its numbers cannot be trusted until the finding {finding.id} is resolved."
                 verdict[question] = Answer("untested", None, text)
             elif limit in ("no", "partly") and _rank(answer) > _WORST_FIRST.index(limit):
@@ -214,9 +215,9 @@ class Judge:
         skipped = [
             r.metric for r in rules if r.metric in self.model.skipped.keys() & self.summary.cards
         ]
-        skipped.sort(key=lambda name: bool(lacking & set(self.summary.cards[name].requires)))
-        if skipped:
-            return Answer("untested", None, _sentence(self.model.skipped[skipped[0]]))
+        own = [name for name in skipped if not lacking & set(self.summary.cards[name].requires)]
+        if reasons := [self.model.skipped[name] for name in own or skipped]:
+            return Answer("untested", None, _sentence(statistics.mode(reasons)))
         return next(iter(ways), Answer("untested", None, "No metric of this run answers it."))
 
 
