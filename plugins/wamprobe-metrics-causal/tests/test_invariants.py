@@ -62,7 +62,11 @@ def test_another_unit_and_frame_scale_the_errors_alone(suite, unit):
     before, after = profile(truth, predictions), profile(moved(truth), moved(predictions))
     for name in ("state_ade", "state_fde", "energy_score"):
         after[name] /= unit
-    for name in ("relative_error", "trusted_horizon"):  # A resting group is judged by its size.
+    for name in (
+        "relative_error",
+        "relative_path_error",
+        "trusted_horizon",
+    ):  # A resting group is judged by its size.
         del before[name], after[name]
     assert after.pop("ads_p_value") == pytest.approx(before.pop("ads_p_value"), abs=0.1)
     assert after == pytest.approx(before, abs=1e-7)

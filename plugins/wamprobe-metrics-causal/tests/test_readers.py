@@ -76,3 +76,59 @@ def test_positions_that_are_not_finite_are_the_readers_fault():
 
     with pytest.raises(wamprobe.ModelError, match=r"reader 'spot'.*not finite"):
         evaluate_arrays(TRUTH, TRUTH, metrics="spot", registry=registry(Lost))
+
+
+def test_read_samples_are_scored_together():
+    class Sides(wamprobe.DirectModel):
+        """Its samples lie 3 pixels to one side of the truth, and 1 to the other."""
+
+        def declare(self, task, wanted):
+            return wamprobe.ModelCapabilities("sides", frames=True, stochastic=True)
+
+        def answer(self, query, setup):
+            places = 20 + MOVES[query.chunk.indices] + ((3, -1)[query.sample], 0)
+            return wamprobe.Prediction(frames=drawn(places))
+
+    record = wamprobe.evaluate(Sides(), Clips(), samples=2, metrics="spot", registry=registry(Spot))
+    assert record.metric("spot_state_fde").value == pytest.approx(2)
+    assert record.metric("spot_energy_score").value == pytest.approx(2 - 4 / 2)
+
+
+def test_what_is_read_after_the_end_is_not_scored():
+    ended = np.zeros((12, 4, 3), bool)
+    ended[:, 0], ended[:, 1, 1:] = True, True
+    frames = drawn(20 + MOVES)
+    frames[ended.cumsum(axis=2) > 1] = drawn(np.array([1, 1]))
+
+    class Stored(wamprobe.DirectModel):
+        def declare(self, task, wanted):
+            return wamprobe.ModelCapabilities("stored", frames=True)
+
+        def answer(self, query, setup):
+            return wamprobe.Prediction(frames=frames[query.chunk.indices])
+
+    record = wamprobe.evaluate(Stored(), Clips(ended), metrics="spot", registry=registry(Spot))
+    assert record.metric("spot_state_ade").value == 0
+    assert record.metric("spot_effect_gain").value == 1
+
+
+class Clips(wamprobe.RecordedTask):
+    def __init__(self, ended=None):
+        self.ended = ended
+        spec = wamprobe.TaskSpec(
+            name="clips",
+            horizon=3,
+            branches=4,
+            action_low=(),
+            action_high=(),
+            cameras={"main": (40, 40)},
+            provides=() if ended is None else ("terminated",),
+        )
+        super().__init__(spec, [f"clip-{row}" for row in range(12)], "clips")
+
+    def read_futures(self, rows, views):
+        return wamprobe.Futures(
+            states=np.zeros((len(rows), 4, 3, 0)),
+            frames=dict.fromkeys(views, TRUTH["frames"][rows]),
+            terminated=None if self.ended is None else self.ended[rows],
+        )

@@ -56,6 +56,22 @@ def test_a_small_frozen_column_is_not_hidden_by_large_ones():
     assert record.metric("relative_error").value == pytest.approx(1)
 
 
+def test_a_tiny_column_is_judged_if_it_moves_by_more_than_rounding():
+    units = np.array([1, 1, 1e-4])
+    record = scored(MOVES * units, MOVES * units * [1, 1, -1], COLUMNS[:3], START * units)
+    assert record.metric("relative_error").value == pytest.approx(2)
+
+
+def test_a_group_that_is_right_only_at_the_end_costs_the_yes(walk):
+    def detour(outputs, batch):
+        outputs["states"][:, :-1, 2:] *= -1
+
+    record = run(walk(), detour)
+    assert record.metric("relative_error").value == 0
+    assert record.metric("relative_path_error").value == pytest.approx(2 * 7 / 8)
+    assert record.verdict()["accurate"].answer == "no"
+
+
 def test_a_rotation_counts_by_its_angle():
     groups = [StateGroup("turn", (0, 1, 2), "rad", kind="angle")]
     record = scored(MOVES / 4, 0.8 * MOVES / 4 + 2 * np.pi, groups)
@@ -133,3 +149,16 @@ def test_wrong_rewards_cost_the_yes(walk, pull):
     wrong, right = (run(walk(pull=pull), alter, rewards=True) for alter in (symlog, nearly))
     assert wrong.verdict()["accurate"].metric == "reward_relative_error"
     assert [each.verdict()["accurate"].answer for each in (wrong, right)] == ["no", "yes"]
+
+
+def test_among_many_columns_one_wrong_one_is_still_named():
+    moves, start = np.tile(MOVES, 6), np.tile(START, 6)
+    groups = [StateGroup(f"column_{index}", [index]) for index in range(18)]
+    record = scored(moves, 0.95 * moves * (np.arange(18) != 7), groups, start)
+    keys = {question: answer.metric for question, answer in record.verdict().items()}
+    assert keys["accurate"] == "relative_error/column_7"
+    assert keys["follows_action"] == "effect_gain/column_7"
+    assert "state_fde/column_7" not in record.scalars()
+    assert record.typed.models["arrays"].metrics["relative_error"].curve.value[-1] == pytest.approx(
+        1
+    )

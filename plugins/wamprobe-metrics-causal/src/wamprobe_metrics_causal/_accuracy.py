@@ -10,7 +10,7 @@ from wamprobe_core import Array, Metric, MetricCard, Setup, StateGroup, Trial, V
 from wamprobe_core.plugin import Result
 
 from ._effects import Effects, divide, dot, length, masked_mean
-from ._groups import coordinates, lacks_positions, positions, resolution
+from ._groups import coordinates, gives_parts, lacks_positions, positions, resolution
 from ._spaces import STATES, WHOLE
 from ._steps import at_end, over_steps
 
@@ -48,7 +48,7 @@ def _split(trial: Trial) -> dict[str, Paths]:
     states = trial.predicted.states
     assert states is not None
     parts = {WHOLE: positions(trial.setup)}
-    if len(trial.task.position_groups) > 1:
+    if gives_parts(trial.setup, trial.task.position_groups):
         parts |= {group.name: [group] for group in parts[WHOLE]}
     return {
         suffix: Paths(
@@ -100,7 +100,7 @@ def _noop_fidelity(trial: Trial, part: Paths) -> Values:
 
 
 def _per_part(measure: Callable[[Trial, Paths], Values], trial: Trial) -> Result:
-    return STATES.report(trial, paths(trial), functools.partial(measure, trial))
+    return STATES.report(trial, paths(trial), functools.partial(measure, trial), every=True)
 
 
 def _lacks_spread(setup: Setup) -> str | None:

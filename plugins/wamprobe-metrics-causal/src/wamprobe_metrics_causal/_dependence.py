@@ -112,7 +112,7 @@ def _identification(space: Space, trial: Trial, effects: Effects) -> Values:
 
 def _per_part(measure: Measure, space: Space, trial: Trial) -> Result:
     effects = space.aligned_effects(trial) if measure is ads_effect else space.effects(trial)
-    return space.report(trial, effects, partial(measure, space, trial))
+    return space.report(trial, effects, partial(measure, space, trial), every=measure is _gain)
 
 
 _SPREAD_MISLEADS = "Futures can differ and all be wrong, or differ through sampling noise alone."

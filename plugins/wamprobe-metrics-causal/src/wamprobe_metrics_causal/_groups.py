@@ -12,10 +12,23 @@ from ._effects import ROUNDING, divide, length
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
+MOST_PARTS = 8
+"""With more groups, only the metrics that the verdict takes group by group are given for each."""
+
 
 def positions(setup: Setup) -> list[StateGroup]:
     """The position groups that the model predicts, in the task's order."""
-    return [group for group in setup.task.position_groups if group in setup.groups]
+    return predicted_of(setup, setup.task.position_groups)
+
+
+def predicted_of(setup: Setup, groups: Sequence[StateGroup]) -> list[StateGroup]:
+    names = {group.name for group in setup.groups}
+    return [group for group in groups if group.name in names]
+
+
+def gives_parts(setup: Setup, groups: Sequence[StateGroup]) -> bool:
+    """Whether a metric over these groups is given for each too. It always is if one is missing."""
+    return 1 < len(groups) <= MOST_PARTS or len(predicted_of(setup, groups)) < len(groups)
 
 
 def lacks_positions(setup: Setup) -> str | None:
@@ -101,7 +114,7 @@ def _parsed(group: StateGroup, values: Array) -> tuple["Rotation", Array | bool]
 def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
     """[C]: the smallest effect that matters to any of the groups."""
     each = [
-        _rounding(chunk, group)
+        chunk.shared(_rounding, group)
         if group.resolution is None
         else np.full(len(chunk), group.resolution)
         for group in groups

@@ -1,6 +1,7 @@
 """Errors as shares of those of predicting no change, so that any unit can be judged."""
 
-from typing import Self
+from collections.abc import Callable
+from functools import partial
 
 import attrs
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from wamprobe_core import Array, Chunk, Metric, MetricCard, SetMetric, StateGroup, Trial, Values
 from wamprobe_core.plugin import MIN_SAMPLES, Result
 
-from ._effects import divide
-from ._groups import magnitude
-from ._scores import Target, sampled, state_target
+from ._effects import ROUNDING, divide
+from ._groups import magnitude, predicted_of
+from ._scores import sampled, state_target
 from ._spaces import WHOLE
-from ._steps import at_end, over_branches
+from ._steps import at_end, over_branches, over_steps
 
 ACCURATE = 0.3
 """The largest relative error that earns a yes."""
@@ -35,26 +36,20 @@ def as_shares(errors: Values, divisor: Array, reason: str, *, is_noisy: bool = F
     )
 
 
-@attrs.frozen(eq=False)
 class _GroupError:
-    target: Target
-    excess: Array
-    """[C,K,S]: the model's error beyond the noise."""
-    motion: Array
-    """[C,S]: the same of copy-last, or what stands in for it where the group rests."""
-    counts: Array
-    """[C]: whether the group truly moves, or the model moves it far."""
+    """One group's error beyond the noise, and copy-last's."""
 
-    @classmethod
-    def of(cls, trial: Trial, group: StateGroup) -> Self:
-        target = state_target(trial, [group])
+    def __init__(self, trial: Trial, group: StateGroup) -> None:
+        self.target = state_target(trial, [group])
+        self.excess = self.target.energy - self.target.floor
+        """[C,K,S]"""
         start = trial.chunk.contexts.state[:, None, None, list(group.indices)]
-        motion = over_branches(trial, target.avoidable(start))
-        excess = target.energy - target.floor
-        least, stray = _limits(trial.chunk, group)
-        moves = motion[:, -1] > least
-        counts = moves | (over_branches(trial, excess)[:, -1] > stray)
-        return cls(target, excess, np.where(moves[:, None], motion, stray[:, None]), counts)
+        motion, (least, stray) = self.target.avoidable(start), _limits(trial.chunk, group)
+        moves = over_branches(trial, motion)[:, -1] > least
+        self.motion = np.where(moves[:, None, None], motion, stray[:, None, None])
+        """[C,K,S]: copy-last's error, or what stands in for it where the group rests."""
+        self.counts = moves | (over_branches(trial, self.excess)[:, -1] > stray)
+        """[C]: whether the group truly moves, or the model moves it far."""
 
 
 def _limits(chunk: Chunk, group: StateGroup) -> tuple[Array, Array]:
@@ -63,23 +58,24 @@ def _limits(chunk: Chunk, group: StateGroup) -> tuple[Array, Array]:
         return np.zeros(len(chunk)), np.full(len(chunk), 0.5)
     if not group.resolution:
         size = magnitude(chunk, group)
-        return _RESTING * size, _STRAY * size
+        own = np.abs(chunk.truth.states[..., list(group.indices)]).max(axis=(1, 2, 3))
+        return np.maximum(_RESTING * own, ROUNDING * size / ACCURATE), _STRAY * size
     # With this much motion, an error within the resolution is still a yes.
     least = np.full(len(chunk), group.resolution / ACCURATE)
     return least, least / _STRAY
 
 
 def _group_errors(trial: Trial) -> dict[str, _GroupError]:
-    predicted = [group for group in trial.task.state_groups if group in trial.setup.groups]
-    return {group.name: _GroupError.of(trial, group) for group in predicted}
+    predicted = predicted_of(trial.setup, trial.task.state_groups)
+    return {group.name: _GroupError(trial, group) for group in predicted}
 
 
-def _relative_error(trial: Trial) -> Result:
+def _per_group(mean: Callable[[Trial, Array], Values], trial: Trial) -> Result:
     has_parts = len(trial.task.state_groups) > 1
     return {
         name if has_parts else WHOLE: as_shares(
-            at_end(trial, error.excess),
-            np.where(error.counts, error.motion[:, -1], np.nan),
+            mean(trial, error.excess),
+            np.where(error.counts, mean(trial, error.motion).values, np.nan),
             "it does not truly move",
             is_noisy=error.target.redraws is not None,
         )
@@ -92,7 +88,10 @@ def _horizon_features(trial: Trial) -> Array:
     steps, stride = trial.scored.shape[2], trial.setup.capabilities.stride
     columns = [np.broadcast_to([1, stride, steps], (len(trial.chunk), 3))]
     for error in trial.shared(_group_errors).values():
-        rows = [error.counts, over_branches(trial, error.excess), error.motion]
+        rows = [
+            error.counts,
+            *(over_branches(trial, each) for each in (error.excess, error.motion)),
+        ]
         columns.append(np.where(error.counts[:, None], np.column_stack(rows), 0))
     return np.hstack(columns)
 
@@ -133,6 +132,14 @@ _ERROR = MetricCard(
     aggregation="ratio of sums over contexts",
     headline=True,
 )
+_PATH_ERROR = attrs.evolve(
+    _ERROR,
+    name="relative_path_error",
+    definition="As relative_error, with both errors averaged over the steps. It shows a group that "
+    "is wrong on the way and right at the end, such as the velocity of a joint that comes to rest.",
+    misleads=f"A late error is diluted. {_ERROR.misleads}",
+    headline=False,
+)
 _HORIZON = MetricCard(
     name="trusted_horizon",
     family="States",
@@ -151,6 +158,7 @@ _HORIZON = MetricCard(
     aggregation="one value over all contexts",
 )
 METRICS: list[Metric | SetMetric] = [
-    Metric(_ERROR, _relative_error, per_sample=sampled, worst_part=True),
+    Metric(_ERROR, partial(_per_group, at_end), per_sample=sampled, worst_part=True),
+    Metric(_PATH_ERROR, partial(_per_group, over_steps), per_sample=sampled, worst_part=True),
     SetMetric(_HORIZON, _horizon_features, _trusted_horizon, summed=True, per_sample=sampled),
 ]

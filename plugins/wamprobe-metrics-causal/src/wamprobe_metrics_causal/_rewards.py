@@ -15,7 +15,7 @@ _LEAST_CHANGE = 0.1
 """Steady rewards count as changing by this share of their size, so that they are judged too."""
 
 
-def rewards(trial: Trial) -> tuple[Array, Array]:
+def _rewards(trial: Trial) -> tuple[Array, Array]:
     """The predicted and the true reward [C,K,S] per step of the task; 0 after the episode's end."""
     assert trial.predicted.rewards is not None
     stride = trial.setup.capabilities.stride
@@ -28,12 +28,12 @@ def _summed(trial: Trial, true: Array | None) -> Array:
 
 
 def _error(trial: Trial) -> Values:
-    predicted, true = rewards(trial)
+    predicted, true = _rewards(trial)
     return over_steps(trial, np.abs(predicted - true))
 
 
 def _bias(trial: Trial) -> Values:
-    predicted, true = rewards(trial)
+    predicted, true = _rewards(trial)
     return over_steps(trial, predicted - true)
 
 

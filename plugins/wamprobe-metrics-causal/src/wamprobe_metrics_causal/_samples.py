@@ -11,7 +11,7 @@ from wamprobe_core import Array, Metric, MetricCard, SetMetric, Setup, StateGrou
 from wamprobe_core.plugin import Features, Result
 
 from ._effects import divide, length
-from ._groups import effect_groups, positions, resolution
+from ._groups import effect_groups, gives_parts, positions, predicted_of, resolution
 from ._scores import REDRAWS, Target, sampled, state_target
 from ._spaces import STATES, WHOLE
 from ._steps import at_end, over_branches, over_steps
@@ -22,13 +22,13 @@ CENTRAL = 0.9
 
 def _per_part(measure: Callable[[Trial, Target], Any], trial: Trial) -> dict[str, Any]:
     """Over the position groups together, as `state_fde` is, and per group if there are several."""
-    task, predicted = trial.task, trial.setup.groups
+    task = trial.task
     groups = task.position_groups or effect_groups(task)
     parts: dict[str, Sequence[StateGroup]] = {}
     if len(groups) == 1 or (task.position_groups and positions(trial.setup) == list(groups)):
         parts[WHOLE] = groups
-    if len(groups) > 1:
-        parts |= {group.name: [group] for group in groups if group in predicted}
+    if not parts or gives_parts(trial.setup, groups):
+        parts |= {group.name: [group] for group in predicted_of(trial.setup, groups)}
     return {suffix: measure(trial, state_target(trial, part)) for suffix, part in parts.items()}
 
 
@@ -67,7 +67,7 @@ def _coverage(trial: Trial) -> Result:
     groups = [g for g in trial.setup.groups if g.kind != "flag" and not g.is_rotation]
     each = {group.name: _covered(trial, group) for group in groups}
     parts = {WHOLE: list(each.values())}
-    if len(each) > 1:
+    if gives_parts(trial.setup, groups):
         parts |= {name: [covered] for name, covered in each.items()}
     result = {}
     for suffix, covered in parts.items():

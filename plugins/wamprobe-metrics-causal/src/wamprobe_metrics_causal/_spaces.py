@@ -11,7 +11,7 @@ from wamprobe_core import Array, Setup, StateGroup, Trial, Values
 from wamprobe_core.plugin import Outputs
 
 from ._effects import Effects, divide, length, pairs
-from ._groups import effect_groups, resolution, vectors
+from ._groups import effect_groups, gives_parts, predicted_of, resolution, vectors
 from ._steps import last_steps
 
 Parts = Mapping[str, Array]
@@ -85,9 +85,13 @@ class Space(ABC):
         return trial.shared(self._part_effects)
 
     def report(
-        self, trial: Trial, parts: Mapping[str, T], measure: Callable[[T], Values]
+        self,
+        trial: Trial,
+        parts: Mapping[str, T],
+        measure: Callable[[T], Values],
+        every: bool = False,
     ) -> dict[str, Values]:
-        """A metric's result, from what it measures on the `WHOLE` and on each part."""
+        """A metric's result, from the `WHOLE` and its parts. `every` keeps these however many."""
         return {suffix: measure(part) for suffix, part in parts.items()}
 
     @property
@@ -142,7 +146,7 @@ class States(Space):
 
     def groups(self, setup: Setup) -> list[StateGroup]:
         """The groups that the model predicts, of those in which effects are measured."""
-        return [group for group in effect_groups(setup.task) if group in setup.groups]
+        return predicted_of(setup, effect_groups(setup.task))
 
     def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
         assert outputs.states is not None
@@ -178,11 +182,18 @@ class States(Space):
         return len(effect_groups(setup.task)) > 1
 
     def report(
-        self, trial: Trial, parts: Mapping[str, T], measure: Callable[[T], Values]
+        self,
+        trial: Trial,
+        parts: Mapping[str, T],
+        measure: Callable[[T], Values],
+        every: bool = False,
     ) -> dict[str, Values]:
+        if not (every or gives_parts(trial.setup, effect_groups(trial.task))):
+            parts = {WHOLE: parts[WHOLE]}
         result = super().report(trial, parts, measure)
+        predicted = {group.name for group in trial.setup.groups}
         # Otherwise a model would better its headline by leaving the hard group out.
-        if missing := [g.name for g in trial.task.position_groups if g not in trial.setup.groups]:
+        if missing := [g.name for g in trial.task.position_groups if g.name not in predicted]:
             reason = f"the model does not predict the group {missing[0]!r}; see the other groups"
             result[WHOLE] = Values(np.full(len(trial.chunk), np.nan), reason)
         return result

@@ -101,6 +101,14 @@ RULES = [
     _error_rule(
         metric="relative_error", says=f"Its error {_NO_MOTION}", priority=_STATES, by_part=True
     ),
+    # The first steps move little, so the same error is a larger share on the way.
+    _error_rule(
+        metric="relative_path_error",
+        yes=0.5,
+        says=f"Its error on the way {_NO_MOTION}",
+        by_part=True,
+        guard=True,
+    ),
     attrs.evolve(_FINAL_ERROR, guard=True, by_part=False),
     _FINAL_ERROR,
     _REWARD,

@@ -18,12 +18,15 @@ from .._stats.resampling import estimate_aggregate
 from .metric_set import MetricSet
 from .results import MetricColumn
 
+_MOST_CURVES = 16
+"""A metric with more parts keeps its own curve alone, as their intervals take long."""
+
 
 def make_entries(
     columns: dict[str, MetricColumn], metric_set: MetricSet, episodes: Array | None
 ) -> dict[str, MetricEntry]:
     """The entry of each key. `episodes[C]` labels the contexts that are one sample together."""
-    cards, entries = metric_set.cards, {}
+    cards, entries, counts = metric_set.cards, {}, Counter(map(metric_name, columns))
     for key, column in columns.items():
         name = metric_name(key)
         labels = None if episodes is None else episodes[: len(column.values)]
@@ -34,21 +37,22 @@ def make_entries(
         reason = "; ".join(text for text, _ in Counter(column.reasons).most_common())
         if found.value is None and not reason:
             reason = "it is undefined on these contexts together"
+        is_drawn = key == name or counts[name] <= _MOST_CURVES
         entries[key] = MetricEntry(
             *attrs.astuple(attrs.evolve(found, reason=reason or None), recurse=False),
             notes=scrub(column.notes),
-            curve=_curve(column, cards[name], labels),
+            curve=_curve(column, cards[name], labels) if is_drawn else None,
             resamples=tuple(float(x) if np.isfinite(x) else None for x in resamples) or None,
         )
     return entries
 
 
 def with_worst_parts(
-    columns: dict[str, MetricColumn], entries: dict[str, MetricEntry], metric_set: MetricSet
+    columns: dict[str, MetricColumn], metric_set: MetricSet, episodes: Array | None
 ) -> tuple[dict[str, MetricColumn], dict[str, MetricEntry]]:
-    """Both, with the value of each `worst_part` metric in front of its parts."""
+    """The columns and their entries, with each `worst_part` metric in front of its parts."""
     order = {key: None for part in columns for key in (metric_name(part), part)}
-    columns, entries = dict(columns), dict(entries)
+    columns, entries = dict(columns), make_entries(columns, metric_set, episodes)
     for name in order.keys() - columns.keys():
         metric = metric_set.metrics[name]
         if not (isinstance(metric, Metric) and metric.worst_part):
@@ -61,7 +65,11 @@ def with_worst_parts(
         if weights is not None and weights.any():  # Another model's worst part has another unit.
             weights = weights / weights.mean()
         columns[name] = attrs.evolve(columns[worst], weights=weights)
-        entries[name] = attrs.evolve(parts[worst], notes={"part": worst.partition("/")[2]})
+        curve, notes = (
+            _curve(columns[worst], metric.card, episodes),
+            {"part": worst.partition("/")[2]},
+        )
+        entries[name] = attrs.evolve(parts[worst], curve=curve, notes=notes)
     kept = [key for key in order if key in columns]
     return {key: columns[key] for key in kept}, {key: entries[key] for key in kept}
 

@@ -66,8 +66,7 @@ def build_record(
     for row in plan.rows:
         parts = [result.rows[row.key] for result in results]
         columns = join_columns([part.metrics for part in parts])
-        entries = make_entries(columns, metric_set, labels)
-        scored[row.key] = _Scored(row, parts, *with_worst_parts(columns, entries, metric_set))
+        scored[row.key] = _Scored(row, parts, *with_worst_parts(columns, metric_set, labels))
     listed = [each for each in scored.values() if each.row.is_listed]
     tables = {each.row.id: _table(each.columns) for each in listed}
 
