@@ -109,6 +109,6 @@ def _curve(column: MetricColumn, card: MetricCard, episodes: Array | None) -> Me
         return None
     bounds = column.bounds or card.range
     estimated = functools.partial(estimate, bounds=bounds, bounded=curve.bounded, episodes=episodes)
-    points = [estimated(values, column.weights) for values in curve.values.T]
+    points = [estimated(values, column.weights, quick=True) for values in curve.values.T]
     means, intervals = zip(*((point.value, point.ci) for point in points), strict=True)
     return MeanCurve(curve.label, tuple(curve.x), means, intervals)

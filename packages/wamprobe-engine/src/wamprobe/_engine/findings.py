@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Case, Chunk, Finding, Trial
+from wamprobe_core import Array, Case, Finding, Trial
 from wamprobe_core.plugin import blame
 
 from .._record.summary import Evidence, FindingEntry, ModelSummary
@@ -53,7 +53,7 @@ def _measure_in_session(
 ) -> Any:
     evaluation = session.evaluation
     (model,) = (entry.predictor for entry in session.entries if entry.row.key == key)
-    chunk = Chunk.make(session.task, evaluation.seed, indices, session.plan.views)
+    chunk = session.kept.make(session.task, evaluation.seed, indices, session.plan.views)
     return measure(Trial(model, chunk, nfe=evaluation.nfe))
 
 

@@ -1,7 +1,8 @@
 """Keeps a simulator's truth in memory between runs on one task object, as between checkpoints."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -9,62 +10,67 @@ import numpy as np
 from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, View
 from wamprobe_core.plugin import AnswerCache, digest
 
+Record = TypeVar("Record", Contexts, Candidates, Futures)
 MAX_BYTES = 2**29
 """The most that is kept for one task. Later chunks are simulated again."""
+MAX_CONTEXTS = 2048
+"""Only a task that is very quick to simulate is run on more."""
 _SNAPSHOT_BYTES = 4096
 """An allowance for each step that led to a context, as a simulator saves its state at each."""
 
 
-@attrs.frozen(eq=False)
-class _Kept:
-    contexts: Contexts
-    candidates: Candidates
-    truth: Futures
-
-
 @attrs.define
 class KeptTruth:
-    """The chunks of one suite, up to `limit` bytes. It holds no reference to the task, and so ends with it."""
+    """Up to `limit` bytes of one suite. It holds no reference to the task, and so ends with it."""
 
     suite: str
     limit: int = MAX_BYTES
-    chunks: dict[tuple[range, tuple[View, ...]], _Kept] = attrs.field(factory=dict)
+    contexts: dict[tuple[int, tuple[View, ...]], tuple[Contexts, Candidates, Futures]] = (
+        attrs.field(factory=dict)
+    )
+    """By each context's index and the views of its frames."""
     size: int = 0
 
     def make(
-        self, task: Task, seed: int, span: range, views: Sequence[View], cache: AnswerCache
+        self,
+        task: Task,
+        seed: int,
+        indices: range | Array,
+        views: Sequence[View],
+        cache: AnswerCache | None = None,
     ) -> Chunk:
-        """As `Chunk.make`, with the truth already there if it was kept."""
-        if not (kept := self.chunks.get((span, tuple(views)))):
-            return Chunk.make(task, seed, span, views, cache)
-        chunk = Chunk(task, seed, np.asarray(span), kept.contexts, kept.candidates, views, cache)
-        chunk.truth = kept.truth
+        """As `Chunk.make`, with the truth already there if all these contexts were kept."""
+        found = [self.contexts.get((int(index), tuple(views))) for index in indices]
+        if not all(found):
+            return Chunk.make(task, seed, indices, views, cache)
+        contexts, candidates, truth = map(_join, zip(*filter(None, found), strict=True))
+        chunk = Chunk(task, seed, np.asarray(indices), contexts, candidates, views, cache)
+        chunk.truth = truth
         return chunk
 
-    def keep(self, span: range, chunk: Chunk) -> None:
-        if self.size >= self.limit:
+    def keep(self, chunk: Chunk) -> None:
+        if chunk.indices[-1] >= MAX_CONTEXTS:
+            return
+        if self.size >= self.limit or (int(chunk.indices[0]), chunk.views) in self.contexts:
             return
         size = sum(array.nbytes for array in _arrays(chunk.truth))
         if chunk.contexts.elapsed is not None:
             size += _SNAPSHOT_BYTES * int(chunk.contexts.elapsed.sum())
-        if (span, chunk.views) not in self.chunks and self.size + size <= self.limit:
-            self.chunks[span, chunk.views] = _Kept(chunk.contexts, chunk.candidates, chunk.truth)
-            self.size += size
+        self.size += size
+        for row, index in enumerate(chunk.indices.tolist() if self.size <= self.limit else ()):
+            one = chunk.select(np.array([row]))
+            truth = _map(lambda parts: parts[0][row : row + 1], [chunk.truth])  # noqa: B023
+            self.contexts[index, chunk.views] = one.contexts, one.candidates, truth
 
     def still_holds(self, task: Task, seed: int) -> bool:
         """Whether the task still gives the first and the last of the kept contexts."""
-        ends = [(key, row) for key in self.chunks for row in (0, len(key[0]) - 1)]
-        for (span, views), row in ends[:1] + ends[-1:]:
-            fresh, kept = (
-                Chunk.make(task, seed, span[row : row + 1], views),
-                self.chunks[span, views],
-            )
-            pairs = zip(
-                [fresh.contexts.observation, fresh.candidates.actions, *_arrays(fresh.truth)],
-                [kept.contexts.observation, kept.candidates.actions, *_arrays(kept.truth)],
-                strict=False,
-            )
-            if not all(np.array_equal(now[0], before[row]) for now, before in pairs):
+        keys = list(self.contexts)
+        for index, views in keys[:1] + keys[-1:]:
+            fresh = Chunk.make(task, seed, range(index, index + 1), views)
+            contexts, candidates, truth = self.contexts[index, views]
+            now = [fresh.contexts.observation, fresh.candidates.actions, *_arrays(fresh.truth)]
+            before = [contexts.observation, candidates.actions, *_arrays(truth)]
+            if not all(map(np.array_equal, now, before)):
                 return False
         return True
 
@@ -86,3 +92,26 @@ def kept_truth(task: Task, seed: int) -> KeptTruth:
 def _arrays(truth: Futures) -> list[Array]:
     fields = attrs.asdict(truth, recurse=False).values()
     return [*(field for field in fields if isinstance(field, np.ndarray)), *truth.frames.values()]
+
+
+def _join(records: Sequence[Record]) -> Record:
+    """One record with the contexts of all these."""
+
+    def joined(parts: list[Any]) -> Any:
+        if isinstance(parts[0], np.ndarray):
+            return np.concatenate(parts)
+        return type(parts[0])(item for part in parts for item in part)
+
+    return _map(joined, records)
+
+
+def _map(change: Callable[[list[Any]], Any], records: Sequence[Record]) -> Record:
+    """A record in which each field with a context axis is `change` of that field in all."""
+    fields: dict[str, Any] = {}
+    for name, first in attrs.asdict(records[0], recurse=False).items():
+        parts = [getattr(record, name) for record in records]
+        if isinstance(first, dict):
+            fields[name] = {key: change([part[key] for part in parts]) for key in first}
+        elif isinstance(first, np.ndarray | list | tuple):
+            fields[name] = change(parts)
+    return attrs.evolve(records[0], **fields)

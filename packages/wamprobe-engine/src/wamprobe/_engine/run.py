@@ -137,7 +137,7 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
 
 
 def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Identity | None]:
-    if not session.kept.chunks:  # Else an earlier run has checked it.
+    if not session.kept.contexts:  # Else an earlier run has checked it.
         check_restore(session.task, session.evaluation.seed)
     if check := session.evaluation.check:
         check(session.task, session.predictors("model"), session.predictors("partner"))

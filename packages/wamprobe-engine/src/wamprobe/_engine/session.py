@@ -91,7 +91,7 @@ class Session:
                 result = self.metric_set.task_diagnostics[name].compute(chunk)
                 for key, values in checked_values(name, result, len(span)).items():
                     diagnostics[key] = values_column([values])
-        self.kept.keep(span, chunk)
+        self.kept.keep(chunk)
         chunk.forget()
         episodes = self.task.episodes(chunk.indices)
         return ChunkResult(
@@ -101,7 +101,7 @@ class Session:
             checksum=self._checksum(chunk),
             starts=chunk.contexts.state,
             branch_names=chunk.query().names.astype(str),
-            elapsed=chunk.contexts.elapsed,
+            elapsed=chunk.contexts.elapsed if self.evaluation.branches else None,
             ended=self._count_ended(chunk),
             diagnostics=diagnostics,
             rows=rows,

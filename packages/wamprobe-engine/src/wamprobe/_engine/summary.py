@@ -184,13 +184,14 @@ def _model_summary(
 ) -> ModelSummary:
     """All but the verdict and the findings."""
     row = scored.row
+    scrubbed = {reason: scrub(reason) for reason in set(row.skipped.values())}
     # A diagnosis whose metrics are all null had nothing to look at.
     defined = {metric_name(key) for key, entry in scored.entries.items() if entry.n}
     return ModelSummary(
         capabilities=row.setup.capabilities,
         layout=_layout(row.setup),
         metrics=dict(scored.entries),
-        skipped={name: scrub(reason) for name, reason in row.skipped.items()},
+        skipped={name: scrubbed[reason] for name, reason in row.skipped.items()},
         notable_skips=row.notable_skips,
         findings=[],
         diagnoses=[name for name in row.diagnoses if metric_set.triggers[name] & defined],

@@ -1,11 +1,12 @@
 """A run as the terminal shows it."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
-from wamprobe_core.plugin import QUESTIONS, format_estimate
+from wamprobe_core.plugin import QUESTIONS, format_estimate, metric_name
 
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
@@ -14,6 +15,8 @@ from .summary import FindingEntry, ModelSummary
 from .text import format_table
 
 _MODELS_PER_TABLE = 3
+_MOST_PARTS = 12
+"""A metric with more parts, as on a wide observation, is listed without them."""
 _WIDTH = 100
 _SHORT = {
     "follows_action": "following the action",
@@ -136,7 +139,9 @@ def _opening(record: RunRecord) -> str:
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
     rows = [["metric [95% interval]", "unit", *(cell for id_ in models for cell in (id_, "n"))]]
-    for key in dict.fromkeys(key for model in models.values() for key in model.metrics):
+    keys = dict.fromkeys(key for model in models.values() for key in model.metrics)
+    counts = Counter(map(metric_name, keys))
+    for key in (key for key in keys if "/" not in key or counts[metric_name(key)] <= _MOST_PARTS):
         row = [key, record.card(key).unit]
         for model in models.values():
             entry = model.metrics.get(key)

@@ -25,13 +25,14 @@ def estimate(
     bounded: bool = False,
     level: float = 0.95,
     episodes: Array | None = None,
+    quick: bool = False,
 ) -> Estimate:
     """The mean of `values[C]`, leaving NaN out; with `weights[C]`, a ratio of sums.
 
     `bounded` is for values that pile up at their `bounds`: it draws Dirichlet weights for the
     contexts and half a context at each bound. Otherwise the interval is the union of the t and
     bootstrap-t intervals, clipped to the bounds. Contexts with one label in `episodes[C]` are one
-    sample.
+    sample. `quick` puts three moments in place of the bootstrap, as for the points of a curve.
     """
     values = np.asarray(values, dtype=np.float64)
     undefined = int(np.isnan(values).sum())
@@ -52,7 +53,7 @@ def estimate(
         sizes = None if weights is None else n * shares
         low, high = _dirichlet(sample, sizes, floor, ceiling, tail)
     else:
-        below, above = _studentised(sample - mean, shares, tail, scale=abs(mean))
+        below, above = _studentised(sample - mean, shares, tail, abs(mean), quick)
         margin = 0.0 if episodes is None or not above else _jackknife(sample - mean, shares, tail)
         low, high = mean + min(below, -margin), mean + max(above, margin)
     return with_interval(mean, low, high, n, undefined, bounds)
@@ -127,7 +128,9 @@ def _resample_counts(n: int) -> Array:
     return np.bincount(cells.ravel(), minlength=RESAMPLES * n).reshape(-1, n).astype(np.float64)
 
 
-def _studentised(centred: Array, shares: Array, tail: float, scale: float) -> tuple[float, float]:
+def _studentised(
+    centred: Array, shares: Array, tail: float, scale: float, quick: bool
+) -> tuple[float, float]:
     """Distances from the mean to the ends of the interval."""
     from scipy.special import stdtrit
 
@@ -137,7 +140,7 @@ def _studentised(centred: Array, shares: Array, tail: float, scale: float) -> tu
     if error <= 1e-12 * scale or error < 1e-100:
         return 0.0, 0.0
     critical = float(stdtrit(n - 1, 1 - tail))
-    if n <= EXACT_UP_TO:
+    if n <= EXACT_UP_TO and not quick:
         low, high = _bootstrap_t(influence / error, shares, tail)
     else:
         low, high = _hall_t(influence / error, tail)
