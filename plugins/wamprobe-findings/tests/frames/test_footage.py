@@ -54,7 +54,7 @@ RIGHT = generated(TRUE)
 def said(predicted, true=TRUE, **more):
     truth = {"frames": true, "initial_frame": INITIAL, **more}
     predictions = {"frames": np.asarray(predicted).astype(np.uint8)}
-    record = evaluate_arrays(truth, predictions, metrics=["psnr"])
+    record = evaluate_arrays(truth, predictions, metrics=["background_change"])
     return {finding["id"]: finding["text"] for finding in record.findings()}
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_core import Array, Case, Finding, Trial, View
+from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel.plugin import CHANGED, MOVING, small_predictions, small_truth
 
-from .._evidence import exceeds, shown
+from .._evidence import mean, shown
 from .cards import COLOUR_DRIFT, INVENTS_CONTENT, OBJECT_VANISHES
 from .common import Camera, by_camera, sampled
 
@@ -59,15 +60,21 @@ def _judge(camera: Camera) -> Iterator[Finding]:
         text = f"The colours of its {camera.frames} are off {when}, by up to {levels:.0f} levels."
         errors = shown(case, np.sqrt(before[:, worst]))
         yield Finding(COLOUR_DRIFT, text, {"the still scene's error, in levels": errors}, "frames")
-    if exceeds(case, _INVENTED, camera["invented"]):
-        key = f"background_change{part}"
+    key = f"background_change{part}"
+    if _reaches(case, key, _INVENTED) and mean(camera["invented"]) >= _INVENTED:
         text = f"Its {camera.frames} show things that are not there, where the truth stands still."
-        evidence = {key: case.metrics[key]} if key in case.metrics else {}
-        yield Finding(INVENTS_CONTENT, text, evidence, "frames")
-    key = f"missing_content{part}"
-    if key in case.values and exceeds(case, _GONE, case.values[key], case.weights[key]):
+        yield Finding(INVENTS_CONTENT, text, {key: case.metrics[key]}, "frames")
+    if _reaches(case, key := f"missing_content{part}", _GONE):
         text = f"Things that move fade or vanish from its {camera.frames} by the last step."
         yield Finding(OBJECT_VANISHES, text, {key: case.metrics[key]}, "frames")
+
+
+def _reaches(case: Case, key: str, limit: float) -> bool:
+    """These findings describe a metric, so its own interval must be above half of the limit."""
+    found = case.metrics.get(key)
+    if not (found and found.value and found.ci and found.n >= MIN_SAMPLES):
+        return False
+    return found.value >= limit and found.ci[0] > limit / 2
 
 
 DIAGNOSIS = by_camera(_measure, _judge)
