@@ -90,24 +90,31 @@ def limits(rule: Rule, card: MetricCard) -> list[str]:
     return [f"{good} {shown(rule.yes)}", f"{bad} {shown(rule.no)}"]
 
 
+def rule_row(label: str, rule: Rule, card: MetricCard) -> str:
+    yes, no = limits(rule, card)
+    samples = {None: "", True: ", with several samples", False: ", with one sample"}[rule.sampled]
+    return f"| {label} `{rule.metric}`{samples} | {yes} | {no} |"
+
+
 def rules_page(registry: Registry, cards: dict[str, MetricCard]) -> str:
     """One row for each rule. Rules of one priority share their step."""
     rules = [rule for name in registry.names("rules") for rule in registry.create("rules", name)]
     sections = []
     for question, words in QUESTIONS.items():
-        own = [rule for rule in rules if rule.question == question and rule.metric in cards]
+        known = [rule for rule in rules if rule.question == question and rule.metric in cards]
+        own = [rule for rule in known if not rule.guard]
         priorities = sorted({rule.priority for rule in own}, reverse=True)
         lines = [f"| {words} | Yes | No |", "|---|---|---|"]
         for step, priority in enumerate(priorities, 1):
             for rule in (rule for rule in own if rule.priority == priority):
-                yes, no = limits(rule, cards[rule.metric])
-                lines.append(f"| {step}. `{rule.metric}` | {yes} | {no} |")
+                lines.append(rule_row(f"{step}.", rule, cards[rule.metric]))
+        lines += [rule_row("Also", rule, cards[rule.metric]) for rule in known if rule.guard]
         sections.append("\n".join(lines) + "\n")
     return "\n".join(sections)
 
 
 def findings_page(*_: object) -> str:
-    """One row for each finding's card, under its kind. What to check is printed with the finding."""
+    """One row for each finding's card, under its kind. A finding itself says what to check."""
     found: dict[str, FindingCard] = {}
     for module in pkgutil.walk_packages(wamprobe_findings.__path__, "wamprobe_findings."):
         for card in vars(importlib.import_module(module.name)).values():

@@ -49,8 +49,6 @@ class Rule:
     floor: str | None = None
     """The metric of the error that a noisy task leaves. It is taken off this one and the
     reference's."""
-    advice: str = ""
-    """What would test the question, for a run in which nothing does."""
     command: str = "run"
     """The command that computes the metric."""
     skip: "Callable[[Setup], str | None] | None" = None

@@ -1,6 +1,5 @@
 """The verdict: an answer to each question, from one metric and its interval."""
 
-import statistics
 import string
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,6 +7,7 @@ import attrs
 
 from wamprobe_core import MetricCard, Registry
 from wamprobe_core._api.adapter import OUTPUTS
+from wamprobe_core._api.spec import FEATURES
 from wamprobe_core._api.verdict import Question
 from wamprobe_core.plugin import (
     MIN_SAMPLES,
@@ -211,13 +211,19 @@ class Judge:
         ways = [way for rule in rules if (way := self.how_to_test(rule))]
         if commands := [way for way in ways if way.command]:
             return commands[0]
-        lacking = set(OUTPUTS) - set(self.model.capabilities.outputs)
-        skipped = [
-            r.metric for r in rules if r.metric in self.model.skipped.keys() & self.summary.cards
-        ]
-        own = [name for name in skipped if not lacking & set(self.summary.cards[name].requires)]
-        if reasons := [self.model.skipped[name] for name in own or skipped]:
-            return Answer("untested", None, _sentence(statistics.mode(reasons)))
+        outputs = set(OUTPUTS) - set(self.model.capabilities.outputs)
+        features = set(FEATURES) - {*self.summary.task.provides, *OUTPUTS}
+        known = self.model.skipped.keys() & self.summary.cards
+
+        def distance(name: str) -> tuple[bool, bool]:
+            """Whether the metric is for another kind of model, and for another kind of task."""
+            requires = set(self.summary.cards[name].requires)
+            return bool(requires & outputs), bool(requires & features)
+
+        if skipped := [rule.metric for rule in rules if rule.metric in known]:
+            return Answer(
+                "untested", None, _sentence(self.model.skipped[min(skipped, key=distance)])
+            )
         return next(iter(ways), Answer("untested", None, "No metric of this run answers it."))
 
 
