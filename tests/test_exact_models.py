@@ -120,7 +120,7 @@ def assert_not_blamed(record):
 
 
 def assert_blamed(models, task):
-    record = evaluate(models, task, 16, metrics=["relative_error", "trusted_horizon"])
+    record = evaluate(models, task, 16, metrics=["relative_error", "relative_path_error"])
     for name in ("reversed", "velocity"):
         assert record.verdict(name)["accurate"].answer in ("unsure", "partly", "no"), name
 
@@ -201,7 +201,7 @@ class Remembering(Dynamics):
             spaces.MultiDiscrete([2, 3]),
         ]
     ),
-    scales=st.lists(st.sampled_from([1, 1e-2, 57.3, 1e4]), min_size=1, max_size=3),
+    scales=st.lists(st.sampled_from([1, 1e-4, 57.3, 1e4]), min_size=1, max_size=3),
     constants=st.integers(0, 2),
     delay=st.integers(0, 3),
     wall=st.sampled_from([0.6, 1.0, np.inf]),
