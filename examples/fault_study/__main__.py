@@ -27,8 +27,8 @@ def _row(label: str, outcomes: Sequence[Outcome]) -> str:
 
 @click.command()
 @click.option("--task", "tasks", multiple=True, default=tuple(TASKS), show_default=True)
-@click.option("--suites", type=click.IntRange(1), default=2, help="Sets of contexts per task.")
-@click.option("--networks", type=click.IntRange(1), default=5, help="Networks per suite.")
+@click.option("--suites", type=click.IntRange(1), default=1, help="Sets of contexts per task.")
+@click.option("--networks", type=click.IntRange(1), default=7, help="Networks per suite.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 def main(tasks: tuple[str, ...], suites: int, networks: int, seed: int) -> None:
     """Train networks on each task, plant each fault in the good ones, and count the findings."""

@@ -135,7 +135,7 @@ def _screen(
     half = np.arange(0, len(branches), 2)
     few = Trial(trial.model, trial.chunk.select(half), nfe=trial.query.nfe)
     first = {
-        proposal: _promise(_errors(errors, branches[half, :1], proposal, few), 2 * most)
+        proposal: _promise(_errors(errors, branches[half, :1], proposal, few), 2 * GOOD)
         for proposal in proposals
         if not proposal.is_fitted
     }

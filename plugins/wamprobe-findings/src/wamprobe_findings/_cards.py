@@ -68,7 +68,11 @@ WRONG_ORDER = _miswired(
     "action_names with the predictions, so that rows are matched by name.",
 )
 WEAK_EFFECT = _resized("weak-effect", "Its effects are too small, and fit once enlarged.")
-STRONG_EFFECT = _resized("strong-effect", "Its effects are too large, and fit once reduced.")
+STRONG_EFFECT = _resized(
+    "strong-effect",
+    "Its effects are too large, and fit once reduced.",
+    hides=(*WHERE, "noop-drift"),
+)
 NOOP_DRIFT = FindingCard(
     "noop-drift",
     "It drifts the same way whatever the start and the action.",

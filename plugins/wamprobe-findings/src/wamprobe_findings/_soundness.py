@@ -81,8 +81,11 @@ def _unexplained(paths: Paths, targets: Array, *inputs: Array) -> Array:
 
 
 def _taken(case: Case, paths: Paths) -> Array:
-    """[C,K,S,stride*A]: the actions of each predicted step."""
+    """[C,K,S,F]: the actions of each predicted step, with a column for each category."""
     actions = case.measured["actions"]
+    for column in case.setup.task.discrete_actions:
+        categories = actions[..., [column]] == np.unique(actions[..., column])
+        actions = np.concatenate([actions, categories], axis=-1)
     return actions.reshape(*paths.scored.shape, paths.stride * actions.shape[3])
 
 

@@ -36,7 +36,7 @@ class _Search:
         """The subjects that are positions, or all of them if none is."""
         return [s for s in self.subjects if s.groups[0].kind == "position"] or self.subjects
 
-    def first_cause(self) -> Finding | None:
+    def findings(self) -> list[Finding]:
         """The checks go from the most to the least sweeping, and a cause ends the search."""
         checks: list[Callable[[], Finding | None]] = [
             self.copied,
@@ -46,22 +46,22 @@ class _Search:
             self.in_actions,
             self.teacher_forced,
             self.reordered,
-            self.frozen,
-            self.resized,
-            self.drifting,
         ]
         if not self.subjects[0].has_branches:
             # A fault in absolute actions throws even the first step far off.
             checks.remove(self.misplaced)
             checks.insert(checks.index(self.teacher_forced), self.misplaced)
-        return next(filter(None, (check() for check in checks)), None)
+        if cause := next(filter(None, (check() for check in checks)), None):
+            return [cause]
+        return list(filter(None, (self.frozen(), self.resized(), self.drifting())))
 
     def copied(self) -> Finding | None:
         groups = [paths for paths in self.positions if paths.name]
         return None if self.reader else _soundness.copied(self.case, groups)
 
     def teacher_forced(self) -> Finding | None:
-        return None if self.reader else _soundness.teacher_forced(self.case, self.subjects[0])
+        tests = (_soundness.teacher_forced(self.case, paths) for paths in self.subjects)
+        return None if self.reader else next(filter(None, tests), None)
 
     def misplaced(self) -> Finding | None:
         """A decoder's slight bias is no fault of wiring, so standing still must be better."""
@@ -136,7 +136,7 @@ class _Search:
             if is_still and exceeds(self.case, 1 - _TOLERATED, 1 - gains, weights):
                 still.append(repr(paths.name))
                 evidence[f"gain on {paths.name!r}"] = shown(self.case, gains, weights)
-            elif exceeds(self.case, 1 - _TOLERATED, gains, weights):
+            elif exceeds(self.case, 1 / 2, gains, weights):
                 following.append(repr(paths.name))
         if not (following and still):
             return None
@@ -145,7 +145,10 @@ class _Search:
 
     def renumbered(self) -> Finding | None:
         """Another numbering can look like flipped axes, and says more."""
-        return self.asked if self.case.setup.task.discrete_actions else None
+        if not self.case.setup.task.discrete_actions:
+            return None
+        found = self.miswired()
+        return found if found and found.card is cards.REVERSED_EFFECT else self.asked
 
     def in_actions(self) -> Finding | None:
         return self.asked
@@ -172,6 +175,8 @@ class _Search:
         most = GOOD
         if self.resizing and 1 / _proposals.FAR < self.resizing[0].gain < _proposals.FAR:
             most = self.resizing[1].left * REMOVED  # To say more, it must beat the rescaling.
+            if isinstance(errors, _asking.PathErrors):
+                errors = attrs.evolve(errors, subjects=self.resizing[:1])
         return _asking.confirmed(case, errors, proposals, most) if most > NEGLIGIBLE else None
 
 
@@ -200,8 +205,8 @@ def _judge_states(case: Case) -> list[Finding]:
         marked, findings = check(case, subjects[0])
         subjects, found = [paths.only(~marked) for paths in subjects], found + findings
     subjects = list(filter(_is_enough, subjects))
-    cause = _Search(case, subjects, may_ask=_can_ask(case)).first_cause() if subjects else None
-    return [*found, attrs.evolve(cause, output="states")] if cause else found
+    causes = _Search(case, subjects, may_ask=_can_ask(case)).findings() if subjects else []
+    return found + [attrs.evolve(cause, output="states") for cause in causes]
 
 
 STATES = Diagnosis(_judge_states, _measure_states, requires=("states",), contexts=256)
@@ -250,13 +255,13 @@ def _judge_read(reader: Reader, readers: Sequence[Reader], case: Case) -> list[F
     if not (subjects := list(filter(_is_enough, _paths.subjects(setup, case.measured)))):
         return _by_conventions(case) if is_first else []
     search = _Search(case, subjects, reader, is_first and _can_ask(case))
-    if not (found := search.first_cause()):
-        return []
-    if found.output == "frames":  # It was confirmed without the reader.
-        return [found]
-    text = f"{found.text.removesuffix('.')}, as {reader.title or reader.name} shows."
-    is_of_frames = "frames" in reader.requires or case.setup.lacks(["latents"])
-    return [attrs.evolve(found, text=text, output="frames" if is_of_frames else "latents")]
+    output = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
+    shows = f", as {reader.title or reader.name} shows."
+    return [
+        # One that has its output already was confirmed without the reader.
+        found if found.output else attrs.evolve(found, text=found.text[:-1] + shows, output=output)
+        for found in search.findings()
+    ]
 
 
 def of_reader(reader: Reader, readers: Sequence[Reader]) -> Diagnosis:
