@@ -177,3 +177,16 @@ def test_shrinking_a_noisy_column_is_no_correction(altered, said):
 def test_a_model_that_falls_behind_only_later_is_not_called_weak(stored):
     found = stored(MOVES * np.repeat([1, 0.6], 4)[:, None] + NOISE)
     assert (list(found), found.verdict) == (["inaccurate"], "partly partly")
+
+
+@pytest.mark.parametrize(("first", "late"), [(0.15, True), (0.3, False)])
+def test_a_late_model_waits_in_its_first_step(first, late, stored):
+    moves = delayed(1)
+    moves[:, :, 0] = first * MOVES[:, :, 0]
+    assert ("time-offset" in stored(moves)) == late
+
+
+def test_a_model_that_always_diverges_is_not_said_to_ignore_actions(altered, said):
+    model = altered(lambda path, _: np.where(np.arange(4)[:, None] < 2, path, np.inf))
+    found = said(evaluate(model, DotTask(), 8, metrics="causal"))
+    assert (list(found), found.verdict) == (["diverges"], "no no")

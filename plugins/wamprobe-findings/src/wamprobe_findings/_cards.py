@@ -48,7 +48,7 @@ TIME_OFFSET = FindingCard(
     "It is early or late.",
     "Step 0 of a prediction is the state after the first action. Check that the output neither "
     "starts with the initial state nor skips a step, and that training paired each action with "
-    "the state that it led to.",
+    "the state that it led to. A model that was trained at another rate can look late too.",
     hides=SYMPTOMS,
 )
 RELATIVE_ACTIONS = _miswired(
@@ -124,7 +124,7 @@ DIVERGES = FindingCard(
     "Some rollouts are not finite, or have ten times the usual error and the usual move.",
     "Those contexts may lie outside the training data, or the rollout feeds on its own error. The "
     "metrics include them; the search for other causes leaves them out.",
-    hides=WHERE,
+    hides=(*WHERE, "ignores-actions"),
     limits={"accurate": "partly"},
 )
 LATENT_SCALE = FindingCard(

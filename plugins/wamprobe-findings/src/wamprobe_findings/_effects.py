@@ -7,6 +7,7 @@ actions or in the states.
 import functools
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, Case
@@ -153,9 +154,15 @@ def _retimed(paths: Paths) -> Iterator[tuple[Cause | None, Array]]:
     for lag in range(1, _LONGEST_SHIFT):
         ages = steps[:, None] - np.arange(horizon + 1)
         yield None, effects((ages >= 0) * (lag / (1 + lag)) ** abs(ages) / (1 + lag) @ moves)
+    # A late model waits before it moves, and one that is only slow does not.
+    waits = attrs.evolve(paths, step_weights=steps == stride).gain < paths.gain / 4
     for size in sorted({*range(1, _LONGEST_SHIFT + 1), stride}):
         for delay, word in (size, "late"), (-size, "early"):
-            if size < horizon and (steps - delay <= horizon).sum() >= 2:
+            if (
+                size < horizon
+                and (steps - delay <= horizon).sum() >= 2
+                and (delay < stride or waits)
+            ):
                 fault = f"It is {size} step{'s' * (size > 1)} {word}{named(paths, 'in')}."
                 cause = Cause(cards.TIME_OFFSET, fault, "Shifting it")
                 # Past the horizon, an early model goes on or repeats its last step.

@@ -22,7 +22,8 @@ FAR = 3
 _FACTORS = 2, 4, 16, 64
 _RATES = 2, 3
 _SLIGHT = 0.1
-"""A fitted map leaves a column alone for less than this gain in cosine, or offset in deviations."""
+"""A fitted map leaves a column alone if its response is below this share of the largest, its gain
+in cosine below this, or its offset below so many deviations."""
 
 
 @attrs.frozen(eq=False)
@@ -207,10 +208,10 @@ def _responses_by_context(groups: Sequence[Paths], inputs: Array) -> tuple[Array
 def _reordering(
     task: TaskSpec, free: list[int], spread: Array, predicted: Array, true: Array
 ) -> list[Proposal]:
-    """Columns are matched by the direction of their responses, as far as they have any."""
+    """Columns are matched by the direction of their responses, if they have any."""
     lengths = np.linalg.norm([predicted, true], axis=2) + np.finfo(float).tiny ** 0.25
-    own, wanted = (size * spread / ((size * spread).max() or 1) for size in lengths)
-    matches = predicted @ true.T / np.outer(*lengths) * np.minimum.outer(own, wanted)
+    own, wanted = (size * spread > _SLIGHT * (size * spread).max() for size in lengths)
+    matches = predicted @ true.T / np.outer(*lengths) * np.outer(own, wanted)
     matrix, plain = np.eye(task.action_size), np.eye(task.action_size)
     matrix[np.ix_(free, free)] = wiring = signed_order(matches, _SLIGHT)
     if (matrix == plain).all():
@@ -224,7 +225,7 @@ def _reordering(
     if len(negated):
         words.append(f"negating action{'s' * (len(negated) > 1)} {listed(map(str, negated))}")
     card, fault = cards.MIXED_AXES, "Its action columns are mixed up."
-    if not len(moved) and set(np.compress(own > _SLIGHT, free)) <= {
+    if not len(moved) and set(np.compress(own, free)) <= {
         *negated,
         *task.gripper_actions,
     }:

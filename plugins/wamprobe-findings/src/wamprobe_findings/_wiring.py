@@ -181,7 +181,9 @@ class _Search:
 
 
 def _frames_are_astray(case: Case) -> bool:
-    return bool(case.measured["moving error"].sum() > GOOD * case.measured["frozen error"].sum())
+    error = case.measured["moving error"].sum() / (case.measured["frozen error"].sum() or np.inf)
+    falls_short = case.verdict["follows_action"].answer in ("no", "partly", "unsure")
+    return bool(error > (_ASTRAY if falls_short else GOOD))
 
 
 def _can_ask(case: Case) -> bool:
