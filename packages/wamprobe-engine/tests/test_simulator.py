@@ -18,6 +18,7 @@ from wamprobe import (
     WAMProbeError,
     uniform,
 )
+from wamprobe.plugin import DiskCache
 from wamprobe.testing import task_checks
 
 VIEW = View("side", (2, 3))
@@ -91,7 +92,7 @@ def test_a_stride_renders_only_the_frames_that_it_keeps():
     cart, strided = Cart(), attrs.evolve(VIEW, stride=2)
     frames = Chunk.make(cart, 0, range(1), [strided]).truth.frames[strided]
     assert cart.renders == 3 * 2
-    every = Chunk.make(Cart(), 0, range(1), [VIEW]).truth.frames[VIEW]
+    every = Chunk.make(Cart(), 0, range(1), [VIEW], DiskCache()).truth.frames[VIEW]
     assert np.array_equal(frames, every[:, :, 1::2])
 
 
@@ -104,7 +105,9 @@ def cache(tmp_path, monkeypatch):
 
 def rendered(contexts=4):
     cart = Cart(cache_frames=True)
-    return Chunk.make(cart, 0, range(contexts), [VIEW]).truth.frames[VIEW], cart.renders
+    return Chunk.make(cart, 0, range(contexts), [VIEW], DiskCache()).truth.frames[
+        VIEW
+    ], cart.renders
 
 
 def test_cached_truth_is_the_same_truth_with_less_rendering(cache):
@@ -128,7 +131,9 @@ def blushing(self, camera, size, render=Cart.render):
 def test_an_edited_simulator_is_not_served_from_the_cache(cache, monkeypatch, method, edited):
     before, _ = rendered()
     monkeypatch.setattr(Cart, method, edited)
-    cached, fresh = (Chunk.make(Cart(on), 0, range(4), [VIEW]).truth for on in (True, False))
+    cached, fresh = (
+        Chunk.make(Cart(on), 0, range(4), [VIEW], DiskCache()).truth for on in (True, False)
+    )
     assert not np.array_equal(fresh.frames[VIEW], before)
     assert np.array_equal(cached.frames[VIEW], fresh.frames[VIEW])
     assert np.array_equal(cached.states, fresh.states)
@@ -141,7 +146,7 @@ def test_an_edit_to_a_file_that_an_option_names_empties_the_cache(cache):
         (folder / "rig.py").write_text(f"def make(): return {colour!r}\n")
         cart = Cart(cache_frames=True)
         cart.spec = attrs.evolve(cart.spec, options={"make": f"{folder}/rig.py:make"})
-        Chunk.make(cart, 0, range(2), [VIEW]).truth  # noqa: B018
+        Chunk.make(cart, 0, range(2), [VIEW], DiskCache()).truth  # noqa: B018
         renders.append(cart.renders)
     assert renders[0] == renders[2] > renders[1]
 

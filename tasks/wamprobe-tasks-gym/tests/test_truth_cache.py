@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from wamprobe import Chunk, UsageError, View, load_task
+from wamprobe.plugin import DiskCache
 
 VIEW = View("top", (24, 24))
 FRAMES = 4
@@ -21,7 +22,9 @@ def render(name="pusht", seed=0, context=0, tint=0):
         return np.resize(task.read().state.view(np.uint8), (*size, 3)) ^ np.uint8(tint)
 
     task.render = draw
-    return Chunk.make(task, seed, range(context, context + 1), [VIEW]).truth, len(drawn)
+    return Chunk.make(task, seed, range(context, context + 1), [VIEW], DiskCache()).truth, len(
+        drawn
+    )
 
 
 def same(a, b):

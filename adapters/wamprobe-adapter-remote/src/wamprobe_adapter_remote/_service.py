@@ -16,6 +16,7 @@ from wamprobe.plugin import (
     scrub,
     takes_batch,
     timed_prediction,
+    to_numpy,
 )
 from wamprobe_core import (
     Array,
@@ -27,14 +28,7 @@ from wamprobe_core import (
     TaskSpec,
     UsageError,
 )
-from wamprobe_core.plugin import (
-    Predictor,
-    blame,
-    digest,
-    is_out_of_gpu_memory,
-    release_gpu_memory,
-    to_numpy,
-)
+from wamprobe_core.plugin import Predictor, blame, digest, is_out_of_gpu_memory, release_gpu_memory
 
 from ._codec import MalformedError
 

@@ -19,7 +19,7 @@ from ._base.arrays import Array
 from ._base.errors import ModelError, PredictionError, UsageError, WAMProbeError
 from ._base.seeds import uniform
 from ._plugins.hookspecs import Factory, hookimpl
-from ._plugins.loading import load_attribute, load_task
+from ._plugins.loading import load_attribute
 from ._plugins.registry import Registry
 from ._tasks.recorded import RecordedTask
 from ._tasks.simulator import Reading, SimulatorTask
@@ -64,6 +64,5 @@ __all__ = [
     "WAMProbeError",
     "hookimpl",
     "load_attribute",
-    "load_task",
     "uniform",
 ]

@@ -1,7 +1,7 @@
 """Helpers for the authors of plugins, beside the types that `wamprobe_core` exports."""
 
 from ._api.chunk import AnswerCache, Query
-from ._api.estimate import MIN_SAMPLES, format_estimate, format_number
+from ._api.estimate import MIN_SAMPLES, format_number
 from ._api.features import (
     ActionScoring,
     Borrowing,
@@ -23,17 +23,16 @@ from ._api.rotations import find_rotations
 from ._api.task import Borrowed, before_end, checked_success, hold_last
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Answer, Rule
-from ._base.arrays import is_same_view, to_numpy
+from ._base.arrays import is_same_view
 from ._base.devices import Cost, Placement, is_out_of_gpu_memory, plain_torch, release_gpu_memory
 from ._base.errors import CheckError, blame
 from ._base.files import digest, replacing, sampled_digest, sha256_of, slug, user_cache
 from ._base.limits import LIMITS, check_limit
-from ._base.options import call_with_options, parse_spec, suggest
+from ._base.options import call_with_options, suggest
 from ._base.seeds import derive_seeds, normal
 from ._base.threads import in_threads
 from ._base.ties import tie_levels
 from ._plugins.hookspecs import Hint
-from ._tasks.truth_cache import TruthCache
 
 __all__ = [
     "LIMITS",
@@ -68,7 +67,6 @@ __all__ = [
     "Segmenting",
     "Stepping",
     "SuccessTest",
-    "TruthCache",
     "before_end",
     "blame",
     "call_with_options",
@@ -77,7 +75,6 @@ __all__ = [
     "derive_seeds",
     "digest",
     "find_rotations",
-    "format_estimate",
     "format_number",
     "hold_last",
     "in_threads",
@@ -85,7 +82,6 @@ __all__ = [
     "is_same_view",
     "metric_name",
     "normal",
-    "parse_spec",
     "plain_torch",
     "release_gpu_memory",
     "replacing",
@@ -94,6 +90,5 @@ __all__ = [
     "slug",
     "suggest",
     "tie_levels",
-    "to_numpy",
     "user_cache",
 ]

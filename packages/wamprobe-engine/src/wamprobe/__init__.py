@@ -44,13 +44,13 @@ from wamprobe_core import (
     WAMProbeError,
     hookimpl,
     load_attribute,
-    load_task,
     uniform,
 )
 
 from ._compare.comparison import compare
 from ._engine.executors import Executor
 from ._engine.run import evaluate
+from ._models.loading import load_task
 from ._record.record import Reporter, RunRecord
 from ._record.terminal import format_run
 

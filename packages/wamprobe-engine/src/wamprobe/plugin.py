@@ -1,16 +1,18 @@
 """The engine's helpers for plugins that add commands, and all of `wamprobe_core.plugin`."""
 
-from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import *  # noqa: F403
 
+from ._base.arrays import to_numpy
 from ._base.devices import gpu_name
 from ._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
 from ._base.plain import from_data
 from ._base.progress import printable, progress_bar
 from ._base.redaction import scrub
-from ._base.storage import locked, writing_to
+from ._base.specs import parse_spec
+from ._base.storage import FolderTakenError, locked, writing_to
 from ._compare.pairing import Pairing, Side, incomparable, pair, require_same_suite
 from ._compare.sets import SetPairing
+from ._engine.disk_cache import DiskCache
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
 from ._engine.executors import Pool, Work, pickled
 from ._engine.folder import RunFolder, numbered_folders
@@ -42,7 +44,7 @@ from ._record.terminal import (
     no_findings,
     untested,
 )
-from ._record.text import format_table
+from ._record.text import format_estimate, format_table
 from ._record.verdict import with_verdicts
 from ._stats.intervals import by_episode, estimate
 from ._stats.paired import adjusted_p_values
@@ -50,6 +52,7 @@ from ._stats.paired import adjusted_p_values
 __all__ = [
     "DEFAULT_CONTEXTS",
     "PIXEL_OVERSHOOT",
+    "DiskCache",
     "Evaluation",
     "ExampleEntry",
     "FindingEntry",
@@ -74,6 +77,7 @@ __all__ = [
     "describe_contexts",
     "describe_model",
     "estimate",
+    "format_estimate",
     "format_model",
     "format_overview",
     "format_table",
@@ -90,6 +94,7 @@ __all__ = [
     "no_findings",
     "numbered_folders",
     "pair",
+    "parse_spec",
     "pickled",
     "printable",
     "progress_bar",
@@ -98,6 +103,7 @@ __all__ = [
     "scrub",
     "takes_batch",
     "timed_prediction",
+    "to_numpy",
     "untested",
     "wants_saved_work",
     "with_verdicts",

@@ -20,13 +20,14 @@ from wamprobe.plugin import (
     RunFolder,
     RunOptions,
     locked,
+    parse_spec,
     run_evaluation,
     scrub,
     wants_saved_work,
     writing_to,
 )
 from wamprobe_core import Registry, UsageError, WAMProbeError
-from wamprobe_core.plugin import digest, parse_spec
+from wamprobe_core.plugin import digest
 
 from ._joining import join_records
 from ._manifest import INDEX, MANIFEST, PARTS, Failure, Manifest

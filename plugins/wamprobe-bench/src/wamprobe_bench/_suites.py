@@ -9,8 +9,9 @@ from typing import Any
 
 import attrs
 
+from wamprobe.plugin import parse_spec
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import parse_spec, suggest
+from wamprobe_core.plugin import suggest
 
 _FROZEN = resources.files("wamprobe_bench") / "suites"
 _SHARED = {"contexts": int, "seed": int, "metrics": str}

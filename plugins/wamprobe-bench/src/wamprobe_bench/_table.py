@@ -9,9 +9,8 @@ import attrs
 import numpy as np
 
 from wamprobe import RunRecord
-from wamprobe.plugin import Side, incomparable, require_same_suite
+from wamprobe.plugin import Side, format_estimate, incomparable, require_same_suite
 from wamprobe_core import Estimate, MetricCard, UsageError
-from wamprobe_core.plugin import format_estimate
 
 from ._manifest import Failure
 from ._runs import FLOOR, Run

@@ -14,8 +14,14 @@ from wamprobe.cli import (
     run_options,
     suite_options,
 )
-from wamprobe.plugin import DEFAULT_CONTEXTS, Evaluation, RunOptions, format_table, printable
-from wamprobe_core.plugin import format_estimate
+from wamprobe.plugin import (
+    DEFAULT_CONTEXTS,
+    Evaluation,
+    RunOptions,
+    format_estimate,
+    format_table,
+    printable,
+)
 
 from ._cards import LENGTH, RETURN, TASK_SUCCESS
 from ._contract import CEM_POPULATION, PLANNERS

@@ -5,9 +5,9 @@ from typing import Any
 
 import attrs
 
-from wamprobe import RunRecord
+from wamprobe import RunRecord, load_task
 from wamprobe.plugin import Evaluation, RunOptions, largest_chunk, load_model, run_evaluation
-from wamprobe_core import Registry, Task, TaskSpec, UsageError, load_task
+from wamprobe_core import Registry, Task, TaskSpec, UsageError
 from wamprobe_core.plugin import LIMITS
 
 from ._baselines import baselines_on

@@ -10,7 +10,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe.plugin import check_restore, count_contexts, largest_chunk, progress_bar, scrub
+from wamprobe import load_task
+from wamprobe.plugin import (
+    DiskCache,
+    check_restore,
+    count_contexts,
+    largest_chunk,
+    progress_bar,
+    scrub,
+)
 from wamprobe_core import (
     Array,
     Chunk,
@@ -21,7 +29,6 @@ from wamprobe_core import (
     TaskSpec,
     UsageError,
     View,
-    load_task,
 )
 from wamprobe_core.plugin import Noisy, Segmenting, check_limit, slug, suggest
 
@@ -84,7 +91,8 @@ def export(
         bar = progress_bar(spec.name, contexts, progress)
         with bar:
             for start in range(0, contexts, size):
-                chunk = Chunk.make(live, seed, range(start, min(start + size, contexts)), views)
+                span = range(start, min(start + size, contexts))
+                chunk = Chunk.make(live, seed, span, views, DiskCache())
                 arrays = itertools.chain(
                     ((f"{INPUTS}/{key}", a) for key, a in _inputs(chunk, wanted, goal_frames)),
                     ((f"{TRUTH}/{key}", a) for key, a in _truth(chunk, wanted)),

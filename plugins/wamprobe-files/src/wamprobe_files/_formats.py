@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from wamprobe.plugin import to_numpy
 from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import to_numpy
 
 from ._arrays import FileArray, InMemory, StoredArray
 from ._disk import blame_file, is_stray, kept_open

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from wamprobe.plugin import parse_spec
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import parse_spec, suggest
+from wamprobe_core.plugin import suggest
 
 FITS = ("resize", "crop", "crop-centre")
 LAYOUTS = ("THWC", "TCHW", "CTHW")

@@ -6,9 +6,9 @@ from typing import Any
 
 import attrs
 
-from wamprobe.plugin import scrub
-from wamprobe_core import Registry, Task, UsageError, load_task
-from wamprobe_core.plugin import parse_spec
+from wamprobe import load_task
+from wamprobe.plugin import parse_spec, scrub
+from wamprobe_core import Registry, Task, UsageError
 
 # No dot, colon or slash outside a number, so that no option can name a module, a file or a URL.
 _PLAIN = re.compile(r"[\w -]*|[-+]?\d*\.\d+(e[-+]?\d+)?", re.ASCII)

@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from wamprobe.cli import current_registry, execute, run_options
-from wamprobe.plugin import Evaluation, RunOptions
+from wamprobe.plugin import Evaluation, RunOptions, parse_spec
 from wamprobe_core import Metric, UsageError
-from wamprobe_core.plugin import parse_spec
 
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
 from ._folder_metrics import motion_metrics, scene_metric

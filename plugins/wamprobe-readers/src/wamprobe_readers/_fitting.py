@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Setup, StateGroup, Task, Trial, View
-from wamprobe_core.plugin import Predictor, TruthCache
+from wamprobe_core.plugin import AnswerCache, Predictor
 
 from . import _ridge, _training_set
 from ._training_set import TrainingSet
@@ -57,10 +57,10 @@ def fitted(trial: Trial) -> Fitted:
     task, setup = trial.chunk.task, trial.setup
     if reads_latents(setup):
         owner: Any = trial.model
-        key, fit = None, functools.partial(_fit_latents, task, trial.model)
+        key, fit = None, functools.partial(_fit_latents, task, trial.model, trial.chunk.cache)
     else:
         owner, key = task, setup.views[0]
-        fit = functools.partial(_fit_frames, task, setup.views[0])
+        fit = functools.partial(_fit_frames, task, setup.views[0], trial.chunk.cache)
     known = _FITTED.setdefault(owner, {})
     if key not in known:
         trial.chunk.cache.note("fitting the reader `read`")
@@ -68,7 +68,7 @@ def fitted(trial: Trial) -> Fitted:
     return known[key]
 
 
-def _fit_latents(task: Task, model: Predictor) -> Fitted:
+def _fit_latents(task: Task, model: Predictor, cache: AnswerCache) -> Fitted:
     setup, stride = model.setup, model.capabilities.stride
 
     def see(chunk: Chunk) -> Array:
@@ -83,18 +83,20 @@ def _fit_latents(task: Task, model: Predictor) -> Fitted:
             rows = np.arange(rows[-1] + 1, len(chunk))[: 1 + _LATENT_BYTES // latents[0].nbytes]
         return np.concatenate(parts)
 
-    data = _training_set.gather(task, setup.views if setup.encodes_frames else (), stride, see)
+    data = _training_set.gather(
+        task, setup.views if setup.encodes_frames else (), stride, see, cache
+    )
     columns = task.spec.columns()
     return _cross_fit(task, data, functools.partial(_ridge.fit, columns=columns), _LATENT_FOLDS)
 
 
-def _fit_frames(task: Task, view: View) -> Fitted:
+def _fit_frames(task: Task, view: View, cache: AnswerCache) -> Fitted:
     from . import _network
 
     data = _training_set.gather(
-        task, [view], view.stride, lambda chunk: _network.shrunk(chunk.truth.frames[view])
+        task, [view], view.stride, lambda chunk: _network.shrunk(chunk.truth.frames[view]), cache
     )
-    columns, cache = task.spec.columns(), TruthCache()
+    columns = task.spec.columns()
 
     def fit(train: TrainingSet, check: TrainingSet) -> Readout:
         settings = ["read-out", _network.VERSION, _network.STEPS, columns]

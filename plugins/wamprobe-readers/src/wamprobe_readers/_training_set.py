@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
-from wamprobe_core.plugin import before_end, blame, derive_seeds, hold_last
+from wamprobe_core.plugin import AnswerCache, before_end, blame, derive_seeds, hold_last
 
 _FRAMES = 3000
 """About so many frames are rendered, or read from a recording."""
@@ -56,11 +56,15 @@ def units(task: Task) -> Array:
 
 
 def gather(
-    task: Task, views: Sequence[View], stride: int, see: Callable[[Chunk], Array]
+    task: Task,
+    views: Sequence[View],
+    stride: int,
+    see: Callable[[Chunk], Array],
+    cache: AnswerCache,
 ) -> TrainingSet:
     """A training set whose inputs are what `see` makes of each chunk's truth."""
     parts = []
-    for chunk in chunks(task, views, stride):
+    for chunk in chunks(task, views, stride, cache):
         pair = [see(chunk), chunk.truth.states[:, :, stride - 1 :: stride]]
         if (terminated := chunk.truth.terminated) is not None:
             kept = before_end(terminated)[:, :, stride - 1 :: stride]
@@ -79,7 +83,7 @@ def _context_count(spec: TaskSpec, stride: int) -> int:
     return min(wanted, (spec.context_count or 0) if spec.recorded else _MOST_CONTEXTS)
 
 
-def chunks(task: Task, views: Sequence[View], stride: int) -> Iterator[Chunk]:
+def chunks(task: Task, views: Sequence[View], stride: int, cache: AnswerCache) -> Iterator[Chunk]:
     spec = task.spec
     count = _context_count(spec, stride)
     if spec.recorded:
@@ -104,4 +108,4 @@ def chunks(task: Task, views: Sequence[View], stride: int) -> Iterator[Chunk]:
                 random = task.actions_from_controls(contexts, controls)
                 actions = np.hstack([candidates.actions[:, :_CANDIDATES], random])
                 candidates = Candidates(actions, np.arange(actions.shape[1]).astype(str))
-        yield Chunk(task, 0, indices[part], contexts, candidates, views)
+        yield Chunk(task, 0, indices[part], contexts, candidates, views, cache)

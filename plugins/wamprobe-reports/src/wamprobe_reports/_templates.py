@@ -9,8 +9,15 @@ from typing import Any
 
 import jinja2
 
-from wamprobe.plugin import commands, describe_contexts, no_findings, printable, untested
-from wamprobe_core.plugin import QUESTIONS, format_estimate, format_number, user_cache
+from wamprobe.plugin import (
+    commands,
+    describe_contexts,
+    format_estimate,
+    no_findings,
+    printable,
+    untested,
+)
+from wamprobe_core.plugin import QUESTIONS, format_number, user_cache
 
 
 class _Compiled(jinja2.FileSystemBytecodeCache):

@@ -2,8 +2,9 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import attrs
 import numpy as np
@@ -25,7 +26,7 @@ def context_seeds(seed: int, indices: Array) -> Array:
 
 
 class AnswerCache:
-    """Looks after the work on one chunk. This one saves nothing and says nothing."""
+    """Keeps costly work on a chunk. This one keeps nothing; the engine brings its own."""
 
     def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
         """The arrays that an interrupted run saved for `question`, or else `compute()`.
@@ -33,6 +34,18 @@ class AnswerCache:
         The `repr` of `question` must tell it from every other question about the chunk.
         """
         return compute()
+
+    def fetch(
+        self, settings: Any, inputs: Iterable[Array], compute: Callable[[], Arrays]
+    ) -> Arrays:
+        """`compute()`, or its result in any earlier run with these JSON `settings` and `inputs`."""
+        return compute()
+
+    def rollout(
+        self, task: Task, contexts: Contexts, actions: Array, views: Sequence[View]
+    ) -> Futures:
+        """`task.rollout`, with frames from an earlier run if the task allows that."""
+        return task.rollout(contexts, actions, views)
 
     def note(self, text: str) -> None:
         """Say how far slow work has come."""
@@ -145,7 +158,7 @@ class Chunk(Memo):
 
     def _rollout(self, actions: Array, views: Sequence[View]) -> Futures:
         with self._blame():
-            futures = self.task.rollout(self.contexts, actions, views)
+            futures = self.cache.rollout(self.task, self.contexts, actions, views)
             if futures.terminated is not None:
                 kept = before_end(futures.terminated)
                 futures = attrs.evolve(futures, states=hold_last(futures.states, kept))

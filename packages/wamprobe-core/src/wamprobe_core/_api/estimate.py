@@ -1,4 +1,4 @@
-"""A value with its interval, and how both are written."""
+"""A value with its interval, and how a number is written."""
 
 import attrs
 
@@ -34,15 +34,3 @@ def format_number(value: float | None, digits: int = 3) -> str:
     while digits < 7 and f"{abs(value):.{digits}g}" == "1":
         digits += 1
     return f"{value + 0.0:.{digits}g}"
-
-
-def format_estimate(estimate: Estimate) -> str:
-    """The value and its interval, with the digits that tell the interval's ends apart."""
-    if estimate.ci is None:
-        return format_number(estimate.value)
-    low, high = estimate.ci
-    if low == high:
-        return f"{format_number(estimate.value)} [all equal]"
-    apart = (d for d in range(3, 7) if format_number(low, d) != format_number(high, d))
-    digits = next(apart, 3)
-    return "{} [{}, {}]".format(*(format_number(x, digits) for x in (estimate.value, low, high)))

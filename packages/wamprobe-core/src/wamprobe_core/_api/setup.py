@@ -83,30 +83,6 @@ class Setup:
             for camera in cameras
         )
 
-    def check(self) -> None:
-        """Refuse a model that asks for what the task cannot give."""
-        model, task = self.capabilities, self.task
-        problem = None
-        if unknown := [camera for camera in model.cameras if camera not in task.cameras]:
-            problem = f"has no camera {unknown[0]!r}; it has: {', '.join(task.cameras) or 'none'}"
-        elif model.frames and not task.cameras:
-            problem = "has no cameras, and the model predicts frames"
-        elif self.encodes_frames and model.outputs == ("latents",) and not task.cameras:
-            problem = "has no cameras, and the model encodes frames"
-        elif model.states and not task.state_groups:
-            problem = "has no states, and the model predicts them"
-        elif model.states and model.state_groups == "observation" and not task.observed_groups:
-            problem = "cannot read states from observations"
-        elif model.wants_goal_frames and "goal_frames" not in task.provides:
-            problem = "cannot draw the goal frames that the model wants"
-        elif task.horizon % model.stride:
-            problem = f"has a horizon of {task.horizon}, no multiple of the stride {model.stride}"
-        elif (steps := model.history_steps) > task.max_history:
-            problem = f"keeps a history of {task.max_history}, and the model's spans {steps} steps"
-        if problem:
-            raise UsageError(f"model {model.model_id!r} does not fit: task {task.name!r} {problem}")
-        self.groups  # noqa: B018 (raises for an unknown group)
-
     def lacks(self, requirements: Iterable[str]) -> str | None:
         """Why these requirements are not met, or None."""
         return next(filter(None, map(self._lacks, requirements)), None)

@@ -19,10 +19,6 @@ class PredictionError(UsageError):
     """A model's answer does not fit what it declared."""
 
 
-class FolderTakenError(UsageError):
-    """The output folder holds other work, or another process is writing to it."""
-
-
 class CheckError(WAMProbeError):
     """A gate or a conformance check failed."""
 

@@ -5,14 +5,11 @@ import json
 import os
 import re
 import uuid
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
-"""What reading a missing or truncated file may raise."""
 _BLOCK = 4096
 _BLOCKS = 64
 

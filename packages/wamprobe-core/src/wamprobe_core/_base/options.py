@@ -1,48 +1,20 @@
-"""`NAME[,key=value...]`, and calling a factory with such options."""
+"""Calls a factory with options that are given as text."""
 
 import contextlib
 import difflib
 import inspect
 import os
-import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import UsageError
 
 T = TypeVar("T")
 
-OPTION_START = re.compile(r",(?=\s*[A-Za-z_][\w.-]*=)")
 _BOOLEANS = {"true": True, "false": False}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-
-
-def parse_spec(text: str) -> tuple[str, dict[str, str]]:
-    """The name and the options, still as text. A comma not followed by `key=` is kept."""
-    name, *parts = OPTION_START.split(text)
-    options: dict[str, str] = {}
-    for part in parts:
-        key, _, value = part.partition("=")
-        key = key.strip().replace("-", "_")
-        if key in options:
-            raise UsageError(f"the option {key!r} is given twice")
-        options[key] = value.strip()
-    return name.strip(), options
-
-
-def named_paths(options: Mapping[str, Any]) -> dict[str, Path]:
-    """The options that name an existing file or folder, alone or as `file.py:attr`."""
-    paths = {}
-    for key, text in options.items():
-        if text and isinstance(text, str):
-            with contextlib.suppress(OSError, RuntimeError, ValueError):  # No path at all.
-                path = Path(text.rpartition(":")[0] if ".py:" in text else text).expanduser()
-                if path.exists():
-                    paths[key] = path
-    return paths
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

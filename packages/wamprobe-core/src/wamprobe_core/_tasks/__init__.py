@@ -1,1 +1,1 @@
-"""The two bases of tasks, and the cache of rendered truth."""
+"""The two bases of tasks."""

@@ -1,13 +1,9 @@
 """The task interface on top of a simulator that is stepped one action at a time."""
 
-import contextlib
-import functools
-import inspect
 import math
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -17,9 +13,6 @@ from .._api.spec import View
 from .._api.task import Contexts, Futures, Task
 from .._base.arrays import Array
 from .._base.errors import UsageError
-from .._base.files import sha256_of
-from .._base.options import named_paths
-from .truth_cache import TruthCache
 
 _ATTEMPTS = 100
 
@@ -120,14 +113,8 @@ class SimulatorTask(Task):
         return later, self._futures(_stack(arrays), ())
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        rows = range(len(contexts))
-        cacheable = views and self.cache_frames and contexts.step == 0
-        if cacheable and (cache := TruthCache()).limit:
-            arrays = [self._cached(cache, contexts, row, actions[row], views) for row in rows]
-            cache.trim()
-        else:
-            arrays = [self._branch(contexts.snapshots[row], actions[row], views) for row in rows]
-        return self._futures(_stack(arrays), views)
+        rows = zip(contexts.snapshots, actions, strict=True)
+        return self._futures(_stack([self._branch(s, a, views) for s, a in rows]), views)
 
     def redrawn(self, contexts: Contexts, actions: Array, seeds: Array) -> Futures:
         rows = zip(contexts.snapshots, actions, seeds.tolist(), strict=True)
@@ -192,40 +179,6 @@ class SimulatorTask(Task):
                 self.reseed(seed)
             branches.append(self._record(sequence, views))
         return _stack(branches)
-
-    def _cached(
-        self, cache: TruthCache, contexts: Contexts, row: int, actions: Array, views: Sequence[View]
-    ) -> dict[str, Array]:
-        snapshot, seed = contexts.snapshots[row], int(contexts.seeds[row])
-        # One fresh frame per view is in the key: no version tells of another driver or texture.
-        frames = [self._replay(snapshot, view, 1) for view in views]
-
-        def confirm(stored: dict[str, Array]) -> dict[str, Array] | None:
-            """Step every branch again, and draw only its last frame."""
-            steps = actions.shape[1]
-            last = [attrs.evolve(view, stride=steps - steps % view.stride) for view in views]
-            fresh = self._branch(snapshot, actions, last)
-            clips = {name: stored[name] for name in fresh if name.startswith("frames")}
-            same = np.array_equal(fresh["states"], stored["states"]) and all(
-                np.array_equal(fresh[name], clip[:, -1:]) for name, clip in clips.items()
-            )
-            return fresh | clips if same else None
-
-        return cache.fetch(
-            [attrs.asdict(self.spec), self.source_digests, seed, repr(tuple(views))],
-            [contexts.state[row], actions, *frames],
-            lambda: self._branch(snapshot, actions, views),
-            confirm,
-        )
-
-    @functools.cached_property
-    def source_digests(self) -> list[str]:
-        """Of the files that define this task or that its options name."""
-        files = list(named_paths(self.spec.options).values())
-        for kind in type(self).__mro__[: type(self).__mro__.index(SimulatorTask)]:
-            with contextlib.suppress(OSError, TypeError):  # Defined in a notebook.
-                files.append(Path(inspect.getfile(kind)))
-        return sorted({sha256_of(file) for file in files if file.is_file()})
 
     def _record(self, actions: Array, views: Sequence[View]) -> dict[str, Array]:
         readings = []

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from wamprobe_core._base.options import OPTION_START
+from .specs import OPTION_START
 
 REDACTED = "<redacted>"
 

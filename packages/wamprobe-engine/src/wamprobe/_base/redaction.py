@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe_core._base.options import OPTION_START
-
 from .credentials import REDACTED, conceal, is_credential, known_credentials
+from .specs import OPTION_START
 
 _URL = re.compile(r"(?<![\w+.-])([a-z][a-z0-9+.-]*)://\S*", re.IGNORECASE)
 _SSH_URL = re.compile(r"(?<![\w.+-])[\w.+-]+@(?!sha\d)[\w.-]+:\S+")

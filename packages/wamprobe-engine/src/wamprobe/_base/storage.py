@@ -11,8 +11,14 @@ from typing import Any
 import numpy as np
 
 from wamprobe_core import Array, UsageError
-from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import replacing
+
+DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
+"""What reading a missing or truncated file may raise."""
+
+
+class FolderTakenError(UsageError):
+    """The output folder holds other work, or another process is writing to it."""
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from wamprobe_core.plugin import blame
 
 from .._record.summary import Evidence, FindingEntry, ModelSummary
 from .._record.verdict import limited
+from .disk_cache import DiskCache
 from .executors import Pool
 from .metric_set import MetricSet
 from .plan import Row
@@ -53,7 +54,9 @@ def _measure_in_session(
 ) -> Any:
     evaluation = session.evaluation
     (model,) = (entry.predictor for entry in session.entries if entry.row.key == key)
-    chunk = session.kept.make(session.task, evaluation.seed, indices, session.plan.views)
+    chunk = session.kept.make(
+        session.task, evaluation.seed, indices, session.plan.views, DiskCache()
+    )
     return measure(Trial(model, chunk, nfe=evaluation.nfe))
 
 

@@ -13,11 +13,17 @@ import attrs
 from typing_extensions import Self
 
 from wamprobe_core import Registry, UsageError, WAMProbeError
-from wamprobe_core._base.errors import FolderTakenError
-from wamprobe_core._base.files import DAMAGED
 from wamprobe_core.plugin import blame, replacing, sha256_of
 
-from .._base.storage import load_tree, locked, save_arrays, save_tree, writing_to
+from .._base.storage import (
+    DAMAGED,
+    FolderTakenError,
+    load_tree,
+    locked,
+    save_arrays,
+    save_tree,
+    writing_to,
+)
 from .._record.record import (
     CONTEXTS,
     EXAMPLES,

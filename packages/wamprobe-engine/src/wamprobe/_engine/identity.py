@@ -12,9 +12,10 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk
-from wamprobe_core.plugin import digest, parse_spec, sampled_digest
+from wamprobe_core.plugin import digest, sampled_digest
 
 from .._base.plain import Plain
+from .._base.specs import parse_spec
 from .._record.record import SUMMARY, UNFINISHED
 from .._record.summary import Provenance
 from .plan import Plan

@@ -11,11 +11,11 @@ from typing import Any
 from typing_extensions import Self
 
 from wamprobe_core._api.chunk import Arrays
-from wamprobe_core._base.files import DAMAGED
-from wamprobe_core.plugin import AnswerCache, digest
+from wamprobe_core.plugin import digest
 
 from .._base.progress import Notes
-from .._base.storage import load_tree, save_tree, writing_to
+from .._base.storage import DAMAGED, load_tree, save_tree, writing_to
+from .disk_cache import DiskCache
 from .first_answers import FirstAnswers
 from .results import ChunkResult
 
@@ -85,7 +85,7 @@ class Journal:
         self._saved_at = time.monotonic()
 
 
-class CallLog(AnswerCache):
+class CallLog(DiskCache):
     """Saves the answers to one chunk's questions, and replays those of an interrupted run."""
 
     _seconds_per_byte = 1 / 300e6
@@ -98,6 +98,7 @@ class CallLog(AnswerCache):
         first: FirstAnswers | None = None,
         talks: bool = False,
     ) -> None:
+        super().__init__()
         self._start = start
         self._first = first
         self.row = ""

@@ -43,7 +43,7 @@ class KeptTruth:
         found = [self.contexts.get((int(index), tuple(views))) for index in indices]
         if not all(found):
             return Chunk.make(task, seed, indices, views, cache)
-        contexts, candidates, truth = map(_join, zip(*filter(None, found), strict=True))
+        contexts, candidates, truth = map(join_contexts, zip(*filter(None, found), strict=True))
         chunk = Chunk(task, seed, np.asarray(indices), contexts, candidates, views, cache)
         chunk.truth = truth
         return chunk
@@ -94,7 +94,7 @@ def _arrays(truth: Futures) -> list[Array]:
     return [*(field for field in fields if isinstance(field, np.ndarray)), *truth.frames.values()]
 
 
-def _join(records: Sequence[Record]) -> Record:
+def join_contexts(records: Sequence[Record]) -> Record:
     """One record with the contexts of all these."""
 
     def joined(parts: list[Any]) -> Any:

@@ -8,8 +8,8 @@ import attrs
 from typing_extensions import Self
 
 from wamprobe_core import Registry, UsageError
-from wamprobe_core.plugin import parse_spec
 
+from .._base.specs import parse_spec
 from .executors import Executor
 
 

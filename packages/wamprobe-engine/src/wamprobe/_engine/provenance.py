@@ -11,11 +11,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wamprobe_core._base.options import named_paths
-from wamprobe_core.plugin import blame, parse_spec, sha256_of
+from wamprobe_core.plugin import blame, sha256_of
 
 from .._base.devices import gpu_name
 from .._base.redaction import scrub
+from .._base.specs import named_paths, parse_spec
 from .._record.summary import Provenance
 from .session import Session
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from wamprobe_core import Array, Chunk, UsageError
 from wamprobe_core._api.chunk import Arrays
-from wamprobe_core.plugin import AnswerCache
 
 from .._base.plain import Plain
 from .._base.progress import printable
 from .._models.batched import Call
+from .disk_cache import DiskCache
 from .first_answers import AnswerSample, FirstAnswers, sample_of
 from .identity import Identity
 from .model_entries import ModelEntry
@@ -91,7 +91,7 @@ class _Done(BaseException):
 
 
 @attrs.define
-class _Replay(AnswerCache):
+class _Replay(DiskCache):
     """Compares answers with the `awaited` samples, until all are matched or an `other` comes."""
 
     awaited: deque[AnswerSample]

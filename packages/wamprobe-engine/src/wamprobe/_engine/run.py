@@ -14,12 +14,11 @@ import attrs
 
 from wamprobe_core import Registry, Task, UsageError
 from wamprobe_core._api.metric import ModelMetric
-from wamprobe_core._base.errors import FolderTakenError
 from wamprobe_core.plugin import digest, slug
 
 from .._base.progress import printable, progress_bar
 from .._base.redaction import scrub
-from .._base.storage import writing_to
+from .._base.storage import FolderTakenError, writing_to
 from .._record.record import RunRecord
 from .._record.summary import Provenance
 from .evaluation import Evaluation

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, SetMetric, Trial, Values, load_task
-from wamprobe_core._base.arrays import keep_freed_memory
+from wamprobe_core import Array, Chunk, SetMetric, Trial, Values
 from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
 
+from .._base.arrays import keep_freed_memory
+from .._models.loading import load_task
+from .disk_cache import DiskCache
 from .evaluation import Evaluation
 from .examples import ExamplePicker, predicted_states
 from .first_answers import FirstAnswers
@@ -215,7 +217,7 @@ class Session:
         """A process that did not run these contexts as a chunk asks them, and so decides alike."""
         key = row.key, sees_change, span.start
         if key not in self._changes:
-            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views)
+            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, DiskCache())
             self._changes[key] = sees_change(Trial(model, chunk, nfe=self.evaluation.nfe))
         return self._changes[key]
 

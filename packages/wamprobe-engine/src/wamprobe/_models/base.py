@@ -12,14 +12,14 @@ from wamprobe_core._api.chunk import Arrays
 from wamprobe_core._base.arrays import read_only
 from wamprobe_core.plugin import Outputs, Query, Scoring, before_end, blame, hold_last
 
-from .validation import MAX_MAGNITUDE, Validator, unusable_steps, zeroed
+from .validation import MAX_MAGNITUDE, Validator, check_fit, unusable_steps, zeroed
 
 
 class BasePredictor:
     """A subclass says how to `_answer` a query, and how to `_in_calls` split work on its rows."""
 
     def __init__(self, setup: Setup, model: Any) -> None:
-        setup.check()
+        check_fit(setup)
         self.setup = setup
         self.capabilities = setup.capabilities
         self.id = setup.capabilities.model_id

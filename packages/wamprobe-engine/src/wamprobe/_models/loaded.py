@@ -6,11 +6,11 @@ from typing import Any
 import attrs
 
 from wamprobe_core import DirectModel, ModelCapabilities, Registry, TaskSpec, UsageError
-from wamprobe_core._plugins.loading import load_adapter
 from wamprobe_core.plugin import Predictor, blame
 
 from .batched import BatchedPredictor, own_placement
 from .direct import DirectPredictor
+from .loading import load_adapter
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -6,10 +6,11 @@ from typing import Any, NoReturn
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Prediction, PredictionError, Setup
+from wamprobe_core import Array, Prediction, PredictionError, Setup, UsageError
 from wamprobe_core._api.adapter import OUTPUTS
-from wamprobe_core.plugin import is_out_of_gpu_memory, to_numpy
+from wamprobe_core.plugin import is_out_of_gpu_memory
 
+from .._base.arrays import to_numpy
 from .._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
 
 MAX_MAGNITUDE = 1e30
@@ -240,3 +241,28 @@ def predicted_state_size(setup: Setup) -> int:
     if declared == "observation":
         return setup.task.observation_size
     return sum(len(group.indices) for group in setup.groups) if declared else setup.task.state_size
+
+
+def check_fit(setup: Setup) -> None:
+    """Refuse a model that asks for what the task cannot give."""
+    model, task = setup.capabilities, setup.task
+    problem = None
+    if unknown := [camera for camera in model.cameras if camera not in task.cameras]:
+        problem = f"has no camera {unknown[0]!r}; it has: {', '.join(task.cameras) or 'none'}"
+    elif model.frames and not task.cameras:
+        problem = "has no cameras, and the model predicts frames"
+    elif setup.encodes_frames and model.outputs == ("latents",) and not task.cameras:
+        problem = "has no cameras, and the model encodes frames"
+    elif model.states and not task.state_groups:
+        problem = "has no states, and the model predicts them"
+    elif model.states and model.state_groups == "observation" and not task.observed_groups:
+        problem = "cannot read states from observations"
+    elif model.wants_goal_frames and "goal_frames" not in task.provides:
+        problem = "cannot draw the goal frames that the model wants"
+    elif task.horizon % model.stride:
+        problem = f"has a horizon of {task.horizon}, no multiple of the stride {model.stride}"
+    elif (steps := model.history_steps) > task.max_history:
+        problem = f"keeps a history of {task.max_history}, and the model's spans {steps} steps"
+    if problem:
+        raise UsageError(f"model {model.model_id!r} does not fit: task {task.name!r} {problem}")
+    setup.groups  # noqa: B018 (raises for an unknown group)

@@ -12,10 +12,10 @@ from typing_extensions import Self
 
 from wamprobe_core import Array, Estimate, MetricCard, UsageError
 from wamprobe_core._api.verdict import Question
-from wamprobe_core._base.files import DAMAGED
 from wamprobe_core.plugin import Answer, metric_name, suggest
 
 from .._base.progress import printable
+from .._base.storage import DAMAGED
 from . import notebook, splits
 from .results import ContextValues, read_results, result_blocks
 from .summary import SCHEMA_VERSION, Summary

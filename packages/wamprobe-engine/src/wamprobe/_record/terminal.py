@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
-from wamprobe_core.plugin import QUESTIONS, format_estimate, metric_name
+from wamprobe_core.plugin import QUESTIONS, metric_name
 
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
 from .record import RunRecord
 from .summary import FindingEntry, ModelSummary
-from .text import format_table
+from .text import format_estimate, format_table
 
 _MODELS_PER_TABLE = 3
 _MOST_PARTS = 12

@@ -9,18 +9,11 @@ from wamprobe_core import MetricCard, Registry
 from wamprobe_core._api.adapter import OUTPUTS
 from wamprobe_core._api.spec import FEATURES
 from wamprobe_core._api.verdict import Question
-from wamprobe_core.plugin import (
-    MIN_SAMPLES,
-    QUESTIONS,
-    Answer,
-    Rule,
-    format_estimate,
-    format_number,
-    metric_name,
-)
+from wamprobe_core.plugin import MIN_SAMPLES, QUESTIONS, Answer, Rule, format_number, metric_name
 
 from .record import RunRecord, as_stored
 from .summary import FindingEntry, MetricEntry, ModelSummary, Summary
+from .text import format_estimate
 
 _NOTABLE_GAP = 0.25
 """A model could gain by abstaining, so an answer says if this share of contexts has no value."""

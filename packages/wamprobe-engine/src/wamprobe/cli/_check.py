@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 import click
 
-from wamprobe_core import UsageError, WAMProbeError, load_task
+from wamprobe_core import UsageError, WAMProbeError
 from wamprobe_core.plugin import CheckError, blame, check_limit
 
 from .._base.progress import printable
 from .._models.loaded import load_model
+from .._models.loading import load_task
 from ..testing import Check, adapter_checks, task_checks
 from ._shared import current_registry, shown
 

@@ -9,13 +9,13 @@ import attrs
 import click
 
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import format_estimate, format_number
+from wamprobe_core.plugin import format_number
 
 from .._base.progress import printable
 from .._compare import comparison
 from .._record.record import RunRecord
 from .._record.terminal import group_by_reason
-from .._record.text import format_table
+from .._record.text import format_estimate, format_table
 
 
 @click.command()

@@ -7,13 +7,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, MetricCard, Registry, Task, Trial, Values, load_task
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Registry, Task, Trial, Values
 from wamprobe_core.plugin import CheckError, Predictor, Query
 
 from .._engine.metric_set import load_metric_set
 from .._engine.plan import count_contexts
 from .._engine.run import evaluate
 from .._models.loaded import LoadedModel, load_model
+from .._models.loading import load_task
 from ._conformance import Check
 from ._dot import DotTask
 

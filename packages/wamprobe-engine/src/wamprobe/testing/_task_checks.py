@@ -10,13 +10,14 @@ from concurrent.futures import ProcessPoolExecutor
 import attrs
 import numpy as np
 
-from wamprobe_core import Chunk, Futures, Registry, Task, View, load_task
+from wamprobe_core import Chunk, Futures, Registry, Task, View
 from wamprobe_core.plugin import CheckError, Observing, Stepping, SuccessTest, before_end, blame
 
 from .._compare.orders import broken_orders
 from .._engine.metric_set import load_metric_set
 from .._engine.restore_check import check_restore, require_same
 from .._engine.run import evaluate
+from .._models.loading import load_task
 from ._conformance import Check
 
 

@@ -3,8 +3,7 @@
 import textwrap
 
 from wamprobe import RunRecord
-from wamprobe.plugin import format_table, printable
-from wamprobe_core.plugin import format_estimate
+from wamprobe.plugin import format_estimate, format_table, printable
 
 from . import cards
 

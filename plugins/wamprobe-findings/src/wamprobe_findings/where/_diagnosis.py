@@ -19,7 +19,7 @@ from ._sentences import (
 
 def _judge(case: Case) -> list[Finding]:
     answer = case.verdict["accurate"]
-    if answer.value is None or answer.yes is None or answer.metric not in case.values:
+    if answer.value is None or answer.metric is None or answer.metric not in case.values:
         return []
     errors = Errors.of(case, answer.metric, answer.reference)
     if answer.value <= NEGLIGIBLE**0.5 or not errors.baseline.sum() > 0:
