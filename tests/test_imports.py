@@ -94,6 +94,7 @@ def test_core_names_no_plugin_metric_or_finding():
     names |= set(re.findall(r"^\| `([a-z]+-[a-z-]+)`", findings, re.MULTILINE))
     names -= {"wamprobe-core", "wamprobe_core", "wamprobe-engine"}
     names -= {"wamprobe_readers", "wamprobe_findings"}  # These are hooks too.
+    names -= {"noisy", "coverage"}  # These are plain words too.
     for path in ROOT.glob("packages/*/src/**/*.py"):
         words = set(re.findall(r"[\w-]+", path.read_text("utf-8")))
         assert "testing" in path.parts or not words & names, (path, words & names)

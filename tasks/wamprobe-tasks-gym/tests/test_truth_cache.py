@@ -61,15 +61,18 @@ def test_a_damaged_entry_is_replaced(cache, damage):
 
 
 def test_the_limit_drops_what_was_used_longest_ago_and_nothing_foreign(cache, monkeypatch):
+    render(context=2)
+    (third,) = cache.iterdir()
     render(context=0)
     render(context=1)
-    size = max(entry.stat().st_size for entry in cache.iterdir())
+    size = sum(entry.stat().st_size for entry in cache.iterdir())
+    third.unlink()
     notes, abandoned = cache / "notes.npz", cache / f".{'0' * 32}.partial"
     for path in (notes, abandoned):
         path.write_bytes(bytes(3 * size))
     for path in cache.iterdir():
         os.utime(path, (0, 0))
-    monkeypatch.setenv("WAMPROBE_CACHE_GB", str(2.5 * size / 1e9))
+    monkeypatch.setenv("WAMPROBE_CACHE_GB", str((size - 10) / 1e9))
     render(context=0)
     render(context=2)
     assert notes.exists() and not abandoned.exists()
