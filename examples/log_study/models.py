@@ -28,8 +28,9 @@ FAULTS: dict[str, Fault] = {
 
 
 def _rest(task: Task, states: Array) -> Array:
-    """The action [...,A] that holds still. PushT's is a target, and Fetch's is a step."""
-    return states[..., :2] if task.spec.name == "pusht" else np.zeros((*states.shape[:-1], 4))
+    """The action [...,A] that commands nothing. Only PushT's is a target."""
+    zeros = np.zeros((*states.shape[:-1], task.spec.action_size))
+    return states[..., :2] if task.spec.name == "pusht" else zeros
 
 
 def _with_fault(task: Task, fault: Fault, batch: Batch) -> Array:

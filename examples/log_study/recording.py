@@ -44,7 +44,7 @@ def record(task: Task, episodes: int, seed: int) -> Recording:
 def write(task: Task, recording: Recording, folder: Path, filmed: int) -> None:
     """The first `filmed` episodes also get a video."""
     folder.mkdir()
-    view = View(next(iter(task.spec.cameras)), SIZE)
+    view = View(next(iter(task.spec.cameras), ""), SIZE)
     for number, (states, actions) in enumerate(
         zip(recording.states, recording.actions, strict=True)
     ):

@@ -18,12 +18,12 @@ import numpy as np
 import pyarrow as pa
 from scipy.ndimage import gaussian_filter
 
-from wamprobe import Chunk, View
+from wamprobe import Batch, Chunk, ModelCapabilities, Prediction, View, evaluate
 from wamprobe_tasks_logs import LogTask
 from wamprobe_tasks_logs._formats import lerobot
 
 ARM = runpy.run_path(str(Path(__file__).parents[2] / "tasks/wamprobe-tasks-logs/tests/conftest.py"))
-ROWS, PER_FILE = 100, 5000
+ROWS, PER_FILE, ROW_SECONDS = 100, 5000, 0.05
 OPEN = """
 import re, sys, time, wamprobe_tasks_logs._formats.lerobot
 start = time.process_time()
@@ -120,6 +120,33 @@ def fetching(root: Path) -> str:
     return f"{ours:.2f} s, and PyAV {theirs:.2f} s: {ours / theirs:.2f}× (target 1.5)"
 
 
+class Slow:
+    """Slides its frame as the actions say, and stands for a model that takes 50 ms a row."""
+
+    capabilities = ModelCapabilities("slow", frames=True)
+
+    def __init__(self) -> None:
+        self.rows, self.spent = 0, 0.0
+
+    def predict(self, batch: Batch) -> Prediction:
+        start, (frames,) = time.process_time(), batch.frames.values()
+        shifts = (100 * (batch.actions - batch.proprio[:, None])[..., 0]).astype(int)
+        clips = np.empty((*shifts.shape, *frames.shape[2:]), np.uint8)
+        for row, step in np.ndindex(shifts.shape):
+            clips[row, step] = np.roll(frames[row, -1], -step - 1 + shifts[row, step] // 8, axis=1)
+        self.rows += len(batch)
+        self.spent += time.process_time() - start
+        return Prediction(frames=clips)
+
+
+def short_run(root: Path, contexts: int = 24) -> str:
+    """The second of two runs counts, as imports are paid once."""
+    for model in (Slow(), Slow()):
+        ours = seconds(evaluate, model, f"log,path={root}", contexts) - model.spent
+    own = ROW_SECONDS * model.rows
+    return f"{model.rows} rows, {ours:.2f} s of our own: {1 + ours / own:.2f}× (target 1.2)"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--footage", type=Path, action="append", default=[])
@@ -135,6 +162,7 @@ def main() -> None:
         write_footage(root := Path(scratch, "footage"))
         for folder in (root, *given):
             print(f"Fetching the windows of {folder.name}: {fetching(folder)}")
+            print(f"A short run on {folder.name}: {short_run(folder)}")
 
 
 if __name__ == "__main__":

@@ -80,3 +80,17 @@ def test_clips_of_the_logged_branch_alone_are_scored(arm, inputs, tmp_path):
         clip = frames.repeat(inputs["actions"].shape[2], axis=0)
         arm.write_video(tmp_path / "model" / context / "logged.mp4", clip)
     assert score(tmp_path / "suite", tmp_path / "model").metric("psnr").n == 6
+
+
+def test_a_suite_that_holds_no_effects_is_fitted_on_its_own_windows(arm, tmp_path, monkeypatch):
+    log = arm.folder(tmp_path, [arm.record(number, 62) for number in range(12)], video=None)
+    monkeypatch.setattr("wamprobe_tasks_logs._task.with_effects", lambda borrowed, *_: borrowed)
+    suite = export(f"log,path={log}", tmp_path / "suite")
+    assert not (suite / "truth" / "borrowed_effects.npy").exists()
+    state, actions = (np.load(suite / "inputs" / f"{key}.npy") for key in ("state", "actions"))
+    states = [state[:, None].repeat(actions.shape[1], axis=1)]
+    for step in np.moveaxis(actions, 2, 0):
+        states.append(arm.move(states[-1], step))
+    np.savez(tmp_path / "suite" / "model.npz", states=np.stack(states[1:], axis=2))
+    gain = score(suite, suite / "model.npz", metrics=KEYS[0]).metric(KEYS[0])
+    assert gain.value == pytest.approx(1, abs=0.03)

@@ -1,5 +1,7 @@
 """Video and latent models, on logs of a textured hand that moves by its action."""
 
+import shutil
+
 import h5py
 import numpy as np
 import pytest
@@ -84,3 +86,56 @@ def test_a_lender_in_another_chunk_is_read_without_asking_the_model(log):
     )
     assert split.metric(key) == whole.metric(key)
     assert [model.rows for model in models] == [4 * 8] * 2
+
+
+@pytest.mark.parametrize(("kind", "reader"), [(Video, "motion"), (Latent, "read")])
+def test_a_reader_does_not_credit_the_action_with_momentum(kind, reader, tmp_path):
+    """Half of the gap between two windows' moves comes from the speed at their start."""
+
+    def path(state, actions):
+        speeds = state[..., None, 2:] * 0.8 ** np.arange(1, 5)[:, None]
+        kernel = np.tril(0.8 ** np.subtract.outer(np.arange(4), np.arange(4)))
+        speeds = speeds + kernel @ actions
+        return np.concatenate([state[..., None, :2] + speeds.cumsum(axis=-2), speeds], axis=-1)
+
+    class Exact(kind):
+        def predict(self, batch):
+            frames = draw(path(batch.proprio, batch.actions)[..., :2])
+            return Prediction(
+                **{"latents": self.encode(frames)} if reader == "read" else {"frames": frames}
+            )
+
+    rng = np.random.default_rng(0)
+    with h5py.File(tmp_path / "hand.hdf5", "w") as file:
+        for number in range(16):
+            states, actions = [np.array([26.0, 26, 0, 0])], []
+            for _ in range(8):
+                home = (26 - states[-1][:2]) / 30 - states[-1][2:] / 10
+                actions += list(home + rng.uniform(-0.7, 0.7, 2) + rng.normal(0, 0.1, (4, 2)))
+                states += list(path(states[-1], np.array(actions[-4:])))
+            demo = file.create_group(f"data/demo_{number}")
+            demo["obs/state"], demo["obs/top"] = states, draw(np.array(states)[:, :2])
+            demo["actions"] = actions
+    key, log = f"{reader}_borrowed_effect_gain", "log,horizon=4,actions=relative,positions=0,1"
+    record = wamprobe.evaluate(Exact(1), f"{log},path={tmp_path}", 64, metrics=key)
+    assert record.metric(key).value == pytest.approx(1, abs=0.2)
+
+
+def test_a_frozen_camera_spoils_the_yes_of_another(log, tmp_path):
+    class Frozen(Video):
+        def predict(self, batch):
+            still = batch.frames["side"].repeat(batch.horizon, axis=1)
+            return Prediction(frames={"top": super().predict(batch).frames, "side": still})
+
+    path = shutil.copy(log.split(",")[1].removeprefix("path="), tmp_path)
+    with h5py.File(path, "r+") as file:
+        for demo in file["data"].values():
+            demo["obs/side"] = draw(13 + demo["obs/state"][:] / 2)
+    model, key = Frozen(1), "motion_borrowed_effect_gain"
+    model.capabilities = ModelCapabilities("model", frames=True, cameras=("top", "side"))
+    record = wamprobe.evaluate(
+        model, f"log,path={path},horizon=4,actions=relative", 24, metrics=key
+    )
+    assert record.metric(f"{key}/top").value == pytest.approx(1, abs=0.15)
+    answer = record.typed.models["model"].verdict["follows_action"]
+    assert record.metric(f"{key}/side").value == 0 and answer.answer == "partly"

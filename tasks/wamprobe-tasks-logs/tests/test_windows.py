@@ -109,6 +109,32 @@ def test_still_windows_are_left_out(open_log, episodes):
     assert sorted(starts) == [12, 18]
 
 
+def test_a_robot_that_nearly_always_rests_gives_only_its_moving_windows(tmp_path):
+    rng = np.random.default_rng(0)
+    for episode in range(6):
+        actions = np.zeros((600, 2))
+        actions[300:318] = rng.uniform(0.01, 0.02, (18, 2))
+        states = actions.cumsum(axis=0) - actions + rng.normal(0, 1e-4, actions.shape)
+        np.savez(tmp_path / f"{episode}.npz", state=states, action=actions)
+    assert LogTask(tmp_path, actions="relative").spec.context_count == 6 * 3
+
+
+@pytest.mark.parametrize(("fps", "every", "horizon"), [(None, 1, 6), (30, 1, 30), (30, 3, 10)])
+def test_the_default_horizon_lasts_a_second(fps, every, horizon, arm, tmp_path):
+    folder = arm.folder(tmp_path, [arm.record(number, 100) for number in range(6)], video=None)
+    assert LogTask(folder, every=every, fps=fps).spec.horizon == horizon
+
+
+def test_a_joint_with_an_offset_stays_in_the_body(episodes, tmp_path):
+    for e in episodes:
+        np.savez(
+            tmp_path / f"{e.number}", state=e.states[:, :3], action=e.actions[:, :3] + [0, 0, 2]
+        )
+    spec = LogTask(tmp_path).spec
+    assert spec.group("effector").indices == (0, 1, 2) and spec.options["actions"] == "absolute"
+    assert spec.action_statistics["min"][2] == spec.action_low[2] > 1
+
+
 def test_more_contexts_extend_fewer_and_lenders_stay_within_them(open_log):
     chunk = open_log(horizon=2, borrowed=3)
     chunk.task.reserve(6)

@@ -11,6 +11,7 @@ from . import frames, where
 _DIAGNOSES = {
     "leaks": ("_leaks:DIAGNOSIS", ("causal",), "answers that depend on what should not matter"),
     "causal": ("_wiring:STATES", ("causal", "logs"), "wrong wiring, size, timing, start or truth"),
+    "camera-lag": ("_logs:DIAGNOSIS", ("logs",), "a recording whose camera lags its state"),
     "rotations": ("_rotations:DIAGNOSIS", ("state",), "rotations in another order or unit"),
     "latent-scale": ("_scales:LATENTS", ("latent",), "scaled or collapsed latents"),
     "reward": ("_scales:REWARDS", ("reward",), "scaled rewards"),

@@ -11,6 +11,7 @@ from wamprobe_core.plugin import CheckError, blame, check_limit
 from .._base.progress import printable
 from .._models.loaded import load_model
 from .._models.loading import load_task
+from .._record.terminal import wrap
 from ..testing import Check, adapter_checks, task_checks
 from ._shared import current_registry, shown
 
@@ -53,7 +54,10 @@ def check(task: str | None, model: str | None, contexts: int | None, seed: int) 
             )
         if adapter is not None:
             checks += adapter_checks(adapter, loaded, registry=registry)
-        if failures := _run_all(checks):
+        failures = _run_all(checks)
+        if loaded and loaded.spec.description:
+            click.echo(shown("\n".join(["", *wrap(loaded.spec.description, 0)])))
+        if failures:
             raise CheckError(f"{failures} of {len(checks)} checks failed")
 
 

@@ -6,6 +6,7 @@ import multiprocessing
 import pickle
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 import attrs
 import numpy as np
@@ -39,9 +40,9 @@ class _Subject:
 
     @functools.cached_property
     def chunk(self) -> Chunk:
-        return Chunk.make(
-            self.task, self.seed, range(self.given_contexts or (3 if self.slow else 8))
-        )
+        count = self.given_contexts or (3 if self.slow else 8)
+        count = min(count, self.task.spec.context_count or count)
+        return Chunk.make(self.task, self.seed, range(count))
 
 
 def task_checks(
@@ -67,6 +68,8 @@ def task_checks(
         "frames-fit-and-change-nothing": _frames_fit,
         "reference-models-keep-their-order": _reference_order,
     }
+    if hasattr(task, "check_data"):
+        checks = {"data-agrees-with-itself": _data_agrees, **checks}
     return [
         Check(title, functools.partial(_run, check, subject)) for title, check in checks.items()
     ]
@@ -75,6 +78,13 @@ def task_checks(
 def _run(check: Callable[[_Subject], str | None], subject: _Subject) -> str | None:
     with blame(f"task {subject.task.spec.name!r}"):
         return check(subject)
+
+
+def _data_agrees(subject: _Subject) -> str | None:
+    task: Any = subject.task
+    if faults := task.check_data(list(task.spec.cameras)):
+        raise CheckError(" ".join(faults))
+    return None
 
 
 def _contexts_repeat(subject: _Subject) -> str | None:
@@ -91,7 +101,7 @@ def _contexts_repeat(subject: _Subject) -> str | None:
     if not np.allclose(alone.candidates.actions[0], chunk.candidates.actions[-1], 1e-12, 0):
         raise CheckError("a context's candidates differ when asked again; draw them from `seeds`")
     scenes = np.hstack([chunk.contexts.state, chunk.contexts.observation, chunk.contexts.goal])
-    if len(chunk) > 1 and (scenes == scenes[0]).all():
+    if len(chunk) > 1 and scenes.size and (scenes == scenes[0]).all():
         raise CheckError("all contexts are the same scene, so intervals would mean nothing")
     return None
 
