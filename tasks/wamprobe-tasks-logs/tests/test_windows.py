@@ -1,9 +1,11 @@
 import pickle
 
+import attrs
 import numpy as np
 import pytest
 
 from wamprobe import Chunk, StateGroup, UsageError, View
+from wamprobe.plugin import largest_chunk
 from wamprobe.testing import task_checks
 from wamprobe_tasks_logs import LogTask
 from wamprobe_tasks_logs._actions import read_actions
@@ -209,3 +211,10 @@ def test_columns_of_unknown_units_never_share_a_distance(names, positions):
     else:
         with pytest.raises(UsageError, match=r"might add metres to radians.*positions=0,1,2"):
             groups()
+
+
+def test_the_limit_of_memory_counts_predictions_and_lenders(open_log):
+    spec = attrs.evolve(open_log(borrowed=3).task.spec, horizon=400)
+    view = View("front", (720, 1280))  # One clip is 1.03 GiB, and nine are held.
+    with pytest.raises(UsageError, match="would take 9 GiB"):
+        largest_chunk(spec, [view])

@@ -18,6 +18,8 @@ from wamprobe_core import Array
 
 _RADIUS = 2
 _SPAN = np.arange(-_RADIUS, _RADIUS + 1)
+_MOST_ROWS = 2**15 - 1
+"""OpenCV refuses to sample this many rows of places at once."""
 _OFFSETS = (_SPAN + 1j * _SPAN[:, None]).ravel().astype(np.complex64)
 _BELL = np.exp(-np.square(np.abs(_OFFSETS)) / (2 * 1.3**2))
 _WEIGHTS = np.repeat(_BELL / _BELL.sum() / 3, 3).astype(np.float32)
@@ -104,6 +106,8 @@ def follow(
 
 
 def _sample(image: Array, places: Array) -> Array:
+    if len(places) >= _MOST_ROWS:
+        return np.concatenate([_sample(image, half) for half in np.array_split(places, 2)])
     remap: Any = cv2.remap  # Its stub does not allow for one map of pairs.
     return np.asarray(remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ from ._windows import Sample, Window, Windows, chosen_episodes, in_blocks
 DEFAULT_WINDOWS = 200
 LOGGED = "logged"
 _LENDERS = 3
+_LARGE_CLIP_BYTES = 2**27
 _USUAL_RATE = 10
 _HORIZONS = 6, 100
 """The default horizon lasts a second, within these numbers of steps."""
@@ -48,7 +50,8 @@ class LogTask(RecordedTask):
         unit: The unit of the positions.
         groups: A list of `StateGroup`, in place of `positions`.
         borrowed: How many windows lend their actions to each. By default 3, or 1 in a run with
-            fewer than four windows for each episode, so that it reaches more episodes.
+            fewer than four windows for each episode, so that it reaches more episodes, or with
+            very large clips.
         discrete: The action's columns that hold a category, or "none".
         fps: The rows per second, if the data does not say.
         bgr: Whether the stored pictures have red and blue exchanged.
@@ -141,7 +144,9 @@ class LogTask(RecordedTask):
         if borrowed is None:
             # The episode is the sample, so reaching more of them comes before more lenders.
             samples = max(len(log.chosen), len(self._surveyed))
-            borrowed = _LENDERS if count >= (_LENDERS + 1) * samples else 1
+            pixels = self.spec.horizon * max(map(math.prod, self.spec.cameras.values()), default=0)
+            has_room = count >= (_LENDERS + 1) * samples and 3 * pixels <= _LARGE_CLIP_BYTES
+            borrowed = _LENDERS if has_room else 1
         later = itertools.starmap(self._sample, itertools.islice(log.episodes(), surveyed, None))
         windows = self._windows.in_groups(itertools.chain(self._surveyed, later), borrowed + 1)
         self._used = used = list(itertools.islice(windows, count))

@@ -147,9 +147,12 @@ def largest_chunk(task: TaskSpec, views: Sequence[View]) -> int:
     frames = sum(steps // view.stride * view.size[0] * view.size[1] * 3 for view in set(views))
     pairs = task.branches**2 * max(8 * task.state_size, task.horizon * task.action_size, 8)
     size = frames + pairs + 8 * steps * (task.state_size + task.action_size)
-    if size > MAX_CONTEXT_BYTES:
+    # Beside the truth there are the prediction and the model's own copy of it. A borrowed branch
+    # adds its prediction and its lender's truth.
+    borrowed = task.options.get("borrowed") or 1 if "borrowed" in task.provides else 0
+    if (used := size + frames * (2 + 2 * borrowed)) > MAX_CONTEXT_BYTES:
         raise UsageError(
-            f"one context would take {size / 2**30:,.0f} GiB, and the limit is "
+            f"one context would take {used / 2**30:,.0f} GiB, and the limit is "
             f"{MAX_CONTEXT_BYTES // 2**30} GiB; lower the branches, the horizon or the frame size"
         )
     return max(1, min(task.chunk_size, _CHUNK_BYTES // size))
