@@ -134,7 +134,8 @@ class Robot:
 
     def _offer(self, option: str) -> str:
         keys = self._log.dataset.other_keys
-        return f" ({option}= can name {', '.join(keys)})" if keys else ""
+        listed = ", ".join([*keys[:10], "..."] if len(keys) > 10 else keys)
+        return f" ({option}= can name {listed})" if keys else ""
 
     def _explained(self, columns: Sequence[int]) -> float:
         return self.fit.explained(columns) if self.fit else 0.0
