@@ -37,6 +37,10 @@ class Example:
         self.cameras = [k.partition(".")[2] for k in arrays if k.startswith("predicted_frames.")]
         index, episodes = record.context_ids.index(self.entry.context_id), record.episodes
         self.place = f"context {index}" + (f" of episode {episodes[index]}" if episodes else "")
+        accurate = self.model.verdict.get("accurate")
+        by_branch = record.tables[model_id].branches.get((accurate and accurate.metric) or "", ())
+        self._judged = by_branch[index] if index < len(by_branch) else None
+        """[K]: the error by which the verdict judges accuracy, if it has one per branch."""
 
     def frames(self, camera: str, branch: int) -> dict[str, Array]:
         """The true clip [S,H,W,3] and the model's by their labels, as far as they were kept."""
@@ -82,8 +86,9 @@ class Example:
     @property
     def worst_branch(self) -> int:
         """The one that is farthest off, or the one on which a finding's correction was shown."""
-        is_noop = np.arange(len(self.errors)) == self.arrays.get("noop")
-        farthest = np.where(is_noop, self.errors / 2, self.errors).argmax()  # It shows the least.
+        errors = self.errors if self._judged is None else np.nan_to_num(self._judged)
+        is_noop = np.arange(len(errors)) == self.arrays.get("noop")
+        farthest = np.where(is_noop, errors / 2, errors).argmax()  # The no-op shows the least.
         return int(self.arrays.get("corrected.branches", [farthest])[0])
 
 

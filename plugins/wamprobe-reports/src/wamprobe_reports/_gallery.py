@@ -122,6 +122,8 @@ def _paths(example: Example, branch: int, variant: Variant | None, count: int) -
     if variant and "states" in variant.arrays:
         lines.append(Line(variant.arrays["states"], "variant ended", f"with {variant.label}"))
     label = label if "predicted_states" in arrays else "read from its prediction"
+    if "diverged" in arrays and arrays["diverged"][branch].any():
+        label += ", until it diverges"
     lines.append(Line(true, "true ended", true_label if np.isfinite(true).any() else ""))
     lines.append(Line(predicted, "predicted ended", label))
     steps = example.stride * np.arange(1, len(true) + 1)

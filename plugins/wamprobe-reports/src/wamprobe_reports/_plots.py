@@ -68,7 +68,10 @@ def _plane(group: StateGroup, moves: Array, task: TaskSpec) -> list[int]:
 
 def actions(given: Array, other: Array, label: str) -> Plot:
     """The column in which two sequences of actions [T,A] differ most."""
-    column = int(np.abs(given - other).sum(axis=0).argmax())
+    gaps = np.abs(given - other)
+    # An angle that passes a half turn seems to differ most, and hardly does.
+    wraps = (np.abs([given, other]).max(axis=(0, 1)) < 3.3) & (gaps.max(axis=0) > np.pi)
+    column = int(np.where(wraps, 1e-12, gaps.sum(axis=0)).argmax())
     steps = np.arange(len(given)) + 1
     lines = [
         Line(np.column_stack([steps, given[:, column]]), "predicted ended", "original actions"),

@@ -88,10 +88,12 @@ def _gain(trial: Trial) -> dict[str, Values]:
 
 
 def _example(trial: Trial, row: int) -> dict[str, Array]:
-    """The borrowed actions of one context and the answers to them, for the report."""
+    """For the report: a context's borrowed actions that differ most, and the answer to them."""
     actions, answers = trial.chunk.borrowed.actions[row], BORROWED(trial).arrays()
-    shown = {key: a[row] for key, a in answers.items() if key.startswith(("states", "frames"))}
-    shown |= {"actions": actions, "branches": np.zeros(len(actions), int)}
+    gaps = np.abs(actions - trial.query.actions[row]).sum(axis=1)
+    at = [np.argsort(gaps, axis=0).argsort(axis=0).sum(axis=1).argmax()]  # Columns count alike.
+    shown = {key: a[row, at] for key, a in answers.items() if key.startswith(("states", "frames"))}
+    shown |= {"actions": actions[at], "branches": np.zeros(1, int)}
     return {f"borrowed.{key}": array for key, array in shown.items()}
 
 

@@ -50,7 +50,9 @@ class Values:
     in shares of the frame, with x to the right and y down. An episode beside a reference episode is
     `replay_states` and `reference_states` [S+1,D], `replay_frames.CAMERA` and
     `reference_frames.CAMERA` [F,H,W,3] after `replay_frame_steps` [F] actions, and optionally
-    `replay_labels`, which name the reference and the replay.
+    `replay_labels`, which name the reference and the replay, and `goal_frame.CAMERA` [H,W,3].
+    Where KIND is `borrowed` or `corrected`, `KIND.actions` [B,T,A] replace those of the branches
+    `KIND.branches` [B], and the model answers them with `KIND.states` or `KIND.frames.CAMERA`.
     """
     marks: Mapping[str, "Values"] = attrs.field(factory=dict)
     """The same of reference marks, by name, where only this metric can compute them."""
