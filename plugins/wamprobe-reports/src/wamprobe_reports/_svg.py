@@ -14,7 +14,7 @@ from wamprobe_core.plugin import format_number
 COLOURS = 7
 """The style sheet has the colours `c0` to `c6`."""
 _WIDTH, _HEIGHT = 440, 300
-_CORNER, _SIZE = np.array([62, 10]), np.array([364, 246])
+_CORNER, _SIZE = np.array([70, 10]), np.array([356, 246])
 """The top left corner and the size of the area within the axes."""
 _TICKS = 6
 _DRAWN_POINTS = 8
