@@ -16,7 +16,7 @@ from .training import World
 
 WIRING = {name for slip in SLIPS.values() for name in slip.named_by} | {
     *("rotated-frame", "relative-actions", "wrong-order", "frames-flipped", "frames-misplaced"),
-    *("truth-leak", "blank-frames"),
+    "truth-leak",
 }
 _BLUE = 50
 """Only the effector's blue exceeds its red by this many levels, on every simulator here."""
