@@ -48,8 +48,7 @@ def upside_down(frames):
 
 def findings(model, contexts=20, task=None, **options):
     record = evaluate(model, task or DotTask(), contexts=contexts, metrics=["psnr"], **options)
-    looks = ("colour-drift", "invents-content")
-    return {finding["id"]: finding for finding in record.findings() if finding["id"] not in looks}
+    return {finding["id"]: finding for finding in record.findings()}
 
 
 @pytest.mark.parametrize("degrade", [np.asarray, noisy, blurry])

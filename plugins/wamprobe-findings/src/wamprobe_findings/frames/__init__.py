@@ -13,10 +13,15 @@ _DIAGNOSES = {
     "frame-leak": ("leak:DIAGNOSIS", "true frames handed in as predictions"),
     "true-frames": ("broken_truth:DIAGNOSIS", "cuts and repeats in recorded frames"),
 }
+_METRICS = {
+    "frame-inputs": ("moving_error",),
+    "frame-looks": ("background_change", "missing_content"),
+}
+"""The diagnoses that do not run for PSNR and SSIM alone, with the metrics that they explain."""
 
 
 def factories() -> list[Factory]:
     return [
-        Factory(name, f"{__name__}.{place}", summary, ("pixel",))
+        Factory(name, f"{__name__}.{place}", summary, _METRICS.get(name, ("pixel",)))
         for name, (place, summary) in _DIAGNOSES.items()
     ]
