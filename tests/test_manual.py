@@ -84,5 +84,5 @@ def test_the_commands_on_a_log_run(tmp_path, monkeypatch):
             Path(title).write_text(code)
     commands = re.findall(r"^\$ (.*)", logs.read_text("utf-8"), re.MULTILINE)
     run(["bash", "-euc", "\n".join(commands)], tmp_path)
-    (folder,) = Path("runs").iterdir()
-    assert wamprobe.RunRecord.load(folder).verdict()["follows_action"].answer == "no"
+    _, scored = sorted(Path("runs").iterdir(), key=lambda folder: folder.stat().st_mtime)
+    assert wamprobe.RunRecord.load(scored).verdict()["follows_action"].answer == "no"
