@@ -7,12 +7,12 @@ from wamprobe_core import Array, Case, Finding
 
 from . import _cards as cards
 from ._effects import named
-from ._evidence import Cause, Fit, best_pairing, try_correction
+from ._evidence import REMOVED, Cause, Fit, best_pairing, try_correction
 from ._paths import Paths
 
 
 def _confirmed(
-    case: Case, paths: Paths, fit: Fit[Cause], step_weights: Array | float = 1.0
+    case: Case, paths: Paths, fit: Fit[Cause], step_weights: Array | float = 1.0, left: float = 1
 ) -> Finding | None:
     """`fit` gives corrected paths. They are judged against standing still over all steps."""
     weighted = attrs.evolve(paths, step_weights=step_weights)
@@ -24,7 +24,11 @@ def _confirmed(
     before = weighted.inner(paths.predicted - paths.true)
     still = paths.inner(paths.true - paths.start[:, None, None]) * np.mean(step_weights)
     tried = try_correction(case, before, errors, still)
-    return tried.finding(tried.choice, of=named(paths, "of")) if tried.works else None
+    return (
+        tried.finding(tried.choice, of=named(paths, "of"))
+        if 1 - tried.removed < left and tried.works
+        else None
+    )
 
 
 def unanchored(case: Case, paths: Paths) -> Finding | None:
@@ -64,7 +68,8 @@ def rescaled(case: Case, paths: Paths) -> Finding | None:
         return cause, factor * (paths.predicted - own.mean(axis=0)) + true.mean(axis=0)
 
     first = np.arange(paths.scored.shape[2]) == 0
-    return _confirmed(case, paths, fit, first) and _confirmed(case, paths, fit)
+    # With two numbers to fit for each column, it must halve the error and not only its square.
+    return _confirmed(case, paths, fit, first) and _confirmed(case, paths, fit, left=REMOVED**2)
 
 
 def drifting(case: Case, paths: Paths) -> Finding | None:
