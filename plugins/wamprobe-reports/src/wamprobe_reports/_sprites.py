@@ -25,7 +25,7 @@ class Sprites:
         self._clips: dict[Hashable, tuple[str, Sequence[Array], int]] = {}
 
     def add(self, key: Hashable, panes: Sequence[Array], share: int = 1) -> str:
-        """The name of the image of `panes`, each [S,H,W,3]. They get so many shares of the budget."""
+        """Names the image of `panes`, each [S,H,W,3]. `share` is their weight in the budget."""
         return self._clips.setdefault(key, (f"s{len(self._clips)}", panes, share))[0]
 
     def urls(self) -> dict[str, str]:
