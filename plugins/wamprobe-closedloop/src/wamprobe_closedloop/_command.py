@@ -124,6 +124,8 @@ def _show(record: RunRecord) -> str:
         rules = f"Policies: {steps}, at most {contract['prefix']} executed per answer."
     left_out = settings.other.get("left_out", {})
     remarks = [f"The row {row} is left out, as {reason}." for row, reason in left_out.items()]
+    if contract.get("from_reset"):
+        remarks.append("The starts named below serve only the ranking metrics and the curve.")
     remarks += [
         f"{model_id} plans by the task's scorer, on the positions that `{notes['read_by']}` finds."
         for model_id, notes in played.items()
