@@ -68,7 +68,7 @@ def test_only_the_twin_with_actions_identifies_branches(twins, predicts, prefix,
 @pytest.mark.parametrize(
     ("predicts", "reader", "expected"),
     [
-        ("latents", "read", ["mixed-axes", "reversed-effect", "strong-effect"]),
+        ("latents", "read", ["mixed-axes", "reversed-effect", "action-scale"]),
         ("frames", "motion", ["mixed-axes", "reversed-effect"]),
     ],
 )

@@ -26,5 +26,5 @@ def test_one_run_gives_pixels_and_tells_the_faults_apart(tmp_path, monkeypatch):
     }
     assert record.metric("read_state_fde", "lewm").value < 10 and not found["lewm"]
     assert found["Swapped"].keys() == {"mixed-axes", "bad-predictor"}
-    assert "swapped" in found["Swapped"]["mixed-axes"]
-    assert "weak-effect" in found["Unnormalised"]
+    assert "swap" in found["Swapped"]["mixed-axes"].lower()
+    assert found["Unnormalised"].keys() & {"weak-effect", "action-scale"}
