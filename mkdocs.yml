@@ -34,6 +34,7 @@ nav:
   - Going further:
       - closed-loop.md
       - judge-policies.md
+      - uncertainty.md
       - statistics.md
       - bench.md
       - long-runs.md
@@ -54,6 +55,7 @@ nav:
       - rank-study.md
       - motion-study.md
       - log-study.md
+      - published-models.md
   - Extending:
       - plugins.md
       - architecture.md

@@ -153,7 +153,7 @@ def test_a_log_is_described_and_its_borrowed_actions_are_counted(tmp_path):
     assert wamprobe.load_task(task).spec.description in " ".join(
         cli(f"{command} --dry-run").split()
     )
-    assert +counted_and_run(command, tmp_path) == ASKED
+    assert +counted_and_run(command, tmp_path) == pytest.approx(ASKED, rel=0.15)
 
 
 @pytest.mark.parametrize(

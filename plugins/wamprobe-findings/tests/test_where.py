@@ -144,7 +144,7 @@ def on_windows(error):
 
 def test_a_constant_offset_is_named_with_its_size():
     text = on_windows(lambda batch: np.array([0.01, 0.02, 0.5, 1])[:, None] * [0, 17])
-    assert "a constant offset of 17 deg in 'elbow' of 'arm'" in text
+    assert "one offset in 'elbow' of 'arm', which is 17 deg" in text
 
 
 def test_the_episode_is_named():
@@ -199,4 +199,14 @@ def test_an_accurate_model_is_told_of_a_constant_offset_but_gets_no_finding():
     model = Arm(lambda batch: np.array([0.01, 0.02, 0.5, 1])[:, None] * [0, 0.8])
     found = evaluate(model, Windows(), metrics="relative_error").typed.models["arm"]
     assert (found.verdict["accurate"].answer, found.findings) == ("yes", [])
-    assert "constant offset of 0.8 deg" in found.where
+    assert "which is 0.8 deg" in found.where
+
+
+def test_a_few_broken_contexts_are_named_even_if_they_leave_accuracy_unsure():
+    def in_two(batch, noise):
+        broken = np.array([id_[-1] in "25" for id_ in batch.context_ids])
+        return noise * np.where(broken, 1.0, 0.01)[:, None, None]
+
+    run = evaluate(Erring(in_two), DotTask(horizon=8), 8, metrics="relative_error")
+    assert run.verdict()["accurate"].answer == "unsure"
+    assert "Most of the error is in 2 of 8 contexts" in format_run(run)

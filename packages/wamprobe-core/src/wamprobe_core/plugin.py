@@ -26,7 +26,7 @@ from ._api.verdict import QUESTIONS, Answer, Rule
 from ._base.arrays import is_same_view
 from ._base.devices import Cost, Placement, is_out_of_gpu_memory, plain_torch, release_gpu_memory
 from ._base.errors import CheckError, blame
-from ._base.files import digest, replacing, sampled_digest, sha256_of, slug, user_cache
+from ._base.files import digest, replacing, sha256_of, slug, user_cache
 from ._base.limits import LIMITS, check_limit
 from ._base.options import call_with_options, suggest
 from ._base.seeds import derive_seeds, normal
@@ -85,7 +85,6 @@ __all__ = [
     "plain_torch",
     "release_gpu_memory",
     "replacing",
-    "sampled_digest",
     "sha256_of",
     "slug",
     "suggest",

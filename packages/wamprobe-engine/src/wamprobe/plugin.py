@@ -9,7 +9,7 @@ from ._base.plain import from_data
 from ._base.progress import printable, progress_bar
 from ._base.redaction import scrub
 from ._base.specs import parse_spec
-from ._base.storage import FolderTakenError, locked, writing_to
+from ._base.storage import FolderTakenError, locked, sampled_digest, writing_to
 from ._compare.pairing import Pairing, Side, incomparable, pair, require_same_suite
 from ._compare.sets import SetPairing
 from ._engine.disk_cache import DiskCache
@@ -100,6 +100,7 @@ __all__ = [
     "progress_bar",
     "require_same_suite",
     "run_evaluation",
+    "sampled_digest",
     "scrub",
     "takes_batch",
     "timed_prediction",

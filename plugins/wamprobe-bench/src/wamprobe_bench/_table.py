@@ -11,6 +11,7 @@ import numpy as np
 from wamprobe import RunRecord
 from wamprobe.plugin import Side, format_estimate, incomparable, require_same_suite
 from wamprobe_core import Estimate, MetricCard, UsageError
+from wamprobe_core.plugin import QUESTIONS
 
 from ._manifest import Failure
 from ._runs import FLOOR, Run
@@ -220,7 +221,12 @@ def _cells(key: str, entries: Sequence[_Entry]) -> dict[str, Cell]:
     sides: dict[str, list[Side]] = {}
     for entry in entries:
         sides.setdefault(entry.method, []).append(entry.side)
-    cells = {name: Cell(gap="null") for name in sides}
+    # A leak or a broken truth leaves numbers that mean nothing, and could crown the wrong method.
+    cells = {
+        name: Cell(gap=next(filter(None, map(_invalid, own)), "null"))
+        for name, own in sides.items()
+    }
+    sides = {name: own for name, own in sides.items() if cells[name].gap == "null"}
     seeds = {name: [s.entry.metrics[key].estimate for s in own] for name, own in sides.items()}
     # A method that leaves its worst seed undefined must not gain by that.
     methods = {name: Method(own) for name, own in seeds.items() if all(seed.n for seed in own)}
@@ -241,3 +247,11 @@ def _cells(key: str, entries: Sequence[_Entry]) -> dict[str, Cell]:
         mark: Mark = "best" if is_best else "" if difference.is_significant else "tied"
         cells[name] = attrs.evolve(cells[name], mark=mark, difference=difference.estimate)
     return cells
+
+
+def _invalid(side: Side) -> str | None:
+    """The id of a finding that leaves every question about the model untested."""
+    for finding in side.entry.findings:
+        if finding.voids or finding.limits == dict.fromkeys(QUESTIONS, "untested"):
+            return finding.id
+    return None

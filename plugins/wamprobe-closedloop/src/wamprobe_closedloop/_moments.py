@@ -73,7 +73,7 @@ def from_reset(trial: Trial) -> Trial:
 
 def _reset_trial(trial: Trial) -> Trial:
     chunk = trial.chunk.shared(_reset_chunk)
-    return Trial(trial.model, chunk, trial.sample, trial.query.nfe, trial.partners)
+    return Trial(trial.model, chunk, trial.sample, trial.query.nfe, trial.policies)
 
 
 def _reset_chunk(chunk: Chunk) -> Chunk:

@@ -20,11 +20,6 @@ from .task import Borrowed, Candidates, Contexts, Futures, Task, before_end, hol
 Arrays = dict[str, Array]
 
 
-def context_seeds(seed: int, indices: Array) -> Array:
-    """The seed [C] of each context of a run."""
-    return derive_seeds(indices, "context", seed)
-
-
 class AnswerCache:
     """Keeps costly work on a chunk. This one keeps nothing; the engine brings its own."""
 
@@ -86,7 +81,7 @@ class Chunk(Memo):
         """The contexts with the indices in `span`, and the task's candidates for them."""
         indices = np.asarray(span)
         with blame(f"task {task.spec.name!r}"):
-            contexts = task.make_contexts(indices, context_seeds(seed, indices))
+            contexts = task.make_contexts(indices, derive_seeds(indices, "context", seed))
             return cls(task, seed, indices, contexts, task.candidates(contexts), views, cache)
 
     def __len__(self) -> int:

@@ -47,11 +47,11 @@ class Trial(Memo):
         chunk: Chunk,
         sample: int = 0,
         nfe: int | None = None,
-        partners: tuple[Predictor, ...] = (),
+        policies: tuple[Predictor, ...] = (),
     ) -> None:
         super().__init__()
-        self.partners = partners
-        """The run's `Evaluation.partners`, set up for the task."""
+        self.policies = policies
+        """The run's `Evaluation.policies`, set up for the task."""
         self.model = model
         self.chunk = chunk
         self.setup = model.setup

@@ -10,9 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-_BLOCK = 4096
-_BLOCKS = 64
-
 
 @contextmanager
 def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
@@ -49,18 +46,4 @@ def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         while block := file.read(2**20):
             hashed.update(block)
-    return hashed.hexdigest()
-
-
-def sampled_digest(path: Path) -> str:
-    """A SHA-256 of a file's size and 256 KiB of its bytes, spread evenly from its start to its end.
-
-    It is quick on a file of any size, and survives copying. A smaller file is read whole.
-    """
-    size = path.stat().st_size
-    hashed = hashlib.sha256(b"%d " % size)
-    with path.open("rb", buffering=0) as file:
-        for block in range(min(_BLOCKS, -(-size // _BLOCK))):
-            file.seek(max(block * _BLOCK, block * (size - _BLOCK) // (_BLOCKS - 1)))
-            hashed.update(file.read(_BLOCK))
     return hashed.hexdigest()

@@ -1,5 +1,6 @@
 """Locks, and trees of arrays stored without pickle."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -13,6 +14,8 @@ import numpy as np
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import replacing
 
+_BLOCK = 4096
+_BLOCKS = 64
 DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
 """What reading a missing or truncated file may raise."""
 
@@ -42,6 +45,20 @@ def locked(lock: Path, folder: Path) -> Iterator[None]:
             raise FolderTakenError(f"another process is writing to {folder}") from None
     with held:
         yield
+
+
+def sampled_digest(path: Path) -> str:
+    """A SHA-256 of a file's size and 256 KiB of its bytes, spread evenly from its start to its end.
+
+    It is quick on a file of any size, and survives copying. A smaller file is read whole.
+    """
+    size = path.stat().st_size
+    hashed = hashlib.sha256(b"%d " % size)
+    with path.open("rb", buffering=0) as file:
+        for block in range(min(_BLOCKS, -(-size // _BLOCK))):
+            file.seek(max(block * _BLOCK, block * (size - _BLOCK) // (_BLOCKS - 1)))
+            hashed.update(file.read(_BLOCK))
+    return hashed.hexdigest()
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -66,7 +66,11 @@ def check_gate(gate: Gate, sides: Sequence[tuple[Side, Side]], left_out: dict[st
     """Refuse a gate on a metric that is unknown, unranked or not comparable."""
     known = {key: side for both in sides for side in both for key in side.entry.metrics}
     if gate.key not in known:
-        raise UsageError(f"neither run has the metric {gate.key!r}; {suggest(gate.key, known)}")
+        entry = sides[0][1].entry
+        used = ", ".join(answer.metric for answer in entry.verdict.values() if answer.metric)
+        why = entry.skipped.get(gate.key) or suggest(gate.key, known)
+        hint = f". The verdict rests on {used}" if used and gate.key in entry.skipped else ""
+        raise UsageError(f"neither run has the metric {gate.key!r}; {why}{hint}")
     side = known[gate.key]
     card = side.record.card(gate.key)
     if card.direction == "none" or (card.interval == "none" and gate.key not in side.pairable):

@@ -38,10 +38,11 @@ class CostEstimate:
         task = self.plan.task
         heading = (
             f"Dry run on {task.name}: {self.plan.contexts:,} contexts (starts), each with "
-            f"{task.branches} branches (action sequences) of {task.horizon} steps"
+            f"{task.branches} {'branch' if task.branches == 1 else 'branches'} (action sequences) of {task.horizon} steps"
+            + (", and others that borrow another context's actions" * ("borrowed" in task.provides))
         )
         blocks = [[printable(heading), *wrap(task.description, 2)]]
-        for row in (row for row in self.plan.rows if row.role in ("model", "partner")):
+        for row in (row for row in self.plan.rows if row.role in ("model", "policy")):
             counts = {verb: self.counts[row.id, method] for method, verb in _VERBS.items()}
             lines = [f"  Rows to {verb}: {count:,}" for verb, count in counts.items() if count]
             if not lines:  # A reference model costs nothing.
@@ -66,7 +67,7 @@ class CostEstimate:
 def dry_run(evaluation: Evaluation) -> CostEstimate:
     """The cost of a run. Its models are loaded and set up, but asked nothing."""
     with contextlib.closing(Session(evaluation)) as session:
-        entries = [entry for entry in session.entries if entry.row.role in ("model", "partner")]
+        entries = [entry for entry in session.entries if entry.row.role in ("model", "policy")]
         predictors = [e.predictor for e in entries if isinstance(e.predictor, BasePredictor)]
         for predictor in predictors:
             if isinstance(predictor, BatchedPredictor):

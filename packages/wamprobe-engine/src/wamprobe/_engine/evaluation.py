@@ -51,10 +51,10 @@ class Evaluation:
     """The command that this is the work of."""
     baselines: tuple[Any, ...] = attrs.field(default=(), converter=_several)
     """Models that the command adds for comparison. They get no findings, examples or gates."""
-    partners: tuple[Any, ...] = attrs.field(default=(), converter=_several)
-    """Models that the metrics may ask, as `Trial.partners`. They get no row in the record."""
+    policies: tuple[Any, ...] = attrs.field(default=(), converter=_several)
+    """Models that the metrics may ask, as `Trial.policies`. They get no row in the record."""
     check: Callable[[Task, list[Predictor], list[Predictor]], None] | None = None
-    """Given the task, the user's models and the partners, it may refuse them before any work."""
+    """Given the task, the user's models and the policies, it may refuse them before any work."""
     branches: bool = True
     """Whether anything reads the true futures of the task's candidates."""
     marks: bool = True
@@ -89,6 +89,6 @@ class Evaluation:
     @property
     def specs(self) -> list[str]:
         """Everything that was given as text."""
-        given = (self.task, *self.models, *self.partners, *self.metrics)
+        given = (self.task, *self.models, *self.policies, *self.metrics)
         sources = (item.source if isinstance(item, LoadedModel) else item for item in given)
         return [source for source in sources if isinstance(source, str)]

@@ -12,10 +12,11 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk
-from wamprobe_core.plugin import digest, sampled_digest
+from wamprobe_core.plugin import digest
 
 from .._base.plain import Plain
 from .._base.specs import parse_spec
+from .._base.storage import sampled_digest
 from .._record.record import SUMMARY, UNFINISHED
 from .._record.summary import Provenance
 from .plan import Plan

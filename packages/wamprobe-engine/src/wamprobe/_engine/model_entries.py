@@ -26,7 +26,7 @@ class ModelEntry:
 
 
 def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> list[ModelEntry]:
-    """The user's models, the baselines, the partners and the marks. `cleanup` closes them."""
+    """The user's models, the baselines, the policies and the marks. `cleanup` closes them."""
 
     def load(source: Any) -> LoadedModel:
         loaded = load_model(source, evaluation.registry)
@@ -40,19 +40,19 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
         {"frames", "frames_or_latents"} & set(metric.card.requires)
         for metric in metric_set.metrics.values()
     )
-    others = [load(source) for source in evaluation.partners]
+    others = [load(source) for source in evaluation.policies]
     shared = sum(model.runs_here for model in (*models, *others)) > 1
-    partners: list[ModelEntry] = []
+    policies: list[ModelEntry] = []
     for index, model in enumerate(others):
         predictor = model.predictor(task, shared=shared)
-        _check(predictor, partners, None)
-        row = Row(f"partner-{index}", predictor.setup, "partner", [])
-        partners.append(ModelEntry(row, model, predictor))
-    demand = _for_partners(everything(task, judges_frames), partners)
+        _check(predictor, policies, None)
+        row = Row(f"policy-{index}", predictor.setup, "policy", [])
+        policies.append(ModelEntry(row, model, predictor))
+    demand = _for_policies(everything(task, judges_frames), policies)
     entries: list[ModelEntry] = []
     for index, model in enumerate(models):
         predictor = model.predictor(task, demand, shared=shared, samples=evaluation.samples)
-        _check(predictor, [*entries, *partners], evaluation.nfe)
+        _check(predictor, [*entries, *policies], evaluation.nfe)
         is_baseline = index >= len(evaluation.models)
         row = plan_row(str(index), predictor.setup, metric_set, is_baseline)
         row = attrs.evolve(row, source=model.source if isinstance(model.source, str) else None)
@@ -78,12 +78,12 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
                 marks[name, layout] = ModelEntry(row, model, predictor)
     keys = named | {mark: entry.row.key for mark, entry in marks.items()}
     marked = [_with_marks(evaluation, entry, keys) for entry in entries]
-    return [*marked, *partners, *marks.values()]
+    return [*marked, *policies, *marks.values()]
 
 
-def _for_partners(layout: ModelCapabilities, partners: list[ModelEntry]) -> ModelCapabilities:
-    """A model that can answer in any layout also gives the cameras that the partners see."""
-    if not (views := [view for partner in partners for view in partner.row.setup.views]):
+def _for_policies(layout: ModelCapabilities, policies: list[ModelEntry]) -> ModelCapabilities:
+    """A model that can answer in any layout also gives the cameras that the policies see."""
+    if not (views := [view for policy in policies for view in policy.row.setup.views]):
         return layout
     cameras = dict.fromkeys(view.camera for view in views)
     return attrs.evolve(layout, frames=True, cameras=cameras, frame_size=max(v.size for v in views))

@@ -26,9 +26,9 @@ class Row:
     key: str
     """Tells it from every other row; marks in several layouts share their `id`."""
     setup: Setup
-    role: Literal["model", "baseline", "mark", "partner"]
+    role: Literal["model", "baseline", "mark", "policy"]
     """A user's model, a baseline that the command added, a mark to show beside others, or a
-    partner that the metrics ask."""
+    policy that is judged inside the models."""
     metrics: list[str]
     skipped: dict[str, str] = attrs.field(factory=dict)
     diagnoses: list[str] = attrs.field(factory=list)

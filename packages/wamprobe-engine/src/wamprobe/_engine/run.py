@@ -139,7 +139,7 @@ def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Ident
     if not session.kept.contexts:  # Else an earlier run has checked it.
         check_restore(session.task, session.evaluation.seed)
     if check := session.evaluation.check:
-        check(session.task, session.predictors("model"), session.predictors("partner"))
+        check(session.task, session.predictors("model"), session.predictors("policy"))
     models = describe_models(session)
     provenance, plan = describe(session, models), fitted_plan(session)
     return plan, provenance, identify(session, plan, provenance, models) if resumable else None

@@ -129,10 +129,10 @@ class Session:
         row, model = entry.row, entry.predictor
         samples: dict[tuple[str, str], list[Any]] = {}
         gathered: dict[Callable[[Trial], Any], list[Any]] = {}
-        partners = tuple(self.predictors("partner"))
+        policies = tuple(self.predictors("policy"))
         # Sample 0 comes last, so that it alone is still held for the diagnoses and the examples.
         for sample in reversed(range(model.setup.samples)):
-            trial = Trial(model, chunk, sample, self.evaluation.nfe, partners)
+            trial = Trial(model, chunk, sample, self.evaluation.nfe, policies)
             trial.later_samples = gathered
             for name_and_key, result in self._compute_metrics(row, trial).items():
                 samples.setdefault(name_and_key, []).insert(0, result)

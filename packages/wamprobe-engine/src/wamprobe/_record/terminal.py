@@ -71,6 +71,8 @@ def no_findings(model: ModelSummary) -> str:
     if model.findings or any(found.answer in ("partly", "no") for found in model.verdict.values()):
         advice = (finding.next for finding in reversed(model.findings))
         return f"Why: No cause was confirmed. {next(advice, '')}".strip()
+    if any(found.answer == "unsure" for found in model.verdict.values()):
+        return "No fault was confirmed. An answer is unsure while its interval holds the limit."
     return "No fault was found in what was tested."
 
 

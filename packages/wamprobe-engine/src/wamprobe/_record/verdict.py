@@ -87,7 +87,11 @@ class Judge:
     def _guarded(self, rules: Sequence[Rule]) -> Answer:
         guards = [r for r in rules if r.guard and self._value(r, r.metric) is not None]
         failed = [a for r in guards if self._falls_short(r, a := self._with_parts(r))]
-        return min([self._answer([rule for rule in rules if not rule.guard]), *failed], key=_rank)
+        answers = [self._answer([rule for rule in rules if not rule.guard]), *failed]
+        worst = min(answers, key=_rank)
+        others = [a.metric for a in answers if a is not worst and a.answer in ("partly", "no")]
+        also = f"; it also falls short on {', '.join(map(str, others))}" if others else ""
+        return attrs.evolve(worst, detail=worst.detail + also)
 
     def _answer(self, rules: Sequence[Rule]) -> Answer:
         usable = [rule for rule in rules if self._value(rule, rule.metric) is not None]
@@ -98,6 +102,8 @@ class Judge:
         if any(answer.answer == "yes" for _, answer in judged):
             # One metric's wide interval around a good value does not spoil another's clear yes.
             judged = [(r, a) for r, a in judged if a.answer == "yes" or self._falls_short(r, a)]
+        if all(self.summary.cards[rule.metric].direction == "lower" for rule in deciding):
+            judged.sort(key=lambda pair: -(pair[1].value or 0))  # The larger error speaks.
         worst = min((answer for _, answer in judged), key=_rank)
         stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
         if stands_in and (reason := self._why_null(rules[: rules.index(deciding[0])])):

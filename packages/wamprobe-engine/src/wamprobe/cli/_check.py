@@ -59,6 +59,7 @@ def check(task: str | None, model: str | None, contexts: int | None, seed: int) 
             click.echo(shown("\n".join(["", *wrap(loaded.spec.description, 0)])))
         if failures:
             raise CheckError(f"{failures} of {len(checks)} checks failed")
+        click.echo("\nNo check failed.")
 
 
 def _run_all(checks: Iterable[Check]) -> int:

@@ -43,7 +43,7 @@ def compare(
 ) -> None:
     """Compare the runs OLD and NEW context by context, or two models of the run OLD.
 
-    A gate that fails exits with 1.
+    Groups and cameras are listed where they differ. A gate that fails exits with 1.
     """
     if strict and not gates:
         raise UsageError("--strict judges gates, so name at least one --gate")
@@ -61,7 +61,7 @@ def _format(result: comparison.Comparison) -> str:
     by_models = itertools.groupby(result.differences, lambda d: (d.old_model, d.new_model))
     for (old, new), differences in by_models:
         rows = [["metric", "old", "new", "new - old [95% interval]", "n", "adjusted p", ""]]
-        for d in differences:
+        for d in (d for d in differences if d.verdict or "/" not in d.metric):
             numbers = [*map(format_number, (d.old, d.new)), format_estimate(d.difference)]
             rows.append([d.metric, *numbers, str(d.difference.n), f"{d.p_adjusted:.2g}", d.verdict])
         blocks.append(f"old: {printable(old)}, new: {printable(new)}\n{format_table(rows)}")

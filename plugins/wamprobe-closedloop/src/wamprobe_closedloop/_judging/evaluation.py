@@ -54,9 +54,9 @@ def make_evaluation(
     nfe: int | None = None,
 ) -> Evaluation:
     plain = Evaluation(
-        task=task, models=models, partners=policies, contexts=contexts, seed=seed, registry=registry
+        task=task, models=models, policies=policies, contexts=contexts, seed=seed, registry=registry
     )
-    if not plain.partners:
+    if not plain.policies:
         raise UsageError("name at least one policy")
     check_batch(batch_contexts)
     loaded = look_at(task, registry)
@@ -81,7 +81,7 @@ def make_evaluation(
         marks=False,
         metrics=judging_metrics(contract, reader),
         nfe=nfe,
-        chunk_size=batch_contexts or _contexts_that_fit(loaded, contract, len(plain.partners)),
+        chunk_size=batch_contexts or _contexts_that_fit(loaded, contract, len(plain.policies)),
         contract=rules | start_rule(loaded),
         settings={"full_windows": full_windows},
     )

@@ -40,12 +40,12 @@ class Imagination(Task):
         chunk, self._stride = trial.chunk, trial.model.capabilities.stride
         self.spec, self._true = chunk.task.spec, chunk.task
         self._trial, self._contract, self._reader = trial, contract, reader
-        rows = np.tile(np.arange(len(chunk)), len(trial.partners))
+        rows = np.tile(np.arange(len(chunk)), len(trial.policies))
         true = chunk.contexts.select(rows)
         contexts = attrs.evolve(true, snapshots=np.arange(len(rows)))
         self.start = Moment(chunk.query(), self, rows, contexts, pinned=True)
 
-        back = max(model.capabilities.history_steps for model in (trial.model, *trial.partners)) - 1
+        back = max(model.capabilities.history_steps for model in (trial.model, *trial.policies)) - 1
         nothing = (
             np.zeros((len(chunk), 0, n)) for n in (true.observation.shape[1], self.spec.action_size)
         )

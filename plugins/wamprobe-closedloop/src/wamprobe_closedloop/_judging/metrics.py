@@ -71,11 +71,11 @@ def _outcomes(trial: Trial, contract: Contract, reader: Reader | None) -> Outcom
     trial, reader = from_reset(trial), reader_for(trial.setup, reader)
     chunk = trial.chunk
     texts = doubts(trial, reader) if reader else np.full(len(chunk), "")
-    true = chunk.shared(_play_truly, contract, trial.partners)
+    true = chunk.shared(_play_truly, contract, trial.policies)
     if contract.ends_at_success:
         check_success_test(chunk, true, known_part(true.states, trial.setup, reader))
     imagination = Imagination(trial, contract, reader)
-    policies = [follow(contract, policy) for policy in trial.partners]
+    policies = [follow(contract, policy) for policy in trial.policies]
     imagined = play(contract, imagination.start, policies, f"policies in {trial.model.id!r}")
     values = [
         episodes.success if contract.ends_at_success else returns_of(chunk, episodes)
@@ -95,7 +95,7 @@ def _play_truly(chunk: Chunk, contract: Contract, policies: tuple[Predictor, ...
 
 
 def _policies(trial: Trial) -> list[str]:
-    return [policy.id for policy in trial.partners]
+    return [policy.id for policy in trial.policies]
 
 
 def _values(trial: Trial, found: Outcomes, values: Values) -> Values:
@@ -107,7 +107,7 @@ def _values(trial: Trial, found: Outcomes, values: Values) -> Values:
 def _features(need: Need[Outcomes], fewest: int, trial: Trial) -> Features:
     found = need(trial)
     reasons = found.doubts
-    if len(trial.partners) < fewest:
+    if len(trial.policies) < fewest:
         reasons = np.full(len(reasons), f"it needs at least {fewest} policies")
     rows = np.where(reasons[:, None] == "", found.values.reshape(-1, len(reasons)).T, np.nan)
     return Features(rows, reasons, found.notes, basis=sorted(_policies(trial)))
@@ -141,7 +141,7 @@ def _replay(trial: Trial, found: Outcomes, row: int) -> dict[str, Array]:
     """One policy's two episodes from `row`: a false success if there is one, or a false failure."""
     chunk, (imagined, true) = from_reset(trial).chunk, found.values[:, :, row]
     policy = int(np.argmax(2 * (imagined & ~true) + (true & ~imagined)))
-    number, name = policy * len(chunk) + row, trial.partners[policy].id
+    number, name = policy * len(chunk) + row, trial.policies[policy].id
     arrays = paths(chunk, row, number, {"replay": found.imagined, "reference": found.true})
     ends = ["succeeds" if success[policy] else "fails" for success in (true, imagined)]
     labels = [f"{name} {ends[0]} in the simulator", f"{name} {ends[1]} in the model"]

@@ -6,7 +6,7 @@ INACCURATE = FindingCard(
     "inaccurate",
     "Its accuracy falls short. It says from which step, in which group, column or camera, and on "
     "which kind of branch. A part is named if its error is surely twice that of the rest.",
-    "Open the worst contexts in the report. RunRecord.by splits the error in other ways.",
+    "Look at the worst contexts in the report, and at the training data there.",
     kind="where",
 )
 FAILS_IN_REGION = FindingCard(

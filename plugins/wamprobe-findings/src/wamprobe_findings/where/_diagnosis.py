@@ -9,6 +9,7 @@ from ._sentences import (
     measure_columns,
     on_branches,
     on_columns,
+    on_contexts,
     on_episodes,
     on_jumps,
     on_parts,
@@ -26,6 +27,8 @@ def _judge(case: Case) -> list[Finding]:
         return []
     gathering = [split(errors) for split in (on_jumps, on_columns, on_branches)]
     starts = on_episodes(errors) or on_regions(errors)
+    if answer.answer != "yes" and not starts:
+        gathering.append(on_contexts(errors))
     if answer.answer not in ("partly", "no"):
         # An error that gathers in a few contexts widens the interval, and so may leave it unsure.
         text = _joined(*gathering, starts)

@@ -9,7 +9,7 @@ import numpy as np
 from wamprobe_core import Array, Case, StateGroup, Trial
 from wamprobe_core.plugin import Answer, format_number, metric_name
 
-from .._evidence import listed
+from .._evidence import listed, name_contexts
 from ._errors import GATHERS, Errors, times
 from ._regions import worst_episode, worst_region
 
@@ -95,7 +95,7 @@ def on_columns(errors: Errors) -> str:
     rest = square - 2 * offset * mean + offset**2
     if errors.is_surely_positive(offset**2 - GATHERS**2 * rest):
         size = f"{format_number(offset, 2)} {group.unit}".rstrip()
-        return f"Most of the error is a constant offset of {size} in {name}."
+        return f"Most of the error is one offset in {name}, which is {size} at the last step."
     return f"Most of the error is in {name}." if len(group.indices) > 1 else ""
 
 
@@ -137,6 +137,16 @@ def on_regions(errors: Errors) -> str:
         f"{'above' if region.is_above else 'below'} {format_number(region.threshold)}, as in "
         f"{region.inside.sum()} of {errors.case.contexts} contexts."
     )
+
+
+def on_contexts(errors: Errors) -> str:
+    """The few contexts that hold most of the error. It claims nothing of other contexts."""
+    known = errors.scale > 0
+    far = errors.error > GATHERS**2 * np.median(errors.error[known])
+    far &= errors.error * errors.baseline.sum() > errors.baseline * errors.error.sum()
+    if errors.error[far].sum() <= GATHERS * errors.error[~far].sum():
+        return ""
+    return f"Most of the error is in {name_contexts(errors.case, far)}."
 
 
 def _column_name(case: Case, column: int) -> str:

@@ -13,8 +13,9 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from wamprobe.plugin import sampled_digest
 from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import sampled_digest, suggest
+from wamprobe_core.plugin import suggest
 
 _HASHED = 2000
 _LFS_POINTER = b"version https://git-lfs"

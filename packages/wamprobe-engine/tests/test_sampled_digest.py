@@ -1,6 +1,6 @@
 import pytest
 
-from wamprobe_core.plugin import sampled_digest
+from wamprobe.plugin import sampled_digest
 
 
 def digest_of(folder, content, name="data"):
