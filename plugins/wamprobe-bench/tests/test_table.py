@@ -11,8 +11,18 @@ import pytest
 import scipy.stats
 from markdown_it import MarkdownIt
 
-from wamprobe import Prediction, SetMetric, evaluate
-from wamprobe.plugin import Pairing, estimate
+from wamprobe import (
+    Diagnosis,
+    Factory,
+    Finding,
+    FindingCard,
+    Prediction,
+    Registry,
+    SetMetric,
+    evaluate,
+    hookimpl,
+)
+from wamprobe.plugin import QUESTIONS, Pairing, estimate
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 from wamprobe_bench._statistics import Method, differences
 
@@ -203,3 +213,23 @@ def test_bad_usage_gives_one_message(cli, run, more, message):
     run("one", {"a": 0.8})
     result = cli("table", "one", *more)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_model_whose_numbers_mean_nothing_has_none_in_the_table(cli):
+    card = FindingCard(
+        "leak", "It saw the truth.", "Look.", limits=dict.fromkeys(QUESTIONS, "untested")
+    )
+
+    class Leak:
+        @hookimpl
+        def wamprobe_findings(self):
+            def judge(case):
+                return [Finding(card, "It leaks.")] * (case.setup.capabilities.model_id == "cheat")
+
+            return [Factory("leak", Diagnosis(judge))]
+
+    models = [DotModel(1, model_id="cheat"), DotModel(0.9), DotModel(0.5, model_id="poor")]
+    evaluate(models, DotTask(), 12, metrics=FINAL_ERROR, output="one", registry=Registry([Leak()]))
+    table = rows(cli("table", "one", "--format", "csv"))
+    assert [row["mark"] for row in table] == ["", "best", ""]
+    assert "leak" in cli("table", "one").stdout

@@ -31,18 +31,45 @@ def of_members(misses, metric):
     return wamprobe.evaluate(model, DotTask(), 6, metrics=metric).metric(metric).value
 
 
+class Draws(wamprobe.DirectModel):
+    """A sampler whose nth sample misses by `misses[n]`."""
+
+    def __init__(self, misses):
+        self.misses = misses
+
+    def declare(self, task, wanted):
+        return ModelCapabilities("draws", states=True, stochastic=True)
+
+    def answer(self, query, setup):
+        return Prediction(states=query.chunk.truth.states + self.misses[query.sample])
+
+
+def energy_of_draws(misses):
+    record = wamprobe.evaluate(
+        Draws(misses), DotTask(), 6, metrics="energy_score", samples=len(misses)
+    )
+    return record.metric("energy_score").value
+
+
 def test_the_energy_score_on_paper():
-    # Errors of 3 and 4, and the two samples are 5 apart.
-    assert of_members([[3, 0], [0, 4]], "energy_score") == pytest.approx(3.5 - 2.5)
+    # Errors of 3 and 4, and the two samples are 5 apart. Half of an ensemble's pairs are 0 apart.
+    assert energy_of_draws([[3, 0], [0, 4]]) == pytest.approx(3.5 - 2.5)
+    assert of_members([[3, 0], [0, 4]], "energy_score") == pytest.approx(3.5 - 1.25)
     assert of_members([[3, 0], [0, 4]], "best_of_n_fde") == pytest.approx(3)
+
+
+def test_members_that_err_in_opposite_directions_are_not_accurate():
+    record = wamprobe.evaluate(Members(lambda batch: [[2, 0], [-2, 0]], 2), DotTask(), 20)
+    assert record.metric("energy_score").value == pytest.approx(1)
+    assert record.verdict()["accurate"].answer == "no"
 
 
 def test_the_energy_score_matches_scipy_and_its_mean_over_subsets_of_the_samples():
     misses = np.random.default_rng(0).normal(0.3, 1, (4, 2))
-    whole = of_members(misses, "energy_score")
+    whole = energy_of_draws(misses)
     assert whole == pytest.approx(cdist(misses, [[0, 0]]).mean() - pdist(misses).mean() / 2)
     for size in (2, 3):
-        subsets = [of_members(s, "energy_score") for s in itertools.combinations(misses, size)]
+        subsets = [energy_of_draws(s) for s in itertools.combinations(misses, size)]
         assert np.mean(subsets) == pytest.approx(whole)
 
 

@@ -46,6 +46,7 @@ def _relative_error(trial: Trial) -> Values:
         np.array(others)[..., None] if others else None,
         lambda first, second: length(first - second),
         is_drawn(trial),
+        trial.setup.capabilities.members,
     )
     first = np.mean([true, *others], axis=0)[:, :, :1, None].mean(axis=1, keepdims=True)
     change, size = (over_steps(trial, each).values for each in (target.avoidable(first), abs(true)))

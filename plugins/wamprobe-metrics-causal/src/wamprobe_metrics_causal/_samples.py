@@ -52,6 +52,12 @@ def _spread_and_error(trial: Trial, target: Target) -> Features:
     return Features(np.column_stack(ends))
 
 
+def _spreads_and_errors(trial: Trial) -> dict[str, Features]:
+    """Groups stand alone only where there is no whole, as each needs a costly interval."""
+    parts = _per_part(_spread_and_error, trial)
+    return {WHOLE: parts[WHOLE]} if WHOLE in parts else parts
+
+
 def _correlation(rows: Array) -> float:
     spread, error = map(_centred_ranks, rows.T)
     sizes = length(spread) * length(error)
@@ -123,6 +129,7 @@ _ENERGY = _distance_card(
     question="accurate",
     definition="The samples' mean final error, less half the mean distance between two of them. "
     "The true distribution has the lowest, and the mean does not depend on the number of samples. "
+    "An ensemble's members are its whole distribution, so there the two may be the same member. "
     "For one sample it is state_fde. Without position groups, each group has its own.",
     direction="lower",
     misleads="It says little about how the columns depend on each other. One sample of a "
@@ -177,7 +184,7 @@ METRICS: list[Metric | SetMetric] = [
     Metric(_COVERAGE, _coverage, _lacks_ordered_columns, per_sample=sampled),
     SetMetric(
         _SPEARMAN,
-        functools.partial(_per_part, _spread_and_error),
+        _spreads_and_errors,
         _correlation,
         _lacks_samples,
         per_sample=sampled,

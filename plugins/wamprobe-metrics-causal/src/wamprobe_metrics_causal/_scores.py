@@ -32,6 +32,8 @@ class Target:
     distance: Callable[[Array, Array], Array]
     is_drawn: bool
     """Whether the model draws its futures, and does not give their centre."""
+    members: int = 1
+    """Above 1, the samples are an ensemble's whole distribution, and not draws from one."""
 
     @functools.cached_property
     def errors(self) -> Array:
@@ -48,7 +50,7 @@ class Target:
         """[C,K,S]: the energy score. For one sample it is the plain error."""
         if len(self.samples) == 1:
             return np.asarray(self.errors[0])
-        return np.asarray((self.errors.mean(axis=0) - self.spread / 2).clip(min=0))
+        return np.asarray((self.errors.mean(axis=0) - self._credit(self.spread)).clip(min=0))
 
     @functools.cached_property
     def floor(self) -> Array:
@@ -58,7 +60,8 @@ class Target:
         if not self.is_drawn:
             return self.distance(self.redraws.mean(axis=0), self.true)
         error = self.distance(self.redraws, self.true).mean(axis=0)
-        return np.asarray(error - (self._spread(self.redraws) / 2 if len(self.samples) > 1 else 0))
+        credit = self._credit(self._spread(self.redraws)) if len(self.samples) > 1 else 0
+        return np.asarray(error - credit)
 
     def avoidable(self, baseline: Array) -> Array:
         """[C,K,S]: the part of a `baseline` prediction's error that is not noise.
@@ -71,6 +74,13 @@ class Target:
         noise = self.distance((draws.sum(axis=0) - draws) / REDRAWS, draws).mean(axis=0)
         error = self.distance(baseline, draws).mean(axis=0)
         return np.asarray(np.maximum(error - noise, noise / 2))
+
+    def _credit(self, spread: Array) -> Array:
+        """Half the mean distance between two draws. Two draws of an ensemble may be one member.
+
+        Without that, two members that err in opposite directions would have no error.
+        """
+        return spread / 2 * (1 - 1 / self.members if self.members > 1 else 1)
 
     def _spread(self, draws: Array) -> Array:
         count = len(draws)
@@ -112,6 +122,7 @@ def _state_target(trial: Trial, groups: tuple[StateGroup, ...]) -> Target:
         None if others is None else columns(others),
         _euclidean if groups[1:] else functools.partial(distance, groups[0]),
         is_drawn(trial),
+        trial.setup.capabilities.members,
     )
 
 

@@ -46,7 +46,7 @@ def _position_rules(prefix: str, priority: int) -> tuple[Rule, Rule]:
     )
     return (
         rule(metric=f"{prefix}energy_score", says=f"Its energy score {_NO_MOTION}", sampled=True),
-        rule(metric=f"{prefix}state_fde", says=f"Its error {_NO_MOTION}", sampled=False),
+        rule(metric=f"{prefix}state_fde", says=f"Its final error {_NO_MOTION}", sampled=False),
     )
 
 
@@ -99,7 +99,10 @@ RULES = [
     # relative_error judges each group that moves. The positions together show a resting one moved.
     attrs.evolve(_ENERGY, priority=_STATES, by_part=False),
     _error_rule(
-        metric="relative_error", says=f"Its error {_NO_MOTION}", priority=_STATES, by_part=True
+        metric="relative_error",
+        says=f"Its final error {_NO_MOTION}",
+        priority=_STATES,
+        by_part=True,
     ),
     # The first steps move little, so the same error is a larger share on the way.
     _error_rule(
@@ -113,6 +116,14 @@ RULES = [
     _FINAL_ERROR,
     _REWARD,
     attrs.evolve(_REWARD, guard=True),
+    Rule(
+        question="accurate",
+        metric="termination_accuracy",
+        yes=0.5,
+        no=0.2,
+        says="It is right about the episode's end on {:.0%} of the branches",
+        guard=True,
+    ),
     Rule(
         question="accurate",
         metric="diverged_share",
