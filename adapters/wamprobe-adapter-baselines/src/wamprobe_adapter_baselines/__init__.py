@@ -14,7 +14,9 @@ def wamprobe_adapters() -> list[Factory]:
 
     return [
         model("oracle", "Oracle", "the simulator's own futures", "mark"),
-        model("noisy", "Noisy", "the oracle plus noise, std=0.1 of the task's typical motion"),
+        model(
+            "noisy", "NoisyOracle", "the oracle plus noise, std=0.1 of the task's typical motion"
+        ),
         model("copy-last", "CopyLast", "repeats the initial state and frame", "mark"),
         model("action-agnostic", "ActionAgnostic", "one moving future for every branch"),
         model("wrong-direction", "WrongDirection", "the true displacement, mirrored"),

@@ -111,7 +111,7 @@ class WrongDirection(Displaced):
         return np.asarray(query.chunk.contexts.state[:, None, None] - _moves(query, states))
 
 
-class Noisy(Displaced):
+class NoisyOracle(Displaced):
     """Independent Gaussian noise on each column and step.
 
     It is `std` times the task's typical motion in positions, and in any other column `std` times

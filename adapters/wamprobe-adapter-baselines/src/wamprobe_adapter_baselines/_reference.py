@@ -1,4 +1,4 @@
-"""What the reference models share: they answer in whatever layout is wanted."""
+"""The base classes of the reference models, which answer in any requested layout."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

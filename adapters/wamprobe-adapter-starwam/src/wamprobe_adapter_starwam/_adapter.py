@@ -16,7 +16,7 @@ from ._preflight import missing
 from ._processing import ACTION_SIZE, CAMERAS, PROPRIO_SIZE, Range
 
 if TYPE_CHECKING:
-    from ._network import Network
+    from ._network import StarWAMNetwork
 
 
 class StarWAM:
@@ -67,7 +67,7 @@ class StarWAM:
             frame_size=_processing.RENDER_SIZE,
         )
         self.provenance: dict[str, Any] = {}
-        self._network: Network | None = None
+        self._network: StarWAMNetwork | None = None
         self._texts: dict[str, Any] = {}
 
     def preflight(self) -> list[str]:
@@ -120,10 +120,10 @@ class StarWAM:
             self._network = None
             release_gpu_memory()
 
-    def _loaded(self) -> "Network":
-        from ._network import Network
+    def _loaded(self) -> "StarWAMNetwork":
+        from ._network import StarWAMNetwork
 
-        self._network = self._network or Network(self._options, self._config)
+        self._network = self._network or StarWAMNetwork(self._options, self._config)
         return self._network
 
     def _embedding(self, instruction: str) -> Any:

@@ -40,7 +40,7 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
-class Network:
+class StarWAMNetwork:
     """The video and action experts with the VAE, on the device."""
 
     def __init__(self, options: Options, config: Any) -> None:

@@ -65,7 +65,7 @@ class Options:
         except Exception as error:
             raise UsageError(f"{self.recipe} is no StarWAM recipe: {error}") from None
         if self.verify:
-            # Overrides are asked for by name. An edited recipe may be an accident.
+            # An override is deliberate, while an edited recipe may be an accident.
             expected = {k: v for k, v in RELEASED_SETTINGS.items() if k not in self.overrides}
             if difference := _difference(config, expected):
                 raise UsageError(

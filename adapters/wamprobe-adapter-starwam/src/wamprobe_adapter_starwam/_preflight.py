@@ -1,4 +1,4 @@
-"""What stands between these options and a loaded model. No weights are loaded to find out."""
+"""Lists what is missing before the model can load, without loading any weights."""
 
 import importlib.util
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _OPTIONS = {
     "text_encoder": "backbone=DIR",
 }
 _WORKING_MEMORY = 1.1
-"""The weights and a call's activations, over the weights alone."""
+"""The memory that a call needs, as a multiple of the size of the weights."""
 
 
 def missing(options: Options) -> list[str]:

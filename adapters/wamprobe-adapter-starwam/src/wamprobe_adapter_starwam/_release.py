@@ -69,7 +69,7 @@ SUPPORTED_SETTINGS = {
     "data.normalize_states": True,
     "data.state_norm_mode": "minmax",
 }
-"""The settings that `_processing` takes for granted."""
+"""The settings that `_processing` assumes."""
 
 RELEASED_SETTINGS = {
     "framework.chunk_size": 32,

@@ -93,7 +93,7 @@ class TorchAdapter:
         return latents.unflatten(0, frames.shape[:2])  # type: ignore[no-any-return]
 
     def _seeded(self, row: Batch) -> Tensor:
-        """The global generators serve one row at a time, and are left as they were found."""
+        """Predict one row with the global generators seeded, and restore them afterwards."""
         with _seeding(self.device, int(row.seeds[0])):
             return self._future(row)
 
@@ -148,7 +148,7 @@ def _evaluating(module: torch.nn.Module) -> Iterator[None]:
     modes = {part: part.training for part in module.modules()}
     module.eval()
     try:
-        with torch.no_grad():  # What a module caches in inference mode, it cannot train with.
+        with torch.no_grad():  # Tensors cached in inference mode would break later training.
             yield
     finally:
         for part, training in modes.items():

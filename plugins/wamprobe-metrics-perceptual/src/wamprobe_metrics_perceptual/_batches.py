@@ -22,7 +22,7 @@ def in_batches(
     items: Sequence[T],
     pixels: int,
 ) -> Array:
-    """[N,...]: `compute` of N items of so many `pixels`. Batches are halved if memory runs out."""
+    """`compute` of N items, [N,...], each of `pixels` pixels. Batches halve if memory runs out."""
     results: list[Array] = []
     with plain_torch(network, device) as place, torch.inference_mode():
         size = max(1, (_CPU_PIXELS if place.type == "cpu" else _GPU_PIXELS) // pixels)

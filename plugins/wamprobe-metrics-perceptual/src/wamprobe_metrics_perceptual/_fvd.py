@@ -110,7 +110,7 @@ def _true_logits(chunk: Chunk, i3d: str, device: str | None, view: View) -> Arra
 
 
 def _reduce(rows: Array) -> float:
-    """From rows of a label, the logits of K clips, and those of the K true clips."""
+    """The distance. Each row holds a label, the logits of K clips, and those of K true clips."""
     labels, (first, second) = rows[:, 0], np.split(rows[:, 1:], 2, axis=1)
     if labels[0] == _WHOLE_SETS:
         return frechet_distance(first.reshape(-1, LOGITS), second.reshape(-1, LOGITS))

@@ -66,9 +66,7 @@ def _skip(weights: str | None, device: str | None, setup: Setup) -> str | None:
 
     if any(min(view.size) < SMALLEST_SIDE for view in setup.views):
         return f"it needs frames of at least {SMALLEST_SIDE} px a side"
-    load_vgg(weights).distances(
-        [], device
-    )  # A wrong file or device must fail before any work is done.
+    load_vgg(weights).distances([], device)  # A wrong file or device must fail early.
     return None
 
 

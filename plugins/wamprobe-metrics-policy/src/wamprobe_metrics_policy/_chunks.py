@@ -81,7 +81,6 @@ def _usual_actions(trial: Trial) -> Array:
 USUAL = Need(_usual_actions)
 """The chunk that is drawn with the seed and the NFE of the run."""
 NEEDS = PREDICTION, USUAL
-"""What a metric of that chunk needs."""
 
 
 def legal_actions(task: TaskSpec, actions: Array) -> Array:
@@ -125,7 +124,7 @@ def distance(points: Array, others: Array) -> Array:
 
 
 def basis(steps: int, **more: object) -> dict[str, object]:
-    """What a value rests on. `compare` leaves out values that differ in it."""
+    """The settings behind a value. `compare` pairs values only if these are equal."""
     return {"steps": steps, **more}
 
 

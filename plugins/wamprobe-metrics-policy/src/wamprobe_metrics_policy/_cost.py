@@ -11,7 +11,7 @@ from wamprobe_core.plugin import Cost, Need, Result, release_gpu_memory
 from . import _chunks
 
 TIMED_CONTEXTS = 8
-"""Only so many are timed, so that timing adds a constant to a run and not a share of it."""
+"""The number of contexts that are timed. It is fixed, so timing does not grow with the run."""
 
 _FIELDS = list(attrs.fields_dict(Cost))
 _AGGREGATION = f"mean over the first {TIMED_CONTEXTS} contexts"
@@ -20,7 +20,7 @@ _AGGREGATION = f"mean over the first {TIMED_CONTEXTS} contexts"
 def _levels(model: ModelCapabilities, nfe: int | None) -> dict[str, int | None]:
     """The NFE to time, by the suffix of its key."""
     levels = {"": (nfe or max(model.nfe)) if model.nfe else None}
-    # A policy's speed at each NFE is what its NFE sensitivity is traded against.
+    # A policy is timed at each NFE, so that speed can be weighed against NFE sensitivity.
     if model.actions and len(declared := _chunks.nfe_levels(model)) > 1:
         levels.update({f"nfe-{nfe}": nfe for nfe in declared})
     return levels

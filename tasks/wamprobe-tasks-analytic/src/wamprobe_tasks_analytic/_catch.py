@@ -100,7 +100,7 @@ class GripperCatch(PlanarTask):
         return state[..., [0, 1, CLOSED]]
 
     def moves(self, state: Array, seeds: Array, count: int) -> tuple[Array, Array]:
-        """Each reaches for the ball and then carries on. Some aim beside it or close too late."""
+        """Every move reaches for the ball, then carries it. Some miss it or close too late."""
         kind, names = numbered(("catch", "beside", "catch", "late", "beside"), count)
         gripper, held = state[:, None, EFFECTOR], state[:, None, ATTACHED] > 0
         meeting = np.where(held, 0, _meeting_step(state, seeds, count))
@@ -142,7 +142,7 @@ class GripperCatch(PlanarTask):
 
 
 def _flight(ball: Array, velocity: Array, steps: Array | float) -> Array:
-    """Where a free ball is so many steps later."""
+    """Where a free ball is after `steps` steps."""
     return np.asarray(ball + velocity * steps - np.array([0, GRAVITY / 2]) * steps * steps)
 
 

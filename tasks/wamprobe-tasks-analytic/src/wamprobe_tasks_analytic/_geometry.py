@@ -5,7 +5,7 @@ import numpy as np
 from wamprobe_core import Array, uniform
 
 SHORT_HORIZON = 8
-"""Up to this horizon, a move rests where its path ends. With a longer one, it roams on."""
+"""Up to this horizon a move stops at the end of its path. Longer ones get random waypoints."""
 
 
 def between(seeds: Array, label: str, low: float, high: float, *shape: int) -> Array:
@@ -54,7 +54,7 @@ def follow(start: Array, waypoints: Array, speed: Array, steps: int) -> Array:
 
 
 def roaming(seeds: Array, waypoints: Array, steps: int) -> Array:
-    """`waypoints[C,K,3,2]`, with enough further ones around the second for a long horizon."""
+    """Extend `waypoints[C,K,3,2]` for a long horizon with random points around the second."""
     if steps <= SHORT_HORIZON:
         return waypoints
     turns = between(seeds, "roam", 1.5, 2 * np.pi - 1.5, waypoints.shape[1], steps)

@@ -22,7 +22,7 @@ SUCCESS_RADIUS = 0.1
 SUBSTEPS = 4
 """Contact is resolved this often per action, so that nothing passes through anything."""
 _BLEND = 60
-"""A pixel shows a thing if no channel is this far from the colour of that thing."""
+"""A pixel belongs to a shape if every channel is within this distance of the shape's colour."""
 _FEATURES = (
     *("initial_state", "noop", "goal", "goal_frames"),
     *("scorer", "success", "simulator", "drawing"),
@@ -34,16 +34,16 @@ def point(name: str, columns: slice) -> StateGroup:
 
 
 class PlanarTask(Task):
-    """The state is all there is. Snapshots [C,1+n,D+A] hold the start with its no-op, and then the
+    """A task with no hidden state. Snapshots [C,1+n,D+A] hold the start with its no-op, then the
     state and action of each of the latest n steps."""
 
     reach: ClassVar[float]
     """The camera sees from `-reach` to `reach` on both axes."""
     subject: ClassVar[slice] = OBJECT
-    """What must reach the goal."""
+    """The state columns that must reach the goal."""
     instruction: ClassVar[str]
     roams: ClassVar[bool] = False
-    """Whether its moves roam on over a long horizon, which is part of the fingerprint."""
+    """Whether moves get random waypoints on a long horizon. That enters the fingerprint."""
 
     def __init__(
         self, size: int, groups: tuple[StateGroup, ...], limits: tuple[float, ...], **spec: Any

@@ -18,7 +18,7 @@ LEAD_IN = 8
 
 
 class ReadyMadeTask(SimulatorTask):
-    """A task whose class declares all of its spec but the options."""
+    """A task whose spec is the class's `template` with the user's options filled in."""
 
     cache_frames = True
     template: ClassVar[TaskSpec]

@@ -1,4 +1,4 @@
-"""Making a user's Gymnasium environment, and what can be told from it."""
+"""Builds and inspects a user's Gymnasium environment."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -29,14 +29,14 @@ _NAMESPACES = {"dm_control": "shimmy", "Meta-World": "metaworld"}
 
 
 def prepare_drawing() -> None:
-    """DM Control settles on an OpenGL backend as it is imported, and by default needs a display."""
+    """Choose an OpenGL backend before DM Control is imported; its default needs a display."""
     if "dm_control" not in sys.modules and find_spec("dm_control"):
         select_gl(required=False)
 
 
 @global_seed(0)  # Meta-World draws its goals as it is made, and each process must get the same.
 def from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
-    """`EnvId`, or `file.py:EnvId` or `module:EnvId` where importing that registers it."""
+    """Make `EnvId`. A prefix `file.py:` or `module:` names code to import that registers it."""
     location, _, name = env_id.rpartition(":")
     if location:
         load_attribute(f"{location}:__name__")
@@ -101,7 +101,7 @@ def wrappers(env: Env) -> Iterator[Env]:
 
 
 def lift_time_limit(env: Env) -> int | None:
-    """Remove the time limit, which would end branches by their context's age, and return it."""
+    """Remove the time limit and return it. It would cut short the branches of late contexts."""
     limits = []
     for wrapper in wrappers(env):
         if "_max_episode_steps" in (own := vars(wrapper)):  # ManiSkill has its own class for this.
@@ -128,6 +128,6 @@ def draws_with_mujoco(env: Env) -> bool:
 
 
 def has_exact_snapshots(env: Env) -> bool:
-    """Whether a snapshot is known to hold all of its state."""
+    """Whether a snapshot is known to hold the environment's whole state."""
     known = type(env.unwrapped).__module__.startswith(_SNAPSHOT_MODULES)
     return known and all(type(wrapper) in _STATELESS_WRAPPERS for wrapper in wrappers(env))

@@ -24,7 +24,7 @@ _PYTHON_STATE = ("goal", "state", "steps_beyond_terminated", "last_u")
 
 
 @attrs.frozen(eq=False)
-class Moment:
+class Progress:
     """The seed and the actions that led here, and what the last step returned."""
 
     seed: int
@@ -38,7 +38,7 @@ class Moment:
     over: bool = False
 
 
-class Episode:
+class ReplayEpisode:
     """Restores by resetting with the same seed and replaying the actions."""
 
     def __init__(self, env: Env, starts: Callable[[Env, np.random.Generator], Any] | None) -> None:
@@ -58,7 +58,7 @@ class Episode:
             if observation is None or _shape(observation) != _shape(result[0]):
                 raise UsageError("starts must return the observation of the start that it made")
             success = None if success is None else False
-        self.now = Moment(seed, placed, (), copy.deepcopy(observation), success=success)
+        self.now = Progress(seed, placed, (), copy.deepcopy(observation), success=success)
 
     def step(self, action: Any) -> None:
         """Once the episode is over, the environment stays as it is and pays nothing more."""
@@ -67,7 +67,7 @@ class Episode:
             self.now = attrs.evolve(now, reward=0.0)
             return
         observation, reward, terminated, truncated, info = self.env.step(copy.copy(action))
-        self.now = Moment(
+        self.now = Progress(
             now.seed,
             now.placed,
             (*now.actions, action),
@@ -119,7 +119,7 @@ class Episode:
             for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
                 os.environ.setdefault(driver, "dummy")
             import_quietly("pygame")
-        # Gymnasium aims a free camera at the first scene it draws, so that is always the same one.
+        # Gymnasium aims a free camera at the first scene it draws, so always draw seed 0 first.
         saved = self.save()
         self.reset(0)
         # Gymnasium's renderer knows macOS's backend only through GLFW.
@@ -142,7 +142,7 @@ class Episode:
         self.env.close()
 
 
-class SnapshotEpisode(Episode):
+class SnapshotEpisode(ReplayEpisode):
     """Restores from a copy of MuJoCo's state, a few attributes and the random generator."""
 
     def save(self) -> Any:

@@ -89,7 +89,7 @@ class Fetch(MujocoTask):
             super().reset(rng)
 
     def move_to(self, point: Array, command: float, within: float, steps: int) -> Iterator[Array]:
-        """Steer the gripper until it is `within` reach of `point[3]`, for at most `steps`."""
+        """Steer the gripper to `within` metres of `point[3]`, for at most `steps` steps."""
         for _ in range(steps):
             move = (point - self.gripper) / REACH
             if length(move) * REACH < within:

@@ -37,7 +37,7 @@ class Sensors:
         )
 
     def _motion(self, site: int) -> tuple[Array, Array]:
-        """Linear and angular, per step."""
+        """A site's linear and angular velocity, per step."""
         linear, angular = np.zeros((3, self._model.nv)), np.zeros((3, self._model.nv))
         mujoco.mj_jacSite(self._model, self._data, linear, angular, site)
         velocities = self._data.qvel

@@ -93,7 +93,7 @@ def _egl_device() -> str:
 
 @functools.cache
 def _failure(backend: str) -> str | None:
-    """Why a backend cannot draw."""
+    """Why a backend cannot draw, or None if it can."""
     try:
         child = _in_child(_PROBE, backend)
     except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""The groups of the state that the user did not declare, and those that a scorer reads."""
+"""Finds the state groups that the user did not declare, and the groups that a scorer reads."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -9,21 +9,21 @@ import numpy as np
 from wamprobe_core import Array, StateGroup
 from wamprobe_core.plugin import find_rotations
 
-from ._spaces import Part
+from ._spaces import ObservationPart
 
 _UNNAMED = "column"
 _MOST_COLUMNS = 512
 """A wider entry of the observation, such as a depth image, stays one group."""
 _TIE = 1e-3
-"""Two branches end alike in a column within this share of the usual distance."""
+"""Two branches tie in a column if they end closer than this share of the mean distance."""
 _RARELY, _OFTEN = 0.15, 0.3
-"""The shares of pairs of branches that end alike, for a hand and for an object."""
+"""The largest share of branch pairs that tie in a hand's column, and the least in an object's."""
 _DRAWS = 64
-"""So many random values are tried in a group before the scorer counts as not reading it."""
+"""The number of random values put in a group to test whether the scorer reads it."""
 
 
 def completed(
-    groups: Sequence[StateGroup], parts: Sequence[Part], paths: Array
+    groups: Sequence[StateGroup], parts: Sequence[ObservationPart], paths: Array
 ) -> tuple[StateGroup, ...]:
     """`groups`, and one for each rotation and other column of `paths[...,T,D]` that they leave out.
 
@@ -55,10 +55,10 @@ def ties(ends: Array, group: StateGroup) -> Array:
 
 
 def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, ...]:
-    """Split the columns of the first group that move only at times off as the group `object`.
+    """Move the first group's columns that change only on some branches into a group `object`.
 
-    `ends[C,K,D]` are the last states of branches. An object ends alike in all that miss it, while
-    a hand never does. In one group, the hand's motion would hide a frozen object.
+    `ends[C,K,D]` are the last states of branches. All branches that miss an object leave it in
+    the same place. If it shared a group with the hand, the hand would hide a frozen object.
     """
     whole, *others = groups
     tied = ties(ends, whole)
@@ -83,7 +83,7 @@ def scored_groups(
     def matters(group: StateGroup) -> bool:
         columns = list(group.indices)
         own = states[..., columns]
-        # NaN shows any arithmetic, and the other values pass thresholds.
+        # NaN reveals any arithmetic on the group, and the other values cross thresholds.
         drawn = (rng.normal(own, 1 + 3 * own.std()) for _ in range(_DRAWS))
         for other in itertools.chain([np.nan, 0, 1e6, -1e6], drawn):
             changed = states.copy()

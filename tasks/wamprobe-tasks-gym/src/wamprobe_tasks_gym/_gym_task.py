@@ -26,11 +26,11 @@ from wamprobe_core.plugin import CheckError, checked_success, digest, suggest
 
 from . import _environment as environments
 from . import _pieces as pieces
-from ._episode import Episode, SnapshotEpisode
+from ._episode import ReplayEpisode, SnapshotEpisode
 from ._groups import completed, scored_groups, ties, with_object
 from ._imports import versions
 from ._joints import joint_columns, joint_groups, joint_values
-from ._spaces import Actions, Observations, flatten
+from ._spaces import ActionSpace, Observations, flatten
 from ._starts import StartSampler
 
 _RENDERED = "render"
@@ -38,15 +38,15 @@ _WARMUP, _MAX_WARMUP = 16, 10_000
 _EPISODE_STEPS = 1000
 """The length of an episode that has no time limit, and the closed loop's highest cap."""
 _REPLAYED_STEPS = 300
-"""The cap where restoring replays the episode, as the cost then grows with its square."""
+"""The closed loop's cap when restoring means replaying, whose cost is quadratic in the steps."""
 _SAMPLED_CONTEXTS, _MOST_SAMPLED = 4, 64
 _MAX_HISTORY = 256
-"""Each context keeps a snapshot of so many steps, which bounds the memory of long episodes."""
+"""The number of past steps that a context keeps, which bounds the memory of long episodes."""
 _JOINT_STEPS = 16
 _AT_RESET = -1
 """The index that stands for a context at the reset."""
 _CONTEXTS_VERSION = 2
-"""Part of the fingerprint. Raise it when the same options give other contexts."""
+"""ObservationPart of the fingerprint. Raise it when the same options give other contexts."""
 
 
 class GymTask(SimulatorTask):
@@ -127,7 +127,7 @@ class GymTask(SimulatorTask):
             else environments.from_factory(make, arguments)
         )
         limit = environments.lift_time_limit(self.env) or _EPISODE_STEPS
-        self._actions = Actions(self.env.action_space)
+        self._actions = ActionSpace(self.env.action_space)
         self._observations = Observations(self.env.observation_space)
         self._noop = self._read_noop(pieces.resolve(noop))
         self._episode = _episode(self.env, restore, starts)
@@ -149,7 +149,7 @@ class GymTask(SimulatorTask):
         self.spec = self._with_groups(groups, contexts, truth.states)
         if not _same(truth, self.redrawn(contexts, actions, contexts.seeds)):
             self.spec = attrs.evolve(self.spec, provides=[*self.spec.provides, "noise"])
-        # A function's source does not tell the weights or the buffer behind it.
+        # The fingerprint includes these, as a policy's source does not identify its weights.
         self._first_starts = (contexts.state.round(3) + 0.0).tolist() if policy or starts else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -244,7 +244,7 @@ class GymTask(SimulatorTask):
         return contexts, actions, self.rollout(contexts, actions)
 
     def _ends(self, states: Array, positions: StateGroup) -> Array:
-        """Last states [C,K,D], of further contexts too while an object may yet be touched."""
+        """Last states [C,K,D]. More contexts are sampled while some positions have never moved."""
         ends = states[:, :, -1]
         while len(ends) < _MOST_SAMPLED and (ties(ends, positions) == 1).sum() >= 2:
             more = self._sample(range(len(ends), 2 * len(ends)))[2].states
@@ -329,7 +329,7 @@ class GymTask(SimulatorTask):
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         futures = super().rollout(contexts, actions, views)
-        # A camera in the observation calls no `render()`, and its steps are the costly ones.
+        # Check that `render()` has no side effects. Cameras in the observation never call it.
         if any(view.camera not in self._observations.images for view in views):
             undrawn = super().rollout(contexts, actions)
             if not np.array_equal(futures.states, undrawn.states, equal_nan=True):
@@ -434,9 +434,9 @@ def _lead_in_range(options: dict[str, Any], time_limit: int) -> tuple[int, int]:
     return warmup // 2, warmup
 
 
-def _episode(env: environments.Env, restore: str, starts: Any) -> Episode:
+def _episode(env: environments.Env, restore: str, starts: Any) -> ReplayEpisode:
     if restore == "mujoco" and not environments.runs_mujoco(env):
         raise UsageError("restore=mujoco needs an environment with MuJoCo's `model` and `data`")
     # The user's `starts` may set what a snapshot does not hold, such as a mass.
     is_known = restore == "auto" and not starts and environments.has_exact_snapshots(env)
-    return (SnapshotEpisode if restore == "mujoco" or is_known else Episode)(env, starts)
+    return (SnapshotEpisode if restore == "mujoco" or is_known else ReplayEpisode)(env, starts)

@@ -37,8 +37,8 @@ def joint_columns(joints: Array, states: Array) -> dict[int, int]:
 def joint_groups(model: Any, columns: dict[int, int], has_positions: bool) -> list[StateGroup]:
     """A group for each joint's position and velocity that is among the `joint_columns`.
 
-    The positions in the commonest unit come first, so that those enter distances. None does if the
-    task `has_positions` already, or if most joints are missing, as where only fingers are observed.
+    Positions in the commonest unit come first, so that distances use them. They get the kind
+    `other` if the task `has_positions` already, or if most joints are not observed.
     """
     groups = []
     for group in _coordinates(model):

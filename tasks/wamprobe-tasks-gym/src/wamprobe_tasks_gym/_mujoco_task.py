@@ -22,7 +22,6 @@ class MujocoTask(ReadyMadeTask):
     segment_bodies: ClassVar[tuple[tuple[str, ...], ...]] = ()
     """The bodies that make up each of the spec's `segments`."""
     observation: Any
-    """The environment's latest."""
 
     @functools.cached_property
     def env(self) -> Any:
@@ -32,7 +31,6 @@ class MujocoTask(ReadyMadeTask):
         return env
 
     def prepare(self, env: Any) -> None:
-        """Adjust the new environment."""
         draw_plainly(env.model)
 
     @functools.cached_property

@@ -46,7 +46,6 @@ def numbers(text: str, option: str) -> list[float]:
 
 
 def position_group(positions: Any, unit: str) -> StateGroup:
-    """The group of the option `positions`."""
     columns = np.ravel(numbers(positions, "positions") if isinstance(positions, str) else positions)
     if columns.dtype.kind not in "iuf" or not np.isfinite(columns).all() or (columns % 1).any():
         raise UsageError(f"positions must be column numbers, as in positions=0,1, not {positions}")

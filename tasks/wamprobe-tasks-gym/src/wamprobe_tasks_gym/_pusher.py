@@ -1,7 +1,7 @@
 """Gymnasium's Pusher-v5.
 
 Its cylinder weighs 8 mg, which makes the contact so soft that the cylinder yields at about 4 cm/s
-and a faster hand passes through it. Models are trained on just that, so it stays the default.
+and a faster hand passes through it. Models are trained on this, so it stays the default.
 """
 
 import functools

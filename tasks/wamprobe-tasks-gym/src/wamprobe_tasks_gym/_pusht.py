@@ -222,7 +222,7 @@ class PushT(ReadyMadeTask):
 
 
 def _middle(keypoints: Array) -> Array:
-    """[...,2] from [...,6]."""
+    """The mean [...,2] of `keypoints[...,6]`."""
     return np.asarray(keypoints.reshape(*keypoints.shape[:-1], 3, 2).mean(axis=-2))
 
 

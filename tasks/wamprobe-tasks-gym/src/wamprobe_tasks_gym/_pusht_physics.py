@@ -59,7 +59,7 @@ class World:
             step(_SUBSTEP_SECONDS)
 
     def gap(self) -> float:
-        """From the agent's rim to the block."""
+        """The distance from the agent's rim to the block."""
         x, y = self.block.world_to_local(self.agent.position)
         to_bar = math.hypot(max(abs(x) - 60, 0), max(abs(y - 15) - 15, 0))
         to_stem = math.hypot(max(abs(x) - 15, 0), max(abs(y - 75) - 45, 0))

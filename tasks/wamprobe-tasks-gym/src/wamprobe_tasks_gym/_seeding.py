@@ -8,7 +8,7 @@ import numpy as np
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
-    """Seed NumPy's global generator for a while, and then give the user's state back."""
+    """Seed NumPy's global generator inside the block, and restore its state afterwards."""
     state = np.random.get_state()  # noqa: NPY002
     np.random.seed(seed)  # noqa: NPY002
     try:

@@ -15,7 +15,7 @@ _SMALLEST_IMAGE = 16 * 16
 _MAX_OBSERVATION = 100_000
 
 
-class Actions:
+class ActionSpace:
     """An action space as A numbers. A discrete choice is its index."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
@@ -98,7 +98,7 @@ class Actions:
 
 
 @attrs.frozen
-class Part:
+class ObservationPart:
     """One entry of a nested observation."""
 
     path: tuple[Any, ...]
@@ -147,7 +147,7 @@ class Observations:
             )
 
 
-def flatten(parts: list[Part], observation: Any) -> Array:
+def flatten(parts: list[ObservationPart], observation: Any) -> Array:
     """A new vector of these parts. A discrete value is one-hot."""
     pieces = [np.zeros(0)]
     for part in parts:
@@ -158,7 +158,7 @@ def flatten(parts: list[Part], observation: Any) -> Array:
     return np.concatenate(pieces)
 
 
-def _parts(space: spaces.Space[Any], path: tuple[Any, ...]) -> Iterator[Part]:
+def _parts(space: spaces.Space[Any], path: tuple[Any, ...]) -> Iterator[ObservationPart]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         entries = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         for key, inner in entries:
@@ -166,7 +166,7 @@ def _parts(space: spaces.Space[Any], path: tuple[Any, ...]) -> Iterator[Part]:
     elif isinstance(
         space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
     ):
-        yield Part(path, space)
+        yield ObservationPart(path, space)
     else:
         raise UsageError(
             f"a {type(space).__name__} observation is no vector; drop it with "

@@ -9,14 +9,14 @@ import numpy as np
 
 from wamprobe_core import Array
 
-from ._episode import Episode
-from ._spaces import Actions
+from ._episode import ReplayEpisode
+from ._spaces import ActionSpace
 
 _HELD_STEPS = 4
 _DRAWS, _TRIES = 20, 6
-"""So many starts are drawn at most, and so many sequences of actions are tried from each."""
+"""The most starts that are drawn, and the number of action sequences tried from each."""
 _SURVIVAL = 8
-"""A start is lost if every try ends the episode within so many steps."""
+"""A start is doomed if every sequence tried ends the episode within this many steps."""
 _HISTORY = 4
 """The steps that should lie before a start, so that a short history needs no padding."""
 
@@ -25,8 +25,8 @@ _HISTORY = 4
 class StartSampler:
     """Draws starts that lie `fewest` to `most` steps into an episode."""
 
-    episode: Episode
-    actions: Actions
+    episode: ReplayEpisode
+    actions: ActionSpace
     policy: Callable[[Any, np.random.Generator], Any] | None
     is_solved: Callable[[], bool]
     is_clipped: Callable[[], bool]
@@ -35,9 +35,9 @@ class StartSampler:
     most: int
 
     def draw(self, rng: np.random.Generator) -> tuple[int, list[Array]]:
-        """A reset's seed, and the actions from there to a start that is not lost or clipped.
+        """A reset's seed, and the actions from there to a start that is not doomed or clipped.
 
-        Where every start is lost, as in a game of three moves, it is the best of those drawn.
+        If every start is doomed, as in a game of three moves, the best one drawn is taken.
         """
         drawn, history = [], min(_HISTORY, self.most // 2)
         for _ in range(_DRAWS):
@@ -51,7 +51,7 @@ class StartSampler:
         return max(drawn, key=lambda start: start[0])[1:]
 
     def _lead_in(self, seed: int, rng: np.random.Generator) -> list[Array]:
-        """Go to a start. If the episode ends first, the start is any of its steps."""
+        """Step to a start and return the actions. If the episode ends, pick an earlier step."""
         self.episode.reset(seed, placed=True)
         taken, steps = [], int(rng.integers(self.fewest, self.most + 1))
         for action in itertools.islice(self._explore(rng), steps):

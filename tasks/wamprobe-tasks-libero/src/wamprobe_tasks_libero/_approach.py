@@ -1,4 +1,4 @@
-"""A script that takes the gripper from an initial state to where actions matter."""
+"""A scripted policy that takes the gripper from an initial state to an object."""
 
 import itertools
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _HAND = np.array(
         *itertools.product((0,), (-0.05, 0.05), (0, 0.01, 0.02)),
     ]
 )
-"""Points in the palm and the open fingers of that gripper, from between its fingertips."""
+"""Points on that gripper's palm and open fingers, relative to the point between its tips."""
 
 
 @attrs.frozen(eq=False)
@@ -46,7 +46,7 @@ def still(gripper: float) -> Array:
 
 def approach(simulator: Simulator, parts: Parts, rng: np.random.Generator) -> Iterator[Array]:
     """Actions [7], each chosen after the one before it was stepped."""
-    # What is to be closed stays open until something has been put in it.
+    # A drawer or door that must be closed is skipped, as something must first be put in it.
     waiting = [part for part in parts.all if not parts.done(part) and part.verb != "close"]
     grasp = _plan(simulator, waiting[rng.integers(len(waiting))], rng)
     stage = rng.choice(list(STAGES), p=list(STAGES.values()))

@@ -5,7 +5,7 @@ from typing import Any
 from wamprobe_core import Array
 
 CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
-"""MuJoCo's name for each of ours."""
+"""MuJoCo's name for each camera."""
 _COLLISION_SHAPES = 0
 
 

@@ -21,7 +21,7 @@ def fixed(gripper: float, horizon: int) -> tuple[Array, list[str]]:
 def varied(
     heading: Array, gripper: float, horizon: int, count: int, rng: np.random.Generator
 ) -> tuple[Array, list[str]]:
-    """Actions [count,T,7] and their names. `heading[3]` is the way that makes progress."""
+    """Actions [count,T,7] and their names. `heading[3]` points towards the goal."""
     actions, names = [np.tile(still(gripper), (horizon, 1))], ["no-op"]
     for number in range(count - 1):
         repeat, kind = divmod(number, len(_KINDS))

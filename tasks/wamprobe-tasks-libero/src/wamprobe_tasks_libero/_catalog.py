@@ -33,7 +33,7 @@ class Problem:
 
     @property
     def instruction(self) -> str:
-        """As in the demonstrations, which take it from the name. Scene files word it otherwise."""
+        """The wording of the demonstrations, which differs from that of the scene files."""
         return re.sub(r"^[A-Z_]+SCENE\d+_", "", self.name).replace("_", " ")
 
     @property

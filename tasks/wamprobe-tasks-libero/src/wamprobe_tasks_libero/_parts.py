@@ -1,4 +1,4 @@
-"""The things that an instruction asks to move, each as one point with a place to go."""
+"""The things that an instruction asks to move, each as one point with a destination."""
 
 import itertools
 from typing import Any
@@ -16,7 +16,7 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 
 @attrs.frozen(eq=False)
 class Part:
-    """One condition of the task's goal. Its point is the origin of `body`, or else of `handle`."""
+    """One condition of the task's goal. Its point is the origin of `handle`, or else of `body`."""
 
     condition: tuple[str, ...]
     """LIBERO's predicate, such as ("on", "bowl", "plate") or ("open", "drawer")."""
@@ -62,7 +62,7 @@ class Parts:
         return np.concatenate([part.position(self._data) for part in self.all])
 
     def other_positions(self) -> Array:
-        """[objects x 3], of the loose objects that are no part."""
+        """[objects x 3], of the loose objects that the goal does not ask to move."""
         return np.array(self._data.xpos[self._bystanders]).ravel()
 
     def done(self, part: Part) -> bool:
@@ -75,7 +75,7 @@ class Parts:
         return any(all(np.isin(t, part.shapes).any() for t in touched) for part in self.all)
 
     def destinations(self) -> Array:
-        """[parts x 3]: about where the parts are once the scene, now at rest, is solved."""
+        """[parts x 3]: roughly where the parts are in the solved scene. Call it at rest."""
         import mujoco
 
         solved = mujoco.MjData(self._model)

@@ -116,7 +116,7 @@ class Simulator:
         self._unfinished = saved.unfinished
 
     def scene_digest(self) -> str:
-        """Names the scene's bodies, meshes and textures, wherever their files lie."""
+        """A hash of the scene's bodies, meshes and textures that ignores their file paths."""
         digest = hashlib.sha256()
         for element in self.env.model.root.iter():
             attributes = dict(element.attrib)

@@ -29,7 +29,7 @@ from ._parts import Parts
 from ._simulator import Saved, Simulator
 
 _SETTLING_STEPS = {"approach": 10, "benchmark": 10, "settled": 30}
-"""By the option `start`. Stored states leave the objects in the air, and 10 steps land them."""
+"""The steps waited for each `start`. Objects begin in the air, and land within 10 steps."""
 _EPISODE_STEPS = {"spatial": 220, "object": 280, "goal": 300, "10": 520}
 """As openpi and OpenVLA evaluate: a little more than each suite's longest demonstration."""
 _LOOKS = {"data": "data", "dark": ""}
@@ -195,7 +195,7 @@ class Libero(SimulatorTask):
         return Candidates(np.array(actions), np.array(names), np.zeros(len(contexts), dtype=int))
 
     def score(self, states: Array, goal: Array) -> Array:
-        """Minus the way that the objects have left, and half the way to the nearest of them."""
+        """Minus the objects' distance to the goal, minus half the hand's to the nearest object."""
         effector, objects = self._points(states[:, :, -1])
         left = np.linalg.norm(objects - goal.reshape(len(goal), 1, -1, 3), axis=-1).sum(axis=-1)
         reach = np.linalg.norm(objects - effector, axis=-1).min(axis=-1)

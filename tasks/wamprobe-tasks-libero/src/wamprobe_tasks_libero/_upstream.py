@@ -49,7 +49,7 @@ def _import_libero() -> Any:
     variables = {} if select_gl(required=False) else {"MUJOCO_GL": "disable"}
     config = Path(os.environ.get("LIBERO_CONFIG_PATH") or Path.home() / ".libero")
     if not (config / "config.yaml").is_file():
-        # LIBERO writes the file that it misses, and first asks questions if stdout is a terminal.
+        # LIBERO would create the missing file, and prompt the user if stdout is a terminal.
         config = Path(tempfile.mkdtemp(prefix="wamprobe-libero-"))
         atexit.register(shutil.rmtree, config, ignore_errors=True)
     # On import, robosuite refuses an EGL number that is not also a visible CUDA number.
@@ -63,7 +63,7 @@ def _import_libero() -> Any:
 
 @contextmanager
 def _environment(**variables: str) -> Iterator[None]:
-    """Set these for a while. Others that are set meanwhile stay, as PyOpenGL needs."""
+    """Set variables inside the block. Any others that the block sets stay, as PyOpenGL needs."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:

@@ -17,9 +17,9 @@ from wamprobe_core import Array, Candidates, Contexts, SimulatorTask, TaskSpec, 
 
 FEATURES = ("initial_state", "noop", "goal_frames", "scorer", "success", "simulator")
 LEAD_IN = 10
-"""The steps before a context, so that three frames five steps apart are real."""
+"""The steps before a context: enough for a history of three frames, five steps apart."""
 GOAL_AHEAD = 25
-"""As in stable-worldmodel's evaluations, the goal is a state that so many steps lead to."""
+"""As in stable-worldmodel's evaluations, the goal is a state this many steps ahead."""
 XY = ("x", "y")
 
 
@@ -32,7 +32,7 @@ class SwmTask(SimulatorTask):
     simulators: ClassVar[tuple[str, ...]] = ()
     """Further distributions whose versions decide the truth."""
     side: ClassVar[int]
-    """Of the board, in the pixels that positions are given in."""
+    """The side of the board in pixels, which is the unit of positions."""
     speed: ClassVar[float]
     """How far an action of 1, kept up, moves the agent in a step."""
     pace: ClassVar[float]
@@ -117,7 +117,7 @@ class SwmTask(SimulatorTask):
         self.env.close()
 
     def leg(self, steps: int) -> float:
-        """How far the agent gets in half of so many steps, at its `pace`."""
+        """How far the agent gets in `steps / 2` steps at its `pace`."""
         return self.pace * self.speed * steps / 2
 
 

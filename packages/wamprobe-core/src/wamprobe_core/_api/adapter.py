@@ -58,9 +58,9 @@ class ModelCapabilities:
     """The groups that predicted states hold, side by side in this order; or "observation" for
     the simulator's own layout. Empty means the whole state."""
     stride: int = 1
-    """One output per so many actions."""
+    """The number of actions per output step."""
     pixel_range: tuple[float, float] | None = attrs.field(default=None, converter=_range)
-    """Black and white, for float frames."""
+    """The values of black and white in float frames."""
     cameras: tuple[str, ...] = attrs.field(default=(), converter=_names)
     frame_size: tuple[int, int] | None = attrs.field(default=None, converter=_size)
     """(height, width), or one number for a square."""
@@ -113,7 +113,6 @@ class ModelCapabilities:
 
     @property
     def history_spacing(self) -> int:
-        """The actions between two frames of its history."""
         return self.history_stride or self.stride
 
     @property
@@ -194,7 +193,7 @@ class Prediction:
     cost: Cost | None = None
     """For a model that runs elsewhere and measures itself."""
     rewards: Any = None
-    """[N,T]; with a stride, each is the sum over so many actions."""
+    """[N,T]; with a stride, each is the sum over that stride's actions."""
     terminated: Any = None
     """[N,T]: whether the episode has ended after each step, as bools or probabilities."""
 

@@ -41,7 +41,7 @@ class MetricCard:
     question: Question | None = None
     """The question about a model that it helps to answer."""
     against: str | None = None
-    """A metric with the same parts, against which reports plot this one, part by part."""
+    """Another metric with the same parts. Reports plot this one against it, part by part."""
 
     def __attrs_post_init__(self) -> None:
         problem = None

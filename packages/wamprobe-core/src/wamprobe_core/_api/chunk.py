@@ -21,7 +21,7 @@ Arrays = dict[str, Array]
 
 
 class AnswerCache:
-    """Keeps costly work on a chunk. This one keeps nothing; the engine brings its own."""
+    """Caches costly work on a chunk. This base class stores nothing; the engine's does."""
 
     def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
         """The arrays that an interrupted run saved for `question`, or else `compute()`.
@@ -43,7 +43,7 @@ class AnswerCache:
         return task.rollout(contexts, actions, views)
 
     def note(self, text: str) -> None:
-        """Say how far slow work has come."""
+        """Report the progress of slow work."""
 
 
 class Chunk(Memo):
@@ -140,7 +140,7 @@ class Chunk(Memo):
             return self.shared(_past, steps)
 
     def query(self, sample: int = 0, nfe: int | None = None) -> "Query":
-        """The plain question: what follows each candidate?"""
+        """The query that asks for the future of each candidate."""
         return Query(
             chunk=self,
             actions=self.candidates.actions,
@@ -212,16 +212,14 @@ def _history_frames(chunk: Chunk, view: View, history: int) -> Array:
         frames = spaced_history(chunk.contexts, view, history)
     else:
         steps, every_step = (history - 1) * view.stride + 1, attrs.evolve(view, stride=1)
-        frames = chunk.task.using(Rendering).history_frames(chunk.contexts, every_step, steps)[
-            :, :: view.stride
-        ]
+        frames = chunk.task.using(Rendering).history_frames(chunk.contexts, every_step, steps)
+        frames = frames[:, :: view.stride]
     return _of_length(history, read_only(frames))
 
 
 def _goal_frames(chunk: Chunk, view: View, goal: Array) -> Array:
-    return read_only(
-        chunk.task.using(GoalRendering).goal_frames(attrs.evolve(chunk.contexts, goal=goal), view)
-    )
+    contexts = attrs.evolve(chunk.contexts, goal=goal)
+    return read_only(chunk.task.using(GoalRendering).goal_frames(contexts, view))
 
 
 def _past(chunk: Chunk, steps: int) -> tuple[Array, Array]:

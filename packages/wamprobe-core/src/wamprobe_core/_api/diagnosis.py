@@ -26,9 +26,9 @@ class FindingCard:
     hides: tuple[str, ...] = ()
     """The ids of the findings that are its symptoms."""
     limits: Mapping[Question, Literal["no", "partly", "untested"]] = attrs.field(factory=dict)
-    """The best answer that each question can have while it stands."""
+    """The best answer that each question can get when this finding is reported."""
     nulls: Mapping[str, str] = attrs.field(factory=dict)
-    """Metrics that then mean nothing in the whole run, with the reason."""
+    """The metrics that this finding invalidates for the whole run, each with the reason."""
 
 
 @attrs.frozen
@@ -60,11 +60,10 @@ class Case:
     weights: Mapping[str, Array]
     """[C] per metric that is a ratio of sums."""
     marks: Mapping[str, Mapping[str, Estimate]]
-    """The same metrics of each reference mark, by its name, where they can be computed."""
+    """The same metrics for each mark (a reference model run beside every model), by its name."""
     baselines: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
     """As `values`, for each row that the command added for comparison, by its id."""
     ids: Sequence[str] = ()
-    """The id of each context."""
     episodes: Array | None = None
     """[C]: the episode of each context, if contexts share episodes."""
     measured: Mapping[str, Array] = attrs.field(factory=dict)
@@ -84,7 +83,7 @@ class Case:
     curves: Mapping[str, Curve] = attrs.field(factory=dict)
     """Per metric that has one, its curve in every context."""
     references: Mapping[str, "Case"] = attrs.field(factory=dict)
-    """The same case of each reference mark, for its values per context."""
+    """The `Case` of each mark, which holds its values per context."""
     measure_again: Callable[[Callable[[Trial], Any], Array], Any]
     """`measure_again(measure, indices)` gives `measure(trial)` for a new trial of a few contexts,
     so that a judge can ask the model more. Both `measure` and its result must pickle."""
@@ -100,7 +99,7 @@ class Diagnosis:
     requires: tuple[str, ...] = ()
     """As on a `MetricCard`."""
     needs: tuple[Need[Any], ...] = (PREDICTION,)
-    """The shared work that `measure` rests on. Probes reach the first contexts only, and without
-    a metric that asks for the plain prediction, a diagnosis that needs it does not run."""
+    """The shared work that `measure` uses. Probes run on the first contexts only. A diagnosis that
+    needs the plain prediction runs only if some metric needs it too."""
     contexts: int = 2048
     """`measure` runs on the chunks that start below this index."""

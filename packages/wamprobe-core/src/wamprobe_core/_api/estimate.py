@@ -26,7 +26,7 @@ class Estimate:
 
 
 def format_number(value: float | None, digits: int = 3) -> str:
-    """So many significant digits, and more rather than round onto 1, which often means perfect."""
+    """`digits` significant digits, or more if it would round to 1, which often means perfect."""
     if value is None:
         return "null"
     if 10**digits - 0.5 <= abs(value) < 1e7:

@@ -1,4 +1,4 @@
-"""What a `Task` may do beyond its three required methods. It only defines the method."""
+"""The optional methods of a `Task`. A task just defines them, and inherits from none of these."""
 
 from typing import Protocol
 
@@ -30,7 +30,7 @@ class Observing(Protocol):
     def observe(self, states: Array) -> tuple[Array, Array]:
         """Observations [...,O] and proprioception [...,P] of `states[...,D]`.
 
-        A column is NaN if the states do not tell it.
+        A column is NaN if it cannot be computed from the states.
         """
 
 

@@ -26,7 +26,7 @@ class Memo:
         return _key(work, arguments) in self._memo
 
     def forget(self) -> None:
-        """Free what is held now; it may refer back to this object, which delays collection."""
+        """Free the results now. They may refer back to this object, which delays collection."""
         held, self._memo = self._memo, {}
         for result in held.values():
             if isinstance(result, Memo):

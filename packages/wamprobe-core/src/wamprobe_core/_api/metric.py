@@ -55,11 +55,11 @@ class Values:
     `KIND.branches` [B], and the model answers them with `KIND.states` or `KIND.frames.CAMERA`.
     """
     marks: Mapping[str, "Values"] = attrs.field(factory=dict)
-    """The same of reference marks, by name, where only this metric can compute them."""
+    """The marks' values by name, for a metric that must compute them itself."""
     margin: float = 0.0
     """The half-width, as a share of the value, of an error that all contexts have in common."""
     branches: Array | None = None
-    """[C,K]: the value on each branch, which tells on which kind of branch an error lies."""
+    """[C,K]: the value on each branch, from which findings tell where an error lies."""
 
 
 Result = Values | Mapping[str, Values]
@@ -68,16 +68,14 @@ Result = Values | Mapping[str, Values]
 
 @attrs.frozen(eq=False)
 class Features:
-    """What a `SetMetric` takes from a chunk."""
+    """What a `SetMetric` takes from a chunk. `notes` and `basis` are as in `Values`."""
 
     rows: Array = attrs.field(converter=floats)
     """[C,F] or [C]. A context with any NaN is left out."""
     reason: str | Array = "it is undefined"
     """Why a context is left out: one text, or one per context."""
     notes: Mapping[str, Any] | None = None
-    """As in `Values`."""
     basis: Any = None
-    """As in `Values`."""
 
 
 def _check_card(_: Any, __: Any, card: Any) -> None:
@@ -112,21 +110,22 @@ class Metric(_Gated):
     needs: tuple[Need[Any], ...] = (PREDICTION,)
     """The shared work that it rests on."""
     example_priority: int = 0
-    """Of a model's metrics, the one highest above 0 picks its worst and typical context."""
+    """The metric with the highest priority above 0 picks a model's worst and typical context."""
     on_request: Callable[[Setup], str | None] | None = None
     """Gives a reason to skip that holds only if the user did not name the metric or its pack."""
     per_sample: Callable[[Trial], Any] | None = None
     """For a metric of all samples together. `compute` then runs once, and `trial.gathered` gives
     it this function's result on each sample. Other metrics are averaged over the samples."""
     worst_part: bool = False
-    """Whether, given parts alone, its value is that of the part that is worst over the run."""
+    """If `compute` gives only parts: whether the bare name takes the value of the worst part."""
 
 
 @attrs.frozen
 class SetMetric(_Gated):
     """A value over all contexts together, such as a median or a distance between two sets.
 
-    Its interval comes from resampling whole contexts, and `compare` can gate it.
+    Its interval comes from resampling whole contexts, and `compare` can gate it. The fields that
+    it shares with `Metric` mean the same.
     """
 
     card: MetricCard = attrs.field(validator=_check_card)
@@ -135,16 +134,12 @@ class SetMetric(_Gated):
     reduce: Callable[[Array], float]
     """Gives the value of the rows [n,F] of some contexts."""
     skip: Callable[[Setup], str | None] | None = None
-    """Gives a reason not to run, beyond what the card requires."""
     needs: tuple[Need[Any], ...] = (PREDICTION,)
-    """The shared work that it rests on."""
     summed: bool = attrs.field(default=False)
     """Whether `reduce` reads only the sum of the rows. It then gets that sum, [1,F], so memory
     does not grow with the contexts, and there is no interval."""
     on_request: Callable[[Setup], str | None] | None = None
-    """As on a `Metric`."""
     per_sample: Callable[[Trial], Any] | None = None
-    """As on a `Metric`."""
 
     @summed.validator
     def _has_no_interval(self, _: object, summed: bool) -> None:

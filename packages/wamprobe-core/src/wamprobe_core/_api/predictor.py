@@ -25,7 +25,7 @@ class Outputs:
     scores: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K]"""
     actions: Array | None = attrs.field(default=None, converter=floats_or_none)
-    """[C,K,T',A]. K is 1 for a model that gives actions alone, as it sees no difference."""
+    """[C,K,T',A]. K is 1 for a model that gives only actions, as it ignores the candidates."""
     rewards: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K,S], each the sum over one stride."""
     terminated: Array | None = None
@@ -42,11 +42,11 @@ class Outputs:
         return attrs.evolve(self, frames=frames, **changed)
 
     def first(self, steps: int) -> "Outputs":
-        """With the outputs that have steps cut to the first so many."""
+        """A copy with every output cut to its first `steps` steps."""
         return self.map_steps(lambda array: array[:, :, :steps])
 
     def arrays(self) -> dict[str, Array]:
-        """What is there, by name, with one `frames.<camera>` per camera."""
+        """The outputs that are present, by name, with one `frames.<camera>` per camera."""
         fields = attrs.asdict(self, recurse=False)
         fields.update({f"frames.{camera}": clip for camera, clip in fields.pop("frames").items()})
         return {name: array for name, array in fields.items() if array is not None}
@@ -71,8 +71,8 @@ class Predictor(Protocol):
         """Answer for every branch. `one_batch` asks for all at once, up to `max_batch`."""
 
     def scores(self, query: Query, outputs: Outputs) -> Array:
-        """[C,K]: the first that the model has of its own scores, its summed rewards, minus its
-        cost, and the task's scorer on its predicted states."""
+        """[C,K]: the model's own scores, else its summed rewards, else minus its cost, else the
+        task's scorer on its predicted states."""
 
     def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
         """Latents [C,K,S,...] of `setup.encoder_inputs(futures)`, where `setup.encodes`."""
@@ -87,4 +87,4 @@ class Predictor(Protocol):
         """
 
     def provenance(self) -> Mapping[str, Any]:
-        """What the model says of itself. It has not been scrubbed."""
+        """What the model says of itself. Secrets have not been removed from it."""

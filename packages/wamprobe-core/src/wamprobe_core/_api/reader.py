@@ -62,7 +62,7 @@ class Reader(ABC):
     def doubts(self, trial: Trial) -> Mapping[str, Array]:
         """By group, why each context's reading cannot be trusted: texts [C], empty where it can.
 
-        Values are null there. So is the value over all groups, unless the key "" speaks for it.
+        Values are null there. So is the value over all groups, unless it has its own key, "".
         """
         return {}
 
@@ -71,7 +71,7 @@ class Reader(ABC):
         return {}
 
     def resolutions(self, trial: Trial) -> Mapping[str, float]:
-        """By group, the smallest effect that it can tell, if `groups` could not know that yet."""
+        """By group, the smallest effect that it can resolve, if that depends on the trial."""
         return {}
 
     def skip(self, setup: Setup) -> str | None:
@@ -90,7 +90,7 @@ class Reader(ABC):
         return None
 
     def basis(self, setup: Setup) -> list[str]:
-        """What two runs must have read alike for their values to be paired."""
+        """The settings that must be equal in two runs for their values to be paired."""
         return [group.name for group in self.groups(setup)]
 
     # Shared work is keyed by the reader, of which each plugin and worker may hold its own.

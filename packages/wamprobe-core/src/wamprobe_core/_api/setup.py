@@ -29,7 +29,7 @@ class Setup:
     answers_again: bool = True
     """False for stored predictions, which answer no further questions."""
     answers_borrowed: bool = True
-    """Whether it can answer for borrowed actions, whose true futures nobody has."""
+    """Whether it can answer for borrowed actions, whose true futures are unknown."""
     encodes: bool = False
     """Whether the model has `encode`."""
     placement: Placement | None = None

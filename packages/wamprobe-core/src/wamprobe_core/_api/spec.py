@@ -98,7 +98,6 @@ class StateGroup:
 
     @property
     def points(self) -> int:
-        """How many points it holds."""
         return len(self.indices) // len(self.axes) if self.axes else 1
 
     @property
@@ -187,7 +186,7 @@ class TaskSpec:
     discrete_actions: tuple[int, ...] = attrs.field(default=(), converter=_ints)
     """Action columns that hold the index of a category, a whole number from low to high."""
     action_statistics: dict[str, list[float]] = attrs.field(factory=dict)
-    """Of recorded actions: each column's mean, std, min, max, q01 and q99."""
+    """The mean, std, min, max, q01 and q99 of each column of the recorded actions."""
     camera_lags: dict[str, int] = attrs.field(factory=dict)
     """The rows by which a recording's cameras were found to trail its states."""
     screen: dict[str, Literal["left", "right", "up", "down"]] = attrs.field(factory=dict)
@@ -198,7 +197,7 @@ class TaskSpec:
     title: str = ""
     """For headings, where the name alone does not say which task this is."""
     description: str = ""
-    """What the task has made of the user's data, in a few sentences. It is shown with each run."""
+    """How the task interpreted the user's data, in a few sentences. It is shown with each run."""
     noop: str = ""
     """What the no-op is, in words."""
     control: Control | None = None

@@ -92,7 +92,7 @@ class Borrowed:
 
     actions: Array = attrs.field(converter=floats)
     lenders: Array = attrs.field(converter=read_only)
-    """[C,B]: the index of the context that each comes from, or -1 where none could lend."""
+    """[C,B]: the index of the context that each comes from, or -1 if there is none."""
     effects: Array | None = None
     """[C,B,D]: how each should change the final state, by a fit to the recording."""
     margins: Array | None = None
@@ -175,7 +175,7 @@ class Task(ABC):
         return None
 
     def reserve(self, count: int | None) -> None:  # noqa: B027
-        """Gets the number of contexts asked for. A task that must seek them updates `spec`."""
+        """Called with the number of contexts wanted. A task that searches for them sets `spec`."""
 
     def fingerprint(self, seed: int) -> str:
         """Names the suite. Runs are compared only if it is the same."""
@@ -192,10 +192,8 @@ class Task(ABC):
     def actions_from_controls(self, contexts: Contexts, controls: Array) -> Array:
         """Legal actions from a planner's `controls[C,K,T,A]` in -1..1, where 0 does little."""
         low, high = np.array(self.spec.action_low), np.array(self.spec.action_high)
-        actions, discrete = (
-            low + (controls + 1) / 2 * (high - low),
-            list(self.spec.discrete_actions),
-        )
+        actions = low + (controls + 1) / 2 * (high - low)
+        discrete = list(self.spec.discrete_actions)
         actions[..., discrete] = actions[..., discrete].round()
         return np.asarray(actions)
 
@@ -231,7 +229,7 @@ def before_end(terminated: Array) -> Array:
 
 
 def hold_last(values: Array, kept: Array) -> Array:
-    """`values[C,K,T,...]` in which the last of the first `kept[C,K,T]` steps repeats to the end."""
+    """`values[C,K,T,...]` with each branch's last `kept[C,K,T]` step repeated to the end."""
     if kept.all():
         return values
     contexts, branches, steps = np.ix_(*map(np.arange, kept.shape))

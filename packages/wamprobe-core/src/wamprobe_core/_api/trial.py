@@ -30,11 +30,9 @@ class Need(Generic[T]):
     probe: bool = False
     """Whether it asks the model again, and so is done on the first contexts only."""
     sees_change: Callable[["Trial"], bool] | None = None
-    """Lets a probe stop early. By default it then goes past the first few contexts only if this
-    is true of them."""
+    """If given, the probe by default stops after the first few contexts unless this is true."""
 
     def __call__(self, trial: "Trial") -> T:
-        """The work's result."""
         return trial.shared(self.work, *self.arguments)
 
 
@@ -109,7 +107,7 @@ class Trial(Memo):
         return attrs.evolve(held, frames=frames)
 
     def _where_scored(self, values: Array, otherwise: Array) -> Array:
-        """A branch that ends within the first stride has no step to hold, and so has no error."""
+        """`values`, but `otherwise` on branches that end before their first scored step."""
         if (has_step := self.scored[:, :, 0]).all():
             return values
         return np.where(

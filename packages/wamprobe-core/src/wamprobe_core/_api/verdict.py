@@ -32,8 +32,7 @@ class Rule:
     yes: float
     no: float
     says: str
-    """The start of a sentence about the model, with a format field for the value. Where there
-    is a `reference`, that is the value over the reference's."""
+    """The start of a sentence about the model, with a format field for `Answer.value`."""
     reference: str | None = None
     """A mark or a baseline. The limits are then shares of its value of the same metric."""
     priority: int = 0
@@ -41,23 +40,22 @@ class Rule:
     by_part: bool = False
     """Whether a yes needs every group or camera too, since a right arm hides a frozen object."""
     stands_in: bool = False
-    """Whether it gives no yes where a metric of a higher priority was tried and has no value."""
+    """Whether it may not answer yes if a metric of higher priority ran and has no value."""
     guard: bool = False
-    """Whether it only takes a yes away. It counts at any priority, if its value falls short."""
+    """Whether it can only lower a yes. It then applies whatever its priority."""
     sampled: bool | None = None
-    """True for a rule on models with several samples alone, and False for one on the others."""
+    """True limits the rule to models with several samples, and False to models with one."""
     floor: str | None = None
-    """The metric of the error that a noisy task leaves. It is taken off this one and the
-    reference's."""
+    """The metric of a task's noise floor, which is subtracted from the value and the reference."""
     command: str = "run"
     """The command that computes the metric."""
     skip: "Callable[[Setup], str | None] | None" = None
-    """For a metric that only its own command has: why that command cannot test this model."""
+    """Gives the reason why `command` cannot test this model, if it is not `run`."""
 
 
 @attrs.frozen
 class Answer:
-    """The answer to one of the verdict's questions."""
+    """The answer to one of the verdict's questions. `reference` and `yes` are its `Rule`'s."""
 
     answer: Literal["yes", "unsure", "partly", "no", "untested"]
     metric: str | None
@@ -69,10 +67,8 @@ class Answer:
     limit: str = ""
     """What a yes needs, in words."""
     value: float | None = None
-    """The number in `text`: the metric's value, over the reference's if the rule has one."""
+    """The number in `text`: the metric's value, divided by the reference's if there is one."""
     reference: str | None = None
-    """As in `Rule`."""
     yes: float | None = None
-    """As in `Rule`."""
     command: str = ""
     """For an untested question, the command that would test it, if there is one."""

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and digests."""
+"""Atomic writes, file names and digests."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from typing import IO, Any
 
 @contextmanager
 def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
-    """Write `path` so that it is either complete or untouched. A kill litters only `scratch`."""
+    """Write `path` atomically. If the process is killed, a partial file stays in `scratch`."""
     partial = (scratch or path.parent) / f".{uuid.uuid4().hex}.partial"
     try:
         with partial.open("wb") as file:
@@ -26,7 +26,7 @@ def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
 
 
 def user_cache() -> Path:
-    """The user's own folder for what can be made again."""
+    """WAMProbe's folder in the user's cache directory."""
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "wamprobe"
 
 

@@ -11,7 +11,7 @@ TIE = 1e-6
 def tie_levels(values: Array, magnitudes: Array | None = None) -> Array:
     """Levels [...,K] of `values[...,K]`: 0 for the lowest, and the same for values that tie.
 
-    With `magnitudes[...,K]`, the higher neighbour's magnitude stands in for the largest one.
+    With `magnitudes[...,K]`, the tolerance is a share of the higher neighbour's magnitude.
     """
     order = values.argsort(axis=-1)
     ascending = np.take_along_axis(values, order, axis=-1)

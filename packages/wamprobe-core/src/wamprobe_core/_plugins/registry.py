@@ -123,7 +123,7 @@ class Registry:
 
 @attrs.frozen
 class _Opened:
-    """A plugin that has been imported, and whose readers have been built."""
+    """An imported plugin, with its readers built."""
 
     plugin: Plugin
     manager: pluggy.PluginManager

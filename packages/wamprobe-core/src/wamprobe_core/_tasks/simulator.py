@@ -27,7 +27,7 @@ class Reading:
     goal: Array = attrs.field(factory=lambda: np.zeros(0))
     instruction: str = ""
     reward: float = 0.0
-    """Of the last step: the feature `rewards`. Its sum is the return where there is no scorer."""
+    """The last step's reward (feature `rewards`). Without a scorer, their sum is the return."""
     success: bool = False
     terminated: bool = False
     """Whether the episode has ended: the feature `terminated`. Later steps are not scored."""
