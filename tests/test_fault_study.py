@@ -19,4 +19,4 @@ def test_faults_in_trained_networks_are_named_and_right_wiring_is_left_alone():
 def test_the_command_prints_the_table():
     result = CliRunner().invoke(main, ["--task", "hovercraft", "--networks", "1"])
     assert result.exit_code == 0, result.output
-    assert "| `hovercraft` | 1 | 0 | 1.08 | 17 of 17 |" in result.stdout
+    assert "| `hovercraft` | 1 | 0 | 1.08 | 16 of 16 |" in result.stdout

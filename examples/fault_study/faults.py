@@ -213,7 +213,7 @@ FAULTS = [
     Fault("moves doubled", "strong-effect", _in_states(_scaled, 2)),
     Fault("one step late", "time-offset", _in_states(_late)),
     Fault("one step early", "time-offset", _in_states(_early)),
-    Fault("moves not added up", "relative-actions", _in_states(_unsummed)),
+    Fault("moves not added up", "relative-actions", _in_states(_unsummed), _is_continuous),
     Fault("changes for states", "ignores-start", _in_states(_changes)),
     Fault(
         "a still object or arm",

@@ -147,7 +147,7 @@ def test_too_few_contexts_give_neither_a_verdict_nor_a_finding(stored):
 def test_a_late_arm_explains_the_object_that_it_misses(stored):
     moves = np.concatenate([delayed(1)[..., :3], np.roll(MOVES[..., 3:], 1, axis=0)], axis=-1)
     (text,) = stored(moves + NOISE).values()
-    assert text.startswith("It is 1 step late in 'effector'.")
+    assert text.startswith("It is 1 step late. Shifting it cuts the error of 'effector' by")
 
 
 def test_a_delay_is_counted_in_actions_whatever_the_stride(altered, said):
@@ -190,3 +190,9 @@ def test_a_model_that_always_diverges_is_not_said_to_ignore_actions(altered, sai
     model = altered(lambda path, _: np.where(np.arange(4)[:, None] < 2, path, np.inf))
     found = said(evaluate(model, DotTask(), 8, metrics="causal"))
     assert (list(found), found.verdict) == (["diverges"], "no no")
+
+
+@pytest.mark.parametrize(("noise", "ignores"), [(10, True), (300, False)])
+def test_a_wide_interval_does_not_show_that_actions_are_ignored(noise, ignores, stored):
+    found = stored(noise * NOISE, metrics="effect_gain,ads_effect")
+    assert ("ignores-actions" in found) == ignores

@@ -14,6 +14,7 @@ from wamprobe_core import Array, Case, Chunk, Finding, Reader, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES, Outputs
 from wamprobe_metrics_pixel import moving_errors
 
+from . import _cards as cards
 from ._evidence import GOOD, REMOVED, Correction
 from ._paths import Paths, pooled, unwrapped
 from ._proposals import Proposal, scaled
@@ -143,7 +144,9 @@ def _screen(
 
     def promise(proposal: Proposal) -> float:
         left = _promise(table(proposal), np.inf)
-        return left if proposal.pace == 1 else left / REMOVED  # A factor is simpler than a rate.
+        # A rate or a normalisation can pass for one factor, which is simpler.
+        is_size = proposal.pace != 1 or proposal.cause.card is cards.ACTION_SCALE
+        return left / REMOVED if is_size and not proposal.factor else left
 
     table = functools.cache(lambda proposal: _errors(errors, branches, proposal, trial))
     finalists = [p for p in proposals if p.is_fitted] + finalists[:_FINALISTS]

@@ -29,8 +29,8 @@ _resized = functools.partial(
 REVERSED_EFFECT = _miswired(
     "reversed-effect",
     "It moves the opposite way.",
-    "Check the sign of the actions, and that a predicted change is added to the state and was "
-    "trained as next minus current.",
+    "Check the sign or the numbering of the actions, and that a predicted change is added to the "
+    "state and was trained as next minus current.",
 )
 MIXED_AXES = _miswired(
     "mixed-axes",

@@ -40,6 +40,8 @@ def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
     attempt = functools.partial(try_correction, case, paths.error, baseline=paths.baseline)
     predicted, own = paths.predicted_effects, paths.inner(paths.predicted_effects)
     retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(paths)]
+    if case.setup.task.discrete_actions:  # A category is neither relative nor absolute.
+        retimed = [m for m in retimed if not m[0] or m[0].card is not cards.RELATIVE_ACTIONS]
     resized = [(RESIZED, paths.inner(predicted, paths.true_effects), paths.baseline)]
 
     def errors(along: Array, size: Array, rows: Array | None) -> Array:
@@ -163,7 +165,7 @@ def _retimed(paths: Paths) -> Iterator[tuple[Cause | None, Array]]:
                 and (steps - delay <= horizon).sum() >= 2
                 and (delay < stride or waits)
             ):
-                fault = f"It is {size} step{'s' * (size > 1)} {word}{named(paths, 'in')}."
+                fault = f"It is {size} step{'s' * (size > 1)} {word}."
                 cause = Cause(cards.TIME_OFFSET, fault, "Shifting it")
                 # Past the horizon, an early model goes on or repeats its last step.
                 yield from ((cause, at(delay, goes_on)) for goes_on in {True, delay > 0})

@@ -88,18 +88,21 @@ def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
     if len(task.discrete_actions) == task.action_size:
         return
     factors = [1 / factor for factor in _FACTORS] + list(_FACTORS[:2] if gain is None else ())
-    factors += [1 / gain] if gain and gain > 0 and not 1 / FAR < gain < FAR else []
+    factors += (
+        [1 / gain] if gain and gain > 0 and (task.branches == 1 or not 1 / FAR < gain < FAR) else []
+    )
     yield from (scaled(task, factor) for factor in factors)
     yield from normalisations(task)
     if task.horizon == 1 or task.discrete_actions:
         return
     plain, steps = np.eye(task.horizon), np.arange(task.horizon)
-    late = Cause(cards.TIME_OFFSET, "It takes each action 1 step late.", "Giving it a step sooner")
     fault = "It takes relative actions for absolute ones."
-    changes = {
-        late: plain[np.minimum(steps + 1, steps[-1])],
-        Cause(cards.RELATIVE_ACTIONS, fault, "Adding them up"): np.tri(task.horizon),
+    changes: dict[Cause, Array] = {
+        Cause(cards.RELATIVE_ACTIONS, fault, "Adding them up"): np.tri(task.horizon)
     }
+    for delay, words in (1, "1 step"), (2, "2 steps"):
+        late = Cause(cards.TIME_OFFSET, f"It takes each action {words} late.", "Giving it sooner")
+        changes[late] = plain[np.minimum(steps + delay, steps[-1])]
     if task.recorded:
         cause = Cause(cards.RELATIVE_ACTIONS, "It takes targets for moves.", "Giving their changes")
         changes[cause] = plain - plain[np.maximum(steps - 1, 0)]

@@ -1,20 +1,29 @@
 """`ignores-actions`: why the verdict says that a model does not follow the action."""
 
+import math
+
 import attrs
 
 from wamprobe_core import Case, Diagnosis, Finding
+from wamprobe_core.plugin import metric_name
 
 from . import _cards as cards
 from ._evidence import NEGLIGIBLE, interval
+
+
+_SLIGHT = 0.4
+"""An interval that holds 0 shows no effect only if it ends within this gain or cosine."""
 
 
 def _judge(case: Case) -> list[Finding]:
     answer = case.verdict["follows_action"]
     if answer.answer != "no" or not answer.metric:
         return []
-    low, high = interval(case, case.values[answer.metric], case.weights.get(answer.metric))
-    if low > NEGLIGIBLE or high < -NEGLIGIBLE:
-        return []
+    for key in (key for key in case.values if metric_name(key) == metric_name(answer.metric)):
+        low, high = interval(case, case.values[key], case.weights.get(key))
+        is_none = -_SLIGHT < low <= NEGLIGIBLE and -NEGLIGIBLE <= high < _SLIGHT
+        if not is_none and (key == answer.metric or high < math.inf):
+            return []  # Some group or camera responds, or may do so.
     prefix = answer.metric.partition("effect_")[0]
     evidence = {answer.metric: case.metrics[answer.metric]}
     spread, association = f"{prefix}action_dependence_ratio", f"{prefix}ads_effect"

@@ -1,7 +1,7 @@
 """The search for a cause in a model's states, or in the positions that a reader finds."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -38,19 +38,12 @@ class _Search:
 
     def findings(self) -> list[Finding]:
         """The checks go from the most to the least sweeping, and a cause ends the search."""
-        checks: list[Callable[[], Finding | None]] = [
-            self.copied,
-            self.misplaced,
-            self.renumbered,
-            self.miswired,
-            self.in_actions,
-            self.teacher_forced,
-            self.reordered,
-        ]
+        checks = [self.misplaced, self.miswired, self.asked]
         if not self.subjects[0].has_branches:
-            # A fault in absolute actions throws even the first step far off.
-            checks.remove(self.misplaced)
-            checks.insert(checks.index(self.teacher_forced), self.misplaced)
+            checks.reverse()  # With one future, a fault in the actions can pass for the others.
+        elif self.case.setup.task.discrete_actions:
+            checks[1:] = self.asked, self.miswired  # A numbering says more than a flipped axis.
+        checks = [self.copied, *checks, self.teacher_forced, self.reordered]
         if cause := next(filter(None, (check() for check in checks)), None):
             return [cause]
         return list(filter(None, (self.frozen(), self.resized(), self.drifting())))
@@ -83,11 +76,17 @@ class _Search:
             if paths.share(paths.error) > NEGLIGIBLE and (tried := search(self.case, paths))
         ]
 
+    @functools.cached_property
+    def rewiring(self) -> tuple[Paths, _effects.Tried, str] | None:
+        named = (c for c in self.corrections if c[1].choice not in (None, _effects.RESIZED))
+        return next(named, None)
+
     def miswired(self) -> Finding | None:
-        for _, tried, steps in self.corrections:
-            if tried.choice and tried.choice is not _effects.RESIZED:
-                return tried.finding(tried.choice, of=steps)
-        return None
+        if not self.rewiring or not (cause := self.rewiring[1].choice):
+            return None
+        paths, tried, steps = self.rewiring
+        is_named = paths.name in cause.fault or len(self.positions) == 1
+        return tried.finding(cause, of=steps + ("" if is_named else _effects.named(paths, "of")))
 
     def reordered(self) -> Finding | None:
         whole = self.subjects[0]
@@ -95,13 +94,15 @@ class _Search:
         return tried.finding(tried.choice) if tried else None
 
     def drifting(self) -> Finding | None:
+        if self.case.setup.samples > 1:  # One sample's drift may be the model's spread.
+            return None
         return next(filter(None, (_positions.drifting(self.case, p) for p in self.positions)), None)
 
     def gain(self, paths: Paths) -> float:
         """The verdict's own number, if the run has it."""
         prefix = f"{self.reader.name}_" if self.reader else ""
         name = f"{prefix}{'' if paths.has_branches else 'borrowed_'}effect_gain"
-        is_part = paths.name and (len(self.positions) > 1 or paths not in self.positions)
+        is_part = paths.name and [p.name for p in self.positions] != [paths.name]
         found = self.case.metrics.get(f"{name}/{paths.name}" if is_part else name)
         return paths.gain if found is None or found.value is None else found.value
 
@@ -143,17 +144,6 @@ class _Search:
         text = f"It follows the action with {listed(following)}, but hardly moves {listed(still)}."
         return Finding(cards.FROZEN_GROUP, text, evidence)
 
-    def renumbered(self) -> Finding | None:
-        """Another numbering can look like flipped axes, and says more."""
-        if not self.case.setup.task.discrete_actions:
-            return None
-        found = self.miswired()
-        return found if found and found.card is cards.REVERSED_EFFECT else self.asked
-
-    def in_actions(self) -> Finding | None:
-        return self.asked
-
-    @functools.cached_property
     def asked(self) -> Finding | None:
         case, task, whole = self.case, self.case.setup.task, self.subjects[0]
         if not self.may_ask:
@@ -164,26 +154,39 @@ class _Search:
             is_astray = _frames_are_astray(case)
         else:
             direct = self.subjects[:2] if not task.discrete_actions else self.subjects
-            is_astray = any(paths.share(paths.error) > _ASTRAY for paths in direct)
+            # On a log, momentum can make most of each move, and then any error looks small.
+            least = NEGLIGIBLE if _falls_short(case) and not whole.has_branches else _ASTRAY
+            is_astray = any(paths.share(paths.error) > least for paths in direct)
         if not is_astray:
             return None
         rows = _asking.proposing(case, len(whole.start))
         groups = [paths.only(rows) for paths in self.subjects if paths.name] or [whole]
         proposals = list(_proposals.fitted(task, groups, case.measured["actions"]))
-        proposals += _proposals.conventions(task, groups[0].gain if errors.squared else None)
+        proposals += _proposals.conventions(task, self.gain(groups[0]) if errors.squared else None)
         proposals += _proposals.rates(task, whole) if errors.squared else []
-        most = GOOD
-        if self.resizing and 1 / _proposals.FAR < self.resizing[0].gain < _proposals.FAR:
-            most = self.resizing[1].left * REMOVED  # To say more, it must beat the rescaling.
-            if isinstance(errors, _asking.PathErrors):
-                errors = attrs.evolve(errors, subjects=self.resizing[:1])
+        if not (rival := self.rival()):
+            return _asking.confirmed(case, errors, proposals)
+        if isinstance(errors, _asking.PathErrors):
+            errors = attrs.evolve(errors, subjects=rival[:1])
+        most = rival[1].left * REMOVED
         return _asking.confirmed(case, errors, proposals, most) if most > NEGLIGIBLE else None
+
+    def rival(self) -> tuple[Paths, _effects.Tried, str] | None:
+        """The correction of the outputs that one of the actions must beat, to say more."""
+        if self.rewiring and (cause := self.rewiring[1].choice):
+            is_flip = self.case.setup.task.discrete_actions and cause.card is cards.MIXED_AXES
+            return None if is_flip else self.rewiring
+        is_near = self.resizing and 1 / _proposals.FAR < self.resizing[0].gain < _proposals.FAR
+        return self.resizing if is_near else None
+
+
+def _falls_short(case: Case) -> bool:
+    return case.verdict["follows_action"].answer in ("no", "partly", "unsure")
 
 
 def _frames_are_astray(case: Case) -> bool:
     error = case.measured["moving error"].sum() / (case.measured["frozen error"].sum() or np.inf)
-    falls_short = case.verdict["follows_action"].answer in ("no", "partly", "unsure")
-    return bool(error > (_ASTRAY if falls_short else GOOD))
+    return bool(error > (_ASTRAY if _falls_short(case) else GOOD))
 
 
 def _can_ask(case: Case) -> bool:
@@ -207,6 +210,8 @@ def _judge_states(case: Case) -> list[Finding]:
         marked, findings = check(case, subjects[0])
         subjects, found = [paths.only(~marked) for paths in subjects], found + findings
     subjects = list(filter(_is_enough, subjects))
+    if case.setup.samples > 1 and case.verdict["accurate"].answer == "yes":
+        return found  # The search sees only the first sample.
     causes = _Search(case, subjects, may_ask=_can_ask(case)).findings() if subjects else []
     return found + [attrs.evolve(cause, output="states") for cause in causes]
 
