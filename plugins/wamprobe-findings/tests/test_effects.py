@@ -68,7 +68,7 @@ FAULTS = {
     ),
     "one start": (MOVES + 5 - START[:, None, None], "ignores-start", "one fixed place", "yes no"),
     "shifted": (MOVES + 1.1, "state-scale", "factor or an offset", "yes no"),
-    "biased": (MOVES + 0.7, "noop-drift", "the same way", "yes partly"),
+    "biased": (MOVES + 0.7, "noop-drift", "the same way", "yes no"),
     "drifting": (MOVES + 0.1 * np.arange(1, 9)[:, None], "noop-drift", "drifts", "yes partly"),
     "astray": (0.6 * MOVES + 0.8 * np.roll(MOVES, 1, axis=0), "inaccurate", "", "partly no"),
 }
@@ -171,7 +171,7 @@ def test_shrinking_a_noisy_column_is_no_correction(altered, said):
         return path + [0.05, 0.8] * normal(batch.seeds, "noise", path.shape[1:])
 
     found = said(evaluate(altered(noisy), DotTask(horizon=8), 60, metrics="causal"))
-    assert (list(found), found.verdict) == (["inaccurate"], "yes partly")
+    assert (list(found), found.verdict) == (["inaccurate"], "yes no")
 
 
 def test_a_model_that_falls_behind_only_later_is_not_called_weak(stored):

@@ -122,6 +122,8 @@ def teacher_forced(case: Case, paths: Paths) -> Finding | None:
     if case.setup.answers_again or steps < FIRST_STEPS or not taken.size:
         return None
     errors = paths.predicted_effects - paths.true_effects
+    if not paths.has_branches:  # A constant offset recurs too, and never grows.
+        errors = errors - paths.shared_error(paths.counted == 1)
     moves = np.diff(paths.true_effects, axis=2, prepend=0)
     # The products of neighbouring steps hold the error that recurs, and no sampling noise.
     recurring = paths.by_step(errors, np.roll(errors, 1, axis=2)) * paths.counted[:, None]

@@ -57,10 +57,11 @@ class _Search:
         return None if self.reader else next(filter(None, tests), None)
 
     def misplaced(self) -> Finding | None:
-        """A decoder's slight bias is no fault of wiring, so standing still must be better."""
+        """A decoder's slight bias is no fault of wiring, where effects show that all else is right."""
         whole = self.subjects[0]
         still = np.nansum(whole.inner(whole.true - whole.start[:, None, None]))
-        if self.reader or np.nansum(whole.inner(whole.predicted - whole.true)) <= still:
+        is_slight = np.nansum(whole.inner(whole.predicted - whole.true)) <= still
+        if self.reader or (is_slight and whole.has_branches):
             return None
         checks = _positions.unanchored, _positions.other_contexts, _positions.rescaled
         return next(filter(None, (check(self.case, whole) for check in checks)), None)
