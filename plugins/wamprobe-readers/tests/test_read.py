@@ -2,15 +2,17 @@
 
 import gc
 
+import attrs
 import numpy as np
 import pytest
 
 import wamprobe
 from wamprobe import ModelCapabilities, Prediction, StateGroup
-from wamprobe.plugin import load_model
+from wamprobe.plugin import AnswerCache, load_model
 from wamprobe.testing import DotTask, evaluate_arrays
 from wamprobe_metrics_causal.plugin import with_read_states
 from wamprobe_readers._ridge import flattened
+from wamprobe_readers._training_set import chunks
 
 GROUPS = [
     StateGroup("effector", (0, 1), "m", 1e-3, axes=("x", "y")),
@@ -146,3 +148,12 @@ def test_a_reading_model_gives_states_for_any_question_unless_it_is_blind():
     np.testing.assert_allclose(ask(LatentDot()).states, chunk.truth.states, atol=1e-3)
     with pytest.raises(wamprobe.UsageError, match="cannot see"):
         ask(LatentDot(sees=0))
+
+
+def test_the_read_out_is_trained_on_legal_actions_of_a_discrete_task():
+    task = DotTask()
+    task.spec = attrs.evolve(
+        task.spec, action_low=(0, 0), action_high=(2, 2), discrete_actions=(0, 1)
+    )
+    random = next(chunks(task, (), 1, AnswerCache())).candidates.actions[:, -1]
+    assert set(np.unique(random)) == {0, 1, 2}
