@@ -1,4 +1,4 @@
-"""Starts the `wamprobe` command in a child process, and says so if that dies without a word.
+"""Runs the `wamprobe` command in a child process, and reports it if the child dies silently.
 
 A model can crash the interpreter, or end it with `os._exit(0)`, which would look like success.
 This lies outside the package, so that it runs before anything is imported: the fork then costs

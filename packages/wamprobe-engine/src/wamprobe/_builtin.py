@@ -1,4 +1,4 @@
-"""The engine's own commands and executor, listed through the hooks like anyone's."""
+"""The engine's own commands and executor, registered through the same hooks as a plugin's."""
 
 from wamprobe_core import Factory, hookimpl
 

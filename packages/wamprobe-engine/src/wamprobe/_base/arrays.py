@@ -28,7 +28,7 @@ def _holds_tensors(value: Any) -> bool:
 
 
 def keep_freed_memory() -> None:
-    """Make glibc reuse the memory of freed arrays, where it would fetch each from the system anew.
+    """Make glibc reuse the memory of freed arrays instead of returning it to the system.
 
     It keeps blocks up to the size of the largest that was freed, if that is below 32 MiB.
     """

@@ -5,7 +5,7 @@ import numpy as np
 from wamprobe_core import Array
 
 PIXEL_OVERSHOOT = 0.5
-"""How far, as a share of its range, a float frame may overshoot before the range is doubted."""
+"""How far, as a share of its range, a float frame may overshoot before it is refused."""
 
 
 def frames_to_bytes(frames: Array, pixel_range: tuple[float, float]) -> Array:

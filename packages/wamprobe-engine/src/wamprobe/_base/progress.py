@@ -31,7 +31,7 @@ def progress_bar(label: str, total: int, shown: bool, done: int = 0) -> Any:
 
 
 class Notes:
-    """Lets slow work within one chunk say where it is, now and then."""
+    """Prints progress from within one chunk, at most every `NOTE_EVERY` seconds."""
 
     def __init__(self) -> None:
         self._last = time.monotonic()

@@ -29,7 +29,7 @@ def scrub(value: Any, specs: Iterable[str] = ()) -> Any:
 
 
 def _named_items(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """The items of a container, each named by its key, by the flag before it, or as the whole."""
+    """A container's items, each named by its key, by the flag before it, or else by `name`."""
     if isinstance(value, Mapping):
         yield from ((str(key), item) for key, item in value.items())
     elif isinstance(value, list | tuple):

@@ -35,7 +35,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(lock: Path, folder: Path) -> Iterator[None]:
-    """Claim `folder` by the file `lock`. The claim ends with the process, however that ends."""
+    """Lock `folder` with the file `lock`. The lock is released even if the process is killed."""
     import filelock
 
     with writing_to(folder):

@@ -143,7 +143,7 @@ def require_same_suite(old: RunRecord, new: RunRecord) -> None:
 
 
 def _rests_on_frames(summary: Summary) -> bool:
-    """Stored predictions do not say what their model saw."""
+    """Whether a model saw frames. For stored predictions, assume so if the task has cameras."""
     seen = any(model.layout.cameras for model in summary.models.values())
     return seen or (summary.task.recorded and bool(summary.task.cameras))
 
@@ -205,7 +205,6 @@ def pair(old: Side, new: Side, key: str) -> Pairing | SetPairing:
             values = ratio + (values - ratio) * weights / weights.mean()
         column[np.unique(units[both])] = values
     reached = np.unique(units[:shared])
-    columns[2, reached] = np.bincount(units[:shared], missing[1].astype(float) - missing[0])[
-        reached
-    ]
+    lost = np.bincount(units[:shared], missing[1].astype(float) - missing[0])
+    columns[2, reached] = lost[reached]
     return Pairing(key, card, columns[0], columns[1], columns[2])

@@ -30,7 +30,7 @@ _ABANDONED_AFTER_SECONDS = 3600
 
 
 class DiskCache(AnswerCache):
-    """The folder and limit that the environment names. Failing to write costs only time."""
+    """A cache in `WAMPROBE_CACHE`, of at most `WAMPROBE_CACHE_GB`. Failed writes are ignored."""
 
     def __init__(self) -> None:
         root = Path(os.environ.get("WAMPROBE_CACHE") or user_cache())
@@ -67,8 +67,8 @@ class DiskCache(AnswerCache):
         views: Sequence[View],
         settings: Any,
     ) -> Futures:
-        """Stored frames are used only if the states and each branch's last frame come out again."""
-        # One fresh frame per view is in the key: no version tells of another driver or texture.
+        """Use stored frames only if a fresh rollout gives the same states and last frames."""
+        # The key holds a fresh frame per view, as a new driver or texture changes no version.
         frames = [task.spaced_history(context, view, 1) for view in views]
         path = self._path(settings, [context.seeds, context.state, actions, *frames])
         if stored := _read(path):
@@ -111,7 +111,7 @@ class DiskCache(AnswerCache):
 
 
 def _read(path: Path) -> Arrays | None:
-    """The stored arrays, which then count as used just now."""
+    """Read the stored arrays, and mark them as recently used."""
     arrays = None
     with suppress(*DAMAGED, zlib.error), path.open("rb") as file, np.load(file) as archive:
         arrays = dict(archive)
@@ -127,7 +127,7 @@ def _write(path: Path, arrays: Arrays) -> None:
 
 
 def _source_digests(task: SimulatorTask) -> list[str]:
-    """Of the files that define a task or that its options name."""
+    """The hashes of the files that define a task or that its options name."""
     files = list(named_paths(task.spec.options).values())
     for kind in type(task).__mro__[: type(task).__mro__.index(SimulatorTask)]:
         with suppress(OSError, TypeError):  # Defined in a notebook.

@@ -19,7 +19,7 @@ from .metric_set import MetricSet
 from .results import MetricColumn
 
 _MOST_CURVES = 16
-"""A metric with more parts keeps its own curve alone, as their intervals take long."""
+"""If a metric has more parts than this, the parts get no curves, as intervals are slow."""
 
 
 def make_entries(
@@ -65,10 +65,8 @@ def with_worst_parts(
         if weights is not None and weights.any():  # Another model's worst part has another unit.
             weights = weights / weights.mean()
         columns[name] = attrs.evolve(columns[worst], weights=weights)
-        curve, notes = (
-            _curve(columns[worst], metric.card, episodes),
-            {"part": worst.partition("/")[2]},
-        )
+        curve = _curve(columns[worst], metric.card, episodes)
+        notes = {"part": worst.partition("/")[2]}
         entries[name] = attrs.evolve(parts[worst], curve=curve, notes=notes)
     kept = [key for key in order if key in columns]
     return {key: columns[key] for key in kept}, {key: entries[key] for key in kept}

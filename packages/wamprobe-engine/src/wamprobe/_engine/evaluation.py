@@ -48,7 +48,7 @@ class Evaluation:
     chunk_size: int | None = None
     """Contexts per chunk, in place of the task's choice. Wide latents may lower it."""
     kind: str = "run"
-    """The command that this is the work of."""
+    """The name of the command that makes the run."""
     baselines: tuple[Any, ...] = attrs.field(default=(), converter=_several)
     """Models that the command adds for comparison. They get no findings, examples or gates."""
     policies: tuple[Any, ...] = attrs.field(default=(), converter=_several)
@@ -60,7 +60,7 @@ class Evaluation:
     marks: bool = True
     """Whether to compute the reference marks beside each model."""
     contract: Mapping[str, Any] | None = None
-    """JSON data: the rules that every model plays by. Runs compare only under the same rules."""
+    """JSON settings that apply to every model. Runs can be compared only if these are equal."""
     settings: Mapping[str, Any] = attrs.field(factory=dict)
     """More JSON data that the results depend on. It is recorded, and checked on resuming."""
     registry: Registry = attrs.field(factory=Registry)
@@ -88,7 +88,7 @@ class Evaluation:
 
     @property
     def specs(self) -> list[str]:
-        """Everything that was given as text."""
+        """The task, models, policies and metrics that were given as `NAME,key=value` texts."""
         given = (self.task, *self.models, *self.policies, *self.metrics)
         sources = (item.source if isinstance(item, LoadedModel) else item for item in given)
         return [source for source in sources if isinstance(source, str)]

@@ -40,7 +40,7 @@ class Executor(Protocol):
 
 
 class Local:
-    """This process, or `workers` spawned ones, among which the visible GPUs are dealt out."""
+    """Runs in this process, or in `workers` spawned ones that divide up the visible GPUs."""
 
     def __init__(self, workers: int = 1) -> None:
         check_limit("workers", workers)
@@ -60,7 +60,7 @@ class Local:
 
 
 def pickled(evaluation: Evaluation) -> bytes:
-    """The recipe for a worker of our own; nothing from a file or a server is ever unpickled."""
+    """The evaluation, pickled for our own workers. Files and servers are never unpickled."""
     try:
         recipe = pickle.dumps(evaluation)
         if b"__main__" in recipe and not hasattr(sys.modules["__main__"], "__file__"):

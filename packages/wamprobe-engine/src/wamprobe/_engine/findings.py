@@ -61,7 +61,7 @@ def _measure_in_session(
 
 
 def with_findings(model: ModelSummary, findings: Sequence[Finding]) -> ModelSummary:
-    """The model with the findings that no other explains, and with the verdict that they leave."""
+    """The model with the findings that no other hides, and with its verdict limited by them."""
     stored = [_stored(f) for f in findings if not any(_hides(other, f) for other in findings)]
     verdict = limited(model.verdict, stored)
     where = " ".join(finding.text for finding in findings if finding.card.kind == "where")

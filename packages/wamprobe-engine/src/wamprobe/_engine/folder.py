@@ -1,4 +1,4 @@
-"""A run folder: claimed by one process, and finished all at once."""
+"""A run folder, which one process locks and whose files all appear when the run ends."""
 
 import contextlib
 import hashlib
@@ -108,7 +108,7 @@ class RunFolder:
         self._remove_finished_run()
         if record.examples or contexts:
             (self.path / EXAMPLES).mkdir(exist_ok=True)
-        # Reports come after the summary, which alone tells them from the user's own.
+        # Move the summary first: its hashes are what tells our reports from the user's files.
         for name in [*artifacts, _ORIGIN, SUMMARY, *reports]:
             (self._staged / name).replace(self.path / name)
         self._lock.close()
@@ -190,7 +190,7 @@ def _write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
 
 
 def _looks_like_ours(summary: Path) -> bool:
-    """By its first lines, so that a truncated run can be overwritten too."""
+    """Only the first lines are checked, so that a truncated run can be overwritten too."""
     with contextlib.suppress(OSError), summary.open("rb") as file:
         head = file.read(128)
         return b'"schema_version"' in head and b'"kind"' in head

@@ -35,7 +35,7 @@ class Identity(Plain):
     """The settings, data and models of a run."""
 
     digests: dict[str, str]
-    """Each under the words that name it in a message."""
+    """The digest of each part, keyed by how a message names that part."""
     truth: list[Array]
     """A small sample of the candidates and their futures."""
     hardware: str = ""
@@ -65,7 +65,7 @@ def identify(
         parts[f"the capabilities of {model}"] = attrs.asdict(entry.predictor.capabilities)
         server = described.declared.get("server")
         if isinstance(server, Mapping) and "model_digest" in server:
-            # The server has applied this rule to its model, so its address and token may change.
+            # The server's digest identifies its model, so its address and token may change.
             parts[f"the options, files or provenance of {model}"] = server["model_digest"]
             hardware.append(server.get("gpu"))
         else:

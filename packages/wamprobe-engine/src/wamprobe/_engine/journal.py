@@ -22,11 +22,11 @@ from .results import ChunkResult
 SAVE_EVERY = 1.0
 """Seconds of work that may be held unsaved."""
 _LARGE = 4 * 2**20
-"""From so many bytes, an answer gets a file of its own, if it is worth one."""
+"""An answer of this many bytes is saved in its own file, and only if it was slow to compute."""
 _LARGE_SHARE = 0.08
 """The most that saving a large answer may take, as a share of the time that computing it took."""
 _SLOW = 10.0
-"""An answer that took so many seconds is saved on any disk."""
+"""An answer that took this many seconds is saved however slow the disk is."""
 
 
 class Journal:
@@ -61,7 +61,7 @@ class Journal:
         return results
 
     def first_answers(self, finished: Iterable[ChunkResult]) -> list[FirstAnswers]:
-        """Those of the finished chunks, and of the chunks that were under way."""
+        """The first answers saved with the finished chunks, and with the unfinished ones."""
         found = [result.first_answers for result in finished if result.first_answers]
         for path in self.path.glob("calls-*-first-*.zip"):
             with contextlib.suppress(*DAMAGED):
@@ -96,7 +96,7 @@ class CallLog(DiskCache):
         journal: Path | None,
         start: int,
         first: FirstAnswers | None = None,
-        talks: bool = False,
+        progress: bool = False,
     ) -> None:
         super().__init__()
         self._start = start
@@ -105,7 +105,7 @@ class CallLog(DiskCache):
         """The key of the row that is being evaluated."""
         # A worker on a node that cannot see the folder keeps no log.
         self._journal = journal if journal and journal.is_dir() else None
-        self._notes = Notes() if talks else None
+        self._notes = Notes() if progress else None
         self._asked: Counter[Hashable] = Counter()
         self._saved: dict[str, Arrays] = {}
         self._unsaved: dict[str, Arrays] = {}
@@ -171,7 +171,7 @@ class CallLog(DiskCache):
         self._unsaved, self._saved_at = {}, time.monotonic()
 
     def _save_first_answers(self) -> None:
-        # Named by their number, so that a continued chunk does not replace more with fewer.
+        # The name holds the row count, so a continued chunk never overwrites a longer record.
         if self._first and not (path := self._file(f"first-{self._first.rows.total()}")).exists():
             save_tree(path, self._first.to_dict())
 

@@ -14,7 +14,7 @@ Record = TypeVar("Record", Contexts, Candidates, Futures)
 MAX_BYTES = 2**29
 """The most that is kept for one task. Later chunks are simulated again."""
 MAX_CONTEXTS = 2048
-"""Only a task that is very quick to simulate is run on more."""
+"""Later contexts are not kept, since only tasks that simulate quickly are run on more."""
 _SNAPSHOT_BYTES = 4096
 """An allowance for each step that led to a context, as a simulator saves its state at each."""
 

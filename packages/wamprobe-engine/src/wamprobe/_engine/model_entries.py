@@ -82,7 +82,7 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
 
 
 def _for_policies(layout: ModelCapabilities, policies: list[ModelEntry]) -> ModelCapabilities:
-    """A model that can answer in any layout also gives the cameras that the policies see."""
+    """`layout` with the cameras that the policies see, for models that answer in any layout."""
     if not (views := [view for policy in policies for view in policy.row.setup.views]):
         return layout
     cameras = dict.fromkeys(view.camera for view in views)

@@ -34,7 +34,7 @@ class RunOptions:
     reports: bool = True
     """Whether the run folder gets its reports."""
     under: Path | None = None
-    """Without `output`, the folder in which a new run folder is made. Else nothing is written."""
+    """Without `output`, where to make a new run folder. With neither, nothing is written."""
     command: Sequence[str] = ("wamprobe.evaluate",)
     """How the run was started, for its provenance."""
 

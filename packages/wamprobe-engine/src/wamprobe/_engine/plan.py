@@ -1,4 +1,4 @@
-"""Who gets which metric, and where the chunks end. It is settled before any prediction."""
+"""Decides, before any prediction, which metrics each model gets and where the chunks end."""
 
 import itertools
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Row:
     """One model of the run, with the work that is planned for it."""
 
     key: str
-    """Tells it from every other row; marks in several layouts share their `id`."""
+    """A unique key. The `id` is not unique, as one mark may be computed in several layouts."""
     setup: Setup
     role: Literal["model", "baseline", "mark", "policy"]
     """A user's model, a baseline that the command added, a mark to show beside others, or a
@@ -148,7 +148,7 @@ def largest_chunk(task: TaskSpec, views: Sequence[View]) -> int:
     pairs = task.branches**2 * max(8 * task.state_size, task.horizon * task.action_size, 8)
     size = frames + pairs + 8 * steps * (task.state_size + task.action_size)
     # Beside the truth there are the prediction and the model's own copy of it. A borrowed branch
-    # adds its prediction and its lender's truth.
+    # adds its prediction and its source window's truth.
     borrowed = task.options.get("borrowed") or 1 if "borrowed" in task.provides else 0
     if (used := size + frames * (2 + 2 * borrowed)) > MAX_CONTEXT_BYTES:
         raise UsageError(

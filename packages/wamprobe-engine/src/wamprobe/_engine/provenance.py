@@ -26,7 +26,7 @@ class ModelDescription(NamedTuple):
     """What is known of a model, not yet scrubbed."""
 
     loaded_from: dict[str, Any]
-    """The result of `describe_model`."""
+    """The digests of its code and files, from `describe_model`."""
     declared: Mapping[str, Any]
     """The model's own `provenance`."""
 

@@ -1,4 +1,4 @@
-"""Is every branch really started from the same state?"""
+"""Checks that every branch really starts from the same state."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ def check_restore(task: Task, seed: int = 0, contexts: int | None = None) -> Non
     actions = chunk.candidates.actions[rows, branch][:, None]
     with blame(f"task {task.spec.name!r}"):
         straight = task.uninterrupted(chunk.indices, chunk.contexts.seeds, actions)
-    if straight.terminated is not None:  # As a chunk holds its truth.
+    if straight.terminated is not None:  # Hold the last state, as a chunk does.
         states = hold_last(straight.states, before_end(straight.terminated))
         straight = attrs.evolve(straight, states=states)
     require_same(chunk, chunk.futures(actions), straight, "the run that was never interrupted")

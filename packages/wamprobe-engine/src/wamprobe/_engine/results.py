@@ -49,7 +49,7 @@ class Example:
     index: int
     badness: float
     typical: bool
-    """Whether it may stand as the typical context."""
+    """Whether it is a candidate for the typical context."""
     arrays: dict[str, Array]
 
 

@@ -27,7 +27,7 @@ REDONE_SECONDS = 60.0
 _ROUNDING = 1e-5
 """How far an answer may move on the same hardware, as a share of its largest value."""
 _OTHER_HARDWARE = 0.02
-"""The same on other hardware, which rounds half precision differently."""
+"""The tolerance on other hardware, which rounds half precision differently."""
 
 
 @attrs.frozen(eq=False)
@@ -41,7 +41,7 @@ class Origin(Plain):
 def wants_saved_work(folder: Path, work: Path, options: RunOptions) -> bool:
     """Whether to continue the unfinished work of `folder`, whose files are under `work`.
 
-    If not, the caller starts again. Work that is too long to give up unasked is refused.
+    If not, the caller starts again. It raises if that would discard a minute or more of work.
     """
     if options.continue_ or options.overwrite:
         return options.continue_
@@ -77,7 +77,7 @@ def find_change(
             replay = _replay(session, entry, span, samples, tolerance)
             if not replay.awaited:
                 continue
-            # A model that differs from itself nearly as much is noisy, and not changed.
+            # A model whose own repeats differ nearly as much is noisy, and has not changed.
             noisy = replay.other and (
                 _replay(session, entry, span, [replay.other], replay.gap / 10).awaited
             )
@@ -91,8 +91,8 @@ class _Done(BaseException):
 
 
 @attrs.define
-class _Replay(DiskCache):
-    """Compares answers with the `awaited` samples, until all are matched or an `other` comes."""
+class _AnswerCheck(DiskCache):
+    """Compares answers with the `awaited` samples. The first mismatch is kept in `other`."""
 
     awaited: deque[AnswerSample]
     tolerance: float
@@ -120,9 +120,9 @@ def _replay(
     span: range,
     samples: Sequence[AnswerSample],
     tolerance: float,
-) -> _Replay:
+) -> _AnswerCheck:
     """Repeats a row's first calls in the same batches, since their size affects rounding."""
-    replay = _Replay(deque(samples), tolerance)
+    replay = _AnswerCheck(deque(samples), tolerance)
     chunk = Chunk.make(session.task, session.evaluation.seed, span, session.plan.views, replay)
     with contextlib.suppress(_Done):
         session.run_row(entry, chunk)

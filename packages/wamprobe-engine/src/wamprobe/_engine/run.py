@@ -145,8 +145,8 @@ def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Ident
     return plan, provenance, identify(session, plan, provenance, models) if resumable else None
 
 
-def _run_span(journal: Path | None, talks: bool, session: Session, span: range) -> ChunkResult:
-    result = session.run(span, journal, talks)
+def _run_span(journal: Path | None, progress: bool, session: Session, span: range) -> ChunkResult:
+    result = session.run(span, journal, progress)
     if result.first_answers and any(row.setup.views for row in session.plan.rows):
         result.first_answers.renderer = os.environ.get("MUJOCO_GL")
     return result

@@ -77,11 +77,11 @@ class Session:
     def close(self) -> None:
         self._cleanup.close()
 
-    def run(self, span: range, journal: Path | None = None, talks: bool = False) -> ChunkResult:
+    def run(self, span: range, journal: Path | None = None, progress: bool = False) -> ChunkResult:
         """Evaluate one chunk. A slow model's answers are saved in `journal` as they come."""
         first_answers = FirstAnswers(span.start) if journal and not self._has_run else None
         self._has_run = True
-        with CallLog(journal, span.start, first_answers, talks) as calls:
+        with CallLog(journal, span.start, first_answers, progress) as calls:
             chunk = self.kept.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
             rows = {}
             for entry in self.entries:
@@ -115,7 +115,7 @@ class Session:
         return 0 if terminated is None else int(terminated[:, :, -1].sum())
 
     def _checksum(self, chunk: Chunk) -> list[float]:
-        """The size of the true final states and returns, or without branches of the starts."""
+        """The summed magnitudes of the true final states and returns, or else of the starts."""
         if not self.evaluation.branches:
             return [float(np.abs(chunk.contexts.state).sum()), 0.0]
         states, returns = chunk.truth.states[:, :, -1], chunk.truth.returns
@@ -186,7 +186,7 @@ class Session:
         for name in row.diagnoses:
             diagnosis = self.metric_set.diagnoses[name]
             if PREDICTION in diagnosis.needs and not trial.has(PREDICTION):
-                continue  # No metric asked for it, as of a policy in closed loop.
+                continue  # No metric needed the prediction, as for a policy in closed loop.
             if diagnosis.measure and trial.chunk.indices[0] < diagnosis.contexts:
                 with blame(f"diagnosis {name!r}"):
                     self._meet(row, diagnosis.needs, trial)
@@ -214,7 +214,7 @@ class Session:
     def _saw_change(
         self, row: Row, sees_change: Callable[[Trial], bool], model: Predictor, span: range
     ) -> bool:
-        """A process that did not run these contexts as a chunk asks them, and so decides alike."""
+        """A worker that did not run the first contexts runs them now, so all workers agree."""
         key = row.key, sees_change, span.start
         if key not in self._changes:
             chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, DiskCache())

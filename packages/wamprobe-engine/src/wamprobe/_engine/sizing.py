@@ -12,7 +12,7 @@ from .plan import Plan
 from .session import Session
 
 _LATENT_BYTES = 32 * 2**20
-"""Of one answer on a chunk. The truth, the probes and the metrics' work take ten times more."""
+"""The limit for one answer on a chunk. The truth, probes and metrics take ten times more."""
 _MEASURED: WeakKeyDictionary[Predictor, int] = WeakKeyDictionary()
 
 

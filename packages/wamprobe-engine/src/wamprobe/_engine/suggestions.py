@@ -32,10 +32,8 @@ class Suggestions:
                 return None
             is_costly = metric.on_request and metric.on_request(setup)
             is_default = registry.find("metrics", rule.metric)[1].default and not is_costly
-            reason, options = (
-                metric.skip_reason(setup),
-                [] if is_default else ["--metrics", rule.metric],
-            )
+            reason = metric.skip_reason(setup)
+            options = [] if is_default else ["--metrics", rule.metric]
         if reason:
             return Answer("untested", None, f"{reason[0].upper()}{reason[1:]}.")
         if rule.command == "run" and not setup.answers_again:

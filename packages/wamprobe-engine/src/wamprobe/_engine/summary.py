@@ -182,7 +182,7 @@ def _model_summary(
     examples: dict[str, ExampleEntry],
     metric_set: MetricSet,
 ) -> ModelSummary:
-    """All but the verdict and the findings."""
+    """A model's summary, still without its verdict and findings."""
     row = scored.row
     scrubbed = {reason: scrub(reason) for reason in set(row.skipped.values())}
     # A diagnosis whose metrics are all null had nothing to look at.
@@ -197,7 +197,7 @@ def _model_summary(
         diagnoses=[name for name in row.diagnoses if metric_set.triggers[name] & defined],
         marks=marks,
         examples=examples,
-        # One that is given as an object, like the demo's, stands for the user's own.
+        # A reference model given as an object, like the demo's, is shown as the user's own.
         is_reference=row.setup.sees_truth and (bool(row.source) or row.role == "baseline"),
     )
 

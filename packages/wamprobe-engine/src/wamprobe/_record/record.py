@@ -75,7 +75,7 @@ class RunRecord:
 
     @property
     def own_models(self) -> list[str]:
-        """The ids, without the baselines that a command adds to every run."""
+        """The ids of the models, without the baselines that a command adds to every run."""
         return [id_ for id_ in self.tables if id_ not in self.typed.settings.baselines]
 
     def model_id(self, model: str | None = None) -> str:

@@ -115,7 +115,7 @@ class ModelSummary(Plain):
     verdict: dict[Question, Answer] = attrs.field(factory=dict)
     """It is empty for a baseline, and in runs that were stored before there were verdicts."""
     where: str = ""
-    """Where its error lies. It stands even if a cause hides the findings that say so."""
+    """Where its error lies, in words. It is kept even if a cause hides the findings behind it."""
     notable_skips: list[str] = attrs.field(factory=list)
     """The skipped metrics that the user named, that run on request, or whose plugin is broken."""
     is_reference: bool = False
@@ -130,7 +130,7 @@ class Settings:
     nfe: int | None
     probe_contexts: int
     contract: dict[str, Any] | None = None
-    """The rules that every model of the run played by. Runs compare only under the same rules."""
+    """The settings that applied to every model. Runs can be compared only if these are equal."""
     baselines: list[str] = attrs.field(factory=list)
     """The ids of the rows that the command added for comparison."""
     other: dict[str, Any] = attrs.field(factory=dict)
@@ -170,7 +170,7 @@ class Provenance:
     artifacts: dict[str, str] = attrs.field(factory=dict)
     """The SHA-256 of each file of the run, but for the reports."""
     reports: dict[str, str] = attrs.field(factory=dict)
-    """The SHA-256 of each report as it was last written, which tells it from the user's own."""
+    """The SHA-256 of each report as last written, to detect whether the user has edited it."""
 
     def is_lossy(self, model: str) -> bool:
         """Whether the model declares that its frames, or the true ones, were compressed."""

@@ -11,7 +11,7 @@ from wamprobe_core.plugin import QUESTIONS, metric_name
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
 from .record import RunRecord
-from .summary import FindingEntry, ModelSummary
+from .summary import FindingEntry, ModelSummary, Summary
 from .text import format_estimate, format_table
 
 _MODELS_PER_TABLE = 3
@@ -33,11 +33,6 @@ def format_verdict(record: RunRecord) -> str:
     """Each model's answers to the five questions, and its findings, in one screen per model."""
     blocks = [format_model(id_, record.typed.models[id_]) for id_ in record.own_models]
     return "\n\n".join([_opening(record), *blocks])
-
-
-def format_model(model_id: str, model: ModelSummary, advice: bool = True) -> str:
-    """One model's answers and findings, with or without what to check next."""
-    return "\n".join(_brief(model_id, model, advice))
 
 
 def format_overview(models: Iterable[tuple[str, ModelSummary]], with_findings: bool = True) -> str:
@@ -116,27 +111,27 @@ def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
 
 
 def describe_contexts(record: RunRecord) -> str:
-    """What a context is, and what the run made of the task."""
+    """What a context is, and how the run interpreted the task."""
     summary = record.typed
-    branches, steps = summary.task.branches, summary.task.horizon
-    sentences = [summary.task.description, *summary.notes]
-    if not summary.settings.contract:
-        tried = f"{branches} branches, or sequences" if branches > 1 else "one branch, or sequence"
-        sentences.insert(0, f"A context is one start, with {tried} of {steps} actions.")
+    sentences = _context_paragraphs(summary)
     seen = {name: 0 for model in summary.models.values() for name in model.layout.cameras}
     if 0 < len(seen) < len(summary.task.cameras):
         sentences.append(f"Of the cameras, it evaluates only {' and '.join(seen)}.")
     return " ".join(filter(None, sentences))
 
 
-def _opening(record: RunRecord) -> str:
-    summary = record.typed
+def _context_paragraphs(summary: Summary) -> list[str]:
     branches, steps = summary.task.branches, summary.task.horizon
     paragraphs = [summary.task.description, " ".join(summary.notes)]
     if not summary.settings.contract:
         tried = f"{branches} branches, or sequences" if branches > 1 else "one branch, or sequence"
         paragraphs.insert(0, f"A context is one start, with {tried} of {steps} actions.")
-    return "\n".join([record.heading, *(line for text in paragraphs for line in wrap(text, 2))])
+    return paragraphs
+
+
+def _opening(record: RunRecord) -> str:
+    lines = (line for text in _context_paragraphs(record.typed) for line in wrap(text, 2))
+    return "\n".join([record.heading, *lines])
 
 
 def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
@@ -166,7 +161,8 @@ def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
     yield from format_skips("Null", nulls)
 
 
-def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
+def format_model(model_id: str, model: ModelSummary, advice: bool = True) -> str:
+    """One model's answers and findings, with or without what to check next."""
     title = f"{model_id} (a reference model)" if model.is_reference else model_id
     lines, ending = [printable(title), *_answers(model)], list(_not_tested(model, advice))
     lines += wrap(model.where and f"Where: {model.where}", 2)
@@ -181,7 +177,7 @@ def _brief(model_id: str, model: ModelSummary, advice: bool) -> list[str]:
             lines += wrap(f"More findings are in the report: {rest}", 2)
             break
         lines += more
-    return lines + ending
+    return "\n".join(lines + ending)
 
 
 def _answers(model: ModelSummary) -> Iterator[str]:

@@ -49,7 +49,7 @@ def limited(
         for question, limit in limits.items():
             if (answer := verdict[question]).answer == "untested":
                 continue
-            # A leak can only flatter a model, while a broken task can also condemn it.
+            # A leak can only improve a score, so a no stands. A broken task can also cause a no.
             if limit == "untested" and (answer.answer != "no" or finding.kind == "task"):
                 text = f"Its numbers cannot be trusted until the finding {finding.id} is resolved."
                 verdict[question] = Answer("untested", None, text)
@@ -103,7 +103,7 @@ class Judge:
             # One metric's wide interval around a good value does not spoil another's clear yes.
             judged = [(r, a) for r, a in judged if a.answer == "yes" or self._falls_short(r, a)]
         if all(self.summary.cards[rule.metric].direction == "lower" for rule in deciding):
-            judged.sort(key=lambda pair: -(pair[1].value or 0))  # The larger error speaks.
+            judged.sort(key=lambda pair: -(pair[1].value or 0))  # Report the larger error.
         worst = min((answer for _, answer in judged), key=_rank)
         stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
         if stands_in and (reason := self._why_null(rules[: rules.index(deciding[0])])):
@@ -111,7 +111,7 @@ class Judge:
         return worst
 
     def _with_parts(self, rule: Rule) -> Answer:
-        """The answer of the whole, unless a group or a camera falls short where it does not."""
+        """The metric's overall answer, lowered if one of its groups or cameras falls short."""
         whole = self._judge(rule, rule.metric)
         keys = [key for key in self.model.metrics if key != rule.metric == metric_name(key)]
         known = [key for key in keys if rule.by_part and self._value(rule, key) is not None]
@@ -135,7 +135,6 @@ class Judge:
         return attrs.evolve(part, text=text, answer=answer)
 
     def _judge(self, rule: Rule, key: str) -> Answer:
-        """The answer by one key."""
         entry, card = self.model.metrics[key], self.summary.cards[rule.metric]
         detail = f"{key} {format_estimate(entry)} {card.unit}".rstrip()
         if entry.ci is None or entry.n < MIN_SAMPLES:

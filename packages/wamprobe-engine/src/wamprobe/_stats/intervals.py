@@ -148,7 +148,7 @@ def _studentised(
 
 
 def _jackknife(centred: Array, shares: Array, tail: float) -> float:
-    """Half the t interval from leaving each out in turn. One long episode can hold most weight."""
+    """The half-width of the jackknife t interval, for when one episode holds most weight."""
     from scipy.special import stdtrit
 
     n = len(centred)

@@ -20,17 +20,17 @@ from ._dot import DotTask
 
 _CONTEXTS = 3
 REPEAT_TOLERANCE = 1e-5
-"""For the same batch twice, as a share of the largest output."""
+"""How far two answers to the same batch may differ, as a share of the largest output."""
 BATCH_TOLERANCE = 1e-2
-"""For another batch shape, which in half precision moves a network this much; a share of how
-much the rows differ from one another."""
+"""The extra tolerance for another batch shape, as a share of the spread between rows. In half
+precision, a network's output changes this much with the shape."""
 
 Answers = dict[str, Array]
 """Float arrays [N,...] by output name."""
 
 
 @attrs.frozen
-class _Subject:
+class _AdapterUnderTest:
     source: Any
     task_source: str | Task
     registry: Registry
@@ -74,7 +74,7 @@ def adapter_checks(
 
     Nothing is loaded before one is called, and closing the adapter is left to the caller.
     """
-    subject = _Subject(model, task or DotTask(), registry or Registry())
+    subject = _AdapterUnderTest(model, task or DotTask(), registry or Registry())
     checks = {
         "smoke-run-returns-what-is-declared": _smoke_run,
         "actions-reach-the-model": _actions_arrive,
@@ -119,7 +119,7 @@ _ANSWERED = Metric(
 )
 
 
-def _smoke_run(subject: _Subject) -> str | None:
+def _smoke_run(subject: _AdapterUnderTest) -> str | None:
     model = subject.model
     subject.answers  # noqa: B018 (validated against the capabilities)
     if not model.setup.lacks(["latents"]):
@@ -132,7 +132,7 @@ def _smoke_run(subject: _Subject) -> str | None:
     return None
 
 
-def _actions_arrive(subject: _Subject) -> str | None:
+def _actions_arrive(subject: _AdapterUnderTest) -> str | None:
     model, query = subject.model, subject.query
     if not model.capabilities.action_conditioned or model.capabilities.outputs == ("actions",):
         return "the model is not action-conditioned"
@@ -152,7 +152,7 @@ def _actions_arrive(subject: _Subject) -> str | None:
     return None
 
 
-def _seed_repeats(subject: _Subject) -> str | None:
+def _seed_repeats(subject: _AdapterUnderTest) -> str | None:
     model = subject.model.capabilities
     if not model.deterministic_seed:
         return "the model declares deterministic_seed=False"
@@ -172,7 +172,7 @@ def _seed_repeats(subject: _Subject) -> str | None:
     return None
 
 
-def _rows_are_independent(subject: _Subject) -> str | None:
+def _rows_are_independent(subject: _AdapterUnderTest) -> str | None:
     if _differing(subject.answers, subject.ask()):
         return "the model does not repeat its answer to the same batch"
     for how, rows, answers in _rearranged(subject):
@@ -188,7 +188,7 @@ def _rows_are_independent(subject: _Subject) -> str | None:
     return None
 
 
-def _rearranged(subject: _Subject) -> Iterator[tuple[str, Array, Answers]]:
+def _rearranged(subject: _AdapterUnderTest) -> Iterator[tuple[str, Array, Answers]]:
     """Other ways to ask the same rows: what was done, which rows, and the answers."""
     query = subject.query
     branches = len(next(iter(subject.answers.values()))) // _CONTEXTS

@@ -23,7 +23,7 @@ from ._conformance import Check
 
 
 @attrs.frozen
-class _Subject:
+class _TaskUnderTest:
     source: str | Task
     name: str | None
     registry: Registry
@@ -57,7 +57,7 @@ def task_checks(
 
     A fresh process builds the task from `name`, if one is given beside a loaded task.
     """
-    subject = _Subject(task, name, registry or Registry(), seed, contexts)
+    subject = _TaskUnderTest(task, name, registry or Registry(), seed, contexts)
     checks = {
         "contexts-repeat": _contexts_repeat,
         "candidates-are-legal": _candidates_are_legal,
@@ -75,19 +75,19 @@ def task_checks(
     ]
 
 
-def _run(check: Callable[[_Subject], str | None], subject: _Subject) -> str | None:
+def _run(check: Callable[[_TaskUnderTest], str | None], subject: _TaskUnderTest) -> str | None:
     with blame(f"task {subject.task.spec.name!r}"):
         return check(subject)
 
 
-def _data_agrees(subject: _Subject) -> str | None:
+def _data_agrees(subject: _TaskUnderTest) -> str | None:
     task: Any = subject.task
     if faults := task.check_data(list(task.spec.cameras)):
         raise CheckError(" ".join(faults))
     return None
 
 
-def _contexts_repeat(subject: _Subject) -> str | None:
+def _contexts_repeat(subject: _TaskUnderTest) -> str | None:
     chunk = subject.chunk
     alone = Chunk.make(subject.task, subject.seed, range(len(chunk) - 1, len(chunk)))
     for field in ("state", "observation", "goal"):
@@ -106,7 +106,7 @@ def _contexts_repeat(subject: _Subject) -> str | None:
     return None
 
 
-def _candidates_are_legal(subject: _Subject) -> str | None:
+def _candidates_are_legal(subject: _TaskUnderTest) -> str | None:
     spec, chunk = subject.task.spec, subject.chunk
     actions = chunk.candidates.actions
     expected = (len(chunk), spec.branches, spec.horizon, spec.action_size)
@@ -127,7 +127,7 @@ def _candidates_are_legal(subject: _Subject) -> str | None:
     return None
 
 
-def _restore_matches_uninterrupted(subject: _Subject) -> str | None:
+def _restore_matches_uninterrupted(subject: _TaskUnderTest) -> str | None:
     if "simulator" not in subject.task.spec.provides:
         return "the task does not provide 'simulator'"
     check_restore(subject.task, subject.seed, len(subject.chunk))
@@ -135,13 +135,13 @@ def _restore_matches_uninterrupted(subject: _Subject) -> str | None:
 
 
 def _truth_backwards(source: str | Task, registry: Registry, seed: int, contexts: int) -> Futures:
-    """The branches in the other order, so that what leaks from one to the next shows too."""
+    """Run the branches in reverse order, which exposes state that leaks from one to the next."""
     with contextlib.closing(load_task(source, registry)) as task:
         chunk = Chunk.make(task, seed, range(contexts))
         return task.rollout(chunk.contexts, chunk.candidates.actions[:, ::-1])
 
 
-def _restore_matches_fresh_process(subject: _Subject) -> str | None:
+def _restore_matches_fresh_process(subject: _TaskUnderTest) -> str | None:
     chunk = subject.chunk
     recipe = (subject.name or subject.source, subject.registry, subject.seed, len(chunk))
     try:
@@ -154,7 +154,7 @@ def _restore_matches_fresh_process(subject: _Subject) -> str | None:
     return None
 
 
-def _advance_matches_rollout(subject: _Subject) -> str | None:
+def _advance_matches_rollout(subject: _TaskUnderTest) -> str | None:
     task, chunk = subject.task, subject.chunk
     if not (task.spec.control or "simulator" in task.spec.provides) or task.spec.horizon < 2:
         return "the task is not set up for closed-loop control"
@@ -171,7 +171,7 @@ def _advance_matches_rollout(subject: _Subject) -> str | None:
     return None
 
 
-def _states_match_simulator(subject: _Subject) -> str | None:
+def _states_match_simulator(subject: _TaskUnderTest) -> str | None:
     task, contexts, truth = subject.task, subject.chunk.contexts, subject.chunk.truth
     if not (task.defines("succeeds") or task.defines("observe")):
         return "the task has neither succeeds() nor observe()"
@@ -188,7 +188,7 @@ def _states_match_simulator(subject: _Subject) -> str | None:
     return None
 
 
-def _frames_fit(subject: _Subject) -> str | None:
+def _frames_fit(subject: _TaskUnderTest) -> str | None:
     task = subject.task
     if not task.spec.cameras:
         return "the task has no cameras"
@@ -211,7 +211,7 @@ def _frames_fit(subject: _Subject) -> str | None:
     return None
 
 
-def _reference_order(subject: _Subject) -> str | None:
+def _reference_order(subject: _TaskUnderTest) -> str | None:
     if subject.task.spec.branches == 1:
         return "the task has one future per context, on which the reference models tie"
     registry = subject.registry
