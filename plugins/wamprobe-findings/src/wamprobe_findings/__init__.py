@@ -28,7 +28,7 @@ def wamprobe_findings(readers: Sequence[Reader]) -> Iterator[Factory]:
     for name, (place, packs, summary) in _DIAGNOSES.items():
         yield Factory(name, f"{__name__}.{place}", summary, packs)
     yield from frames.factories()
-    # Of two readers that see one fault, the first speaks, and the task's own axes say most.
+    # Only the first reader to see a fault reports it, so those in the task's units go first.
     readers = sorted(readers, key=lambda reader: reader.unit != "position")
     for reader in readers:
         build = partial(_build, "_wiring:of_reader", reader, readers)

@@ -42,5 +42,5 @@ def _judge(keys: Sequence[str], case: Case) -> list[Finding]:
 
 
 def diagnosis(keys: Sequence[str]) -> Diagnosis:
-    """By the first of these coverages that has a value: that of the states, or a reader's."""
+    """Judges the first of the coverage metrics `keys` that has a value."""
     return Diagnosis(partial(_judge, keys), needs=())

@@ -14,7 +14,7 @@ _LOST = 0.25
 
 
 def _reversed(case: Case) -> list[Finding]:
-    # One less the correlation is the squared error of the ranks, which is 1 by chance.
+    # 1 minus the correlation is the squared error of the ranks, which is 1 by chance.
     agreement = case.values["crc_spearman"]
     cause = Cause(cards.SCORES_REVERSED, "Its scores are reversed.", "Negating them")
     tried = try_correction(case, 1 - agreement, {cause: 1 + agreement}, np.ones(len(agreement)))

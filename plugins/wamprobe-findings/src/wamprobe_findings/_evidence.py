@@ -62,7 +62,7 @@ def shown(case: Case, values: Array, weights: Array | None = None, share: bool =
 
 @attrs.frozen(eq=False)
 class Cause:
-    """What it means if a correction works."""
+    """The fault that is reported if a correction works."""
 
     card: FindingCard
     fault: str
@@ -92,7 +92,7 @@ class Correction(Generic[T]):
 
     @property
     def left(self) -> float:
-        """The corrected error over that of predicting no change."""
+        """The corrected error, as a share of the error of predicting no change."""
         tested = ~np.isnan(self.after)
         return float(self.after[tested].sum() / (self.baseline[tested].sum() or np.nan))
 
@@ -174,7 +174,7 @@ def simplest(corrections: Iterable[Correction[T]]) -> Correction[T] | None:
 
 
 def best_pairing(matches: Array) -> Array:
-    """[n]: a column for each row of `matches[n,n]`, so that they match best in all."""
+    """[n]: a column for each row of `matches[n,n]`, with the largest total match."""
     if len(set(best := matches.argmax(axis=1))) == len(best):
         return np.asarray(best)
     from scipy.optimize import linear_sum_assignment  # It takes longer than a small run does.

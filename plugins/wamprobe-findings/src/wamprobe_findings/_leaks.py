@@ -1,4 +1,4 @@
-"""`not-repeatable` and the three `reads-` findings: what should not matter does.
+"""`not-repeatable` and the three `reads-` findings: irrelevant inputs change the answer.
 
 Noise moves a probe's answer as a leak does. So where a probe saw a change, the model is asked once
 more, as a control.
@@ -18,7 +18,7 @@ from ._evidence import exceeds, mean, ratios, shown
 _UNSTEADY = 0.05
 """The least change that counts, as a share of the true separation between branches."""
 _LEAK = 0.2
-"""The same for a leak."""
+"""The least change that counts as a leak, as the same share."""
 _LEAKS = {
     "name": (
         cards.READS_ACTION_NAME,
@@ -46,7 +46,7 @@ def _probed(trial: Trial) -> Space | None:
 
 
 def _probe(trial: Trial) -> None:
-    """A leak passes for other faults, so the probes are asked whichever metrics were chosen."""
+    """A leak can look like other faults, so the probes run whichever metrics were chosen."""
     if _probed(trial):
         causal.ask_all(trial)
 
@@ -75,7 +75,7 @@ def _measure(trial: Trial) -> dict[str, Array]:
 
 
 def _when_masked(trial: Trial, space: Space, least: float) -> dict[str, Array]:
-    """Of the spread under masked actions, what moves with the names, and what stays in its row."""
+    """Split the spread under masked actions into the parts due to names and to row position."""
     masked = space.finals(trial, MASKED(trial))
     spread = space.compare(trial, masked, masked)[WHOLE].predicted_separation
     if spread.sum() <= least:

@@ -117,7 +117,7 @@ class Paths:
         return bool(self.truth.shape[1] > 1)
 
     def effects(self, paths: Array) -> Array:
-        """What the action did: each branch less the mean of those that go on, or a lone move."""
+        """Each branch minus the mean of the scored ones, or with one branch minus the start."""
         if not self.has_branches:
             return np.asarray(paths - self.start[:, None, None])
         shares = (self.scored / self.scored.sum(axis=1, keepdims=True).clip(min=1))[..., None]
@@ -155,7 +155,7 @@ class Paths:
 
     @functools.cached_property
     def baseline(self) -> Array:
-        """[C]: the same for a model that predicts no effect."""
+        """[C]: the squared error of a model that predicts no effect."""
         return self.inner(self.true_effects)
 
     def share(self, errors: Array) -> float:
@@ -201,7 +201,7 @@ def load(groups: Sequence[StateGroup], measured: Mapping[str, Array]) -> Paths:
 
 
 def subjects(setup: Setup, measured: Mapping[str, Array]) -> list[Paths]:
-    """All positions together, each of them from the first to move on, and then the other groups.
+    """All positions together, then each by the size of its first move, then the other groups.
 
     A fault may show in any of them, as when a miswired arm misses the object altogether.
     """

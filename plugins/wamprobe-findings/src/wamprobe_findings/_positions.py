@@ -1,4 +1,4 @@
-"""Corrections of where a model's states lie, which the effects of actions do not show."""
+"""Corrections of a model's absolute positions, for faults that cancel out between branches."""
 
 import attrs
 import numpy as np

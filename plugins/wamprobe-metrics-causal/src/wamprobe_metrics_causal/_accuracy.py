@@ -19,7 +19,7 @@ STILL = 0.01
 
 
 @attrs.frozen(eq=False, slots=False)
-class Paths:
+class GroupPaths:
     """Predicted and true paths [C,K,S,D] of some position groups."""
 
     groups: Sequence[StateGroup]
@@ -39,42 +39,40 @@ class Paths:
         return coordinates(trial.chunk.contexts.state, self.groups)
 
 
-def paths(trial: Trial) -> dict[str, Paths]:
-    """Over the `WHOLE`, and per group if the task has several."""
+def paths(trial: Trial) -> dict[str, GroupPaths]:
+    """The paths of all position groups together, and of each one if the task has several."""
     return trial.shared(_split)
 
 
-def _split(trial: Trial) -> dict[str, Paths]:
+def _split(trial: Trial) -> dict[str, GroupPaths]:
     states = trial.predicted.states
     assert states is not None
     parts = {WHOLE: positions(trial.setup)}
     if gives_parts(trial.setup, trial.task.position_groups):
         parts |= {group.name: [group] for group in parts[WHOLE]}
     return {
-        suffix: Paths(
-            groups,
-            coordinates(states, groups),
-            coordinates(trial.true_states, groups),
+        suffix: GroupPaths(
+            groups, coordinates(states, groups), coordinates(trial.true_states, groups)
         )
         for suffix, groups in parts.items()
     }
 
 
-def _noop_ends(trial: Trial, part: Paths) -> tuple[Array, Array]:
+def _noop_ends(trial: Trial, part: GroupPaths) -> tuple[Array, Array]:
     """The no-op's predicted and true final state [C,D]."""
     rows, noop = np.arange(len(trial.chunk)), trial.chunk.candidates.noop
     return part.predicted[rows, noop, -1], part.true[rows, noop, -1]
 
 
-def _ade(trial: Trial, part: Paths) -> Values:
+def _ade(trial: Trial, part: GroupPaths) -> Values:
     return over_steps(trial, part.errors)
 
 
-def _fde(trial: Trial, part: Paths) -> Values:
+def _fde(trial: Trial, part: GroupPaths) -> Values:
     return at_end(trial, part.errors, with_curve=False)
 
 
-def _counterfactual_direction(trial: Trial, part: Paths) -> Values:
+def _counterfactual_direction(trial: Trial, part: GroupPaths) -> Values:
     start, zero = part.start(trial)[:, None], resolution(trial.chunk, part.groups)[:, None]
     predicted, true = part.predicted[:, :, -1] - start, part.true[:, :, -1] - start
     predicted_length, true_length = length(predicted), length(true)
@@ -84,7 +82,7 @@ def _counterfactual_direction(trial: Trial, part: Paths) -> Values:
     return Values(masked_mean(cosines.clip(-1, 1), moves), "no branch truly moves")
 
 
-def _noop_stability(trial: Trial, part: Paths) -> Values:
+def _noop_stability(trial: Trial, part: GroupPaths) -> Values:
     effects, start = part.effects(trial), part.start(trial)
     predicted, true = _noop_ends(trial, part)
     values = 1 - np.minimum(1, effects.relative(length(predicted - start)))
@@ -93,13 +91,13 @@ def _noop_stability(trial: Trial, part: Paths) -> Values:
     return Values(np.where(still, values, np.nan), reasons[effects.separated.astype(int)])
 
 
-def _noop_fidelity(trial: Trial, part: Paths) -> Values:
+def _noop_fidelity(trial: Trial, part: GroupPaths) -> Values:
     predicted, true = _noop_ends(trial, part)
     miss = part.effects(trial).relative(length(predicted - true))
     return Values(1 - np.minimum(1, miss), STATES.alike)
 
 
-def _per_part(measure: Callable[[Trial, Paths], Values], trial: Trial) -> Result:
+def _per_part(measure: Callable[[Trial, GroupPaths], Values], trial: Trial) -> Result:
     return STATES.report(trial, paths(trial), functools.partial(measure, trial), every=True)
 
 

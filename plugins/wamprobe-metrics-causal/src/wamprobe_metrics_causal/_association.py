@@ -23,11 +23,11 @@ from ._effects import Effects, divide, dot, pairs
 
 RELABELLINGS = 999
 _TABULATE_UP_TO = 6
-"""Branches for which trying all K! relabellings is cheaper than trying B."""
+"""Up to this many branches, trying all K! relabellings is cheaper than trying B."""
 _BLOCK = 2**20
 _FEW_FEATURES = 128
 _CACHED_CONTEXTS = 48
-"""The random draws of so many contexts stay in the processor's cache."""
+"""The number of contexts whose random draws fit in the processor's cache."""
 
 
 @attrs.frozen(eq=False)
@@ -127,7 +127,7 @@ def _relabellings(chunk: Chunk, order: Array, size: int) -> Iterator[tuple[int, 
 
 
 def p_value(rows: Array) -> float:
-    """From `rows[n,1+B]`, each an observed RV followed by its B null values."""
+    """The p-value of `rows[n,1+B]`, each an observed RV followed by its B null values."""
     totals = rows.sum(axis=0)
     observed, null = totals[0], totals[1:]
     at_least = null >= observed - 1e-9 * max(1.0, observed)
@@ -135,7 +135,7 @@ def p_value(rows: Array) -> float:
 
 
 def content_key(branches: Array) -> Array:
-    """A number [C,K] for each of `branches[C,K,...]`, to sort them wherever they were listed."""
+    """A number [C,K] for each of `branches[C,K,...]`, to sort by content and not position."""
     flat = branches.reshape(*branches.shape[:2], math.prod(branches.shape[2:]))
     return dot(flat, _irregular(flat.shape[2]))
 

@@ -1,4 +1,4 @@
-"""A trial as a reader decodes it: the read positions stand where the states would."""
+"""A trial whose states are the positions that a reader decodes from frames or latents."""
 
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,7 +36,7 @@ from ._spaces import WHOLE
 
 
 def decoded_setup(reader: Reader, setup: Setup) -> Setup:
-    """A model of the reader's groups and nothing else, on a task with those groups."""
+    """The setup in which the task has, and the model predicts, only the reader's groups."""
     kept = {"noop", "goal", "borrowed", "terminated"}
     if reader.unit == "position":
         kept |= {"scorer", "returns", "noise"}
@@ -60,7 +60,7 @@ def decoded_setup(reader: Reader, setup: Setup) -> Setup:
 
 
 class DecodedTrial(Trial):
-    """Where the reader doubts a group, that group stands still in truth and prediction alike."""
+    """A trial of read positions. A doubted group is held at its start in truth and prediction."""
 
     def __init__(self, source: Trial, reader: Reader) -> None:
         self.source, self.reader = source, reader
@@ -165,7 +165,7 @@ def _every_step(start: Array, states: Array, stride: int) -> Array:
 
 
 class _DecodedChunk(Chunk):
-    """It takes from its `source` what only the real task can give."""
+    """A chunk of read positions, whose borrowed actions come from the `source` chunk."""
 
     source: Chunk
 
@@ -175,7 +175,7 @@ class _DecodedChunk(Chunk):
 
 
 class _DecodedTask(Task):
-    """Describes and scores read positions. It makes nothing new."""
+    """Describes and scores read positions. It cannot make contexts or futures."""
 
     def __init__(self, task: Task, spec: TaskSpec) -> None:
         self._task, self.spec = task, spec
@@ -200,7 +200,7 @@ class _DecodedTask(Task):
 
 
 class _Wrapper:
-    """A predictor that leaves to `_model` all that it does not change."""
+    """A predictor that delegates to `_model` whatever it does not override."""
 
     _model: Predictor
 

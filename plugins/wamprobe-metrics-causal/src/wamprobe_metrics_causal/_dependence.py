@@ -25,7 +25,7 @@ def blind_score(value: float) -> tuple[str, ...]:
 
 
 def claims_on_pictures(card: MetricCard) -> tuple[str, ...]:
-    """The card's reference orders among the models whose frames are true ones or still ones."""
+    """The card's reference orders that name only the oracle and the action-blind models."""
     return tuple(
         claim
         for claim in card.reference_order

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 MOST_PARTS = 8
-"""With more groups, only the metrics that the verdict takes group by group are given for each."""
+"""With more groups than this, only the metrics that the verdict needs have a value per group."""
 
 
 def positions(setup: Setup) -> list[StateGroup]:
@@ -27,7 +27,7 @@ def predicted_of(setup: Setup, groups: Sequence[StateGroup]) -> list[StateGroup]
 
 
 def gives_parts(setup: Setup, groups: Sequence[StateGroup]) -> bool:
-    """Whether a metric over these groups is given for each too. It always is if one is missing."""
+    """Whether a metric also has a value per group. It always has if the model omits a group."""
     return 1 < len(groups) <= MOST_PARTS or len(predicted_of(setup, groups)) < len(groups)
 
 

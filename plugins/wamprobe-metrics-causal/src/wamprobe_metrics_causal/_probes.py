@@ -114,7 +114,7 @@ def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
 
 
 def probe_moves(trial: Trial, space: Space) -> dict[Need[Outputs], Array]:
-    """For each probe, how far [C] its answer is from a sound model's; none if they have stopped."""
+    """For each probe, its answer's distance [C] from the expected one. Empty if none was run."""
     return trial.shared(_probe_moves, space) if any(map(trial.has, PROBES)) else {}
 
 

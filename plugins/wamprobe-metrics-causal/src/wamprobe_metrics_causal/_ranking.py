@@ -45,7 +45,7 @@ class Ranking:
 
 
 def _lacks_end(trial: Trial) -> bool:
-    """Whether episodes end here and the model's scores rest on steps that do not know it."""
+    """Whether some branch ends early, and the model predicts neither the end nor scores."""
     model = trial.setup.capabilities
     return not (model.terminated or model.scores or trial.scored.all())
 
@@ -101,7 +101,7 @@ def _rank_scores(trial: Trial) -> Ranking:
     if not _lacks_end(trial):
         return Ranking.of(trial.scores)
     score, answer = functools.partial(trial.model.scores, trial.query), trial.answer
-    if trial.setup.ranks_by_cost:  # It gets one call, with as many steps as it is used to.
+    if trial.setup.ranks_by_cost:  # cost() is called once, with the full number of steps.
         return Ranking.of(score(answer.map_steps(functools.partial(held_at_first_end, trial))))
     return Ranking.of(_until_first_end(trial, lambda steps: score(answer.first(steps))))
 
@@ -125,7 +125,7 @@ def _correlation(
 
 
 def spearman(trial: Trial, ranking: Ranking | None = None) -> Values:
-    """Of any ranking of the candidates, by default that by the model's scores."""
+    """The rank correlation of the returns with `ranking`, by default the model's scores."""
     true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
     return _correlation(trial, true, predicted, true.centred_ranks, predicted.centred_ranks)
 
@@ -154,7 +154,7 @@ def _pairwise_accuracy(trial: Trial) -> Values:
 
 
 def regret(trial: Trial, ranking: Ranking | None = None) -> Values:
-    """Of any ranking of the candidates, by default that by the model's scores."""
+    """The return lost by taking the top of `ranking`, by default the model's scores."""
     returns = trial.shared(_returns)
     true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
     losses = np.where(true.above > 0, returns.max(axis=1, keepdims=True) - returns, 0.0)

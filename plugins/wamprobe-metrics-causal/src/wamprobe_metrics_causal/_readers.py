@@ -16,7 +16,7 @@ from ._spaces import STATES, WHOLE
 
 _MET_BY_READING = {"states", "initial_state", "ranking"}
 _EXAMPLE_PRIORITY = 25
-"""Read paths show more than latents do, and less than frames."""
+"""As examples, read paths rank above latents and below frames."""
 M = TypeVar("M", bound=Metric | SetMetric)
 P = TypeVar("P", bound=Values | Features)
 
@@ -156,7 +156,7 @@ def _trusted(
 
 
 def _marks(decoded: DecodedTrial) -> dict[str, Trial]:
-    """No reference model gives latents, but it is known how these two would be read."""
+    """Trials that stand in for the oracle and copy-last, as no reference model gives latents."""
     true, start = decoded.true_states, decoded.chunk.contexts.state
     marks = {"oracle": true}
     if "initial_state" in decoded.task.provides:
@@ -177,7 +177,7 @@ class _Given(Trial):
 
 
 def without_doubted(part: P, doubts: Array) -> P:
-    """The same, but null in the contexts that have a text in `doubts[C]`."""
+    """`part`, but null in the contexts that have a reason in `doubts[C]`."""
     doubted = doubts != ""
 
     def blanked(values: Array) -> Array:

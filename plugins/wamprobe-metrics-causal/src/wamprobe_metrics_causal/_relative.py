@@ -88,10 +88,7 @@ def _horizon_features(trial: Trial) -> Array:
     steps, stride = trial.scored.shape[2], trial.setup.capabilities.stride
     columns = [np.broadcast_to([1, stride, steps], (len(trial.chunk), 3))]
     for error in trial.shared(_group_errors).values():
-        rows = [
-            error.counts,
-            *(over_branches(trial, each) for each in (error.excess, error.motion)),
-        ]
+        rows = [error.counts, *(over_branches(trial, e) for e in (error.excess, error.motion))]
         columns.append(np.where(error.counts[:, None], np.column_stack(rows), 0))
     return np.hstack(columns)
 

@@ -53,7 +53,7 @@ def _spread_and_error(trial: Trial, target: Target) -> Features:
 
 
 def _spreads_and_errors(trial: Trial) -> dict[str, Features]:
-    """Groups stand alone only where there is no whole, as each needs a costly interval."""
+    """Values per group are given only if there is no overall one, as each interval is slow."""
     parts = _per_part(_spread_and_error, trial)
     return {WHOLE: parts[WHOLE]} if WHOLE in parts else parts
 
@@ -182,13 +182,7 @@ FLOOR = Metric(_FLOOR, functools.partial(_per_part, _floor), _lacks_groups, per_
 METRICS: list[Metric | SetMetric] = [
     Metric(_ENERGY, functools.partial(_per_part, _energy), _lacks_groups, per_sample=sampled),
     Metric(_COVERAGE, _coverage, _lacks_ordered_columns, per_sample=sampled),
-    SetMetric(
-        _SPEARMAN,
-        _spreads_and_errors,
-        _correlation,
-        _lacks_samples,
-        per_sample=sampled,
-    ),
+    SetMetric(_SPEARMAN, _spreads_and_errors, _correlation, _lacks_samples, per_sample=sampled),
     FLOOR,
     BEST_OF_N,
 ]

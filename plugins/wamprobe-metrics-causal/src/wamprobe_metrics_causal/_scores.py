@@ -31,7 +31,7 @@ class Target:
     """[R,C,K,S,D]: other true futures, if the task is noisy."""
     distance: Callable[[Array, Array], Array]
     is_drawn: bool
-    """Whether the model draws its futures, and does not give their centre."""
+    """Whether the model samples its futures, as opposed to predicting their mean."""
     members: int = 1
     """Above 1, the samples are an ensemble's whole distribution, and not draws from one."""
 
@@ -54,7 +54,7 @@ class Target:
 
     @functools.cached_property
     def floor(self) -> Array:
-        """[C,K,S]: what the task itself scores, when it answers in the model's way."""
+        """[C,K,S]: the score of redrawn true futures, sampled or averaged as the model's are."""
         if self.redraws is None:
             return np.zeros(self.true.shape[:3])
         if not self.is_drawn:

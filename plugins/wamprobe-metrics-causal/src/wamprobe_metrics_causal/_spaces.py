@@ -77,7 +77,7 @@ class Space(ABC):
         return trial.shared(self._effects)
 
     def aligned_effects(self, trial: Trial) -> dict[str, Effects]:
-        """The same with all pairs at one step, for a measure of all the branches together."""
+        """As `effects`, with all pairs at one step, for a measure of all branches together."""
         return self.effects(trial) if trial.scored.all() else trial.shared(self._aligned_effects)
 
     def part_effects(self, trial: Trial) -> dict[str, Effects]:
@@ -91,7 +91,7 @@ class Space(ABC):
         measure: Callable[[T], Values],
         every: bool = False,
     ) -> dict[str, Values]:
-        """A metric's result, from the `WHOLE` and its parts. `every` keeps these however many."""
+        """`measure` of the `WHOLE` and of each part. `every` keeps the parts even if many."""
         return {suffix: measure(part) for suffix, part in parts.items()}
 
     @property

@@ -62,7 +62,7 @@ def _ranking_rule(prefix: str, priority: int) -> Rule:
 
 
 def reader_rules(reader: Reader) -> list[Rule]:
-    """An error in the task's units says most, while effects need no reader that was fitted."""
+    """A reader in the task's units is preferred for errors, and one in pixels for effects."""
     prefix, in_task_units = f"{reader.name}_", reader.unit == "position"
     return [
         *_effect_rules(prefix, 15 if in_task_units else 20),
@@ -96,7 +96,7 @@ RULES = [
     _overlap_rule("latent_", "its own latents", _LATENTS),
     _overlap_rule("pixel_", "pixels", _PIXELS),
     _ranking_rule("", _STATES),
-    # relative_error judges each group that moves. The positions together show a resting one moved.
+    # relative_error judges the groups that move. This rule catches a resting group that is moved.
     attrs.evolve(_ENERGY, priority=_STATES, by_part=False),
     _error_rule(
         metric="relative_error",

@@ -14,7 +14,7 @@ Sums = Callable[[Trial, View], tuple[Array, Array]]
 def by_camera(
     sums: Sums, reason: str = "no step is scored", weighted: bool = False
 ) -> Callable[[Trial], Result]:
-    """A metric that is the ratio of a context's sums. `weighted` carries that on over contexts.
+    """A metric that is a ratio of sums in each context, and with `weighted` over contexts too.
 
     Cameras weigh the same, unless it is `weighted`.
     """

@@ -1,4 +1,4 @@
-"""The CPU path runs the kernels on all cores."""
+"""Runs the kernels on all CPU cores."""
 
 import os
 from collections.abc import Callable

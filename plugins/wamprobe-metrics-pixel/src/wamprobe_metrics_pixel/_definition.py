@@ -1,4 +1,4 @@
-"""Every path shares these constants of SSIM.
+"""The constants of SSIM, which the CPU and the torch path share.
 
 All paths work on `s = x + y - 255` and `d = x - y`, not on the frames `x` and `y`. That takes
 four moments in place of five, halves the magnitudes that float32 must hold, and gives exactly 1

@@ -3,7 +3,7 @@
 from ._definition import WINDOW
 
 LANES = 8
-"""This is the length of a single vector. A double vector is two of them, side by side."""
+"""The length of a single vector. A double vector is two of them, side by side."""
 RUN = 32
 """The kernels read this many bytes at once."""
 PERIOD = 3 * RUN
@@ -11,7 +11,7 @@ PERIOD = 3 * RUN
 
 HALO = WINDOW - 1
 TILE = 124
-"""SSIM's windows along each side of a tile. It is even, as the filter gives pairs."""
+"""The number of SSIM windows along a tile's side. It is even, as the filter gives pairs."""
 HALF = 2 * LANES
 CELL = 2 * HALF
 """What SSIM needs of one channel of one pixel: the double vectors [s | d] and [s² | d²]."""

@@ -1,4 +1,4 @@
-"""These functions score each frame, on whichever path the device names."""
+"""Scores each frame, on the CPU or with torch."""
 
 import math
 import re

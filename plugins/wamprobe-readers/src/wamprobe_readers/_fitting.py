@@ -128,7 +128,7 @@ def _cross_fit(task: Task, data: TrainingSet, fit: Fit, count: int) -> Fitted:
 
 
 def _separation(states: Array, group: StateGroup) -> float:
-    """With one future per context, how far the group moves stands for it."""
+    """The mean distance between branch ends, or with a single branch how far the group moves."""
     if states.shape[1] == 1:
         return float(distance(states[:, 0, -1], states[:, 0, 0], group).mean())
     first, second = np.triu_indices(states.shape[1], 1)

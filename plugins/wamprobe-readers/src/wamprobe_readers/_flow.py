@@ -26,22 +26,22 @@ _WEIGHTS = np.repeat(_BELL / _BELL.sum() / 3, 3).astype(np.float32)
 _SMOOTHINGS = 4
 _WINDOW = (7, 7)
 _GRAIN = 4.0
-"""A difference of this many grey levels says nothing, and is added to every mismatch."""
+"""The noise level in grey levels, which is added to every mismatch."""
 _BETTER = 0.8
-"""Another place must mismatch by less than this share of the refined flow's place."""
+"""Another place wins only if its mismatch is below this share of the refined flow's."""
 _SUSPECT = 30.0
-"""A point with this mismatch is searched for."""
+"""A point whose mismatch exceeds this is searched for."""
 _NEW = 0.65
-"""A look is new to a place if it mismatches by less than this share of what it did before."""
+"""A patch has newly appeared at a place if its mismatch there falls below this share."""
 _FOUND = 40.0
 """A search must bring the mismatch below this."""
 _STAYING = 1.5
-"""Staying put is this many times dearer, as flat colour fits there whatever moves."""
+"""The penalty factor for staying put, since flat colour matches there whatever moves."""
 _SEARCHES = 2
 _REACH = 0.2
 """How far a search goes, as a share of the frame's shorter side."""
 _ANCHOR = 0.8
-"""The weight of a point's first look, which stops drift. Its latest look allows for turning."""
+"""The weight of a point's first patch, which stops drift. Its latest patch allows for turning."""
 
 
 def patches(frames: Sequence[Array], points: Array) -> Array:
@@ -156,7 +156,7 @@ def _after_jumps(
 def _is_new(
     before: Sequence[Array], points: Array, places: Array, looks: Array, costs: Array
 ) -> Array:
-    """[K,N]: false for a far place that had the point's look before. That is something else."""
+    """[K,N]: false for a far place that already looked like the point, and so is a lookalike."""
     old = mismatch(patches(before, places), looks) + _GRAIN
     return np.asarray((costs < _NEW * old) | (np.abs(places - points).max(axis=-1) <= _RADIUS))
 

@@ -1,4 +1,4 @@
-"""Frames made ready for tracking: at a working size, and with the first in the look of the rest."""
+"""Prepares frames for tracking: resizes them, and matches the first's colours to the rest."""
 
 import functools
 import math
@@ -16,9 +16,9 @@ _SMOOTHING = 1.2
 _BLURS = (0.7, 1.0, 1.4, 2.0)
 _THUMBNAIL = (16, 16)
 _COLOUR_MAPS = np.array([sign * np.eye(3)[::order] for sign in (1, -1) for order in (1, -1)])
-"""As it is, red and blue swapped, inverted, and both."""
+"""The colour maps: unchanged, red and blue swapped, inverted, and both."""
 _CUT = 12.0, 0.3
-"""Frames are unrelated if they differ by so many grey levels, and correlate less than this."""
+"""Frames are unrelated if they differ by this many grey levels, and correlate less than this."""
 _STRONGEST_TINT = 48.0
 _CLEARLY = 1.4
 """Another map must fit this many times better than the plain one."""

@@ -8,7 +8,7 @@ from wamprobe_core.plugin import PREDICTION, Need, hold_last
 from wamprobe_metrics_causal.plugin import as_shares, at_end, lacks_true_latents, masked_actions
 
 _ROUNDING = 1e-5
-"""A change below this share of a latent's length is none."""
+"""A change below this share of a latent's length counts as zero."""
 
 
 def _skip(setup: Setup) -> str | None:
@@ -48,10 +48,8 @@ def _distances(latents: Array, others: Array) -> Array:
 def _error(trial: Trial) -> Values:
     assert trial.predicted.latents is not None
     true, unchanged = trial.true_latents, _UNCHANGED(trial)
-    change, size = (
-        _distances(true, unchanged),
-        _distances(unchanged[:, :1, -1:], np.zeros(len(true))),
-    )
+    change = _distances(true, unchanged)
+    size = _distances(unchanged[:, :1, -1:], np.zeros(len(true)))
     divisor = at_end(trial, change).values
     divisor = np.where(divisor > _ROUNDING * size[:, 0, 0], divisor, np.nan)
 

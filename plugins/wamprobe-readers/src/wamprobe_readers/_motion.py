@@ -42,7 +42,7 @@ class Paths:
         return self.places.reshape(*self.places.shape[:3], -1)
 
 
-class Motion(Reader):
+class MotionReader(Reader):
     """Follows the effector and the object where the task segments them, else whatever moves."""
 
     name = "motion"
@@ -114,7 +114,7 @@ class Motion(Reader):
         things = self._things(trial.setup)
         reasons = [f"optical flow loses {thing} in the predicted frames" for thing in things]
         doubts = np.where(lost, reasons, of_truth)
-        # What the truth hides is left out for all models alike. What a model loses is not.
+        # The overall value ignores groups hidden in the truth, but not groups that the model loses.
         blamed = np.where(lost.any(axis=1), lost.argmax(axis=1), (of_truth != "").argmin(axis=1))
         names = [group.name for group in self.groups(trial.setup)]
         return dict(zip(names, doubts.T, strict=True)) | {"": doubts[range(len(doubts)), blamed]}
@@ -123,7 +123,7 @@ class Motion(Reader):
         return [f"the {name}" for name in segments(setup)] or ["what moves"] * len(setup.views)
 
 
-MOTION = Motion()
+MOTION = MotionReader()
 
 
 def segments(setup: Setup) -> tuple[str, ...]:
@@ -174,7 +174,7 @@ def lost_in_prediction(trial: Trial) -> Array:
 
 
 def _share_of_motion(trial: Trial, shares: Array) -> Array:
-    """The means [C,G] of `shares[C,K,G]`, in which a branch weighs as far as it truly moves."""
+    """The means [C,G] of `shares[C,K,G]`, weighted by how far each branch truly moves."""
     ways = 1 + distances_moved(trial)[:, :, -1].mean(axis=-1)
     return np.asarray(np.average(shares, axis=1, weights=ways))
 

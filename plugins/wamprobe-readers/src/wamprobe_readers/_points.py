@@ -18,11 +18,11 @@ _INSIDE = 1.9, 3.0
 _SMALLEST_SEGMENT, _SLIVER = 3, 24
 _CELL = 2
 _MOVING = 0.25
-"""A point moves if it goes this share of the way of those that go farthest."""
+"""A point counts as moving if it goes this share of the distance of the farthest points."""
 
 
 def ground(frame: Array) -> Array:
-    """`frame[H,W,3]` without its small things."""
+    """The background: `frame[H,W,3]` with its small things filtered out."""
     return cv2.medianBlur(frame, _SURROUNDINGS)
 
 

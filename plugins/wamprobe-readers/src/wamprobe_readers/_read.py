@@ -76,7 +76,7 @@ class Read(Reader):
         return "initial_state" in setup.task.provides
 
     def read_start(self, trial: Trial) -> Array:
-        # The true start, off by as much as the reading of the truth's first step. That takes
+        # Use the true start plus the read-out's error on the first true step. That takes
         # neither a call to the model nor a stored latent of the start.
         errors = (self.read_truth(trial) - trial.true_states)[:, :, 0]
         noop = trial.chunk.candidates.noop
@@ -103,9 +103,9 @@ class Read(Reader):
         }
 
     def doubts(self, trial: Trial) -> Mapping[str, Array]:
-        """After one step, a model is still near the truth in some branch, whatever its faults.
+        """Doubt a group whose first predicted step is read far from the truth in every branch.
 
-        If it is read as far off in all of them, the read-out does not know the model's look.
+        Even a faulty model starts near the truth, so the read-out has failed on its outputs.
         """
         if _is_too_short(trial):
             return {}

@@ -24,7 +24,7 @@ _GRID_POINTS = 400
 _LOST, _LOST_LEVELS = 0.75, (28.0, 92.0)
 """A point is lost if its look changes by this share of its contrast, within these grey levels."""
 _FLAT = 6.0, 0.85
-"""A frame is flat if its pixels stand out by less than this, in more than this share of it."""
+"""A frame is flat if its local contrast is below the first number in over the second's share."""
 _GRAIN = 8.0
 """One match is clearly better than another if its mismatch is 1.5 times lower, beyond this."""
 _CHANGE = 20
@@ -52,7 +52,7 @@ class Start:
         return bool((self.contrast < _FLAT[0]).mean() > _FLAT[1])
 
 
-class Clips:
+class FlowClips:
     """K clips ready to be followed: the initial frame and S more, and the flows between them."""
 
     def __init__(self, start: Start, clips: Sequence[Array], refined: bool, flat: bool) -> None:
@@ -82,7 +82,7 @@ class Clips:
         bare = mismatch(seen, patches([start.ground] * len(paths), paths))
         changed |= _is_clearly_lower(bare, mismatches)
         if not self._flat:
-            # Among many things, what is found again after two steps is more often its like.
+            # In a cluttered scene, a point found again after two steps is usually a lookalike.
             changed[:, 1:] |= np.logical_or.accumulate(changed[:, 1:] & changed[:, :-1], axis=1)
         size = np.array(start.frame.shape[1::-1])
         outside = ((paths < -0.5) | (paths > size - 0.5)).any(axis=-1)
@@ -109,7 +109,7 @@ class Tracker:
         cell = _points.cell_for(size, _GRID_POINTS)
         self._grid = _points.on_grid(start.contrast, cell) if grid else None
         self._is_rigid, flat = bool(masks), start.is_flat
-        self._clips = functools.partial(Clips, refined=self._is_rigid or flat, flat=flat)
+        self._clips = functools.partial(FlowClips, refined=self._is_rigid or flat, flat=flat)
         clips = self._clips(start, list(true))
         self.changes = any(
             cv2.norm(start.frame, frame, cv2.NORM_INF) > _CHANGE
@@ -159,7 +159,7 @@ class Tracker:
         return np.asarray((places + 0.5) * self._scale)
 
     def _tracks(
-        self, clips: Clips, followed: tuple[Array, Array] | None = None
+        self, clips: FlowClips, followed: tuple[Array, Array] | None = None
     ) -> tuple[Array, ...]:
         if followed is None:
             # Small things hold fewer pixels than points.
@@ -168,7 +168,7 @@ class Tracker:
             followed = paths[:, :, repeats.ravel()], lost[:, :, repeats.ravel()]
         return *self._filled_in(*followed), self._grid_moves(clips)
 
-    def _grid_moves(self, clips: Clips) -> Array:
+    def _grid_moves(self, clips: FlowClips) -> Array:
         """[K,M,2] at the last step. Points without texture stand still."""
         if self._grid is None:
             return np.zeros((len(clips.frames), 0, 2))
@@ -179,7 +179,7 @@ class Tracker:
         return np.asarray((ends - points) * self._scale)
 
     def _filled_in(self, paths: Array, lost: Array) -> tuple[Array, Array]:
-        """The same, with each lost point moved as the others of its group are."""
+        """`paths` and `lost`, with each lost point moved as the others of its group are."""
         shape = -1, len(self.found), POINTS
         starts = self.points.reshape(*shape[1:], 2)
         moves = (paths - self.points).reshape(*shape, 2) * self.found[:, None, None]
@@ -218,7 +218,7 @@ def _as_one(starts: Array, moves: Array, lost: Array) -> Array:
     return np.stack([fitted.real, fitted.imag], axis=-1)
 
 
-def _moving_points(start: Start, clips: Clips) -> tuple[Array, tuple[Array, Array] | None]:
+def _moving_points(start: Start, clips: FlowClips) -> tuple[Array, tuple[Array, Array] | None]:
     """The points that the truth moves and that can be followed, with their tracks in it."""
     points = _points.likely_moving(start.contrast, clips.flows, _CANDIDATES)
     if not len(points):

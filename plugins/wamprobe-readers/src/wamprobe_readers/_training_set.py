@@ -14,13 +14,13 @@ from wamprobe_core import Array, Candidates, Chunk, Task, TaskSpec, View, unifor
 from wamprobe_core.plugin import AnswerCache, before_end, blame, derive_seeds, hold_last
 
 _FRAMES = 3000
-"""About so many frames are rendered, or read from a recording."""
+"""Roughly how many frames are rendered, or read from a recording."""
 _FEWEST_CONTEXTS, _MOST_CONTEXTS = 20, 400
 _CHUNK_PIXELS = 10_000_000
 _CANDIDATES = 2
 """Branches that follow the task's candidates, which make contact. One more moves at random."""
 _HELD_OUT = 5
-"""One context or episode in so many is kept from a fit, to check it."""
+"""One in this many contexts or episodes is held out for validation."""
 
 
 @attrs.frozen(eq=False)

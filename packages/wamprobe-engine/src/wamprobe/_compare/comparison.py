@@ -111,7 +111,7 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
 
 
 def _verdict_metrics(*sides: Side) -> set[str]:
-    """The metrics that the verdicts rest on. If a model has several samples, only its count."""
+    """The metrics that the verdicts rest on. The verdict of a sampling model takes precedence."""
     sampled = [
         side
         for side in sides

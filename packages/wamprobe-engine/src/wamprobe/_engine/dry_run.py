@@ -38,7 +38,8 @@ class CostEstimate:
         task = self.plan.task
         heading = (
             f"Dry run on {task.name}: {self.plan.contexts:,} contexts (starts), each with "
-            f"{task.branches} {'branch' if task.branches == 1 else 'branches'} (action sequences) of {task.horizon} steps"
+            f"{task.branches} {'branch' if task.branches == 1 else 'branches'} "
+            f"(action sequences) of {task.horizon} steps"
             + (", and others that borrow another context's actions" * ("borrowed" in task.provides))
         )
         blocks = [[printable(heading), *wrap(task.description, 2)]]

@@ -17,7 +17,7 @@ _CONTEXTS = 256
 _STILL = 0.02
 """A step with a smaller mean squared change shows no motion."""
 _CUT = 6
-"""A cut changes the picture so many times more than other steps do, in squared levels."""
+"""A cut changes the picture this many times more than other steps do, in squared levels."""
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
@@ -30,7 +30,7 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
 
 
 def _cuts(changes: Array) -> Array:
-    """Mark the contexts [C] where one step towers over its own clip and the other clips."""
+    """Mark the contexts [C] where one step changes far more than the steps of any clip do."""
     ranked = np.sort(changes, axis=2)
     usual = np.maximum(ranked[..., -2], np.quantile(ranked[..., -2].max(axis=1), 0.95))
     later = changes[..., 1:].max(axis=2)

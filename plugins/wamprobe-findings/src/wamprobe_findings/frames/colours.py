@@ -12,7 +12,7 @@ from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
 from .common import AS_GOOD, Camera
 
 _TINT = 0.06
-"""Colours that are off by this share of their range are a model's own look."""
+"""Colours that are off by up to this share of their range count as a tint, and not as a fault."""
 _MAPS: dict[str, Callable[[Array], Array]] = {
     "values in 0..1 are read as -1..1": lambda levels: levels / 2 + 127.5,
     "values in -1..1 are read as 0..1": lambda levels: levels * 2 - 255,

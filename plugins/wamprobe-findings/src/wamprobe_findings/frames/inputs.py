@@ -19,12 +19,12 @@ def _bgr(frames: Array) -> Array:
 
 
 def _wider(frames: Array) -> Array:
-    """Glue that scales to 0..1 then gives -1..1. Darker values cannot be sent."""
+    """Make an adapter that scales to 0..1 yield -1..1. Values below 0 are clipped."""
     return (2 * frames.astype(np.int16) - 255).clip(0).astype(np.uint8)
 
 
 def _narrower(frames: Array) -> Array:
-    """Glue that scales to -1..1 then gives 0..1."""
+    """Make an adapter that scales to -1..1 yield 0..1."""
     return np.asarray(frames // 2 + 128)
 
 
@@ -33,7 +33,7 @@ _CHANGES = (
     (PIXEL_RANGE, "It expects input frames in 0..1, and gets -1..1.", _narrower, _wider),
     (PIXEL_RANGE, "It expects input frames in -1..1, and gets 0..1.", _wider, _narrower),
 )
-# Glue that is wrong on the way in is often wrong on the way out too.
+# An adapter that converts its input wrongly often converts its output wrongly too.
 _PROPOSALS = [
     Proposal(Cause(card, fault, remedy), np.asarray, frames_in=going_in, frames_out=going_out)
     for card, fault, going_in, undo in _CHANGES

@@ -13,7 +13,7 @@ from .cards import COLOUR_DRIFT, INVENTS_CONTENT, OBJECT_VANISHES
 from .common import Camera, by_camera, sampled
 
 _INVENTED, _GONE = 0.05, 0.3
-"""The shares of the still scene and of the moving things from which they are named."""
+"""The least share of the still scene, and of the moving things, that gives a finding."""
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:

@@ -16,7 +16,7 @@ from .common import Camera, by_camera, sampled_clips, vectors
 
 _STEPS = 16
 _FLOOR = 0.1**2
-"""Dates are not trusted to less than this many steps, squared."""
+"""The squared precision of a frame's date, in steps."""
 _SPEEDS = np.arange(61) / 20
 
 

@@ -1,4 +1,4 @@
-"""Splits any error that is not negligible."""
+"""Says where a model's error lies, unless the error is negligible."""
 
 from wamprobe_core import Case, Diagnosis, Finding
 

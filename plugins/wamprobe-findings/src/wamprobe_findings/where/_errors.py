@@ -10,7 +10,7 @@ from wamprobe_core import Array, Case
 from .._evidence import interval
 
 GATHERS = 2.0
-"""An error gathers in a part if it is at least so many times as high there as in the rest."""
+"""An error gathers in a part if it is at least this many times as high there as in the rest."""
 
 
 @attrs.frozen(eq=False)
@@ -38,7 +38,7 @@ class Errors:
         return np.where(self.scale[:, None] > 0, values * self.scale[:, None], np.nan)
 
     def is_surely_positive(self, values: Array) -> bool:
-        """Whether the mean of `values[C]` is, counting episodes as the sample."""
+        """Whether the interval of the mean of `values[C]` lies above 0."""
         return bool(np.nansum(values) > 0 and interval(self.case, values)[0] > 0)
 
     def excess(self, inside: Array) -> float:

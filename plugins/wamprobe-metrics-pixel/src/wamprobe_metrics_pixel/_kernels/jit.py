@@ -1,4 +1,4 @@
-"""These decorators compile the kernels to code that runs without Numba."""
+"""Decorators that compile the kernels to code that runs without Numba."""
 
 # mypy: disable-error-code="no-untyped-call"
 

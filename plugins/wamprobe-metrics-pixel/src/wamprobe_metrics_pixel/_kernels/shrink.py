@@ -1,4 +1,4 @@
-"""This kernel shrinks frames by reading a bounded number of their pixels, in any memory layout."""
+"""A kernel that shrinks frames by reading a bounded number of their pixels, in any layout."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""These are short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
+"""Short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
 
 The IR is generic, so LLVM maps it to whatever the CPU has. An array is a pointer.
 """
