@@ -95,7 +95,11 @@ def run(tmp_path_factory):
             metric("latent_error", ("latents",), None),
             *(metric(compute.__name__, (), compute) for compute in more),
         ]
-        options |= {"registry": Registry([wamprobe_reports, Plugin()]), "metrics": metrics}
+        options = {
+            "registry": Registry([wamprobe_reports, Plugin()]),
+            "metrics": metrics,
+            **options,
+        }
         folder = tmp_path_factory.mktemp("run")
         return evaluate(models, task or DotTask(), contexts, output=folder, **options)
 

@@ -12,7 +12,7 @@ from PIL import Image
 import wamprobe_reports
 from wamprobe import RunRecord, StateGroup, Values
 from wamprobe.cli import main
-from wamprobe.testing import DotModel, DotTask
+from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 from wamprobe_reports._content import Content
 from wamprobe_reports._plots import paths
 from wamprobe_reports._svg import Axis, Line, draw, path_data
@@ -130,3 +130,40 @@ def test_a_wrong_choice_names_the_right_ones(record, options, message, tmp_path,
     result = filmstrip(record, *options)
     assert result.exit_code == 2 and message in result.output
     assert not list(tmp_path.iterdir())
+
+
+def test_the_worst_model_is_told_first(run):
+    record = run([DotModel(1, model_id="right"), DotModel(0.5, model_id="slow")])
+    markdown, page = ((record.path / f"report.{end}").read_text("utf-8") for end in ("md", "html"))
+    assert re.findall("^### (.*)", markdown, re.M)[:2] == ["slow", "right"]
+    assert re.findall(r'<div id="model-(\d)">', page) == ["2", "1"]
+
+
+def test_a_filmstrip_shows_the_camera_with_the_fault(run, tmp_path):
+    def error(trial):
+        values = {"": 0.5, "top": 0.0, "side": 1.0}
+        frames = trial.true_frames["top"]
+
+        def example(row):
+            return {"true_frames.side": frames[row], "predicted_frames.side": 0 * frames[row] + 7}
+
+        return {
+            part: Values(np.full(len(frames), value), example=example)
+            for part, value in values.items()
+        }
+
+    card = attrs.evolve(FINAL_ERROR.card, requires=("frames",))
+    final_error = attrs.evolve(FINAL_ERROR, card=card, compute=error)
+    record = run([DotModel(frames=True)], metrics=[final_error])
+    result = filmstrip(record, "--filmstrip", tmp_path / "a.png", "--context", "worst")
+    assert "camera side," in result.output
+    assert (np.array(Image.open(tmp_path / "a.png"))[-256:, -256:] == 7).all()
+
+
+def test_only_the_further_worst_contexts_keep_smaller_frames(run):
+    record = run([DotModel(0.5, frames=True)], DotTask(horizon=2, size=200), contexts=3)
+    sides = {
+        kind: record.examples[entry.file]["predicted_frames.top"].shape[2]
+        for kind, entry in record.typed.models["dot"].examples.items()
+    }
+    assert sides == {"worst": 200, "worst-2": 100, "worst-3": 100, "typical": 200}

@@ -46,6 +46,13 @@ class Panel:
         return min(known), max(known)
 
 
+def _faults(model: ModelSummary) -> tuple[int, ...]:
+    """Counts that are larger for a worse model, with the gravest first."""
+    answers = [found.answer for found in model.verdict.values()]
+    causes = sum(finding.kind == "cause" for finding in model.findings)
+    return answers.count("no"), answers.count("partly"), causes, answers.count("unsure")
+
+
 class Content:
     def __init__(self, record: RunRecord) -> None:
         self.record, self.summary, self.models = record, record.typed, record.typed.models
@@ -53,6 +60,10 @@ class Content:
         self.featured = {id_: model for id_, model in own.items() if not model.is_reference} or own
         """The user's models, or the reference models in a run that has no others."""
         self.references = {id_: model for id_, model in own.items() if id_ not in self.featured}
+        self.worst_first = dict(
+            sorted(self.featured.items(), key=lambda item: _faults(item[1]), reverse=True)
+        )
+        """`featured` in the order in which the verdicts are told."""
         ids = list(self.featured)
         self.title = " and ".join(ids) if len(ids) <= 2 else f"{len(ids)} models"
 

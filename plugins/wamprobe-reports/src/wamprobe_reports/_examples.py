@@ -8,6 +8,7 @@ import numpy as np
 
 from wamprobe import RunRecord
 from wamprobe_core import Array
+from wamprobe_core.plugin import metric_name
 
 _REPLAY_LABELS = ("simulator plans", "model plans")
 
@@ -34,13 +35,28 @@ class Example:
         """What to call the truth and the model's side."""
         self.branch_names = list(map(str, arrays["action_names"]))
         self.frame_steps = list(map(int, arrays.get("frame_steps", ())))
-        self.cameras = [k.partition(".")[2] for k in arrays if k.startswith("predicted_frames.")]
+        cameras = [k.partition(".")[2] for k in arrays if k.startswith("predicted_frames.")]
+        self.cameras = sorted(cameras, key=lambda c: self._badness(record, c), reverse=True)
+        """The worst comes first."""
         index, episodes = record.context_ids.index(self.entry.context_id), record.episodes
         self.place = f"context {index}" + (f" of episode {episodes[index]}" if episodes else "")
         accurate = self.model.verdict.get("accurate")
         by_branch = record.tables[model_id].branches.get((accurate and accurate.metric) or "", ())
         self._judged = by_branch[index] if index < len(by_branch) else None
         """[K]: the error by which the verdict judges accuracy, if it has one per branch."""
+
+    def _badness(self, record: RunRecord, camera: str) -> list[float]:
+        """How badly a camera does on the metrics of the failed answers, and then on this one's."""
+        answers = self.model.verdict.values()
+        failed = [a.metric for kind in ("no", "partly") for a in answers if a.answer == kind]
+        badness = []
+        for name in map(metric_name, filter(None, [*failed, self.entry.metric])):
+            found = self.model.metrics.get(f"{name}/{camera}")
+            if found is None or found.value is None:
+                badness.append(-np.inf)
+            else:
+                badness.append(float(record.card(name).badness(np.array(found.value))))
+        return badness
 
     def frames(self, camera: str, branch: int) -> dict[str, Array]:
         """The true clip [S,H,W,3] and the model's by their labels, as far as they were kept."""

@@ -17,7 +17,7 @@ _TABLES = {"episodes": by_episodes, "by-branch": by_branches, "parts": by_parts}
 
 def render(record: RunRecord) -> str:
     content, sprites = Content(record), Sprites()
-    pictured = [*content.featured, *content.references][:_PICTURED_MODELS]
+    pictured = [*content.worst_first, *content.references][:_PICTURED_MODELS]
     galleries = {id_: Gallery(record, id_, sprites) for id_ in pictured}
     splits = {
         anchor: {id_: table for id_ in content.featured if (table := split(record, id_))}
@@ -25,7 +25,7 @@ def render(record: RunRecord) -> str:
     }
     with np.errstate(all="ignore"):  # A diverging model's errors may overflow when squared.
         leads = {id_: gallery.lead() for id_, gallery in galleries.items()}
-        shown = {id_: galleries[id_] for id_ in content.featured if leads.get(id_)}
+        shown = {id_: galleries[id_] for id_ in content.worst_first if leads.get(id_)}
         worst = {id_: pictures for id_, each in shown.items() if (pictures := each.worst())}
         branches = {id_: list(map(shown[id_].branches, ("typical", "worst"))) for id_ in worst}
         curves = by_steps(content)

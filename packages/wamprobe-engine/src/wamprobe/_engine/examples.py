@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, MetricCard, Trial
@@ -17,6 +18,8 @@ _WORST = ("worst", "worst-2", "worst-3")
 _CLIP_PIXELS = 2**22
 """The most pixels of one camera's clips. Steps are left out first, and then pixels."""
 _FEWEST_STEPS, _MOST_STEPS = 6, 16
+_FURTHER_SIDE = 160
+"""The longest side of the frames of the second and third worst contexts."""
 
 
 class ExamplePicker:
@@ -60,7 +63,8 @@ def choose_examples(
         (offer for offer in offers if offer.typical),
         key=lambda offer: (abs(offer.badness - median), offer.index),
     )
-    return dict(zip(_WORST, worst, strict=False)) | {"typical": typical}
+    further = map(_with_small_frames, worst[1:])
+    return dict(zip(_WORST, [worst[0], *further], strict=False)) | {"typical": typical}
 
 
 def predicted_states(trial: Trial) -> Array | None:
@@ -116,9 +120,21 @@ def _arrays(trial: Trial, row: int) -> dict[str, Array]:
     return arrays
 
 
+def _clips(arrays: dict[str, Array]) -> dict[str, Array]:
+    return {key: a for key, a in arrays.items() if a.ndim == 5 and a.dtype == np.uint8}
+
+
+def _with_small_frames(example: Example) -> Example:
+    arrays = dict(example.arrays)
+    for key, clip in _clips(example.arrays).items():
+        thin = math.ceil(max(clip.shape[2:4]) / _FURTHER_SIDE)
+        arrays[key] = np.ascontiguousarray(clip[:, :, ::thin, ::thin])
+    return attrs.evolve(example, arrays=arrays)
+
+
 def _with_fewer_pixels(arrays: dict[str, Array], stride: int) -> dict[str, Array]:
     """With copies of the clips [N,S,H,W,3] that are small enough, and with their `frame_steps`."""
-    clips = {key: a for key, a in arrays.items() if a.ndim == 5 and a.dtype == np.uint8}
+    clips = _clips(arrays)
     if not clips:
         return arrays
     count, length, height, width = np.max([clip.shape[:4] for clip in clips.values()], axis=0)

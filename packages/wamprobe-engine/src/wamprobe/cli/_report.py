@@ -27,7 +27,7 @@ from ._shared import all_option, current_registry, describe_run
 @click.option("--model", metavar="ID", help="[default: the run's own model]")
 @click.option("--context", metavar="KIND", help="typical [default], worst, worst-2 or worst-3.")
 @click.option("--branch", metavar="NAME", help="[default: the one that is farthest off]")
-@click.option("--camera", metavar="NAME", help="[default: the first]")
+@click.option("--camera", metavar="NAME", help="[default: the model's worst]")
 @click.option("--frames", type=click.IntRange(min=1), help="The most steps to show [default: 6].")
 def report(run: Path, filmstrip: Path | None, **choices: Any) -> None:
     """Print the verdict of RUN and rebuild its reports from its record, without the model."""
