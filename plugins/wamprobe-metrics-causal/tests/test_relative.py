@@ -37,7 +37,7 @@ def test_it_is_a_ratio_of_sums_and_takes_the_worst_group():
     assert worst.value == record.metric("relative_error/speed").value
     assert record.metric("relative_error/place").value < 0.15
     assert record.verdict()["accurate"].answer == "partly"
-    assert record.verdict()["accurate"].text.startswith("On 'speed', its error is")
+    assert record.verdict()["accurate"].text.startswith("On 'speed', its final error is")
 
 
 def test_wrong_velocities_lose(walk):

@@ -1,6 +1,6 @@
 """Tries corrections of a model's actions by asking it again.
 
-A call is dear. So proposals are screened on a few contexts in which the model errs, and only the
+Calls are costly, so proposals are screened on a few contexts in which the model errs, and only the
 best one is tested on other contexts, whose branches are taken in turn.
 """
 
@@ -20,8 +20,8 @@ from ._paths import Paths, pooled, unwrapped
 from ._proposals import Proposal, scaled
 
 _AT_ONCE = 4
-"""The contexts on which proposals are compared, and that are asked in one go."""
-_FINALISTS = 3
+"""The number of contexts on which proposals are compared, and that are asked in one call."""
+_SHORTLISTED = 3
 _CONFIRMING = 16
 """The most contexts on which the best proposal is tested."""
 _REFINEMENTS = 4
@@ -132,7 +132,7 @@ def _promise(table: Array, most: float) -> float:
 def _screen(
     errors: Errors, branches: Array, proposals: Sequence[Proposal], most: float, trial: Trial
 ) -> Proposal | None:
-    """The best proposal, if it promises to work."""
+    """The best proposal, if it removes enough of the error on these contexts."""
     half = np.arange(0, len(branches), 2)
     few = Trial(trial.model, trial.chunk.select(half), nfe=trial.query.nfe)
     first = {
@@ -140,7 +140,7 @@ def _screen(
         for proposal in proposals
         if not proposal.is_fitted
     }
-    finalists = [p for p in sorted(first, key=first.__getitem__) if first[p] < 1 - REMOVED]
+    shortlist = [p for p in sorted(first, key=first.__getitem__) if first[p] < 1 - REMOVED]
 
     def promise(proposal: Proposal) -> float:
         left = _promise(table(proposal), np.inf)
@@ -149,13 +149,13 @@ def _screen(
         return left / REMOVED if is_size and not proposal.factor else left
 
     table = functools.cache(lambda proposal: _errors(errors, branches, proposal, trial))
-    finalists = [p for p in proposals if p.is_fitted] + finalists[:_FINALISTS]
-    if not (best := min(finalists, key=promise, default=None)):
+    shortlist = [p for p in proposals if p.is_fitted] + shortlist[:_SHORTLISTED]
+    if not (best := min(shortlist, key=promise, default=None)):
         return None
     for halvings in range(_REFINEMENTS if best.factor and promise(best) < 1 - REMOVED else 0):
         nearby = (scaled(trial.task, best.factor * 2 ** (sign / 2**halvings)) for sign in (1, -1))
         best = min([best, *nearby], key=promise)
-    # These are hard contexts, and a fitted map already has the others' support.
+    # These contexts are hard, so a map that was fitted to the others is not held to `most`.
     return best if _promise(table(best), np.inf if best.is_fitted else most) < 1 - REMOVED else None
 
 

@@ -10,7 +10,7 @@ WHERE = ("inaccurate", "fails-in-region", "overconfident", "underconfident")
 SIZE = ("weak-effect", "strong-effect", "frozen-group", "noop-drift")
 LOOKS = ("invents-content", "colour-drift", "object-vanishes")
 SYMPTOMS = (*WHERE, *SIZE, *LOOKS, "ignores-actions", "scores-reversed")
-"""What wrong wiring makes a model look like."""
+"""The findings that wrong wiring can cause, and therefore hides."""
 WIRING = (
     *("reversed-effect", "mixed-axes", "rotated-frame", "time-offset"),
     *("relative-actions", "action-scale", "wrong-order"),

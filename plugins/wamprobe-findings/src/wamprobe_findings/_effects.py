@@ -18,7 +18,7 @@ from ._paths import Paths, with_start
 
 _LONGEST_SHIFT = 3
 RESIZED = Cause(cards.WEAK_EFFECT, "", "Rescaling its effects")
-"""The caller words it, with the verdict's own number."""
+"""Its text is empty, as the caller writes it with the verdict's number."""
 Tried = Correction[Cause | None]
 """A choice of None is a rival explanation that names no fault."""
 
@@ -36,7 +36,7 @@ def of_first_steps(case: Case, paths: Paths) -> Tried | None:
 
 
 def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
-    """From the simplest on. A change of size can pass for one of time, so they compete."""
+    """The corrections, simplest first. Gain and timing compete, as each can mimic the other."""
     attempt = functools.partial(try_correction, case, paths.error, baseline=paths.baseline)
     predicted, own = paths.predicted_effects, paths.inner(paths.predicted_effects)
     retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(paths)]

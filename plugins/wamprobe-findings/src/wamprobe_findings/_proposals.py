@@ -32,10 +32,10 @@ class Proposal:
 
     cause: Cause
     change: Callable[[Array], Array]
-    """Of actions [...,T,A]."""
+    """Maps actions [...,T,A] to the corrected ones."""
     is_fitted: bool = False
     factor: float = 0
-    """The factor, if the change is nothing else."""
+    """The factor, if the change only multiplies the actions; else 0."""
     pace: float = 1
     """How many of the model's steps then make one true step."""
     is_stepwise: bool = True

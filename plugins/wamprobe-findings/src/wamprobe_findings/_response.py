@@ -10,7 +10,6 @@ from wamprobe_core.plugin import metric_name
 from . import _cards as cards
 from ._evidence import NEGLIGIBLE, interval
 
-
 _SLIGHT = 0.4
 """An interval that holds 0 shows no effect only if it ends within this gain or cosine."""
 

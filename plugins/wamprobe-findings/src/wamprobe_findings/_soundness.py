@@ -22,9 +22,9 @@ from ._evidence import (
 from ._paths import FIRST_STEPS, Paths, with_start
 
 _JUMP = 5
-"""A jump is so many times longer than nine in ten branches' other steps."""
+"""A jump is this many times longer than nine in ten branches' other steps."""
 _BLOWN_UP = 10
-"""Times both the usual error and the usual true move."""
+"""A rollout diverges if its error is this many times both the usual error and the true move."""
 
 
 def _outliers(case: Case, card: FindingCard, words: str, marked: Array) -> Finding:
@@ -33,7 +33,7 @@ def _outliers(case: Case, card: FindingCard, words: str, marked: Array) -> Findi
 
 
 def broken_truth(case: Case, paths: Paths) -> tuple[Array, list[Finding]]:
-    """The contexts [C] whose recorded truth no robot makes, if they hold most of the error."""
+    """The contexts [C] whose recorded truth is implausible, if they hold most of the error."""
     actions, none = case.measured["actions"], np.zeros(len(paths.start), bool)
     if not case.setup.task.recorded or paths.truth.shape[2] < 3:
         return none, []

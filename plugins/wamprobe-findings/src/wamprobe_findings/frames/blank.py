@@ -10,7 +10,7 @@ from wamprobe_metrics_pixel.plugin import CHANGED, thumbnails
 
 from .._evidence import name_contexts
 from .cards import BLANK_FRAMES, PIXEL_RANGE
-from .common import Camera, by_camera
+from .common import CameraCase, by_camera
 
 _FLAT = 4
 """A blank frame's levels span at most this much, and a black one's reach no higher."""
@@ -36,7 +36,7 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     return {"blank": blank.mean(axis=(1, 2)), "black": (blank & black).mean(axis=(1, 2))}
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
+def _judge(camera: CameraCase) -> Iterator[Finding]:
     blank, black = camera["blank"], camera["black"]
     if black.mean() > 0.99:
         text = f"Its {camera.frames} are nearly black, as when values in 0..1 are read as 0..255."

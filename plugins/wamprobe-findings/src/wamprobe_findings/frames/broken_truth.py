@@ -10,7 +10,7 @@ from wamprobe_metrics_pixel.plugin import small_truth
 
 from .._cards import BROKEN_TRUTH, SYMPTOMS, WIRING
 from .._evidence import name_contexts
-from .common import Camera, by_camera, vectors
+from .common import CameraCase, by_camera, vectors
 
 _CARD = attrs.evolve(BROKEN_TRUTH, hides=(*SYMPTOMS, *WIRING))
 _CONTEXTS = 256
@@ -57,7 +57,7 @@ _FAULTS = {
 }
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
+def _judge(camera: CameraCase) -> Iterator[Finding]:
     if not camera.case.setup.task.recorded:
         return
     changes = camera["changes"]

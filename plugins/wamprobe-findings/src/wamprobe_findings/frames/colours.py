@@ -9,7 +9,7 @@ from wamprobe_core import Array, Finding
 
 from .._evidence import Cause
 from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
-from .common import AS_GOOD, Camera
+from .common import AS_GOOD, CameraCase
 
 _TINT = 0.06
 """Colours that are off by up to this share of their range count as a tint, and not as a fault."""
@@ -24,7 +24,7 @@ _MAPS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def colour_faults(camera: Camera, predicted: Array, true: Array) -> Iterator[Finding]:
+def colour_faults(camera: CameraCase, predicted: Array, true: Array) -> Iterator[Finding]:
     """Compare the first and last pictures [C,2,3,H,W], which show the same places."""
     predicted, true = (each.reshape(*each.shape[:3], -1) for each in (predicted, true))
     if finding := _channels(camera, predicted[:, 0], true[:, 0]):
@@ -44,7 +44,7 @@ def _shows(predicted: Array, expected: Array) -> bool:
     return bool(np.vdot(ours, theirs) ** 2 > np.vdot(ours, ours) * np.vdot(theirs, theirs) / 2 + 1)
 
 
-def _channels(camera: Camera, predicted: Array, true: Array) -> Finding | None:
+def _channels(camera: CameraCase, predicted: Array, true: Array) -> Finding | None:
     """BGR negates red minus blue, and leaves the brightness as it is."""
     ours, theirs = _centred(predicted), _centred(true)
     grey = ours.mean(axis=1)
@@ -61,7 +61,7 @@ def _channels(camera: Camera, predicted: Array, true: Array) -> Finding | None:
     return swap.finding(cause, "frames", of=" of the first frame's hue")
 
 
-def _brightness(camera: Camera, predicted: Array, true: Array) -> Finding | None:
+def _brightness(camera: CameraCase, predicted: Array, true: Array) -> Finding | None:
     """Try one map from true to predicted levels, the same for every channel and context."""
     tint = (255 * _TINT) ** 2
 

@@ -11,7 +11,7 @@ from wamprobe_metrics_pixel.plugin import MOVING, SIDE
 
 from .._cards import TRUTH_LEAK
 from .._evidence import mean, name_contexts, shown
-from .common import Camera, by_camera, sampled_clips
+from .common import CameraCase, by_camera, sampled_clips
 
 _FIRST, _SECOND = slice(SIDE // 2), slice(SIDE // 2, None)
 # Indices into [C,K,S,H,W], from the largest part on.
@@ -45,7 +45,7 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     return {"copies": shares}
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
+def _judge(camera: CameraCase) -> Iterator[Finding]:
     case = camera.case
     if not _could_leak(case.setup):
         return

@@ -10,7 +10,7 @@ from wamprobe_metrics_pixel.plugin import CHANGED, MOVING, small_predictions, sm
 
 from .._evidence import mean, shown
 from .cards import COLOUR_DRIFT, INVENTS_CONTENT, OBJECT_VANISHES
-from .common import Camera, by_camera, sampled
+from .common import CameraCase, by_camera, sampled
 
 _INVENTED, _GONE = 0.05, 0.3
 """The least share of the still scene, and of the moving things, that gives a finding."""
@@ -44,7 +44,7 @@ def _left_after_recolouring(predicted: Array, true: Array) -> Array:
     return np.asarray(ours / contrast.clip(0.25)[..., None] - theirs)
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
+def _judge(camera: CameraCase) -> Iterator[Finding]:
     case, part = camera.case, f"/{camera.name}" if camera.others else ""
     before, after = camera["before"], camera["after"]
     # The floor makes a recolouring work only where colours are off by more than MOVING levels.

@@ -10,7 +10,7 @@ from wamprobe_metrics_pixel.plugin import thumbnails
 
 from .._cards import WRONG_ORDER
 from .._evidence import Cause
-from .common import Camera, by_camera, sampled_clips, vectors
+from .common import CameraCase, by_camera, sampled_clips, vectors
 
 _MOST_CONTEXTS, _MOST_BRANCHES = 512, 64
 _FLOOR = 0.05
@@ -44,7 +44,7 @@ def _effects(values: Array) -> Array:
     return np.asarray(effects / np.linalg.norm(effects, axis=(1, 2), keepdims=True).clip(min=1e-6))
 
 
-def _contexts(camera: Camera) -> Iterator[Finding]:
+def _contexts(camera: CameraCase) -> Iterator[Finding]:
     """The first step chooses a true context for each clip, and a later step checks it."""
     scenes = camera["scenes"] - camera["scenes"].mean(axis=0)
     scenes -= scenes.mean(axis=-1, keepdims=True)
@@ -69,7 +69,7 @@ def _contexts(camera: Camera) -> Iterator[Finding]:
     yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"), "frames")
 
 
-def _branches(camera: Camera) -> Iterator[Finding]:
+def _branches(camera: CameraCase) -> Iterator[Finding]:
     """Try one order of the branches, the same in every context."""
     if not 2 < camera.case.setup.task.branches <= _MOST_BRANCHES:
         return

@@ -16,7 +16,7 @@ from .._cards import WRONG_ORDER
 from .._evidence import Cause, simplest
 from .cards import FRAMES_FLIPPED, FRAMES_MISPLACED
 from .colours import colour_faults
-from .common import AS_GOOD, Camera, by_camera, sampled_clips
+from .common import AS_GOOD, CameraCase, by_camera, sampled_clips
 
 Span = tuple[float, float]
 """A part of one axis of a picture, which runs from 0 to 1."""
@@ -75,7 +75,7 @@ def _mismatch(first: Array, second: Array) -> Array:
     return np.asarray(1 + _FLOOR - shared**2 / (own.clip(0.25) * other.clip(0.25)))
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
+def _judge(camera: CameraCase) -> Iterator[Finding]:
     predicted, true = camera["predicted"], camera["true"]
     grey, true_grey = predicted.mean(axis=2), true.mean(axis=2)
     ours, theirs = _cropped(grey), _cropped(true_grey)

@@ -12,7 +12,7 @@ from wamprobe_core import Array, Finding, Trial, View
 
 from .._cards import TIME_OFFSET, TRUTH_LEAK
 from .._evidence import Cause
-from .common import Camera, by_camera, sampled_clips, vectors
+from .common import CameraCase, by_camera, sampled_clips, vectors
 
 _STEPS = 16
 _FLOOR = 0.1**2
@@ -46,7 +46,7 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     return {"dates": np.where(unsure, np.nan, dates)}
 
 
-def _judge(camera: Camera) -> Iterator[Finding]:
+def _judge(camera: CameraCase) -> Iterator[Finding]:
     weights = np.isfinite(camera["dates"]).sum(axis=1)
     dates = np.nanmedian(np.where(weights[:, None] > 0, camera["dates"], 0), axis=1)
     steps = np.arange(1, dates.shape[1] + 1)
