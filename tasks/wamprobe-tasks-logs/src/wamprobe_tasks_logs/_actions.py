@@ -1,5 +1,6 @@
-"""What the recorded actions mean, and so how they are thinned out and lent to another window."""
+"""What the recorded actions mean, how they are thinned out, and how another window borrows them."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -13,47 +14,47 @@ from ._state import grippers
 
 Kind = Literal["absolute", "relative", "discrete", "next-state"]
 _NEAR = 0.3
-"""An action is a target if the variance of its miss is under this share of the state's."""
+"""An action is a target if action minus state has under this share of the state's variance."""
 _RELATED = 0.5
-"""The correlation at which a command is taken to change a column of the state."""
+"""The least correlation at which an action is taken to change a column of the state."""
 _LAGS = (1, 2, 4, 8, 16)
-"""Rows over which a command's effect is sought, as a robot trails its commands."""
+"""The delays, in rows, at which an action's effect is sought, as a robot lags behind it."""
 _COMPARED_ROWS = 2000
 _MOST_CATEGORIES = 32
 
 
 @attrs.frozen(eq=False)
 class Actions:
-    """The meaning of each of the A columns."""
+    """The meaning of each of the action's A columns."""
 
     kind: Kind
     evident: Kind | None
     """The kind that the data shows, if it is clear."""
     targets: Array
-    """[A]: the state column for which each is a target, or -1."""
+    """[A]: the state column that each action column is a target for, or -1."""
     turns: Array
-    """[A]: the full turn of an absolute angle that wraps, and 0 elsewhere."""
+    """[A]: the period of each absolute angle that wraps around, and 0 for other columns."""
     lowest: Array
-    """[A]: where such an angle's range starts."""
+    """[A]: the lower end of the range of each angle that wraps around."""
     grippers: list[int]
     kept: list[int]
-    """Columns that are not lent: grippers, steady targets, and rotations other than angles."""
+    """The columns that are never borrowed: grippers, constant targets, and non-angle rotations."""
     categories: dict[int, Array]
     """The values of each discrete column."""
 
     def thinned(self, episode: Episode, every: int) -> Episode:
-        """Each `every`th row. Relative actions add up, so that none of the motion is lost."""
+        """Keep each `every`th row. Relative actions are summed, so that no motion is lost."""
         states, actions = episode.states[::every], episode.actions[::every]
         if self.kind == "next-state":
             actions = np.vstack([states[1:], np.full_like(states[:1], np.nan)])
         elif every > 1 and len(states):
             discrete, firsts = list(self.categories), np.arange(len(states)) * every
             held, chosen = [*self.grippers, *discrete], episode.actions[:, discrete]
-            lumped = (
+            summed = (
                 np.add.reduceat(episode.actions, firsts) if self.kind == "relative" else actions
             )
-            actions = np.where(np.isin(np.arange(actions.shape[1]), held), actions, lumped)
-            # A step in which the category changes has no one action, so no window may hold it.
+            actions = np.where(np.isin(np.arange(actions.shape[1]), held), actions, summed)
+            # If the category changes within a step, NaN keeps that step out of every window.
             changes = np.maximum.reduceat(chosen, firsts) > np.minimum.reduceat(chosen, firsts)
             actions[changes.any(axis=1)] = np.nan
         times = None if episode.times is None else episode.times[::every]
@@ -71,17 +72,17 @@ class Actions:
             rest[:, moved] = episode.states[rows][:, self.targets[moved]]
         return np.asarray(rest)
 
-    def lend(self, lent: Array, lender_rest: Array, own: Array, own_rest: Array) -> Array:
-        """The actions `lent[N,T,A]` as offsets from another start, in place of `own[N,T,A]`."""
-        actions = lent + (own_rest - lender_rest)[:, None]
+    def borrow(self, other: Array, other_rest: Array, own: Array, own_rest: Array) -> Array:
+        """The `other[N,T,A]` windows' actions, shifted to the starts of the `own[N,T,A]` ones."""
+        actions = other + (own_rest - other_rest)[:, None]
         angles, lowest = self.turns > 0, self.lowest[self.turns > 0]
         actions[..., angles] = (actions[..., angles] - lowest) % self.turns[angles] + lowest
-        actions[..., list(self.categories)] = lent[..., list(self.categories)]
+        actions[..., list(self.categories)] = other[..., list(self.categories)]
         actions[..., self.kept] = own[..., self.kept]
         return np.asarray(actions)
 
     def commands(self, actions: Array, rest: Array) -> Array:
-        """`actions[N,T,A]` as amounts: targets less the `rest[N,A]`, then each category one-hot."""
+        """`actions[N,T,A]` as regressors: targets minus `rest[N,A]`, and categories one-hot."""
         amounts = _wrapped(actions - (rest * (self.targets >= 0))[:, None], self.turns)
         amounts[..., list(self.categories)] = 0
         one_hot = (actions[..., [column]] == values for column, values in self.categories.items())
@@ -92,29 +93,29 @@ def read_actions(
     episodes: Sequence[Episode],
     names: Sequence[str],
     state_names: Sequence[str],
-    turning: Sequence[StateGroup],
+    rotations: Sequence[StateGroup],
     kind: Kind | None,
     discrete: Sequence[int] | None = None,
 ) -> Actions:
-    """Infer their meaning from episodes of 3 rows or more. `turning` are the state's rotations."""
+    """Infer what actions mean from episodes of 3 rows or more. `rotations` are the state's."""
     if kind == "next-state":
         episodes = [attrs.evolve(e, actions=np.roll(e.states, -1, axis=0)) for e in episodes]
     state_turns = np.zeros(len(state_names))
-    for group in turning:
+    for group in rotations:
         if group.kind in ("angle", "euler") and "cos" not in group.axes:
             state_turns[list(group.indices)] = group.turn
     commands = np.concatenate([episode.actions[1:-1] for episode in episodes])
-    namesakes = np.array([state_names.index(n) if n in state_names else -1 for n in names])
-    tracked, changes = _matches(episodes, commands, state_turns, namesakes)
+    same_name = np.array([state_names.index(n) if n in state_names else -1 for n in names])
+    tracked, changes = _matches(episodes, commands, state_turns, same_name)
     values = [np.unique(column) for column in commands.T]
-    opening = grippers(names) or _unnamed_grippers(values, tracked, changes)
+    gripping = grippers(names) or _unnamed_grippers(values, tracked, changes)
     if discrete is None:
-        free = (c for c in range(len(names)) if c not in opening and tracked[c] < 0)
+        free = (c for c in range(len(names)) if c not in gripping and tracked[c] < 0)
         discrete = [c for c in free if kind == "discrete" or _is_category(values[c])]
     if odd := [names[column] for column in discrete if (values[column] % 1).any()]:
         raise UsageError(f"the action {odd[0]} cannot be discrete, as it holds fractions")
     varies = commands.std(axis=0) > 0
-    varies[[*opening, *discrete]] = False
+    varies[[*gripping, *discrete]] = False
     evident = _clear_kind(tracked[varies], changes[varies])
     if not (found := kind or evident or ("discrete" if discrete and not varies.any() else None)):
         raise _unclear(tracked[varies], changes[varies])
@@ -122,7 +123,7 @@ def read_actions(
     targets = by_kind.get(found, np.full(len(names), -1))
     turns, lowest = np.zeros((2, len(names)))
     steady = np.all([np.ptp(episode.actions[1:-1], axis=0) == 0 for episode in episodes], axis=0)
-    kept = [*opening, *np.flatnonzero(steady & (targets >= 0))]
+    kept = [*gripping, *np.flatnonzero(steady & (targets >= 0))]
     for column, target in enumerate(targets.tolist()):
         if target >= 0 and (turn := state_turns[target]):
             low, high = values[column][[0, -1]]
@@ -130,10 +131,10 @@ def read_actions(
             # An angle that the recording leaves unwrapped stays so.
             within = lowest[column] - 0.001 * turn <= low and high <= lowest[column] + 1.001 * turn
             turns[column] = turn * within
-        elif any(target in group.indices for group in turning):
+        elif any(target in group.indices for group in rotations):
             kept.append(column)
     categories = {column: values[column] for column in discrete}
-    return Actions(found, evident, targets, turns, lowest, opening, kept, categories)
+    return Actions(found, evident, targets, turns, lowest, gripping, kept, categories)
 
 
 def _is_category(values: Array) -> bool:
@@ -141,7 +142,7 @@ def _is_category(values: Array) -> bool:
 
 
 def _unnamed_grippers(values: Sequence[Array], tracked: Array, changes: Array) -> list[int]:
-    """An arm's columns that hold only open and closed, or its last if that alone is a target."""
+    """Guess an arm's grippers: its last column if only that is a target, else two-valued ones."""
     if sum(len(column) > _MOST_CATEGORIES for column in values) < 3:
         return []
     if tracked[-1] >= 0 and _clear_kind(tracked[:-1], changes[:-1]) == "relative":
@@ -150,18 +151,16 @@ def _unnamed_grippers(values: Sequence[Array], tracked: Array, changes: Array) -
 
 
 def _matches(
-    episodes: Sequence[Episode], commands: Array, turns: Array, namesakes: Array
+    episodes: Sequence[Episode], commands: Array, turns: Array, same_name: Array
 ) -> tuple[Array, Array]:
-    """For each action column: the state column that stays near it, and whether it changes one.
+    """For each action column [A]: the state column that tracks it, and whether it moves any.
 
-    A column of the state with the same name is the only one that is considered.
+    If a state column has the action's name, no other can be the one that tracks it.
     """
     if not len(turns):
-        return np.full(len(namesakes), -1), np.zeros(len(namesakes), bool)
-    paths, apart = (
-        [_unwrapped(e.states, turns) for e in episodes],
-        -(-len(commands) // _COMPARED_ROWS),
-    )
+        return np.full(len(same_name), -1), np.zeros(len(same_name), bool)
+    paths = [_unwrapped(e.states, turns) for e in episodes]
+    apart = math.ceil(len(commands) / _COMPARED_ROWS)
     states, commands = np.concatenate([path[1:-1] for path in paths])[::apart], commands[::apart]
     misses, effects = [], []
     for lag in _LAGS:
@@ -174,9 +173,9 @@ def _matches(
         effects.append(correlations(commands, later - states).max(axis=1))
     variance = _wrapped(states - states[0], turns).var(axis=0)
     near = np.min(misses, axis=0) < _NEAR * variance
-    near &= (namesakes[:, None] < 0) | (namesakes[:, None] == np.arange(len(turns)))
+    near &= (same_name[:, None] < 0) | (same_name[:, None] == np.arange(len(turns)))
     nearest = np.where(near, np.min(misses, axis=0) / (variance + 1e-300), np.inf).argmin(axis=1)
-    # A target in other units correlates more with the state than with its change, so it is no step.
+    # A target in other units is not relative: it correlates more with the state than its change.
     level = correlations(commands, states).max(axis=1)
     return np.where(near.any(axis=1), nearest, -1), np.max(effects, axis=0) > level.clip(_RELATED)
 
@@ -214,6 +213,6 @@ def _covariances(first: Array, second: Array) -> Array:
 
 
 def correlations(first: Array, second: Array) -> Array:
-    """Their sizes [A,D], which are 0 where a column is constant."""
+    """Absolute correlations [A,D] of `first[N,A]` with `second[N,D]`; 0 for a constant column."""
     scale = np.outer(first.std(axis=0), second.std(axis=0))
     return np.asarray(np.abs(_covariances(first, second)) / np.where(scale > 0, scale, np.inf))

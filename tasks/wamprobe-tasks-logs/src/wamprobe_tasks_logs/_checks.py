@@ -1,4 +1,4 @@
-"""What a log's actions and frames show when they are held against its own states."""
+"""Checks of a log's actions and frames against its own states."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from wamprobe_core import Array
 from ._formats import Dataset, Episode
 
 _STRETCHES, _STEPS, _RATE = 3, 32, 10
-"""A camera is checked on so many stretches of so many steps, at about this many a second."""
+"""A camera's check: the number of stretches, the steps in each, and the steps per second."""
 _LAGS = (0, 1, -1, 2, -2, 3, -3, 4, -4)
 _SIDE = 64
 _FROZEN_STEPS = 5
@@ -20,7 +20,7 @@ _WIDEST = 64
 @attrs.frozen
 class CameraCheck:
     lag: int = 0
-    """The rows by which its frames trail the state."""
+    """The number of rows by which the camera's frames lag behind the state."""
     frozen_at: tuple[int, int] | None = None
     """An episode and a row from which the picture stands still while the robot moves."""
 
@@ -47,15 +47,15 @@ def check_camera(
 ) -> CameraCheck:
     """Compare how much the picture changes with how fast the robot moves.
 
-    `paths` holds some episodes' places, each with the robot's positions [N,P].
+    `paths` holds pairs of an episode's index and the robot's positions [N,P] in it.
     """
-    hop, misfits, frozen_at = max(1, round((fps or 0) / _RATE)), [], None
-    long_enough = (pair for pair in paths if len(pair[1]) > hop * _STEPS // 2)
-    for (episode, path), _ in zip(long_enough, range(_STRETCHES), strict=False):
-        speeds = np.linalg.norm(np.diff(path[::hop], axis=0), axis=1)
+    stride, misfits, frozen_at = max(1, round((fps or 0) / _RATE)), [], None
+    long_enough = [pair for pair in paths if len(pair[1]) > stride * _STEPS // 2]
+    for episode, path in long_enough[:_STRETCHES]:
+        speeds = np.linalg.norm(np.diff(path[::stride], axis=0), axis=1)
         steps = min(_STEPS, len(speeds))
         first = int(np.convolve(speeds, np.ones(steps), "valid").argmax())
-        rows = hop * np.arange(first, first + steps + 1)
+        rows = stride * np.arange(first, first + steps + 1)
         changes, speeds = _changes(dataset, episode, camera, rows), speeds[first : first + steps]
         frozen = (changes == 0) & (speeds > speeds.mean() / 2)
         if (runs := np.convolve(frozen, np.ones(_FROZEN_STEPS), "valid") == _FROZEN_STEPS).any():
@@ -69,9 +69,9 @@ def check_camera(
         return CameraCheck(0, frozen_at)
     misfit = np.nan_to_num(misfits, nan=1)
     best = int(misfit.mean(axis=0).argmin())
-    # A lag must fit well, and in every stretch at least twice as well as none.
+    # A lag must fit well, and in every stretch at least twice as well as a lag of 0.
     is_sure = (misfit[:, best] < np.minimum(misfit[:, 0], 0.8) / 2).all()
-    return CameraCheck(hop * _LAGS[best] * int(is_sure), frozen_at)
+    return CameraCheck(stride * _LAGS[best] * int(is_sure), frozen_at)
 
 
 def _changes(dataset: Dataset, episode: int, camera: str, rows: Array) -> Array:

@@ -15,32 +15,32 @@ _DECODED_BYTES = 32 * 2**20
 
 
 @attrs.frozen(eq=False)
-class Clips:
-    """One camera's frames around some windows. Row 0 stands in for rows before it."""
+class WindowFrames:
+    """One camera's frames around some windows. Before an episode's start, its row 0 repeats."""
 
     windows: Sequence[Window]
     past: Array
-    """[C,history,H,W,3], up to and with the first row."""
+    """[C,history,H,W,3], ending with each window's first row."""
     future: Array
     """[C,T,H,W,3]"""
 
 
 class ClipCache:
-    """It holds the clips that were last asked for, by camera and size."""
+    """Keeps the frames that were last asked for, by camera and size."""
 
     def __init__(self, dataset: Dataset, every: int, horizon: int, bgr: bool) -> None:
         self._dataset, self._every, self._horizon, self._bgr = dataset, every, horizon, bgr
-        self._held: dict[View, Clips] = {}
+        self._held: dict[View, WindowFrames] = {}
 
-    def clips(self, windows: Sequence[Window], view: View, history: int) -> Clips:
-        """With at least `history` past frames, and every step whatever the view's stride."""
+    def clips(self, windows: Sequence[Window], view: View, history: int) -> WindowFrames:
+        """At least `history` past frames and every future one, whatever the view's stride."""
         view = attrs.evolve(view, stride=1)
         held = self._held.pop(view, None)
         if held and (held.windows != windows or held.past.shape[1] < history):
-            held = None  # Its memory is free before the next clips are decoded.
+            held = None  # Free the old frames before decoding the next.
         return self._held.setdefault(view, held or self._decode(windows, view, history))
 
-    def _decode(self, windows: Sequence[Window], view: View, history: int) -> Clips:
+    def _decode(self, windows: Sequence[Window], view: View, history: int) -> WindowFrames:
         past, future = (
             np.empty((len(windows), steps, *view.size, 3), np.uint8)
             for steps in (history, self._horizon)
@@ -55,7 +55,7 @@ class ClipCache:
                 for row, frame in zip(part, self._read(episode, view, part), strict=True):
                     shown = own & (rows == row)
                     past[shown[:, :history]] = future[shown[:, history:]] = frame
-        return Clips(windows, past, future)
+        return WindowFrames(windows, past, future)
 
     def _read(self, episode: int, view: View, rows: Sequence[int]) -> Array:
         dataset = self._dataset

@@ -18,10 +18,10 @@ from wamprobe_readers import Paths, follow, predicted_paths, true_paths
 
 from ._response import fitted_on_suite
 
-NO_LENDER = "its episode has no second moving window to borrow actions from"
+NO_SOURCE = "its episode has no second moving window to borrow actions from"
 _INSEPARABLE = "this log cannot separate the effect of the actions from that of the start"
 _LARGEST_SHARE = 2
-"""Beyond it, two windows move so much alike that their gap is mostly the reader's noise."""
+"""A larger effect per gap means that two windows move alike, and their gap is reader noise."""
 
 
 def _ask_borrowed(trial: Trial) -> Outputs:
@@ -38,7 +38,7 @@ def is_flow(reader: Reader | None) -> bool:
 
 
 def body(task: TaskSpec, reader: Reader | None) -> list[StateGroup]:
-    """The robot's own groups. Nothing marks it in a picture, so flow takes all that moves."""
+    """The robot's own groups. Optical flow cannot tell it from objects, so it uses all groups."""
     return [g for g in task.position_groups if is_flow(reader) or g.name in task.body_groups]
 
 
@@ -46,7 +46,7 @@ def _body(trial: Trial) -> list[StateGroup]:
     return body(trial.task, trial.reader if isinstance(trial, DecodedTrial) else None)
 
 
-def _source(trial: Trial) -> Trial:
+def _undecoded(trial: Trial) -> Trial:
     return trial.source if isinstance(trial, DecodedTrial) else trial
 
 
@@ -55,7 +55,7 @@ def _is_flow(trial: Trial) -> bool:
 
 
 def doubts(trial: Trial, groups: Sequence[str] | None = None) -> Array:
-    """Texts [C], empty where these groups' positions, by default the body's, can be trusted."""
+    """Why these groups (by default the body's) cannot be read in each context [C], or else ""."""
     groups = [group.name for group in _body(trial)] if groups is None else groups
     if isinstance(trial, DecodedTrial) and groups:
         return trial.doubts_of(groups)
@@ -74,67 +74,66 @@ def paths(trial: Trial) -> Array:
 
 
 @attrs.frozen(eq=False)
-class Comparison:
+class EffectPair:
     """The predicted effects of borrowing against those that the log expects."""
 
     effects: Effects
     reasons: Array
-    """[C]: why a context has none."""
+    """[C]: why each context has no effect to compare."""
     margin: float
-    """As in `Values`."""
+    """The regression's uncertainty, which becomes `Values.margin`."""
     attainable: Array
-    """[C]: the cosine between the two that a right model can reach."""
+    """[C]: the cosine between predicted and expected effects that a right model can reach."""
 
 
-def comparisons(trial: Trial) -> dict[str, Comparison]:
-    """For the `WHOLE`, and for each arm or camera if there are several."""
-    source = _source(trial)
-    chunk, task = source.chunk, source.task
+def comparisons(trial: Trial) -> dict[str, EffectPair]:
+    """The effects on the `WHOLE` robot, and on each arm or camera if there are several."""
+    chunk, task = _undecoded(trial).chunk, _undecoded(trial).task
     borrowed = chunk.borrowed
     if borrowed.effects is None and task.body_groups:
         borrowed = chunk.shared(fitted_on_suite)
-    lenders, predicted = borrowed.lenders, _predicted_moves(trial)
-    effects = np.zeros((*lenders.shape, 0)) if borrowed.effects is None else borrowed.effects
-    lending = _lending(trial) if trial is not source else None
+    sources, predicted = borrowed.lenders, _predicted_moves(trial)
+    effects = np.zeros((*sources.shape, 0)) if borrowed.effects is None else borrowed.effects
+    recorded = _source_gaps(trial) if isinstance(trial, DecodedTrial) else None
     parts = {}
     for group in _body(trial):
         is_own = group.name in task.body_groups and not _is_flow(trial)
         names = [group.name] if is_own else task.body_groups
         tested, margin, cosine = _reliability(borrowed, task.columns(map(task.group, names)))
         doubted = doubts(trial, [group.name])
-        lends = (lenders >= 0) & (doubted == "")[:, None]
+        usable = (sources >= 0) & (doubted == "")[:, None]
         expected = effects[..., tested]
-        cosines = np.full(lenders.shape, cosine)
-        if lending:
-            shares, cosines = _share_of_actions(expected, lending.state_gaps[..., tested])
-            expected = shares[..., None] * lending.gaps[group.name]
-            lends &= lending.trusted[group.name]
-        reasons = np.where(lends.any(axis=1), "the lending windows move as this one", NO_LENDER)
+        cosines = np.full(sources.shape, cosine)
+        if recorded:
+            shares, cosines = _share_of_actions(expected, recorded.state_gaps[..., tested])
+            expected = shares[..., None] * recorded.gaps[group.name]
+            usable &= recorded.trusted[group.name]
+        reasons = np.where(usable.any(axis=1), "its source windows move as it does", NO_SOURCE)
         reasons = np.where(doubted == "", reasons, doubted)
         if names and not tested:
-            expected, lends = predicted[group.name][:, 1:], np.zeros_like(lends)
-            reasons = np.where((lenders >= 0).any(axis=1), _INSEPARABLE, NO_LENDER)
-        moves, lends = predicted[group.name], lends[..., None]
+            expected, usable = predicted[group.name][:, 1:], np.zeros_like(usable)
+            reasons = np.where((sources >= 0).any(axis=1), _INSEPARABLE, NO_SOURCE)
+        moves, usable = predicted[group.name], usable[..., None]
         zero = np.full(len(chunk), group.resolution or 1e-4 * task.typical_motion)
-        found = Effects.of((moves[:, 1:] - moves[:, :1]) * lends, expected * lends, zero)
-        parts[group.name] = Comparison(found, reasons, margin, masked_mean(cosines, found.counted))
+        found = Effects.of((moves[:, 1:] - moves[:, :1]) * usable, expected * usable, zero)
+        parts[group.name] = EffectPair(found, reasons, margin, masked_mean(cosines, found.counted))
     if len(parts) == 1:
         return {WHOLE: next(iter(parts.values()))}
     return {WHOLE: _joined(trial, list(parts.values())), **parts}
 
 
-def _joined(trial: Trial, parts: Sequence[Comparison]) -> Comparison:
+def _joined(trial: Trial, parts: Sequence[EffectPair]) -> EffectPair:
     effects = Effects.joined([part.effects for part in parts])
     reasons, doubted = parts[0].reasons, doubts(trial, [WHOLE] if _is_flow(trial) else [])
     # A camera in which flow loses the prediction must not leave the verdict to the others.
     effects = attrs.evolve(effects, dy_dy=effects.dy_dy * (doubted == "")[:, None])
     attainable = np.fmin.reduce([part.attainable for part in parts])
     margin = max(part.margin for part in parts)
-    return Comparison(effects, np.where(doubted == "", reasons, doubted), margin, attainable)
+    return EffectPair(effects, np.where(doubted == "", reasons, doubted), margin, attainable)
 
 
 def _reliability(borrowed: Borrowed, columns: Sequence[int]) -> tuple[list[int], float, float]:
-    """Those of the state's columns whose effects are known, their margin, and the fit's cosine."""
+    """The `columns` that the regression explains, its margin there, and the attainable cosine."""
     if borrowed.explained is None or borrowed.margins is None:
         return [], 0, 1
     explained = borrowed.explained[0]
@@ -144,10 +143,10 @@ def _reliability(borrowed: Borrowed, columns: Sequence[int]) -> tuple[list[int],
 
 
 def _share_of_actions(effects: Array, gaps: Array) -> tuple[Array, Array]:
-    """How much [C,B] of the `gaps[C,B,P]` between two windows' moves the actions' `effects` are.
+    """The share [C,B] of the `gaps[C,B,P]` between two windows' moves that `effects` explain.
 
-    A reader sees only the gap, in its own coordinates, so the same share of that is expected. With
-    the shares come the cosines between effect and gap. A log without states gives all of the gap.
+    A reader sees only the gap, in its own coordinates, and the same share of it is expected. The
+    cosines [C,B] between effect and gap are returned too. Without states, the share is 1.
     """
     if not effects.shape[2]:
         return np.ones(effects.shape[:2]), np.ones(effects.shape[:2])
@@ -157,38 +156,37 @@ def _share_of_actions(effects: Array, gaps: Array) -> tuple[Array, Array]:
 
 
 @attrs.frozen(eq=False)
-class _Lending:
-    """How each lender's recorded move differs from the context's own."""
+class _SourceGaps:
+    """How the recorded move of each source window differs from the context's own."""
 
     state_gaps: Array
     """[C,B,D], in the log's states."""
     gaps: dict[str, Array]
     """[C,B,P] by group, as the reader finds them."""
     trusted: dict[str, Array]
-    """[C,B] by group: whether the reader trusts its reading of the lender."""
+    """[C,B] by group: whether the reader trusts its reading of the source window."""
 
 
-def _lending(trial: Trial) -> _Lending:
-    assert isinstance(trial, DecodedTrial)
+def _source_gaps(trial: DecodedTrial) -> _SourceGaps:
     chunk, read = trial.source.chunk, [trial]
-    lenders = chunk.borrowed.lenders
-    outside: Any = np.setdiff1d(lenders[lenders >= 0], chunk.indices)
+    sources = chunk.borrowed.lenders
+    outside: Any = np.setdiff1d(sources[sources >= 0], chunk.indices)
     if len(outside):
         other = Chunk.make(chunk.task, chunk.seed, outside, chunk.views, chunk.cache)
-        read.append(decode(trial.reader, _Replay(trial.source.model, other, nfe=trial.query.nfe)))
-    place = (lenders[..., None] == np.hstack([chunk.indices, outside])).argmax(axis=-1)
+        read.append(decode(trial.reader, _AsTruth(trial.source.model, other, nfe=trial.query.nfe)))
+    place = (sources[..., None] == np.hstack([chunk.indices, outside])).argmax(axis=-1)
 
     def gaps(moves: Iterable[Array]) -> Array:
         known = np.vstack(list(moves))[:, 0]
         return np.asarray(known[place] - known[: len(chunk), None])
 
-    moves, sources = [_true_moves(each) for each in read], [each.source for each in read]
-    found = _Lending(
-        gaps(each.true_states[:, :, -1] - each.chunk.contexts.state[:, None] for each in sources),
+    moves, trials = [_true_moves(each) for each in read], [each.source for each in read]
+    found = _SourceGaps(
+        gaps(each.true_states[:, :, -1] - each.chunk.contexts.state[:, None] for each in trials),
         {name: gaps(each[name] for each in moves) for name in moves[0]},
         {name: np.hstack([t.doubts[name] == "" for t in read])[place] for name in moves[0]},
     )
-    for replay in sources[1:]:
+    for replay in trials[1:]:
         replay.chunk.forget()
         replay.forget()
     return found
@@ -202,11 +200,11 @@ def _true_moves(trial: Trial) -> dict[str, Array]:
 
 
 def _predicted_moves(trial: Trial) -> dict[str, Array]:
-    """The same for the predictions, [C,K,P]."""
+    """The predicted displacement [C,K,P] of each group of the body."""
     if not _is_flow(trial):
         return _moves(trial, trial.shared(paths))
-    logged, lent = (_common_motion(trial, each) for each in (predicted_paths, _borrowed_paths))
-    return {name: np.hstack([logged[name], lent[name]]) for name in logged}
+    logged, borrowed = (_common_motion(trial, each) for each in (predicted_paths, _borrowed_paths))
+    return {name: np.hstack([logged[name], borrowed[name]]) for name in logged}
 
 
 def _moves(trial: Trial, states: Array) -> dict[str, Array]:
@@ -222,7 +220,7 @@ def _common_motion(trial: Trial, followed: Callable[[Trial], Paths]) -> dict[str
     the few fastest points alone are too noisy.
     """
     motions = {}
-    for group, moves in zip(_body(trial), _source(trial).shared(followed).grids, strict=True):
+    for group, moves in zip(_body(trial), _undecoded(trial).shared(followed).grids, strict=True):
         beyond = np.linalg.norm(moves, axis=-1, keepdims=True) - (group.resolution or 0)
         weights = np.sqrt(np.maximum(beyond, 0))
         motions[group.name] = (weights * moves).sum(axis=2) / (weights.sum(axis=2) + 1e-9)
@@ -233,8 +231,8 @@ def _borrowed_paths(trial: Trial) -> Paths:
     return follow(trial, BORROWED(trial).frames)
 
 
-class _Replay(Trial):
-    """Its prediction is the truth, so that a reader can judge a lender without asking the model."""
+class _AsTruth(Trial):
+    """A trial that predicts the truth, so that a source window is read without a model call."""
 
     @functools.cached_property
     def predicted(self) -> Outputs:

@@ -16,18 +16,18 @@ from ._actions import correlations
 
 _FOLDS = 10
 _T_QUANTILE = 2.26
-"""Of Student's t, for a 95% interval from these folds."""
+"""The quantile of Student's t that gives a 95% interval from `_FOLDS` folds."""
 _RIDGES = 1e-7, 1e-12
-"""On the actions and on the start. Where the start fixes the actions, it gets the credit."""
+"""The ridge penalties on the actions and on the start. If they are collinear, the start wins."""
 _WIDEST_MARGIN = 0.25
-"""Beyond it, the fit's errors are no longer small enough for their estimate to hold."""
+"""With a wider margin, the estimate of the fit's own error is no longer reliable."""
 _BLOCK = 24
-"""Columns that are fitted together, so that the cost of a wide state grows with its width."""
+"""The number of state columns that are fitted together, which keeps the cost linear in them."""
 
 
 @attrs.frozen(eq=False)
-class Samples:
-    """What the fit is given, for windows in the order in which they were recorded."""
+class FitInputs:
+    """The regression's inputs, for windows in the order in which they were recorded."""
 
     actions: Array
     """[N,F,A], from `span_means`."""
@@ -40,12 +40,12 @@ class Samples:
     pairs: Array
     """[M,2]: windows that could borrow from each other."""
     changes: Array
-    """[M,F,A]: what that would change in the first one's `actions`."""
+    """[M,F,A]: how borrowing would change the `actions` of each pair's first window."""
 
 
 @attrs.frozen(eq=False)
 class Fit:
-    """The coefficients, and sums over the pairs that say how far each column's can be trusted."""
+    """The coefficients, and sums over the pairs that say how reliable they are for each column."""
 
     weights: Array
     """[F,A,D]"""
@@ -61,15 +61,15 @@ class Fit:
     """[folds,D]: how leaving out a fold changes the effects, times the effects."""
 
     def explained(self, columns: Sequence[int]) -> float:
-        """The share of these columns' motion beyond the start that the actions surely explain."""
+        """The actions' share of the motion that the start leaves unexplained; 0 if it is unsure."""
         signal, rest = (sums[list(columns)].sum() for sums in (self.signal, self.unexplained))
         is_sure = signal > 0 and self.margin(columns) < _WIDEST_MARGIN
         return float(signal / (signal + rest)) if is_sure else 0.0
 
     def effects(self, changes: Array, columns: Sequence[int]) -> Array:
-        """What `changes[...,F,A]` do to these columns, [...,len(columns)].
+        """The effects [...,len(columns)] on these columns of `changes[...,F,A]` in the actions.
 
-        They are shrunk by their share of error, which would otherwise lower every model's gain.
+        They are shrunk by the share that is fitting error, or every model's gain would be too low.
         """
         columns = list(columns)
         shrunk = 1 - self.variance[columns].sum() / self.signal[columns].sum()
@@ -86,8 +86,8 @@ class Fit:
 def span_means(actions: Array) -> Array:
     """[...,F,A] from `actions[...,T,A]`: means over overlapping spans, shorter towards the end.
 
-    Each weighs its steps by a triangle, so together they hold any response that is linear between
-    the triangles' tips. That is exact for a speed or a force, and close for a servo.
+    Each mean has triangular weights, so together they can express any response that is linear
+    between the peaks. That is exact for a speed or a force, and close for a servo.
     """
     last = actions.shape[-2] - 1
     tips = np.unique(np.clip([0, last - round(last / 4), last - 1, last], 0, last))
@@ -95,7 +95,7 @@ def span_means(actions: Array) -> Array:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True) @ actions)
 
 
-def fit(samples: Samples, targets: Array) -> Fit:
+def fit(samples: FitInputs, targets: Array) -> Fit:
     """`targets[A]` is the state column that follows each action as its target, or -1."""
     count, width = samples.moves.shape
     weights = np.zeros((*samples.actions.shape[1:], width))
@@ -109,18 +109,18 @@ def fit(samples: Samples, targets: Array) -> Fit:
         weights[:, used[:, None], block] = found[0].reshape(len(weights), len(used), len(block))
         effects[..., block] = changes @ found
         prior[block] = moves.var(axis=0) * ((changes @ unknown) * changes).sum()
-    own, lender = samples.pairs.T
+    own, source = samples.pairs.T
     return Fit(
         weights=weights,
         residuals=residuals,
         signal=np.square(effects[0]).sum(axis=0),
         variance=(_FOLDS - 1) * effects[1:].var(axis=0).sum(axis=0) + prior,
-        unexplained=np.square(residuals[lender] - residuals[own]).sum(axis=0),
+        unexplained=np.square(residuals[source] - residuals[own]).sum(axis=0),
         shifts=(effects[1:] * effects[0]).sum(axis=1),
     )
 
 
-def _blocks(samples: Samples, targets: Array) -> Iterator[tuple[Array, Array]]:
+def _blocks(samples: FitInputs, targets: Array) -> Iterator[tuple[Array, Array]]:
     """State columns that are fitted together, each with the actions that may move them."""
     for column in np.unique(targets[targets >= 0]):
         yield np.array([column]), np.flatnonzero(targets == column)
@@ -133,8 +133,8 @@ def _blocks(samples: Samples, targets: Array) -> Iterator[tuple[Array, Array]]:
 def _regress(actions: Array, controls: Array, moves: Array) -> tuple[Array, Array, Array]:
     """The actions' coefficients from all rows and then without each fold, and the residuals.
 
-    With them comes the covariance that the coefficients keep where the log never varies the
-    actions, if those could explain all of a move.
+    The third result is the coefficients' prior covariance in the directions in which the log never
+    varies the actions, assuming that the actions could explain all of a move.
     """
     inputs, size = np.hstack([actions, controls]), actions.shape[1]
     scale = inputs.std(axis=0)

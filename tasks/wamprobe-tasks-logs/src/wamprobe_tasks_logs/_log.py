@@ -18,44 +18,42 @@ _GAP = 0.75
 
 
 class Log:
-    """Copies of an episode, and episodes at another rate, are left out."""
+    """The chosen episodes, without duplicates and without those recorded at another rate."""
 
     def __init__(self, dataset: Dataset, chosen: Array, fps: float | None) -> None:
         self.dataset, self.chosen = dataset, chosen
         self.lengths: dict[int, int] = {}
-        """The rows of each episode that has been read, by its place in the data set."""
+        """The number of rows of each episode that has been read, by its index in the data set."""
         self._kept: list[tuple[int, Episode]] = []
         self._originals: dict[bytes, int] = {}
         self._copies: list[str] = []
         self._other_rates: list[str] = []
         first = self._read_batch()
         rates = [rate for _, episode in first if (rate := _rate(episode))]
-        self._timed = sorted(rates)[len(rates) // 2] if rates else None
-        declared = dataset.fps or self._timed
-        agree = declared and abs((self._timed or declared) / declared - 1) <= _OTHER_RATE
-        self.fps = fps or (declared if agree else self._timed)
+        self._measured_rate = sorted(rates)[len(rates) // 2] if rates else None
+        declared = dataset.fps or self._measured_rate
+        agree = declared and abs((self._measured_rate or declared) / declared - 1) <= _OTHER_RATE
+        self.fps = fps or (declared if agree else self._measured_rate)
         self._keep(first)
         most = min(len(chosen), _SURVEYED_EPISODES)
         while len(self.lengths) < most and sum(self.lengths.values()) < _SURVEYED_ROWS:
             self._keep(self._read_batch())
         self.survey = list(self._kept)
-        """The episodes that settle what the columns mean and what the actions do."""
+        """The first episodes, from which the columns' meaning and the actions' effect are found."""
 
-    def episodes(self) -> Iterator[tuple[int, Episode]]:
-        """Each episode with its place. It is read only when its turn comes."""
-        turn = 0
-        while turn < len(self._kept) or len(self.lengths) < len(self.chosen):
-            if turn < len(self._kept):
-                yield self._kept[turn]
-                turn += 1
-            else:
-                self._keep(self._read_batch())
+    def after_survey(self) -> Iterator[tuple[int, Episode]]:
+        """The other episodes, each with its index. They are read only when they are needed."""
+        yield from self._kept[len(self.survey) :]
+        while len(self.lengths) < len(self.chosen):
+            known = len(self._kept)
+            self._keep(self._read_batch())
+            yield from self._kept[known:]
 
     def without_gaps(self, episode: Episode, every: int) -> Episode:
-        """An episode of each `every`th row, with no action across rows that were lost."""
-        if episode.times is None or not self._timed:
+        """In an episode thinned to each `every`th row, make the actions across lost rows NaN."""
+        if episode.times is None or not self._measured_rate:
             return episode
-        gaps = np.diff(episode.times, append=0) * self._timed > every + _GAP
+        gaps = np.diff(episode.times, append=0) * self._measured_rate > every + _GAP
         return attrs.evolve(episode, actions=np.where(gaps[:, None], np.nan, episode.actions))
 
     def faults(self) -> list[str]:
@@ -81,7 +79,9 @@ class Log:
             original = self._originals.setdefault(key, place) if episode.states.size else place
             if original != place:
                 self._copies.append(f"{label(place)} (of {label(original)})")
-            elif (rate := _rate(episode)) and abs(rate / (self._timed or rate) - 1) > _OTHER_RATE:
+            elif (rate := _rate(episode)) and abs(
+                rate / (self._measured_rate or rate) - 1
+            ) > _OTHER_RATE:
                 self._other_rates.append(f"{label(place)} ({rate:.3g} Hz)")
             else:
                 self._kept.append((place, episode))

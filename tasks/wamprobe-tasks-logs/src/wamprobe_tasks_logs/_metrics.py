@@ -17,7 +17,7 @@ from wamprobe_metrics_causal.plugin import (
     without_doubted,
 )
 
-from ._effects import BORROWED, NO_LENDER, body, comparisons, doubts, paths
+from ._effects import BORROWED, NO_SOURCE, body, comparisons, doubts, paths
 
 _TIE = 1e-6
 _BLIND = ("copy-last", "action-agnostic")
@@ -29,7 +29,7 @@ _EFFECT = (
     "windows' recorded moves as the actions have in the states, or all of it without states."
 )
 FIT = "recording"
-"""The mark that holds the direction which a right model can reach."""
+"""The name of the reference value for the direction: the cosine that a right model can reach."""
 _GAIN = MetricCard(
     name="borrowed_effect_gain",
     family="Logs",
@@ -122,16 +122,16 @@ def _latent_preference(trial: Trial) -> Values:
 
 
 def _preference(trial: Trial, errors: Array) -> Values:
-    """From each branch's `errors[C,K]` against the one true future, the logged branch first."""
+    """The share of borrowed branches whose `errors[C,K]` exceed that of the first, logged one."""
     borrowed = trial.chunk.borrowed
     counted = (borrowed.lenders >= 0) & (borrowed.actions != trial.query.actions).any(axis=(2, 3))
     excess, tie = errors[:, 1:] - errors[:, :1], _TIE * errors.max(axis=1, keepdims=True)
     credit = np.where(np.abs(excess) <= tie, 0.5, np.heaviside(excess, 0))
-    return Values(masked_mean(credit, counted), NO_LENDER)
+    return Values(masked_mean(credit, counted), NO_SOURCE)
 
 
 def _squared_errors(predicted: Array, true: Array) -> Array:
-    """[C,K] from `predicted[C,K,S,...]` and `true[C,1,S,...]`. One step fits the CPU cache."""
+    """Sums [C,K] for `predicted[C,K,S,...]` and `true[C,1,S,...]`, by step to fit the CPU cache."""
     errors = np.zeros(predicted.shape[:2])
     for context, branch, step in np.ndindex(predicted.shape[:3]):
         miss = np.subtract(predicted[context, branch, step], true[context, 0, step], dtype=float)
@@ -140,7 +140,7 @@ def _squared_errors(predicted: Array, true: Array) -> Array:
 
 
 def metrics(readers: Sequence[Reader]) -> Iterator[tuple[tuple[str, ...], Metric]]:
-    """Each metric, with the packs that it shares with the others of its space."""
+    """Each metric, with the packs that it belongs to besides `logs`."""
     measures = (_GAIN, _gain), (_DIRECTION, _direction), (_PREFERENCE, _position_preference)
     for card, measure in measures:
         metric = _metric(card, "", "states", measure)

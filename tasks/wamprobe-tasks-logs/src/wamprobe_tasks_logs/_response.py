@@ -9,17 +9,17 @@ from wamprobe_core import Array, Chunk, StateGroup
 from wamprobe_core.plugin import Borrowed
 
 from ._actions import Actions
-from ._fit import Fit, Samples, fit, span_means
+from ._fit import Fit, FitInputs, fit, span_means
 from ._formats import Episode
 from ._windows import playable
 
 _FITTED_WINDOWS = 4000
 _LEAST_EXPLAINED = 0.05
-"""A group is tested if its actions explain this share of its motion beyond the start."""
+"""A group is tested if the actions explain this share of the motion that the start does not."""
 
 
 def fit_log(episodes: Sequence[Episode], actions: Actions, horizon: int) -> Fit | None:
-    """The fit on windows from every row, or from rows evenly apart in a large log."""
+    """Fit the regression on windows from every row, or from evenly spaced rows in a large log."""
     apart = -(-sum(len(episode.states) for episode in episodes) // _FITTED_WINDOWS)
     parts, count = [], 0
     for episode in episodes:
@@ -31,28 +31,28 @@ def fit_log(episodes: Sequence[Episode], actions: Actions, horizon: int) -> Fit 
             count += len(starts)
     if not (parts and episodes[0].states.shape[1]):
         return None
-    samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+    samples = FitInputs(*map(np.concatenate, zip(*parts, strict=True)))
     one_hot = samples.actions.shape[2] - len(actions.targets)
     return fit(samples, np.pad(actions.targets, (0, one_hot), constant_values=-1))
 
 
-def _samples(episode: Episode, starts: Array, actions: Actions, horizon: int) -> Samples:
-    """Each window borrows from the one that is half of the episode away."""
+def _samples(episode: Episode, starts: Array, actions: Actions, horizon: int) -> FitInputs:
+    """One episode's regression inputs. Each window borrows from the one half an episode away."""
     states, rest, recent = episode.states, actions.rest(episode, starts), max(2, horizon // 5)
     own = episode.actions[starts[:, None] + np.arange(horizon)]
-    # A delayed command is still on its way, and one step's motion is mostly the sensor's noise.
+    # Look several steps back: commands act with a delay, and one step's motion is mostly noise.
     past = episode.actions[(starts[:, None] - np.arange(1, 2 * recent + 1)).clip(0)]
     sent = np.nan_to_num(actions.commands(past, rest))
     motions = [states[starts] - states[(starts - back).clip(0)] for back in (1, recent, 2 * recent)]
-    lenders = np.roll(np.arange(len(starts)), len(starts) // 2)
-    lent = actions.lend(own[lenders], rest[lenders], own, rest)
-    logged, borrowed = (span_means(actions.commands(each, rest)) for each in (own, lent))
-    return Samples(
+    sources = np.roll(np.arange(len(starts)), len(starts) // 2)
+    other = actions.borrow(own[sources], rest[sources], own, rest)
+    logged, borrowed = (span_means(actions.commands(each, rest)) for each in (own, other))
+    return FitInputs(
         actions=logged,
         past_actions=np.stack([half.mean(axis=1) for half in np.hsplit(sent, 2)], axis=1),
         starts=np.stack([states[starts], *motions], axis=1),
         moves=states[starts + horizon] - states[starts],
-        pairs=np.column_stack([np.arange(len(starts)), lenders]),
+        pairs=np.column_stack([np.arange(len(starts)), sources]),
         changes=borrowed - logged,
     )
 
@@ -64,7 +64,7 @@ def is_tested(found: Fit | None, group: StateGroup) -> bool:
 def with_effects(
     borrowed: Borrowed, changes: Array, found: Fit | None, body: Sequence[StateGroup], width: int
 ) -> Borrowed:
-    """With what the `changes[C,B,F,A]` of the commands do to the groups that can be tested."""
+    """Add to `borrowed` the effects of the actions' `changes[C,B,F,A]` on the testable groups."""
     effects = np.zeros((*changes.shape[:2], width))
     margins, explained = np.zeros((2, len(changes), width))
     for group in body:
@@ -77,13 +77,13 @@ def with_effects(
 
 
 def fitted_on_suite(chunk: Chunk) -> Borrowed:
-    """For a stored suite that holds no effects. Its own windows stand in for the log."""
+    """Fit the effects on a stored suite's own windows, if it was exported without them."""
     task = chunk.task
     spec, whole = task.spec, Chunk.make(task, chunk.seed, range(task.spec.context_count or 0))
     start, logged = whole.contexts.state, span_means(whole.candidates.actions)
     changes = span_means(whole.borrowed.actions) - logged
     own, branch = np.nonzero(whole.borrowed.lenders >= 0)
-    samples = Samples(
+    samples = FitInputs(
         actions=logged[:, 0],
         past_actions=np.zeros((len(whole), 0, spec.action_size)),
         starts=start,

@@ -17,12 +17,12 @@ from ._log import Log
 from ._response import fit_log, is_tested
 
 _DRIVEN = 0.5
-"""The actions drive a column if they explain this share of its motion beyond the start."""
+"""The actions drive a column if they explain this share of the motion the start does not."""
 _REPEATED = "each recorded action equals the state of its row, so it holds no command"
 
 
 @attrs.frozen
-class Told:
+class ColumnOptions:
     """The options of the task that say what the columns mean."""
 
     actions: Kind | None
@@ -33,30 +33,30 @@ class Told:
 
 
 class Robot:
-    """Its actions, its state groups, and the fit of one to the other."""
+    """A log's actions and state groups, and the regression of its motion on its actions."""
 
-    def __init__(self, log: Log, told: Told, every: int, horizon: int) -> None:
-        self._log, self._told, self._every = log, told, every
-        dataset, names, unit = log.dataset, log.dataset.state_names, told.unit
+    def __init__(self, log: Log, options: ColumnOptions, every: int, horizon: int) -> None:
+        self._log, self._options, self._every = log, options, every
+        dataset, names, unit = log.dataset, log.dataset.state_names, options.unit
         survey = [episode for _, episode in log.survey if len(episode.states) > 2]
         steps = np.concatenate([np.stack([e.states[:-1], e.states[1:]], 1) for e in survey])
-        given = _state.given_groups(names, told.positions, unit, told.groups)
-        turning = [group for group in given if group.is_rotation] or _state.rotations(names, steps)
-        self.action_names = names if told.actions == "next-state" else dataset.action_names
-        self._repeats = told.actions != "next-state" and repeats_state(survey)
+        given = _state.given_groups(names, options.positions, unit, options.groups)
+        rotating = [g for g in given if g.is_rotation] or _state.rotations(names, steps)
+        self.action_names = names if options.actions == "next-state" else dataset.action_names
+        self._repeats = options.actions != "next-state" and repeats_state(survey)
         try:
-            self.actions = self._read_actions(survey, turning)
+            self.actions = self._read_actions(survey, rotating)
         except UsageError as error:
-            raise self._with_other_needs(error, given, turning) from None
+            raise self._with_missing_options(error, given, rotating) from None
         self.episodes = [self.thinned(episode) for episode in survey]
-        self._is_policy = told.actions != "next-state" and follows_state(survey)
+        self._is_policy = options.actions != "next-state" and follows_state(survey)
         self.fit: Fit | None = None
         if not self._is_policy:
             self.fit = fit_log(self.episodes, self.actions, horizon)
         targets = np.delete(self.actions.targets, self.actions.grippers)
         driven = [i for i in range(len(names)) if self._explained([i]) > _DRIVEN]
         driven = targets[targets >= 0].tolist() or driven
-        groups = _state.state_groups(names, given, turning, driven, unit)
+        groups = _state.state_groups(names, given, rotating, driven, unit)
         still = _state.resting(groups, steps[:, 1] - steps[:, 0], self._explained)
         self.groups = tuple(
             attrs.evolve(group, resolution=still.get(group.name, group.resolution))
@@ -71,7 +71,7 @@ class Robot:
         return self._log.without_gaps(self.actions.thinned(episode, self._every), self._every)
 
     def positions(self, episode: Episode) -> Array:
-        """[N,P]: those of the body, or without a state, where the actions would take it."""
+        """The body's positions [N,P]. Without a state, they are estimated from the actions."""
         if self.body:
             return episode.states[:, [column for group in self.body for column in group.indices]]
         actions = np.nan_to_num(np.delete(episode.actions, self.actions.grippers, axis=1))
@@ -82,9 +82,9 @@ class Robot:
         return np.vstack([actions[:1], actions[:-1]])
 
     def describe(self) -> list[str]:
-        """Sentences on what was made of the columns."""
+        """Sentences that say how the columns were interpreted."""
         actions, dataset = self.actions, self._log.dataset
-        source = "as given" if self._told.actions else "read from the data"
+        source = "as given" if self._options.actions else "read from the data"
         if {actions.kind, actions.evident} == {"absolute", "relative"}:
             source += f", though the data looks {actions.evident}, which would fail a right model"
         discrete = ", ".join(self.action_names[column] for column in actions.categories)
@@ -93,7 +93,7 @@ class Robot:
         sentences = {
             f"Actions: {actions.kind}, {source}.": True,
             f"Categories: {discrete} (discrete=none makes them amounts).": discrete,
-            f"State: {', '.join(groups) or 'none' + self._offer('state_key')}.": True,
+            f"State: {', '.join(groups) or 'none' + self._key_hint('state_key')}.": True,
             f"Parked, and so not judged: {', '.join(self._parked)}.": self._parked,
             "Without positions, momentum cannot be told from the actions' effect.": not self.body,
             "The actions are a function of the state.": self._is_policy and not self._repeats,
@@ -104,35 +104,36 @@ class Robot:
     def faults(self) -> list[str]:
         return [f"In this log, {_REPEATED}; try actions=next-state."] * self._repeats
 
-    def _read_actions(self, survey: Sequence[Episode], turning: Sequence[StateGroup]) -> Actions:
-        told, state_names = self._told, self._log.dataset.state_names
-        if told.actions == "next-state" and not state_names:
-            raise UsageError(f"actions=next-state needs a state{self._offer('state_key')}")
-        if not self.action_names:
+    def _read_actions(self, survey: Sequence[Episode], rotating: Sequence[StateGroup]) -> Actions:
+        options, names = self._options, self.action_names
+        state_names = self._log.dataset.state_names
+        if options.actions == "next-state" and not state_names:
+            raise UsageError(f"actions=next-state needs a state{self._key_hint('state_key')}")
+        if not names:
             advice = "; if the model takes the next state as its action, add actions=next-state"
-            offer = self._offer("action_key")
-            raise UsageError(f"the data has no 'action'{offer}{advice * bool(state_names)}")
-        if self._repeats and not told.actions:
+            hint = self._key_hint("action_key")
+            raise UsageError(f"the data has no 'action'{hint}{advice * bool(state_names)}")
+        if self._repeats and not options.actions:
             raise UsageError(f"{_REPEATED}; add actions=next-state to use the next row's state")
-        discrete: list[int] | None = None if told.discrete is None else []
-        if told.discrete not in (None, "none"):
-            discrete = _state.listed_columns("discrete", self.action_names, told.discrete)
-        return read_actions(survey, self.action_names, state_names, turning, told.actions, discrete)
+        discrete: list[int] | None = None if options.discrete is None else []
+        if options.discrete not in (None, "none"):
+            discrete = _state.listed_columns("discrete", names, options.discrete)
+        return read_actions(survey, names, state_names, rotating, options.actions, discrete)
 
-    def _with_other_needs(
-        self, error: UsageError, given: Sequence[StateGroup], turning: Sequence[StateGroup]
+    def _with_missing_options(
+        self, error: UsageError, given: Sequence[StateGroup], rotating: Sequence[StateGroup]
     ) -> UsageError:
         """One message for all the options that are missing, so that one more try is enough."""
         names = self._log.dataset.state_names
         if not names and self.action_names:
-            return UsageError(f"{error}. No state was found{self._offer('state_key')}")
+            return UsageError(f"{error}. No state was found{self._key_hint('state_key')}")
         try:
-            _state.state_groups(names, given, turning, [], self._told.unit)
+            _state.state_groups(names, given, rotating, [], self._options.unit)
         except UsageError as other:
             return UsageError(f"{error}. Also, {other}")
         return error
 
-    def _offer(self, option: str) -> str:
+    def _key_hint(self, option: str) -> str:
         keys = self._log.dataset.other_keys
         listed = ", ".join([*keys[:10], "..."] if len(keys) > 10 else keys)
         return f" ({option}= can name {listed})" if keys else ""

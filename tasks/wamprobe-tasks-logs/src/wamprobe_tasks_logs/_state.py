@@ -11,7 +11,7 @@ from wamprobe_core import Array, StateGroup, UsageError, load_attribute
 from wamprobe_core.plugin import find_rotations, suggest
 
 BODY = "effector"
-"""The group that is the robot's own body, unless it has a group for each arm."""
+"""The name of the group that is the robot's own body, unless each arm has a group."""
 UNKNOWN_UNIT = "state units"
 _AXIS = re.compile(r"(.*?)(?:^|[\W_])(x|y|z|roll|pitch|yaw)(?:\.pos)?")
 _GRIPPER = re.compile(r"(?<![a-z])(grip|finger|jaw)")
@@ -35,7 +35,7 @@ def grippers(names: Sequence[str]) -> list[int]:
 
 
 def rotations(names: Sequence[str], steps: Array) -> list[StateGroup]:
-    """Roll, pitch and yaw by their names, and what else `steps[N,2,D]` show to be a rotation."""
+    """The columns named roll, pitch and yaw, and other rotations found in `steps[N,2,D]`."""
     named: list[StateGroup] = []
     for prefix, axes in _by_prefix(names).items():
         columns = [axes.get(axis, -1) for axis in ("roll", "pitch", "yaw")]
@@ -44,12 +44,12 @@ def rotations(names: Sequence[str], steps: Array) -> list[StateGroup]:
             unit = "deg" if np.abs(steps[..., columns]).max() > 2 * math.tau else "rad"
             name = "rotation" if not named else f"{prefix}_rotation"
             named.append(StateGroup(name, columns, unit, kind="euler"))
-    free = _left(len(names), named, _points(names, ""))
+    free = _unused(len(names), named, _points(names, ""))
     return [*named, *(find_rotations(steps, free) if free else ())]
 
 
 def given_groups(names: Sequence[str], positions: Any, unit: str, groups: Any) -> list[StateGroup]:
-    """Those of the options `positions` and `groups`, as objects or as text."""
+    """The groups that the user gave in the option `positions` or `groups`."""
     if positions is not None and groups is not None:
         raise UsageError("give either positions or groups, not both")
     if positions is not None:
@@ -69,20 +69,20 @@ def given_groups(names: Sequence[str], positions: Any, unit: str, groups: Any) -
 def state_groups(
     names: Sequence[str],
     given: Sequence[StateGroup],
-    turning: Sequence[StateGroup],
+    rotating: Sequence[StateGroup],
     driven: Sequence[int],
     unit: str,
 ) -> tuple[StateGroup, ...]:
     """Groups that cover the state, in the order of its columns.
 
     Unless positions are `given` or named as x, y and z or as joints, the body is the columns that
-    are `driven` by the actions, and failing that the whole state, if these are three at most.
+    are `driven` by the actions, or else the whole state. More than three of those are refused.
     """
     groups, lowered = list(given) or _points(names, unit), [name.lower() for name in names]
-    groups += [g for g in turning if set(g.indices) <= set(_left(len(names), groups))]
-    if opening := sorted(set(grippers(names)) & set(_left(len(names), groups))):
-        groups.append(StateGroup("gripper", opening, kind="other"))
-    left = [i for i in _left(len(names), groups) if not _NO_JOINT.search(lowered[i])]
+    groups += [g for g in rotating if set(g.indices) <= set(_unused(len(names), groups))]
+    if gripping := sorted(set(grippers(names)) & set(_unused(len(names), groups))):
+        groups.append(StateGroup("gripper", gripping, kind="other"))
+    left = [i for i in _unused(len(names), groups) if not _NO_JOINT.search(lowered[i])]
     if left and not given and not any(group.kind == "position" for group in groups):
         joints = [i for i in left if _JOINT.search(lowered[i])]
         body = joints or [i for i in left if i in driven] or left
@@ -93,9 +93,9 @@ def state_groups(
                 "that share a unit, as in positions=0,1,2, or all of them if they are joints"
             )
         groups += _by_arm(names, body, unit)
-    if len(left := _left(len(names), groups)) > _MOST_SINGLES:
+    if len(left := _unused(len(names), groups)) > _MOST_SINGLES:
         groups.append(StateGroup("rest", left, kind="other"))
-    for column in _left(len(names), groups):
+    for column in _unused(len(names), groups):
         name = re.sub(r"\W", "_", names[column])
         name += f"_{column}" * (not name or any(group.name == name for group in groups))
         is_speed = _SPEED.search(lowered[column])
@@ -106,7 +106,7 @@ def state_groups(
 def body_groups(
     groups: Sequence[StateGroup], explained: Callable[[Sequence[int]], float]
 ) -> list[StateGroup]:
-    """Those that are named as the robot's, or else the first and all that the actions decide."""
+    """The position groups named as the robot's, or else the first and all that actions explain."""
     positions = [group for group in groups if group.kind == "position"]
     positions = [group for group in positions if group.unit == positions[0].unit]
     named = list(filter(_is_body, positions))
@@ -116,7 +116,7 @@ def body_groups(
 def resting(
     groups: Sequence[StateGroup], steps: Array, explained: Callable[[Sequence[int]], float]
 ) -> dict[str, float]:
-    """The groups that only jitter or creep in `steps[N,D]`, with the least motion that is real."""
+    """The groups that only jitter or creep in `steps[N,D]`, each with its smallest real motion."""
     sizes = {g.name: np.linalg.norm(steps[:, list(g.indices)], axis=1) for g in groups}
     fastest, found = {name: np.quantile(size, 0.995) for name, size in sizes.items()}, {}
     for group in (group for group in groups if not group.resolution):
@@ -179,5 +179,5 @@ def _by_prefix(names: Sequence[str]) -> dict[str, dict[str, int]]:
     return found
 
 
-def _left(size: int, *taken: Sequence[StateGroup]) -> list[int]:
+def _unused(size: int, *taken: Sequence[StateGroup]) -> list[int]:
     return sorted(set(range(size)).difference(*(g.indices for groups in taken for g in groups)))

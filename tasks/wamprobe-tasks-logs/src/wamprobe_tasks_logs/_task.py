@@ -16,18 +16,18 @@ from wamprobe_core.plugin import LIMITS, Borrowed, check_limit, digest, suggest
 
 from ._actions import Kind
 from ._checks import check_camera
-from ._clips import ClipCache, Clips
+from ._clips import ClipCache, WindowFrames
 from ._fit import span_means
 from ._formats import Episode, open_dataset
 from ._log import Log
 from ._response import with_effects
-from ._robot import Robot, Told
+from ._robot import ColumnOptions, Robot
 from ._state import UNKNOWN_UNIT
 from ._windows import Sample, Window, Windows, chosen_episodes, in_blocks
 
 DEFAULT_WINDOWS = 200
 LOGGED = "logged"
-_LENDERS = 3
+_BORROWED = 3
 _LARGE_CLIP_BYTES = 2**27
 _USUAL_RATE = 10
 _HORIZONS = 6, 100
@@ -41,17 +41,17 @@ class LogTask(RecordedTask):
         path: A LeRobot folder, an HDF5 file or a folder of them, or a folder of `.npz` files.
         horizon: The actions in a window. By default they last about a second.
         every: Keep each Nth row.
-        episodes: Their numbers, ranges such as "0-9" or "10-", or a split of robomimic's.
-        cameras: Those to offer, the main one first.
+        episodes: Episode numbers, ranges such as "0-9" or "10-", or a split of robomimic's.
+        cameras: The cameras to offer, the main one first.
         state_key: The array that is the state, or several that are put side by side.
-        action_key: The same for the action.
+        action_key: The array or arrays that are the action.
         actions: What an action means. By default it is read from the data.
         positions: The state's columns that are the robot's position, by name or number.
         unit: The unit of the positions.
         groups: A list of `StateGroup`, in place of `positions`.
-        borrowed: How many windows lend their actions to each. By default 3, or 1 in a run with
-            fewer than four windows for each episode, so that it reaches more episodes, or with
-            very large clips.
+        borrowed: The number of windows whose actions each window borrows. By default it is 3.
+            It is 1 if clips are very large, or if a run has fewer than four windows for each
+            episode, so that the run reaches more episodes.
         discrete: The action's columns that hold a category, or "none".
         fps: The rows per second, if the data does not say.
         bgr: Whether the stored pictures have red and blue exchanged.
@@ -93,8 +93,8 @@ class LogTask(RecordedTask):
         if max(lengths) <= max(horizon * every, 2):
             raise self._no_window(f"is over {horizon * every} rows long")
 
-        told = Told(actions, discrete, positions, unit or UNKNOWN_UNIT, groups)
-        self._robot = robot = Robot(log, told, every, horizon)
+        options = ColumnOptions(actions, discrete, positions, unit or UNKNOWN_UNIT, groups)
+        self._robot = robot = Robot(log, options, every, horizon)
         surveyed = list(itertools.starmap(self._sample, log.survey))
         self._surveyed = in_blocks(surveyed, max(horizon, round(rate or _USUAL_RATE)))
         self._windows = Windows(self._surveyed, robot.positions, horizon)
@@ -140,14 +140,13 @@ class LogTask(RecordedTask):
 
     def reserve(self, count: int | None) -> None:
         count, borrowed = count or DEFAULT_WINDOWS, self._asked_borrowed
-        log, surveyed = self._log, len(self._log.survey)
         if borrowed is None:
-            # The episode is the sample, so reaching more of them comes before more lenders.
-            samples = max(len(log.chosen), len(self._surveyed))
+            # Intervals count episodes, so more episodes are worth more than more borrowed branches.
+            samples = max(len(self._log.chosen), len(self._surveyed))
             pixels = self.spec.horizon * max(map(math.prod, self.spec.cameras.values()), default=0)
-            has_room = count >= (_LENDERS + 1) * samples and 3 * pixels <= _LARGE_CLIP_BYTES
-            borrowed = _LENDERS if has_room else 1
-        later = itertools.starmap(self._sample, itertools.islice(log.episodes(), surveyed, None))
+            has_room = count >= (_BORROWED + 1) * samples and 3 * pixels <= _LARGE_CLIP_BYTES
+            borrowed = _BORROWED if has_room else 1
+        later = itertools.starmap(self._sample, self._log.after_survey())
         windows = self._windows.in_groups(itertools.chain(self._surveyed, later), borrowed + 1)
         self._used = used = list(itertools.islice(windows, count))
         if not used:
@@ -207,20 +206,20 @@ class LogTask(RecordedTask):
 
     def read_borrowed(self, rows: Array) -> Borrowed:
         robot, windows = self._robot, self._at(rows)
-        lenders = np.full((len(rows), self.spec.options["borrowed"]), -1)
+        sources = np.full((len(rows), self.spec.options["borrowed"]), -1)
         for row, window in enumerate(windows):
-            places = [place for place in window.lenders if place < len(self._used)]
-            lenders[row, : len(places)] = places
+            places = [place for place in window.sources if place < len(self._used)]
+            sources[row, : len(places)] = places
         own, rest, branches = self._logged(windows), self._rest(windows), []
-        for column in lenders.T:
-            lending = self._at(np.where(column < 0, rows, column))
-            lent = robot.actions.lend(self._logged(lending), self._rest(lending), own, rest)
-            branches.append(np.where(column[:, None, None] < 0, own, lent))
-        logged, *lent_means = (
+        for column in sources.T:
+            others = self._at(np.where(column < 0, rows, column))
+            moved = robot.actions.borrow(self._logged(others), self._rest(others), own, rest)
+            branches.append(np.where(column[:, None, None] < 0, own, moved))
+        logged, *borrowed_means = (
             span_means(robot.actions.commands(a, rest)) for a in (own, *branches)
         )
-        changes = np.stack(lent_means, axis=1) - logged[:, None]
-        borrowed = Borrowed(np.stack(branches, axis=1), lenders)
+        changes = np.stack(borrowed_means, axis=1) - logged[:, None]
+        borrowed = Borrowed(np.stack(branches, axis=1), sources)
         return with_effects(borrowed, changes, robot.fit, robot.body, self.spec.state_size)
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
@@ -263,7 +262,7 @@ class LogTask(RecordedTask):
         rest = self._robot.actions.rest
         return np.vstack([rest(w.sample.recording, np.array([w.start])) for w in windows])
 
-    def _clips(self, windows: Sequence[Window], view: View, history: int = 1) -> Clips:
+    def _clips(self, windows: Sequence[Window], view: View, history: int = 1) -> WindowFrames:
         self._check_frames(view.camera)
         return self._clip_cache.clips(windows, view, history)
 
@@ -284,7 +283,7 @@ class LogTask(RecordedTask):
         return sizes or known
 
     def _describe(self, cameras: Sequence[str], remarks: Sequence[str]) -> list[str]:
-        """Write the spec's description, and give those of its sentences that are faults."""
+        """Write the spec's description, and return its sentences that report faults in the data."""
         dataset, log, spec = self._dataset, self._log, self.spec
         rate = f" at {self._rate:g} Hz" if self._rate else ""
         sizes = ", ".join("{} {}×{}".format(name, *spec.cameras[name]) for name in cameras)

@@ -11,7 +11,7 @@ from ._metrics import FIT
 
 _FOLLOWS, _ALIGNED, _IGNORES = 0.8, 0.7, 0.2
 _FOLLOWS_IN_FLOW = 0.6
-"""This is lower because flow also counts pushed objects, which do not move alike from elsewhere."""
+"""It is lower because flow also counts pushed objects, whose motion depends on the start."""
 
 
 def rules(readers: Sequence[Reader]) -> Iterator[Rule]:

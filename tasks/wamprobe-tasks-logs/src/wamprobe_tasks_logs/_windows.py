@@ -15,7 +15,7 @@ from ._formats import Dataset, Episode
 _STILL = 0.1
 """A window is left out if it moves less than this share of the 90th percentile."""
 _BLOCK, _BETWEEN_BLOCKS = 10, 2
-"""The shortest block of a long recording, and the gap after it, in seconds or in windows."""
+"""The shortest block of a long recording, and the gap after it, in `unit`s of about a second."""
 _MOST_BLOCKS = 20
 
 
@@ -35,8 +35,8 @@ class Window:
 
     sample: Sample
     start: int
-    lenders: tuple[int, ...]
-    """The places, among all windows, of those that lend it their actions."""
+    sources: tuple[int, ...]
+    """The indices of the windows whose actions it borrows."""
 
 
 def playable(episode: Episode, starts: Array, horizon: int) -> Array:
@@ -46,7 +46,7 @@ def playable(episode: Episode, starts: Array, horizon: int) -> Array:
 
 
 def in_blocks(episodes: Sequence[Sample], unit: int) -> list[Sample]:
-    """Too few episodes for a comparison are cut, if they are long. `unit` is in rows."""
+    """Cut long episodes into blocks if there are too few for an interval. `unit` is in rows."""
     if len(episodes) > MIN_SAMPLES:
         return list(episodes)
     gap, cut = _BETWEEN_BLOCKS * unit, []
@@ -63,7 +63,7 @@ def in_blocks(episodes: Sequence[Sample], unit: int) -> list[Sample]:
 
 
 def chosen_episodes(dataset: Dataset, episodes: str | Iterable[int] | None) -> Array:
-    """The places of the named episodes, shuffled in a way that depends on their numbers alone."""
+    """The indices of the named episodes, shuffled in a way that depends on their numbers alone."""
     numbers = dataset.numbers
     chosen = np.full(len(numbers), episodes is None)
     for item in episodes.split(",") if isinstance(episodes, str) else map(str, episodes or ()):
@@ -85,9 +85,9 @@ def chosen_episodes(dataset: Dataset, episodes: str | Iterable[int] | None) -> A
 
 
 class Windows:
-    """Finds the windows in which something moves. The `first` samples settle what counts as that.
+    """Finds the windows in which something moves. The `first` samples set the threshold.
 
-    `path` gives the positions [N,P] of an episode whose motion counts.
+    `path` takes an episode and gives the positions [N,P] whose motion is measured.
     """
 
     def __init__(
@@ -105,8 +105,8 @@ class Windows:
     def in_groups(self, samples: Iterable[Sample], size: int) -> Iterator[Window]:
         """Each sample gives a group of `size` windows before any gives more.
 
-        The windows of a group lend each other their actions. They share an episode, and so a
-        camera pose, and samples stay independent.
+        The windows of a group borrow each other's actions. They come from one episode, so they
+        share a camera pose and the samples stay independent.
         """
         total = 0
         turn: Iterable[tuple[Sample, list[int], list[int]]] = (
@@ -126,7 +126,7 @@ class Windows:
             turn = waiting
 
     def _starts(self, sample: Sample) -> list[int]:
-        """The first rows of its moving windows, in an order that its own actions seed."""
+        """The first rows of a sample's moving windows, shuffled with its actions as the seed."""
         starts, motions = self._motions(sample)
         starts, actions = starts[motions > self._least], sample.recording.actions[1:-1]
         salt = np.abs(actions.astype(np.float32)).view(np.int32).sum(dtype=np.int64)
@@ -137,7 +137,7 @@ class Windows:
         horizon, episode = self._horizon, sample.recording
         possible = np.arange(sample.rows.start, sample.rows.stop - horizon)
         possible = possible[playable(episode, possible, horizon)].tolist()
-        # Windows overlap, by half at most, only where a short episode would have no lender.
+        # Windows overlap, by half at most, only where a short episode would have only one.
         apart, starts = min(horizon, max(len(possible) - 1, -(-horizon // 2))), possible[:1]
         for row in possible:
             starts += [row] * (row >= starts[-1] + apart)

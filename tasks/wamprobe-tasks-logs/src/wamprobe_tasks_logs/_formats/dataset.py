@@ -37,7 +37,7 @@ class Episode:
 
 
 class Dataset(ABC):
-    """Opening one reads its list of episodes. An episode is named by its place in that list."""
+    """Opening one reads its list of episodes. `episode` is an index into that list."""
 
     format: str
     numbers: Array
@@ -46,7 +46,7 @@ class Dataset(ABC):
     state_names: list[str]
     action_names: list[str]
     other_keys: Sequence[str] = ()
-    """The arrays that could be named as the state or the action."""
+    """The unused arrays, which `state_key` or `action_key` could name."""
     fps: float | None = None
     bgr = False
     """Whether its pictures are stored with red and blue exchanged."""
@@ -55,11 +55,11 @@ class Dataset(ABC):
 
     @abstractmethod
     def label(self, episode: int) -> str:
-        """What the data set calls it."""
+        """The data set's own name for the episode."""
 
     @abstractmethod
     def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
-        """Their rows, checked."""
+        """Read and check the rows of these episodes."""
 
     @abstractmethod
     def check_frames(self, episode: int, camera: str, rows: int) -> int:
@@ -67,14 +67,14 @@ class Dataset(ABC):
 
     @abstractmethod
     def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
-        """Upright uint8 RGB frames [N,H,W,3], at these rising rows."""
+        """Upright uint8 RGB frames [N,H,W,3], at these rows, which are in ascending order."""
 
     @abstractmethod
     def files(self, episode: int) -> list[Path]:
-        """The files that hold its rows and its frames."""
+        """The files that hold the episode's rows and frames."""
 
     def digests(self, episodes: Sequence[int]) -> list[str | int | None]:
-        """What identifies each file of these episodes. After the first many, its size does."""
+        """A digest of each file of these episodes, or only its size after `_HASHED` episodes."""
         found: dict[Path, str | int | None] = {}
         for turn, episode in enumerate(episodes):
             for path in (path for path in self.files(episode) if path not in found):
@@ -91,9 +91,9 @@ class Dataset(ABC):
         states: tuple[Sequence[str], Sequence[str]],
         actions: tuple[Sequence[str], Sequence[str]],
     ) -> None:
-        """Of the arrays with these `widths`, take the keys that were given, or else usual ones.
+        """Choose the state's and the action's arrays among those whose `widths` are given.
 
-        Each pair holds the given keys, and comma-separated lists of the usual ones.
+        `states` and `actions` each hold the user's keys, then comma-separated defaults to try.
         """
         chosen = []
         for option, (given, usual) in {"state_key": states, "action_key": actions}.items():
@@ -151,7 +151,7 @@ def checked_episode(
     instructions: Sequence[str] | str,
     times: Array | None = None,
 ) -> Episode:
-    """`where` names the file and the episode. The last state may have no action."""
+    """Check the arrays, which messages call `where`. The last state may have no action."""
     if len(actions) == len(states) - 1:
         actions = np.vstack([actions, np.full((1, actions.shape[1]), np.nan)])
     if len(actions) != len(states):
@@ -174,7 +174,7 @@ def checked_episode(
 
 
 def surplus_frames(where: object, frames: int, rows: int) -> int:
-    """For footage without timestamps, where only a frame after the last action can be spare."""
+    """Count the frames without a row. Without timestamps, only one at the end is allowed."""
     if not 0 <= frames - rows <= 1:
         raise UsageError(f"{where} has {frames} frames, and its episode has {rows} rows")
     return frames - rows

@@ -88,7 +88,7 @@ class Folder(Dataset):
         return self._root / f"{before}{self.label(episode)}{after}"
 
     def _find_videos(self, name: str) -> dict[str, tuple[str, str]]:
-        """What stands before and after an episode's name in the path of each camera's video."""
+        """For each camera, the text before and after an episode's name in its video's path."""
         names, stem, found = set(map(self._name, self._files)), glob.escape(name), {}
         longer = tuple(other for other in names if other.startswith(name) and other != name)
         for pattern in (f"{stem}*", f"{stem}/*", f"*/{stem}.*"):

@@ -74,8 +74,10 @@ class Demos(Dataset):
 
     def label(self, episode: int) -> str:
         path, name = self._demos[episode]
-        parts = [path.stem] * (len(self._files) > 1 or not self._grouped), name.split("/")[1:]
-        return "/".join(filter(None, [*parts[0], *parts[1]]))
+        if not self._grouped:
+            return path.stem
+        demo = name.removeprefix("data/")
+        return f"{path.stem}/{demo}" if len(self._files) > 1 else demo
 
     def files(self, episode: int) -> list[Path]:
         return [self._demos[episode][0]]
@@ -204,7 +206,7 @@ def _demo_names(file: h5py.File) -> list[str]:
 
 
 def _arrays(group: h5py.Group, prefix: str = "") -> dict[str, h5py.Dataset]:
-    """Every array with rows, by its path without the groups that only say it is an observation."""
+    """Every array that has rows, by its path without prefixes such as `obs/`."""
     found: dict[str, h5py.Dataset] = {}
     for name, item in group.items():
         if isinstance(item, h5py.Group) and name != "next_obs" and prefix.count("/") < 3:
@@ -254,8 +256,8 @@ def _is_libero(demo: h5py.Group) -> bool:
 def _observes_after_acting(data: h5py.Group) -> bool:
     """LIBERO's own script saves `obs[t]` after action t, and some re-renderings save it before.
 
-    `states[t]`, which is the time and then the joints, is from before the action in both. The
-    steps are compared, as a replay drifts from the recorded joints.
+    In both, `states[t]` (the time, then the joints) is from before the action. Differences between
+    rows are compared with it, as a replay drifts from the recorded joints.
     """
     before = after = 0.0
     for demo in (data[name] for name in _demo_names(data.file)[:_ALIGNED_ON]):

@@ -192,7 +192,7 @@ class LeRobot(Dataset):
         columns: Sequence[str],
         rows: Sequence[int] | None = None,
     ) -> list[pa.Table]:
-        """Each episode's rising `rows`, or all. Only the row groups that may hold them are read."""
+        """Each episode's sorted `rows`, or all. Only the row groups that may hold them are read."""
         wanted = {"episode_index": self.numbers[list(episodes)]}
         wanted |= {} if rows is None else {"frame_index": np.array(rows)}
         with pq.ParquetFile(path) as file:
@@ -248,14 +248,14 @@ def _filled(root: Path, key: str, template: str, **fields: Any) -> Path:
         relative = template.format(**fields)
     except ValueError as error:
         raise UsageError(f"{problem} cannot be filled: {error}") from None
-    # Links are followed, as the hub's cache is made of them. Windows has the most separators.
+    # Links are followed, as the hub's cache is made of them. Windows paths split at both / and \.
     if PureWindowsPath(relative).anchor or ".." in PureWindowsPath(relative).parts:
         raise UsageError(f"{problem} leaves the data set: {relative}")
     return root / relative
 
 
 def _read_table(file: Path, columns: dict[str, str]) -> pa.Table:
-    """These columns alone. JSON has no types of its own, so it is read as the ones given."""
+    """Read only these columns. Their given types apply to JSON, which declares none."""
     if file.suffix == ".jsonl":
         options = pyarrow.json.ParseOptions(pa.schema(columns), unexpected_field_behavior="ignore")
         return pyarrow.json.read_json(file, parse_options=options)
@@ -291,7 +291,7 @@ def _numbers(column: Any) -> Array:
 
 
 def _rgb_size(feature: dict[str, Any]) -> tuple[int, int] | None:
-    """None for a depth map, or anything else that is no colour picture."""
+    """A colour camera's height and width, or None for a depth map or any other feature."""
     shape, info = list(feature["shape"]), feature.get("info") or feature.get("video_info") or {}
     if len(shape) != 3 or 3 not in (shape[0], shape[2]) or info.get("video.is_depth_map"):
         return None
