@@ -1,4 +1,4 @@
-"""Suites and predictions as files: `export` writes the one, and `score` judges the other."""
+"""Suites and predictions as files: `export` writes a suite, and `score` judges predictions."""
 
 from wamprobe_core import Factory, hookimpl
 

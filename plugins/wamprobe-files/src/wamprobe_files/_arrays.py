@@ -26,7 +26,7 @@ class Length(NamedTuple):
 
 
 class StoredArray(ABC):
-    """Its shape and type are known without reading the data."""
+    """An array whose shape and type are known without reading its data."""
 
     uneven: tuple[Length, Length] | None = None
     """The shortest and the longest of its parts, if they were cut to one length."""
@@ -47,7 +47,7 @@ class StoredArray(ABC):
         """A copy of these entries of the first axis."""
 
     def whole(self) -> Array:
-        """All of a small array."""
+        """The whole array, which must be small."""
         return self.take(np.arange(self.shape[0]))
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
@@ -67,7 +67,7 @@ class StoredArray(ABC):
         return digest.hexdigest()
 
     def close(self) -> None:  # noqa: B027
-        """Let go of open files. They are opened again when needed."""
+        """Close open files. They are opened again when needed."""
 
 
 class FileArray(StoredArray):
@@ -80,7 +80,7 @@ class FileArray(StoredArray):
 
     @abstractmethod
     def _read(self, index: slice | tuple[()]) -> Array:
-        """A run of rows, or with `()` the whole array."""
+        """Read consecutive rows, or the whole array if `index` is `()`."""
 
     def take(self, rows: Array) -> Array:
         with blame_file(self.label):
@@ -177,7 +177,7 @@ class Stacked(StoredArray):
 
 
 def lengths_of(array: StoredArray, steps: int) -> tuple[Length, Length]:
-    """The shortest and the longest clip of an array that has so many `steps`."""
+    """The shortest and the longest clip of an array whose axis of steps has the size `steps`."""
     if array.uneven and array.uneven[0].steps != steps:
         shortest, longest = array.uneven
         raise UsageError(f"{shortest.label} and {longest.label} differ in more than their length")

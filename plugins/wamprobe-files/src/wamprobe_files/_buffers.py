@@ -1,4 +1,4 @@
-"""Memory for frames that is used again. Fresh memory can cost as much as decoding into it."""
+"""Reuses the memory of frames, since allocating it can cost as much as decoding into it."""
 
 import math
 import weakref
@@ -10,7 +10,7 @@ from wamprobe_core import Array
 
 
 class Buffers:
-    """Keeps the memory of the last array that went out of use, with all its views."""
+    """Keeps an array's memory once the array and all its views have gone out of use."""
 
     def __init__(self) -> None:
         self._spare: deque[Array] = deque(maxlen=1)
@@ -21,10 +21,10 @@ class Buffers:
         memory = self._spare.pop() if self._spare else None
         if memory is None or len(memory) != size:
             memory = np.empty(size, np.uint8)
-        # Through a buffer, so that every later view refers to `lent` and not to `memory`.
-        lent = np.frombuffer(memory.data, np.uint8)
-        weakref.finalize(lent, self._spare.append, memory)
-        return lent.reshape(shape)
+        # Through a buffer, so that every later view refers to `array` and not to `memory`.
+        array = np.frombuffer(memory.data, np.uint8)
+        weakref.finalize(array, self._spare.append, memory)
+        return array.reshape(shape)
 
     def __reduce__(self) -> tuple[type["Buffers"], tuple[()]]:
         return Buffers, ()

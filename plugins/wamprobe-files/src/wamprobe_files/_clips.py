@@ -18,7 +18,7 @@ _GIF_TICK_FRACTIONS = 30
 
 
 @attrs.frozen
-class Clip:
+class StoredClip:
     """One branch: a video, or a folder with its `images` in order."""
 
     path: Path
@@ -45,7 +45,7 @@ class ClipFolder:
     """One camera's clips: for each context id, its branches in order."""
 
     label: str
-    clips: dict[str, list[Clip]]
+    clips: dict[str, list[StoredClip]]
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
@@ -60,22 +60,24 @@ class ClipFolder:
 
 
 def open_clips(label: str, contexts: dict[str, list[Path]], steps: int | None) -> ClipFolder:
-    """Measure these videos and folders. `steps` is the length that they should have, if known."""
+    """Count the frames of these videos and folders. `steps` is their expected length, if known."""
     clips, gifs = {}, {}
     starts: dict[int, object] = {}
     for path in (path for paths in contexts.values() for path in paths):
         if path.is_dir():
             images = image_series(path)
             starts[first_number([image.stem for image in images], "frame", path)] = path
-            clips[path] = Clip(path, range(len(images)), tuple(image.name for image in images))
+            clips[path] = StoredClip(
+                path, range(len(images)), tuple(image.name for image in images)
+            )
             continue
         durations = frame_durations(path)
-        clips[path] = Clip(path, range(len(durations)))
+        clips[path] = StoredClip(path, range(len(durations)))
         if path.suffix.lower() == ".gif":
             gifs[path] = durations
     check_one_start(starts, "frames")
     for path, repeats in zip(gifs, _unmerged(list(gifs.values()), steps), strict=True):
-        clips[path] = Clip(path, np.arange(len(repeats)).repeat(repeats).tolist())
+        clips[path] = StoredClip(path, np.arange(len(repeats)).repeat(repeats).tolist())
     return ClipFolder(label, {name: [clips[p] for p in paths] for name, paths in contexts.items()})
 
 

@@ -63,7 +63,7 @@ class Destination:
             for name, array in arrays.items():
                 is_new = name not in self._names
                 self._names += [name] * is_new
-                if array.dtype.kind == "U" or not array.ndim:  # Its width is not known yet.
+                if array.dtype.kind == "U" or not array.ndim:  # The longest text is not known yet.
                     self._texts.setdefault(name, []).append(array)
                     continue
                 with self._staged(name).open("wb" if is_new else "ab") as file:
@@ -97,7 +97,7 @@ class Destination:
         return self._staging / f"{name.replace('/', '-')}.npy"
 
     def _own_files(self) -> set[str]:
-        """As listed by the finished export, or else by one that was interrupted."""
+        """The files that the finished export lists, or else those of an interrupted one."""
         lists = [self.path / SUITE]
         if not lists[0].exists():
             lists = [self._staging / SUITE, self._staging / _REPLACED]

@@ -50,7 +50,7 @@ def _opened(opener: Callable[[Path], object], path: Path, _: tuple[int, int]) ->
 
 
 def is_stray(name: str) -> bool:
-    """Whether a file manager, a notebook or an archiver left it."""
+    """Whether the file is hidden, or was left by a file manager, Python or an archiver."""
     return name.startswith(".") or name in ("__MACOSX", "__pycache__")
 
 
@@ -72,7 +72,7 @@ def is_numbered(name: str) -> bool:
 
 
 def numbers_of(names: list[str], what: str, folder: object) -> list[int]:
-    """The one number in which these names differ. Each `what` must be there once."""
+    """Each name's number, from the one place in which the names differ. None may occur twice."""
     parts = list(map(natural_order, names))
     for name, fields in zip(names, parts, strict=True):
         if fields[::2] != parts[0][::2]:
@@ -93,7 +93,7 @@ def numbers_of(names: list[str], what: str, folder: object) -> list[int]:
 
 
 def first_number(names: list[str], what: str, folder: object) -> int:
-    """Whether names in natural order count from 0 or from 1. A gap is refused."""
+    """The number, 0 or 1, from which these sorted names count. A gap is refused."""
     numbers = numbers_of(names, what, folder)
     start = min(numbers[0], 1)
     for expected, (number, name) in enumerate(zip(numbers, names, strict=True), start):
@@ -103,7 +103,7 @@ def first_number(names: list[str], what: str, folder: object) -> int:
 
 
 def check_one_start(starts: Mapping[Any, object], what: str) -> None:
-    """`starts` gives a folder for each first number. Both 0 and 1 may hide a missing file."""
+    """Refuse counting from both 0 and 1. `starts` gives a folder for each first number."""
     if 0 in starts and 1 in starts:
         raise UsageError(
             f"the {what} in {starts[1]} are numbered from 1, and those in {starts[0]} from 0; "

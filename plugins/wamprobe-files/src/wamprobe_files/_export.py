@@ -16,6 +16,7 @@ from wamprobe.plugin import (
     check_restore,
     count_contexts,
     largest_chunk,
+    numbered_folders,
     progress_bar,
     scrub,
 )
@@ -88,8 +89,7 @@ def export(
         destination = Destination(path, contexts)
         held.enter_context(destination.claimed(overwrite))
         check_restore(live, seed)
-        bar = progress_bar(spec.name, contexts, progress)
-        with bar:
+        with progress_bar(spec.name, contexts, progress) as bar:
             for start in range(0, contexts, size):
                 span = range(start, min(start + size, contexts))
                 chunk = Chunk.make(live, seed, span, views, DiskCache())
@@ -128,9 +128,8 @@ def _views(
 
 
 def _new_folder(task: Task, seed: int) -> Path:
-    stem = f"{slug(task.spec.name)}-suite-{task.fingerprint(seed)[:8]}"
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(path for name in names if not ((path := Path("runs", name)) / SUITE).exists())
+    stem = Path("runs", f"{slug(task.spec.name)}-suite-{task.fingerprint(seed)[:8]}")
+    return next(path for path in numbered_folders(stem, False) if not (path / SUITE).exists())
 
 
 def _suffixes(chunk: Chunk) -> Iterator[tuple[View, str]]:
@@ -217,7 +216,7 @@ def _description(
         "fingerprint": task.fingerprint(seed),
         "state_groups": spec.pop("state_groups"),
         "cameras": [view.camera for view in views],
-        # A recording is not there to be opened where its suite is scored.
+        # A recording may be absent where its suite is scored, so it cannot supply the scorer.
         **({} if task.spec.recorded else {"scorer": describe_scorer(given, task)}),
         "spec": {**spec, "versions": scrub(spec["versions"], specs)},
     }

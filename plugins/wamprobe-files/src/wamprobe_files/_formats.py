@@ -1,4 +1,4 @@
-"""The arrays that a file holds, by each format's own library."""
+"""The arrays that a file holds, read with each format's own library."""
 
 import functools
 import pickle
@@ -32,7 +32,7 @@ def members(path: Path) -> list[Member]:
 
 
 def holds_arrays(path: Path) -> bool:
-    """Whether its extension is that of a format for arrays."""
+    """Whether the file's extension is that of a format for arrays."""
     return path.suffix.lower() in _LISTERS
 
 
@@ -78,7 +78,7 @@ class _SafetensorsArray(FileArray):
     def _read(self, index: slice | tuple[()]) -> Array:
         if not index:
             return np.asarray(kept_open(_safetensors_file, self._path).get_tensor(self._name))
-        with _safetensors_file(self._path) as file:  # Mapped pages are let go with the file.
+        with _safetensors_file(self._path) as file:  # Closing it frees the mapped pages.
             return np.asarray(file.get_slice(self._name)[index])
 
 
@@ -149,7 +149,7 @@ class _TorchArray(FileArray):
         self._keys = keys
 
     def _read(self, index: slice | tuple[()]) -> Array:
-        is_mapped = index and zipfile.is_zipfile(self._path)  # Its pages go with the map.
+        is_mapped = index and zipfile.is_zipfile(self._path)  # A fresh map frees its pages.
         value = _load_torch(self._path) if is_mapped else kept_open(_load_torch, self._path)
         for key in self._keys:
             value = value[key]
@@ -157,7 +157,7 @@ class _TorchArray(FileArray):
 
 
 def _load_torch(path: Path) -> Any:
-    """Tensors are mapped, and so are read only where they are used."""
+    """Load a PyTorch file. Its tensors are mapped, so only the parts that are used are read."""
     try:
         import torch
     except ImportError:

@@ -149,7 +149,7 @@ def open_frames(
     branches: int,
     options: ReadOptions,
 ) -> Frames:
-    """The frames of the first of the contexts `ids`, which an array of `count` has in `rows`."""
+    """The frames of the first `len(rows)` of `ids`. An array has `count` rows, theirs in `rows`."""
     if isinstance(source, ClipFolder):
         return ClipFrames(source, ids, len(rows), branches)
     check_shape(source, {"contexts": count, "branches": branches}, more=True)
@@ -158,7 +158,7 @@ def open_frames(
 
 @attrs.frozen
 class Framing:
-    """How a stored frame becomes one of `size`: its `tile`, less its `border`, is made to `fit`."""
+    """Takes a stored frame's `tile`, crops the `border`, and brings it to `size` by `fit`."""
 
     size: Size
     fit: str | None = None
@@ -184,7 +184,7 @@ class Framing:
         return height, width
 
     def takes(self, stored: Size) -> bool:
-        """Whether it can make a frame of this size fit."""
+        """Whether a stored frame of this size can be brought to `size`."""
         height, width = self.inner_size(stored)
         if self.fit == "resize":
             return min(height, width) > 0
@@ -202,7 +202,7 @@ class Framing:
 
 
 @attrs.frozen
-class Camera:
+class StoredCamera:
     """One camera of a set, at the stored `steps` and the size that are scored."""
 
     frames: Frames
@@ -217,7 +217,7 @@ class Camera:
     def size(self) -> Size:
         return self.framing.size
 
-    def every(self, stride: int) -> "Camera":
+    def every(self, stride: int) -> "StoredCamera":
         """The frames after every `stride` steps."""
         return attrs.evolve(self, steps=self.steps[stride - 1 :: stride])
 

@@ -17,13 +17,13 @@ TRUTH_KEYS = (
     *("noop", "context_ids", "action_names", "episodes", "terminated", "elapsed"),
 )
 TASK_KEYS = ("goal", "segments", "redrawn_states")
-"""Further truth, which means something only with the task that exported it."""
+"""The keys of the truth that can be used only with the task that exported them."""
 BORROWED_KEYS = tuple(
     name if name == "lenders" else f"borrowed_{name}" for name in attrs.fields_dict(Borrowed)
 )
 """In an exported log: the fields of `Borrowed`, of which the first two are required."""
 LABEL_KEYS = ("context_ids", "action_names", "actions")
-"""They say which context and branch a prediction is of."""
+"""The keys that say which context and branch a prediction belongs to."""
 PREDICTION_KEYS = ("states", "frames", "latents", "terminated", "scores", *LABEL_KEYS)
 _OTHER_KEYS = ("scores", "observations", "success", "seeds", "rows")
 ALL_KEYS = (*TRUTH_KEYS, *TASK_KEYS, *BORROWED_KEYS, *_OTHER_KEYS)
@@ -32,7 +32,7 @@ PER_STEP_KEYS = (*FUTURE_KEYS, "actions", "terminated")
 PER_BRANCH_KEYS = (*PER_STEP_KEYS, "returns", "scores", "action_names")
 _BY_CAMERA = ("frames", "initial_frame")
 _AXES = dict.fromkeys(PER_STEP_KEYS, 4) | {"frames": 6, "terminated": 3, "returns": 2, "scores": 2}
-"""How many axes each key has with that of the branches. Latents may have more."""
+"""The number of axes of each key, including that of the branches. Latents may have more."""
 _OTHER_WORDS = {
     "context_ids": ("id", "ids", "context", "contexts", "episode_id", "episode_ids"),
     "episodes": ("episode_id", "episode_ids", "episode_index"),
@@ -58,7 +58,7 @@ def as_key(name: str, keys: Collection[str]) -> str | None:
 
 
 def refuse_misspelt(label: object, ignored: Iterable[str], absent: list[str]) -> None:
-    """Refuse a near miss. Ids under another name would leave shuffled rows matched by position."""
+    """Refuse a name that is close to a missing key. Unread ids would mismatch shuffled rows."""
     for name in ignored:
         close = [key for key, words in _OTHER_WORDS.items() if name.lower() in words]
         close += difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.8)
@@ -90,7 +90,7 @@ def key_by_shape(
 
 def count_branches(arrays: Mapping[str, StoredArray]) -> int:
     """How many branches the true arrays have."""
-    # The keys come in the order of how surely their shapes tell.
+    # The keys whose shapes are least ambiguous come first.
     for wanted in ("states", "actions", "returns", "frames", "latents"):
         for key, array in arrays.items():
             shape = array.shape

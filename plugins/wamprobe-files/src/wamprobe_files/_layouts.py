@@ -16,9 +16,9 @@ from ._images import is_frame
 from ._keys import ALL_KEYS, FUTURE_KEYS, as_key
 from ._video import VIDEO_SUFFIXES
 
-LAYOUTS = ("{context}/{branch}", "{context}", "{context}[_. -]+{branch}")
-"""The first pattern that matches a key's files is used. A path loses its extension and its key,
-wherever that stands, and continues with the groups inside a file."""
+_PATH_PATTERNS = ("{context}/{branch}", "{context}", "{context}[_. -]+{branch}")
+"""The first pattern that matches a key's files is used. It is matched against a path without the
+extension and the key, followed by the names of the groups inside the file."""
 
 _DEEPEST = 2
 _INDEX = re.compile(r"(branch|clip|b)?[_\-]?[0-9]+", re.IGNORECASE)
@@ -61,7 +61,7 @@ class Entry:
 
 
 def find_entries(path: Path) -> list[Entry]:
-    """What a folder holds, or a file's arrays without a group that holds them all."""
+    """A folder's entries, or a file's arrays. An outer group that holds them all is ignored."""
     if path.is_dir():
         return list(_walk(path, ()))
     found = [Entry(parts or (path.stem,), path, opener) for parts, opener in members(path)]
@@ -93,7 +93,7 @@ def context_pattern(ids: Sequence[str]) -> str:
 
 
 def named_contexts(entries: Sequence[Entry], branches: int | None) -> list[str]:
-    """The contexts that paths name, where no ids say what they are called.
+    """The names of the contexts, taken from the paths, for a set without ids.
 
     Names such as `ep7_0` end in a branch if all contexts count alike, or if `branches` says so.
     """
@@ -118,7 +118,7 @@ def named_contexts(entries: Sequence[Entry], branches: int | None) -> list[str]:
 
 def match_layout(entries: Sequence[Entry], contexts: str) -> dict[str, dict[str, Entry]]:
     """One key's entries by context and branch. The branch "" stands for a whole context."""
-    for layout in LAYOUTS:
+    for layout in _PATH_PATTERNS:
         pattern = re.compile(layout.format(context=f"({contexts})", branch="(.+)"))
         if matches := {
             each: m.groups() for each in entries if (m := pattern.fullmatch(each.place))

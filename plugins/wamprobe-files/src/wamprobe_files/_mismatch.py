@@ -1,4 +1,4 @@
-"""The refusal of predictions of another shape than the truth's, with the options that fit."""
+"""The error for predictions whose shape is not the truth's, with options that would fix it."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,17 +8,17 @@ from wamprobe_core import UsageError
 from ._frames import Size
 from ._options import Tile
 
-Hint = tuple[str, Mapping[str, object]]
-"""A cause, which continues the word "If", and the options for it."""
+Suggestion = tuple[str, Mapping[str, object]]
+"""A possible cause, worded to follow "If", and the options that would fix it."""
 
 
-def refusal(problem: str, hints: list[Hint], path: Path | None) -> UsageError:
-    """Where several sets are scored together, the options for one follow its `path`."""
+def refusal(problem: str, hints: list[Suggestion], path: Path | None) -> UsageError:
+    """The error with its hints. With a `path`, the suggested options are written after it."""
     lines = [f"{cause}, pass {_typed(options, path)}" for cause, options in hints]
     return UsageError("\n  If ".join([f"{problem}.", *lines]))
 
 
-def length_hints(length: int, horizon: int) -> Iterator[Hint]:
+def length_hints(length: int, horizon: int) -> Iterator[Suggestion]:
     """The ways in which `length` stored steps can stand for `horizon` true ones."""
     if length > horizon + 1:
         extra = length - horizon
@@ -40,7 +40,7 @@ def length_hints(length: int, horizon: int) -> Iterator[Hint]:
             yield f"{also} {extent}", {**options, "steps": min(left, horizon)}
 
 
-def size_hints(size: Size, true: Size) -> Iterator[Hint]:
+def size_hints(size: Size, true: Size) -> Iterator[Suggestion]:
     """The ways in which frames of `size` can show the true ones."""
     if grid := tiling(size, true):
         cause = "it shows the truth and a prediction side by side, or several views"

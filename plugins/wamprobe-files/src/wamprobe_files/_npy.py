@@ -54,7 +54,7 @@ class NpyArray(FileArray):
         self._stream, self._rewound = None, 0
 
     def sha256(self) -> str:
-        """The digest of the bytes as they lie. Reading them verifies an archive's checksum."""
+        """The digest of the stored bytes. Reading them verifies an archive's checksum."""
         with blame_file(self.label), self._open() as file:
             return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
 
@@ -68,7 +68,7 @@ class NpyArray(FileArray):
         start = self._header_size + index.start * self.row_bytes
         stream = self._stream = self._stream or self._open()
         self._rewound += stream.tell() if start < stream.tell() else 0
-        # Each step back in a compressed stream starts it again, which pays only so often.
+        # Seeking back restarts a compressed stream, so after too much of that, unpack it once.
         if self._fortran or self._rewound > 2 * self._size:
             return self._mapped()[index]
         stream.seek(start)

@@ -90,7 +90,7 @@ class ReadOptions:
     every: int = 1
     samples: int = 1
     drop_first: int | None = attrs.field(default=None, converter=_count)
-    """The number of given frames or states before step 0, or None if nobody has said."""
+    """The number of given frames or states before step 0, or None if the user gave none."""
     state_groups: tuple[str, ...] = attrs.field(default=(), converter=_names)
     pixel_range: tuple[float, float] | None = attrs.field(default=None, converter=_pixel_range)
     layout: str | None = attrs.field(default=None, converter=_upper)

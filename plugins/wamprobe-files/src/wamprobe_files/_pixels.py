@@ -8,7 +8,7 @@ import numpy as np
 from wamprobe.plugin import PIXEL_OVERSHOOT
 from wamprobe_core import Array, UsageError
 
-from ._frames import ArrayFrames, Camera, PixelRange
+from ._frames import ArrayFrames, PixelRange, StoredCamera
 
 _UNIT, _SIGNED, _CENTRED, _BYTE = (0.0, 1.0), (-1.0, 1.0), (-0.5, 0.5), (0.0, 255.0)
 _STRAY_FRAMES = 0.01
@@ -18,9 +18,11 @@ _NEARLY_BLACK = 0.05
 
 
 def with_pixel_range(
-    cameras: Mapping[str, Camera], given: PixelRange | None, truth: Mapping[str, Camera] | None
-) -> tuple[dict[str, Camera], PixelRange | None]:
-    """The cameras in the one pixel range of their set, and that range unless all hold bytes."""
+    cameras: Mapping[str, StoredCamera],
+    given: PixelRange | None,
+    truth: Mapping[str, StoredCamera] | None,
+) -> tuple[dict[str, StoredCamera], PixelRange | None]:
+    """The cameras with their common pixel range set, and that range (None if all are uint8)."""
     scaled = {
         name: camera.frames
         for name, camera in cameras.items()
@@ -41,7 +43,7 @@ def with_pixel_range(
     first, frames = next(iter(scaled.items()))
     found = f"{frames.label} holds {frames.array.dtype} values from {low:.4g} to {high:.4g}"
 
-    def under(name: str, chosen: PixelRange) -> Camera:
+    def under(name: str, chosen: PixelRange) -> StoredCamera:
         return attrs.evolve(cameras[name], frames=attrs.evolve(scaled[name], pixel_range=chosen))
 
     def error(chosen: PixelRange) -> float:
@@ -67,7 +69,7 @@ def with_pixel_range(
 
 
 def _span(extremes: Array) -> PixelRange:
-    """The lowest and highest of the frames' `extremes[2,...]`, apart from strays in a few."""
+    """The lowest and highest of the frames' `extremes[2,...]`, without a few outlying frames."""
     lows, highs = np.sort(extremes[:, np.isfinite(extremes).all(axis=0)], axis=1)
     strays = int(_STRAY_FRAMES * len(lows))
     return (lows[strays], highs[-1 - strays]) if len(lows) else _UNIT
@@ -79,8 +81,8 @@ def _decide(
     """The range of frames that span `low` to `high`, or None if they leave it open.
 
     A bright scene in -1..1 has the values of a darker one in 0..1. `error` gives a sample's
-    distance from the truth under a range. It only confirms or doubts: choosing the range that fits
-    best would flatter a model whose frames are too dark.
+    distance from the truth under a range. It only confirms or rejects a range: choosing the one
+    that fits best would flatter a model whose frames are too dark.
     """
     if sample.dtype.kind != "f":
         return _BYTE if low >= 0 and 1 < high <= 255 else None

@@ -10,10 +10,10 @@ import numpy as np
 from wamprobe_core import Array, UsageError
 
 from ._arrays import Length, lengths_of
-from ._frames import ArrayFrames, Camera, Framing, open_frames, size_words
+from ._frames import ArrayFrames, Framing, StoredCamera, open_frames, size_words
 from ._ids import match_ids
 from ._keys import LABEL_KEYS, PREDICTION_KEYS
-from ._mismatch import Hint, length_hints, refusal, size_hints, tiling
+from ._mismatch import Suggestion, length_hints, refusal, size_hints, tiling
 from ._options import ReadOptions
 from ._pairing import branch_order
 from ._pixels import with_pixel_range
@@ -27,7 +27,7 @@ class Predictions:
     """Predictions for the first `contexts` of a task, of which context c is in `rows[c]`.
 
     `arrays` and `cameras` hold what the truth can judge, and `steps` the stored steps that are
-    scored of each key. The options in a refusal follow the path `among_others`, if there is one.
+    scored of each key. An error writes the options that it suggests after `hint_path`, if given.
     """
 
     def __init__(
@@ -36,10 +36,10 @@ class Predictions:
         options: ReadOptions,
         task: StoredTask,
         contexts: int,
-        among_others: Path | None,
+        hint_path: Path | None,
     ) -> None:
         self.files, self.options = files, options
-        self._task, self._among_others = task, among_others
+        self._task, self._hint_path = task, hint_path
         self._truth = truth = task.truth
         if not set(files.sources) - set(LABEL_KEYS):
             raise files.lacks("predictions: no states, frames, latents or scores")
@@ -64,14 +64,14 @@ class Predictions:
         self.notes = [*files.notes, *filter(None, (each.note for each in frames.values()))]
         lengths = {key: each.lengths for key, each in frames.items()}
         lengths |= {k: lengths_of(a, a.shape[2]) for k, a in self.arrays.items() if k != "scores"}
-        leading = next((shortest.steps for shortest, _ in lengths.values()), 0)
-        self.steps = {key: self._scored_steps(ends, leading) for key, ends in lengths.items()}
+        main_steps = next((shortest.steps for shortest, _ in lengths.values()), 0)
+        self.steps = {key: self._scored_steps(ends, main_steps) for key, ends in lengths.items()}
         self.order = branch_order(files, self.rows, count, truth)
         cameras, true = {}, {}
         for name, key in self._keys.items():
             true[name] = truth.cameras[name].every(options.stride)
             framing = Framing(true[name].size, options.fit, options.tile, options.border)
-            cameras[name] = Camera(frames[key], truth.branches, self.steps[key], framing)
+            cameras[name] = StoredCamera(frames[key], truth.branches, self.steps[key], framing)
             self._check_size(cameras[name])
         self.cameras, self.pixel_range = with_pixel_range(cameras, options.pixel_range, true)
         self._check_finished()
@@ -157,7 +157,7 @@ class Predictions:
                 "states from those; it is not installed, or cannot"
             )
         wanted = spec.observation_size if names == ("observation",) else len(self._columns())
-        hints: list[Hint] = []
+        hints: list[Suggestion] = []
         if size == spec.observation_size and spec.observed_groups:
             hints.append(("it holds the simulator's observations", {"state_groups": "observation"}))
         if size < spec.state_size:
@@ -165,7 +165,7 @@ class Predictions:
             hints.append((f"it holds only some of the groups {groups}", {"state_groups": "A,B"}))
         if size != wanted:
             problem = f"{label} has states of size {size}; expected {wanted}"
-            raise refusal(problem, hints, self._among_others)
+            raise refusal(problem, hints, self._hint_path)
 
     def _columns(self) -> list[int]:
         """The columns of the true state that the predicted states give."""
@@ -173,15 +173,15 @@ class Predictions:
         names = spec.observed_groups if names == ("observation",) else names
         return spec.columns(map(spec.group, names)) or list(range(spec.state_size))
 
-    def _scored_steps(self, lengths: tuple[Length, Length], leading: int) -> range:
+    def _scored_steps(self, lengths: tuple[Length, Length], main_steps: int) -> range:
         """The stored steps that are scored, of a key with this shortest and longest clip.
 
-        The options are given for the frames, or else the states, which have `leading` steps.
+        The options refer to the frames, or else the states, which have `main_steps` steps.
         """
         truth, (shortest, longest) = self._truth, lengths
         stride, every = self.options.stride, self.options.every
         dropped = self.options.drop_first or 0
-        if shortest.steps != leading and shortest.steps * stride == truth.lengths[0]:
+        if shortest.steps != main_steps and shortest.steps * stride == truth.lengths[0]:
             dropped, every = 0, 1
         least, most = (dropped + n // stride * every for n in (truth.horizon, truth.lengths[1]))
         is_trimmed = truth.steps is not None and shortest.steps >= least
@@ -199,16 +199,16 @@ class Predictions:
         hints = list(length_hints(shortest.steps, truth.horizon))
         if shortest.steps == truth.horizon and longest.steps > shortest.steps:
             hints.append(("only some clips go on for longer", {"steps": truth.horizon}))
-        raise refusal(problem, hints, self._among_others)
+        raise refusal(problem, hints, self._hint_path)
 
-    def _check_size(self, camera: Camera) -> None:
+    def _check_size(self, camera: StoredCamera) -> None:
         label, size = camera.frames.label, camera.framing.inner_size(camera.frames.size)
         if not camera.framing.takes(camera.frames.size):
             problem = (
                 f"{label} has frames of {size_words(size)} (height × width), "
                 f"and the truth's are {size_words(camera.size)}"
             )
-            raise refusal(problem, list(size_hints(size, camera.size)), self._among_others)
+            raise refusal(problem, list(size_hints(size, camera.size)), self._hint_path)
         if camera.framing.fit == "crop" and (tile := tiling(size, camera.size)):
             self.notes.append(
                 f"the crop keeps the first tile of {label}; if it shows the truth and a "

@@ -16,9 +16,9 @@ from ._truth import Truth
 def shared_options(truth: Truth, sets: Sequence[tuple[FileSet, ReadOptions]]) -> dict[str, Any]:
     """The `drop_first` and the `border` that the truth and all predictions have in common.
 
-    A recording without a start that is as long as the predictions drops the same steps. If it
-    is a video, its first frame is the start by default, unless `--steps` asks for every frame. A
-    truth of the same size loses the same border.
+    If a recorded truth has no start and is as long as the predictions, it drops the same steps. A
+    video's first frame is the start by default, unless `--steps` asks for every frame. If the
+    truth's frames have the predictions' size, they lose the same border.
     """
     if not sets:
         return {}

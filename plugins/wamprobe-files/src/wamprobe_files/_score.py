@@ -12,13 +12,14 @@ import attrs
 from wamprobe import RunRecord
 from wamprobe.plugin import Evaluation, RunOptions, printable, run_evaluation
 from wamprobe_core import Metric, Registry, Task, UsageError, WAMProbeError
+from wamprobe_core.plugin import digest
 
 from ._options import PREDICTION_OPTIONS, TRUTH_OPTIONS, ReadOptions, parse_source
 from ._predictions import Predictions
 from ._recordings import shared_options
 from ._samples import open_samples
 from ._scorer import LiveTask
-from ._sets import Expected, FileSet, combined
+from ._sets import Expected, FileSet
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
 from ._suite import SUITE, find_suite
@@ -86,10 +87,10 @@ def stored_evaluation(
         models = []
         for name, ((first, *others), options) in sets.items():
             source = sources[name][0]
-            among_others = source if len(sets) > 1 else None
-            samples = [Predictions(first, options, stored, contexts, among_others)]
+            hint_path = source if len(sets) > 1 else None
+            samples = [Predictions(first, options, stored, contexts, hint_path)]
             alike = attrs.evolve(options, pixel_range=samples[0].pixel_range)
-            samples += [Predictions(each, alike, stored, contexts, among_others) for each in others]
+            samples += [Predictions(each, alike, stored, contexts, hint_path) for each in others]
             _note(*dict.fromkeys(note for each in samples for note in each.notes_on(name)))
             models.append(StoredModel(name, samples, source.resolve().name))
         yield Evaluation(
@@ -100,7 +101,7 @@ def stored_evaluation(
             metrics=metrics,
             samples=max(counts, default=1),
             kind="score",
-            settings={"truth_sha256": combined(truth.files.digests)},
+            settings={"truth_sha256": digest([truth.files.digests])},
             registry=registry,
         )
 

@@ -28,7 +28,7 @@ def describe_scorer(given: str | Task, task: Task) -> dict[str, Any]:
 
 @attrs.define
 class LiveTask:
-    """Built on first use in each process."""
+    """A task that is built on first use in each process."""
 
     source: str | Task
     registry: Registry

@@ -1,8 +1,6 @@
 """A set of arrays and clips by key: one file, or a folder."""
 
 import functools
-import hashlib
-import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -41,25 +39,20 @@ from ._layouts import (
 _NAMED_STRAYS = 8
 
 
-def combined(*parts: object) -> str:
-    """One SHA-256 for several digests and settings."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
 @attrs.frozen(kw_only=True)
 class Expected:
-    """What is known of a set before it is read. The truth says all of it for predictions."""
+    """What is known of a set before it is read. For predictions, it comes from the truth."""
 
     branches: int | None = None
     ids: Sequence[str] | None = None
     steps: int | None = None
     names: Callable[[int], list[str]] | None = None
-    """The actions of the context at a position in `ids`."""
+    """Gives the action names of the context at a position in `ids`."""
     step_shapes: Mapping[str, tuple[int, ...]] | None = None
     """For each true key, the shape of one step where it is known."""
     sample: int = 0
     samples: int = 1
-    """With several, the predicted arrays have an axis for them, of which one `sample` is read."""
+    """Above 1, the predicted arrays have an axis of samples, and only `sample` is read."""
 
 
 class FileSet:
@@ -96,7 +89,7 @@ class FileSet:
 
     @property
     def ignored(self) -> list[str]:
-        """The names of what is there but is not read."""
+        """The names of the files and arrays that are not read."""
         return list(dict.fromkeys(entry.parts[-1] for entry in self._unread))
 
     @functools.cached_property
@@ -118,7 +111,7 @@ class FileSet:
         return {camera: found[camera] for camera in cameras if camera in found}
 
     def lacks(self, what: str) -> UsageError:
-        """The refusal of a set in which nothing was found."""
+        """The error for a set that holds no `what`."""
         has = f" It has only {', '.join(map(repr, self.ignored[:_NAMED_STRAYS]))}."
         return UsageError(
             f"{self.path} holds no {what}.{has * bool(self.ignored)} Expected an archive with "
@@ -149,7 +142,7 @@ class FileSet:
         self._unread = [entry for entry in self._unread if entry not in entries]
 
     def _add_whole_arrays(self) -> None:
-        """Add the arrays that are named by a key alone. A `.npy` file wins over its namesakes."""
+        """Add the arrays that are named by a key alone. A `.npy` file wins over other formats."""
         whole = [entry for entry in self._unread if not entry.place and not entry.is_clip]
         plain = {entry.key for entry in whole if entry.file.suffix.lower() == ".npy"}
         for entry in whole:

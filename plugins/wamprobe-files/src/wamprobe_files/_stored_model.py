@@ -7,11 +7,10 @@ import attrs
 import numpy as np
 
 from wamprobe_core import DirectModel, ModelCapabilities, Prediction, Setup, TaskSpec
-from wamprobe_core.plugin import Query
+from wamprobe_core.plugin import Query, digest
 
 from ._options import ReadOptions
 from ._predictions import Predictions
-from ._sets import combined
 
 
 class StoredModel(DirectModel):
@@ -41,7 +40,7 @@ class StoredModel(DirectModel):
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
         held, contexts = self.samples[query.sample], query.chunk.indices
-        # The borrowed branches are stored after the true ones. No other question is put.
+        # The borrowed branches are stored after the true ones. Nothing else is asked of it.
         is_borrowed = "borrowed" in setup.task.provides and np.array_equal(
             query.names, query.chunk.borrowed.names
         )
@@ -65,7 +64,7 @@ def _provenance(samples: Sequence[Predictions], source: str) -> dict[str, Any]:
     return {
         "source": source,
         "code_sha256": None,
-        "files": {"predictions": {"sha256": combined(*(each.files.digests for each in samples))}},
+        "files": {"predictions": {"sha256": digest([each.files.digests for each in samples])}},
         "read_with": {key: value for key, value in used.items() if value != defaults[key]},
         "contexts_matched_by": "position" if first.by_position else "id",
         "branches_reordered": first.order is not None,

@@ -1,4 +1,4 @@
-"""`suite.json`: where it lies, and what it may say."""
+"""Finds, reads and validates `suite.json`."""
 
 import json
 from collections import Counter
@@ -18,11 +18,11 @@ SCHEMA_VERSION = 1
 SUITE, INPUTS, TRUTH, STAGING = "suite.json", "inputs", "truth", ".exporting"
 _MAX_BYTES = 2**20
 _MOST_COLUMNS = 512
-"""More undeclared columns are an embedding or a picture, and would flood the results."""
+"""With more undeclared columns, they form one group: one each would flood the results."""
 
 
 @attrs.frozen
-class Suite:
+class StoredSuite:
     """A truth set's path, and the content of the `suite.json` that describes it, if any."""
 
     truth: Path
@@ -94,7 +94,7 @@ class Suite:
         return (*groups, *rest, *rotations), notes
 
 
-def find_suite(path: Path) -> Suite:
+def find_suite(path: Path) -> StoredSuite:
     """The suite at an exported folder, its `suite.json`, or a truth set with or without one."""
     if path.name.lower() == SUITE:
         path = path.parent
@@ -105,10 +105,10 @@ def find_suite(path: Path) -> Suite:
     parent = truth.resolve().parent if truth.name in ("", "..") else truth.parent
     for folder in [truth, parent] if truth.is_dir() else [parent]:
         if file := _named(folder, SUITE):
-            return Suite(truth, file, read_suite(file))
+            return StoredSuite(truth, file, read_suite(file))
         if (folder / STAGING).is_dir():
             raise UsageError(f"the export to {folder} is unfinished; run it again")
-    return Suite(truth)
+    return StoredSuite(truth)
 
 
 def read_suite(file: Path) -> dict[str, Any]:
@@ -134,7 +134,7 @@ def read_suite(file: Path) -> dict[str, Any]:
     errors = jsonschema.Draft202012Validator(schema).iter_errors(data)
     if problem := jsonschema.exceptions.best_match(errors):
         raise UsageError(f"{file}, at {problem.json_path}: {problem.message}")
-    # A later export may add keys. In a hand-written file, an unknown one is a slip.
+    # A later export may add keys. In a hand-written file, an unknown one is a mistake.
     for key in () if "fingerprint" in data else data:
         if key not in schema["properties"]:
             raise UsageError(f"{file} has no key {key!r}; {suggest(key, schema['properties'])}")

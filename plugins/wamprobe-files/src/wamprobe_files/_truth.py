@@ -6,17 +6,17 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, StateGroup, UsageError
-from wamprobe_core.plugin import LIMITS, Borrowed, before_end, hold_last
+from wamprobe_core.plugin import LIMITS, Borrowed, before_end, digest, hold_last
 
 from ._arrays import BLOCK_BYTES, Indexed, lengths_of
-from ._frames import ArrayFrames, Camera, Frames, Framing, open_frames, size_words
+from ._frames import ArrayFrames, Frames, Framing, StoredCamera, open_frames, size_words
 from ._ids import read_labels, read_names
 from ._keys import BORROWED_KEYS, FUTURE_KEYS, base_key, split_key
 from ._options import ReadOptions
 from ._pixels import with_pixel_range
-from ._sets import Expected, FileSet, combined
+from ._sets import Expected, FileSet
 from ._shapes import check_shape, finite
-from ._suite import Suite
+from ._suite import StoredSuite
 from ._truth_checks import check_shapes, check_unchanged, context_ids, read_noop, true_steps
 from ._unfinished import blank_rows, check_finished
 
@@ -31,7 +31,7 @@ class Truth:
     """
 
     def __init__(
-        self, suite: Suite, files: FileSet, options: ReadOptions, steps: int | None
+        self, suite: StoredSuite, files: FileSet, options: ReadOptions, steps: int | None
     ) -> None:
         self.suite, self.files, self.options, self.steps = suite, files, options, steps
         self.arrays, self.branches = files.arrays, files.branches
@@ -93,16 +93,14 @@ class Truth:
 
     @property
     def may_hold_its_start(self) -> bool:
-        """Whether nobody has said that its step 0 is after the first action."""
+        """Whether step 0 could be the start, as neither an export nor the user rules that out."""
         is_open = self.options.drop_first is None and not self.suite.is_exported
         return is_open and self.lengths[0] > 1
 
     @property
     def expected(self) -> Expected:
-        """What it says about the predictions."""
-        shapes = {
-            k: a.shape[3:] for k, a in self.arrays.items() if k in {*FUTURE_KEYS} - {"frames"}
-        }
+        """What the predictions for this truth must look like."""
+        shapes = {k: a.shape[3:] for k, a in self.arrays.items() if k in ("states", "latents")}
         shapes |= {"frames": ()} if self.cameras else {}
         shapes |= {"returns": ()} if "returns" in self.arrays else {}
         return Expected(
@@ -165,15 +163,15 @@ class Truth:
         known = {"", *map(str.casefold, cameras)}
         return cameras + sorted(camera for camera in written if camera.casefold() not in known)
 
-    def _camera(self, key: str, frames: Frames) -> Camera:
+    def _camera(self, key: str, frames: Frames) -> StoredCamera:
         framing = Framing(frames.size, None, self.options.tile, self.options.border)
         framing = attrs.evolve(framing, size=framing.inner_size(frames.size))
         if min(framing.size) < 1:
             raise UsageError(f"nothing is left of the {size_words(frames.size)} of {frames.label}")
         first = self._first[key]
-        return Camera(frames, self.branches, range(first, first + self.horizon), framing)
+        return StoredCamera(frames, self.branches, range(first, first + self.horizon), framing)
 
-    def _initial_frames(self) -> dict[str, Camera]:
+    def _initial_frames(self) -> dict[str, StoredCamera]:
         """Each camera's `initial_frame`, or else the last frame that was dropped."""
         stills = {}
         for name, key in self.files.by_camera("initial_frame", list(self.cameras)).items():
@@ -188,7 +186,7 @@ class Truth:
                     f"{array.label} has frames of {size_words(frames.size)} (height × width), "
                     f"and the truth's are {size_words(framing.size)}"
                 )
-            stills[name] = Camera(frames, 1, range(1), framing)
+            stills[name] = StoredCamera(frames, 1, range(1), framing)
         dropped = {
             name: attrs.evolve(camera, branches=1, steps=range(first - 1, first))
             for name, camera in self.cameras.items()
@@ -242,15 +240,15 @@ class Truth:
         return groups
 
     def _fingerprint(self) -> str:
-        """Your own truth is named by its content. True latents vary with the model's encoder."""
+        """The export's fingerprint, or a digest of the content. Latents vary with the encoder."""
         given, groups = self.options, self.state_groups
         framing = [each for each in (given.tile, given.border) if each]
         if self.suite.is_exported and not (self.is_cut or given.drop_first or framing):
             return str(self.suite.data["fingerprint"])
         content: Mapping[str, str] = self.files.digests
         if "states" in content or self.cameras:
-            content = {key: digest for key, digest in content.items() if key != "latents"}
+            content = {key: sha256 for key, sha256 in content.items() if key != "latents"}
         layout: list[object] = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
         layout += [[g.unit, g.axes] for g in groups if g.is_rotation]
         read = [self.horizon, given.drop_first or False, given.pixel_range, given.layout, *framing]
-        return combined(self.suite.data.get("fingerprint") or content, layout, read)
+        return digest([self.suite.data.get("fingerprint") or content, layout, read])

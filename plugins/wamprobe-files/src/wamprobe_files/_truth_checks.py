@@ -1,4 +1,4 @@
-"""Whether the parts of a truth set agree with each other, and on which sizes."""
+"""Checks that the parts of a truth set agree with each other, and finds their sizes."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from ._ids import check_names
 from ._keys import FUTURE_KEYS, base_key
 from ._sets import FileSet
 from ._shapes import check_shape
-from ._suite import TRUTH, Suite
+from ._suite import TRUTH, StoredSuite
 
 
 def context_ids(files: FileSet) -> list[str]:
@@ -102,8 +102,8 @@ def read_noop(array: StoredArray, count: int, branches: int) -> Array:
     return noop.astype(int)
 
 
-def check_unchanged(suite: Suite, digests: Mapping[str, str]) -> None:
-    """Refuse other truth under an exported fingerprint. Frames may be left behind."""
+def check_unchanged(suite: StoredSuite, digests: Mapping[str, str]) -> None:
+    """Refuse an exported truth whose files have changed. Only its frames may be missing."""
     for name, digest in suite.data["files"].items():
         folder, _, key = name.removesuffix(".npy").partition("/")
         base = base_key(key)

@@ -99,7 +99,7 @@ def video_is_lossy(path: Path) -> bool:
 
 
 def read_video(path: Path, numbers: Sequence[int]) -> Iterator[Array]:
-    """The frames [H,W,3] with these numbers, which must not fall. Decoding stops at the last."""
+    """The frames [H,W,3] with these numbers, in ascending order. Decoding stops at the last."""
     with _decoding(path) as decoder:
         frames, at = iter(decoder), -1
         for number in numbers:
@@ -111,15 +111,15 @@ def read_video(path: Path, numbers: Sequence[int]) -> Iterator[Array]:
             yield picture
 
 
-def read_video_at(path: Path, seconds: Sequence[float], tolerance: float | None = None) -> Array:
+def read_video_at(path: Path, seconds: Sequence[float]) -> Array:
     """The frames [N,H,W,3] whose timestamps are these, in any order, as uint8 RGB.
 
-    Only the stretches that hold them are decoded. A time with no frame within `tolerance`
-    seconds, by default a quarter of the time between frames, is refused.
+    Only the stretches that hold them are decoded. A time is refused if the nearest frame is more
+    than a quarter of the time between frames away.
     """
     pictures: dict[float, Array] = {}
     with _decoding(path) as decoder:
-        slack = 0.25 / decoder.rate if tolerance is None else tolerance
+        slack = 0.25 / decoder.rate
         frame = None
         for time in sorted(set(seconds)):
             if frame is None or decoder.seeking_pays(time - frame.time):
@@ -141,8 +141,8 @@ class _Decoder:
         self.rate = float(stream.guessed_rate or 1)
         self._path, self._container, self._stream = path, container, stream
         self._display: Array | None = None
-        self._way_back = 0.0
-        """The most seconds by which a frame of `from_keyframe` has followed its keyframe."""
+        self._keyframe_gap = 0.0
+        """The longest time so far between a keyframe and a frame that was decoded from it."""
 
     def __iter__(self) -> Iterator[Any]:
         import av
@@ -175,12 +175,12 @@ class _Decoder:
         for frame in itertools.chain(first, frames):
             if frame.key_frame or frame is first[0]:
                 keyframe_time = frame.time
-            self._way_back = max(self._way_back, frame.time - keyframe_time)
+            self._keyframe_gap = max(self._keyframe_gap, frame.time - keyframe_time)
             yield frame
 
     def seeking_pays(self, gap: float) -> bool:
-        """Whether so many seconds are a few frames more than the way back to a keyframe."""
-        return gap > self._way_back + 2.5 / self.rate
+        """Whether seeking `gap` seconds ahead decodes fewer frames than reading on."""
+        return gap > self._keyframe_gap + 2.5 / self.rate
 
     def picture(self, frame: Any) -> Array:
         """A frame as [H,W,3], turned and mirrored by the video's display matrix."""
