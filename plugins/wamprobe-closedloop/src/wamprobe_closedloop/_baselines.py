@@ -1,4 +1,4 @@
-"""The rows that stand beside a user's models."""
+"""The baseline controllers that are shown beside a user's models."""
 
 from wamprobe.plugin import load_model
 from wamprobe_core import (
@@ -52,7 +52,7 @@ class ActionOnly(DirectModel):
 
 
 def baselines_on(task: Task) -> tuple[list[DirectModel], dict[str, str]]:
-    """The rows that this task can give, and why it cannot give the others."""
+    """The baselines that can play on this task, and by name the reason why any other cannot."""
     if task.defines("score_actions"):
         return [Simulator(), Random(), ActionOnly()], {}
     reason = "the task cannot tell from actions alone whether they head for its goal"

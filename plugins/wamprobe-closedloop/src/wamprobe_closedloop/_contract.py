@@ -1,4 +1,4 @@
-"""The rules that every controller of a run plays by."""
+"""The rules that all controllers of a closed-loop run share."""
 
 import math
 import numbers
@@ -16,12 +16,12 @@ MAX_ITERATIONS = 1000
 TIES = "the earliest candidate wins; scores within 1e-6 of the largest magnitude tie"
 _CEM_ONLY = ("iterations", "elites", "sigma", "segments")
 _STATED_IF_SET = ("ends_at_success", "own_interval")
-"""These are recorded only when set, so that a contract equals that of a stored run without them."""
+"""These are recorded only when set, so that older runs, which lack them, still compare."""
 
 
 @attrs.frozen
 class Round:
-    """At `step`, score the next `window` actions of each candidate and `execute` so many."""
+    """At `step`, score each candidate's next `window` actions, and execute `execute` of them."""
 
     step: int
     window: int
@@ -99,7 +99,7 @@ class Contract:
 
     @property
     def rounds(self) -> list[Round]:
-        """No window reaches past the last step: it shrinks, or the last full one is run whole."""
+        """The planning rounds. Near the end, windows shrink, or the last full one is run whole."""
         last = self.steps - self.horizon if self.full_windows else self.steps
         starts = [
             *range(0, last, min(self.prefix, self.horizon)),
@@ -111,7 +111,7 @@ class Contract:
         ]
 
     def interval(self, policy: ModelCapabilities) -> int | None:
-        """The most actions of one answer that are executed; None means all."""
+        """How many actions of a policy's answer are executed at most; None means all."""
         return policy.replan_after if self.own_interval else self.prefix
 
     def to_dict(self) -> dict[str, Any]:

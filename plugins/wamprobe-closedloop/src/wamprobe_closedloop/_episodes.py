@@ -28,8 +28,8 @@ def simulator_episodes(trial: Trial, contract: Contract) -> Episodes:
 def returns_of(chunk: Chunk, episodes: Episodes) -> Array:
     """Returns [N]: the task's scorer on each episode's states, or else the sum of its rewards.
 
-    The episodes start from the chunk's contexts, over and over. One that was terminated stays in
-    its last state up to the cap, as a branch does, so that ending early escapes no cost.
+    Episode n starts from the chunk's context n modulo C. A terminated episode stays in its last
+    state up to the step limit, as a branch does, so that ending early avoids no cost.
     """
     task, returns = chunk.task, episodes.rewards.copy()
     if "scorer" in task.spec.provides:

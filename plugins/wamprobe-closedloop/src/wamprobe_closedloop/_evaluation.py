@@ -1,4 +1,4 @@
-"""From a task, models and options to an evaluation for core's loop."""
+"""Builds the evaluation of `closed-loop` from a task, models and options."""
 
 from contextlib import ExitStack
 from typing import Any
@@ -100,7 +100,7 @@ def make_evaluation(
 
 
 def start_rule(task: Task) -> dict[str, bool]:
-    """The part of the recorded contract that says that episodes begin at the reset, if they do."""
+    """The entry `from_reset` of the recorded contract, if episodes begin at the task's reset."""
     return {"from_reset": True} if task.defines("reset_contexts") else {}
 
 
@@ -110,7 +110,7 @@ def check_batch(batch_contexts: int | None) -> None:
 
 
 def look_at(task: str | Task, registry: Registry) -> Task:
-    """The task, to read its spec and which methods it has. One that is loaded here is closed."""
+    """The task, only for reading its spec and methods. If it is loaded here, it is also closed."""
     loaded = load_task(task, registry)
     if loaded is not task:
         loaded.close()

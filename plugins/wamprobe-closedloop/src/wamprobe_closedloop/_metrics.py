@@ -1,4 +1,4 @@
-"""The closed loop's metrics. They share their episodes, and need no plain prediction."""
+"""The closed loop's metrics. They share their episodes, and need no open-loop prediction."""
 
 from functools import partial
 
@@ -26,9 +26,8 @@ _NO_FUTURES = "the controller predicts no futures"
 def episode_metrics(contract: Contract, with_baselines: bool, with_ends: bool) -> list[Metric]:
     """The metrics of the episodes. Everything here pickles, for the workers."""
     metric = partial(Metric, skip=partial(cannot_control, contract), needs=())
-    no_gap, no_success = partial(cannot_control, contract), partial(_no_tolerance, contract)
-    if not with_baselines:
-        no_gap = no_success = partial(_no_baselines, contract)
+    no_gap = partial(cannot_control if with_baselines else _no_baselines, contract)
+    no_success = partial(_no_tolerance if with_baselines else _no_baselines, contract)
     return [
         metric(_cards.RETURN, partial(_return, contract), example_priority=40),
         *[metric(_cards.LENGTH, partial(_length, contract))] * with_ends,

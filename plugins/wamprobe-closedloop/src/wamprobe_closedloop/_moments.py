@@ -1,4 +1,4 @@
-"""Episodes at one step, and the questions that can be put about them."""
+"""Episodes at one step, and the queries that ask a model about them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,14 +15,14 @@ class Moment:
     """N episodes that have all taken `contexts.step` actions in `task`."""
 
     first: Query
-    """The plain question about the chunk that they started from."""
+    """The open-loop query of the chunk that the episodes started from."""
     task: Task
     rows: Array
     """[N]: the position of each episode's start in that chunk."""
     contexts: Contexts
     pinned: bool = False
     """Whether the no-op and the goal frames stay those of the start. An imagined episode cannot
-    have others, so the true episode that it is compared with must not either."""
+    update them, so the true episode that it is compared with must not either."""
     keeps_futures: bool = False
     """Whether true futures from the start are kept, as several models will ask for the same."""
 
@@ -39,9 +39,9 @@ class Moment:
         return attrs.evolve(self, rows=self.rows[positions], contexts=contexts)
 
     def query(self, candidates: Candidates) -> Query:
-        """The question about these candidates now.
+        """The query about these candidates at the current step.
 
-        A context has one seed per round, so that a stochastic model's scores in it compare.
+        A context has one seed per round, so that a stochastic model's scores are comparable.
         """
         chunk, seeds = _Later(self, candidates), self.first.seeds[self.rows]
         if self.contexts.step:
@@ -85,7 +85,7 @@ def _reset_chunk(chunk: Chunk) -> Chunk:
 
 
 class _Later(Chunk):
-    """The chunk that a question at some moment is about."""
+    """The chunk of a query that is asked at some step of the episodes."""
 
     def __init__(self, moment: Moment, candidates: Candidates) -> None:
         start, self._moment = moment.first.chunk, moment

@@ -1,4 +1,4 @@
-"""The planners. Each gives the best actions [C,T,A] it found, and which candidate [C] they were."""
+"""The planners. Each gives the best actions [C,T,A] it found, and their candidate's index [C]."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ from ._scoring import best_first, score
 _SMOOTHING = 0.25
 """The share of a category's probability that is kept at each refit, so that none dies out."""
 Rate = Callable[[Candidates], Array]
-"""Scores [C,K] of candidates."""
+"""Gives the scores [C,K] of candidates."""
 
 
 def from_candidates(
@@ -33,7 +33,7 @@ def cross_entropy(
     """The cross-entropy method, over controls that are constant within each segment.
 
     A discrete action has a probability for each category in place of a mean and a spread. Each
-    iteration's first candidate is the likeliest. Candidates are counted on through the iterations.
+    iteration's first candidate is the likeliest. Candidates are numbered across all iterations.
     """
     shape = (contract.candidates, contract.segments, task.spec.action_size)
     segment = np.arange(contract.horizon) * contract.segments // contract.horizon

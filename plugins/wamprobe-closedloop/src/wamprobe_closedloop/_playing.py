@@ -18,7 +18,7 @@ class Move:
     actions: Array
     """[N,T,A]: what to execute next."""
     chosen: Array | None = None
-    """[N]: which candidate that was. A policy has none, and its actions are clipped."""
+    """[N]: the index of the chosen candidate. None for a policy, whose actions are clipped."""
 
 
 Controller = Callable[[Moment], Move]
@@ -105,7 +105,7 @@ def play(
 
 
 def _write_move(episodes: Episodes, numbers: Array, moment: Moment, move: Move) -> int:
-    """Note the move in the episodes, and return how many of its actions fit into them."""
+    """Record the move in the episodes, and return how many of its actions fit into them."""
     spec, step = moment.task.spec, moment.contexts.step
     actions = move.actions[:, : episodes.actions.shape[1] - step]
     span = slice(step, step + actions.shape[1])

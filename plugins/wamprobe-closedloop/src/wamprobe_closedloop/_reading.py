@@ -1,4 +1,4 @@
-"""Video and latent models, whose states a reader finds so that the task can judge them."""
+"""Lets video and latent models plan: a reader finds their states, which the task then scores."""
 
 from functools import partial
 
@@ -27,26 +27,26 @@ def cannot_read(reader: Reader | None, setup: Setup) -> str | None:
 def doubts(trial: Trial, reader: Reader) -> Array:
     """Why the reader cannot be trusted on this model in each context: texts [C], or empty ones."""
     chunk, candidates = trial.chunk, trial.chunk.candidates
-    if candidates.noop is not None:  # The no-op alone shows whether it knows the model's look.
+    if candidates.noop is not None:  # The no-op is enough to test the reader on this model.
         idle = Moment.start(trial.query, pinned=True).idle()
         candidates = Candidates(idle.actions, idle.names, np.zeros(len(chunk), int))
     views = trial.setup.views
     shown = Chunk(
         chunk.task, chunk.seed, chunk.indices, chunk.contexts, candidates, views, chunk.cache
     )
-    opening = Trial(trial.model, shown, trial.sample, trial.query.nfe)
-    texts = decode(reader, opening).doubts_of(trial.task.scored_groups)
-    opening.forget()
+    probe = Trial(trial.model, shown, trial.sample, trial.query.nfe)
+    texts = decode(reader, probe).doubts_of(trial.task.scored_groups)
+    probe.forget()
     return texts
 
 
 def plans_by_reader(reader: Reader, setup: Setup) -> bool:
-    """Whether it ranks candidates through the reader."""
+    """Whether the model ranks candidates through the reader."""
     return needs_reader(setup) and not cannot_read(reader, setup)
 
 
 def needs_reader(setup: Setup) -> bool:
-    """Whether only read states would let it rank candidates. A model with actions is a policy."""
+    """Whether the model could rank candidates only through a reader, and is no policy."""
     model = setup.capabilities
     cannot_rank = bool(setup.lacks(["ranking"])) and not (model.states or model.actions)
     return cannot_rank and "scorer" in setup.task.provides

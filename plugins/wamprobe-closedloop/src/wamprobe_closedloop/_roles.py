@@ -1,4 +1,4 @@
-"""The part that a model plays in closed loop."""
+"""A model's role in closed loop: planner, policy or baseline."""
 
 from typing import Literal
 
@@ -25,7 +25,7 @@ def role_of(contract: Contract, model: Predictor) -> Role:
 
 
 def cannot_control(contract: Contract, setup: Setup) -> str | None:
-    """Why a model is skipped. One that another option would let run is refused instead."""
+    """Why a model is skipped, if it is. If another option would let it run, this raises instead."""
     if is_policy(setup, contract.as_policy) or is_baseline(setup):
         return None
     model, task = setup.capabilities, setup.task

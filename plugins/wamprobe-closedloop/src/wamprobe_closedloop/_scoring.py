@@ -1,4 +1,4 @@
-"""A model's opinion of candidates, over a window of their first steps."""
+"""A model's scores for candidates, over a window of their first steps."""
 
 import attrs
 import numpy as np
@@ -11,9 +11,9 @@ from ._baselines import is_simulator
 from ._moments import Moment
 
 _FRAME_BYTES = 2**30
-"""Most bytes of frames in and out of one question."""
+"""The most bytes of input and output frames in one query."""
 _LATENT_BYTES = 2**27
-"""Most bytes of latents in one answer, which is copied a few times on its way."""
+"""The most bytes of latents in one answer. It is lower, as an answer is copied a few times."""
 
 
 def score(model: Predictor, moment: Moment, candidates: Candidates, window: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from wamprobe_core import Array
 
 MIN_POLICIES = 3
-"""A correlation needs so many, since two points always lie on a line."""
+"""The fewest policies for a correlation, since two points always lie on a line."""
 
 
 def pearson(outcomes: Array) -> float:

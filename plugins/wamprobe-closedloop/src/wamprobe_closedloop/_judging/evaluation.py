@@ -1,4 +1,4 @@
-"""From a task, models and policies to an evaluation for core's loop."""
+"""Builds the evaluation of `judge-policies` from a task, models and policies."""
 
 from functools import partial
 from typing import Any

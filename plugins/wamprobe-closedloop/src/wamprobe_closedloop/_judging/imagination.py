@@ -14,7 +14,7 @@ from .._replay import frame_steps, thumbnail
 
 
 def as_imagined(task: Task, contexts: Contexts, state: Array) -> Contexts:
-    """The contexts as they follow from `state[N,D]` alone. All that it does not tell is NaN."""
+    """The contexts rebuilt from `state[N,D]` alone. What cannot be derived from it is NaN."""
     unknown = [np.full(seen.shape, np.nan) for seen in (contexts.observation, contexts.proprio)]
     observation, proprio = (
         task.using(Observing).observe(state) if task.defines("observe") else unknown
@@ -60,10 +60,10 @@ class Imagination(Task):
         """The latest frames [N,count,H,W,3] by camera, one stride apart."""
         self.films: list[dict[int, Array]] = [{} for _ in rows]
         """For each episode, small frames of the first camera by step, from step 1 on."""
-        self._filmed = frame_steps(contract.steps, self._stride)
+        self._kept_steps = frame_steps(contract.steps, self._stride)
         self._ids = dict(zip(chunk.indices.tolist(), chunk.ids, strict=True))
-        self._shadows = [(true, number) for number in range(len(rows))]
-        """Where each episode truly is. Only a reference model, which sees the truth, needs it."""
+        self._true_rows = [(true, number) for number in range(len(rows))]
+        """Each episode's true context, as a batch and a row. Only reference models need it."""
 
     def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
         parts, horizon = [], self.spec.horizon
@@ -118,9 +118,9 @@ class Imagination(Task):
         if outputs.frames:
             self._film(contexts, states, outputs.frames[self._trial.setup.views[0].camera][:, 0])
         if self._trial.setup.sees_truth:
-            true = self._true.using(Stepping).advance(self._shadow(contexts), actions)
+            true = self._true.using(Stepping).advance(self._true_contexts(contexts), actions)
             for position, number in enumerate(numbers):
-                self._shadows[number] = true, position
+                self._true_rows[number] = true, position
         later = as_imagined(self._true, contexts, states[:, -1])
         never = np.zeros(outputs.states.shape[:3], bool)
         ends = [never, *(f for f in (outputs.terminated, outputs.diverged) if f is not None)]
@@ -143,7 +143,7 @@ class Imagination(Task):
         size = thumbnail(self._trial.setup.views[0]).size
         steps = contexts.step + self._stride * np.arange(1, clip.shape[1] + 1)
         solved = self._succeeds(states[:, None], contexts.goal)[:, 0]
-        kept = np.isin(steps, self._filmed) | (solved & (solved.cumsum(axis=1) == 1))
+        kept = np.isin(steps, self._kept_steps) | (solved & (solved.cumsum(axis=1) == 1))
         for (row, index), frame in zip(
             np.argwhere(kept).tolist(), resized(clip[kept], size), strict=True
         ):
@@ -159,17 +159,17 @@ class Imagination(Task):
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
         """For reference models: the true motion, carried on from the imagined state."""
-        true = self._shadow(contexts)
+        true = self._true_contexts(contexts)
         futures = self._true.rollout(true, actions, views)
         drift = np.nan_to_num(contexts.state - true.state)
         return attrs.evolve(futures, states=futures.states + drift[:, None, None])
 
     def draw(self, contexts: Contexts, states: Array, view: View) -> Array:
-        return self._true.using(Drawing).draw(self._shadow(contexts), states, view)
+        return self._true.using(Drawing).draw(self._true_contexts(contexts), states, view)
 
-    def _shadow(self, contexts: Contexts) -> Contexts:
-        # Episodes only ever part, so those that are asked about together were advanced together.
-        together, positions = zip(*(self._shadows[n] for n in contexts.snapshots), strict=True)
+    def _true_contexts(self, contexts: Contexts) -> Contexts:
+        # Batches split but never merge, so these episodes were all advanced in one batch.
+        together, positions = zip(*(self._true_rows[n] for n in contexts.snapshots), strict=True)
         return together[0].select(positions)  # type: ignore[no-any-return]
 
     def context_ids(self, seed: int, indices: Array) -> tuple[str, ...]:
@@ -200,6 +200,6 @@ def resized(frames: Array, size: tuple[int, int]) -> Array:
 
 
 def _push(latest: Array, numbers: Array, new: Array) -> None:
-    """Append `new[n,T,...]` to these rows of `latest[N,count,...]`, which drop their oldest."""
+    """Append `new[n,T,...]` to these rows of `latest[N,count,...]`, dropping the oldest steps."""
     count = latest.shape[1]
     latest[numbers] = np.concatenate([latest[numbers, new.shape[1] :], new[:, -count:]], axis=1)

@@ -99,7 +99,7 @@ def _policies(trial: Trial) -> list[str]:
 
 
 def _values(trial: Trial, found: Outcomes, values: Values) -> Values:
-    """The values with their doubts and the policies, since runs pair only on the same policies."""
+    """The values without untrusted contexts. Their basis is the policies, which runs must share."""
     described = attrs.evolve(values, notes=found.notes, basis=sorted(_policies(trial)))
     return without_doubted(described, found.doubts)
 
@@ -128,7 +128,7 @@ def _false_success(need: Need[Outcomes], trial: Trial) -> Values:
 
 
 def _by_policy(need: Need[Outcomes], side: int, trial: Trial) -> Result:
-    """Both sides leave out the same contexts, so that they can be compared."""
+    """Each policy's imagined or true outcome. Both leave out the same contexts, so they compare."""
     found = need(trial)
     notes = found.notes if side == _IMAGINED else None
     return {

@@ -47,7 +47,8 @@ def check_pairings(
             raise UsageError(f"no policy can run inside model {model.id!r}: {problem}")
         for policy in policies:
             _refuse(model, policy, _declared_problem(model.setup, policy.setup))
-    start = Moment.start(Chunk.make(task, 0, range(_tried(task))).query(), pinned=True)
+    tried = min(TRIED_CONTEXTS, task.spec.context_count or TRIED_CONTEXTS)
+    start = Moment.start(Chunk.make(task, 0, range(tried)).query(), pinned=True)
     check_shapes(task, start.contexts)
     for model in models:
         state = known_part(start.contexts.state, model.setup, reader_for(model.setup, reader))
@@ -57,10 +58,6 @@ def check_pairings(
         for policy in policies:
             _refuse(model, policy, _reads_unknown(policy, start, blind))
             _refuse(model, policy, _interval_problem(contract, model.setup, policy, start))
-
-
-def _tried(task: Task) -> int:
-    return min(TRIED_CONTEXTS, task.spec.context_count or TRIED_CONTEXTS)
 
 
 def _refuse(model: Predictor, policy: Predictor, problem: str | None) -> None:
@@ -114,25 +111,25 @@ def _interval_problem(
     )
 
 
-def _reads_unknown(user: Predictor, start: Moment, blind: Contexts) -> str | None:
+def _reads_unknown(predictor: Predictor, start: Moment, blind: Contexts) -> str | None:
     """Why a model or a policy cannot do without the columns that `blind` lacks, if it cannot.
 
-    Nothing declares which columns are read, so it is asked with and without them.
+    No capability declares which columns it reads, so it is asked with and without them.
     """
-    given = user.capabilities.states or user.capabilities.wants_state
+    given = predictor.capabilities.states or predictor.capabilities.wants_state
     inputs = {"state": blind.state} if given else {}
     inputs |= {"observation": blind.observation, "proprio": blind.proprio}
     if not (unknown := [name for name, array in inputs.items() if np.isnan(array).any()]):
         return None
-    full = start.first.chunk.shared(_full_answer, user, start)
+    full = start.first.chunk.shared(_full_answer, predictor, start)
     try:
         with np.errstate(invalid="ignore"):
-            if _alike(full, _answer(user, start, blind)):
+            if _alike(full, _answer(predictor, start, blind)):
                 return None
     except (ModelError, PredictionError):
         pass
     else:
-        if not _alike(full, _answer(user, start, start.contexts)):
+        if not _alike(full, _answer(predictor, start, start.contexts)):
             return None  # Its answers never repeat, so a difference shows nothing.
     task = start.task
     groups = [g.name for g in task.spec.state_groups if np.isnan(blind.state[:, g.indices]).any()]
@@ -144,18 +141,18 @@ def _reads_unknown(user: Predictor, start: Moment, blind: Contexts) -> str | Non
     return f"it reads a part of its {where} that the model's output does not tell{cause}"
 
 
-def _full_answer(chunk: Chunk, user: Predictor, start: Moment) -> dict[str, Array]:
-    return _answer(user, start, start.contexts)
+def _full_answer(chunk: Chunk, predictor: Predictor, start: Moment) -> dict[str, Array]:
+    return _answer(predictor, start, start.contexts)
 
 
-def _answer(user: Predictor, start: Moment, contexts: Contexts) -> dict[str, Array]:
+def _answer(predictor: Predictor, start: Moment, contexts: Contexts) -> dict[str, Array]:
     question = start.query(start.idle())
     chunk = _WithInputs(question.chunk, contexts)
-    return user.ask(attrs.evolve(question, chunk=chunk), one_batch=True).arrays()
+    return predictor.ask(attrs.evolve(question, chunk=chunk), one_batch=True).arrays()
 
 
 class _WithInputs(Chunk):
-    """Gives other states and observations, but the true frames, as a task may draw from states."""
+    """A chunk with other states and observations. Frames stay true, as drawing may need a state."""
 
     def __init__(self, true: Chunk, contexts: Contexts) -> None:
         super().__init__(true.task, true.seed, true.indices, contexts, true.candidates)

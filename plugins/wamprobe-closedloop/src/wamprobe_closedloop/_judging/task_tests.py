@@ -8,11 +8,11 @@ from wamprobe_core.plugin import Observing, SuccessTest, blame, checked_success
 from .._playing import Episodes
 
 _BORDERLINE = 0.02
-"""The share of episodes on which rounding may part the two tests of success."""
+"""The share of episodes on which the two tests of success may differ through rounding."""
 
 
 def check_shapes(task: Task, contexts: Contexts) -> None:
-    """Try both methods on the true states of a few contexts."""
+    """Check the shapes that `succeeds` and `observe` give on a few true states."""
     name, states = f"task {task.spec.name!r}", np.tile(contexts.state[:, None, None], (1, 3, 4, 1))
     with blame(name):
         if task.defines("succeeds"):
@@ -27,7 +27,7 @@ def check_shapes(task: Task, contexts: Contexts) -> None:
 
 
 def check_success_test(chunk: Chunk, true: Episodes, known: Array) -> None:
-    """`known[N,S,D]` is as much of the true episodes' states as the model could give."""
+    """Check `succeeds` on `known[N,S,D]`: the true states, with only what the model can give."""
     goal = np.tile(chunk.contexts.goal, (len(known) // len(chunk), 1))
     name, played = chunk.task.spec.name, np.arange(known.shape[1]) < true.lengths[:, None]
     with blame(f"task {name!r}"), np.errstate(invalid="ignore"):
