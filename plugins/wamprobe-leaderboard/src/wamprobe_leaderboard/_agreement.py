@@ -10,7 +10,7 @@ EXACT_ROWS = 14
 """The most rows for which every ordering is counted."""
 
 SAMPLED_ORDERINGS = 100_000
-"""The size of the Monte Carlo null above that, the observed ordering included."""
+"""The number of orderings that are sampled for longer tables, the observed one included."""
 
 _Integers = NDArray[np.int64]
 
@@ -41,11 +41,10 @@ class PermutationNull:
 
 @attrs.frozen
 class RankAgreement:
-    """How far two columns order the same rows alike. Pairs tied in either count as neither."""
+    """How far two columns order the same rows alike. A pair tied in either is not discordant."""
 
     spearman: float
     kendall_tau_b: float
-    concordant_pairs: int
     discordant_pairs: int
     null: PermutationNull
 
@@ -87,12 +86,10 @@ def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreemen
         exact=exact,
     )
 
-    concordant = sum(int(np.sum((a > a[i]) & (b > b[i]))) for i in range(n))
     discordant = sum(int(np.sum((a > a[i]) & (b < b[i]))) for i in range(n))
     return RankAgreement(
         spearman=(n * observed - centre) / scale,
         kendall_tau_b=float(kendalltau(a, b).statistic),
-        concordant_pairs=concordant,
         discordant_pairs=discordant,
         null=null,
     )
@@ -108,19 +105,19 @@ def _integer_ranks(values: ArrayLike) -> _Integers:
 def _count_orderings(a: _Integers, b: _Integers) -> tuple[_Integers, _Integers]:
     """Each value of sum(a * ordering of b), with how many of the n! orderings give it.
 
-    The entries of `a` take a partner from `b` one at a time. What can still follow depends only on
-    which partners are taken, so one histogram of partial sums per subset of `b` is enough.
+    The entries of `a` are paired with those of `b` one at a time. What can follow depends only on
+    which of `b` are taken, so one histogram of partial sums per subset of `b` is enough.
     """
     subsets = np.arange(1 << len(b))
-    sizes = sum((subsets >> partner) & 1 for partner in range(len(b)))
+    sizes = sum((subsets >> index) & 1 for index in range(len(b)))
     current, histograms = subsets[:1], np.ones((1, 1), dtype=np.int64)
     # Small ranks go first, which keeps the histograms narrow while the subsets are many.
     for taken, rank in enumerate(np.sort(a), start=1):
         following, width = subsets[sizes == taken], histograms.shape[1]
         grown = np.zeros((len(following), width + rank * b.max()), dtype=np.int64)
-        for partner, shift in enumerate(rank * b):
-            free = (current >> partner) & 1 == 0
-            rows = np.searchsorted(following, current[free] | (1 << partner))
+        for index, shift in enumerate(rank * b):
+            free = (current >> index) & 1 == 0
+            rows = np.searchsorted(following, current[free] | (1 << index))
             grown[rows, shift : shift + width] += histograms[free]
         current, histograms = following, grown
     sums = np.flatnonzero(histograms[0])
@@ -128,7 +125,7 @@ def _count_orderings(a: _Integers, b: _Integers) -> tuple[_Integers, _Integers]:
 
 
 def _sample_orderings(a: _Integers, b: _Integers, seed: int) -> tuple[_Integers, _Integers]:
-    """The same over random orderings and the observed one, which keeps p above 0 and valid."""
+    """Like `_count_orderings`, over random orderings plus the observed one, which keeps p valid."""
     rng = np.random.default_rng(seed)
     sums = [np.array([a @ b])]
     a, b = np.sort(a), np.sort(b)  # the order of the rows must not change the draw

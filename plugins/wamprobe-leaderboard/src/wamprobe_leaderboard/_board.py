@@ -17,7 +17,7 @@ class Scores:
 
 @attrs.frozen
 class Board:
-    """`left_out` pairs a row with the reason. `overturn` is what would refute the source."""
+    """`left_out` holds (model, reason) pairs. `overturn` says what would refute the source."""
 
     source: str
     models: Sequence[str]

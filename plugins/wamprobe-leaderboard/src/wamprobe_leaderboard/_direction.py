@@ -1,4 +1,4 @@
-"""Which way a table's column points, as far as its heading says."""
+"""Whether lower or higher is better in a table's column, as far as its heading says."""
 
 import re
 from typing import Literal

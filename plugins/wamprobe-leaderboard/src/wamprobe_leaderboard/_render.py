@@ -57,7 +57,7 @@ def _bars(agreement: RankAgreement) -> list[tuple[float, ...]]:
     """Each bar's two edges, its share of the orderings, and the part of that in the tail."""
     null = agreement.null
     rho, shares = np.array(null.rho), np.array(null.counts) / null.orderings
-    # Rho lives on a grid. Bars that held unequal numbers of its points would draw a false comb.
+    # Rho takes evenly spaced values. Each bar holds equally many, or the bars would zigzag.
     step = np.diff(rho).min()
     width = step * np.ceil(np.ptp(rho) / step / _MAX_BARS)
     edges = np.arange(rho[0] - step / 2, rho[-1] + width, width)

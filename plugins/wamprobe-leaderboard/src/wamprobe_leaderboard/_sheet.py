@@ -18,11 +18,11 @@ _MAX_TITLE_ROWS = 100
 
 
 @attrs.frozen
-class Row:
+class SheetRow:
     line: int
     cells: tuple[str, ...]
     swallows_rows: bool
-    """A stray quotation mark has run on into the rows below."""
+    """Whether an unclosed quotation mark makes one of its cells include the rows below."""
 
     def __getitem__(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -38,8 +38,8 @@ class Sheet:
 
     name: str
     separator: str
-    header: Row
-    rows: tuple[Row, ...]
+    header: SheetRow
+    rows: tuple[SheetRow, ...]
 
     def column(self, wanted: str) -> int:
         found = matching(wanted, self.header.cells)
@@ -53,7 +53,7 @@ class Sheet:
     def list_columns(self) -> str:
         return f"Its columns are: {', '.join(filter(None, self.header.cells))}."
 
-    def error(self, row: Row, problem: str) -> UsageError:
+    def error(self, row: SheetRow, problem: str) -> UsageError:
         return UsageError(f"{self.name}, line {row.line}: {problem}")
 
 
@@ -83,7 +83,7 @@ def parse_sheet(text: str, name: str, wanted: Sequence[str]) -> Sheet:
     if not candidates:
         raise UsageError(f"{name} is empty.")
 
-    def likelihood(candidate: tuple[str, list[Row], int]) -> tuple[int, int]:
+    def likelihood(candidate: tuple[str, list[SheetRow], int]) -> tuple[int, int]:
         row = candidate[1][candidate[2]]
         named = sum(bool(matching(column, row.cells)) for column in wanted)
         return named, sum(bool(cell) and not figure(cell) for cell in row.cells)
@@ -92,15 +92,15 @@ def parse_sheet(text: str, name: str, wanted: Sequence[str]) -> Sheet:
     return Sheet(name, separator, rows[index], tuple(rows[index + 1 :]))
 
 
-def _split(text: str, separator: str, name: str) -> list[Row]:
+def _split(text: str, separator: str, name: str) -> list[SheetRow]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    rows: list[Row] = []
+    rows: list[SheetRow] = []
     line = 1
     try:
         for cells in reader:
             if "".join(cells).strip("-:=|,;` \t\xa0"):  # neither empty nor a ruled line
                 swallows = any(_holds_rows(cell, separator) for cell in cells)
-                rows.append(Row(line, tuple(map(plain, cells)), swallows))
+                rows.append(SheetRow(line, tuple(map(plain, cells)), swallows))
             line = reader.line_num + 1
             if len(rows) > MAX_ROWS + _MAX_TITLE_ROWS:
                 raise UsageError(f"{name} has over {MAX_ROWS:,} rows, the limit for a table.")

@@ -1,4 +1,4 @@
-"""The study of a board: both rankings, their agreement, and who gains most from `x`."""
+"""The study of a board: both rankings, their agreement, and the model that `x` flatters most."""
 
 from typing import Any
 

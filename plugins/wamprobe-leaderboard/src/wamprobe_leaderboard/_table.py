@@ -1,4 +1,4 @@
-"""Takes two numeric columns and the models' names from a sheet, or says what is in the way."""
+"""Takes two numeric columns and the models' names from a sheet, or says why it cannot."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from wamprobe_core import UsageError
 
 from . import _cells
 from ._board import Board, Scores
-from ._sheet import Row, Sheet
+from ._sheet import Sheet, SheetRow
 
 _NAME_HEADING = re.compile(r"(model|method|system)s?([ _]?(name|id))?|name", re.IGNORECASE)
 _SUMMARY_WORD = re.compile(
@@ -26,7 +26,7 @@ def board_from_sheet(
     _check_alignment(sheet, columns)
     name_column = sheet.column(names) if names else _name_column(sheet, columns)
 
-    kept: dict[str, Row] = {}
+    kept: dict[str, SheetRow] = {}
     left_out = []
     for row in sheet.rows:
         model = (row[name_column] if name_column is not None else "") or f"line {row.line}"
@@ -73,7 +73,7 @@ def _check_alignment(sheet: Sheet, columns: tuple[int, int]) -> None:
             raise sheet.error(row, "a second table seems to start here. Keep one table per file.")
 
 
-def _is_other_header(sheet: Sheet, row: Row, columns: tuple[int, int]) -> bool:
+def _is_other_header(sheet: Sheet, row: SheetRow, columns: tuple[int, int]) -> bool:
     return not row.has_figures and any(
         not _cells.is_missing(row[column]) and row[column] != sheet.header[column]
         for column in columns
@@ -93,7 +93,7 @@ def _name_column(sheet: Sheet, columns: tuple[int, int]) -> int | None:
 
 
 def _reason_to_leave_out(
-    sheet: Sheet, row: Row, model: str, columns: tuple[int, int]
+    sheet: Sheet, row: SheetRow, model: str, columns: tuple[int, int]
 ) -> str | None:
     if not row.has_figures:
         return f"line {row.line} has no numbers"
@@ -112,7 +112,7 @@ def _is_summary(name: str) -> bool:
     return len(others) < len(words) and all(map(_FILLER_WORD.fullmatch, others))
 
 
-def _scores(sheet: Sheet, rows: Sequence[Row], column: int, decimal: str | None) -> Scores:
+def _scores(sheet: Sheet, rows: Sequence[SheetRow], column: int, decimal: str | None) -> Scores:
     figures = []
     for row in rows:
         found = _cells.figure(row[column])
@@ -146,7 +146,7 @@ def _scores(sheet: Sheet, rows: Sequence[Row], column: int, decimal: str | None)
 
 
 def _decimal_mark(
-    sheet: Sheet, rows: Sequence[Row], column: int, figures: Sequence[_cells.Figure]
+    sheet: Sheet, rows: Sequence[SheetRow], column: int, figures: Sequence[_cells.Figure]
 ) -> str:
     """The mark for figures such as 1,234, which could be about one or about a thousand."""
     doubtful = [row for row, found in zip(rows, figures, strict=True) if found.ambiguous]
@@ -158,7 +158,7 @@ def _decimal_mark(
     if proven:
         return proven
     typed = {"," if "," in row[column] else "." for row in doubtful}
-    # Where every figure is in doubt the readings differ by one factor, which moves no result.
+    # If every figure is ambiguous, the readings differ by one factor, which changes no rank.
     if len(typed) == 1 and len(doubtful) == len(rows):
         return typed.pop()
     if typed == {"."} and sheet.separator != ";":
