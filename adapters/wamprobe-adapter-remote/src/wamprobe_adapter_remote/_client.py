@@ -64,7 +64,7 @@ class ServedModel:
 
 
 class RemoteModel:
-    """Connects in `setup`, so that it can be sent to a worker before.
+    """A model on a server. It connects only in `setup`, so that it can be pickled for a worker.
 
     `timeout` is the seconds that one call may take, and `token_env` the environment variable that
     holds the token. Further options are the fields of `OpenpiLayout`.

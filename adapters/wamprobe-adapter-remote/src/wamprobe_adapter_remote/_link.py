@@ -19,7 +19,6 @@ from . import _codec, _protocol
 
 # Every failure is raised with a message of ours; the library's log would repeat it, or a header.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
-_GO_ON = "Once it is back, repeat the command with --continue"
 
 
 def parse_url(url: str) -> WebSocketURI:
@@ -80,7 +79,7 @@ class Link:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        """Blames the server for a message that lacks what is read from it here."""
+        """Report a failure to read a message in this block as the server's fault."""
         try:
             yield
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -144,4 +143,5 @@ class Link:
     def _lost(self, error: ConnectionClosed) -> ModelError:
         if any(end and end.code == CloseCode.MESSAGE_TOO_BIG for end in (error.sent, error.rcvd)):
             return ModelError(f"a message to or from {self.server} was over the size limit")
-        return ModelError(f"lost the connection to {self.server}. {_GO_ON}")
+        advice = "Once it is back, repeat the command with --continue"
+        return ModelError(f"lost the connection to {self.server}. {advice}")

@@ -61,7 +61,7 @@ class OpenpiLayout:
         return {field: camera for camera, field in pairs}
 
     def on(self, task: TaskSpec) -> "OpenpiLayout":
-        """With the defaults that depend on the task filled in."""
+        """This layout, with the defaults that depend on the task filled in."""
         layout, libero = self, task.name.startswith("libero")
         if self.flip == "auto":
             # LIBERO renders upside down and openpi rotates that by 180°: upright, but mirrored.
@@ -72,7 +72,7 @@ class OpenpiLayout:
 
 
 class OpenpiPolicy:
-    """It takes no seed, NFE or candidate action, so the metrics that need one are skipped."""
+    """An openpi policy. It takes no seed, NFE or candidates, so metrics that need them skip it."""
 
     placement = Placement()
 

@@ -32,7 +32,7 @@ _ERRORS: dict[str, type[WAMProbeError]] = {
 
 
 def socket_settings() -> dict[str, Any]:
-    """Pings keep a quiet line open. A busy model can delay the answer, so none is demanded."""
+    """Pings keep an idle connection open. They never time out, as a busy model delays the reply."""
     return {
         "compression": None,
         "max_size": MAX_MESSAGE_BYTES,
@@ -53,7 +53,7 @@ def check_size(message: bytes, what: str) -> bytes:
 
 
 def check_figure(figure: float) -> float:
-    """A time or a size that the server reports."""
+    """Check a time or a size that the server reports."""
     if not 0 <= figure < math.inf:
         raise ValueError(f"it reports a cost of {figure}")
     return float(figure)
@@ -67,7 +67,7 @@ def read_token(variable: str = TOKEN_VARIABLE) -> str | None:
 
 
 def authorization(token: str) -> str:
-    """The header's value, in openpi's form."""
+    """The value of the Authorization header, in openpi's form."""
     return f"Api-Key {token}"
 
 

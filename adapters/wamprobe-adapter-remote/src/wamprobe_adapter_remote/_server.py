@@ -24,7 +24,7 @@ from ._service import Client, Service
 
 # Port scans and dropped clients are routine, and the library logs each with a traceback.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
-_GOODBYE_SECONDS = 2
+_SHUTDOWN_SECONDS = 2
 
 
 def check_exposure(address: str, token: str | None) -> None:
@@ -73,10 +73,10 @@ class Server:
             while job := self._jobs.get():
                 job()
         finally:
-            # It waits for every connection's thread, and those with a queued job never end.
-            goodbye = threading.Thread(target=self._sockets.shutdown, daemon=True)
-            goodbye.start()
-            goodbye.join(_GOODBYE_SECONDS)
+            # `shutdown` waits for every connection's thread, and one with a queued job never ends.
+            closing = threading.Thread(target=self._sockets.shutdown, daemon=True)
+            closing.start()
+            closing.join(_SHUTDOWN_SECONDS)
 
     def stop(self) -> None:
         self._jobs.put(None)
@@ -109,7 +109,7 @@ class Server:
         return replies.get()
 
     def _reply(self, client: Client, message: bytes | str) -> bytes | str:
-        """Text, as openpi sends errors, if the request is malformed."""
+        """The packed reply. A malformed request gets text instead, as openpi sends its errors."""
         try:
             with blame("the server"):
                 try:

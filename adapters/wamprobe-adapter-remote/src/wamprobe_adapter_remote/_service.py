@@ -81,7 +81,7 @@ class Service:
         self._loaded.close()
 
     def _set_up(self, task: TaskSpec) -> Predictor:
-        """Clients may differ in their task, and the adapter holds one at a time."""
+        """Set the adapter up again if this client's task differs from the last one."""
         if self._model is None or self._model.setup.task != task:
             self._model = None  # A setup that fails may have undone the last one.
             self._model = self._loaded.predictor(task)

@@ -1,7 +1,7 @@
 """Runs every model on every task, and joins each task's results into one ordinary run.
 
-Each model has a run of its own first. One model is then in memory at a time, and one that fails
-costs the others nothing. Whether saved work is used is decided by those runs, as for `run`.
+Each model first gets a run of its own, so only one is in memory at a time and a failure does not
+affect the others. Those runs decide whether saved work is used, as in `wamprobe run`.
 """
 
 import contextlib
@@ -36,30 +36,30 @@ from ._suites import Suite, SuiteTask
 
 @contextlib.contextmanager
 def claimed(folder: Path, suite: Suite, options: RunOptions, registry: Registry) -> Iterator[None]:
-    """Hold the bench's folder. Saved work is left in it only if it is to be continued."""
+    """Lock the bench's folder, and delete the saved work in it unless it is to be continued."""
     parts = folder / PARTS
-    is_finished, is_begun = (folder / MANIFEST).exists(), parts.is_dir()
+    is_finished, is_started = (folder / MANIFEST).exists(), parts.is_dir()
     if is_finished:
-        Manifest.load(folder)  # A stranger's file of that name is never replaced.
-        if not (options.overwrite or (options.continue_ and is_begun)):
-            ways = "--continue to add to it, or --overwrite" if is_begun else "--overwrite"
+        Manifest.load(folder)  # It raises for another program's file of that name.
+        if not (options.overwrite or (options.continue_ and is_started)):
+            ways = "--continue to add to it, or --overwrite" if is_started else "--overwrite"
             raise UsageError(f"{folder} holds a finished bench; pass {ways} to start again")
-    elif (folder / INDEX).exists() and not is_begun:
+    elif (folder / INDEX).exists() and not is_started:
         raise UsageError(f"{folder} holds an {INDEX} but no bench; choose another --output")
     for task in suite.tasks:
-        with RunFolder(folder / task.name, registry, options.overwrite or is_begun):
+        with RunFolder(folder / task.name, registry, options.overwrite or is_started):
             pass  # Every folder is checked before any work.
     with writing_to(folder):
         parts.mkdir(parents=True, exist_ok=True)
     with locked(parts / "lock", folder):
-        if is_begun and not wants_saved_work(folder, parts, options):
+        if is_started and not wants_saved_work(folder, parts, options):
             for part in parts.glob("*/"):
                 shutil.rmtree(part)
         yield
 
 
 def model_folders(models: Sequence[str]) -> dict[str, str]:
-    """The name of each model's folder of runs. Other options under the same name are a change."""
+    """The name of each model's folder of runs. It does not depend on the model's options."""
     names = []
     for position, model in enumerate(models):
         name, options = parse_spec(model)
@@ -101,13 +101,13 @@ def run_bench(
             errors[task, model] = error
 
     # Saved work comes first, so that a changed model is refused before anything is replaced.
-    begun = [pair for pair, part in parts.items() if part.exists()]
-    for pair in begun:
+    started = [pair for pair, part in parts.items() if part.exists()]
+    for pair in started:
         run(*pair)
     runs = []
     for task in suite.tasks:
         for model in models:
-            if (task, model) not in begun:
+            if (task, model) not in started:
                 run(task, model)
         if done := [parts[task, model] for model in models if (task, model) not in errors]:
             record = join_records([RunRecord.load(part) for part in done], suite.name)

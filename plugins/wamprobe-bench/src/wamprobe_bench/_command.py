@@ -67,8 +67,8 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
     for failure in failures:
         click.echo(printable(f"{failure.task}: {failure.model} failed"))
     click.echo(f"\n{printable(f'Saved in {folder}. Open {folder / INDEX}')}")
-    if manifest.failures:
-        click.get_current_context().exit(max(f.exit_status for f in manifest.failures))
+    if failures:
+        click.get_current_context().exit(max(failure.exit_status for failure in failures))
 
 
 def _new_folder(suite: Suite, models: tuple[str, ...], continuing: bool) -> Path:

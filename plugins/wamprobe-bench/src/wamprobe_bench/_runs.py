@@ -14,7 +14,7 @@ from wamprobe_core.plugin import metric_name, suggest
 from ._manifest import MANIFEST, PARTS, Failure, Manifest
 
 FLOOR = "copy-last"
-"""The reference that a table shows below the models."""
+"""The reference baseline that a table shows below the models."""
 
 
 @attrs.frozen(eq=False)

@@ -14,7 +14,7 @@ _ALPHA = 0.05
 
 @attrs.frozen
 class Method:
-    """One metric of the models that differ only in their training seed. Each has a value."""
+    """One metric's estimates, all defined, for models that differ only in their training seed."""
 
     seeds: Sequence[Estimate]
 
@@ -44,7 +44,7 @@ class Method:
 
 
 @attrs.frozen
-class Difference:
+class MethodGap:
     """A method minus the best one."""
 
     estimate: Estimate | None = None
@@ -70,7 +70,7 @@ def pair_methods(
 
 def differences(
     best: Method, methods: Sequence[Method], pairings: Sequence[Pairing | SetPairing | None]
-) -> list[Difference]:
+) -> list[MethodGap]:
     """The difference of each of the other methods, from its pairing with the best."""
     harms = [p.without_rounding(p.harm()) for p in pairings if isinstance(p, Pairing)]
     p_values = iter(adjusted_p_values(np.column_stack(harms), two_sided=True) if harms else ())
@@ -83,19 +83,19 @@ def differences(
             if is_significant and margin:
                 harm = _widened(estimate(pairing.harm()), margin)
                 is_significant = bool(harm.ci and harm.ci[0] > 0)
-            found.append(Difference(_widened(change, margin), is_significant))
+            found.append(MethodGap(_widened(change, margin), is_significant))
         elif pairing:
             p_value = 2 * len(methods) * pairing.p_above_zero(pairing.harm(margin))
-            found.append(Difference(_widened(pairing.difference()[0], margin), p_value <= _ALPHA))
+            found.append(MethodGap(_widened(pairing.difference()[0], margin), p_value <= _ALPHA))
         else:
-            found.append(Difference())
+            found.append(MethodGap())
     return found
 
 
 def _widened(
     found: Estimate, margin: float, bounds: tuple[float | None, float | None] = (None, None)
 ) -> Estimate:
-    """With the margin over seeds added in quadrature to that over contexts."""
+    """Widen an interval over contexts by adding the `margin` over seeds in quadrature."""
     if found.value is None or not found.ci:
         return found
     low = found.value - math.hypot(found.value - found.ci[0], margin)

@@ -74,7 +74,7 @@ def _task(entry: Any, shared: Mapping[str, Any], folder: Path, place: str) -> Su
 
 
 def _beside(folder: Path, text: str, is_path: bool = False) -> str:
-    """A data set or a Python file is found relative to the suite's own file."""
+    """Resolve the path of a data set or a Python file against the suite file's `folder`."""
     is_relative = (is_path or ".py:" in text) and not text.startswith("~")
     return str(folder / text) if is_relative else text
 

@@ -49,7 +49,7 @@ class TableColumn:
     """By method."""
     label: str
     split: str | None = None
-    """Why its models do not share the column before it, if that has the same task and key."""
+    """Why it is split from the previous column, if that has the same task and key."""
 
 
 @attrs.frozen
@@ -130,7 +130,7 @@ def _compiled(group: str | None) -> re.Pattern[str] | None:
 
 
 def _method(model: str, pattern: re.Pattern[str] | None) -> str:
-    """The pattern's first group, or else all that it matches. Any other model stands alone."""
+    """A model's method: the pattern's first group, or its whole match, or else the model's id."""
     match = pattern.search(model) if pattern else None
     return (match[1 if match.re.groups else 0] if match else None) or model
 
@@ -169,7 +169,7 @@ def _suite_facts(record: RunRecord) -> list[str]:
 
 
 def _entries(records: Sequence[RunRecord], pattern: re.Pattern[str] | None) -> list[_Entry]:
-    """A model whose id recurs on one suite is named with its run's folder."""
+    """An entry for each model of one suite. If an id recurs, its run's folder is added to it."""
     counts = Counter(model for record in records for model in record.own_models)
     folders = Counter(record.path.name for record in records if record.path)
     entries: list[_Entry] = []
@@ -221,7 +221,7 @@ def _cells(key: str, entries: Sequence[_Entry]) -> dict[str, Cell]:
     sides: dict[str, list[Side]] = {}
     for entry in entries:
         sides.setdefault(entry.method, []).append(entry.side)
-    # A leak or a broken truth leaves numbers that mean nothing, and could crown the wrong method.
+    # After a leak or a broken truth the numbers mean nothing, and could mark the wrong best.
     cells = {
         name: Cell(gap=next(filter(None, map(_invalid, own)), "null"))
         for name, own in sides.items()

@@ -2,11 +2,11 @@
 
 from wamprobe_core import Factory, hookimpl
 
-from ._dynamics import Motion, compare_motion
+from ._dynamics import MotionScores, compare_motion
 from ._hands import compare_hands
 from ._scene import scene_consistency
 
-__all__ = ["Motion", "compare_hands", "compare_motion", "scene_consistency"]
+__all__ = ["MotionScores", "compare_hands", "compare_motion", "scene_consistency"]
 
 
 @hookimpl

@@ -56,7 +56,7 @@ class Dinov2:
 
     @property
     def basis(self) -> dict[str, Any]:
-        """What two scores must share to be compared."""
+        """The settings that two scores must share to be comparable."""
         return {"weights_sha256": _load(self.checkpoint)[1], "size": self.size}
 
     def __call__(self, frame: Frame) -> NDArray[np.float32]:

@@ -20,7 +20,7 @@ _ROUNDING = 1e-6
 
 
 @attrs.frozen(eq=False)
-class Motion:
+class MotionScores:
     """One value per pair of tracks. Distances are in the tracks' unit per step, or per step²."""
 
     score: Floats
@@ -30,7 +30,9 @@ class Motion:
     truth_moves: NDArray[np.bool_]
 
 
-def compare_motion(predicted: ArrayLike, true: ArrayLike, resolution: ArrayLike = 0.0) -> Motion:
+def compare_motion(
+    predicted: ArrayLike, true: ArrayLike, resolution: ArrayLike = 0.0
+) -> MotionScores:
     """Score `predicted[...,N,D]` against `true[...,M,D]`, each of at least two finite points.
 
     A track is still if it stays within `resolution[...]` of its start, or within float32 rounding.
@@ -52,7 +54,7 @@ def compare_motion(predicted: ArrayLike, true: ArrayLike, resolution: ArrayLike 
     else:
         w_a = np.full_like(w_v, np.nan)
 
-    # At a steady true speed the range ratios are 0 for the best of predictions, and any steady
+    # At a steady true speed the range ratios are 0 even for a good prediction, and any steady
     # prediction matches the accelerations. Only the distance between speeds says anything.
     steady = np.ptp(speed_g, axis=-1) <= np.maximum(FULL_SCORE_SPEED, rounding)
     score = np.where(steady, _closeness(FULL_SCORE_SPEED, w_v), terms)
@@ -61,7 +63,7 @@ def compare_motion(predicted: ArrayLike, true: ArrayLike, resolution: ArrayLike 
     # Speeds that add up to the same path, to within the resolution, are a perfect match.
     matched = w_v <= np.maximum(zero / speed_g.shape[-1], rounding)
     w_v, w_a = (np.where(distance <= rounding, 0.0, distance) for distance in (w_v, w_a))
-    return Motion(np.where(matched, 1.0, np.minimum(score, 1.0)), w_v, w_a, truth_moves)
+    return MotionScores(np.where(matched, 1.0, np.minimum(score, 1.0)), w_v, w_a, truth_moves)
 
 
 def wasserstein(a: Floats, b: Floats) -> Floats:

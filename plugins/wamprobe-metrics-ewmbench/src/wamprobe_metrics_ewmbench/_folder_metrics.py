@@ -72,7 +72,7 @@ def _motion(
 
 
 def _episode(card: MetricCard, trials: Sequence[Floats], true: Floats) -> tuple[float, str]:
-    """The value, and the reason in case it is NaN."""
+    """An episode's mean over its trials, and the reason to give if that is NaN."""
     motions = [motion for track in trials if (motion := compare_hands(track, true))]
     if not motions:
         return np.nan, "the truth tracks neither hand"

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dynamics import Floats, Motion, compare_motion
+from ._dynamics import Floats, MotionScores, compare_motion
 
 
-def compare_hands(predicted: Floats, true: Floats) -> Motion | None:
+def compare_hands(predicted: Floats, true: Floats) -> MotionScores | None:
     """Score the hand that truly moves furthest, or give None if the truth tracks neither.
 
     A prediction that loses that hand scores 0, so that hiding it never pays, and has no distances.
@@ -18,7 +18,7 @@ def compare_hands(predicted: Floats, true: Floats) -> Motion | None:
     track = _filled(predicted[:, hand])
     if track is None:
         moves = compare_motion(tracks[hand], tracks[hand]).truth_moves
-        return Motion(np.array(0.0), np.array(np.nan), np.array(np.nan), moves)
+        return MotionScores(np.array(0.0), np.array(np.nan), np.array(np.nan), moves)
     return compare_motion(track, tracks[hand])
 
 

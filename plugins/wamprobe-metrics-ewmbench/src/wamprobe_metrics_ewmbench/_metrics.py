@@ -11,7 +11,7 @@ from wamprobe_core.plugin import Result
 
 from . import _cards, _scene
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
-from ._dynamics import Motion, compare_motion
+from ._dynamics import MotionScores, compare_motion
 
 _IMAGE_UNIT = "image"
 _MOST_PARTS = 8
@@ -73,7 +73,7 @@ def _motion_skip(setup: Setup) -> str | None:
 
 
 def _score_skip(setup: Setup) -> str | None:
-    """The score's constants were fitted to shares of an image, and rank nonsense in other units."""
+    """Skip other units than shares of an image, to which the score's constants were fitted."""
     if reason := _motion_skip(setup):
         return reason
     groups = _positions(setup)
@@ -87,7 +87,7 @@ def _score_skip(setup: Setup) -> str | None:
     )
 
 
-def _motions(trial: Trial, in_shares: bool) -> dict[str, Motion]:
+def _motions(trial: Trial, in_shares: bool) -> dict[str, MotionScores]:
     """Motions [C,K] of all position groups together, and of each where the task has a few."""
     groups = _positions(trial.setup)
     parts = {"": groups}
@@ -96,7 +96,7 @@ def _motions(trial: Trial, in_shares: bool) -> dict[str, Motion]:
     return {key: _motion(trial, members, in_shares) for key, members in parts.items()}
 
 
-def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> Motion:
+def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> MotionScores:
     assert trial.predicted.states is not None
     columns = trial.task.columns(groups)
     predicted, true = trial.predicted.states[..., columns], trial.true_states[..., columns]
@@ -113,36 +113,38 @@ def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> Moti
     for count in np.unique(points):
         ours, theirs = (track[points == count, :count] / sides for track in (predicted, true))
         fields[:, points == count] = attrs.astuple(compare_motion(ours, theirs, resolution))
-    return Motion(fields[0], fields[1], fields[2], fields[3] > 0)
+    return MotionScores(fields[0], fields[1], fields[2], fields[3] > 0)
 
 
-def _motion_values(summarise: Callable[[Motion], Values], in_shares: bool, trial: Trial) -> Result:
+def _motion_values(
+    summarise: Callable[[MotionScores], Values], in_shares: bool, trial: Trial
+) -> Result:
     motions = trial.shared(_motions, in_shares)
     return {key: summarise(motion) for key, motion in motions.items()}
 
 
-def _score(motion: Motion) -> Values:
+def _score(motion: MotionScores) -> Values:
     return Values(motion.score.mean(axis=1))
 
 
-def _moving_score(motion: Motion) -> Values:
+def _moving_score(motion: MotionScores) -> Values:
     moves = motion.truth_moves
     with np.errstate(invalid="ignore"):
         return Values((motion.score * moves).sum(axis=1) / moves.sum(axis=1), "no branch moves")
 
 
-def _velocity(motion: Motion) -> Values:
+def _velocity(motion: MotionScores) -> Values:
     return Values(motion.velocity_distance.mean(axis=1))
 
 
-def _acceleration(motion: Motion) -> Values:
+def _acceleration(motion: MotionScores) -> Values:
     known = ~np.isnan(distances := motion.acceleration_distance)
     with np.errstate(invalid="ignore"):
         mean = np.nansum(distances, axis=1) / known.sum(axis=1)
     return Values(mean, "two points give no change of speed")
 
 
-def _motion_metric(card: MetricCard, summarise: Callable[[Motion], Values]) -> Metric:
+def _motion_metric(card: MetricCard, summarise: Callable[[MotionScores], Values]) -> Metric:
     is_score = not card.unit
     compute = functools.partial(_motion_values, summarise, is_score)
     return Metric(card, compute, skip=_score_skip if is_score else _motion_skip)

@@ -47,13 +47,13 @@ class RayExecutor:
 
     @contextlib.contextmanager
     def start(self, evaluation: Evaluation) -> Iterator[Pool]:
-        recipe = pickled(evaluation)
+        payload = pickled(evaluation)
         with contextlib.ExitStack() as cleanup:
             if not ray.is_initialized():
                 self._connect()
                 cleanup.callback(ray.shutdown)
             needs, count = self.share_out(ray.cluster_resources())
-            actors = cleanup.enter_context(contextlib.closing(_Actors(needs, self.wait, recipe)))
+            actors = cleanup.enter_context(contextlib.closing(_Actors(needs, self.wait, payload)))
             for _ in range(count):
                 actors.add()
             yield actors.map
@@ -82,10 +82,10 @@ class RayExecutor:
 
 
 class _Worker:
-    def __init__(self, recipe: bytes, folder: str, threads: str, has_gpu: bool) -> None:
-        self._recipe = recipe
+    def __init__(self, payload: bytes, folder: str, threads: str, has_gpu: bool) -> None:
+        self._payload = payload
         self._session: Session | None = None
-        with contextlib.suppress(OSError):  # Relative paths mean what they do to the driver.
+        with contextlib.suppress(OSError):  # Resolve relative paths as the driver does.
             os.chdir(folder)
         # Some releases of Ray show every GPU to an actor that was given none.
         if not has_gpu:
@@ -98,7 +98,7 @@ class _Worker:
     def run(self, work: Work, item: Any) -> Any:
         try:
             with blame("a Ray worker"):
-                self._session = self._session or Session(pickle.loads(self._recipe))
+                self._session = self._session or Session(pickle.loads(self._payload))
                 return work(self._session, item)
         except WAMProbeError as error:
             return error
@@ -109,13 +109,13 @@ class _Worker:
 
 
 class _Actors:
-    def __init__(self, needs: Mapping[str, float], wait: float, recipe: bytes) -> None:
+    def __init__(self, needs: Mapping[str, float], wait: float, payload: bytes) -> None:
         self._needs, self._wait = needs, wait
         threads = os.environ.get("OMP_NUM_THREADS") or str(math.ceil(needs["CPU"]))
-        self._arguments = (recipe, str(Path.cwd()), threads, needs["GPU"] > 0)
+        self._arguments = (payload, str(Path.cwd()), threads, needs["GPU"] > 0)
         self._idle: list[Any] = []
         self._pending: dict[Any, tuple[Any, int | None]] = {}
-        """By object reference: the actor, and its item's position, or None while it is placed."""
+        """By object reference: the actor, and its item's position, or None while it starts."""
 
     def add(self) -> None:
         needs = self._needs

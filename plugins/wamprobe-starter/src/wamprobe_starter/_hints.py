@@ -1,4 +1,4 @@
-"""Which extra of the default install brings a name that is missing, and the like."""
+"""Hints for a name that cannot be loaded, such as the extra that installs it."""
 
 import os
 
