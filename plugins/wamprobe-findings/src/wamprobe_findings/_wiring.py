@@ -57,7 +57,7 @@ class _Search:
         return None if self.reader else next(filter(None, tests), None)
 
     def misplaced(self) -> Finding | None:
-        """A decoder's slight bias is no fault of wiring, where effects show that all else is right."""
+        """A decoder's slight bias is no fault of wiring, if the effects are right."""
         whole = self.subjects[0]
         still = np.nansum(whole.inner(whole.true - whole.start[:, None, None]))
         is_slight = np.nansum(whole.inner(whole.predicted - whole.true)) <= still
