@@ -61,7 +61,9 @@ def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
         return best([(c, errors(along, size, rows)) for c, along, size in resized] + members, rows)
 
     def size_and_time(rows: Array) -> tuple[Cause | None, Array]:
-        return best([(c, errors(along, size, rows)) for c, along, size in retimed], rows)
+        # A poor model whose effects grow slowly is a small multiple of one that goes too far.
+        members = [(c if paths.share(s) <= 1 else None, errors(a, s, rows)) for c, a, s in retimed]
+        return best(members, rows)
 
     def offset(rows: Array) -> tuple[Cause | None, Array]:
         return None, paths.inner(paths.predicted - paths.shared_error(rows) - paths.true)

@@ -49,7 +49,7 @@ def unanchored(case: Case, paths: Paths) -> Finding | None:
     varies = (
         paths.start.var(axis=0).sum() > paths.predicted[:, :, 0].var(axis=0).sum(axis=1).mean() * 2
     )
-    fits = [from_zero, from_one_place] if varies else []
+    fits = [from_zero, from_one_place] if varies else [from_zero]
     return next(filter(None, (_confirmed(case, paths, fit, first) for fit in fits)), None)
 
 

@@ -53,8 +53,10 @@ class _Search:
         return None if self.reader else _soundness.copied(self.case, groups)
 
     def teacher_forced(self) -> Finding | None:
-        tests = (_soundness.teacher_forced(self.case, paths) for paths in self.subjects)
-        return None if self.reader else next(filter(None, tests), None)
+        """Only errors of positions must add up. Those of a damped velocity need not."""
+        whole = self.subjects[0]
+        is_judged = whole.groups[0].kind == "position" and not self.reader
+        return _soundness.teacher_forced(self.case, whole) if is_judged else None
 
     def misplaced(self) -> Finding | None:
         """A decoder's slight bias is no fault of wiring, if the effects are right."""
