@@ -5,10 +5,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from wamprobe import FindingCard
 from wamprobe.plugin import estimate
-from wamprobe_findings._evidence import Cause, exceeds, name_contexts, simplest, try_correction
+from wamprobe_findings._evidence import (
+    Cause,
+    best_pairing,
+    exceeds,
+    name_contexts,
+    simplest,
+    try_correction,
+)
 
 BEFORE = np.linspace(1, 2, 20)
 
@@ -95,3 +103,10 @@ def test_a_value_must_reach_its_limit_and_be_above_half_of_it_at_99_percent(mean
 @pytest.mark.parametrize(("count", "end"), [(5, "c3 and c4"), (6, "c4 and 1 more")])
 def test_five_contexts_are_named(count, end):
     assert name_contexts(case(), np.arange(20) < count).endswith(end)
+
+
+@pytest.mark.parametrize("size", range(1, 9))
+def test_the_best_pairing_is_scipys(size):
+    for matches in np.random.default_rng(size).normal(size=(10, size, size)):
+        expected = linear_sum_assignment(matches, maximize=True)[1]
+        assert np.array_equal(best_pairing(matches), expected)

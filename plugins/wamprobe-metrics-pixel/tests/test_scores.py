@@ -215,3 +215,9 @@ def test_every_kernel_runs_from_kept_code_alone():
     )
     printed = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
     assert printed[1] == "1.0 100.0 7.0 False\n"
+
+
+def test_a_repeated_frame_scores_as_its_copies_over_several_jobs():
+    x, y = noisy_pair(37, 300, 480)
+    still = np.broadcast_to(x[0], x.shape)
+    assert np.array_equal(scores(still, y), scores(still.copy(), y))

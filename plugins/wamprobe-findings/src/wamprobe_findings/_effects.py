@@ -47,18 +47,19 @@ def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
     def errors(along: Array, size: Array, rows: Array | None) -> Array:
         """Against other true effects, and after dividing by the gain on `rows` if given."""
         gain = 1 if rows is None else along[rows].sum() / (size[rows].sum() or np.inf)
-        if gain <= 0 or not paths.share(size):
+        if gain <= 0 or not (share := paths.share(size)):
             return np.asarray(paths.error + paths.baseline)
         # Smaller true effects would make any error look smaller.
-        scale = min(paths.share(size), 1 if rows is None else np.inf)
+        scale = min(share, 1 if rows is None else np.inf)
         return np.asarray((own / gain**2 - 2 * along / gain + size).clip(0) / scale)
 
     def best(members: list[tuple[Cause | None, Array]], rows: Array) -> tuple[Cause | None, Array]:
         return min(members, key=lambda member: float(member[1][rows].sum()))
 
+    unscaled = [(cause, errors(along, size, None)) for cause, along, size in retimed]
+
     def size_or_time(rows: Array) -> tuple[Cause | None, Array]:
-        members = [(cause, errors(along, size, None)) for cause, along, size in retimed]
-        return best([(c, errors(along, size, rows)) for c, along, size in resized] + members, rows)
+        return best([(c, errors(along, size, rows)) for c, along, size in resized] + unscaled, rows)
 
     def size_and_time(rows: Array) -> tuple[Cause | None, Array]:
         # A poor model whose effects grow slowly is a small multiple of one that goes too far.

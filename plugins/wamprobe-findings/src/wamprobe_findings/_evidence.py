@@ -1,6 +1,7 @@
 """The one standard of evidence: a cause is named only if undoing it works on other contexts."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
@@ -19,6 +20,7 @@ GOOD = 0.5
 NEGLIGIBLE = 0.01
 """An error below this share of that of predicting no change needs no explanation."""
 _FOLDS = 5
+_ALL_ORDERS_UP_TO = 6
 _NAMED_CONTEXTS = 5
 T = TypeVar("T")
 Fit = Callable[[Array], tuple[T, Array]]
@@ -177,6 +179,9 @@ def best_pairing(matches: Array) -> Array:
     """[n]: a column for each row of `matches[n,n]`, with the largest total match."""
     if len(set(best := matches.argmax(axis=1))) == len(best):
         return np.asarray(best)
+    if len(best) <= _ALL_ORDERS_UP_TO:
+        orders = np.array(list(itertools.permutations(rows := range(len(best)))))
+        return np.asarray(orders[matches[rows, orders].sum(axis=1).argmax()])
     from scipy.optimize import linear_sum_assignment  # It takes longer than a small run does.
 
     return np.asarray(linear_sum_assignment(matches, maximize=True)[1])

@@ -160,7 +160,11 @@ class Paths:
 
     def share(self, errors: Array) -> float:
         """`errors[C]` as a share of the baseline."""
-        return float(np.nansum(errors) / (np.nansum(self.baseline) or np.inf))
+        return float(np.where(np.isnan(errors), 0, errors).sum() / self._total_baseline)
+
+    @functools.cached_property
+    def _total_baseline(self) -> float:
+        return float(np.nansum(self.baseline) or np.inf)
 
     @property
     def gain(self) -> float:

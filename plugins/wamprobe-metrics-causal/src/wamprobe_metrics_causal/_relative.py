@@ -70,12 +70,12 @@ def _group_errors(trial: Trial) -> dict[str, _GroupError]:
     return {group.name: _GroupError(trial, group) for group in predicted}
 
 
-def _per_group(mean: Callable[[Trial, Array], Values], trial: Trial) -> Result:
+def _per_group(mean: Callable[..., Values], trial: Trial) -> Result:
     has_parts = len(trial.task.state_groups) > 1
     return {
         name if has_parts else WHOLE: as_shares(
             mean(trial, error.excess),
-            np.where(error.counts, mean(trial, error.motion).values, np.nan),
+            np.where(error.counts, mean(trial, error.motion, with_curve=False).values, np.nan),
             "it does not truly move",
             is_noisy=error.target.redraws is not None,
         )

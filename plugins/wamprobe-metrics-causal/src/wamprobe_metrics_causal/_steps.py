@@ -37,11 +37,12 @@ def at_end(trial: Trial, values: Array, *, with_curve: bool = True) -> Values:
     return _of_branches(trial, values[:, :, -1], curve(trial, values) if with_curve else None)
 
 
-def over_steps(trial: Trial, values: Array, *, bounded: bool = False) -> Values:
+def over_steps(
+    trial: Trial, values: Array, *, bounded: bool = False, with_curve: bool = True
+) -> Values:
     """The mean of `values[C,K,S]` over each branch's scored steps, and then over the branches."""
-    return _of_branches(
-        trial, _mean(values, trial.scored, 2), curve(trial, values, bounded=bounded)
-    )
+    steps = curve(trial, values, bounded=bounded) if with_curve else None
+    return _of_branches(trial, _mean(values, trial.scored, 2), steps)
 
 
 def _of_branches(trial: Trial, branches: Array, steps: Curve | None) -> Values:

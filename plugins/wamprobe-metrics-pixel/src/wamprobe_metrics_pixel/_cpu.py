@@ -33,8 +33,15 @@ def sums(x: Frames, y: Frames) -> Values:
 def _spread(kernel: Callable[[Frames, Frames], Values], x: Frames, y: Frames, job: int) -> Values:
     step = max(1, job // (LANES * x[0].size)) * LANES
 
+    # A frame that is repeated by broadcasting, as copy-last's is, is copied for one job only.
+    repeats = [None if frames.strides[0] else frames[:step].copy() for frames in (x, y)]
+
     def work(start: int) -> Values:
-        return kernel(*(np.ascontiguousarray(frames[start : start + step]) for frames in (x, y)))
+        parts = (
+            frames[start : start + step] if same is None else same[: len(frames) - start]
+            for frames, same in zip((x, y), repeats, strict=True)
+        )
+        return kernel(*map(np.ascontiguousarray, parts))
 
     most = int(os.environ.get("NUMBA_NUM_THREADS") or 0)
     return np.concatenate(in_threads(work, range(0, len(x), step), most))

@@ -60,7 +60,9 @@ class FlowClips:
         self._start, self._refined, self._flat = start, refined, flat
 
         def with_flows(clip: Array) -> tuple[list[Array], list[Array | None]]:
-            frames = [start.frame, *map(prepared, clip)]
+            is_still = not clip.strides[0]  # It repeats one frame by broadcasting.
+            later = [prepared(clip[0])] * len(clip) if is_still else map(prepared, clip)
+            frames = [start.frame, *later]
             return frames, dense_flows(frames, refined)
 
         self.frames, self.flows = zip(*in_threads(with_flows, clips), strict=True)

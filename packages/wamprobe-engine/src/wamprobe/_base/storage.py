@@ -65,8 +65,9 @@ def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     """Write an .npz file. Real footage is not compressed, which would take long and save little."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         for name, array in arrays.items():
-            sample = np.ravel(array)[: 2**17].tobytes()
-            shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
+            parts = np.array_split(np.ravel(array), 7)  # The top of a frame is often plain.
+            sample = b"".join(part[: _BLOCK // part.itemsize].tobytes() for part in parts)
+            shrinks = len(zlib.compress(sample, 1)) < len(sample) / 3
             archive.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)

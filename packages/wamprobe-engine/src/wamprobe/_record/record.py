@@ -116,7 +116,13 @@ class RunRecord:
             return splits.by_label(table, key, card, list(map(split, self.starts)), episodes)
         if key not in table.branches:
             raise UsageError(f"{key} has no value per branch; {suggest(key, table.branches)}")
-        return splits.by_branch(table, key, card, self.branch_names, episodes)
+        return splits.by_branch(table, key, card, *self._branch_codes, episodes)
+
+    @functools.cached_property
+    def _branch_codes(self) -> tuple[Array, Array]:
+        assert self.branch_names is not None
+        names, codes = np.unique(self.branch_names, return_inverse=True)
+        return names, codes.reshape(self.branch_names.shape)
 
     def findings(self, model: str | None = None) -> list[dict[str, Any]]:
         """A model's findings, each with its `id`, `text`, `evidence` and `next`."""

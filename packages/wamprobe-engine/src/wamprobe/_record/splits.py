@@ -35,17 +35,24 @@ def by_label(
 
 
 def by_branch(
-    table: ContextValues, key: str, card: MetricCard, names: Array, episodes: Array | None
+    table: ContextValues,
+    key: str,
+    card: MetricCard,
+    names: Array,
+    codes: Array,
+    episodes: Array | None,
 ) -> dict[Any, Estimate]:
-    """An estimate for the branches of each of `names[C,K]`. The context stays the sample."""
+    """An estimate for the branches of each name. `codes[C,K]` are indices into `names`."""
     values, weights, found = table.branches[key], table.weights.get(key), {}
-    names = names[: len(values)]
+    codes, defined = codes[: len(values)], ~np.isnan(values)
     labels = None if episodes is None else episodes[: len(values)]
-    for name in np.unique(names).tolist():
-        chosen = (names == name) & ~np.isnan(values)
+    for code in np.flatnonzero(np.bincount(codes.ravel())):
+        chosen = (codes == code) & defined
+        contexts = np.flatnonzero(chosen) // values.shape[1]
+        sums, counts = (np.bincount(contexts, each, len(values)) for each in (values[chosen], None))
         with np.errstate(invalid="ignore"):
-            means = values.sum(axis=1, where=chosen, dtype=float) / chosen.sum(axis=1)
-        found[name] = _estimate(card, means, weights, labels)
+            means = sums / counts
+        found[str(names[code])] = _estimate(card, means, weights, labels)
     return found
 
 
