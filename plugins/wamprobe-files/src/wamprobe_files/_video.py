@@ -71,8 +71,11 @@ def video_times(path: Path) -> Array:
 
 def video_size(path: Path) -> tuple[int, int]:
     """The height and the width of the frames that are read from a video."""
-    (frame,) = read_video(path, [0])
-    return frame.shape[0], frame.shape[1]
+    with _decoding(path) as decoder:
+        for frame in decoder:  # Its colours are not converted, which would import OpenCV.
+            blank = decoder.upright(frame, np.empty((frame.height, frame.width)))
+            return blank.shape[0], blank.shape[1]
+    raise UsageError(f"{path} is truncated, or holds no frames")
 
 
 def frame_durations(path: Path) -> list[int]:
@@ -184,6 +187,10 @@ class _Decoder:
 
     def picture(self, frame: Any) -> Array:
         """A frame as [H,W,3], turned and mirrored by the video's display matrix."""
+        return self.upright(frame, _rgb(frame))
+
+    def upright(self, frame: Any, picture: Array) -> Array:
+        """The frame's `picture[H,W,...]` as it is shown."""
         if self._display is None:
             if self._stream.codec_context.color_trc in _HDR_TRANSFERS:
                 raise UsageError(f"{self._path} is an HDR video; save it with a standard range")
@@ -192,7 +199,6 @@ class _Decoder:
                 np.frombuffer(bytes(data), np.int32).reshape(3, 3) if data else np.eye(3)
             )
         (a, b), (c, d) = self._display[:2, :2]
-        picture = _rgb(frame)
         if abs(b) > abs(a):
             picture, a, d = picture.swapaxes(0, 1), c, b
         return picture[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
