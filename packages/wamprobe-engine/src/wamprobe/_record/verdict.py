@@ -103,7 +103,8 @@ class Judge:
             # One metric's wide interval around a good value does not spoil another's clear yes.
             judged = [(r, a) for r, a in judged if a.answer == "yes" or self._falls_short(r, a)]
         if all(self.summary.cards[rule.metric].direction == "lower" for rule in deciding):
-            judged.sort(key=lambda pair: -(pair[1].value or 0))  # Report the larger error.
+            # Among equal answers, report a score of samples, and else the larger error.
+            judged.sort(key=lambda pair: (not pair[0].sampled, -(pair[1].value or 0)))
         worst = min((answer for _, answer in judged), key=_rank)
         stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
         if stands_in and (reason := self._why_null(rules[: rules.index(deciding[0])])):
