@@ -231,5 +231,5 @@ def test_a_model_whose_numbers_mean_nothing_has_none_in_the_table(cli):
     models = [DotModel(1, model_id="cheat"), DotModel(0.9), DotModel(0.5, model_id="poor")]
     evaluate(models, DotTask(), 12, metrics=FINAL_ERROR, output="one", registry=Registry([Leak()]))
     table = rows(cli("table", "one", "--format", "csv"))
-    assert [row["mark"] for row in table] == ["", "best", ""]
+    assert [row["mark"] for row in table] == ["leak", "best", ""]
     assert "leak" in cli("table", "one").stdout

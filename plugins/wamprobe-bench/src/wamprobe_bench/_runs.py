@@ -80,7 +80,8 @@ def _only(record: RunRecord, keys: Collection[str]) -> RunRecord:
 
     models = {
         id_: model
-        | {"metrics": entries(model["metrics"]), "skipped": {}, "findings": [], "verdict": {}}
+        | {"metrics": entries(model["metrics"]), "skipped": {}, "verdict": {}}
+        | {"findings": [{**finding, "evidence": []} for finding in model["findings"]]}
         | {"marks": {FLOOR: entries(model["marks"].get(FLOOR, {}))}}
         for id_, model in record.summary["models"].items()
     }
