@@ -82,9 +82,9 @@ NOOP_DRIFT = FindingCard(
 )
 FROZEN_GROUP = FindingCard(
     "frozen-group",
-    "One group follows the action, and another stays still.",
-    "Check that those columns are predicted and not copied from the input, that the loss weighs "
-    "them, and that the training data holds contacts.",
+    "One group or camera follows the action, and another stays still.",
+    "Check that this part is predicted and not copied from the input, that the loss weighs it, "
+    "and that the training data holds contacts.",
     hides=WHERE,
     limits={"follows_action": "partly"},
 )

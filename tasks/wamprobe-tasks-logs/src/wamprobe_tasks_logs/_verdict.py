@@ -30,6 +30,6 @@ def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
         yield rule(
             metric=f"{prefix}borrowed_effect_direction",
             yes=_FOLLOWS_IN_FLOW if by_flow else _ALIGNED,
-            says="Its effects point the true way {:.0%} as well as a right model's would",
+            says="The direction of its effects scores {:.0%} of what a right model can here",
             reference=FIT,
         )

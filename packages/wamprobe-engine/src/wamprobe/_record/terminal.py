@@ -170,7 +170,8 @@ def format_model(model_id: str, model: ModelSummary, advice: bool = True) -> str
     if not findings:
         lines += wrap(no_findings(model), 2)
     for index, finding in enumerate(findings):
-        shown = finding if advice else attrs.evolve(finding, next="")
+        is_repeated = any(later.next == finding.next for later in findings[index + 1 :])
+        shown = finding if advice and not is_repeated else attrs.evolve(finding, next="")
         more = list(_finding(shown, with_evidence=False))
         if index > 1 and len(lines) + len(more) + len(ending) > _LINES_PER_MODEL:
             rest = ", ".join(finding.id for finding in findings[index:])

@@ -7,6 +7,7 @@ alone. It is judged at the first step, where a model's own errors are smallest.
 import functools
 from collections.abc import Callable, Iterator
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, Finding, Trial, View
@@ -39,6 +40,7 @@ _TURNS: dict[str, Callable[[Array], Array]] = {
     "rotated 90° clockwise": lambda pictures: np.rot90(pictures, 1, (-2, -1)),
     "transposed and rotated by 180°": lambda pictures: pictures[..., ::-1, ::-1].swapaxes(-1, -2),
 }
+_CAMERAS = attrs.evolve(WRONG_ORDER, check="Check the camera name that each predicted clip has.")
 
 
 def _measure(trial: Trial, view: View) -> dict[str, Array]:
@@ -110,7 +112,7 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
     if best is swap:
         true, fault = others[swap.choice], f"Its {camera.frames} show the view of {swap.choice!r}."
         yield camera.finding(
-            swap, Cause(WRONG_ORDER, f"Its cameras are swapped. {fault}", "Undoing this")
+            swap, Cause(_CAMERAS, f"Its cameras are swapped. {fault}", "Undoing this")
         )
     elif best is turn:
         true, fault = turns[turn.choice], f"Its {camera.frames} fit when they are {turn.choice}."
