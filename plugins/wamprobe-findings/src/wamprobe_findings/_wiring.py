@@ -59,13 +59,13 @@ class _Search:
         return _soundness.teacher_forced(self.case, whole) if is_judged else None
 
     def misplaced(self) -> Finding | None:
-        """A decoder's slight bias is no fault of wiring, if the effects are right."""
-        whole = self.subjects[0]
-        still = np.nansum(whole.inner(whole.true - whole.start[:, None, None]))
-        is_slight = np.nansum(whole.inner(whole.predicted - whole.true)) <= still
-        if self.reader or (is_slight and whole.has_branches):
+        if self.reader:
             return None
-        checks = _positions.unanchored, _positions.other_contexts, _positions.rescaled
+        whole, checks = self.subjects[0], [_positions.unanchored]
+        still = np.nansum(whole.inner(whole.true - whole.start[:, None, None]))
+        # A decoder's slight bias is no fault of wiring, if the effects are right.
+        if not whole.has_branches or np.nansum(whole.inner(whole.predicted - whole.true)) > still:
+            checks += [_positions.other_contexts, _positions.rescaled]
         return next(filter(None, (check(self.case, whole) for check in checks)), None)
 
     @functools.cached_property
