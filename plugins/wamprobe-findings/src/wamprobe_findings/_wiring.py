@@ -144,7 +144,7 @@ class _Search:
                 following.append(repr(paths.name))
         if not (following and still):
             return None
-        text = f"It follows the action with {listed(following)}, but hardly moves {listed(still)}."
+        text = f"It moves {listed(following)}, but hardly moves {listed(still)}."
         return Finding(cards.FROZEN_GROUP, text, evidence)
 
     def asked(self) -> Finding | None:

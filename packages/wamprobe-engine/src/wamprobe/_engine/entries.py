@@ -107,6 +107,10 @@ def _curve(column: MetricColumn, card: MetricCard, episodes: Array | None) -> Me
         return None
     bounds = column.bounds or card.range
     estimated = functools.partial(estimate, bounds=bounds, bounded=curve.bounded, episodes=episodes)
-    points = [estimated(values, column.weights, quick=True) for values in curve.values.T]
+    # The last point often is the metric itself, and must then have the same interval.
+    points = [
+        estimated(values, column.weights, quick=x != curve.x[-1])
+        for x, values in zip(curve.x, curve.values.T, strict=True)
+    ]
     means, intervals = zip(*((point.value, point.ci) for point in points), strict=True)
     return MeanCurve(curve.label, tuple(curve.x), means, intervals)
