@@ -16,7 +16,7 @@ from wamprobe_metrics_pixel import moving_errors
 
 from . import _cards as cards
 from ._evidence import GOOD, REMOVED, Correction
-from ._paths import Paths, pooled, unwrapped
+from ._paths import ComparedPaths, pooled, unwrapped
 from ._proposals import Proposal, scaled
 
 _AT_ONCE = 4
@@ -32,7 +32,7 @@ _REFINEMENTS = 4
 class PathErrors:
     """Judges answers by the squared error of the effects on each of G subjects."""
 
-    subjects: Sequence[Paths]
+    subjects: Sequence[ComparedPaths]
     reader: Reader | None
     squared = True
 

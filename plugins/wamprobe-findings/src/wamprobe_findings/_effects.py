@@ -14,7 +14,7 @@ from wamprobe_core import Array, Case
 
 from . import _cards as cards
 from ._evidence import NEGLIGIBLE, Cause, Correction, best_pairing, listed, simplest, try_correction
-from ._paths import Paths, with_start
+from ._paths import ComparedPaths, with_start
 
 _LONGEST_SHIFT = 3
 RESIZED = Cause(cards.WEAK_EFFECT, "", "Rescaling its effects")
@@ -23,11 +23,11 @@ Tried = Correction[Cause | None]
 """A choice of None is a rival explanation that names no fault."""
 
 
-def of_whole_path(case: Case, paths: Paths) -> Tried | None:
+def of_whole_path(case: Case, paths: ComparedPaths) -> Tried | None:
     return simplest(_corrections(case, paths))
 
 
-def of_first_steps(case: Case, paths: Paths) -> Tried | None:
+def of_first_steps(case: Case, paths: ComparedPaths) -> Tried | None:
     """A correction of the first steps that helps the whole path too."""
     tried = list(_corrections(case, paths.first_steps))
     if not (found := simplest(tried)):
@@ -35,7 +35,7 @@ def of_first_steps(case: Case, paths: Paths) -> Tried | None:
     return found if list(_corrections(case, paths))[tried.index(found)].removed > 0 else None
 
 
-def _corrections(case: Case, paths: Paths) -> Iterator[Tried]:
+def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
     """The corrections, simplest first. Gain and timing compete, as each can mimic the other."""
     attempt = functools.partial(try_correction, case, paths.error, baseline=paths.baseline)
     predicted, own = paths.predicted_effects, paths.inner(paths.predicted_effects)
@@ -97,7 +97,7 @@ def signed_order(matches: Array, price: Array | float) -> Array:
     return np.asarray(plain[columns] * np.where(positive >= negative, 1, -1)[rows, columns, None])
 
 
-def _reordering(paths: Paths, cross: Array) -> tuple[Cause | None, Array]:
+def _reordering(paths: ComparedPaths, cross: Array) -> tuple[Cause | None, Array]:
     """Predicted axis a is `wiring[a] @ true`. `cross` holds the products of both sides' axes."""
     price = NEGLIGIBLE * np.abs(cross).sum()
     wiring, axes, plain = signed_order(cross, price), paths.axes, np.eye(len(cross))
@@ -119,7 +119,7 @@ def _reordering(paths: Paths, cross: Array) -> tuple[Cause | None, Array]:
     return Cause(cards.MIXED_AXES, fault, "Putting them right"), wiring
 
 
-def _turn(paths: Paths, cross: Array) -> tuple[Cause | None, Array]:
+def _turn(paths: ComparedPaths, cross: Array) -> tuple[Cause | None, Array]:
     axes = paths.axes
     # The small pull towards no turn settles an axis along which nothing moves.
     left, _, right = np.linalg.svd(cross + NEGLIGIBLE**2 * np.abs(cross).max() * np.eye(len(axes)))
@@ -132,12 +132,12 @@ def _turn(paths: Paths, cross: Array) -> tuple[Cause | None, Array]:
     return Cause(cards.ROTATED_FRAME, fault, "Turning them back"), turn
 
 
-def named(paths: Paths, preposition: str = "") -> str:
+def named(paths: ComparedPaths, preposition: str = "") -> str:
     """The group's name after a space, or nothing for all positions together."""
     return f"{' ' * bool(preposition)}{preposition} {paths.name!r}" if paths.name else ""
 
 
-def _retimed(paths: Paths) -> Iterator[tuple[Cause | None, Array]]:
+def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
     """The true effects as a model with each fault of timing would give them."""
     horizon, stride = paths.truth.shape[2], paths.stride
     if horizon == stride:
@@ -180,7 +180,7 @@ def _retimed(paths: Paths) -> Iterator[tuple[Cause | None, Array]]:
     yield Cause(cards.RELATIVE_ACTIONS, fault, "Allowing for that"), effects(summed)
 
 
-def of_branch_order(case: Case, paths: Paths) -> Correction[Cause] | None:
+def of_branch_order(case: Case, paths: ComparedPaths) -> Correction[Cause] | None:
     """Another order of the branches: by place or, in a file, by name."""
     contexts, branches = paths.scored.shape[:2]
     if branches < 3:  # With two, it is a reversal.

@@ -75,7 +75,7 @@ def measure(trial: Trial) -> dict[str, Array]:
 
 
 @attrs.frozen(eq=False, slots=False)
-class Paths:
+class ComparedPaths:
     """The paths of one group, or of several in one unit side by side."""
 
     groups: tuple[StateGroup, ...]
@@ -195,16 +195,16 @@ class Paths:
         return attrs.evolve(self, start=self.start[rows], zero=self.zero[rows], **paths)
 
 
-def load(groups: Sequence[StateGroup], measured: Mapping[str, Array]) -> Paths:
+def load(groups: Sequence[StateGroup], measured: Mapping[str, Array]) -> ComparedPaths:
     predicted, truth, start = (
         np.concatenate([measured[f"{key}/{group.name}"] for group in groups], axis=-1)
         for key in ("predicted", "truth", "start")
     )
     zero = np.min([measured[f"zero/{group.name}"] for group in groups], axis=0)
-    return Paths(tuple(groups), predicted, truth, start, zero, measured["scored"])
+    return ComparedPaths(tuple(groups), predicted, truth, start, zero, measured["scored"])
 
 
-def subjects(setup: Setup, measured: Mapping[str, Array]) -> list[Paths]:
+def subjects(setup: Setup, measured: Mapping[str, Array]) -> list[ComparedPaths]:
     """All positions together, then each by the size of its first move, then the other groups.
 
     A fault may show in any of them, as when a miswired arm misses the object altogether.

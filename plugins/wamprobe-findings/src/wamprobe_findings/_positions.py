@@ -8,11 +8,15 @@ from wamprobe_core import Array, Case, Finding
 from . import _cards as cards
 from ._effects import named
 from ._evidence import REMOVED, Cause, Fit, best_pairing, try_correction
-from ._paths import Paths
+from ._paths import ComparedPaths
 
 
 def _confirmed(
-    case: Case, paths: Paths, fit: Fit[Cause], step_weights: Array | float = 1.0, left: float = 1
+    case: Case,
+    paths: ComparedPaths,
+    fit: Fit[Cause],
+    step_weights: Array | float = 1.0,
+    left: float = 1,
 ) -> Finding | None:
     """`fit` gives corrected paths. They are judged against standing still over all steps."""
     weighted = attrs.evolve(paths, step_weights=step_weights)
@@ -31,7 +35,7 @@ def _confirmed(
     )
 
 
-def unanchored(case: Case, paths: Paths) -> Finding | None:
+def unanchored(case: Case, paths: ComparedPaths) -> Finding | None:
     """The first step fits once the present state is added to it."""
     start, first = paths.start[:, None, None], np.arange(paths.scored.shape[2]) == 0
     fault, remedy = "Its states do not start from the present state, but", "Adding that state"
@@ -53,7 +57,7 @@ def unanchored(case: Case, paths: Paths) -> Finding | None:
     return next(filter(None, (_confirmed(case, paths, fit, first) for fit in fits)), None)
 
 
-def rescaled(case: Case, paths: Paths) -> Finding | None:
+def rescaled(case: Case, paths: ComparedPaths) -> Finding | None:
     """A factor and an offset per column, fitted to the first step, put all steps right."""
     fault = "Its states are off by a factor or an offset, from the first step on."
     cause = Cause(cards.STATE_SCALE, fault, "Rescaling each column")
@@ -72,7 +76,7 @@ def rescaled(case: Case, paths: Paths) -> Finding | None:
     return _confirmed(case, paths, fit, first) and _confirmed(case, paths, fit, left=REMOVED**2)
 
 
-def drifting(case: Case, paths: Paths) -> Finding | None:
+def drifting(case: Case, paths: ComparedPaths) -> Finding | None:
     """All branches of all contexts share one error."""
     fault = f"It drifts{named(paths, 'in')}: the same way from every start, whatever the action."
     cause = Cause(cards.NOOP_DRIFT, fault, "Subtracting that drift")
@@ -83,7 +87,7 @@ def drifting(case: Case, paths: Paths) -> Finding | None:
     return _confirmed(case, paths, fit) if paths.has_branches else None
 
 
-def other_contexts(case: Case, paths: Paths) -> Finding | None:
+def other_contexts(case: Case, paths: ComparedPaths) -> Finding | None:
     """Stored predictions that belong to other contexts."""
     contexts, _, steps = paths.scored.shape
     if case.setup.answers_again or contexts < case.contexts:

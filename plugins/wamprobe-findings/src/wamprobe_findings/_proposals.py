@@ -15,7 +15,7 @@ from wamprobe_core.plugin import format_number
 from . import _cards as cards
 from ._effects import signed_order
 from ._evidence import NEGLIGIBLE, Cause, best_pairing, listed
-from ._paths import Paths, with_start
+from ._paths import ComparedPaths, with_start
 
 FAR = 3
 """Poor training alone can make effects up to this many times too small."""
@@ -128,7 +128,7 @@ def normalisations(task: TaskSpec) -> Iterator[Proposal]:
             yield Proposal(cause, _mapped(task, np.diag(1 / half), -centre / half))
 
 
-def rates(task: TaskSpec, paths: Paths) -> Iterator[Proposal]:
+def rates(task: TaskSpec, paths: ComparedPaths) -> Iterator[Proposal]:
     """For a model whose steps are shorter than the task's, or longer if its gain is above 1."""
     steps = np.arange(task.horizon)
     for rate in _RATES if paths.stride == 1 and not task.discrete_actions else ():
@@ -144,7 +144,7 @@ def rates(task: TaskSpec, paths: Paths) -> Iterator[Proposal]:
             yield Proposal(cause, change, pace=pace, is_stepwise=False)
 
 
-def fitted(task: TaskSpec, groups: Sequence[Paths], actions: Array) -> Iterator[Proposal]:
+def fitted(task: TaskSpec, groups: Sequence[ComparedPaths], actions: Array) -> Iterator[Proposal]:
     """The maps under which the model's response to each action column is the true response."""
     contexts, branches, steps = groups[0].scored.shape
     per_step = actions.reshape(contexts, branches, steps, -1, task.action_size)
@@ -170,7 +170,7 @@ def fitted(task: TaskSpec, groups: Sequence[Paths], actions: Array) -> Iterator[
         yield from _offsets(task, free, (offset * (abs(offset) > _SLIGHT * spread))[: len(free)])
 
 
-def _responses(groups: Sequence[Paths], inputs: Array) -> tuple[Array, Array, Array]:
+def _responses(groups: Sequence[ComparedPaths], inputs: Array) -> tuple[Array, Array, Array]:
     """How a step's predicted and true move [A,D] depend on its `inputs[C,K,S,A]`, given its start.
 
     The third array [A] is the offset of the inputs that would give the model the true moves.
@@ -195,7 +195,7 @@ def _responses(groups: Sequence[Paths], inputs: Array) -> tuple[Array, Array, Ar
     return predicted, true, np.linalg.lstsq(predicted.T, missing, rcond=NEGLIGIBLE)[0]
 
 
-def _responses_by_context(groups: Sequence[Paths], inputs: Array) -> tuple[Array, Array]:
+def _responses_by_context(groups: Sequence[ComparedPaths], inputs: Array) -> tuple[Array, Array]:
     """The same [A,F] in each context, for a response that depends on the start."""
     means = inputs.mean(axis=2)
     inverse = np.linalg.pinv(means - means.mean(axis=1, keepdims=True), _SLIGHT)

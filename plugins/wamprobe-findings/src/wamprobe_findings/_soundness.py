@@ -19,7 +19,7 @@ from ._evidence import (
     ratios,
     shown,
 )
-from ._paths import FIRST_STEPS, Paths, with_start
+from ._paths import FIRST_STEPS, ComparedPaths, with_start
 
 _JUMP = 5
 """A jump is this many times longer than nine in ten branches' other steps."""
@@ -32,7 +32,7 @@ def _outliers(case: Case, card: FindingCard, words: str, marked: Array) -> Findi
     return Finding(card, f"{words} in {name_contexts(case, marked)}.", evidence)
 
 
-def broken_truth(case: Case, paths: Paths) -> tuple[Array, list[Finding]]:
+def broken_truth(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]]:
     """The contexts [C] whose recorded truth is implausible, if they hold most of the error."""
     actions, none = case.measured["actions"], np.zeros(len(paths.start), bool)
     if not case.setup.task.recorded or paths.truth.shape[2] < 3:
@@ -63,7 +63,7 @@ def broken_truth(case: Case, paths: Paths) -> tuple[Array, list[Finding]]:
     return broken, [_outliers(case, cards.BROKEN_TRUTH, f"The truth {how}", broken)]
 
 
-def diverging(case: Case, paths: Paths) -> tuple[Array, list[Finding]]:
+def diverging(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]]:
     """The contexts [C] that are not finite, or whose error dwarfs the others' and the true move."""
     errors = paths.by_step(paths.predicted - paths.true).max(axis=1)
     reach = paths.by_step(paths.true - paths.start[:, None, None]).max(axis=1)
@@ -73,14 +73,14 @@ def diverging(case: Case, paths: Paths) -> tuple[Array, list[Finding]]:
     return blown, found
 
 
-def _unexplained(paths: Paths, targets: Array, *inputs: Array) -> Array:
+def _unexplained(paths: ComparedPaths, targets: Array, *inputs: Array) -> Array:
     """[C]: what no linear function of `inputs[C,K,S,...]` explains of `targets[C,K,S,D]`."""
     table = np.concatenate([*inputs, np.ones_like(targets[..., :1])], axis=-1)
     scored = paths.scored > 0
     return paths.inner(targets - table @ np.linalg.lstsq(table[scored], targets[scored], None)[0])
 
 
-def _taken(case: Case, paths: Paths) -> Array:
+def _taken(case: Case, paths: ComparedPaths) -> Array:
     """[C,K,S,F]: the actions of each predicted step, with a column for each category."""
     actions = case.measured["actions"]
     for column in case.setup.task.discrete_actions:
@@ -89,7 +89,7 @@ def _taken(case: Case, paths: Paths) -> Array:
     return actions.reshape(*paths.scored.shape, paths.stride * actions.shape[3])
 
 
-def copied(case: Case, groups: Sequence[Paths]) -> Finding | None:
+def copied(case: Case, groups: Sequence[ComparedPaths]) -> Finding | None:
     """Some steps of some groups equal a recorded truth that no simple formula gives."""
     setup = case.setup  # A model that is asked sees no true step.
     if setup.answers_again or setup.sees_truth or not setup.task.recorded or setup.task.analytic:
@@ -116,7 +116,7 @@ def copied(case: Case, groups: Sequence[Paths]) -> Finding | None:
     return Finding(cards.TRUTH_LEAK, text, evidence)
 
 
-def teacher_forced(case: Case, paths: Paths) -> Finding | None:
+def teacher_forced(case: Case, paths: ComparedPaths) -> Finding | None:
     """Its errors recur and yet never add up, as each step starts from the true previous state."""
     steps, taken = paths.scored.shape[2], _taken(case, paths)
     if case.setup.answers_again or steps < FIRST_STEPS or not taken.size:

@@ -14,7 +14,7 @@ from wamprobe_metrics_pixel import moving_errors
 from . import _asking, _effects, _paths, _positions, _proposals, _soundness
 from . import _cards as cards
 from ._evidence import GOOD, NEGLIGIBLE, REMOVED, Cause, exceeds, listed, ratios, shown
-from ._paths import Paths
+from ._paths import ComparedPaths
 
 _TOLERATED = 0.2
 """The verdict's limits on a gain: how far it may be from 1 for a yes, and from 0 for a no."""
@@ -27,12 +27,12 @@ class _Search:
     """Each check gives a finding or None."""
 
     case: Case
-    subjects: Sequence[Paths]
+    subjects: Sequence[ComparedPaths]
     reader: Reader | None = None
     may_ask: bool = True
 
     @property
-    def positions(self) -> Sequence[Paths]:
+    def positions(self) -> Sequence[ComparedPaths]:
         """The subjects that are positions, or all of them if none is."""
         return [s for s in self.subjects if s.groups[0].kind == "position"] or self.subjects
 
@@ -69,7 +69,7 @@ class _Search:
         return next(filter(None, (check(self.case, whole) for check in checks)), None)
 
     @functools.cached_property
-    def corrections(self) -> list[tuple[Paths, _effects.Tried, str]]:
+    def corrections(self) -> list[tuple[ComparedPaths, _effects.Tried, str]]:
         """The corrections of effects that work, each with the steps that it was judged on."""
         windows = {"": _effects.of_whole_path, " of the first steps": _effects.of_first_steps}
         return [
@@ -80,7 +80,7 @@ class _Search:
         ]
 
     @functools.cached_property
-    def rewiring(self) -> tuple[Paths, _effects.Tried, str] | None:
+    def rewiring(self) -> tuple[ComparedPaths, _effects.Tried, str] | None:
         named = (c for c in self.corrections if c[1].choice not in (None, _effects.RESIZED))
         return next(named, None)
 
@@ -101,7 +101,7 @@ class _Search:
             return None
         return next(filter(None, (_positions.drifting(self.case, p) for p in self.positions)), None)
 
-    def gain(self, paths: Paths) -> float:
+    def gain(self, paths: ComparedPaths) -> float:
         """The verdict's own number, if the run has it."""
         prefix = f"{self.reader.name}_" if self.reader else ""
         name = f"{prefix}{'' if paths.has_branches else 'borrowed_'}effect_gain"
@@ -110,7 +110,7 @@ class _Search:
         return paths.gain if found is None or found.value is None else found.value
 
     @functools.cached_property
-    def resizing(self) -> tuple[Paths, _effects.Tried, str] | None:
+    def resizing(self) -> tuple[ComparedPaths, _effects.Tried, str] | None:
         for paths, tried, steps in self.corrections:
             gains = np.array([self.gain(paths), paths.gain, paths.first_steps.gain])
             is_off = gains.min() > 1 + _TOLERATED or 0 < gains.min() <= gains.max() < 1 - _TOLERATED
@@ -174,7 +174,7 @@ class _Search:
         most = rival[1].left * REMOVED
         return _asking.confirmed(case, errors, proposals, most) if most > NEGLIGIBLE else None
 
-    def rival(self) -> tuple[Paths, _effects.Tried, str] | None:
+    def rival(self) -> tuple[ComparedPaths, _effects.Tried, str] | None:
         """The correction of the outputs that one of the actions must beat, to say more."""
         if self.rewiring and (cause := self.rewiring[1].choice):
             is_flip = self.case.setup.task.discrete_actions and cause.card is cards.MIXED_AXES
@@ -196,7 +196,7 @@ def _can_ask(case: Case) -> bool:
     return not (case.setup.sees_truth or case.setup.lacks(["action_conditioned", "callable"]))
 
 
-def _is_enough(paths: Paths) -> bool:
+def _is_enough(paths: ComparedPaths) -> bool:
     return bool(np.nansum(paths.counted) >= MIN_SAMPLES)
 
 

@@ -17,7 +17,7 @@ _BETTER = {"higher": "higher is better", "lower": "lower is better", "one": "1 i
 
 
 @attrs.frozen(eq=False)
-class Row:
+class MetricRow:
     """One model's value of a metric, or of its `part` for one group, camera or prefix."""
 
     model: str
@@ -30,7 +30,7 @@ class Row:
 @attrs.frozen
 class Panel:
     card: MetricCard
-    rows: list[Row]
+    rows: list[MetricRow]
 
     @property
     def hint(self) -> str:
@@ -90,17 +90,17 @@ class Content:
     @functools.cached_property
     def panels(self) -> list[Panel]:
         """Each metric's values: those of the run's models, and then those of their marks."""
-        rows: dict[str, list[Row]] = {name: [] for name in self.summary.cards}
+        rows: dict[str, list[MetricRow]] = {name: [] for name in self.summary.cards}
         for id_, model in (self.featured | self.models).items():
             for key, entry in model.metrics.items():
-                rows[metric_name(key)].append(Row(id_, key.partition("/")[2], entry))
+                rows[metric_name(key)].append(MetricRow(id_, key.partition("/")[2], entry))
         for id_, model in self.featured.items():
             for mark, entries in model.marks.items():
                 for key, entry in entries.items():
                     known, part = rows[metric_name(key)], key.partition("/")[2]
                     others = [r.estimate.value for r in known if (r.model, r.part) == (mark, part)]
                     if entry.n and entry.value not in others:
-                        known.append(Row(mark, part, entry, id_ if others else ""))
+                        known.append(MetricRow(mark, part, entry, id_ if others else ""))
         return [Panel(self.summary.cards[name], found) for name, found in rows.items() if found]
 
     def gaps(self, model: ModelSummary) -> list[tuple[str, str, list[str]]]:

@@ -21,7 +21,7 @@ class Variant:
     arrays: dict[str, Array]
 
 
-class Example:
+class StoredExample:
     """Reads the arrays that `Values.example` lists."""
 
     def __init__(self, record: RunRecord, model_id: str, kind: str) -> None:

@@ -10,7 +10,7 @@ from wamprobe.plugin import printable
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import replacing
 
-from ._examples import Example
+from ._examples import StoredExample
 
 _SIDE = 256
 """Smaller frames are enlarged to about this side by a whole factor, so their pixels stay sharp."""
@@ -33,7 +33,7 @@ def write_filmstrip(
     models = record.typed.models
     own = [id_ for id_ in record.own_models if not models[id_].is_reference]
     id_ = record.model_id(own[0] if model is None and len(own) == 1 else model)
-    example = Example(record, id_, _pick("context", context, list(models[id_].examples)))
+    example = StoredExample(record, id_, _pick("context", context, list(models[id_].examples)))
     if not example.cameras:
         raise UsageError(f"the run kept no frames of {id_!r}")
     camera = _pick("camera", camera or example.cameras[0], example.cameras)

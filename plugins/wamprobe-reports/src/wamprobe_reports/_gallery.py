@@ -10,7 +10,7 @@ from wamprobe import RunRecord
 from wamprobe_core import StateGroup
 
 from . import _plots
-from ._examples import Example, Variant
+from ._examples import StoredExample, Variant
 from ._sprites import Sprites
 from ._svg import Line, Plot, overlay
 
@@ -40,7 +40,7 @@ class Picture:
     branch: str
     clips: Sequence[Clip]
     plots: Sequence[Plot]
-    example: Example | None
+    example: StoredExample | None
 
 
 class Gallery:
@@ -48,7 +48,9 @@ class Gallery:
 
     def __init__(self, record: RunRecord, model_id: str, sprites: Sprites) -> None:
         self._cards, self._model = record.typed.cards, record.typed.models[model_id]
-        self._examples = {kind: Example(record, model_id, kind) for kind in self._model.examples}
+        self._examples = {
+            kind: StoredExample(record, model_id, kind) for kind in self._model.examples
+        }
         self._sprites = sprites
 
     def lead(self) -> Picture | None:
@@ -79,7 +81,7 @@ class Gallery:
         return [self._picture(example, branch, _VARIANTS) for branch in range(count)]
 
     def _picture(
-        self, example: Example, branch: int, kinds: Sequence[str], is_lead: bool = False
+        self, example: StoredExample, branch: int, kinds: Sequence[str], is_lead: bool = False
     ) -> Picture:
         variant, arrays = example.variant(branch, kinds), example.arrays
         cameras = [camera for camera in example.cameras if example.frames(camera, branch)]
@@ -95,7 +97,7 @@ class Gallery:
         return Picture(example.branch_names[branch], clips, plots, example)
 
     def _clip(
-        self, example: Example, camera: str, branch: int, variant: Variant | None, share: int
+        self, example: StoredExample, camera: str, branch: int, variant: Variant | None, share: int
     ) -> Clip:
         frames, arrays = example.frames(camera, branch), example.arrays
         if variant and f"frames.{camera}" in variant.arrays:
@@ -111,7 +113,7 @@ class Gallery:
         return Clip(camera, sprite, panes, f"{clips[0].shape[2]} / {clips[0].shape[1]}")
 
 
-def _paths(example: Example, branch: int, variant: Variant | None, count: int) -> list[Plot]:
+def _paths(example: StoredExample, branch: int, variant: Variant | None, count: int) -> list[Plot]:
     """The branch in so many groups: first those that the verdict names, then those farthest off."""
     if example.states is None:
         return []

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from wamprobe_core import Array
 
 from ._parts import Part, Parts
-from ._simulator import Simulator
+from ._simulator import LiberoSimulator
 
 OPEN, CLOSE = -1.0, 1.0
 STAGES = {"near": 0.15, "around": 0.2, "closing": 0.25, "holding": 0.4}
@@ -44,7 +44,7 @@ def still(gripper: float) -> Array:
     return np.array([0, 0, 0, 0, 0, 0, gripper], dtype=float)
 
 
-def approach(simulator: Simulator, parts: Parts, rng: np.random.Generator) -> Iterator[Array]:
+def approach(simulator: LiberoSimulator, parts: Parts, rng: np.random.Generator) -> Iterator[Array]:
     """Actions [7], each chosen after the one before it was stepped."""
     # A drawer or door that must be closed is skipped, as something must first be put in it.
     waiting = [part for part in parts.all if not parts.done(part) and part.verb != "close"]
@@ -67,7 +67,7 @@ def approach(simulator: Simulator, parts: Parts, rng: np.random.Generator) -> It
 
 
 def _go(
-    simulator: Simulator, point: Array, rotation: Rotation, tolerance: float, steps: int
+    simulator: LiberoSimulator, point: Array, rotation: Rotation, tolerance: float, steps: int
 ) -> Iterator[Array]:
     """Steer to a pose with the gripper open, and give up after `steps`."""
     for _ in range(steps):
@@ -83,7 +83,7 @@ def _go(
         yield np.clip([*push, *(turn / _RADIANS_PER_ACTION), OPEN], -1, 1)
 
 
-def _plan(simulator: Simulator, part: Part, rng: np.random.Generator) -> _Grasp:
+def _plan(simulator: LiberoSimulator, part: Part, rng: np.random.Generator) -> _Grasp:
     model, data = simulator.model, simulator.data
     corners = part.corners(model, data)
     low, high = corners.min(axis=0), corners.max(axis=0)
@@ -126,7 +126,7 @@ def _pinches(top: Array, origin: Array, height: float) -> list[tuple[Array, floa
     ]
 
 
-def _crowding(simulator: Simulator, part: Part, point: Array, yaw: float) -> int:
+def _crowding(simulator: LiberoSimulator, part: Part, point: Array, yaw: float) -> int:
     """How many points of the hand would be inside other things."""
     model, data = simulator.model, simulator.data
     others = np.isin(model.body_rootid[model.geom_bodyid], list(simulator.env.obj_body_id.values()))

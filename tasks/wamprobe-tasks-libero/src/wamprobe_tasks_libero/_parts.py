@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe_core import Array
 
-from ._simulator import Simulator
+from ._simulator import LiberoSimulator
 
 _FINGERS = ("gripper0_leftfinger", "gripper0_rightfinger")
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
@@ -50,7 +50,7 @@ class Part:
 class Parts:
     """The parts of one scene, in the order of its goal."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: LiberoSimulator) -> None:
         self._env, self._model, self._data = simulator.env, simulator.model, simulator.data
         self.all = [self._part(tuple(goal)) for goal in self._env.parsed_problem["goal_state"]]
         self._fingers = [self._shapes(self._model.body(name).id) for name in _FINGERS]

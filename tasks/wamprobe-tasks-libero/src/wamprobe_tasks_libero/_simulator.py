@@ -29,7 +29,7 @@ class Saved:
     unfinished: Array | None
 
 
-class Simulator:
+class LiberoSimulator:
     """`env` is LIBERO's environment; `model` and `data` are MuJoCo's own."""
 
     def __init__(self, scene_file: Path, assets: Path) -> None:

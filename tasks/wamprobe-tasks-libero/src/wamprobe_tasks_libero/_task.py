@@ -26,7 +26,7 @@ from ._cameras import CAMERAS, Cameras, draw_as_in_the_data
 from ._candidates import FIXED_COUNT, fixed, varied
 from ._catalog import find_assets, find_problem
 from ._parts import Parts
-from ._simulator import Saved, Simulator
+from ._simulator import LiberoSimulator, Saved
 
 _SETTLING_STEPS = {"approach": 10, "benchmark": 10, "settled": 30}
 """The steps waited for each `start`. Objects begin in the air, and land within 10 steps."""
@@ -90,7 +90,7 @@ class Libero(SimulatorTask):
             look,
         )
         self._initial_states = self._problem.initial_states()
-        self.simulator = Simulator(self._problem.scene_file, folder)
+        self.simulator = LiberoSimulator(self._problem.scene_file, folder)
         if look == "data":
             draw_as_in_the_data(self.simulator.model)
         self._parts = Parts(self.simulator)

@@ -3,7 +3,7 @@
 from wamprobe_core import Factory, hookimpl
 
 _TASKS = {
-    "swm-pusht": ("_pusht:PushT", "stable-worldmodel's PushT, with relative actions"),
+    "swm-pusht": ("_pusht:SwmPushT", "stable-worldmodel's PushT, with relative actions"),
     "swm-tworoom": ("_tworoom:TwoRoom", "stable-worldmodel's TwoRoom: a dot, a wall and a door"),
 }
 

@@ -22,7 +22,7 @@ _AGENT_WEIGHT = 0.5
 _SUCCESS_DISTANCE, _SUCCESS_ANGLE = 20, np.pi / 9
 
 
-class PushT(SwmTask):
+class SwmPushT(SwmTask):
     """Restores by replaying from the reset, as setting a state omits the block's contacts."""
 
     environment = "stable_worldmodel.envs.pusht.env", "PushT"
