@@ -71,7 +71,7 @@ def minimal(tmp_path_factory):
 
 def test_core_and_one_pack_write_the_json_files(minimal):
     minimal.run("wamprobe", "run", "--task", "pointmass", "--model", "noisy", "--output", "one")
-    assert {path.name for path in minimal.folder.glob("one/*.*")} == {
+    assert {path.name for path in minimal.folder.glob("one/[!.]*.*")} == {
         "summary.json",
         "results.jsonl",
     }

@@ -9,7 +9,7 @@ import pytest
 from tests.test_installs import ROOT, Environment
 
 PAGE = (ROOT / "docs" / "own-simulator.md").read_text("utf-8")
-MEMBERS = ("core", "tasks-gym", "adapter-baselines", "metrics-causal")
+MEMBERS = ("core", "engine", "tasks-gym", "adapter-baselines", "metrics-causal")
 
 
 @pytest.mark.parametrize("simulator", ["DM Control", "Meta-World"])

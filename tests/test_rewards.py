@@ -38,9 +38,9 @@ def test_right_rewards_have_no_error_and_scaled_ones_are_told_so(task):
     for name in ("right", "strided"):
         assert record.metric("reward_error", name).value == pytest.approx(0, abs=1e-6)
         assert (record.metric("top1_regret", name).value, findings[name]) == (0, [])
-    assert [found["text"] for found in findings["tripled"]] == [
-        "Its rewards are 3 times the true ones. Undoing that cuts the error of its rewards by 99%."
-    ]
+    assert [found["id"] for found in findings["tripled"]] == ["reward-scale", "inaccurate"]
+    assert findings["tripled"][0]["text"].startswith("Its rewards are 3 times the true ones.")
+    assert record.verdict("tripled")["accurate"].answer == "no"
     error, bias = (record.metric(name, "tripled").value for name in ("reward_error", "reward_bias"))
     assert error == pytest.approx(-bias) and error > 1
 

@@ -76,7 +76,7 @@ def test_a_stored_run_gets_a_verdict_from_report(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "data/format-1/run", tmp_path / "run")
     before = (folder / "summary.json").read_bytes()
     result = CliRunner().invoke(main, ["report", str(folder)], catch_exceptions=False)
-    assert "Does it follow the action? untested An answer needs 5 contexts" in result.stdout
+    assert "following the action and accuracy (an answer needs 5 contexts" in result.stdout
     assert (folder / "summary.json").read_bytes() == before
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from wamprobe import Chunk, View
-from wamprobe.plugin import check_restore
+from wamprobe.plugin import DiskCache, check_restore
 from wamprobe.testing import task_checks
 
 # Task 0 of "goal" opens a drawer, and task 2 of "10" lights the stove and carries a pot.
@@ -165,9 +165,9 @@ def test_frames_come_from_the_cache_the_second_time(task, holding, monkeypatch):
     view, actions = View("wrist", (48, 64), 2), holding.candidates.actions[:, :1, :6]
     render = Mock(wraps=task.render)
     monkeypatch.setattr(task, "render", render)
-    first = task.rollout(holding.contexts, actions, [view])
+    first = DiskCache().rollout(task, holding.contexts, actions, [view])
     missed = render.call_count
-    again = task.rollout(holding.contexts, actions, [view])
+    again = DiskCache().rollout(task, holding.contexts, actions, [view])
     hit = render.call_count - missed
     assert missed - hit == 2 * len(actions)  # Of three frames, only the last is drawn again.
     np.testing.assert_array_equal(first.frames[view], again.frames[view])

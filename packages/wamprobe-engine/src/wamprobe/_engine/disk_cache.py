@@ -32,10 +32,9 @@ _ABANDONED_AFTER_SECONDS = 3600
 class DiskCache(AnswerCache):
     """A cache in `WAMPROBE_CACHE`, of at most `WAMPROBE_CACHE_GB`. Failed writes are ignored."""
 
-    def __init__(self) -> None:
-        root = Path(os.environ.get("WAMPROBE_CACHE") or user_cache())
-        self.folder = root.expanduser() / "truth"
-        self.limit = _limit_bytes()
+    @property
+    def folder(self) -> Path:
+        return Path(os.environ.get("WAMPROBE_CACHE") or user_cache()).expanduser() / "truth"
 
     def fetch(
         self, settings: Any, inputs: Iterable[Array], compute: Callable[[], Arrays]
@@ -48,8 +47,10 @@ class DiskCache(AnswerCache):
     def rollout(
         self, task: Task, contexts: Contexts, actions: Array, views: Sequence[View]
     ) -> Futures:
-        is_wanted = views and self.limit and contexts.step == 0
-        if not (is_wanted and isinstance(task, SimulatorTask) and task.cache_frames):
+        is_wanted = views and contexts.step == 0
+        if not (
+            is_wanted and isinstance(task, SimulatorTask) and task.cache_frames and _limit_bytes()
+        ):
             return task.rollout(contexts, actions, views)
         settings = [attrs.asdict(task.spec), _source_digests(task), repr(tuple(views))]
         futures = [
@@ -102,10 +103,10 @@ class DiskCache(AnswerCache):
                         entries.append((status.st_mtime_ns, status.st_size, path))
                     elif _PARTIAL.fullmatch(path.name) and _abandoned(status):
                         path.unlink()
-        total = 0
+        total, limit = 0, _limit_bytes()
         for _, size, path in sorted(entries, reverse=True):
             total += size
-            if total > self.limit:
+            if total > limit:
                 with suppress(OSError):
                     path.unlink()
 

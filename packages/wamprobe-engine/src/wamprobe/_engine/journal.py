@@ -98,7 +98,6 @@ class CallLog(DiskCache):
         first: FirstAnswers | None = None,
         progress: bool = False,
     ) -> None:
-        super().__init__()
         self._start = start
         self._first = first
         self.row = ""

@@ -80,14 +80,18 @@ def untested(model: ModelSummary) -> str:
         for question, found in model.verdict.items()
         if found.answer == "untested"
     }
-    parts = (f"{' and '.join(names)} ({why})" for why, names in group_by_reason(reasons).items())
+    parts = (f"{_listed(names)} ({why})" for why, names in group_by_reason(reasons).items())
     return f"Not tested: {'; '.join(parts)}." if reasons else ""
 
 
 def commands(model: ModelSummary) -> dict[str, str]:
     """The command that would test each untested question, by what it tests."""
     known = {_SHORT[q]: found.command for q, found in model.verdict.items() if found.command}
-    return {" and ".join(names): command for command, names in group_by_reason(known).items()}
+    return {_listed(names): command for command, names in group_by_reason(known).items()}
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def notable_skips(skipped: Mapping[str, str], notable: Iterable[str]) -> Iterator[str]:
