@@ -3,6 +3,7 @@
 None of these models stops at an episode's end, and the tasks are given nothing but the environment.
 """
 
+import attrs
 import gymnasium
 import numpy as np
 import pytest
@@ -214,3 +215,28 @@ def test_generated_environments_blame_only_a_miswired_model(**options):
     assert_not_blamed(evaluate(model(), task, 16))
     faulty = [model(name="reversed", reverse=True), model(name="velocity", wrong_column=1)]
     assert_blamed(faulty, task)
+
+
+class Late(Dynamics):
+    """Returns the start as its first step."""
+
+    def predict(self, batch):
+        path = np.hstack([batch.observation[:, None], super().predict(batch).states])
+        return Prediction(states=path[:, :-1])
+
+
+class Stubborn(Dynamics):
+    """Repeats its first action, which makes one column look late."""
+
+    def predict(self, batch):
+        first = batch.actions[:, :1].repeat(batch.horizon, axis=1)
+        return super().predict(attrs.evolve(batch, actions=first))
+
+
+def test_a_shift_in_time_is_named_only_if_it_fits_more_than_one_column():
+    env, place = gymnasium.make("CartPole-v1").unwrapped, PLACE["CartPole-v1"]
+    models = [Late(env, place, "late"), Stubborn(env, place, "stubborn")]
+    record = evaluate(models, GymTask("CartPole-v1", frames=False), 32, seed=2)
+    assert [finding["id"] for finding in record.findings("late")] == ["time-offset"]
+    assert "time-offset" not in [finding["id"] for finding in record.findings("stubborn")]
+    assert record.verdict("stubborn")["accurate"].answer == "no"

@@ -82,7 +82,17 @@ class _Search:
     @functools.cached_property
     def rewiring(self) -> tuple[ComparedPaths, _effects.Tried, str] | None:
         named = (c for c in self.corrections if c[1].choice not in (None, _effects.RESIZED))
-        return next(named, None)
+        return next(filter(self._is_plausible, named), None)
+
+    def _is_plausible(self, found: tuple[ComparedPaths, _effects.Tried, str]) -> bool:
+        """Where each column is searched alone, a shift in time must fit half of those that err."""
+        cause = found[1].choice
+        if self.case.setup.task.position_groups or not cause or cause.card is not cards.TIME_OFFSET:
+            return True
+        erring = {p.name for p in self.positions if p.share(p.error) > NEGLIGIBLE}
+        choices = ((paths.name, tried.choice) for paths, tried, _ in self.corrections)
+        fitting = {name for name, other in choices if other and other.card is cause.card}
+        return len(fitting) >= len(erring) / 2
 
     def miswired(self) -> Finding | None:
         if not self.rewiring or not (cause := self.rewiring[1].choice):
