@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from wamprobe._stats import intervals
+from wamprobe._stats.quantiles import gamma_quantiles, t_quantile
 from wamprobe.plugin import estimate
 
 SIZES = (8, 12, 30, 100)
@@ -102,3 +103,18 @@ def test_an_episode_with_most_of_the_weight_widens_the_interval():
     assert estimate(values, weights, episodes=np.arange(5)).ci[0] == pytest.approx(
         0.8 - margin, 1e-4
     )
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 4, 19, 499, 120_000])
+@pytest.mark.parametrize("probability", [0.6, 0.95, 0.975, 0.9995])
+def test_t_quantiles_equal_scipys(degrees, probability):
+    assert t_quantile(degrees, probability) == pytest.approx(
+        stats.t.ppf(probability, degrees), 1e-7
+    )
+
+
+@pytest.mark.parametrize("shape", [0.5, 0.7, 1.5, 10, 300, 4e6])
+def test_gamma_quantiles_equal_scipys(shape):
+    levels = [0.005, 0.025, 0.975, 0.995]
+    expected = stats.gamma.ppf(levels, shape)
+    assert gamma_quantiles(shape, levels) == pytest.approx(expected, abs=5e-4 * shape**0.5)

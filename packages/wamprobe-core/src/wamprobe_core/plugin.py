@@ -32,7 +32,7 @@ from ._base.options import call_with_options, suggest
 from ._base.seeds import derive_seeds, normal
 from ._base.threads import in_threads
 from ._base.ties import tie_levels
-from ._plugins.hookspecs import Hint
+from ._plugins.hookspecs import Hint, lazy_exports
 
 __all__ = [
     "LIMITS",
@@ -80,6 +80,7 @@ __all__ = [
     "in_threads",
     "is_out_of_gpu_memory",
     "is_same_view",
+    "lazy_exports",
     "metric_name",
     "normal",
     "plain_torch",

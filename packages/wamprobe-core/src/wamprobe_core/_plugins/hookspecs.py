@@ -39,6 +39,20 @@ class Factory:
         return target if callable(target) else lambda: target
 
 
+def lazy_exports(package: str, **modules: str) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each name from its submodule on first use.
+
+    Every command imports every plugin, so a plugin should import only what its hooks need.
+    """
+
+    def find(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(f"{package}.{modules[name]}:{name}")
+
+    return find
+
+
 @attrs.frozen
 class Hint:
     """Advice for a user who asked for something that cannot be loaded."""

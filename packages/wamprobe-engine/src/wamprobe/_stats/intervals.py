@@ -8,6 +8,8 @@ import numpy as np
 
 from wamprobe_core import Array, Estimate
 
+from .quantiles import gamma_quantiles, t_quantile
+
 RESAMPLES = 4000
 EXACT_UP_TO = 500
 """Above this many contexts, three moments stand in for resampling."""
@@ -104,8 +106,6 @@ def _dirichlet(
         low, high = np.quantile(_dirichlet_weights(n) @ points, [tail, 1 - tail])
         return low, high
     # A shifted gamma with the posterior's exact first three moments; it suits rare events too.
-    from scipy.special import gammaincinv
-
     total = n + 1
     mass = np.append(np.ones(n), [0.5, 0.5]) / total
     centre = (mass * points).sum()
@@ -116,7 +116,7 @@ def _dirichlet(
         return centre, centre
     skew = 2 * (squares * deviations).sum() / ((total + 1) * (total + 2)) / spread**3
     shape = 4 / max(skew * skew, 1e-6)
-    quantiles = (gammaincinv(shape, [tail, 1 - tail]) - shape) / math.sqrt(shape)
+    quantiles = (gamma_quantiles(shape, [tail, 1 - tail]) - shape) / math.sqrt(shape)
     low, high = sorted(centre + math.copysign(spread, skew) * quantiles)
     return low, high
 
@@ -132,14 +132,12 @@ def _studentised(
     centred: Array, shares: Array, tail: float, scale: float, quick: bool
 ) -> tuple[float, float]:
     """Distances from the mean to the ends of the interval."""
-    from scipy.special import stdtrit
-
     n = len(centred)
     influence = shares * centred
     error = math.sqrt((influence * influence).sum() * n / (n - 1))
     if error <= 1e-12 * scale or error < 1e-100:
         return 0.0, 0.0
-    critical = float(stdtrit(n - 1, 1 - tail))
+    critical = t_quantile(n - 1, 1 - tail)
     if n <= EXACT_UP_TO and not quick:
         low, high = _bootstrap_t(influence / error, shares, tail)
     else:
@@ -149,11 +147,9 @@ def _studentised(
 
 def _jackknife(centred: Array, shares: Array, tail: float) -> float:
     """The half-width of the jackknife t interval, for when one episode holds most weight."""
-    from scipy.special import stdtrit
-
     n = len(centred)
     shifts = shares * centred / np.maximum(1 - shares, 1e-12)
-    return float(stdtrit(n - 1, 1 - tail)) * math.sqrt((shifts * shifts).sum() * (n - 1) / n)
+    return t_quantile(n - 1, 1 - tail) * math.sqrt((shifts * shifts).sum() * (n - 1) / n)
 
 
 def _bootstrap_t(influence: Array, shares: Array, tail: float) -> tuple[float, float]:

@@ -12,6 +12,7 @@ import numpy as np
 from wamprobe_core import Array, Estimate
 
 from .intervals import Bounds, with_interval
+from .quantiles import t_quantile
 
 SET_RESAMPLES = 999
 
@@ -51,10 +52,8 @@ def resampled_interval(
     value: float, resamples: Array, n: int, level: float = 0.95
 ) -> tuple[float, float]:
     """The union of the t and the percentile interval, from `resamples[B]` of `n` units."""
-    from scipy.special import stdtrit
-
     errors = _errors(resamples, n)
-    critical = float(stdtrit(n - 1, (1 + level) / 2))
+    critical = t_quantile(n - 1, (1 + level) / 2)
     low, high = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2])
     margin = critical * errors.std()
     return value + min(low, -margin), value + max(high, margin)
