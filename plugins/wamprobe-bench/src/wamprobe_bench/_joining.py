@@ -1,6 +1,5 @@
 """Several runs on one suite as one run."""
 
-import json
 from collections.abc import Sequence
 
 import attrs
@@ -43,7 +42,7 @@ def join_records(records: Sequence[RunRecord], suite: str) -> RunRecord:
     )
     return attrs.evolve(
         first,
-        summary=json.loads(json.dumps(summary.to_dict())),
+        summary=summary.to_dict(),
         tables=tables,
         examples=examples,
         path=None,

@@ -35,10 +35,8 @@ _WELL_KNOWN = re.compile(
 
 def is_credential(name: str, value: object) -> bool:
     """Whether a value under this name gives access to something."""
-    name = _snake_case(name)
-    if re.search(r"token(_?\d*)$", name):
-        return not _NO_ACCESS_TOKEN.fullmatch(str(value))
-    return bool(_CREDENTIAL.search(name))
+    is_token, is_secret = _kind_of(name)
+    return not _NO_ACCESS_TOKEN.fullmatch(str(value)) if is_token else is_secret
 
 
 def known_credentials(specs: Iterable[str] = (), more: Iterable[str] = ()) -> list[str]:
@@ -63,6 +61,8 @@ def conceal(text: str, known: Iterable[str]) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _snake_case(name: str) -> str:
+def _kind_of(name: str) -> tuple[bool, bool]:
+    """Whether the name is that of a token, and whether it is that of another credential."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name.strip())
-    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+    name = re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+    return bool(re.search(r"token(_?\d*)$", name)), bool(_CREDENTIAL.search(name))

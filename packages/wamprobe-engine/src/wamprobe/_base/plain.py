@@ -1,43 +1,40 @@
-"""Typed records to plain JSON data and back. Arrays pass through as they are."""
+"""Typed records from JSON data. Numbers, text and arrays pass through as they are."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+import functools
+from collections.abc import Callable, Mapping
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
-import cattrs
-from typing_extensions import Self
-
-from wamprobe_core import Array
+import attrs
 
 T = TypeVar("T")
-
-CONVERTER = cattrs.Converter(prefer_attrib_converters=True, detailed_validation=False)
-for _leaf in (bool, int, float, str):  # Stored values are never coerced, so they read back whole.
-    CONVERTER.register_structure_hook(_leaf, lambda value, _: value)
-CONVERTER.register_structure_hook_func(lambda kind: kind == Array, lambda value, _: value)
-CONVERTER.register_unstructure_hook_func(lambda kind: kind == Array, lambda value: value)
-
-
-class Plain:
-    """A base for attrs classes that are stored or sent as JSON data."""
-
-    __slots__ = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(CONVERTER.unstructure(self))
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`. Keys that a later release added are ignored."""
-        return CONVERTER.structure(data, cls)
 
 
 def from_data(cls: type[T], data: Mapping[str, Any]) -> T:
     """An attrs record, such as a `TaskSpec`, from JSON data. Unknown keys are ignored."""
-    return CONVERTER.structure(data, cls)
+    readers = _field_readers(cls)  # type: ignore[arg-type]
+    fields = {name: value for name, value in data.items() if name in readers}
+    for name, value in fields.items():
+        if value is not None and (read := readers[name]):
+            fields[name] = read(value)
+    return cls(**fields)
 
 
-def omitting_defaults(cls: type[T]) -> type[T]:
-    """A class decorator: fields that hold their default are left out of the data."""
-    hook = cattrs.gen.make_dict_unstructure_fn(cls, CONVERTER, _cattrs_omit_if_default=True)
-    CONVERTER.register_unstructure_hook_func(lambda kind: kind is cls, hook)
-    return cls
+@functools.cache
+def _field_readers(cls: Any) -> dict[str, Callable[[Any], Any] | None]:
+    fields = attrs.fields(attrs.resolve_types(cls))
+    return {field.name: None if field.converter else _reader(field.type) for field in fields}
+
+
+def _reader(kind: Any) -> Callable[[Any], Any] | None:
+    """The function that turns JSON data into this type, or None if the data has it already."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin not in (Union, UnionType, dict, list, tuple):
+        return functools.partial(from_data, kind) if attrs.has(kind) else None
+    if (read := _reader(parts[1] if origin is dict else parts[0])) is None:
+        return origin if origin in (dict, list, tuple) else None
+    if origin is dict:
+        return lambda data: {key: read(item) for key, item in data.items()}
+    if origin in (list, tuple):
+        return lambda data: origin(map(read, data))
+    return lambda data: None if data is None else read(data)

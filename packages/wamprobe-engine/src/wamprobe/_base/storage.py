@@ -1,23 +1,28 @@
-"""Locks, and trees of arrays stored without pickle."""
+"""Locks, and records of arrays stored without pickle."""
 
 import hashlib
 import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import replacing
 
+from .plain import from_data
+
+T = TypeVar("T")
+
 _BLOCK = 4096
 _BLOCKS = 64
-DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
-"""What reading a missing or truncated file may raise."""
+DAMAGED = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile)
+"""What reading a missing, truncated or foreign file may raise."""
 
 
 class FolderTakenError(UsageError):
@@ -73,21 +78,21 @@ def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
                 np.save(member, array)
 
 
-def save_tree(path: Path, tree: Any) -> None:
-    """Store JSON data whose leaves may be arrays."""
+def save_record(path: Path, record: Any) -> None:
+    """Store an attrs record whose fields are JSON data, arrays or such records."""
     # One zip member per array would cost more than computing a cheap chunk does.
     arrays: list[Array] = []
     end = 0
 
-    def stow(array: Array | np.generic) -> Any:
+    def stow(value: Any) -> Any:
         nonlocal end
-        if isinstance(array, np.generic):
-            return array.item()
-        arrays.append(array)
-        end += array.nbytes
-        return {"__array__": [array.dtype.str, array.shape, end - array.nbytes, array.size]}
+        if not isinstance(value, np.ndarray):
+            return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else value.item()
+        arrays.append(value)
+        end += value.nbytes
+        return {"__array__": [value.dtype.str, value.shape, end - value.nbytes, value.size]}
 
-    text = json.dumps(tree, default=stow)
+    text = json.dumps(record, default=stow)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("tree.json", text)
         with archive.open("arrays", "w", force_zip64=True) as blob:
@@ -95,9 +100,8 @@ def save_tree(path: Path, tree: Any) -> None:
                 blob.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
-def load_tree(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        text, blob = archive.read("tree.json"), archive.read("arrays")
+def load_record(cls: type[T], path: Path) -> T | None:
+    """What `save_record` stored, or None if the file is missing or damaged."""
 
     def fetch(node: dict[str, Any]) -> Any:
         if "__array__" not in node:
@@ -105,4 +109,7 @@ def load_tree(path: Path) -> Any:
         dtype, shape, offset, size = node["__array__"]
         return np.frombuffer(blob, dtype, size, offset).reshape(shape).copy()
 
-    return json.loads(text, object_hook=fetch)
+    with suppress(*DAMAGED), zipfile.ZipFile(path) as archive:
+        blob = archive.read("arrays")
+        return from_data(cls, json.loads(archive.read("tree.json"), object_hook=fetch))
+    return None

@@ -4,7 +4,6 @@ They are taken from answers that the run needs anyway, so a fresh run asks nothi
 """
 
 import zlib
-from collections import Counter
 
 import attrs
 import numpy as np
@@ -12,12 +11,13 @@ import numpy as np
 from wamprobe_core import Array
 from wamprobe_core._api.chunk import Arrays
 
-from .._base.plain import Plain
 from .._models.batched import Call
 
 _ROWS = 12
 """Calls are sampled until they hold this many rows, since the first row alone may be a no-op."""
 _VALUES = 4096
+ROUNDING = 1e-5
+"""How far an answer may move on the same hardware, as a share of its largest value."""
 
 
 @attrs.frozen(eq=False)
@@ -25,30 +25,35 @@ class AnswerSample:
     """Enough of the answer to one call to recognise it."""
 
     model: str
-    question: str
+    rows: int
     values: dict[str, Array]
     """Some numbers [V] of each output."""
     checksum: int
     """The CRC of all its pixels, since a small object may fall between the sampled ones."""
 
+    def gap(self, other: "AnswerSample") -> float:
+        return max(relative_gap(self.values[name], other.values[name]) for name in other.values)
+
+    def differs(self, other: "AnswerSample", tolerance: float) -> bool:
+        other_pixels = self.checksum != other.checksum and tolerance <= ROUNDING
+        return other_pixels or self.gap(other) > tolerance
+
 
 @attrs.define(eq=False)
-class FirstAnswers(Plain):
+class FirstAnswers:
     """The first calls of one worker, which began with the chunk at `start`."""
 
     start: int
-    samples: dict[str, list[AnswerSample]] = attrs.field(factory=dict)
-    """By the key of the plan's row that made the call."""
-    rows: Counter[str] = attrs.field(factory=Counter)
+    samples: dict[str, dict[str, AnswerSample]] = attrs.field(factory=dict)
+    """By the key of the plan's row that made the call, and then by the call's `repr`."""
     renderer: str | None = None
     """The OpenGL backend with which the worker drew, if any."""
 
     def add(self, row: str, question: object, answer: Arrays) -> None:
         if isinstance(question, Call) and question.purpose == "predict":
-            asker = f"{row} {question.model}"
-            if self.rows[asker] < _ROWS:
-                self.rows[asker] += len(question.rows)
-                self.samples.setdefault(row, []).append(sample_of(question, answer))
+            samples = self.samples.setdefault(row, {})
+            if sum(s.rows for s in samples.values() if s.model == question.model) < _ROWS:
+                samples.setdefault(repr(question), sample_of(question, answer))
 
 
 def sample_of(call: Call, answer: Arrays) -> AnswerSample:
@@ -59,4 +64,12 @@ def sample_of(call: Call, answer: Arrays) -> AnswerSample:
         values[name] = array.flatten() if array.size <= _VALUES else array.flat[spread]
         if array.dtype == np.uint8:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return AnswerSample(call.model, repr(call), values, checksum)
+    return AnswerSample(call.model, len(call.rows), values, checksum)
+
+
+def relative_gap(saved: Array, current: Array) -> float:
+    """The largest difference, as a share of the largest value."""
+    if saved.shape != current.shape:
+        return np.inf
+    difference = float(np.nan_to_num(np.abs(saved.astype(np.float64) - current)).max())
+    return difference and difference / (float(np.nanmax(np.abs(saved))) or difference)

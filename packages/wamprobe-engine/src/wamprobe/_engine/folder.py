@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,30 +15,14 @@ from typing_extensions import Self
 from wamprobe_core import Registry, UsageError, WAMProbeError
 from wamprobe_core.plugin import blame, replacing, sha256_of
 
-from .._base.storage import (
-    DAMAGED,
-    FolderTakenError,
-    load_tree,
-    locked,
-    save_arrays,
-    save_tree,
-    writing_to,
-)
-from .._record.record import (
-    CONTEXTS,
-    EXAMPLES,
-    RESULTS,
-    SUMMARY,
-    UNFINISHED,
-    Reporter,
-    RunRecord,
-    example_files,
-)
-from .._record.summary import Summary
+from .._base.storage import DAMAGED, FolderTakenError, locked, save_arrays, save_record, writing_to
+from .._record.record import CONTEXTS, EXAMPLES, RESULTS, SUMMARY, UNFINISHED, RunRecord
+from .._record.results import result_blocks
 from .journal import Journal
 
-_ORIGIN = ".origin.zip"
-"""What a finished run came from, so that `--continue` can tell whether it is the one asked for."""
+IDENTITY, ORIGIN = "identity.zip", ".origin.zip"
+"""The files with the `Identity` of unfinished work, and with that of a finished run."""
+_NOT_OURS = "{} is not as WAMProbe wrote it, so it is not replaced; rename it"
 
 
 class RunFolder:
@@ -50,12 +34,18 @@ class RunFolder:
         self._staged = self.journal.path / "staged"
         self._registry = registry
         self._may_be_finished = may_be_finished
+        self._reports: list[str] = []
+        for name in registry.names("reporters"):
+            registry.find("reporters", name)  # A name claimed twice stops the run.
+            with contextlib.suppress(WAMProbeError):  # `finish` tells of a broken reporter.
+                self._reports.append(registry.create("reporters", name).filename)
 
     def __enter__(self) -> Self:
         with writing_to(self.path):
             if self.path.exists() and not self.path.is_dir():
                 raise UsageError(f"the output {self.path} is a file, not a folder")
-            self._check_vacant()
+            if obstacle := next(self._obstacles(), None):
+                raise FolderTakenError(f"{obstacle} or choose another --output")
             self._created = not self.path.exists()
             self.journal.path.mkdir(parents=True, exist_ok=True)
         self._lock = contextlib.ExitStack()
@@ -63,7 +53,7 @@ class RunFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        worth_keeping = self._is_half_moved() or self.journal.identity() is not None
+        worth_keeping = (self._staged / SUMMARY).exists() or self.has_saved_work()
         self._lock.close()
         if not worth_keeping:
             shutil.rmtree(self.journal.path, ignore_errors=True)
@@ -71,83 +61,69 @@ class RunFolder:
                 with contextlib.suppress(OSError):
                     self.path.rmdir()
 
-    def is_finished(self) -> bool:
-        return _looks_like_ours(self.path / SUMMARY)
+    def has_saved_work(self) -> bool:
+        return any(self.journal.path.glob("c*.zip"))
 
-    def origin(self) -> Any:
-        """What `finish` was given as the origin, or None."""
-        with contextlib.suppress(*DAMAGED):
-            return load_tree(self.path / _ORIGIN)
-        return None
+    def is_finished(self) -> bool:
+        """Only the first lines are checked, so that a truncated run can be overwritten too."""
+        with contextlib.suppress(OSError), (self.path / SUMMARY).open("rb") as file:
+            head = file.read(128)
+            return b'"schema_version"' in head and b'"kind"' in head
+        return False
 
     def finish(
-        self, record: RunRecord, origin: Any = None, with_reports: bool = True
+        self, record: RunRecord, identity: Any = None, with_reports: bool = True
     ) -> tuple[RunRecord, list[WAMProbeError]]:
         """Write the record and its reports. A reporter that fails does not cost the run.
 
         An earlier run stays until every file of this one is on the disk.
         """
-        (self._staged / EXAMPLES).mkdir(parents=True, exist_ok=True)
-        digest = hashlib.sha256()
-        with replacing(self._staged / RESULTS) as file:
-            for block in record.result_blocks():
-                digest.update(block)
-                file.write(block)
-        artifacts = {RESULTS: digest.hexdigest()}
-        contexts = record.context_arrays()
-        for name, arrays in (record.examples | ({CONTEXTS: contexts} if contexts else {})).items():
-            save_arrays(self._staged / name, arrays)
-            artifacts[name] = sha256_of(self._staged / name)
+        staged = self._staged
+        (staged / EXAMPLES).mkdir(parents=True, exist_ok=True)
+        lines = result_blocks(record.tables, record.context_ids, record.episodes)
+        artifacts = {RESULTS: _write(staged / RESULTS, lines)}
+        for name, arrays in record.array_files().items():
+            save_arrays(staged / name, arrays)
+            artifacts[name] = sha256_of(staged / name)
         record = _with_hashes(attrs.evolve(record, path=self.path), artifacts=artifacts)
-        reports, failures = (
-            _write_reports(record, self._registry, self._staged) if with_reports else ({}, [])
-        )
+        reports, failures = _render(record, self._registry, staged) if with_reports else ({}, [])
         record = _with_hashes(record, reports=reports)
-        save_tree(self._staged / _ORIGIN, origin)
-        _write_summary(self._staged, record.summary)
+        save_record(staged / ORIGIN, identity)
+        _write_summary(staged, record.summary)
         self._remove_finished_run()
-        if record.examples or contexts:
-            (self.path / EXAMPLES).mkdir(exist_ok=True)
         # Move the summary first: its hashes are what tells our reports from the user's files.
-        for name in [*artifacts, _ORIGIN, SUMMARY, *reports]:
-            (self._staged / name).replace(self.path / name)
+        for name in [*artifacts, ORIGIN, SUMMARY, *reports]:
+            (self.path / name).parent.mkdir(exist_ok=True)
+            (staged / name).replace(self.path / name)
         self._lock.close()
         shutil.rmtree(self.journal.path, ignore_errors=True)
         return record, failures
 
     def _remove_finished_run(self) -> None:
         """Remove WAMProbe's own files, and nothing else."""
-        reports = [name for name in self._reports() if not _is_users(self.path / name)]
+        reports = [name for name in self._reports if not _is_users(self.path / name)]
         names = [*reports, SUMMARY, RESULTS, CONTEXTS]
-        with contextlib.suppress(*DAMAGED, TypeError, AttributeError, UsageError):
-            names += example_files(Summary.from_dict(_read_summary(self.path)))
+        with contextlib.suppress(*DAMAGED, UsageError):
+            names += RunRecord(_read_summary(self.path), [], {}).example_files
         for name in names:
             (self.path / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             (self.path / EXAMPLES).rmdir()
 
-    def _reports(self) -> list[str]:
-        return [reporter.filename for reporter in _reporters(self._registry)[0]]
-
-    def _is_half_moved(self) -> bool:
-        return (self._staged / SUMMARY).exists()
-
-    def _check_vacant(self) -> None:
-        finished = self.is_finished()
-        taken = [name for name in (SUMMARY, RESULTS) if (self.path / name).exists()]
-        if taken and not (finished or self._is_half_moved()):
-            raise FolderTakenError(
-                f"{self.path} holds a {taken[0]} but no WAMProbe run; choose another --output"
-            )
-        if finished and not self._may_be_finished:
-            raise FolderTakenError(
-                f"{self.path} holds a finished run; pass --overwrite or choose another --output"
-            )
-        for name in self._reports():
+    def _obstacles(self) -> Iterator[str]:
+        """What is in the way of a new run, each with how to remove it."""
+        if self.is_finished():
+            if not self._may_be_finished:
+                yield f"{self.path} holds a finished run; pass --overwrite"
+        elif not (self._staged / SUMMARY).exists():  # Else a run stopped as it moved its files.
+            for name in (SUMMARY, RESULTS):
+                if (self.path / name).exists():
+                    yield f"{self.path} holds a {name} but no WAMProbe run; rename it"
+        for name in self._reports:
             if _is_users(self.path / name):
-                raise FolderTakenError(f"{_not_ours(self.path / name)}, or choose another --output")
+                yield _NOT_OURS.format(self.path / name)
         if (self.path / EXAMPLES).is_file():
-            raise FolderTakenError(f"{self.path / EXAMPLES} is a file; choose another --output")
+            yield f"{self.path / EXAMPLES} is a file; rename it"
 
 
 def numbered_folders(stem: Path, continuing: bool) -> Iterator[Path]:
@@ -158,62 +134,11 @@ def numbered_folders(stem: Path, continuing: bool) -> Iterator[Path]:
         yield stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
 
 
-def _with_hashes(record: RunRecord, **hashes: Mapping[str, str]) -> RunRecord:
-    provenance = record.summary["provenance"] | hashes
-    return attrs.evolve(record, summary=record.summary | {"provenance": provenance})
-
-
-def _is_users(report: Path) -> bool:
-    """Whether there is a file in a report's place that the user wrote or edited."""
-    if not report.exists():
-        return False
-    with contextlib.suppress(*DAMAGED, TypeError, AttributeError):
-        provenance = _read_summary(report.parent)["provenance"]
-        if written := provenance.get("reports", {}).get(report.name):
-            return bool(written != sha256_of(report))
-        # A run of the first release has no hashes of its reports, which name its suite.
-        return provenance["suite_fingerprint"].encode() not in report.read_bytes()
-    return True
-
-
-def _not_ours(report: Path) -> str:
-    return f"{report} is not as WAMProbe wrote it, so it is not replaced; rename it"
-
-
-def _read_summary(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / SUMMARY).read_bytes()))
-
-
-def _write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    with replacing(folder / SUMMARY) as file:
-        file.write(json.dumps(summary, indent=1, allow_nan=False).encode() + b"\n")
-
-
-def _looks_like_ours(summary: Path) -> bool:
-    """Only the first lines are checked, so that a truncated run can be overwritten too."""
-    with contextlib.suppress(OSError), summary.open("rb") as file:
-        head = file.read(128)
-        return b'"schema_version"' in head and b'"kind"' in head
-    return False
-
-
-def _reporters(registry: Registry) -> tuple[list[Reporter], list[WAMProbeError]]:
-    reporters, failures = [], []
-    for name in registry.names("reporters"):
-        registry.find("reporters", name)  # A name claimed twice stops the run.
-        try:
-            reporters.append(registry.create("reporters", name))
-        except WAMProbeError as error:
-            failures.append(error)
-    return reporters, failures
-
-
-def write_reports(
-    record: RunRecord, registry: Registry
-) -> tuple[Sequence[Path], list[WAMProbeError]]:
+def write_reports(record: RunRecord, registry: Registry) -> tuple[list[Path], list[WAMProbeError]]:
     """Rebuild a finished run's reports: the files written, and the failures."""
     assert record.path
-    written, failures = _write_reports(_with_hashes(record, reports={}), registry, record.path)
+    # The first reports were made before their own hashes were known.
+    written, failures = _render(_with_hashes(record, reports={}), registry, record.path)
     stored = _read_summary(record.path)
     if (hashes := stored["provenance"].get("reports")) is not None and hashes | written != hashes:
         hashes.update(written)
@@ -221,26 +146,55 @@ def write_reports(
     return [record.path / name for name in written], failures
 
 
-def _write_reports(
+def _with_hashes(record: RunRecord, **hashes: dict[str, str]) -> RunRecord:
+    provenance = record.summary["provenance"] | hashes
+    return attrs.evolve(record, summary=record.summary | {"provenance": provenance})
+
+
+def _render(
     record: RunRecord, registry: Registry, folder: Path
 ) -> tuple[dict[str, str], list[WAMProbeError]]:
     """Run every reporter into `folder`: the SHA-256 of each file by its name, and the failures."""
     assert record.path
-    reporters, failures = _reporters(registry)
-    written = {}
-    for reporter in reporters:
-        name = reporter.filename
+    written, failures = {}, []
+    for name in registry.names("reporters"):
         try:
-            with blame(f"writing {name}"):
+            reporter = registry.create("reporters", name)
+            with blame(f"writing {reporter.filename}"):
                 content = reporter.render(record).encode(errors="backslashreplace")
+            place = record.path / reporter.filename
+            if _is_users(place) and not (place.is_file() and place.read_bytes() == content):
+                raise UsageError(_NOT_OURS.format(place))
+            written[reporter.filename] = _write(folder / reporter.filename, [content])
         except WAMProbeError as error:
             failures.append(error)
-            continue
-        place = record.path / name
-        if _is_users(place) and not (place.is_file() and place.read_bytes() == content):
-            failures.append(UsageError(_not_ours(place)))
-            continue
-        with replacing(folder / name) as file:
-            file.write(content)
-        written[name] = hashlib.sha256(content).hexdigest()
     return written, failures
+
+
+def _is_users(report: Path) -> bool:
+    """Whether there is a file in a report's place that the user wrote or edited."""
+    with contextlib.suppress(*DAMAGED):
+        provenance = _read_summary(report.parent)["provenance"]
+        if written := provenance.get("reports", {}).get(report.name):
+            return bool(written != sha256_of(report))
+        # A run of the first release has no hashes of its reports, which name its suite.
+        return provenance["suite_fingerprint"].encode() not in report.read_bytes()
+    return report.exists()
+
+
+def _read_summary(folder: Path) -> dict[str, Any]:
+    return dict(json.loads((folder / SUMMARY).read_bytes()))
+
+
+def _write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    _write(folder / SUMMARY, [json.dumps(summary, indent=1, allow_nan=False).encode(), b"\n"])
+
+
+def _write(path: Path, blocks: Iterable[bytes]) -> str:
+    """Write a file, and return its SHA-256."""
+    hashed = hashlib.sha256()
+    with replacing(path) as file:
+        for block in blocks:
+            hashed.update(block)
+            file.write(block)
+    return hashed.hexdigest()

@@ -14,11 +14,11 @@ import numpy as np
 from wamprobe_core import Array, Chunk
 from wamprobe_core.plugin import digest
 
-from .._base.plain import Plain
 from .._base.specs import parse_spec
 from .._base.storage import sampled_digest
 from .._record.record import SUMMARY, UNFINISHED
 from .._record.summary import Provenance
+from .first_answers import FirstAnswers
 from .plan import Plan
 from .provenance import ModelDescription, option_paths
 from .session import Session
@@ -31,15 +31,17 @@ _CODE_OR_LOG = re.compile(r"\.(py|pyc|ipynb|sh|log|out|err|lock)$|tfevents")
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Identity(Plain):
+class Identity:
     """The settings, data and models of a run."""
 
     digests: dict[str, str]
     """The digest of each part, keyed by how a message names that part."""
     truth: list[Array]
     """A small sample of the candidates and their futures."""
-    hardware: str = ""
+    hardware: str
     """A digest of the processors and servers. On others, answers may be rounded differently."""
+    answers: list[FirstAnswers] = attrs.field(factory=list)
+    """The models' first answers, which are added once the run has them."""
 
 
 def identify(

@@ -4,17 +4,16 @@ import contextlib
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
-from typing import Any
 
+import attrs
 from typing_extensions import Self
 
 from wamprobe_core._api.chunk import Arrays
-from wamprobe_core.plugin import digest
 
 from .._base.progress import Notes
-from .._base.storage import DAMAGED, load_tree, save_tree, writing_to
+from .._base.storage import load_record, save_record, writing_to
 from .disk_cache import DiskCache
 from .first_answers import FirstAnswers
 from .results import ChunkResult
@@ -29,44 +28,29 @@ _SLOW = 10.0
 """An answer that took this many seconds is saved however slow the disk is."""
 
 
+@attrs.frozen(eq=False)
+class Work:
+    """The content of one file: finished chunks, or some answers of an unfinished one."""
+
+    chunks: list[ChunkResult] = attrs.field(factory=list)
+    answers: dict[str, Arrays] = attrs.field(factory=dict)
+    first_answers: FirstAnswers | None = None
+
+
+def saved_work(journal: Path, pattern: str = "c*") -> Iterator[tuple[Path, Work]]:
+    """Each saved file with its content. A damaged one is left out, and so is computed again."""
+    for path in journal.glob(f"{pattern}.zip"):
+        if work := load_record(Work, path):
+            yield path, work
+
+
 class Journal:
-    """Finished chunks, in files that are each whole or absent."""
+    """Saves finished chunks, in files that are each whole or absent."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unsaved: list[ChunkResult] = []
         self._saved_at = time.monotonic()
-
-    def identity(self) -> Any:
-        """What the saved work came from; None if there is none."""
-        if not any(self.path.glob("c*.zip")):
-            return None
-        try:
-            return load_tree(self.path / "identity.zip")
-        except DAMAGED:
-            return None
-
-    def restart(self, identity: Any) -> None:
-        for path in self.path.glob("*.zip"):
-            path.unlink()
-        save_tree(self.path / "identity.zip", identity)
-
-    def finished(self) -> dict[int, ChunkResult]:
-        """Saved chunk results by their first context. What is damaged is computed again."""
-        results = {}
-        for path in self.path.glob("chunks-*.zip"):
-            with contextlib.suppress(*DAMAGED):
-                saved = map(ChunkResult.from_dict, load_tree(path))
-                results.update({result.start: result for result in saved})
-        return results
-
-    def first_answers(self, finished: Iterable[ChunkResult]) -> list[FirstAnswers]:
-        """The first answers saved with the finished chunks, and with the unfinished ones."""
-        found = [result.first_answers for result in finished if result.first_answers]
-        for path in self.path.glob("calls-*-first-*.zip"):
-            with contextlib.suppress(*DAMAGED):
-                found.append(FirstAnswers.from_dict(load_tree(path)))
-        return found
 
     def add(self, result: ChunkResult) -> None:
         self._unsaved.append(result)
@@ -76,13 +60,12 @@ class Journal:
 
     def flush(self) -> None:
         if self._unsaved:
-            path = self.path / f"chunks-{self._unsaved[0].start}.zip"
-            save_tree(path, [result.to_dict() for result in self._unsaved])
-            for result in self._unsaved:
-                for path in self.path.glob(f"calls-{result.start}-*.zip"):
-                    path.unlink(missing_ok=True)
-            self._unsaved = []
-        self._saved_at = time.monotonic()
+            save_record(self.path / f"chunks-{self._unsaved[0].start}.zip", Work(self._unsaved))
+        starts = {str(result.start) for result in self._unsaved}
+        for path in self.path.glob("calls-*.zip"):
+            if path.name.split("-")[1] in starts:
+                path.unlink(missing_ok=True)
+        self._unsaved, self._saved_at = [], time.monotonic()
 
 
 class CallLog(DiskCache):
@@ -106,15 +89,12 @@ class CallLog(DiskCache):
         self._journal = journal if journal and journal.is_dir() else None
         self._notes = Notes() if progress else None
         self._asked: Counter[Hashable] = Counter()
-        self._saved: dict[str, Arrays] = {}
         self._unsaved: dict[str, Arrays] = {}
         self._saved_at = time.monotonic()
-        self._large: set[Path] = set()
-        if self._journal:
-            self._large = set(self._journal.glob(self._file("large-*").name))
-            for path in self._journal.glob(self._file("small-*").name):
-                with contextlib.suppress(*DAMAGED):
-                    self._saved.update(load_tree(path))
+        # Saved answers may not all fit in memory, so a file is read again when it is needed.
+        files = saved_work(self._journal, f"calls-{start}-*") if self._journal else ()
+        self._files = {key: path for path, work in files for key in work.answers}
+        self._read = Work()
 
     def __enter__(self) -> Self:
         return self
@@ -122,7 +102,7 @@ class CallLog(DiskCache):
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error:
             with contextlib.suppress(OSError):
-                self._flush()
+                self._save(self._unsaved)
 
     def remember(self, question: Hashable, compute: Callable[[], Arrays]) -> Arrays:
         if not (self._journal or self._first):
@@ -130,7 +110,9 @@ class CallLog(DiskCache):
         # A question that is put twice is answered twice, as a model may not repeat itself.
         self._asked[question] += 1
         key = repr((question, self._asked[question]))
-        began, saved = time.monotonic(), self._recall(key)
+        if key in self._files and key not in self._read.answers:
+            self._read = load_record(Work, self._files[key]) or Work()
+        began, saved = time.monotonic(), self._read.answers.pop(key, None)
         answer = compute() if saved is None else saved
         if self._first:
             self._first.add(self.row, question, answer)
@@ -143,37 +125,21 @@ class CallLog(DiskCache):
         if self._notes:
             self._notes(text)
 
-    def _recall(self, key: str) -> Arrays | None:
-        if self._large and (path := self._file(f"large-{digest(key)}")) in self._large:
-            with contextlib.suppress(*DAMAGED):
-                return dict(load_tree(path))
-        return self._saved.pop(key, None)
-
     def _keep(self, key: str, answer: Arrays, seconds: float) -> None:
         size = sum(array.nbytes for array in answer.values())
         if size < _LARGE:
             self._unsaved[key] = answer
         elif seconds >= min(_SLOW, size * self._seconds_per_byte / _LARGE_SHARE):
-            self._save_first_answers()
             began = time.monotonic()
-            save_tree(self._file(f"large-{digest(key)}"), answer)
+            self._save({key: answer})
             # Averaged, so that one stall of the disk does not end the saving.
             measured = min((time.monotonic() - began) / size, 3 * self._seconds_per_byte)
             CallLog._seconds_per_byte = (self._seconds_per_byte + measured) / 2
         if time.monotonic() - self._saved_at >= SAVE_EVERY:
-            self._flush()
+            self._save(self._unsaved)
+            self._unsaved, self._saved_at = {}, time.monotonic()
 
-    def _flush(self) -> None:
-        if self._unsaved:
-            self._save_first_answers()
-            save_tree(self._file(f"small-{uuid.uuid4().hex}"), self._unsaved)
-        self._unsaved, self._saved_at = {}, time.monotonic()
-
-    def _save_first_answers(self) -> None:
-        # The name holds the row count, so a continued chunk never overwrites a longer record.
-        if self._first and not (path := self._file(f"first-{self._first.rows.total()}")).exists():
-            save_tree(path, self._first.to_dict())
-
-    def _file(self, name: str) -> Path:
-        assert self._journal
-        return self._journal / f"calls-{self._start}-{name}.zip"
+    def _save(self, answers: dict[str, Arrays]) -> None:
+        if self._journal and answers:
+            path = self._journal / f"calls-{self._start}-{uuid.uuid4().hex}.zip"
+            save_record(path, Work(answers=answers, first_answers=self._first))

@@ -11,7 +11,6 @@ from wamprobe_core import Array, Values
 from wamprobe_core.plugin import Curve, Features, Result
 
 from .._base.credentials import conceal, known_credentials
-from .._base.plain import Plain
 from .._record.summary import notes_with_basis
 from .first_answers import FirstAnswers
 
@@ -64,7 +63,7 @@ class RowResult:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class ChunkResult(Plain):
+class ChunkResult:
     """Every model on one chunk."""
 
     start: int

@@ -16,7 +16,7 @@ from wamprobe_core import Registry, Task, UsageError
 from wamprobe_core._api.metric import ModelMetric
 from wamprobe_core.plugin import digest, slug
 
-from .._base.progress import printable, progress_bar
+from .._base.progress import progress_bar
 from .._base.redaction import scrub
 from .._base.storage import FolderTakenError, writing_to
 from .._record.record import RunRecord
@@ -30,13 +30,10 @@ from .plan import Plan
 from .provenance import describe, describe_models
 from .restore_check import check_restore
 from .results import ChunkResult
-from .resuming import Origin, find_change, wants_saved_work
+from .resuming import Saved, resume
 from .session import Session
 from .sizing import fitted_plan
 from .summary import build_record
-
-Saved = dict[int, ChunkResult] | RunRecord
-"""Finished chunks by their first context, or the whole finished run."""
 
 
 def evaluate(
@@ -107,7 +104,7 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
                 under.mkdir(parents=True, exist_ok=True)
         with executor.start(evaluation) as pool:
             ((plan, provenance, identity),) = pool(_prepare, [bool(folder or under)])
-            begin = functools.partial(_begin, pool, plan, identity, options)
+            begin = functools.partial(resume, pool, plan.spans, identity, options)
             saved: Saved = {}
             if folder:
                 saved = begin(folder)
@@ -128,8 +125,8 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
         del results  # The record holds a copy, and the reports need the memory.
         if folder:
             with writing_to(folder.path):
-                origin = Origin(identity, answers).to_dict()
-                record, failures = folder.finish(record, origin, options.reports)
+                identity.answers.extend(answers)
+                record, failures = folder.finish(record, identity, options.reports)
             for failure in failures:
                 print(f"Warning: {failure}", file=sys.stderr)
         return record
@@ -160,41 +157,6 @@ def _require_one_renderer(results: Iterable[ChunkResult]) -> None:
             f"frames were drawn with both {' and '.join(used)}; "
             "set MUJOCO_GL to one that works on every node"
         )
-
-
-def _begin(
-    pool: Pool, plan: Plan, identity: Identity, options: RunOptions, folder: RunFolder
-) -> Saved:
-    """The saved work that the run may use. Where there is none, the journal starts anew."""
-
-    def require_unchanged(origin: Origin, what: str) -> None:
-        (change,) = pool(functools.partial(find_change, origin, identity), [plan.spans])
-        if change:
-            raise FolderTakenError(
-                f"{folder.path} holds {what} that cannot be continued: {change}. "
-                "Pass --overwrite to start again, or choose another --output"
-            )
-
-    journal = folder.journal
-    if before := journal.identity():
-        if wants_saved_work(folder.path, journal.path, options):
-            saved = journal.finished()
-            answers = journal.first_answers(saved.values())
-            require_unchanged(Origin(Identity.from_dict(before), answers), "an unfinished run")
-            if answers:  # Else they are damaged, and nothing can be checked against them.
-                return saved
-    elif options.continue_ and folder.is_finished():
-        if not (origin := folder.origin()):
-            raise FolderTakenError(
-                f"{folder.path} holds a finished run; pass --overwrite or choose another --output"
-            )
-        require_unchanged(Origin.from_dict(origin), "a finished run")
-        if options.progress:
-            print(printable(f"{folder.path} was finished already."), file=sys.stderr)
-        return RunRecord.load(folder.path)
-    with writing_to(folder.path):
-        journal.restart(identity.to_dict())
-    return {}
 
 
 def _first_free(

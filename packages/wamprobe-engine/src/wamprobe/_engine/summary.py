@@ -11,7 +11,7 @@ from wamprobe_core import Array, Case, Estimate, Setup
 from wamprobe_core.plugin import metric_name
 
 from .._base.redaction import scrub
-from .._record.record import EXAMPLES, RunRecord, as_stored
+from .._record.record import EXAMPLES, RunRecord
 from .._record.results import ContextValues
 from .._record.summary import (
     ExampleEntry,
@@ -138,7 +138,7 @@ def build_record(
             more = measure_again(pool, row, show, np.array([ids.index(entry.context_id)]))
             examples[entry.file] = with_more_arrays(examples[entry.file], more, model.layout.stride)
     return RunRecord(
-        as_stored(summary),
+        summary.to_dict(),
         ids,
         tables,
         examples,

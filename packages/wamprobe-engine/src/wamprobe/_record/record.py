@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,8 @@ class RunRecord:
     @property
     def results(self) -> list[dict[str, Any]]:
         """The lines of `results.jsonl`."""
-        return [json.loads(line) for block in self.result_blocks() for line in block.splitlines()]
+        blocks = result_blocks(self.tables, self.context_ids, self.episodes)
+        return [json.loads(line) for block in blocks for line in block.splitlines()]
 
     @property
     def task_title(self) -> str:
@@ -160,18 +161,20 @@ class RunRecord:
     def _repr_html_(self) -> str:
         return notebook.as_html(self.heading, self.typed, self.own_models)
 
-    def context_arrays(self) -> dict[str, Array]:
-        """The content of `examples/contexts.npz`. Models are numbered, as ids may be any text."""
+    @property
+    def example_files(self) -> list[str]:
+        """The example files that the summary names, never outside their folder."""
+        examples = (e for model in self.typed.models.values() for e in model.examples.values())
+        return [f"{EXAMPLES}/{Path(example.file).name}" for example in examples]
+
+    def array_files(self) -> dict[str, dict[str, Array]]:
+        """The arrays of each file in `examples/`. Models are numbered, as ids may be any text."""
         if self.starts is None or self.branch_names is None:
-            return {}
+            return self.examples
         arrays = {"starts": self.starts, "branch_names": self.branch_names}
         for number, table in enumerate(self.tables.values()):
             arrays |= {f"{number}.{key}": values for key, values in table.branches.items()}
-        return arrays
-
-    def result_blocks(self) -> Iterator[bytes]:
-        """`results.jsonl` in pieces."""
-        return result_blocks(self.tables, self.context_ids, self.episodes)
+        return self.examples | {CONTEXTS: arrays}
 
     @classmethod
     def load(cls, folder: str | Path, *, examples: bool = True) -> Self:
@@ -190,22 +193,22 @@ class RunRecord:
             data = json.loads((folder / SUMMARY).read_bytes())
             if data["schema_version"] > SCHEMA_VERSION:
                 raise UsageError(f"the run in {folder} needs a newer WAMProbe")
-            summary = Summary.from_dict(data)
-            sha256 = summary.provenance.artifacts[RESULTS]
-            tables, context_ids, episodes = read_results(
-                folder / RESULTS, list(summary.models), summary.contexts, sha256
-            )
-            shown = {name: _load(folder / name) for name in example_files(summary) if examples}
-            has_starts = examples and CONTEXTS in summary.provenance.artifacts
-            arrays = _load(folder / CONTEXTS) if has_starts else {}
+            hashes = data["provenance"]["artifacts"]
+            tables, ids, episodes = read_results(folder / RESULTS, hashes[RESULTS])
+            arrays = _load(folder / CONTEXTS) if examples and CONTEXTS in hashes else {}
             starts, branch_names = arrays.pop("starts", None), arrays.pop("branch_names", None)
             for name, values in arrays.items():
                 number, _, key = name.partition(".")
                 list(tables.values())[int(number)].branches[key] = values
-        except (*DAMAGED, TypeError, AttributeError) as error:
+            record = cls(data, ids, tables, {}, folder, episodes, starts, branch_names)
+            if (list(tables), len(ids)) != (list(record.typed.models), record.typed.contexts):
+                raise ValueError(f"{RESULTS} holds other models or contexts than its summary")
+            for name in record.example_files if examples else ():
+                record.examples[name] = _load(folder / name)
+        except DAMAGED as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise UsageError(f"the run in {folder} is truncated or damaged: {cause}") from None
-        return cls(data, context_ids, tables, shown, folder, episodes, starts, branch_names)
+        return record
 
 
 @attrs.frozen
@@ -216,17 +219,6 @@ class Reporter:
     render: Callable[[RunRecord], str]
     filmstrip: Callable[..., str] | None = None
     """Takes a record, a path and the options of `report --filmstrip`, and returns a caption."""
-
-
-def as_stored(summary: Summary) -> dict[str, Any]:
-    """The summary exactly as a reader of the file will see it."""
-    return dict(json.loads(json.dumps(summary.to_dict(), allow_nan=False, default=np.generic.item)))
-
-
-def example_files(summary: Summary) -> list[str]:
-    """The example files that a summary names, never outside their folder."""
-    examples = (e for model in summary.models.values() for e in model.examples.values())
-    return [f"{EXAMPLES}/{Path(example.file).name}" for example in examples]
 
 
 def _load(path: Path) -> dict[str, Array]:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from json.encoder import encode_basestring_ascii as quoted
 from pathlib import Path
@@ -15,6 +16,7 @@ import orjson
 from wamprobe_core import Array
 
 _BLOCK = 4096
+_GROUPS = ("metrics", "weights", "details")
 
 
 @attrs.frozen(eq=False)
@@ -38,11 +40,8 @@ def result_blocks(
     count = len(context_ids)
     labels = {"context_id": context_ids, **({"episode": episodes} if episodes else {})}
     for model, table in tables.items():
-        groups: dict[str, Mapping[str, Any]] = {
-            "metrics": table.values,
-            "weights": table.weights,
-            "details": table.details,
-        }
+        parts: list[Mapping[str, Any]] = [table.values, table.weights, table.details]
+        groups = dict(zip(_GROUPS, parts, strict=True))
         ends = {len(column) for group in groups.values() for column in group.values()}
         edges = sorted({*range(0, count, _BLOCK), count, *ends})
         for start, stop in itertools.pairwise(edges):
@@ -82,35 +81,36 @@ def _encoded(column: Array | Sequence[Any]) -> list[bytes]:
 
 
 def read_results(
-    path: Path, models: Sequence[str], contexts: int, sha256: str
+    path: Path, sha256: str
 ) -> tuple[dict[str, ContextValues], list[str], list[str] | None]:
     """The tables, the context ids and the episodes. An altered file raises a `ValueError`."""
-    digest = hashlib.sha256()
+    tables: dict[str, ContextValues] = {}
+    digest, ids, episodes = hashlib.sha256(), [], []
     with path.open("rb") as file:
         for line in file:
             digest.update(line.rstrip(b"\r\n") + b"\n")  # Git may have changed the line ends.
         if digest.hexdigest() != sha256:
             raise ValueError(f"{path.name} is not the file that its summary was written for")
         file.seek(0)
-        tables = {}
-        context_ids: list[str] = []
-        episodes: list[str] = []
-        for model in models:
-            groups: dict[str, dict[str, list[Any]]] = {"metrics": {}, "weights": {}, "details": {}}
-            context_ids, episodes = [], []
-            for _ in range(contexts):
-                row = json.loads(file.readline())
-                if row["model"] != model:
-                    raise ValueError(f"{path.name} lacks contexts of {model!r}")
-                context_ids.append(row["context_id"])
-                if "episode" in row:
-                    episodes.append(row["episode"])
+        for model, rows in itertools.groupby(map(_decoded, file), lambda row: row["model"]):
+            groups: dict[str, Any] = {name: defaultdict(list) for name in _GROUPS}
+            for row in rows:
+                if not tables:
+                    ids.append(row["context_id"])
+                    episodes.append(row.get("episode"))
                 for group, columns in groups.items():
                     for key, value in row.get(group, {}).items():
-                        columns.setdefault(key, []).append(value)
+                        columns[key].append(value)
             values, weights = (
                 {key: np.array(column, dtype=np.float64) for key, column in groups[group].items()}
                 for group in ("metrics", "weights")
             )
-            tables[model] = ContextValues(values, weights, groups["details"])
-    return tables, context_ids, episodes or None
+            tables[model] = ContextValues(values, weights, dict(groups["details"]))
+    return tables, ids, None if None in episodes else episodes
+
+
+def _decoded(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:  # It refuses the lone surrogates that a file name may hold.
+        return json.loads(line)

@@ -1,5 +1,6 @@
 """The content of `summary.json` as typed records, whose fields are named as its keys."""
 
+import json
 from typing import Any, Literal
 
 import attrs
@@ -8,11 +9,10 @@ from wamprobe_core import Estimate, MetricCard, ModelCapabilities, TaskSpec
 from wamprobe_core._api.verdict import Question
 from wamprobe_core.plugin import Answer
 
-from .._base.plain import CONVERTER, Plain, omitting_defaults
+from .._base.plain import from_data
 
 SCHEMA_VERSION = 1
 _BASIS = "basis"
-_SETTINGS_KEYS = {"contract": "contract", "baselines": "stock_rows"}
 
 
 @attrs.frozen
@@ -25,7 +25,6 @@ class MeanCurve:
     ci: tuple[tuple[float, float] | None, ...]
 
 
-@omitting_defaults
 @attrs.frozen(kw_only=True)
 class MetricEntry(Estimate):
     """One metric of one model."""
@@ -52,7 +51,6 @@ def notes_with_basis(notes: Any, basis: Any) -> dict[str, Any] | None:
     return {**(notes or {}), **({} if basis is None else {_BASIS: basis})} or None
 
 
-@omitting_defaults
 @attrs.frozen(kw_only=True)
 class Evidence(Estimate):
     """One number that supports a finding."""
@@ -60,7 +58,6 @@ class Evidence(Estimate):
     label: str
 
 
-@omitting_defaults
 @attrs.frozen
 class FindingEntry:
     """A `Finding` as the record keeps it, with the same fields."""
@@ -73,9 +70,6 @@ class FindingEntry:
     voids: bool = False
     kind: Literal["cause", "where", "task"] = "cause"
     limits: dict[Question, str] = attrs.field(factory=dict)
-
-
-omitting_defaults(Answer)
 
 
 @attrs.frozen
@@ -98,7 +92,7 @@ class ExampleEntry:
 
 
 @attrs.frozen(kw_only=True)
-class ModelSummary(Plain):
+class ModelSummary:
     """All that a run found about one model."""
 
     capabilities: ModelCapabilities
@@ -137,22 +131,6 @@ class Settings:
     """The command's own settings, which are stored beside the rest."""
 
 
-@CONVERTER.register_unstructure_hook
-def _store_settings(settings: Settings) -> dict[str, Any]:
-    fields = attrs.asdict(settings, recurse=False)
-    optional = {key: value for name, key in _SETTINGS_KEYS.items() if (value := fields.pop(name))}
-    other = fields.pop("other")
-    return {**fields, **optional, **other}
-
-
-@CONVERTER.register_structure_hook
-def _read_settings(data: dict[str, Any], _: Any) -> Settings:
-    other = dict(data)
-    optional = {name: other.pop(key) for name, key in _SETTINGS_KEYS.items() if key in other}
-    required = {name: other.pop(name) for name in ("samples", "nfe", "probe_contexts")}
-    return Settings(**required, **optional, other=other)
-
-
 @attrs.frozen(kw_only=True)
 class Provenance:
     """Where a run's numbers come from. All of it is safe to publish."""
@@ -178,7 +156,7 @@ class Provenance:
 
 
 @attrs.frozen(kw_only=True)
-class Summary(Plain):
+class Summary:
     """A whole run but for its values per context."""
 
     schema_version: int = SCHEMA_VERSION
@@ -197,10 +175,29 @@ class Summary(Plain):
     """Sentences on the contexts, such as where their starts lie."""
 
     def to_dict(self) -> dict[str, Any]:
-        data = super().to_dict()
+        """The summary exactly as a reader of the file will see it."""
+        data = dict(json.loads(json.dumps(self, allow_nan=False, default=_as_json)))
         data["task"]["diagnostics"] = data.pop("diagnostics")
+        settings = data["settings"]
+        optional = {"contract": settings.pop("contract"), "stock_rows": settings.pop("baselines")}
+        settings |= {key: value for key, value in optional.items() if value} | settings.pop("other")
         return data
 
     @classmethod
-    def from_dict(cls, data: Any) -> "Summary":
-        return super().from_dict({**data, "diagnostics": data["task"]["diagnostics"]})
+    def from_dict(cls, data: dict[str, Any]) -> "Summary":
+        """The inverse of `to_dict`. Keys that a later release added are ignored."""
+        other = dict(data["settings"])
+        settings = {key: other.pop(key) for key in ("samples", "nfe", "probe_contexts")}
+        settings["contract"] = other.pop("contract", None)
+        settings |= {"baselines": other.pop("stock_rows", []), "other": other}
+        diagnostics = data["task"]["diagnostics"]
+        return from_data(cls, data | {"settings": settings, "diagnostics": diagnostics})
+
+
+def _as_json(value: Any) -> Any:
+    """A record's fields or a NumPy value. The most numerous records leave their defaults out."""
+    if not attrs.has(type(value)):
+        return value.tolist()
+    if isinstance(value, Estimate | FindingEntry | Answer):
+        return attrs.asdict(value, recurse=False, filter=lambda f, item: item != f.default)
+    return attrs.asdict(value, recurse=False)

@@ -11,7 +11,7 @@ from wamprobe_core._api.spec import FEATURES
 from wamprobe_core._api.verdict import Question
 from wamprobe_core.plugin import MIN_SAMPLES, QUESTIONS, Answer, Rule, format_number, metric_name
 
-from .record import RunRecord, as_stored
+from .record import RunRecord
 from .summary import FindingEntry, MetricEntry, ModelSummary, Summary
 from .text import format_estimate
 
@@ -36,7 +36,7 @@ def with_verdicts(record: RunRecord, registry: Registry) -> RunRecord:
     for id_ in lacking:
         verdict = Judge(summary, models[id_], record.samples).verdict(all_rules(registry))
         models[id_] = attrs.evolve(models[id_], verdict=limited(verdict, models[id_].findings))
-    return attrs.evolve(record, summary=as_stored(attrs.evolve(summary, models=models)))
+    return attrs.evolve(record, summary=attrs.evolve(summary, models=models).to_dict())
 
 
 def limited(
