@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Protocol, runtime_checkable
 
 import attrs
-import numpy as np
 
 from .._base.arrays import Array, read_only, read_only_or_none
 from .._base.devices import Cost
 from .._base.errors import UsageError
 from .._base.limits import check_limit
+from .._base.records import select_rows
 
 OUTPUTS = ("states", "frames", "latents", "scores", "rewards", "actions", "terminated")
 
@@ -164,16 +164,7 @@ class Batch:
 
     def select(self, rows: Iterable[int]) -> "Batch":
         """A batch of copies of these rows."""
-        index = list(rows)
-
-        def take(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: take(item) for key, item in value.items()}
-            if isinstance(value, tuple):
-                return tuple(value[row] for row in index)
-            return value[index] if isinstance(value, np.ndarray) else value
-
-        return type(self)(**take(attrs.asdict(self, recurse=False)))
+        return select_rows(self, rows)
 
 
 @attrs.frozen(eq=False)

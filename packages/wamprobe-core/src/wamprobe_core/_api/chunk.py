@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base.arrays import Array, read_only
 from .._base.errors import ModelError, blame
+from .._base.records import map_fields, select_rows
 from .._base.seeds import derive_seeds, model_seeds
 from .features import Borrowing, GoalRendering, History, Rendering, Scoring
 from .memo import Memo
@@ -89,12 +90,9 @@ class Chunk(Memo):
 
     def select(self, rows: Array) -> "Chunk":
         """The contexts at these positions, with their candidates."""
-        given = self.candidates
-        names = np.broadcast_to(given.names, given.actions.shape[:2])
-        noop = None if given.noop is None else given.noop[rows]
-        candidates = Candidates(given.actions[rows], names[rows], noop)
-        contexts = self.contexts.select(rows)
-        indices = self.indices[rows]
+        names = np.broadcast_to(self.candidates.names, self.candidates.actions.shape[:2])
+        candidates = select_rows(attrs.evolve(self.candidates, names=names), rows)
+        indices, contexts = self.indices[rows], self.contexts.select(rows)
         return Chunk(self.task, self.seed, indices, contexts, candidates, self.views, self.cache)
 
     def at(self, contexts: Contexts, candidates: Candidates) -> "Chunk":
@@ -120,7 +118,9 @@ class Chunk(Memo):
                 return self.truth
             same = (actions[:, :, None] == known[:, None]).all(axis=(3, 4))
             if same.any(axis=2).all():
-                return _pick(self.truth, same.argmax(axis=2), views)
+                found = np.arange(len(self))[:, None], same.argmax(axis=2)
+                truth = attrs.evolve(self.truth, frames={v: self.truth.frames[v] for v in views})
+                return map_fields(lambda array: array[found], truth)
         return self._rollout(actions, views)
 
     def history_frames(self, view: View, history: int = 1, apart: int = 1) -> Array:
@@ -193,16 +193,9 @@ class Query:
     def key(self) -> str:
         """A digest that tells this question from others about the same run."""
         chunk = self.chunk
-        arrays = (
-            chunk.indices,
-            chunk.contexts.state,
-            self.actions,
-            self.names,
-            self.goal,
-            self.seeds,
-        )
+        starts = chunk.indices, chunk.contexts.state
         key = hashlib.sha256(repr((chunk.contexts.step, self.nfe, self.actions.shape)).encode())
-        for array in arrays:
+        for array in (*starts, self.actions, self.names, self.goal, self.seeds):
             key.update((array.astype(str) if array.dtype == object else array).tobytes())
         return key.hexdigest()
 
@@ -234,10 +227,3 @@ def _of_length(length: int, history: Array) -> Array:
             "steps it keeps as max_history"
         )
     return history
-
-
-def _pick(futures: Futures, branches: Array, views: Sequence[View]) -> Futures:
-    rows = np.arange(len(branches))[:, None]
-    fields = attrs.asdict(futures, recurse=False)
-    picked = {name: a[rows, branches] for name, a in fields.items() if isinstance(a, np.ndarray)}
-    return Futures(frames={view: futures.frames[view][rows, branches] for view in views}, **picked)

@@ -59,8 +59,6 @@ class Case:
     """[C] per metric, NaN where undefined."""
     weights: Mapping[str, Array]
     """[C] per metric that is a ratio of sums."""
-    marks: Mapping[str, Mapping[str, Estimate]]
-    """The same metrics for each mark (a reference model run beside every model), by its name."""
     baselines: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
     """As `values`, for each row that the command added for comparison, by its id."""
     ids: Sequence[str] = ()
@@ -83,10 +81,14 @@ class Case:
     curves: Mapping[str, Curve] = attrs.field(factory=dict)
     """Per metric that has one, its curve in every context."""
     references: Mapping[str, "Case"] = attrs.field(factory=dict)
-    """The `Case` of each mark, which holds its values per context."""
+    """The `Case` of each mark (a reference model run beside every model), by its name."""
     measure_again: Callable[[Callable[[Trial], Any], Array], Any]
     """`measure_again(measure, indices)` gives `measure(trial)` for a new trial of a few contexts,
     so that a judge can ask the model more. Both `measure` and its result must pickle."""
+
+    @property
+    def marks(self) -> Mapping[str, Mapping[str, Estimate]]:
+        return {name: case.metrics for name, case in self.references.items()}
 
 
 @attrs.frozen

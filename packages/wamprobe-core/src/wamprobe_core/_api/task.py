@@ -12,6 +12,7 @@ import numpy as np
 
 from .._base.arrays import Array, floats, floats_or_none, read_only, read_only_or_none
 from .._base.errors import UsageError
+from .._base.records import select_rows
 from .._base.seeds import derive_seeds, uniform
 from .spec import TaskSpec, View
 
@@ -58,23 +59,7 @@ class Contexts:
 
     def select(self, rows: Sequence[int] | Array) -> "Contexts":
         """The contexts at these positions."""
-        rows = np.asarray(rows, dtype=int)
-        snapshots = self.snapshots
-        if isinstance(snapshots, np.ndarray):
-            snapshots = snapshots[rows]
-        elif snapshots is not None:
-            snapshots = [snapshots[row] for row in rows]
-        return attrs.evolve(
-            self,
-            seeds=self.seeds[rows],
-            state=self.state[rows],
-            observation=self.observation[rows],
-            proprio=self.proprio[rows],
-            goal=self.goal[rows],
-            instructions=tuple(self.instructions[row] for row in rows),
-            snapshots=snapshots,
-            elapsed=None if self.elapsed is None else self.elapsed[rows],
-        )
+        return select_rows(self, rows)
 
 
 @attrs.frozen(eq=False)

@@ -1,11 +1,11 @@
 """Finds plugins, and makes things by kind and name."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib import metadata
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-import attrs
 import pluggy
 
 from .._api.reader import Reader
@@ -28,14 +28,41 @@ KINDS = {
 }
 
 
-@attrs.frozen
 class Plugin:
     """What one entry point adds, or why it failed to load."""
 
-    distribution: str
-    version: str | None
-    factories: Mapping[str, tuple[Factory, ...]] = attrs.field(factory=dict)
-    error: str | None = None
+    def __init__(self, distribution: str, version: str | None, source: object) -> None:
+        self.distribution, self.version = distribution, version
+        self.error: str | None = None
+        self.factories: dict[str, tuple[Factory, ...]] = {}
+        self.readers: list[Reader] = []
+        # A manager of its own, so that one plugin's failure is not another's.
+        self._manager = pluggy.PluginManager("wamprobe")
+        self._manager.add_hookspecs(hookspecs)
+        with self._noting_failure():
+            self._manager.register(source.load() if isinstance(source, EntryPoint) else source)
+            self._manager.check_pending()
+            self.readers = [_reader(factory) for factory in self._listed("readers", ())]
+
+    def list_factories(self, readers: Sequence[Reader]) -> None:
+        """Call its hooks, which are given the `readers` of all plugins."""
+        with self._noting_failure():
+            listed = {} if self.error else {kind: self._listed(kind, readers) for kind in KINDS}
+            self.factories = {kind: factories for kind, factories in listed.items() if factories}
+
+    def _listed(self, kind: str, readers: Sequence[Reader]) -> tuple[Factory, ...]:
+        results = getattr(self._manager.hook, f"wamprobe_{kind}")(readers=readers)
+        listed = tuple(factory for result in results for factory in result)
+        if not all(isinstance(factory, Factory) for factory in listed):
+            raise TypeError(f"wamprobe_{kind} must list wamprobe.Factory objects")
+        return listed
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.error = f"{type(error).__name__}: {error}"
 
 
 class Registry:
@@ -46,14 +73,14 @@ class Registry:
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
         self._given = None if plugins is None else tuple(plugins)
-        opened = [_open(*source) for source in self._sources()]
-        readers = [reader for each in opened for reader in each.readers]
-        self.readers = {reader.name: reader for reader in readers}
+        self.plugins = [Plugin(*source) for source in self._sources()]
+        self.readers = {reader.name: reader for each in self.plugins for reader in each.readers}
         """Every plugin's readers by name. They are built first, as metrics are listed for each."""
-        self.plugins = [_listed(each, list(self.readers.values())) for each in opened]
+        for plugin in self.plugins:
+            plugin.list_factories(list(self.readers.values()))
 
     def _sources(self) -> Iterator[tuple[str, str | None, object]]:
-        entries = metadata.entry_points()
+        entries = entry_points()
         for entry in entries.select(group="wamprobe.builtin"):
             assert entry.dist
             yield entry.dist.name, entry.dist.version, entry
@@ -121,53 +148,8 @@ class Registry:
         return f"unknown {KINDS[kind]} {name!r}; {advice}{broken}"
 
 
-@attrs.frozen
-class _Opened:
-    """An imported plugin, with its readers built."""
-
-    plugin: Plugin
-    manager: pluggy.PluginManager
-    readers: tuple[Reader, ...] = ()
-
-
-def _open(distribution: str, version: str | None, source: object) -> _Opened:
-    # A manager of its own, so that one plugin's failure is not another's.
-    plugin, manager = Plugin(distribution, version), pluggy.PluginManager("wamprobe")
-    manager.add_hookspecs(hookspecs)
-    try:
-        manager.register(source.load() if isinstance(source, metadata.EntryPoint) else source)
-        manager.check_pending()
-        return _Opened(plugin, manager, tuple(map(_reader, _factories(manager, "readers", ()))))
-    except (Exception, SystemExit) as error:
-        return _Opened(_broken(plugin, error), manager)
-
-
 def _reader(factory: Factory) -> Reader:
     reader = factory.load()()
     if not isinstance(reader, Reader) or reader.name != factory.name:
         raise TypeError(f"{factory.name!r} must build a wamprobe.Reader with that name")
     return reader
-
-
-def _listed(opened: _Opened, readers: Sequence[Reader]) -> Plugin:
-    if opened.plugin.error:
-        return opened.plugin
-    try:
-        factories = {kind: _factories(opened.manager, kind, readers) for kind in KINDS}
-    except (Exception, SystemExit) as error:
-        return _broken(opened.plugin, error)
-    return attrs.evolve(opened.plugin, factories={k: f for k, f in factories.items() if f})
-
-
-def _factories(
-    manager: pluggy.PluginManager, kind: str, readers: Sequence[Reader]
-) -> tuple[Factory, ...]:
-    results = getattr(manager.hook, f"wamprobe_{kind}")(readers=readers)
-    listed = tuple(factory for result in results for factory in result)
-    if not all(isinstance(factory, Factory) for factory in listed):
-        raise TypeError(f"wamprobe_{kind} must list wamprobe.Factory objects")
-    return listed
-
-
-def _broken(plugin: Plugin, error: BaseException) -> Plugin:
-    return attrs.evolve(plugin, error=f"{type(error).__name__}: {error}")

@@ -16,11 +16,11 @@ import numpy as np
 
 from wamprobe_core import Array, Contexts, Futures, SimulatorTask, Task, UsageError, View
 from wamprobe_core._api.chunk import Arrays
+from wamprobe_core._base.records import join_rows
 from wamprobe_core.plugin import AnswerCache, digest, replacing, sha256_of, user_cache
 
 from .._base.specs import named_paths
 from .._base.storage import DAMAGED
-from .kept_truth import join_contexts
 
 DEFAULT_LIMIT_GB = 5.0
 
@@ -58,7 +58,7 @@ class DiskCache(AnswerCache):
             for row in range(len(contexts))
         ]
         self._trim()
-        return join_contexts(futures)
+        return join_rows(futures)
 
     def _one_context(
         self,

@@ -1,8 +1,10 @@
 """From a metric's column over all contexts to its entry in the summary."""
 
 import functools
+import itertools
 import math
 from collections import Counter
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -22,54 +24,60 @@ _MOST_CURVES = 16
 """If a metric has more parts than this, the parts get no curves, as intervals are slow."""
 
 
-def make_entries(
-    columns: dict[str, MetricColumn], metric_set: MetricSet, episodes: Array | None
-) -> dict[str, MetricEntry]:
-    """The entry of each key. `episodes[C]` labels the contexts that are one sample together."""
-    cards, entries, counts = metric_set.cards, {}, Counter(map(metric_name, columns))
-    for key, column in columns.items():
-        name = metric_name(key)
-        labels = None if episodes is None else episodes[: len(column.values)]
-        with blame(f"metric {name!r}"):
-            found, resamples = _estimate(column, cards[name], metric_set.metrics.get(name), labels)
-        if cards[name].interval == "none":
-            found = attrs.evolve(found, ci=None, note=None)
-        reason = "; ".join(text for text, _ in Counter(column.reasons).most_common())
-        if found.value is None and not reason:
-            reason = "it is undefined on these contexts together"
-        is_drawn = key == name or counts[name] <= _MOST_CURVES
-        entries[key] = MetricEntry(
-            *attrs.astuple(attrs.evolve(found, reason=reason or None), recurse=False),
-            notes=scrub(column.notes),
-            curve=_curve(column, cards[name], labels) if is_drawn else None,
-            resamples=tuple(float(x) if np.isfinite(x) else None for x in resamples) or None,
-        )
-    return entries
+class Scored(NamedTuple):
+    """One key of a metric: its value in each context, and their summary."""
+
+    column: MetricColumn
+    entry: MetricEntry
 
 
-def with_worst_parts(
+def score_columns(
     columns: dict[str, MetricColumn], metric_set: MetricSet, episodes: Array | None
-) -> tuple[dict[str, MetricColumn], dict[str, MetricEntry]]:
-    """The columns and their entries, with each `worst_part` metric in front of its parts."""
-    order = {key: None for part in columns for key in (metric_name(part), part)}
-    columns, entries = dict(columns), make_entries(columns, metric_set, episodes)
-    for name in order.keys() - columns.keys():
-        metric = metric_set.metrics[name]
-        if not (isinstance(metric, Metric) and metric.worst_part):
-            continue
-        parts = {key: entry for key, entry in entries.items() if metric_name(key) == name}
-        enough = min(MIN_SAMPLES, max(entry.n for entry in parts.values()))
-        badness = {k: metric.card.badness(e.value or 0) for k, e in parts.items() if e.n >= enough}
-        worst = max(badness, key=badness.__getitem__)
-        weights = columns[worst].weights
-        if weights is not None and weights.any():  # Another model's worst part has another unit.
-            weights = weights / weights.mean()
-        columns[name] = attrs.evolve(columns[worst], weights=weights)
-        curve = _curve(columns[worst], metric.card, episodes)
-        notes = {"part": worst.partition("/")[2]}
-        entries[name] = attrs.evolve(parts[worst], curve=curve, notes=notes)
-    kept = [key for key in order if key in columns]
-    return {key: columns[key] for key in kept}, {key: entries[key] for key in kept}
+) -> dict[str, Scored]:
+    """Each column with its entry. `episodes[C]` labels the contexts that are one sample."""
+    cards, scored = metric_set.cards, {}
+    for name, group in itertools.groupby(columns, metric_name):
+        keys, card, metric, parts = list(group), cards[name], metric_set.metrics.get(name), {}
+        labels = None if episodes is None else episodes[: len(columns[keys[0]].values)]
+        for key in keys:
+            with blame(f"metric {name!r}"):
+                entry = _entry(columns[key], card, metric, labels)
+            if key == name or len(keys) <= _MOST_CURVES:
+                entry = attrs.evolve(entry, curve=_curve(columns[key], card, labels))
+            parts[key] = Scored(columns[key], entry)
+        if name not in parts and isinstance(metric, Metric) and metric.worst_part:
+            scored[name] = _worst_part(parts, card, labels)
+        scored.update(parts)
+    return scored
+
+
+def _entry(
+    column: MetricColumn, card: MetricCard, metric: ModelMetric | None, episodes: Array | None
+) -> MetricEntry:
+    found, resamples = _estimate(column, card, metric, episodes)
+    if card.interval == "none":
+        found = attrs.evolve(found, ci=None, note=None)
+    reason = "; ".join(text for text, _ in Counter(column.reasons).most_common())
+    if found.value is None and not reason:
+        reason = "it is undefined on these contexts together"
+    return MetricEntry(
+        *attrs.astuple(attrs.evolve(found, reason=reason or None), recurse=False),
+        notes=scrub(column.notes),
+        resamples=tuple(float(x) if np.isfinite(x) else None for x in resamples) or None,
+    )
+
+
+def _worst_part(parts: dict[str, Scored], card: MetricCard, episodes: Array | None) -> Scored:
+    enough = min(MIN_SAMPLES, max(part.entry.n for part in parts.values()))
+    eligible = [key for key, part in parts.items() if part.entry.n >= enough]
+    worst = max(eligible, key=lambda key: card.badness(parts[key].entry.value or 0))
+    column, entry = parts[worst]
+    notes = {"part": worst.partition("/")[2]}
+    entry = attrs.evolve(entry, curve=entry.curve or _curve(column, card, episodes), notes=notes)
+    if column.weights is not None and column.weights.any():
+        # Another model's worst part may have another unit.
+        column = attrs.evolve(column, weights=column.weights / column.weights.mean())
+    return Scored(column, entry)
 
 
 def _estimate(

@@ -1,16 +1,16 @@
 """Keeps a simulator's truth in memory between runs on one task object, as between checkpoints."""
 
+import operator
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, View
+from wamprobe_core._base.records import join_rows, map_fields
 from wamprobe_core.plugin import AnswerCache, digest
 
-Record = TypeVar("Record", Contexts, Candidates, Futures)
 MAX_BYTES = 2**29
 """The most that is kept for one task. Later chunks are simulated again."""
 MAX_CONTEXTS = 2048
@@ -43,7 +43,7 @@ class KeptTruth:
         found = [self.contexts.get((int(index), tuple(views))) for index in indices]
         if not all(found):
             return Chunk.make(task, seed, indices, views, cache)
-        contexts, candidates, truth = map(join_contexts, zip(*filter(None, found), strict=True))
+        contexts, candidates, truth = map(join_rows, zip(*filter(None, found), strict=True))
         chunk = Chunk(task, seed, np.asarray(indices), contexts, candidates, views, cache)
         chunk.truth = truth
         return chunk
@@ -59,7 +59,7 @@ class KeptTruth:
         self.size += size
         for row, index in enumerate(chunk.indices.tolist() if self.size <= self.limit else ()):
             one = chunk.select(np.array([row]))
-            truth = _map(lambda parts: parts[0][row : row + 1], [chunk.truth])  # noqa: B023
+            truth = map_fields(operator.itemgetter(slice(row, row + 1)), chunk.truth)
             self.contexts[index, chunk.views] = one.contexts, one.candidates, truth
 
     def still_holds(self, task: Task, seed: int) -> bool:
@@ -92,26 +92,3 @@ def kept_truth(task: Task, seed: int) -> KeptTruth:
 def _arrays(truth: Futures) -> list[Array]:
     fields = attrs.asdict(truth, recurse=False).values()
     return [*(field for field in fields if isinstance(field, np.ndarray)), *truth.frames.values()]
-
-
-def join_contexts(records: Sequence[Record]) -> Record:
-    """One record with the contexts of all these."""
-
-    def joined(parts: list[Any]) -> Any:
-        if isinstance(parts[0], np.ndarray):
-            return np.concatenate(parts)
-        return type(parts[0])(item for part in parts for item in part)
-
-    return _map(joined, records)
-
-
-def _map(change: Callable[[list[Any]], Any], records: Sequence[Record]) -> Record:
-    """A record in which each field with a context axis is `change` of that field in all."""
-    fields: dict[str, Any] = {}
-    for name, first in attrs.asdict(records[0], recurse=False).items():
-        parts = [getattr(record, name) for record in records]
-        if isinstance(first, dict):
-            fields[name] = {key: change([part[key] for part in parts]) for key in first}
-        elif isinstance(first, np.ndarray | list | tuple):
-            fields[name] = change(parts)
-    return attrs.evolve(records[0], **fields)

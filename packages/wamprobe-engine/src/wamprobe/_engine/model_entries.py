@@ -1,5 +1,6 @@
 """Loads a run's models, and gives each its metrics and the marks to show beside it."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -11,9 +12,6 @@ from wamprobe_core.plugin import Predictor
 from .._models.loaded import LoadedModel, everything, load_model
 from .evaluation import Evaluation
 from .plan import Row, plan_row
-
-Mark = tuple[str, ModelCapabilities]
-"""A mark's name, and the layout that it is computed in."""
 
 
 @attrs.frozen(eq=False)
@@ -57,28 +55,36 @@ def load_entries(evaluation: Evaluation, task: TaskSpec, cleanup: ExitStack) -> 
         row = plan_row(str(index), predictor.setup, metric_set, is_baseline)
         row = attrs.evolve(row, source=model.source if isinstance(model.source, str) else None)
         entries.append(ModelEntry(row, model, predictor))
+    marks = _add_marks(evaluation, entries, load) if evaluation.marks else []
+    return [*entries, *policies, *marks]
 
-    # A mark that the user named as a model already is not computed twice.
-    named = {
-        (entry.loaded.source, _layout(entry.row.setup)): entry.row.key
-        for entry in entries
-        if isinstance(entry.loaded.source, str)
-    }
-    marks: dict[Mark, ModelEntry] = {}
-    for (name, layout), wanted in _marks_wanted(evaluation, entries).items():
-        if (name, layout) not in named:
-            try:
-                model = load(name)
-                predictor = model.predictor(task, layout, samples=evaluation.samples)
-            except UsageError:  # It cannot be computed on this task.
-                continue
-            setup = predictor.setup
-            if metrics := [n for n in wanted if not metric_set.metrics[n].skip_reason(setup)]:
-                row = Row(str(len(entries) + len(marks)), setup, "mark", metrics)
-                marks[name, layout] = ModelEntry(row, model, predictor)
-    keys = named | {mark: entry.row.key for mark, entry in marks.items()}
-    marked = [_with_marks(evaluation, entry, keys) for entry in entries]
-    return [*marked, *policies, *marks.values()]
+
+def _add_marks(
+    evaluation: Evaluation, entries: list[ModelEntry], load: Callable[[str], LoadedModel]
+) -> list[ModelEntry]:
+    """Tell each row which rows compute its marks, and return the entries that this adds."""
+    metrics = evaluation.metric_set.metrics
+    # A mark is computed once for each layout, and not again if the user named it as a model.
+    known = {(entry.row.source, _layout(entry.row.setup)): entry for entry in entries}
+    added: list[ModelEntry] = []
+    for row in (entry.row for entry in entries):
+        layout, wanted = _layout(row.setup), [n for n in row.metrics if not metrics[n].is_probe]
+        for name in evaluation.registry.references(marks_only=True) if wanted else ():
+            if (name, layout) not in known:
+                try:
+                    model = load(name)
+                    predictor = model.predictor(row.setup.task, layout, samples=evaluation.samples)
+                except UsageError:  # It cannot be computed on this task.
+                    continue
+                empty = Row(str(len(entries) + len(added)), predictor.setup, "mark", [])
+                added.append(ModelEntry(empty, model, predictor))
+                known[name, layout] = added[-1]
+            mark = known[name, layout].row
+            further = [n for n in wanted if mark.role == "mark" and n not in mark.metrics]
+            mark.metrics.extend(n for n in further if not metrics[n].skip_reason(mark.setup))
+            if mark.metrics:
+                row.marks[name] = mark.key
+    return [entry for entry in added if entry.row.metrics]
 
 
 def _for_policies(layout: ModelCapabilities, policies: list[ModelEntry]) -> ModelCapabilities:
@@ -95,31 +101,6 @@ def _check(predictor: Predictor, others: list[ModelEntry], nfe: int | None) -> N
     supported = predictor.capabilities.nfe
     if nfe is not None and supported and nfe not in supported:
         raise UsageError(f"model {predictor.id!r} supports the NFE {list(supported)}, not {nfe}")
-
-
-def _marked_metrics(evaluation: Evaluation, row: Row) -> list[str]:
-    metrics = evaluation.metric_set.metrics
-    return [name for name in row.metrics if evaluation.marks and not metrics[name].is_probe]
-
-
-def _marks_of(evaluation: Evaluation, row: Row) -> list[Mark]:
-    names = evaluation.registry.references(marks_only=True)
-    return [(name, _layout(row.setup)) for name in names if _marked_metrics(evaluation, row)]
-
-
-def _marks_wanted(evaluation: Evaluation, entries: list[ModelEntry]) -> dict[Mark, dict[str, None]]:
-    """The metrics that some model wants of each mark, in order."""
-    wanted: dict[Mark, dict[str, None]] = {}
-    for entry in entries:
-        metrics = dict.fromkeys(_marked_metrics(evaluation, entry.row))
-        for mark in _marks_of(evaluation, entry.row):
-            wanted[mark] = wanted.get(mark, {}) | metrics
-    return wanted
-
-
-def _with_marks(evaluation: Evaluation, entry: ModelEntry, keys: dict[Mark, str]) -> ModelEntry:
-    marks = {mark[0]: keys[mark] for mark in _marks_of(evaluation, entry.row) if mark in keys}
-    return attrs.evolve(entry, row=attrs.evolve(entry.row, marks=marks))
 
 
 def _layout(setup: Setup) -> ModelCapabilities:

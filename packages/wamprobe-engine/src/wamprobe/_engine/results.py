@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Values
-from wamprobe_core.plugin import Curve, Features, Result
+from wamprobe_core.plugin import Curve, Features
 
 from .._base.credentials import conceal, known_credentials
 from .._record.summary import notes_with_basis
@@ -84,26 +84,20 @@ class ChunkResult:
     first_answers: FirstAnswers | None = None
 
 
-def checked_values(name: str, result: Result, contexts: int) -> dict[str, Values]:
-    """A metric's result under the keys that the record uses."""
-    parts = result if isinstance(result, Mapping) else {"": result}
-    for part in parts.values():
-        if not isinstance(part, Values) or part.values.shape != (contexts,):
-            raise TypeError("a metric must return wamprobe.Values, with one value per context")
-        _refuse_infinity(part.values)
-    return _keyed(name, parts)
-
-
-def checked_features(name: str, result: Any, contexts: int) -> dict[str, Features]:
-    """A set metric's features, with rows [C,F], under the keys that the record uses."""
+def checked_parts(name: str, result: Any, contexts: int, is_set: bool = False) -> dict[str, Any]:
+    """A metric's `Values`, or a set metric's `Features`, under the keys that the record uses."""
     parts = {}
-    for suffix, given in (result if isinstance(result, Mapping) else {"": result}).items():
-        part = given if isinstance(given, Features) else Features(given)
-        if part.rows.ndim not in (1, 2) or len(part.rows) != contexts:
-            raise TypeError("a set metric's features must have one row per context")
-        _refuse_infinity(part.rows)
-        parts[suffix] = attrs.evolve(part, rows=part.rows.reshape(contexts, -1))
-    return _keyed(name, parts)
+    for suffix, part in (result if isinstance(result, Mapping) else {"": result}).items():
+        if is_set:
+            part = part if isinstance(part, Features) else Features(part)
+            if part.rows.ndim not in (1, 2) or len(part.rows) != contexts:
+                raise TypeError("a set metric's features must have one row per context")
+        elif not isinstance(part, Values) or part.values.shape != (contexts,):
+            raise TypeError("a metric must return wamprobe.Values, with one value per context")
+        if np.isinf(part.rows if is_set else part.values).any():
+            raise ValueError("a value is infinite; give NaN and a reason where it is undefined")
+        parts[f"{name}/{suffix}" if suffix else name] = part
+    return parts
 
 
 def mean_of_defined(arrays: Sequence[Array], weights: Sequence[Array] | None = None) -> Array:
@@ -140,7 +134,8 @@ def values_column(samples: Sequence[Values]) -> MetricColumn:
 def features_column(samples: Sequence[Features], summed: bool) -> MetricColumn:
     """Keep the rows of each sample, or only the sum of them all."""
     first = samples[0]
-    rows = first.rows[:, None] if len(samples) == 1 else np.stack([s.rows for s in samples], 1)
+    each = [sample.rows.reshape(len(first.rows), 1, -1) for sample in samples]
+    rows = each[0] if len(each) == 1 else np.concatenate(each, axis=1)
     totals, missing = rows.sum(axis=(0, 1)), np.zeros(len(rows), bool)
     if np.isnan(totals).any():
         missing = np.isnan(rows.sum(axis=(1, 2)))
@@ -188,15 +183,6 @@ def _join(parts: Sequence[MetricColumn]) -> MetricColumn:
         totals=np.sum(totals, axis=0) if totals else None,
         marks={name: _join([part.marks[name] for part in parts]) for name in first.marks},
     )
-
-
-def _keyed(name: str, parts: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"{name}/{suffix}" if suffix else name: part for suffix, part in parts.items()}
-
-
-def _refuse_infinity(values: Array) -> None:
-    if np.isinf(values).any():
-        raise ValueError("a value is infinite; give NaN and a reason where it is undefined")
 
 
 def _reasons(reason: str | Array, missing: Array) -> dict[str, int]:

@@ -24,8 +24,7 @@ from .results import (
     ChunkResult,
     MetricColumn,
     RowResult,
-    checked_features,
-    checked_values,
+    checked_parts,
     features_column,
     values_column,
 )
@@ -91,11 +90,12 @@ class Session:
         for name in self.plan.task_diagnostics:
             with blame(f"metric {name!r}"):
                 result = self.metric_set.task_diagnostics[name].compute(chunk)
-                for key, values in checked_values(name, result, len(span)).items():
+                for key, values in checked_parts(name, result, len(span)).items():
                     diagnostics[key] = values_column([values])
         self.kept.keep(chunk)
         chunk.forget()
         episodes = self.task.episodes(chunk.indices)
+        terminated = chunk.truth.terminated if self.evaluation.branches else None
         return ChunkResult(
             start=span.start,
             ids=list(chunk.ids),
@@ -104,25 +104,18 @@ class Session:
             starts=chunk.contexts.state,
             branch_names=chunk.query().names.astype(str),
             elapsed=chunk.contexts.elapsed if self.evaluation.branches else None,
-            ended=self._count_ended(chunk),
+            ended=0 if terminated is None else int(terminated[:, :, -1].sum()),
             diagnostics=diagnostics,
             rows=rows,
             first_answers=first_answers,
         )
-
-    def _count_ended(self, chunk: Chunk) -> int:
-        terminated = chunk.truth.terminated if self.evaluation.branches else None
-        return 0 if terminated is None else int(terminated[:, :, -1].sum())
 
     def _checksum(self, chunk: Chunk) -> list[float]:
         """The summed magnitudes of the true final states and returns, or else of the starts."""
         if not self.evaluation.branches:
             return [float(np.abs(chunk.contexts.state).sum()), 0.0]
         states, returns = chunk.truth.states[:, :, -1], chunk.truth.returns
-        return [
-            float(np.abs(states).sum()),
-            0.0 if returns is None else float(np.abs(returns).sum()),
-        ]
+        return [0.0 if each is None else float(np.abs(each).sum()) for each in (states, returns)]
 
     def run_row(self, entry: ModelEntry, chunk: Chunk) -> RowResult:
         """Evaluate one model on a chunk."""
@@ -173,11 +166,9 @@ class Session:
                 continue
             with blame(f"metric {name!r}"):
                 self._meet(row, metric.needs, trial)
-                keyed = (
-                    checked_features(name, metric.features(trial), len(trial.chunk))
-                    if isinstance(metric, SetMetric)
-                    else checked_values(name, metric.compute(trial), len(trial.chunk))
-                )
+                compute = metric.features if isinstance(metric, SetMetric) else metric.compute
+                is_set = isinstance(metric, SetMetric)
+                keyed = checked_parts(name, compute(trial), len(trial.chunk), is_set)
             results.update({(name, key): part for key, part in keyed.items()})
         return results
 

@@ -1,7 +1,7 @@
 """From chunk results to the run record: estimates, marks, findings and examples."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -24,7 +24,7 @@ from .._record.summary import (
 )
 from .._record.verdict import Judge, all_rules
 from .._stats.intervals import estimate
-from .entries import make_entries, with_worst_parts
+from .entries import Scored, score_columns
 from .evaluation import Evaluation
 from .examples import choose_examples, with_more_arrays
 from .executors import Pool
@@ -35,15 +35,7 @@ from .plan import Plan, Row
 from .results import ChunkResult, MetricColumn, RowResult, join_columns
 from .suggestions import Suggestions
 
-
-@attrs.frozen(eq=False)
-class _Scored:
-    """One row of the plan on all contexts."""
-
-    row: Row
-    parts: list[RowResult]
-    columns: dict[str, MetricColumn]
-    entries: dict[str, MetricEntry]
+Metrics = dict[str, Scored]
 
 
 def build_record(
@@ -62,36 +54,30 @@ def build_record(
     starts = np.concatenate([result.starts for result in results])
     branch_names = np.concatenate([result.branch_names for result in results])
 
-    scored = {}
-    for row in plan.rows:
-        parts = [result.rows[row.key] for result in results]
-        columns = join_columns([part.metrics for part in parts])
-        scored[row.key] = _Scored(row, parts, *with_worst_parts(columns, metric_set, labels))
-    listed = [each for each in scored.values() if each.row.is_listed]
-    tables = {each.row.id: _table(each.columns) for each in listed}
+    parts = {row.key: [result.rows[row.key] for result in results] for row in plan.rows}
+    score = functools.partial(score_columns, metric_set=metric_set, episodes=labels)
+    scored = {key: score(join_columns([part.metrics for part in parts[key]])) for key in parts}
+    listed = [row for row in plan.rows if row.is_listed]
+    marks = {row.id: _marks(row, scored, score) if evaluation.marks else {} for row in listed}
+    tables = {row.id: _table(scored[row.key]) for row in listed}
 
     models, examples = {}, {}
-    for each in listed:
-        shown = _examples(each.row, each.parts, tables[each.row.id], metric_set, ids)
-        examples.update({entry.file: arrays for entry, arrays in shown.values()})
-        models[each.row.id] = _model_summary(
-            each,
-            marks=_marks(each, scored, evaluation, labels),
-            examples={kind: entry for kind, (entry, _) in shown.items()},
-            metric_set=metric_set,
-        )
-    summary = _summary(evaluation, plan, results, provenance, models, labels)
+    for row in listed:
+        shown, arrays = _examples(row, parts[row.key], tables[row.id], metric_set, ids)
+        examples.update(arrays)
+        models[row.id] = _model_summary(row, scored[row.key], marks[row.id], shown, metric_set)
+    diagnostics = score(join_columns([result.diagnostics for result in results]))
+    summary = _summary(evaluation, plan, results, provenance, models, diagnostics)
 
-    def case_of(row: Row, columns: Mapping[str, MetricColumn]) -> Case:
-        table = _table(columns)
+    def case_of(row: Row, metrics: Metrics) -> Case:
+        table = _table(metrics)
         return Case(
             setup=row.setup,
             measure_again=functools.partial(measure_again, pool, row),
             contexts=plan.contexts,
-            metrics={},
+            metrics={key: entry.estimate for key, (_, entry) in metrics.items()},
             values=table.values,
             weights=table.weights,
-            marks={},
             baselines={id_: tables[id_].values for id_ in summary.settings.baselines},
             ids=ids,
             episodes=labels,
@@ -99,38 +85,32 @@ def build_record(
             starts=starts,
             branch_names=branch_names,
             branches=table.branches,
-            curves={key: column.curve for key, column in columns.items() if column.curve},
+            curves={key: column.curve for key, (column, _) in metrics.items() if column.curve},
         )
 
     rules = all_rules(evaluation.registry)
-    nulls: dict[str, str] = {}
-    findings = {}
 
     def judged(row: Row) -> ModelSummary:
         samples = "episodes" if episodes else "contexts"
         judge = Judge(summary, models[row.id], samples, Suggestions(evaluation, row))
         return attrs.evolve(models[row.id], verdict=judge.verdict(rules))
 
-    own = [each for each in listed if each.row.role == "model"]
-    for each in own:
-        row, model = each.row, judged(each.row)
-        references = {name: scored[key].columns for name, key in row.marks.items()}
-        for name, columns in _own_marks(each.columns).items():
-            references[name] = references.get(name, {}) | columns
+    own, findings = [row for row in listed if row.role == "model"], {}
+    for row in own:
+        models[row.id] = judged(row)
         case = attrs.evolve(
-            case_of(row, each.columns),
-            metrics=_estimates(model.metrics),
-            marks={name: _estimates(marked) for name, marked in model.marks.items()},
-            verdict=model.verdict,
-            references={name: case_of(row, columns) for name, columns in references.items()},
+            case_of(row, scored[row.key]),
+            verdict=models[row.id].verdict,
+            references={name: case_of(row, metrics) for name, metrics in marks[row.id].items()},
         )
-        models[row.id], findings[row.id] = model, diagnose(row, case, each.parts, metric_set)
-        nulls.update(pair for finding in findings[row.id] for pair in finding.card.nulls.items())
+        findings[row.id] = diagnose(row, case, parts[row.key], metric_set)
+    cards = (finding.card for found in findings.values() for finding in found)
+    nulls = {key: reason for card in cards for key, reason in card.nulls.items()}
     for model_id, model in models.items():
         for key in nulls.keys() & model.metrics.keys():
             model.metrics[key] = MetricEntry(None, None, 0, plan.contexts, nulls[key])
             tables[model_id].values[key] = np.full(plan.contexts, np.nan)
-    for row in (each.row for each in own):
+    for row in own:
         models[row.id] = with_findings(judged(row) if nulls else models[row.id], findings[row.id])
         model, named = models[row.id], [finding.id for finding in models[row.id].findings]
         show = next((f.example for f in findings[row.id] if f.example and f.card.id in named), None)
@@ -154,18 +134,24 @@ def _summary(
     results: Sequence[ChunkResult],
     provenance: Provenance,
     models: dict[str, ModelSummary],
-    episodes: Array | None,
+    diagnostics: Metrics,
 ) -> Summary:
-    diagnostics = join_columns([result.diagnostics for result in results])
     checksum = np.sum([result.checksum for result in results], axis=0) / plan.contexts
     unit = plan.task.position_groups[0].unit if plan.task.position_groups else ""
     return Summary(
         kind=evaluation.kind,
         task=attrs.evolve(plan.task, options=scrub(plan.task.options, evaluation.specs)),
-        diagnostics=make_entries(diagnostics, evaluation.metric_set, episodes),
+        diagnostics={key: entry for key, (_, entry) in diagnostics.items()},
         contexts=plan.contexts,
         seed=int(evaluation.seed),
-        settings=_settings(evaluation, plan),
+        settings=Settings(
+            samples=evaluation.samples,
+            nfe=evaluation.nfe,
+            probe_contexts=evaluation.most_probed,
+            contract=scrub(evaluation.contract, evaluation.specs),
+            baselines=[row.id for row in plan.rows if row.role == "baseline"],
+            other=scrub(evaluation.settings, evaluation.specs),
+        ),
         provenance=attrs.evolve(provenance, suite_checksum=checksum.tolist()),
         models=models,
         cards={
@@ -177,25 +163,28 @@ def _summary(
 
 
 def _model_summary(
-    scored: _Scored,
-    marks: dict[str, dict[str, MetricEntry]],
+    row: Row,
+    metrics: Metrics,
+    marks: dict[str, Metrics],
     examples: dict[str, ExampleEntry],
     metric_set: MetricSet,
 ) -> ModelSummary:
     """A model's summary, still without its verdict and findings."""
-    row = scored.row
     scrubbed = {reason: scrub(reason) for reason in set(row.skipped.values())}
     # A diagnosis whose metrics are all null had nothing to look at.
-    defined = {metric_name(key) for key, entry in scored.entries.items() if entry.n}
+    defined = {metric_name(key) for key, (_, entry) in metrics.items() if entry.n}
     return ModelSummary(
         capabilities=row.setup.capabilities,
         layout=_layout(row.setup),
-        metrics=dict(scored.entries),
+        metrics={key: entry for key, (_, entry) in metrics.items()},
         skipped={name: scrubbed[reason] for name, reason in row.skipped.items()},
         notable_skips=row.notable_skips,
         findings=[],
         diagnoses=[name for name in row.diagnoses if metric_set.triggers[name] & defined],
-        marks=marks,
+        marks={
+            name: {key: attrs.evolve(entry, resamples=None) for key, (_, entry) in mark.items()}
+            for name, mark in marks.items()
+        },
         examples=examples,
         # A reference model given as an object, like the demo's, is shown as the user's own.
         is_reference=row.setup.sees_truth and (bool(row.source) or row.role == "baseline"),
@@ -203,19 +192,17 @@ def _model_summary(
 
 
 def _marks(
-    own: _Scored, scored: Mapping[str, _Scored], evaluation: Evaluation, episodes: Array | None
-) -> dict[str, dict[str, MetricEntry]]:
-    """Each reference mark's entries for the metrics of one model."""
+    row: Row, scored: Mapping[str, Metrics], score: Callable[[dict[str, MetricColumn]], Metrics]
+) -> dict[str, Metrics]:
+    """Each mark's results for the metrics of one model. A metric may have computed them itself."""
+    own = scored[row.key]
     marks = {
-        name: {
-            key: attrs.evolve(entry, resamples=None)
-            for key, entry in scored[row_key].entries.items()
-            if key in own.entries
-        }
-        for name, row_key in own.row.marks.items()
+        name: {key: result for key, result in scored[row_key].items() if key in own}
+        for name, row_key in row.marks.items()
     }
-    for name, columns in _own_marks(own.columns).items() if evaluation.marks else ():
-        marks[name] = marks.get(name, {}) | make_entries(columns, evaluation.metric_set, episodes)
+    for name in dict.fromkeys(name for column, _ in own.values() for name in column.marks):
+        columns = {key: c.marks[name] for key, (c, _) in own.items() if name in c.marks}
+        marks[name] = marks.get(name, {}) | score(columns)
     return marks
 
 
@@ -226,52 +213,24 @@ def _estimate(
     return estimate(values, weights, episodes=labels, **options)
 
 
-def _estimates(entries: Mapping[str, MetricEntry]) -> dict[str, Estimate]:
-    return {key: entry.estimate for key, entry in entries.items()}
-
-
-def _own_marks(columns: Mapping[str, MetricColumn]) -> dict[str, dict[str, MetricColumn]]:
-    """The columns of the marks that metrics computed themselves, by mark and key."""
-    by_mark: dict[str, dict[str, MetricColumn]] = {}
-    for key, column in columns.items():
-        for mark, marked in column.marks.items():
-            by_mark.setdefault(mark, {})[key] = marked
-    return by_mark
-
-
-def _settings(evaluation: Evaluation, plan: Plan) -> Settings:
-    return Settings(
-        samples=evaluation.samples,
-        nfe=evaluation.nfe,
-        probe_contexts=evaluation.most_probed,
-        contract=scrub(evaluation.contract, evaluation.specs),
-        baselines=[row.id for row in plan.rows if row.role == "baseline"],
-        other=scrub(evaluation.settings, evaluation.specs),
-    )
-
-
 def _examples(
     row: Row,
     parts: Sequence[RowResult],
     table: ContextValues,
     metric_set: MetricSet,
     context_ids: Sequence[str],
-) -> dict[str, tuple[ExampleEntry, dict[str, Array]]]:
-    """The entries for the worst and the typical context, each with its arrays."""
-    key = row.example_metric
-    offers = [offer for part in parts for offer in part.examples]
+) -> tuple[dict[str, ExampleEntry], dict[str, dict[str, Array]]]:
+    """The entries for the worst and the typical contexts by kind, and their arrays by file."""
+    key, offers = row.example_metric, [offer for part in parts for offer in part.examples]
     if not (key and offers):
-        return {}
-    shown = {}
-    card = metric_set.metrics[key].card
-    for kind, offer in choose_examples(offers, card, table.values[key]).items():
-        value = float(table.values[key][offer.index])
+        return {}, {}
+    entries, arrays, values = {}, {}, table.values[key]
+    for kind, offer in choose_examples(offers, metric_set.metrics[key].card, values).items():
+        value = None if np.isnan(values[offer.index]) else float(values[offer.index])
         file = f"{EXAMPLES}/{row.key}-{kind}.npz"
-        entry = ExampleEntry(
-            context_ids[offer.index], key, None if np.isnan(value) else value, file
-        )
-        shown[kind] = entry, offer.arrays
-    return shown
+        entries[kind] = ExampleEntry(context_ids[offer.index], key, value, file)
+        arrays[file] = offer.arrays
+    return entries, arrays
 
 
 def _layout(setup: Setup) -> Layout:
@@ -284,8 +243,8 @@ def _layout(setup: Setup) -> Layout:
     )
 
 
-def _table(columns: Mapping[str, MetricColumn]) -> ContextValues:
-    kept = {key: column for key, column in columns.items() if column.is_per_context}
+def _table(metrics: Metrics) -> ContextValues:
+    kept = {key: column for key, (column, _) in metrics.items() if column.is_per_context}
     return ContextValues(
         {key: column.values for key, column in kept.items()},
         {key: column.weights for key, column in kept.items() if column.weights is not None},

@@ -87,7 +87,7 @@ class BatchedPredictor(BasePredictor):
         def call(rows: range) -> Arrays:
             batch = make_batch(self.setup, query, rows)
             costs = self._model.cost(read_only(paths[list(rows)]), batch)
-            return {"costs": self._validator(query, rows).costs(costs)}
+            return {"costs": self._validator(query, rows).floats("cost() values", costs, {})}
 
         # One query is asked about both predicted and true futures, whose saved answers must differ.
         purpose = f"cost of {hashlib.sha256(paths.data).hexdigest()}"

@@ -15,16 +15,20 @@ from .loading import load_adapter
 
 @attrs.frozen(kw_only=True, eq=False)
 class LoadedModel:
-    """A model with its optional members looked up. A member that it lacks is None."""
+    """A model, with what the user said of it."""
 
     source: Any
     """What the user gave: a name with options, or an object."""
     model: Any
     id: str | None
     """The id that the option `id=` gives it."""
-    setup: Callable[[TaskSpec], object] | None
-    preflight: Callable[[], list[str]] | None
-    closer: Callable[[], object] | None
+    left_out: tuple[str, ...] = ()
+    """Optional methods that must not be called."""
+
+    def method(self, name: str) -> Callable[..., Any] | None:
+        """One of the model's optional methods, or None if it lacks it."""
+        member = getattr(self.model, name, None)
+        return member if callable(member) and name not in self.left_out else None
 
     @property
     def runs_here(self) -> bool:
@@ -45,14 +49,14 @@ class LoadedModel:
                 return DirectPredictor(
                     self.model, task, wanted or everything(task), self.id, samples
                 )
-            if self.setup:
-                self.setup(task)
+            if setup := self.method("setup"):
+                setup(task)
             return BatchedPredictor(self.model, task, self.id, shared, samples)
 
     def close(self) -> None:
-        if self.closer:
+        if close := self.method("close"):
             with blame(f"closing {type(self.model).__name__}"):
-                self.closer()
+                close()
 
 
 def load_model(source: Any, registry: Registry | None = None) -> LoadedModel:
@@ -61,22 +65,11 @@ def load_model(source: Any, registry: Registry | None = None) -> LoadedModel:
         return source
     registry = registry or Registry()
     model, model_id = load_adapter(source, registry)
-
-    def method(name: str) -> Any:
-        member = getattr(model, name, None)
-        return member if callable(member) else None
-
-    if not (method("predict") or isinstance(model, DirectModel)):
+    loaded = LoadedModel(source=source, model=model, id=model_id)
+    if not (loaded.method("predict") or isinstance(model, DirectModel)):
         advice = ["it needs `capabilities` and `predict(batch)`", registry.hint("adapters", model)]
         raise UsageError(f"{type(model).__name__} is no adapter: {'; '.join(filter(None, advice))}")
-    return LoadedModel(
-        source=source,
-        model=model,
-        id=model_id,
-        setup=method("setup"),
-        preflight=method("preflight"),
-        closer=method("close"),
-    )
+    return loaded
 
 
 def everything(task: TaskSpec, frames: bool = True) -> ModelCapabilities:

@@ -43,26 +43,26 @@ class Validator:
             if not given and name in model.outputs:
                 self._fail(f"declares {name} but returned none")
         steps = self.horizon // model.stride
-        arrays = {}
-        if model.states:
-            shape = {"steps": steps, "state size": predicted_state_size(self.setup)}
-            arrays["states"] = self._floats("states", prediction.states, shape)
+        axes: dict[str, dict[str, int | None]] = {
+            "states": {"steps": steps, "state size": predicted_state_size(self.setup)},
+            "scores": {},
+            "terminated": {"steps": steps},
+            "rewards": {"steps": steps},
+            "actions": {"chunk length": None, "action size": task.action_size},
+        }
+        arrays = {
+            name: self.floats(name, getattr(prediction, name), axes[name])
+            for name in model.outputs
+            if name in axes
+        }
         if model.frames:
             arrays.update(self._all_frames(prediction.frames, steps, shown))
         if model.latents:
             arrays["latents"] = self.latents("latents", prediction.latents)
-        if model.scores:
-            arrays["scores"] = self._floats("scores", prediction.scores, {})
-        if model.terminated:
-            arrays["terminated"] = self._floats(
-                "terminated", prediction.terminated, {"steps": steps}
-            )
-        if model.rewards:
-            arrays["rewards"] = self._floats("rewards", prediction.rewards, {"steps": steps})
-        if model.actions:
-            chunk = {"chunk length": None, "action size": task.action_size}
-            arrays["actions"] = self._floats("actions", prediction.actions, chunk)
-            self._check_finite("actions", arrays["actions"])
+        if model.actions and (unusable := unusable_steps(arrays["actions"])).any():
+            row, step = np.argwhere(unusable)[0]
+            place = f"{self._place(self.start + int(row))}, step {step}"
+            self._fail("returned actions that are not finite", place)
         return self._without_divergence(arrays)
 
     def check_members(self, prediction: Any, shown: Mapping[str, Array]) -> dict[str, Array]:
@@ -113,11 +113,8 @@ class Validator:
         self._check_shape(what, array, {"steps": steps, **trailing})
         return array.astype(np.promote_types(array.dtype, np.float32))
 
-    def costs(self, value: Any) -> Array:
-        """[N]"""
-        return self._floats("cost() values", value, {})
-
-    def _floats(self, what: str, value: Any, axes: Mapping[str, int | None]) -> Array:
+    def floats(self, what: str, value: Any, axes: Mapping[str, int | None]) -> Array:
+        """[N,...] in float64, with these further `axes`. None stands for any size."""
         array = self._numbers(what, value)
         self._check_shape(what, array, axes)
         return array.astype(np.float64)
@@ -203,12 +200,6 @@ class Validator:
         if (steps := axes.get("steps")) and array.shape[1:2] == (steps + 1,):
             hint = ". Step 0 is after the first action, so leave the present out"
         self._fail(f"returned {what} of shape {list(array.shape)}; expected [{wanted}]{hint}")
-
-    def _check_finite(self, what: str, array: Array) -> None:
-        if (unusable := unusable_steps(array)).any():
-            row, step = np.argwhere(unusable)[0]
-            place = f"{self._place(self.start + int(row))}, step {step}"
-            self._fail(f"returned {what} that are not finite", place)
 
     def _place(self, row: int) -> str:
         context, branch = divmod(row, self.names.shape[1])

@@ -35,9 +35,9 @@ def check(task: str | None, model: str | None, contexts: int | None, seed: int) 
         adapter = None
         if model:
             adapter = cleanup.enter_context(contextlib.closing(load_model(model, registry)))
-        if adapter and adapter.preflight:
+        if adapter and (preflight := adapter.method("preflight")):
             with blame("the model's preflight"):
-                missing = adapter.preflight()
+                missing = preflight()
             for item in missing:
                 click.echo(shown(f"MISSING  {item}"))
             if missing:

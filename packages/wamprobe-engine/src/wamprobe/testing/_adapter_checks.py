@@ -125,7 +125,7 @@ def _smoke_run(subject: _AdapterUnderTest) -> str | None:
     if not model.setup.lacks(["latents"]):
         Trial(model, subject.query.chunk).true_latents  # noqa: B018 (so is the encoding)
     # The model is set up already, and closing it is left to the caller.
-    adapter = attrs.evolve(subject.loaded, setup=None, closer=None)
+    adapter = attrs.evolve(subject.loaded, left_out=("setup", "close"))
     metrics = [_ANSWERED, *load_metric_set((), subject.registry).metrics.values()]
     options: dict[str, Any] = {"probe_contexts": 1, "registry": subject.registry}
     evaluate(adapter, subject.task, _CONTEXTS, metrics=metrics, **options)
