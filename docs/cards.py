@@ -1,15 +1,13 @@
 """`python docs/cards.py` writes the installed plugins' cards and rules into their pages."""
 
-import importlib
-import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import mode
 
-import wamprobe_findings
 from wamprobe import FindingCard, MetricCard, Registry
 from wamprobe.plugin import QUESTIONS, Rule
 from wamprobe_closedloop import CARDS
+from wamprobe_findings import _cards
 
 MARKER = "<!-- The rest is written by cards.py. -->"
 READERS = ("motion", "read")
@@ -115,15 +113,11 @@ def rules_page(registry: Registry, cards: dict[str, MetricCard]) -> str:
 
 def findings_page(*_: object) -> str:
     """One row for each finding's card, under its kind. A finding itself says what to check."""
-    found: dict[str, FindingCard] = {}
-    for module in pkgutil.walk_packages(wamprobe_findings.__path__, "wamprobe_findings."):
-        for card in vars(importlib.import_module(module.name)).values():
-            if isinstance(card, FindingCard):
-                found.setdefault(card.id, card)
+    found = [card for card in vars(_cards).values() if isinstance(card, FindingCard)]
     sections = []
     for kind, title in FINDING_KINDS.items():
         lines = [f"## {title}\n", "| Finding | Meaning | The verdict is at best |", "|---|---|---|"]
-        for card in (card for card in found.values() if card.kind == kind):
+        for card in (card for card in found if card.kind == kind):
             limits = ", ".join(f"`{question}`: {best}" for question, best in card.limits.items())
             limits = "untested" if len(card.limits) == len(QUESTIONS) else limits
             lines.append(f"| `{card.id}` | {card.means} | {limits} |")

@@ -83,6 +83,20 @@ def test_the_correction_is_found_from_one_future(model, name, remedy, accurate, 
     assert remedy in found[name]
 
 
+def test_a_model_that_is_run_on_every_third_row_is_not_called_late(said):
+    class Thinned(Joints):
+        """The targets moved on in the two rows between those that are kept."""
+
+        def read_futures(self, rows, views):
+            following = TARGETS[:, [1, 2, 3, 4, 5, 5]]
+            between = np.linspace(TARGETS, following, 3, endpoint=False, axis=2)
+            return Futures(states=follow(STARTS, between.reshape(40, 18, 4))[rows, None, 2::3])
+
+    found = said(evaluate(Model(lambda a: a), Thinned(), metrics="state"))
+    assert list(found) == ["weak-effect"]
+    assert "Interpolating the actions at 3 times the rate" in found["weak-effect"]
+
+
 @pytest.mark.parametrize(
     ("size", "cosine", "swapped"), [(0.12, 0.88, True), (0.08, 0.88, False), (1, 0.92, False)]
 )

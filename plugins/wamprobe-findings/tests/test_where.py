@@ -1,7 +1,6 @@
 """Where the error lies: planted errors are placed, and even ones are not."""
 
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,8 +17,7 @@ from wamprobe import (
     format_run,
 )
 from wamprobe.testing import DotModel, DotTask
-from wamprobe_findings.where._errors import Errors
-from wamprobe_findings.where._regions import worst_region
+from wamprobe_findings._regions import worst_region
 
 
 class Erring(DotModel):
@@ -162,8 +160,7 @@ def claims_region(seed, factor, episodes=None):
         starts = 0.2 * starts + rng.normal(size=(10, 8))[episodes]
         errors *= rng.lognormal(0, 1, 10)[episodes]
     errors[starts[:, 3] > np.quantile(starts[:, 3], 0.75)] *= factor
-    case = SimpleNamespace(starts=starts, episodes=episodes)
-    region = worst_region(Errors(case, "", errors, np.ones(100), np.ones(100)))
+    region = worst_region(starts, errors, np.ones(100), episodes)
     return bool(region) and (factor == 1 or (region.column == 3 and region.is_above))
 
 
@@ -178,11 +175,8 @@ def test_a_fourfold_error_in_a_quarter_of_the_starts_is_found():
 
 def test_a_sure_but_small_rise_gets_no_region():
     starts = np.linspace(0, 1, 100)[:, None]
-    case = SimpleNamespace(starts=starts, episodes=None)
     found = {
-        factor: worst_region(
-            Errors(case, "", np.where(starts[:, 0] > 0.5, factor, 1.0), np.ones(100), np.ones(100))
-        )
+        factor: worst_region(starts, np.where(starts[:, 0] > 0.5, factor, 1.0), np.ones(100), None)
         for factor in (1.9, 2.1)
     }
     assert found[1.9] is None

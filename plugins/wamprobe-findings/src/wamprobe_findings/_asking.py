@@ -118,14 +118,14 @@ def _errors(errors: Errors, branches: Array, proposal: Proposal, trial: Trial) -
     return errors(trial, ask(trial, branches, proposal), branches, proposal.pace)
 
 
-def _promise(table: Array, most: float) -> float:
+def _share_left(table: Array, most: float) -> float:
     """The least share of any subject's error that is left. `table` is [3,c,G].
 
     It is 1 if the correction harms the subjects taken together, or leaves over `most` baselines.
     """
     before, after, baseline = np.nansum(table, axis=1)
     weights = np.divide(1, baseline, out=np.zeros(len(baseline)), where=baseline > 0)
-    counts = (after < most * baseline) & (before > 0) & ((before - after) @ weights > 0)
+    counts = (after * weights < most) & (before * weights > 0) & ((before - after) @ weights > 0)
     return float(np.divide(after, before, out=np.ones(len(before)), where=counts).min())
 
 
@@ -136,27 +136,29 @@ def _screen(
     half = np.arange(0, len(branches), 2)
     few = Trial(trial.model, trial.chunk.select(half), nfe=trial.query.nfe)
     first = {
-        proposal: _promise(_errors(errors, branches[half, :1], proposal, few), 2 * GOOD)
+        proposal: _share_left(_errors(errors, branches[half, :1], proposal, few), 2 * GOOD)
         for proposal in proposals
         if not proposal.is_fitted
     }
     shortlist = [p for p in sorted(first, key=first.__getitem__) if first[p] < 1 - REMOVED]
 
-    def promise(proposal: Proposal) -> float:
-        left = _promise(table(proposal), np.inf)
+    def share_left(proposal: Proposal) -> float:
+        left = _share_left(table(proposal), np.inf)
         # A rate or a normalisation can pass for one factor, which is simpler.
         is_size = proposal.pace != 1 or proposal.cause.card is cards.ACTION_SCALE
         return left / REMOVED if is_size and not proposal.factor else left
 
     table = functools.cache(lambda proposal: _errors(errors, branches, proposal, trial))
     shortlist = [p for p in proposals if p.is_fitted] + shortlist[:_SHORTLISTED]
-    if not (best := min(shortlist, key=promise, default=None)):
+    if not (best := min(shortlist, key=share_left, default=None)):
         return None
-    for halvings in range(_REFINEMENTS if best.factor and promise(best) < 1 - REMOVED else 0):
+    for halvings in range(_REFINEMENTS if best.factor and share_left(best) < 1 - REMOVED else 0):
         nearby = (scaled(trial.task, best.factor * 2 ** (sign / 2**halvings)) for sign in (1, -1))
-        best = min([best, *nearby], key=promise)
+        best = min([best, *nearby], key=share_left)
     # These contexts are hard, so a map that was fitted to the others is not held to `most`.
-    return best if _promise(table(best), np.inf if best.is_fitted else most) < 1 - REMOVED else None
+    return (
+        best if _share_left(table(best), np.inf if best.is_fitted else most) < 1 - REMOVED else None
+    )
 
 
 def proposing(case: Case, contexts: int) -> Array:
@@ -169,30 +171,25 @@ def proposing(case: Case, contexts: int) -> Array:
 
 def confirmed(
     case: Case, errors: Errors, proposals: Sequence[Proposal], most: float = GOOD
-) -> Finding | None:
+) -> list[Finding]:
     """The finding of the proposal that works, and leaves under `most` of the baseline's error."""
     own = errors.by_branch
     may_propose, totals = proposing(case, len(own)), own.sum(axis=1)
     rows, others = (np.flatnonzero(part & (totals > 0)) for part in (may_propose, ~may_propose))
     if not (proposals and len(rows)) or len(others) < MIN_SAMPLES:
-        return None
+        return []
     # The very worst contexts often fail for reasons of their own.
     ranks = np.linspace(len(rows) / 2, len(rows), _AT_ONCE, endpoint=False).astype(int)
     rows = np.unique(rows[totals[rows].argsort()[ranks]])
     count = min(own.shape[1], 2 if errors.squared else 1)  # Effects need two branches.
     worst = (-own[rows]).argsort(axis=1)[:, :count]
     best = case.measure_again(functools.partial(_screen, errors, worst, proposals, most), rows)
-    return _test(case, errors, best, others, count, most) if best else None
+    return _test(case, errors, best, others, count, most) if best else []
 
 
 def _test(
-    case: Case,
-    errors: Errors,
-    proposal: Proposal,
-    rows: Array,
-    count: int,
-    most: float,
-) -> Finding | None:
+    case: Case, errors: Errors, proposal: Proposal, rows: Array, count: int, most: float
+) -> list[Finding]:
     """Asks for `count` branches of the contexts at `rows`, of as many episodes as there are."""
     episodes = rows if case.episodes is None else case.episodes[rows]
     rows = rows[np.tril(episodes[:, None] == episodes).sum(axis=1).argsort(kind="stable")]
@@ -204,21 +201,21 @@ def _test(
         some = np.sort(rows[start : start + _AT_ONCE])
         measure = functools.partial(_errors, errors, branches[some], proposal)
         table[:, some] = case.measure_again(measure, some)
-        if start and _promise(table, np.inf) == 1:
-            return None
+        if start and _share_left(table, np.inf) == 1:
+            return []
     tests = {
         name: Correction(case, proposal.cause, before, after, baseline, errors.squared)
         for name, before, after, baseline in zip(errors.names, *table.swapaxes(1, 2), strict=True)
     }
     working = [name for name, tried in tests.items() if tried.left < most and tried.works]
     if not working:
-        return None
+        return []
     tried, name = tests[working[0]], working[0] * (len(tests) > 1)
     output = "" if errors.squared else "frames"
     finding = tried.finding(proposal.cause, output, of=f" of {name!r}" if name else "")
     # A correction of the pace is judged at other steps than those that the report would show.
     example = functools.partial(_example, errors.by_branch.argmax(axis=1), proposal)
-    return attrs.evolve(finding, example=example if proposal.pace == 1 else None)
+    return [attrs.evolve(finding, example=example if proposal.pace == 1 else None)]
 
 
 def _example(worst_branches: Array, proposal: Proposal, trial: Trial) -> dict[str, Array]:

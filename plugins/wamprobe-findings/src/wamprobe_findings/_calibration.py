@@ -3,25 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
-from wamprobe_core import Case, Diagnosis, Finding, FindingCard
+from wamprobe_core import Case, Diagnosis, Finding
 from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_causal.plugin import CENTRAL
 
+from ._cards import OVERCONFIDENT, UNDERCONFIDENT
+
 _TOO_OFTEN, _TOO_SELDOM = 1.5, 0.5
 """How often the truth must fall outside the samples, as a multiple of the right rate."""
-
-OVERCONFIDENT = FindingCard(
-    "overconfident",
-    "Its samples lie closer together than its errors warrant.",
-    "Check the sampler's temperature, guidance and number of steps. An ensemble's members agree "
-    "too well if they share weights, or if they leave out the environment's own noise.",
-)
-UNDERCONFIDENT = FindingCard(
-    "underconfident",
-    "Its samples lie further apart than its errors warrant.",
-    "Check the sampler's temperature, that a variance is not used as a standard deviation, and "
-    "any lower bound on the predicted variance.",
-)
 
 
 def _judge(keys: Sequence[str], case: Case) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""The card of each finding. Those about frames and about where the error lies have their own."""
+"""The card of each finding: what it means, what to check, and what it hides and limits."""
 
 import functools
 
@@ -19,6 +19,8 @@ WIRING = (
 _miswired = functools.partial(FindingCard, hides=SYMPTOMS, limits={"follows_action": "partly"})
 _misplaced = functools.partial(FindingCard, hides=(*WHERE, *SIZE), limits={"accurate": "partly"})
 _leaking = functools.partial(FindingCard, hides=(*SYMPTOMS, *WIRING, "state-scale"))
+_broken = functools.partial(FindingCard, limits={"looks_right": "partly"})
+_garbled = functools.partial(_broken, hides=(*SYMPTOMS, *WIRING))
 _resized = functools.partial(
     FindingCard,
     check="Check the normalisation and the units of its actions and states, and its time step. If "
@@ -26,6 +28,33 @@ _resized = functools.partial(
     hides=(*WHERE, "ignores-actions"),
 )
 
+INACCURATE = FindingCard(
+    "inaccurate",
+    "Its accuracy falls short. It says from which step, in which group, column or camera, and on "
+    "which kind of branch. A part is named if its error is surely twice that of the rest.",
+    "Look at the worst contexts in the report, and at the training data there.",
+    kind="where",
+)
+FAILS_IN_REGION = FindingCard(
+    "fails-in-region",
+    "Its error is at least twice as high in one episode, or where one column of the start is "
+    "beyond a value. Shuffled errors give as clear a split at most once in a hundred times. "
+    "Where accuracy is unsure, it also names a step, column or kind of branch that stands out.",
+    "See whether the training data holds such starts, and what happens there, such as contact.",
+    kind="where",
+)
+OVERCONFIDENT = FindingCard(
+    "overconfident",
+    "Its samples lie closer together than its errors warrant.",
+    "Check the sampler's temperature, guidance and number of steps. An ensemble's members agree "
+    "too well if they share weights, or if they leave out the environment's own noise.",
+)
+UNDERCONFIDENT = FindingCard(
+    "underconfident",
+    "Its samples lie further apart than its errors warrant.",
+    "Check the sampler's temperature, that a variance is not used as a standard deviation, and "
+    "any lower bound on the predicted variance.",
+)
 REVERSED_EFFECT = _miswired(
     "reversed-effect",
     "It moves the opposite way.",
@@ -48,7 +77,7 @@ TIME_OFFSET = FindingCard(
     "It is early or late.",
     "Step 0 of a prediction is the state after the first action. Check that the output neither "
     "starts with the initial state nor skips a step, and that training paired each action with "
-    "the state that it led to. A model that was trained at another rate can look late too.",
+    "the state that it led to.",
     hides=SYMPTOMS,
 )
 RELATIVE_ACTIONS = _miswired(
@@ -238,4 +267,59 @@ PESSIMISTIC = FindingCard(
     "pessimistic",
     "Policies succeed less often inside it than in the simulator.",
     "Errors add up over an episode. See with `wamprobe run` whether it follows the action.",
+)
+FRAMES_FLIPPED = _garbled(
+    "frames-flipped",
+    "Its frames are flipped, mirrored, rotated or transposed.",
+    "Frames go in and come out upright, as rows by columns. Look for a flip in the preprocessing "
+    "that the output does not undo; OpenGL renders bottom to top.",
+)
+FRAMES_MISPLACED = _garbled(
+    "frames-misplaced",
+    "Its frames are cropped, zoomed, shifted, or have bars or other tiles.",
+    "Look for a crop, padding or tiling in the preprocessing that the output does not undo.",
+)
+CHANNELS_SWAPPED = _garbled(
+    "channels-swapped",
+    "It gives or expects frames in BGR.",
+    "Frames go in and come out as RGB. Look for OpenCV, which reads and writes BGR.",
+)
+PIXEL_RANGE = _garbled(
+    "pixel-range",
+    "It gives or expects frames in another range of values.",
+    "Frames go in as uint8; scale them as in training. Compare the smallest and largest value "
+    "that comes out with its pixel_range, or with --pixel-range for files.",
+)
+BLANK_FRAMES = _garbled(
+    "blank-frames",
+    "Some frames are black or of one colour.",
+    "Look for NaN or infinity before the conversion to uint8, as float16 often gives, and for "
+    "clips that were padded or never finished.",
+)
+COLOUR_DRIFT = _broken(
+    "colour-drift",
+    "At some steps, the still scene is tinted or washed out by over 20 levels.",
+    "Decode the true frames through the model's autoencoder alone. If they keep their colours, "
+    "the drift comes from the rollout, its guidance or its noise schedule.",
+)
+INVENTS_CONTENT = _broken(
+    "invents-content",
+    "It paints over 5% or more of the still scene.",
+    "Look at the worst clip in the report. Networks do this on scenes, actions or rollout "
+    "lengths that they were not trained on.",
+)
+OBJECT_VANISHES = _broken(
+    "object-vanishes",
+    "30% or more of what moves is gone from the last frame.",
+    "Look at the worst clip in the report. A model that is unsure where a thing goes fades it "
+    "out, and actions that are far too large push it out of the picture.",
+    hides=("weak-effect", "frozen-group", "ignores-actions"),
+)
+CAMERA_LAG = FindingCard(
+    "camera-lag",
+    "A recording's camera lags behind its state, or runs ahead of it.",
+    "A model that was not trained on this recording looks early or late by as much. Shift the "
+    "video by that many rows, and probe it again.",
+    kind="task",
+    hides=("time-offset",),
 )

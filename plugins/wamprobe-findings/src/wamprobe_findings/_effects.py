@@ -10,10 +10,20 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Case
+from wamprobe_core import Array, Case, Finding
 
 from . import _cards as cards
-from ._evidence import NEGLIGIBLE, Cause, Correction, best_pairing, listed, simplest, try_correction
+from ._evidence import (
+    NEGLIGIBLE,
+    Cause,
+    Correction,
+    best_pairing,
+    least,
+    listed,
+    simplest,
+    try_branch_order,
+    try_correction,
+)
 from ._paths import ComparedPaths, with_start
 
 _LONGEST_SHIFT = 3
@@ -23,16 +33,23 @@ Tried = Correction[Cause | None]
 """A choice of None is a rival explanation that names no fault."""
 
 
-def of_whole_path(case: Case, paths: ComparedPaths) -> Tried | None:
-    return simplest(_corrections(case, paths))
+@attrs.frozen(eq=False)
+class Fix:
+    """A correction that works on some paths."""
+
+    paths: ComparedPaths
+    tried: Tried
+    steps: str = ""
+    """Words for the steps that it was judged on, unless those are all."""
 
 
-def of_first_steps(case: Case, paths: ComparedPaths) -> Tried | None:
-    """A correction of the first steps that helps the whole path too."""
-    tried = list(_corrections(case, paths.first_steps))
-    if not (found := simplest(tried)):
-        return None
-    return found if list(_corrections(case, paths))[tried.index(found)].removed > 0 else None
+def fixes(case: Case, paths: ComparedPaths) -> Iterator[Fix]:
+    """A correction of the whole path, and one of the first steps that helps the whole path too."""
+    whole, first = (list(_corrections(case, each)) for each in (paths, paths.first_steps))
+    if found := simplest(whole):
+        yield Fix(paths, found)
+    if (found := simplest(first)) and whole[first.index(found)].removed > 0:
+        yield Fix(paths, found, " of the first steps")
 
 
 def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
@@ -42,10 +59,11 @@ def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
     retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(paths)]
     if case.setup.task.discrete_actions:  # A category is neither relative nor absolute.
         retimed = [m for m in retimed if not m[0] or m[0].card is not cards.RELATIVE_ACTIONS]
-    resized = [(RESIZED, paths.inner(predicted, paths.true_effects), paths.baseline)]
+    along_truth = paths.inner(predicted, paths.true_effects)
 
     def errors(along: Array, size: Array, rows: Array | None) -> Array:
-        """Against other true effects, and after dividing by the gain on `rows` if given."""
+        """[C] against other true effects, given their products with the predicted ones and with
+        themselves. With `rows`, the prediction is first divided by its gain in those contexts."""
         gain = 1 if rows is None else along[rows].sum() / (size[rows].sum() or np.inf)
         if gain <= 0 or not (share := paths.share(size)):
             return np.asarray(paths.error + paths.baseline)
@@ -53,18 +71,15 @@ def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
         scale = min(share, 1 if rows is None else np.inf)
         return np.asarray((own / gain**2 - 2 * along / gain + size).clip(0) / scale)
 
-    def best(members: list[tuple[Cause | None, Array]], rows: Array) -> tuple[Cause | None, Array]:
-        return min(members, key=lambda member: float(member[1][rows].sum()))
-
     unscaled = [(cause, errors(along, size, None)) for cause, along, size in retimed]
 
     def size_or_time(rows: Array) -> tuple[Cause | None, Array]:
-        return best([(c, errors(along, size, rows)) for c, along, size in resized] + unscaled, rows)
+        return least([(RESIZED, errors(along_truth, paths.baseline, rows)), *unscaled], rows)
 
     def size_and_time(rows: Array) -> tuple[Cause | None, Array]:
         # A poor model whose effects grow slowly is a small multiple of one that goes too far.
         members = [(c if paths.share(s) <= 1 else None, errors(a, s, rows)) for c, a, s in retimed]
-        return best(members, rows)
+        return least(members, rows)
 
     def offset(rows: Array) -> tuple[Cause | None, Array]:
         return None, paths.inner(paths.predicted - paths.shared_error(rows) - paths.true)
@@ -80,7 +95,7 @@ def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
     def rewired(is_turn: bool, rows: Array) -> tuple[Cause | None, Array]:
         cause, wiring = (_turn if is_turn else _reordering)(paths, cross[rows].sum(axis=0))
         along = np.einsum("cab,ab->c", cross, wiring) * paths.counted
-        return best([(cause, errors(along, paths.baseline, at)) for at in (None, rows)], rows)
+        return least([(cause, errors(along, paths.baseline, at)) for at in (None, rows)], rows)
 
     yield attempt(functools.partial(rewired, False))
     if width in (2, 3):
@@ -90,7 +105,7 @@ def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
 
 
 def signed_order(matches: Array, price: Array | float) -> Array:
-    """The signed permutation [n,n] that has most of `matches[n,n]`, less a price per change."""
+    """The signed permutation [n,n] with the largest sum of `matches`, less a price per change."""
     plain = np.eye(len(matches))
     positive, negative = matches + price * plain, -matches
     rows, columns = np.arange(len(plain)), best_pairing(np.maximum(positive, negative))
@@ -163,11 +178,8 @@ def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
     waits = attrs.evolve(paths, step_weights=steps == stride).gain < paths.gain / 4
     for size in sorted({*range(1, _LONGEST_SHIFT + 1), stride}):
         for delay, word in (size, "late"), (-size, "early"):
-            if (
-                size < horizon
-                and (steps - delay <= horizon).sum() >= 2
-                and (delay < stride or waits)
-            ):
+            is_in_view = size < horizon and (steps - delay <= horizon).sum() >= 2
+            if is_in_view and (delay < stride or waits):
                 fault = f"It is {size} step{'s' * (size > 1)} {word}."
                 cause = Cause(cards.TIME_OFFSET, fault, "Shifting it")
                 # Past the horizon, an early model goes on or repeats its last step.
@@ -180,22 +192,21 @@ def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
     yield Cause(cards.RELATIVE_ACTIONS, fault, "Allowing for that"), effects(summed)
 
 
-def of_branch_order(case: Case, paths: ComparedPaths) -> Correction[Cause] | None:
+def branch_order(case: Case, paths: ComparedPaths) -> list[Finding]:
     """Another order of the branches: by place or, in a file, by name."""
-    contexts, branches = paths.scored.shape[:2]
-    if branches < 3:  # With two, it is a reversal.
-        return None
-    sorts = {"another order": np.tile(np.arange(branches), (contexts, 1))}
+    own, true, scored = paths.predicted_effects, paths.true_effects, paths.scored
+    if scored.shape[1] < 3:  # With two, it is a reversal.
+        return []
+    costs = np.einsum("cis,cisd,cisd->ci", scored, own, own)[..., None]
+    costs = costs + scored @ np.square(true).sum(axis=3).swapaxes(1, 2)
+    costs -= 2 * np.einsum("cisd,cjsd->cij", own * scored[..., None], true)
+    orders = {"another order": costs.clip(0) / scored.shape[1]}
     if not case.setup.answers_again:
-        by_name = case.measured["order by name"].astype(int)
-        sorts["an order of their names, not in each context's own"] = by_name
-
-    def fit(words: str, rows: Array) -> tuple[Cause, Array]:
-        true = paths.true_effects[np.arange(contexts)[:, None], sorts[words]]
-        matches = np.einsum("cisd,cjsd->ij", paths.predicted_effects[rows], true[rows])
-        order = best_pairing(matches)
-        cause = Cause(cards.WRONG_ORDER, f"Its branches are in {words}.", "Reordering them")
-        return cause, paths.inner(paths.predicted_effects - true[:, order])
-
-    fits = (functools.partial(fit, words) for words in sorts)
-    return simplest(try_correction(case, paths.error, fit, paths.baseline) for fit in fits)
+        by_name = case.measured["order by name"].astype(int)[:, None]
+        words = "an order of their names, not in each context's own"
+        orders[words] = np.take_along_axis(orders["another order"], by_name, axis=2)
+    tried = {try_branch_order(case, paths.error, c, paths.baseline): w for w, c in orders.items()}
+    if not (found := simplest(tried)):
+        return []
+    cause = Cause(cards.WRONG_ORDER, f"Its branches are in {tried[found]}.", "Reordering them")
+    return [found.finding(cause)]

@@ -121,10 +121,9 @@ class Correction(Generic[T]):
         cut = 1 - (1 - self.removed) ** (0.5 if self.squared else 1)
         text = f"{cause.fault} {cause.remedy} cuts the error{of} by {min(cut, 1 - NEGLIGIBLE):.0%}."
         label = f"share of the {'squared ' * self.squared}error that this removes"
-        removed = self.case.estimate(
-            *ratios(self.before - self.after, self.before), bounds=(None, 1)
-        )
-        return Finding(cause.card, text, {label: attrs.evolve(removed, undefined=0)}, output)
+        shares = ratios(self.before - self.after, self.before)
+        removed = attrs.evolve(self.case.estimate(*shares, bounds=(None, 1)), undefined=0)
+        return Finding(cause.card, text, {label: removed}, output)
 
 
 def try_correction(
@@ -142,9 +141,8 @@ def try_correction(
     """
     known = ~np.isnan(before)
     if isinstance(members, Mapping):
-        errors = np.array(list(members.values()))
-        known &= ~np.isnan(errors).any(axis=0)
-        members = functools.partial(_least, list(members), errors)
+        known &= ~np.isnan(list(members.values())).any(axis=0)
+        members = functools.partial(least, list(members.items()))
     samples = np.arange(len(before)) if case.episodes is None else case.episodes[: len(before)]
     folds = np.full(len(before), -1)
     folds[known] = np.unique(samples[known], return_inverse=True)[1] % _FOLDS
@@ -156,9 +154,9 @@ def try_correction(
     return Correction(case, members(known)[0], before, after, baseline, squared)
 
 
-def _least(names: list[T], errors: Array, rows: Array) -> tuple[T, Array]:
-    best = int(errors[:, rows].sum(axis=1).argmin())
-    return names[best], errors[best]
+def least(members: Iterable[tuple[T, Array]], rows: Array) -> tuple[T, Array]:
+    """The member whose errors [C] have the least sum over the contexts in the mask `rows`."""
+    return min(members, key=lambda member: float(member[1][rows].sum()))
 
 
 def simplest(corrections: Iterable[Correction[T]]) -> Correction[T] | None:
@@ -182,14 +180,33 @@ def best_pairing(matches: Array) -> Array:
     if len(best) <= _ALL_ORDERS_UP_TO:
         orders = np.array(list(itertools.permutations(rows := range(len(best)))))
         return np.asarray(orders[matches[rows, orders].sum(axis=1).argmax()])
-    from scipy.optimize import linear_sum_assignment  # It takes longer than a small run does.
+    from scipy.optimize import linear_sum_assignment  # Importing it takes longer than a small run.
 
     return np.asarray(linear_sum_assignment(matches, maximize=True)[1])
+
+
+def try_branch_order(case: Case, before: Array, costs: Array, baseline: Array) -> Correction[Array]:
+    """Try one order of the branches. `costs[C,i,j]` is the error of branch i against true one j."""
+    plain = np.arange(costs.shape[1])
+
+    def fit(rows: Array) -> tuple[Array, Array]:
+        total = costs[rows].sum(axis=0)
+        may_work = total.min(axis=1).sum() < (1 - REMOVED / 2) * before[rows].sum()
+        order = best_pairing(-total) if may_work else plain
+        return order, costs[:, plain, order].sum(axis=1)
+
+    return try_correction(case, before, fit, baseline)
 
 
 def listed(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def in_contexts(case: Case, card: FindingCard, words: str, marked: Array) -> Finding:
+    """A finding that was seen directly in the contexts of a mask [C], and that names them."""
+    evidence = {"share of contexts": shown(case, marked.astype(float), share=True)}
+    return Finding(card, f"{words} in {name_contexts(case, marked)}.", evidence)
 
 
 def name_contexts(case: Case, marked: Array) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from wamprobe_core import Array, Setup, StateGroup, Trial
 from wamprobe_metrics_causal.plugin import resolution
 
-from ._evidence import NEGLIGIBLE
+from ._evidence import NEGLIGIBLE, ratios
 
 FIRST_STEPS = 4
 BRANCHES = 16
@@ -22,7 +22,7 @@ _POINTS = 8
 """Neighbouring points are pooled down to this many, which also averages a reader's noise."""
 
 
-def path_groups(setup: Setup) -> list[StateGroup]:
+def _path_groups(setup: Setup) -> list[StateGroup]:
     """The predicted groups whose columns can be subtracted."""
     return [g for g in setup.groups if g.kind not in ("flag", "quaternion", "axis-angle")]
 
@@ -53,9 +53,10 @@ def with_start(paths: Array, start: Array) -> Array:
 
 
 def measure(trial: Trial) -> dict[str, Array]:
-    """What `load` needs. Without an initial state, the first true step stands for the start."""
-    chunk, predicted, groups = trial.chunk, trial.predicted, path_groups(trial.setup)
-    assert predicted.states is not None
+    """What `subjects` needs. Without an initial state, the first true step stands for the start."""
+    chunk, predicted, groups = trial.chunk, trial.predicted, _path_groups(trial.setup)
+    if predicted.states is None or not groups:
+        return {}
     truth = chunk.truth.states[:, :BRANCHES]
     start = chunk.contexts.state if "initial_state" in trial.task.provides else truth[:, 0, 0]
     scored = trial.scored[:, :BRANCHES]
@@ -120,8 +121,8 @@ class ComparedPaths:
         """Each branch minus the mean of the scored ones, or with one branch minus the start."""
         if not self.has_branches:
             return np.asarray(paths - self.start[:, None, None])
-        shares = (self.scored / self.scored.sum(axis=1, keepdims=True).clip(min=1))[..., None]
-        return np.asarray(paths - (paths * shares).sum(axis=1, keepdims=True))
+        shares = self.scored / self.scored.sum(axis=1, keepdims=True).clip(min=1)
+        return np.asarray(paths - np.einsum("cksd,cks->csd", paths, shares)[:, None])
 
     @functools.cached_property
     def predicted_effects(self) -> Array:
@@ -170,6 +171,11 @@ class ComparedPaths:
     def gain(self) -> float:
         return self.share(self.inner(self.predicted_effects, self.true_effects))
 
+    @property
+    def gains(self) -> tuple[Array, Array]:
+        """The gain [C] in each context, and its weight [C]."""
+        return ratios(self.inner(self.predicted_effects, self.true_effects), self.baseline)
+
     def shared_error(self, rows: Array) -> Array:
         """[S,D]: the mean error at each step, over the contexts in a mask [C]."""
         scored = self.scored[rows][..., None]
@@ -195,7 +201,7 @@ class ComparedPaths:
         return attrs.evolve(self, start=self.start[rows], zero=self.zero[rows], **paths)
 
 
-def load(groups: Sequence[StateGroup], measured: Mapping[str, Array]) -> ComparedPaths:
+def _load(groups: Sequence[StateGroup], measured: Mapping[str, Array]) -> ComparedPaths:
     predicted, truth, start = (
         np.concatenate([measured[f"{key}/{group.name}"] for group in groups], axis=-1)
         for key in ("predicted", "truth", "start")
@@ -209,9 +215,9 @@ def subjects(setup: Setup, measured: Mapping[str, Array]) -> list[ComparedPaths]
 
     A fault may show in any of them, as when a miswired arm misses the object altogether.
     """
-    groups = path_groups(setup)
+    groups = _path_groups(setup)
     positions = [group for group in groups if group in setup.task.position_groups]
-    each = [load([group], measured) for group in positions]
+    each = [_load([group], measured) for group in positions]
     each.sort(key=lambda paths: -np.sqrt(paths.by_step(paths.true_effects)[:, 0]).mean())
-    whole = [load(positions, measured)] if len(positions) > 1 else []
-    return whole + each + [load([group], measured) for group in groups if group not in positions]
+    whole = [_load(positions, measured)] if len(positions) > 1 else []
+    return whole + each + [_load([group], measured) for group in groups if group not in positions]

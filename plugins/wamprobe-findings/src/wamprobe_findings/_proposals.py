@@ -3,8 +3,8 @@
 Axes: A action columns, and the others as in `_paths`.
 """
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import attrs
 import numpy as np
@@ -22,8 +22,8 @@ FAR = 3
 _FACTORS = 2, 4, 16, 64
 _RATES = 2, 3
 _SLIGHT = 0.1
-"""A fitted map leaves a column alone if its response is below this share of the largest, its gain
-in cosine below this, or its offset below so many deviations."""
+"""The least that a fitted map corrects: a column's response as a share of the largest one, the
+rise in cosine that moving it brings, and its offset in standard deviations."""
 
 
 @attrs.frozen(eq=False)
@@ -45,29 +45,19 @@ class Proposal:
     """Changes of the frames [...,H,W,3] that go into the model, and of those that come out."""
 
 
-def _affine(matrix: Array, offset: Array, actions: Array) -> Array:
-    return np.asarray(actions @ matrix.T + offset)
-
-
-def _over_time(matrix: Array, actions: Array) -> Array:
-    return np.asarray(matrix @ actions)
-
-
 def _renumbered(column: int, first: int, numbers: Array, actions: Array) -> Array:
     changed = actions.copy()
     changed[..., column] = first + numbers[actions[..., column].astype(int) - first]
     return changed
 
 
-def _mapped(task: TaskSpec, matrix: Array, offset: Array | None = None) -> Callable[[Array], Array]:
+def _mapped(task: TaskSpec, matrix: Array, actions: Array, offset: Array | None = None) -> Array:
     """`matrix[A,A]` about the middle of the range, or with `offset[A]`. Discrete columns stay."""
     low, high = _range(task)
     # A recording's range is only where the robot happened to go.
     origin = 0 * low if task.recorded else (low + high) / 2
-    is_discrete = np.isin(np.arange(len(low)), task.discrete_actions)
-    offset = np.where(is_discrete, 0, origin - matrix @ origin if offset is None else offset)
-    matrix = np.where(is_discrete[:, None], np.eye(len(low)), matrix)
-    return functools.partial(_affine, matrix, offset)
+    mapped = actions @ matrix.T + (origin - matrix @ origin if offset is None else offset)
+    return np.where(np.isin(np.arange(len(low)), task.discrete_actions), actions, mapped)
 
 
 def _range(task: TaskSpec) -> tuple[Array, Array]:
@@ -80,34 +70,48 @@ def scaled(task: TaskSpec, factor: float) -> Proposal:
     card = cards.WEAK_EFFECT if 1 < factor < FAR else cards.ACTION_SCALE
     fault = f"Its actions are too {'small' if factor > 1 else 'large'} for it."
     cause = Cause(card, fault, f"Giving them multiplied by about {format_number(factor, 2)}")
-    return Proposal(cause, _mapped(task, factor * np.eye(task.action_size)), factor=factor)
+    return Proposal(cause, partial(_mapped, task, factor * np.eye(task.action_size)), factor=factor)
 
 
 def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
     """Factors, normalisations and changes of timing. `gain` is the model's, where it is known."""
     if len(task.discrete_actions) == task.action_size:
         return
-    factors = [1 / factor for factor in _FACTORS] + list(_FACTORS[:2] if gain is None else ())
-    factors += (
-        [1 / gain] if gain and gain > 0 and (task.branches == 1 or not 1 / FAR < gain < FAR) else []
-    )
+    factors = [1 / factor for factor in _FACTORS]
+    if gain is None:
+        factors += _FACTORS[:2]
+    elif gain > 0 and (task.branches == 1 or not 1 / FAR < gain < FAR):
+        factors.append(1 / gain)
     yield from (scaled(task, factor) for factor in factors)
     yield from normalisations(task)
     if task.horizon == 1 or task.discrete_actions:
         return
-    plain, steps = np.eye(task.horizon), np.arange(task.horizon)
-    fault = "It takes relative actions for absolute ones."
-    changes: dict[Cause, Array] = {
-        Cause(cards.RELATIVE_ACTIONS, fault, "Adding them up"): np.tri(task.horizon)
-    }
+    steps, fault = np.arange(task.horizon), "It takes relative actions for absolute ones."
+    yield _retimed(Cause(cards.RELATIVE_ACTIONS, fault, "Adding them up"), np.tri(task.horizon))
     for delay, words in (1, "1 step"), (2, "2 steps"):
         late = Cause(cards.TIME_OFFSET, f"It takes each action {words} late.", "Giving it sooner")
-        changes[late] = plain[np.minimum(steps + delay, steps[-1])]
+        yield _retimed(late, _at(steps + delay))
     if task.recorded:
         cause = Cause(cards.RELATIVE_ACTIONS, "It takes targets for moves.", "Giving their changes")
-        changes[cause] = plain - plain[np.maximum(steps - 1, 0)]
-    for cause, matrix in changes.items():
-        yield Proposal(cause, functools.partial(_over_time, matrix), is_stepwise=False)
+        yield _retimed(cause, _at(steps) - _at(steps - 1))
+
+
+def _retimed(cause: Cause, matrix: Array, pace: float = 1) -> Proposal:
+    """Row t of `matrix[T,T]` mixes the actions of all steps into the corrected one of step t."""
+    return Proposal(cause, partial(np.matmul, matrix), pace=pace, is_stepwise=False)
+
+
+def _at(sources: Array) -> Array:
+    """The matrix [T,T] that takes each step's action from the step `sources[T]`."""
+    return np.asarray(np.eye(len(sources))[sources.clip(0, len(sources) - 1)])
+
+
+def _interpolated(task: TaskSpec, rate: int, actions: Array) -> Array:
+    """At `rate` times the rate. A jump across the range, as of an angle or a gripper, stays one."""
+    steps, (low, high) = np.arange(actions.shape[-2]), _range(task)
+    held, following = (_at(steps // rate + ahead) @ actions for ahead in (0, 1))
+    is_smooth = np.abs(following - held) < (1 - _SLIGHT) * (high - low)
+    return np.asarray(held + is_smooth * (following - held) * (steps % rate / rate)[:, None])
 
 
 def normalisations(task: TaskSpec) -> Iterator[Proposal]:
@@ -121,27 +125,27 @@ def normalisations(task: TaskSpec) -> Iterator[Proposal]:
         }
     for words, (low, high) in ranges.items():
         centre, half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
+        cause = Cause(cards.ACTION_SCALE, "It wants normalised actions.", f"Scaling them {words}")
         if centre.any() or (half != 1).any():
-            cause = Cause(
-                cards.ACTION_SCALE, "It wants normalised actions.", f"Scaling them {words}"
-            )
-            yield Proposal(cause, _mapped(task, np.diag(1 / half), -centre / half))
+            yield Proposal(cause, partial(_mapped, task, np.diag(1 / half), offset=-centre / half))
 
 
 def rates(task: TaskSpec, paths: ComparedPaths) -> Iterator[Proposal]:
     """For a model whose steps are shorter than the task's, or longer if its gain is above 1."""
-    steps = np.arange(task.horizon)
+    steps, fault = np.arange(task.horizon), "It acts as if its time step were {} than the task's."
+    shorter = partial(Cause, cards.WEAK_EFFECT, fault.format("shorter"))
+    longer = partial(Cause, cards.STRONG_EFFECT, fault.format("longer"))
     for rate in _RATES if paths.stride == 1 and not task.discrete_actions else ():
-        if paths.gain < 1:
-            card, words, pace, sources = cards.WEAK_EFFECT, "shorter", float(rate), steps // rate
-            remedy = f"Holding each action for {rate} of its steps"
-        else:
-            card, words, pace, sources = cards.STRONG_EFFECT, "longer", 1 / rate, steps * rate
-            remedy = f"Taking each of its steps for {rate} of the task's"
-        change = functools.partial(_over_time, np.eye(task.horizon)[sources.clip(max=steps[-1])])
-        cause = Cause(card, f"It acts as if its time step were {words} than the task's.", remedy)
-        if rate <= task.horizon:
-            yield Proposal(cause, change, pace=pace, is_stepwise=False)
+        if rate <= task.horizon and paths.gain >= 1:
+            cause = longer(f"Taking each of its steps for {rate} of the task's")
+            yield _retimed(cause, _at(steps * rate), 1 / rate)
+        elif rate <= task.horizon:
+            cause = shorter(f"Holding each action for {rate} of its steps")
+            yield _retimed(cause, _at(steps // rate), rate)
+            if task.recorded:  # In the rows that were left out, the targets moved on.
+                cause = shorter(f"Interpolating the actions at {rate} times the rate")
+                change = partial(_interpolated, task, rate)
+                yield Proposal(cause, change, pace=rate, is_stepwise=False)
 
 
 def fitted(task: TaskSpec, groups: Sequence[ComparedPaths], actions: Array) -> Iterator[Proposal]:
@@ -228,18 +232,15 @@ def _reordering(
     if len(negated):
         words.append(f"negating action{'s' * (len(negated) > 1)} {listed(map(str, negated))}")
     card, fault = cards.MIXED_AXES, "Its action columns are mixed up."
-    if not len(moved) and set(np.compress(own, free)) <= {
-        *negated,
-        *task.gripper_actions,
-    }:
+    if not len(moved) and set(np.compress(own, free)) <= {*negated, *task.gripper_actions}:
         card, fault = cards.REVERSED_EFFECT, "It takes its actions with the opposite sign."
     cause = Cause(card, fault, listed(words).capitalize())
-    proposals = [Proposal(cause, _mapped(task, matrix), is_fitted=True)]
+    proposals = [Proposal(cause, partial(_mapped, task, matrix), is_fitted=True)]
     factor = (true * true).sum() / ((wiring @ true * predicted).sum() or np.inf)
     if factor > 0 and abs(np.log2(factor)) > 1 / 2:
         remedy = f"{cause.remedy}, with all multiplied by about {format_number(factor, 2)},"
         cause = Cause(card, fault, remedy)
-        proposals.append(Proposal(cause, _mapped(task, factor * matrix), is_fitted=True))
+        proposals.append(Proposal(cause, partial(_mapped, task, factor * matrix), is_fitted=True))
     return proposals
 
 
@@ -253,7 +254,7 @@ def _numbering(task: TaskSpec, column: int, predicted: Array, true: Array) -> li
     where = f" in column {column}" * (task.action_size > 1)
     fault = f"It numbers the discrete actions{where} differently."
     cause = Cause(cards.MIXED_AXES, fault, f"Giving it {listed(changes)}")
-    return [Proposal(cause, functools.partial(_renumbered, column, first, numbers), is_fitted=True)]
+    return [Proposal(cause, partial(_renumbered, column, first, numbers), is_fitted=True)]
 
 
 def _offsets(task: TaskSpec, free: list[int], fit: Array) -> Iterator[Proposal]:
@@ -261,4 +262,4 @@ def _offsets(task: TaskSpec, free: list[int], fit: Array) -> Iterator[Proposal]:
     offset[free] = fit
     if words := [f"{format_number(offset[i], 2)} to action {i}" for i in np.flatnonzero(offset)]:
         cause = Cause(cards.ACTION_SCALE, "Its actions have an offset.", f"Adding {listed(words)}")
-        yield Proposal(cause, _mapped(task, np.eye(task.action_size), offset))
+        yield Proposal(cause, partial(_mapped, task, np.eye(task.action_size), offset=offset))

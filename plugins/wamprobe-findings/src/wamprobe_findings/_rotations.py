@@ -49,7 +49,7 @@ def _corrected(group: StateGroup, values: Array) -> Iterator[tuple[Cause, Array]
         yield cause, np.degrees(values) if group.unit == "deg" else np.radians(values)
 
 
-def _find(case: Case, group: StateGroup) -> Finding | None:
+def _find(case: Case, group: StateGroup) -> list[Finding]:
     predicted, true = case.measured[group.name].swapaxes(0, 1)
 
     def errors(values: Array) -> Array:
@@ -62,11 +62,11 @@ def _find(case: Case, group: StateGroup) -> Finding | None:
     if group.kind == "quaternion":
         baseline = np.maximum(baseline, NEGLIGIBLE * errors(predicted))
     tried = try_correction(case, errors(predicted), members, baseline)
-    return tried.finding(tried.choice, of=" of that rotation") if tried.works else None
+    return [tried.finding(tried.choice, of=" of that rotation")] if tried.works else []
 
 
 def _judge(case: Case) -> list[Finding]:
-    return [found for group in rotations(case.setup) if (found := _find(case, group))]
+    return [found for group in rotations(case.setup) for found in _find(case, group)]
 
 
 DIAGNOSIS = Diagnosis(_judge, _measure, requires=("states",), contexts=256)

@@ -1,6 +1,5 @@
 """`latent-scale` and `reward-scale`, and `collapsed-latents` for latents without any scale."""
 
-from collections.abc import Callable
 from functools import partial
 
 import attrs
@@ -15,23 +14,8 @@ from ._evidence import NEGLIGIBLE, Cause, Correction, exceeds, mean, shown, simp
 
 _VALUES = 256
 """At most this many values of a latent are compared."""
-_MOST = 0.5
-Line = tuple[float, float]
-"""The factor and the offset that turn true values into predicted ones."""
-
-
-def _factor(predicted: Array, true: Array) -> Line:
-    return float(np.nansum(predicted * true) / (np.nansum(true * true) or np.inf)), 0.0
-
-
-def _offset(predicted: Array, true: Array) -> Line:
-    return 1.0, mean((predicted - true).ravel())
-
-
-def _both(predicted: Array, true: Array) -> Line:
-    centre = mean(true.ravel())
-    factor, _ = _factor(predicted, true - centre)
-    return factor, mean(predicted.ravel()) - factor * centre
+_COLLAPSED = 0.5
+"""Latents are collapsed if this share of the pairs of different futures is encoded alike."""
 
 
 def _errors(predicted: Array, true: Array) -> Array:
@@ -42,13 +26,16 @@ def _lines(case: Case, baseline: Array) -> list[Correction[str]]:
     """The corrections by a factor, an offset and both. Each is named by what it undoes."""
     predicted, true = case.measured["predicted"], case.measured["true"]
 
-    def undone(fit: Callable[[Array, Array], Line], rows: Array) -> tuple[str, Array]:
-        factor, offset = fit(predicted[rows], true[rows])
-        times = f"{format_number(factor)} times " * (factor != 1)
-        plus = f" {'plus' if offset > 0 else 'minus'} {format_number(abs(offset))}" * bool(offset)
+    def undone(has_factor: bool, has_offset: bool, rows: Array) -> tuple[str, Array]:
+        own, centre = predicted[rows].ravel(), mean(true[rows].ravel()) * has_offset
+        centred = true[rows].ravel() - centre
+        factor = np.nansum(own * centred) / (np.nansum(centred**2) or np.inf) if has_factor else 1
+        offset = (mean(own) - factor * centre) * has_offset
+        times = f"{format_number(factor)} times " * has_factor
+        plus = f" {'plus' if offset > 0 else 'minus'} {format_number(abs(offset))}" * has_offset
         return f"{times}the true ones{plus}", _errors((predicted - offset) / (factor or 1), true)
 
-    fits = (partial(undone, fit) for fit in (_factor, _offset, _both))
+    fits = (partial(undone, *parts) for parts in [(True, False), (False, True), (True, True)])
     return [try_correction(case, _errors(predicted, true), fit, baseline) for fit in fits]
 
 
@@ -101,7 +88,7 @@ def _alike(trial: Trial) -> Array:
 
 
 def _judge_latents(case: Case) -> list[Finding]:
-    if exceeds(case, _MOST, alike := case.measured["alike"], share=True):
+    if exceeds(case, _COLLAPSED, alike := case.measured["alike"], share=True):
         text = (
             f"It encodes {mean(alike):.0%} of the pairs of different true futures alike, so its "
             "latents cannot show what an action does."
@@ -113,9 +100,8 @@ def _judge_latents(case: Case) -> list[Finding]:
         return [Finding(card, text, evidence, "latents")]
     true = case.measured["true"]
     baseline = 2 * _errors(true[:, :, -1], true[:, :, 0])
-    if not (
-        case.setup.capabilities.matches_encoder and (found := simplest(_lines(case, baseline)))
-    ):
+    found = simplest(_lines(case, baseline)) if case.setup.capabilities.matches_encoder else None
+    if not found:
         return []
     cause = Cause(cards.LATENT_SCALE, f"Its latents are scaled: {found.choice}.", "Undoing that")
     return [found.finding(cause, "latents")]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wamprobe_core import Array, Case, Finding, FindingCard
+from wamprobe_core import Array, Case, Finding
 from wamprobe_metrics_causal.plugin import ROUNDING, length
 
 from . import _cards as cards
@@ -12,10 +12,10 @@ from ._evidence import (
     NEGLIGIBLE,
     REMOVED,
     exceeds,
+    in_contexts,
     interval,
     listed,
     mean,
-    name_contexts,
     ratios,
     shown,
 )
@@ -25,11 +25,6 @@ _JUMP = 5
 """A jump is this many times longer than nine in ten branches' other steps."""
 _BLOWN_UP = 10
 """A rollout diverges if its error is this many times both the usual error and the true move."""
-
-
-def _outliers(case: Case, card: FindingCard, words: str, marked: Array) -> Finding:
-    evidence = {"share of contexts": shown(case, marked.astype(float), share=True)}
-    return Finding(card, f"{words} in {name_contexts(case, marked)}.", evidence)
 
 
 def broken_truth(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]]:
@@ -60,7 +55,7 @@ def broken_truth(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]
     if not others < (1 - REMOVED) * errors.mean():
         return none, []
     how = " or ".join(kind for kind, marked in kinds.items() if marked.any())
-    return broken, [_outliers(case, cards.BROKEN_TRUTH, f"The truth {how}", broken)]
+    return broken, [in_contexts(case, cards.BROKEN_TRUTH, f"The truth {how}", broken)]
 
 
 def diverging(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]]:
@@ -69,7 +64,9 @@ def diverging(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]]:
     reach = paths.by_step(paths.true - paths.start[:, None, None]).max(axis=1)
     usual = np.maximum(reach, max(np.median(reach), np.median(errors)))
     blown = ((errors > _BLOWN_UP**2 * usual) & (usual > 0)) | (case.measured["diverged"] > 0)
-    found = [_outliers(case, cards.DIVERGES, "Its rollouts diverge", blown)] if blown.any() else []
+    found = (
+        [in_contexts(case, cards.DIVERGES, "Its rollouts diverge", blown)] if blown.any() else []
+    )
     return blown, found
 
 
@@ -89,13 +86,13 @@ def _taken(case: Case, paths: ComparedPaths) -> Array:
     return actions.reshape(*paths.scored.shape, paths.stride * actions.shape[3])
 
 
-def copied(case: Case, groups: Sequence[ComparedPaths]) -> Finding | None:
+def copied(case: Case, groups: Sequence[ComparedPaths]) -> list[Finding]:
     """Some steps of some groups equal a recorded truth that no simple formula gives."""
     setup = case.setup  # A model that is asked sees no true step.
     if setup.answers_again or setup.sees_truth or not setup.task.recorded or setup.task.analytic:
-        return None
+        return []
     parts, evidence = [], {}
-    for paths in groups:
+    for paths in (paths for paths in groups if paths.name):
         rounding = np.square(ROUNDING * np.abs(paths.true).max(axis=(1, 2, 3)))[:, None]
         moving = paths.by_step(paths.true_effects) * NEGLIGIBLE**2 > rounding
         equal = np.where(moving, paths.by_step(paths.predicted - paths.true) <= rounding, np.nan)
@@ -111,16 +108,18 @@ def copied(case: Case, groups: Sequence[ComparedPaths]) -> Finding | None:
             label = f"share of contexts where {paths.name!r} is exact"
             evidence[label] = shown(case, equal[:, last], share=True)
     if not parts:
-        return None
+        return []
     text = f"Its predictions equal the truth to the last digit, for {listed(parts)}."
-    return Finding(cards.TRUTH_LEAK, text, evidence)
+    return [Finding(cards.TRUTH_LEAK, text, evidence)]
 
 
-def teacher_forced(case: Case, paths: ComparedPaths) -> Finding | None:
+def teacher_forced(case: Case, paths: ComparedPaths) -> list[Finding]:
     """Its errors recur and yet never add up, as each step starts from the true previous state."""
     steps, taken = paths.scored.shape[2], _taken(case, paths)
     if case.setup.answers_again or steps < FIRST_STEPS or not taken.size:
-        return None
+        return []
+    if paths.groups[0].kind != "position":  # The errors of a damped velocity need not add up.
+        return []
     errors = paths.predicted_effects - paths.true_effects
     if not paths.has_branches:  # A constant offset recurs too, and never grows.
         errors = errors - paths.shared_error(paths.counted == 1)
@@ -129,7 +128,7 @@ def teacher_forced(case: Case, paths: ComparedPaths) -> Finding | None:
     recurring = paths.by_step(errors, np.roll(errors, 1, axis=2)) * paths.counted[:, None]
     first, last, sizes = recurring[:, 1], recurring[:, -1], paths.by_step(moves)
     if interval(case, *ratios(first, sizes[:, 0]))[0] <= 0:
-        return None
+        return []
     growth = np.nansum(last) / np.nansum(first)
     if_added_up = steps * (steps - 1) / 2 * max(1, sizes[:, -1].sum() / sizes[:, 0].sum())
     own, true = (
@@ -141,10 +140,10 @@ def teacher_forced(case: Case, paths: ComparedPaths) -> Finding | None:
     pushes = paths.effects(taken) if paths.has_branches else taken
     is_direct = np.nansum(_unexplained(paths, moves, pushes)) < NEGLIGIBLE * sizes.sum()
     if not (growth < (1 - REMOVED) * if_added_up and (follows_truth or (is_direct and growth < 2))):
-        return None
+        return []
     text = (
         "Each step seems to start from the true previous state, as under teacher forcing: its "
         "errors recur from step to step, and yet they never add up."
     )
     label = "recurring squared error at the last step, over that at the first"
-    return Finding(cards.TRUTH_LEAK, text, {label: shown(case, *ratios(last, abs(first)))})
+    return [Finding(cards.TRUTH_LEAK, text, {label: shown(case, *ratios(last, abs(first)))})]

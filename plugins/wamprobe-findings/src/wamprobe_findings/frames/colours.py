@@ -7,9 +7,9 @@ import numpy as np
 
 from wamprobe_core import Array, Finding
 
+from .._cards import CHANNELS_SWAPPED, PIXEL_RANGE
 from .._evidence import Cause
-from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
-from .common import AS_GOOD, CameraCase
+from .common import AS_GOOD, FIRST, CameraCase
 
 _TINT = 0.06
 """Colours that are off by up to this share of their range count as a tint, and not as a fault."""
@@ -58,7 +58,7 @@ def _channels(camera: CameraCase, predicted: Array, true: Array) -> Finding | No
     if not (swap.works and _shows(predicted, true[:, ::-1])):
         return None
     cause = Cause(CHANNELS_SWAPPED, f"Its {camera.frames} are in BGR.", "Swapping red and blue")
-    return swap.finding(cause, "frames", of=" of the first frame's hue")
+    return swap.finding(cause, of=f"{FIRST}'s hue")
 
 
 def _brightness(camera: CameraCase, predicted: Array, true: Array) -> Finding | None:
@@ -93,4 +93,4 @@ def _brightness(camera: CameraCase, predicted: Array, true: Array) -> Finding | 
     )
     cause = f"as when {known.choice}" if best is known else cause
     fault = f"Its {camera.frames} have the wrong brightness, {cause}."
-    return camera.finding(best, Cause(PIXEL_RANGE, fault, "Undoing this"))
+    return best.finding(Cause(PIXEL_RANGE, fault, "Undoing this"), of=FIRST)

@@ -8,9 +8,9 @@ from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
 from wamprobe_metrics_pixel import moving_errors
 
 from .._asking import FrameErrors, ask, confirmed
+from .._cards import CHANNELS_SWAPPED, PIXEL_RANGE
 from .._evidence import Cause, Correction, interval, ratios
 from .._proposals import FAR, Proposal, normalisations
-from .cards import CHANNELS_SWAPPED, PIXEL_RANGE
 from .common import CONTEXTS, sampled
 
 
@@ -45,25 +45,25 @@ def _measure(trial: Trial) -> dict[str, Array]:
     return {"errors": moving_errors(trial, trial.predicted)[0][sampled(trial)]}
 
 
-def _normalised(case: Case, errors: Array) -> Finding | None:
+def _normalised(case: Case, errors: Array) -> list[Finding]:
     """Actions that are far too large give garbage, and even a poor model that follows is better.
 
     A rightly wired model cannot follow actions that have been made so much smaller.
     """
     task, own = case.setup.task, case.metrics.get("moving_error")
     is_wide = np.subtract(task.action_high, task.action_low).min(initial=np.inf) > 2 * FAR**2
-    if not (is_wide and task.branches > 1 and own and (own.value or 0) > 1):
-        return None
-    if not (proposal := next(normalisations(task), None)):
-        return None
+    is_garbage = own is not None and (own.value or 0) > 1
+    proposal = next(normalisations(task), None)
+    if not (proposal and is_wide and is_garbage and task.branches > 1):
+        return []
     rows = np.arange(min(len(errors), CONTEXTS // 2))
     pairs = (rows[:, None] + (0, 1)) % errors.shape[1]
     after, crossed = case.measure_again(functools.partial(_paired, proposal, pairs), rows)
     before = errors[rows[:, None], pairs].sum(axis=1)
     if max(interval(case, *ratios(after, other))[1] for other in (before, crossed)) >= 1:
-        return None
+        return []
     tried = Correction(case, proposal.cause, before, after, before, squared=False)
-    return tried.finding(proposal.cause, "frames")
+    return [tried.finding(proposal.cause, "frames")]
 
 
 def _paired(proposal: Proposal, pairs: Array, trial: Trial) -> list[Array]:
@@ -77,8 +77,7 @@ def _judge(case: Case) -> list[Finding]:
     if case.setup.sees_truth or not answers & {"no", "partly", "unsure"}:
         return []
     errors = case.measured["errors"]
-    found = confirmed(case, FrameErrors(errors), _PROPOSALS) or _normalised(case, errors)
-    return [found] if found else []
+    return confirmed(case, FrameErrors(errors), _PROPOSALS) or _normalised(case, errors)
 
 
 DIAGNOSIS = Diagnosis(_judge, _measure, requires=("frames", "callable"), contexts=CONTEXTS)

@@ -8,8 +8,8 @@ from wamprobe_core import Array, Case, Finding, Trial, View
 from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel.plugin import CHANGED, MOVING, small_predictions, small_truth
 
+from .._cards import COLOUR_DRIFT, INVENTS_CONTENT, OBJECT_VANISHES
 from .._evidence import mean, shown
-from .cards import COLOUR_DRIFT, INVENTS_CONTENT, OBJECT_VANISHES
 from .common import CameraCase, by_camera, sampled
 
 _INVENTED, _GONE = 0.05, 0.3
@@ -55,20 +55,18 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
     if steps := [step for step, fit in enumerate(fits) if fit.works]:
         worst = max(steps, key=lambda step: np.nanmean(before[:, step]))
         levels = np.sqrt(np.nanmean(before[:, worst] - after[:, worst]))
-        first, last = (
-            (step + 1) * case.setup.capabilities.stride for step in (steps[0], steps[-1])
-        )
+        first, last = np.add([steps[0], steps[-1]], 1) * case.setup.capabilities.stride
         when = f"at step {first}" if first == last else f"in steps {first} to {last}"
         text = f"The colours of its {camera.frames} are off {when}, by up to {levels:.0f} levels."
         errors = shown(case, np.sqrt(before[:, worst]))
-        yield Finding(COLOUR_DRIFT, text, {"the still scene's error, in levels": errors}, "frames")
+        yield Finding(COLOUR_DRIFT, text, {"the still scene's error, in levels": errors})
     key = f"background_change{part}"
     if _reaches(case, key, _INVENTED) and mean(camera["invented"]) >= _INVENTED:
         text = f"Its {camera.frames} show things that are not there, where the truth stands still."
-        yield Finding(INVENTS_CONTENT, text, {key: case.metrics[key]}, "frames")
+        yield Finding(INVENTS_CONTENT, text, {key: case.metrics[key]})
     if _reaches(case, key := f"missing_content{part}", _GONE):
         text = f"Things that move fade or vanish from its {camera.frames} by the last step."
-        yield Finding(OBJECT_VANISHES, text, {key: case.metrics[key]}, "frames")
+        yield Finding(OBJECT_VANISHES, text, {key: case.metrics[key]})
 
 
 def _reaches(case: Case, key: str, limit: float) -> bool:

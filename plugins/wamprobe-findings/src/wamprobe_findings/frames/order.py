@@ -9,13 +9,14 @@ from wamprobe_core.plugin import MIN_SAMPLES
 from wamprobe_metrics_pixel.plugin import thumbnails
 
 from .._cards import WRONG_ORDER
-from .._evidence import Cause
+from .._evidence import Cause, try_branch_order
 from .common import CameraCase, by_camera, sampled_clips, vectors
 
 _MOST_CONTEXTS, _MOST_BRANCHES = 512, 64
 _FLOOR = 0.05
 """No order gets credit for removing less of 1 - cosine than this."""
 _SAME_SCENE = 0.3
+"""Two pictures show one scene if 1 - cosine is below this."""
 
 
 def _scenes(trial: Trial, view: View) -> dict[str, Array]:
@@ -39,7 +40,7 @@ def _likeness(trial: Trial, view: View) -> dict[str, Array]:
 
 
 def _effects(values: Array) -> Array:
-    """Return how the branches [C,K,...] differ from their mean, as [C,K,D] of length 1 in all."""
+    """How the branches [C,K,...] differ from their mean, as [C,K,D] of length 1 in all."""
     effects = (values - values.mean(axis=1, keepdims=True)).reshape(*values.shape[:2], -1)
     return np.asarray(effects / np.linalg.norm(effects, axis=(1, 2), keepdims=True).clip(min=1e-6))
 
@@ -66,7 +67,7 @@ def _contexts(camera: CameraCase) -> Iterator[Finding]:
         f"Its {camera.frames} belong to other contexts: {moved.sum()} of {len(rows)} "
         f"show another one's scene, as {ids[row]} shows that of {ids[match[row]]}."
     )
-    yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"), "frames")
+    yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"))
 
 
 def _branches(camera: CameraCase) -> Iterator[Finding]:
@@ -74,19 +75,9 @@ def _branches(camera: CameraCase) -> Iterator[Finding]:
     if not 2 < camera.case.setup.task.branches <= _MOST_BRANCHES:
         return
     likeness, actions = camera["likeness"], camera["actions"]
-    plain = np.arange(likeness.shape[1])
-    if (likeness.sum(axis=0).argmax(axis=1) == plain).all():
-        return
-    from scipy.optimize import linear_sum_assignment
-
-    def errors(order: Array) -> Array:
-        return np.asarray(1 + _FLOOR - likeness[:, plain, order].sum(axis=1))
-
-    def fit(rows: Array) -> tuple[Array, Array]:
-        order = linear_sum_assignment(likeness[rows].sum(axis=0), maximize=True)[1]
-        return order, errors(order)
-
-    order = camera.try_correction(np.where(likeness.any(axis=(1, 2)), errors(plain), np.nan), fit)
+    costs = (1 + _FLOOR) / likeness.shape[1] - likeness
+    before = np.where(likeness.any(axis=(1, 2)), costs.trace(axis1=1, axis2=2), np.nan)
+    order = try_branch_order(camera.case, before, costs, baseline=before)
     # Where the order only mirrors or turns the actions, reversed or swapped axes fit as well.
     change = actions[:, order.choice][:, :, order.choice] - actions
     if not order.works or np.linalg.norm(change) < 0.3 * np.linalg.norm(actions):
@@ -95,7 +86,7 @@ def _branches(camera: CameraCase) -> Iterator[Finding]:
         f"Its {camera.frames} belong to other branches: in its order, they show the true branches "
         f"{', '.join(map(str, order.choice))}."
     )
-    yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"), "frames")
+    yield order.finding(Cause(WRONG_ORDER, text, "Reordering them"))
 
 
 OF_CONTEXTS = by_camera(_scenes, _contexts, _MOST_CONTEXTS)

@@ -13,11 +13,10 @@ import numpy as np
 from wamprobe_core import Array, Finding, Trial, View
 from wamprobe_metrics_pixel.plugin import SIDE
 
-from .._cards import WRONG_ORDER
-from .._evidence import Cause, simplest
-from .cards import FRAMES_FLIPPED, FRAMES_MISPLACED
+from .._cards import FRAMES_FLIPPED, FRAMES_MISPLACED, WRONG_ORDER
+from .._evidence import Cause, Correction, simplest
 from .colours import colour_faults
-from .common import AS_GOOD, CameraCase, by_camera, sampled_clips
+from .common import AS_GOOD, FIRST, CameraCase, by_camera, sampled_clips
 
 Span = tuple[float, float]
 """A part of one axis of a picture, which runs from 0 to 1."""
@@ -30,7 +29,7 @@ _SPANS = [
     *((cells / SIDE, 1 + cells / SIDE) for cells in range(-6, 7) if abs(cells) > 1),
 ]
 _BOXES = [box for span in _SPANS for box in ((span, _WHOLE), (_WHOLE, span), (span, span))]
-# The key says what undoes the fault, and the function commits it on pictures [...,H,W].
+# The key says what undoes the fault, and the function makes that fault in pictures [...,H,W].
 _TURNS: dict[str, Callable[[Array], Array]] = {
     "flipped top to bottom": lambda pictures: pictures[..., ::-1, :],
     "mirrored left to right": lambda pictures: pictures[..., ::-1],
@@ -47,9 +46,9 @@ def _measure(trial: Trial, view: View) -> dict[str, Array]:
     """The first and last pictures [C,2,3,H,W], and the grey true ones near the start [C,n,H,W]."""
     predicted, true = sampled_clips(trial, view)
     return {
-        "predicted": predicted[:, :, [0, -1]].mean(axis=1),
-        "true": true[:, :, [1, -1]].mean(axis=1),
-        "nearby": true[:, :, :4].mean(axis=(1, 3)),
+        "predicted": predicted[:, :, [0, -1]].mean(axis=1, dtype=np.float32),
+        "true": true[:, :, [1, -1]].mean(axis=1, dtype=np.float32),
+        "nearby": true[:, :, :4].mean(axis=(1, 3), dtype=np.float32),
     }
 
 
@@ -60,7 +59,7 @@ def _resampler(span: Span, blur: float) -> Array:
     places = (low + (np.arange(SIDE // 2) + 0.5) * 2 / SIDE * (high - low)) * SIDE - 0.5
     offsets = np.subtract.outer(places.clip(0, SIDE - 1), np.arange(SIDE))
     weights = np.exp(-0.5 * np.square(offsets / (blur * (high - low))))
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
 def _cropped(pictures: Array, box: tuple[Span, Span] = (_WHOLE, _WHOLE), blur: float = 1) -> Array:
@@ -89,18 +88,14 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
         yield from colour_faults(camera, _cropped(predicted), _cropped(true))
         return
 
+    def attempt(views: dict[str, Array]) -> Correction[str]:
+        firsts = {key: _cropped(view[:, 0].mean(axis=1)) for key, view in views.items()}
+        errors = {key: _mismatch(ours[:, 0], first) for key, first in firsts.items()}
+        return camera.try_correction(before[:, 0], errors)
+
     others = {other.name: other["true"] for other in camera.others} or {"": true}
     turns = {words: turn(true) for words, turn in _TURNS.items()}
-    swap, turn = (
-        camera.try_correction(
-            before[:, 0],
-            {
-                key: _mismatch(ours[:, 0], _cropped(seen[:, 0].mean(1)))
-                for key, seen in kind.items()
-            },
-        )
-        for kind in (others, turns)
-    )
+    swap, turn = attempt(others), attempt(turns)
     crops = {(box, "true"): _mismatch(ours, _cropped(true_grey, box)) for box in _BOXES}
     crops |= {(box, "predicted"): _mismatch(_cropped(grey, box), theirs) for box in _BOXES}
     crop = camera.try_correction(before[:, 0], {key: both[:, 0] for key, both in crops.items()})
@@ -111,19 +106,17 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
     boxes = dict.fromkeys(("predicted", "true"), (_WHOLE, _WHOLE))
     if best is swap:
         true, fault = others[swap.choice], f"Its {camera.frames} show the view of {swap.choice!r}."
-        yield camera.finding(
-            swap, Cause(_CAMERAS, f"Its cameras are swapped. {fault}", "Undoing this")
-        )
+        cause = Cause(_CAMERAS, f"Its cameras are swapped. {fault}", "Undoing this")
+        yield swap.finding(cause, of=FIRST)
     elif best is turn:
         true, fault = turns[turn.choice], f"Its {camera.frames} fit when they are {turn.choice}."
-        yield camera.finding(turn, Cause(FRAMES_FLIPPED, fault, "This"))
+        yield turn.finding(Cause(FRAMES_FLIPPED, fault, "This"), of=FIRST)
     elif best is crop:
         box, side = crop.choice
         boxes[side], fault = box, f"Its {camera.frames} {_describe(box, side)}."
-        yield camera.finding(crop, Cause(FRAMES_MISPLACED, fault, "Undoing this"))
-    yield from colour_faults(
-        camera, _cropped(predicted, boxes["predicted"]), _cropped(true, boxes["true"])
-    )
+        yield crop.finding(Cause(FRAMES_MISPLACED, fault, "Undoing this"), of=FIRST)
+    aligned = _cropped(predicted, boxes["predicted"]), _cropped(true, boxes["true"])
+    yield from colour_faults(camera, *aligned)
 
 
 def _describe(box: tuple[Span, Span], side: str) -> str:

@@ -1,4 +1,4 @@
-"""`time-offset` and teacher forcing: each frame shows another moment than its own.
+"""Frames that show another moment than their own: `time-offset`, `camera-lag`, teacher forcing.
 
 Every predicted frame is dated by the true moment that it is most like. A model that is merely slow
 or fast falls ever further behind or ahead, so a fault must fit far better than any such speed.
@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wamprobe_core import Array, Finding, Trial, View
+from wamprobe_core import Array, Case, Diagnosis, Finding, Trial, View
 
-from .._cards import TIME_OFFSET, TRUTH_LEAK
+from .._cards import CAMERA_LAG, TIME_OFFSET, TRUTH_LEAK
 from .._evidence import Cause
 from .common import CameraCase, by_camera, sampled_clips, vectors
 
@@ -76,14 +76,34 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
             f"Its {camera.frames} fall {forcing.choice:.0%} short at the first step and never "
             "further behind, as when each step starts from the true previous frame."
         )
-        yield forcing.finding(Cause(TRUTH_LEAK, text, "Allowing for this"), "frames", " in time")
+        yield forcing.finding(Cause(TRUTH_LEAK, text, "Allowing for this"), of=" in time")
     elif offset.works and offset.beats(speed.after):
         size, late = abs(offset.choice), offset.choice > 0
         when = f"{size} step{'s' * (size > 1)} {'late' if late else 'early'}"
         text = f"Its {camera.frames} are {when}."
         if late and not setup.answers_again:
             text += f" If its clips start with conditioning frames, pass --drop-first {size}."
-        yield offset.finding(Cause(TIME_OFFSET, text, "Shifting them"), "frames", " in time")
+        yield offset.finding(Cause(TIME_OFFSET, text, "Shifting them"), of=" in time")
+
+
+def _measure_lags(trial: Trial) -> dict[str, Array]:
+    # The lags are found after the models are set up, so only the task's own spec has them.
+    lags = trial.chunk.task.spec.camera_lags
+    cameras = (view.camera for view in trial.setup.views if view.camera in lags)
+    return {camera: np.full(len(trial.chunk), float(lags[camera])) for camera in cameras}
+
+
+def _judge_lags(case: Case) -> list[Finding]:
+    """A model that is accurate has learnt the lag, and the header alone mentions it."""
+    if not case.measured or case.verdict["accurate"].answer == "yes":
+        return []
+    lags = (
+        f"The recording's camera {camera!r} {'lags behind' if rows[0] > 0 else 'runs ahead of'} "
+        f"its own state by about {abs(rows[0]):g} of its rows."
+        for camera, rows in case.measured.items()
+    )
+    return [Finding(CAMERA_LAG, " ".join(lags), output="frames")]
 
 
 DIAGNOSIS = by_camera(_measure, _judge)
+LAG = Diagnosis(_judge_lags, _measure_lags, requires=("frames",), needs=(), contexts=1)
