@@ -81,6 +81,13 @@ def by_episode(values: Array, weights: Array | None, episodes: Array) -> tuple[A
     return np.divide(sums, totals, out=np.full(len(sums), np.nan), where=totals > 0), totals
 
 
+def _middle(draws: Array, tail: float) -> tuple[float, float]:
+    """The quantiles that cut a `tail` off each end. `np.quantile` takes five times as long."""
+    places = np.array([tail, 1 - tail]) * (len(draws) - 1)
+    low, high = np.interp(places, np.arange(len(draws)), np.sort(draws))
+    return low, high
+
+
 @functools.lru_cache(maxsize=8)
 def _dirichlet_weights(n: int) -> Array:
     draws = np.random.default_rng(n).standard_gamma([1.0] * n + [0.5, 0.5], (RESAMPLES, n + 2))
@@ -94,17 +101,15 @@ def _dirichlet(
     n = len(sample)
     if sizes is not None and n <= EXACT_UP_TO:
         order = np.lexsort((sizes, sample))
-        draws = _dirichlet_weights(n) * np.append(sizes[order], [1, 1])
-        means = draws @ np.append(sample[order], [floor, ceiling]) / draws.sum(axis=1)
-        low, high = np.quantile(means, [tail, 1 - tail])
-        return low, high
+        masses, draws = np.append(sizes[order], [1, 1]), _dirichlet_weights(n)
+        means = draws @ (masses * np.append(sample[order], [floor, ceiling])) / (draws @ masses)
+        return _middle(means, tail)
     if sizes is not None:  # With this many values, a weighted mean is linear in them.
         mean = (sizes * sample).mean()
         sample = mean + sizes * (sample - mean)
     points = np.append(np.sort(sample), [floor, ceiling])
     if n <= EXACT_UP_TO:
-        low, high = np.quantile(_dirichlet_weights(n) @ points, [tail, 1 - tail])
-        return low, high
+        return _middle(_dirichlet_weights(n) @ points, tail)
     # A shifted gamma with the posterior's exact first three moments; it suits rare events too.
     total = n + 1
     mass = np.append(np.ones(n), [0.5, 0.5]) / total
@@ -123,9 +128,10 @@ def _dirichlet(
 
 @functools.lru_cache(maxsize=8)
 def _resample_counts(n: int) -> Array:
+    """How often each of `n` contexts is drawn in each resample, [n,B]."""
     draws = np.random.default_rng(n).integers(n, size=(RESAMPLES, n))
-    cells = draws + n * np.arange(RESAMPLES)[:, None]
-    return np.bincount(cells.ravel(), minlength=RESAMPLES * n).reshape(-1, n).astype(np.float64)
+    cells = draws * RESAMPLES + np.arange(RESAMPLES)[:, None]
+    return np.bincount(cells.ravel(), minlength=RESAMPLES * n).reshape(n, -1).astype(np.float64)
 
 
 def _studentised(
@@ -157,13 +163,12 @@ def _bootstrap_t(influence: Array, shares: Array, tail: float) -> tuple[float, f
     n = len(influence)
     order = np.lexsort((shares, influence))
     u, w = influence[order], shares[order]
-    sum_w, sum_u, uu, uw, ww = (_resample_counts(n) @ np.stack([w, u, u * u, u * w, w * w], 1)).T
+    sum_w, sum_u, uu, uw, ww = np.array([w, u, u * u, u * w, w * w]) @ _resample_counts(n)
     shift = sum_u / np.maximum(sum_w, 1e-300)
     variance = np.maximum(uu - 2 * shift * uw + shift * shift * ww, 0) * n / (n - 1)
     # A resample of tied values has no spread, and would stretch the interval without end.
     error = np.maximum(np.sqrt(variance) / np.maximum(sum_w, 1e-300), 0.05)
-    low, high = np.quantile(shift / error, [tail, 1 - tail])
-    return low, high
+    return _middle(shift / error, tail)
 
 
 def _hall_t(influence: Array, tail: float) -> tuple[float, float]:
