@@ -44,6 +44,7 @@ MEMBERS = {
 SWM = ("wamprobe-adapter-swm", "wamprobe-tasks-swm")
 """These take 7 GB, and pins that the others' tests rule out, so only `swm` installs them."""
 USUAL = [name for name in MEMBERS if name not in SWM]
+IN_CI = os.environ.get("CI") == "true"
 WHEELS = ROOT / ".nox" / "built"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Sessions run side by side.
 
@@ -81,7 +82,7 @@ def installed(session: nox.Session, names: Sequence[str], *more: str) -> Iterato
         install(session, *ours, *sorted(needs - MEMBERS.keys()))
         yield
     finally:
-        if os.environ.get("CI") == "true":
+        if IN_CI:
             shutil.rmtree(session.virtualenv.location)
 
 
@@ -117,15 +118,7 @@ def together(session: nox.Session) -> None:
         session.run("pytest", *(session.posargs or ["tests"]), env=ONE_THREAD)
 
 
-@nox.session(requires=["wheels"], allow_parallel=True)
-@nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in USUAL])
-def member(session: nox.Session, name: str) -> None:
-    """One distribution's tests, with only core and the siblings that it declares."""
-    with installed(session, [name]):
-        session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
-
-
-@nox.session(requires=["wheels"], default=False)
+@nox.session(requires=["wheels"], default=IN_CI, allow_parallel=True)
 def swm(session: nox.Session) -> None:
     """stable-worldmodel's models, tasks and example, against the real package. It takes 7 GB."""
     judges = ("wamprobe-adapter-baselines", "wamprobe-findings")
@@ -134,6 +127,14 @@ def swm(session: nox.Session) -> None:
     compiling = {"PYTHONDONTWRITEBYTECODE": None}
     with installed(session, SWM, *judges):
         session.run("pytest", *map(str, tests), *session.posargs, env=ONE_THREAD | compiling)
+
+
+@nox.session(requires=["wheels"], allow_parallel=True)
+@nox.parametrize("name", [nox.param(name, id=name.removeprefix("wamprobe-")) for name in USUAL])
+def member(session: nox.Session, name: str) -> None:
+    """One distribution's tests, with only core and the siblings that it declares."""
+    with installed(session, [name]):
+        session.run("pytest", str(MEMBERS[name] / "tests"), *session.posargs, env=ONE_THREAD)
 
 
 def python_310() -> str | None:
