@@ -14,7 +14,7 @@ def context_notes(plan: Plan, results: Sequence[ChunkResult]) -> Iterator[str]:
     if elapsed.any():
         first, last = elapsed.min(), elapsed.max()
         span = f"{first} to {last}" if first < last else f"{first}"
-        yield f"The starts lie {span} steps after the reset."
+        yield f"The starts lie {span} steps into their episodes."
     if ended := sum(result.ended for result in results):
         share = ended / (plan.contexts * plan.task.branches)
         words = f"{share:.0%}" if share >= 0.01 else "Under 1%"
