@@ -15,6 +15,7 @@ from wamprobe.cli import main
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 from wamprobe_reports._content import Content
 from wamprobe_reports._plots import paths
+from wamprobe_reports._splits import by_branches
 from wamprobe_reports._svg import Axis, Line, draw, path_data
 
 
@@ -130,6 +131,18 @@ def test_a_wrong_choice_names_the_right_ones(record, options, message, tmp_path,
     result = filmstrip(record, *options)
     assert result.exit_code == 2 and message in result.output
     assert not list(tmp_path.iterdir())
+
+
+def test_the_table_of_branches_has_the_records_means_with_the_worst_first(run):
+    def error(trial):
+        errors = np.abs(trial.predicted.states - trial.true_states)[:, :, -1].sum(axis=2)
+        return Values(errors.mean(axis=1), branches=errors)
+
+    record = run([DotModel(0.5)], metrics=[attrs.evolve(FINAL_ERROR, compute=error)])
+    means = {name: found.value for name, found in record.by("branch", "final_error").items()}
+    rows = by_branches(record, "dot").rows
+    assert {name: cells[0] for name, cells in rows.items()} == pytest.approx(means)
+    assert list(rows) == sorted(means, key=means.get, reverse=True)
 
 
 def test_the_worst_model_is_told_first(run):

@@ -8,7 +8,7 @@ from pylatexenc.latexencode import unicode_to_latex
 
 from wamprobe.plugin import printable
 from wamprobe_core import Estimate
-from wamprobe_reports import escape_markdown, render_page
+from wamprobe_reports.plugin import escape_markdown, render_page
 
 from ._table import Block, Cell, ResultsTable, TableColumn
 

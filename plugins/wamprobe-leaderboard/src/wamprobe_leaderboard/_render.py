@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wamprobe.plugin import format_table
-from wamprobe_reports import render_page
+from wamprobe_reports.plugin import render_page
 
 from ._agreement import RankAgreement
 from ._board import Board

@@ -11,7 +11,7 @@ from wamprobe_core import Estimate, MetricCard
 from wamprobe_core.plugin import metric_name
 
 from ._svg import COLOURS
-from ._templates import as_text
+from .plugin import as_text
 
 _BETTER = {"higher": "higher is better", "lower": "lower is better", "one": "1 is ideal"}
 

@@ -31,10 +31,8 @@ def paths(
     if width == 1:
         values = np.stack(np.broadcast_arrays(steps[kept], values[..., first]), axis=-1)
         column = f", column {group.indices[first]}" * (len(group.indices) > 1)
-        axes, marks = (
-            [_counted("step", steps, steps.tolist()), Axis(f"{group.name}{column}{unit}")],
-            [],
-        )
+        axes = [_counted("step", steps, steps.tolist()), Axis(f"{group.name}{column}{unit}")]
+        marks = []
     else:
         reach = np.nan_to_num(values[-2:] - values[-1, 0])
         plane = _plane(group, reach[..., first : first + width], task)

@@ -1,11 +1,13 @@
 """Where a model's error lies: its main metrics by step, episode, branch, camera and group."""
 
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 
 from wamprobe import RunRecord
 from wamprobe.plugin import by_episode
-from wamprobe_core import Estimate
+from wamprobe_core import Array, Estimate
 from wamprobe_core.plugin import metric_name
 
 from . import _plots
@@ -36,34 +38,38 @@ def main_metrics(record: RunRecord, model_id: str) -> list[str]:
 
 def by_episodes(record: RunRecord, model_id: str) -> Split | None:
     """The worst recorded episodes, or else the worst contexts."""
-    table, count = record.tables[model_id], len(record.context_ids)
-    keys = [k for k in main_metrics(record, model_id) if len(table.values.get(k, ())) == count]
-    if not keys or record.card(keys[0]).direction == "none":
-        return None
-    labels, columns = np.arange(count), [table.values[key] for key in keys]
-    if record.episodes:
-        episodes = np.array(record.episodes)
-        labels = np.unique(episodes)
-        columns = [by_episode(table.values[k], table.weights.get(k), episodes)[0] for k in keys]
-    order = np.argsort(-record.card(keys[0]).badness(columns[0]), kind="stable")[:_MAX_ROWS]
-    rows: dict[str, list[Estimate | float | None]] = {
-        str(labels[at]): [None if np.isnan(each[at]) else float(each[at]) for each in columns]
-        for at in order
-    }
-    rest = f" Of {len(labels):,}, these are the first {len(rows)}." * (len(labels) > len(rows))
-    note = f"The worst by {keys[0]} comes first.{rest}"
-    return Split(record.samples.removesuffix("s"), keys, rows, note)
+    columns = record.tables[model_id].values
+    labels = np.array(record.episodes or range(len(record.context_ids)))[:, None]
+    return _worst_first(record, model_id, record.samples.removesuffix("s"), columns, labels)
 
 
 def by_branches(record: RunRecord, model_id: str) -> Split | None:
-    keys = [
-        key for key in main_metrics(record, model_id) if key in record.tables[model_id].branches
-    ]
-    if not keys or record.typed.task.branches == 1:
+    if record.branch_names is None or record.typed.task.branches == 1:
         return None
-    columns = [record.by("branch", key, model_id) for key in keys]
-    names = list(columns[0])[:_MAX_ROWS]
-    return Split("branch", keys, {name: [each.get(name) for each in columns] for name in names})
+    columns = record.tables[model_id].branches
+    return _worst_first(record, model_id, "branch", columns, record.branch_names)
+
+
+def _worst_first(
+    record: RunRecord, model_id: str, heading: str, columns: Mapping[str, Array], labels: Array
+) -> Split | None:
+    """The mean of each main metric's values, [C] or [C,N], for each of the `labels[C,N]`."""
+    keys = [k for k in main_metrics(record, model_id) if len(columns.get(k, ())) == len(labels)]
+    if not keys or record.card(keys[0]).direction == "none":
+        return None
+    names, codes = np.unique(labels, return_inverse=True)
+    means = []
+    for key in keys:
+        values, weights = columns[key].ravel(), record.tables[model_id].weights.get(key)
+        weights = None if weights is None else weights.repeat(labels.shape[1])
+        means.append(by_episode(values, weights, codes.ravel())[0])
+    order = np.argsort(-record.card(keys[0]).badness(means[0]), kind="stable")[:_MAX_ROWS]
+    rows: dict[str, list[Estimate | float | None]] = {
+        str(names[at]): [None if np.isnan(each[at]) else float(each[at]) for each in means]
+        for at in order
+    }
+    rest = f" Of {len(names):,}, these are the first {len(rows)}." * (len(names) > len(rows))
+    return Split(heading, keys, rows, f"The worst by {keys[0]} comes first.{rest}")
 
 
 def by_parts(record: RunRecord, model_id: str) -> Split | None:

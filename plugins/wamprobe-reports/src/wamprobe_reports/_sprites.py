@@ -6,7 +6,6 @@ import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from PIL import Image
 
 from wamprobe_core import Array
 
@@ -40,6 +39,8 @@ class Sprites:
 
 def _fitted(panes: Sequence[Array], budget: int) -> str:
     """A data URL, with the frames shrunk until it fits."""
+    from PIL import Image
+
     steps, height, width = panes[0].shape[:3]
     image = Image.fromarray(np.concatenate(panes, axis=2).reshape(steps * height, -1, 3))
     kind, scale = "png" if max(height, width) <= _EXACT_UP_TO else "jpeg", 1.0

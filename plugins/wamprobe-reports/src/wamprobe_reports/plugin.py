@@ -1,13 +1,16 @@
-"""Jinja environments for the reports, and for other plugins' pages in the same style."""
+"""Fills the reports' templates, and those of other plugins' pages in the same style."""
 
 import contextlib
 import functools
+import html
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from wamprobe.plugin import (
     commands,
@@ -18,6 +21,11 @@ from wamprobe.plugin import (
     untested,
 )
 from wamprobe_core.plugin import QUESTIONS, format_number, user_cache
+
+# An underscore inside a word and a bracket that starts no link are plain text already.
+_SPECIAL = re.compile(
+    r"[\\`*|~$#!]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|:(?=//)|(?<=www)\.|^[-+] "
+)
 
 
 class _Compiled(jinja2.FileSystemBytecodeCache):
@@ -49,6 +57,7 @@ def environment(package: str, **options: Any) -> jinja2.Environment:
     templates.filters.update(number=format_number, estimate=format_estimate, text=as_text)
     templates.filters.update(commands=commands, no_findings=no_findings, untested=untested)
     templates.filters.update(describe_contexts=describe_contexts)
+    templates.filters["verbatim"] = lambda text: Markup(printable(text))  # For Markdown's code.
     templates.globals.update(QUESTIONS=QUESTIONS)
     return templates
 
@@ -64,6 +73,13 @@ def render_page(package: str, template: str, **values: Any) -> str:
 
 def _spelled_out(value: object) -> object:
     return printable(value) if type(value) is str else value
+
+
+def escape_markdown(value: object) -> str:
+    """Text that stays text in Markdown, also inside a table. `Markup` is left as it is."""
+    if isinstance(value, Markup):
+        return str(value)
+    return html.escape(_SPECIAL.sub(r"\\\g<0>", printable(str(value))), quote=False)
 
 
 def as_text(data: Any) -> str:

@@ -1,21 +1,27 @@
-"""`report.html`: one offline file."""
+"""`report.md`, and `report.html` as one offline file."""
+
+from typing import Any
 
 import numpy as np
 
 from wamprobe import Reporter, RunRecord
 
 from ._content import Content
-from ._filmstrip import write_filmstrip
 from ._gallery import Gallery
 from ._splits import by_branches, by_episodes, by_parts, by_steps
 from ._sprites import Sprites
-from ._templates import render_page
+from .plugin import environment, escape_markdown, render_page
 
 _PICTURED_MODELS = 12
 _TABLES = {"episodes": by_episodes, "by-branch": by_branches, "parts": by_parts}
 
 
-def render(record: RunRecord) -> str:
+def _markdown(record: RunRecord) -> str:
+    templates = environment("wamprobe_reports", finalize=escape_markdown)
+    return templates.get_template("report.md.jinja").render(report=Content(record))
+
+
+def _page(record: RunRecord) -> str:
     content, sprites = Content(record), Sprites()
     pictured = [*content.worst_first, *content.references][:_PICTURED_MODELS]
     galleries = {id_: Gallery(record, id_, sprites) for id_ in pictured}
@@ -34,4 +40,11 @@ def render(record: RunRecord) -> str:
     return render_page("wamprobe_reports", "report.html.jinja", **values)
 
 
-REPORTER = Reporter("report.html", render, write_filmstrip)
+def _filmstrip(*arguments: Any, **options: Any) -> str:
+    from ._filmstrip import write_filmstrip  # A run without frames need not import Pillow.
+
+    return write_filmstrip(*arguments, **options)
+
+
+MARKDOWN = Reporter("report.md", _markdown)
+HTML = Reporter("report.html", _page, _filmstrip)
