@@ -32,25 +32,14 @@ class AppearanceCorrupted(Oracle):
 class CopyLast(Reference):
     name = "copy-last"
     answers_borrowed = True
-
-    def gives_states(self, task: TaskSpec) -> bool:
-        return "initial_state" in task.provides
+    needs_start = True
 
     def gives_frames(self, task: TaskSpec) -> bool:
         return not task.recorded or "initial_frame" in task.provides
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
-        chunk = query.chunk
-        contexts, branches, steps = query.actions.shape[:3]
-
-        def hold(now: Array, steps: int) -> Array:
-            return np.broadcast_to(now[:, None, None], (contexts, branches, steps, *now.shape[1:]))
-
-        return Futures(
-            states=hold(chunk.contexts.state, steps),
-            frames={v: hold(chunk.history_frames(v)[:, -1], steps // v.stride) for v in views},
-            returns=np.zeros((contexts, branches)),
-        )
+        frames = {view: query.chunk.history_frames(view) for view in views}
+        return _on_every_branch(query, query.chunk.contexts.state[:, None], frames)
 
 
 class ActionAgnostic(Reference):
@@ -60,23 +49,25 @@ class ActionAgnostic(Reference):
     answers_borrowed = True
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
-        chunk = query.chunk
-        contexts, branches, steps = query.actions.shape[:3]
-        actions = chunk.candidates.actions
+        actions, steps = query.chunk.candidates.actions, query.actions.shape[2]
         if steps != actions.shape[2]:
             actions = actions[:, :, np.minimum(np.arange(steps), actions.shape[2] - 1)]
-        truth = chunk.futures(actions, views)
-        chosen = np.arange(contexts), _motion(query, truth).argmax(axis=1)
+        truth = query.chunk.futures(actions, views)
+        chosen = np.arange(len(actions)), _motion(query, truth).argmax(axis=1)
+        frames = {view: truth.frames[view][chosen] for view in views}
+        return _on_every_branch(query, truth.states[chosen], frames)
 
-        def spread(futures: Array) -> Array:
-            shape = (contexts, branches, *futures.shape[2:])
-            return np.broadcast_to(futures[chosen][:, None], shape)
 
-        return Futures(
-            states=spread(truth.states),
-            frames={view: spread(truth.frames[view]) for view in views},
-            returns=np.zeros((contexts, branches)),
-        )
+def _on_every_branch(query: Query, states: Array, frames: dict[View, Array]) -> Futures:
+    """One future per context, `states[C,T,D]` and `frames[C,S,H,W,3]`. A single step is held."""
+    contexts, branches, steps = query.actions.shape[:3]
+
+    def repeated(future: Array, steps: int) -> Array:
+        return np.broadcast_to(future[:, None], (contexts, branches, steps, *future.shape[2:]))
+
+    frames = {view: repeated(clip, steps // view.stride) for view, clip in frames.items()}
+    returns = np.zeros((contexts, branches))
+    return Futures(states=repeated(states, steps), frames=frames, returns=returns)
 
 
 def _moves(query: Query, states: Array) -> Array:
@@ -90,7 +81,7 @@ def _motion(query: Query, truth: Futures) -> Array:
     """How much each branch changes, [C,K]: in the positions, any other columns, or the frames."""
     task = query.chunk.task.spec
     if task.state_groups:
-        moves = np.abs(_moves(query, truth.states)[:, :, -1])
+        moves = np.abs(_moves(query, truth.states[:, :, [0, -1]])[:, :, -1])
         if columns := task.columns():
             return np.asarray(np.linalg.norm(moves[..., columns], axis=-1))
         moves = moves[..., task.columns(task.state_groups)]
@@ -103,9 +94,7 @@ def _motion(query: Query, truth: Futures) -> Array:
 
 class WrongDirection(Displaced):
     name = "wrong-direction"
-
-    def gives_states(self, task: TaskSpec) -> bool:
-        return "initial_state" in task.provides
+    needs_start = True
 
     def displace(self, query: Query, states: Array) -> Array:
         return np.asarray(query.chunk.contexts.state[:, None, None] - _moves(query, states))
@@ -132,8 +121,10 @@ class NoisyOracle(Displaced):
         # Stored truth may hold no actions; its branches are then told apart by their futures.
         causes = query.actions if query.actions.size else states[..., positions or slice(None)]
         seeds = _digest(causes) ^ derive_seeds(query.seeds, "noisy")[:, None]
-        own_motion = np.sqrt(np.square(_moves(query, states)).mean(axis=2, keepdims=True))
-        noise = self.std * own_motion * normal(seeds, "other noise", states.shape[2:])
+        noise = np.empty(states.shape)
+        if len(positions) < states.shape[3]:
+            own_motion = np.sqrt(np.square(_moves(query, states)).mean(axis=2, keepdims=True))
+            noise = self.std * own_motion * normal(seeds, "other noise", states.shape[2:])
         shape = (states.shape[2], len(positions))
         noise[..., positions] = self.std * task.typical_motion * normal(seeds, "noise", shape)
         return np.asarray(states + noise)

@@ -28,19 +28,22 @@ class Reference(DirectModel):
     stochastic: ClassVar[bool] = False
     gives_returns: ClassVar[bool] = True
     gives_rewards: ClassVar[bool] = False
+    needs_start: ClassVar[bool] = False
 
     @abstractmethod
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         """The model's futures: whole states at every step, and frames in `views`."""
 
     def gives_states(self, task: TaskSpec) -> bool:
-        return True
+        return bool(task.state_groups) and (
+            not self.needs_start or "initial_state" in task.provides
+        )
 
     def gives_frames(self, task: TaskSpec) -> bool:
         return True
 
     def declare(self, task: TaskSpec, wanted: ModelCapabilities) -> ModelCapabilities:
-        states = wanted.states and bool(task.state_groups) and self.gives_states(task)
+        states = wanted.states and self.gives_states(task)
         frames = wanted.frames and bool(task.cameras) and self.gives_frames(task)
         # Without a scorer, only a model's own scores can rank the branches.
         unscored = "returns" in task.provides and "scorer" not in task.provides
@@ -73,20 +76,16 @@ class Reference(DirectModel):
         if ends is None:
             ends = np.zeros(query.names.shape + futures.states.shape[2:3], bool)
         rewards = futures.rewards if model.rewards else None
+        states = futures.states[:, :, model.stride - 1 :: model.stride]
+        if model.state_groups:
+            states = states[..., setup.task.columns(setup.groups)]
         return Prediction(
-            states=_cut(futures.states, setup) if model.states else None,
+            states=states if model.states else None,
             frames={view.camera: futures.frames[view] for view in views} or None,
             scores=futures.returns if model.scores else None,
             rewards=None if rewards is None else rewards.reshape(strides).sum(axis=3),
             terminated=ends.reshape(strides).any(axis=3) if model.terminated else None,
         )
-
-
-def _cut(states: Array, setup: Setup) -> Array:
-    """`states[C,K,T,D]` at the model's stride, and in its groups."""
-    model = setup.capabilities
-    states = states[:, :, model.stride - 1 :: model.stride]
-    return states[..., setup.task.columns(setup.groups)] if model.state_groups else states
 
 
 class Displaced(Reference):
@@ -99,20 +98,20 @@ class Displaced(Reference):
         """The model's version of the true `states[C,K,T,D]`."""
 
     def gives_frames(self, task: TaskSpec) -> bool:
-        return bool(task.state_groups) and self.gives_states(task) and "drawing" in task.provides
+        return self.gives_states(task) and "drawing" in task.provides
 
     def imagine(self, query: Query, views: Sequence[View]) -> Futures:
         chunk = query.chunk
         task, truth = chunk.task.spec, chunk.futures(query.actions)
-        columns = task.columns(group for group in task.state_groups if group.kind != "flag")
-        states = truth.states.copy()
-        states[..., columns] = self.displace(query, truth.states)[..., columns]
-        frames = {
-            view: chunk.task.using(Drawing).draw(
-                chunk.contexts,
+        moved = task.columns(group for group in task.state_groups if group.kind != "flag")
+        kept = [column for column in range(truth.states.shape[3]) if column not in moved]
+        states = self.displace(query, truth.states)
+        states[..., kept] = truth.states[..., kept]
+        frames = {}
+        for view in views:
+            shown, still = (
                 states[:, :, view.stride - 1 :: view.stride],
                 attrs.evolve(view, stride=1),
             )
-            for view in views
-        }
+            frames[view] = chunk.task.using(Drawing).draw(chunk.contexts, shown, still)
         return Futures(states=states, frames=frames, terminated=truth.terminated)

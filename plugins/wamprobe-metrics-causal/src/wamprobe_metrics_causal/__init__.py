@@ -7,28 +7,15 @@ from wamprobe_core import Factory, Metric, Reader, SetMetric, TaskDiagnostic, ho
 
 @hookimpl
 def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
-    from . import (
-        _accuracy,
-        _cost,
-        _dependence,
-        _diagnostics,
-        _endings,
-        _probes,
-        _ranking,
-        _readers,
-        _relative,
-        _rewards,
-        _rotations,
-        _samples,
-    )
+    from . import _accuracy, _dependence, _probes, _ranking, _readers, _relative, _rewards, _samples
+    from ._diagnostics import DIAGNOSTICS
+    from ._endings import DIVERGED, TERMINATION
     from ._spaces import FRAMES, LATENTS, SPACES, STATES
 
     packs: list[tuple[str, Sequence[Metric | SetMetric | TaskDiagnostic]]] = [
-        ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *_diagnostics.DIAGNOSTICS]),
-        ("state", [_rotations.METRIC, *_relative.METRICS, _endings.TERMINATION]),
-        ("state", _samples.METRICS),
-        ("ranking", _ranking.METRICS),
-        ("ranking", _cost.METRICS),
+        ("state", [*_dependence.metrics(STATES), *_accuracy.METRICS, *DIAGNOSTICS]),
+        ("state", [*_relative.METRICS, TERMINATION, *_samples.METRICS]),
+        ("ranking", [*_ranking.METRICS, *_ranking.COST_METRICS]),
         ("reward", _rewards.METRICS),
         ("pixel-causal", _dependence.metrics(FRAMES)),
         ("latent", _dependence.metrics(LATENTS)),
@@ -37,7 +24,7 @@ def wamprobe_metrics(readers: Sequence[Reader]) -> Iterator[Factory]:
     for pack, members in packs:
         for member in members:
             yield _listed(member, "causal", pack)
-    yield _listed(_endings.DIVERGED, "causal", "state", "latent")
+    yield _listed(DIVERGED, "causal", "state", "latent")
     for reader in readers:
         for member in _readers.metrics(reader):
             yield _listed(member, reader.name)

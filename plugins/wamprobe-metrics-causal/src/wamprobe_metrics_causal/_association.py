@@ -11,119 +11,121 @@ Axes: C contexts, K branches, P pairs, B relabellings, D features.
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Self
+from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk, uniform
+from wamprobe_core import Array, Chunk, Trial, uniform
 
 from ._effects import Effects, divide, dot, pairs
 
 RELABELLINGS = 999
 _TABULATE_UP_TO = 6
 """Up to this many branches, trying all K! relabellings is cheaper than trying B."""
-_BLOCK = 2**20
 _FEW_FEATURES = 128
-_CACHED_CONTEXTS = 48
-"""The number of contexts whose random draws fit in the processor's cache."""
+_BLOCK = 2**16
+"""The numbers that are worked on at a time, so that they stay in the processor's cache."""
 
 
-@attrs.frozen(eq=False)
 class Association:
-    distances: Array
-    """[C,K,K]: squared predicted distances over the norm of their Gram matrix; 0 if it is zero."""
-    true_gram: Array
-    """[C,K,K], of unit norm; 0 where the true futures do not differ."""
+    """The RV coefficient of each context of a trial."""
 
-    @classmethod
-    def of(cls, effects: Effects) -> Self:
-        distances = _square(effects.dp_dp, effects.branches)
-        true_gram = _centred_gram(_square(effects.dy_dy, effects.branches))
-        spread = effects.predicted_separation > effects.zero
-        return cls(
-            distances * _inverse_norm(_centred_gram(distances), spread),
-            true_gram * _inverse_norm(true_gram, effects.separated),
-        )
+    def __init__(self, trial: Trial, effects: Effects) -> None:
+        self.chunk, self.branches = trial.chunk, effects.branches
+        spreads = effects.predicted_separation > effects.zero
+        self.counts = spreads & effects.separated
+        """[C]: whether both sides differ between the branches. Elsewhere RV is 0."""
+        _, scale, trace = self._gram(effects.dp_dp)
+        true_gram, true_scale, true_trace = self._gram(effects.dy_dy)
+        self.distances = effects.dp_dp * -(scale * true_scale)[:, None]
+        """[C,P]: minus the squared predicted distances, over the norms of both Gram matrices."""
+        self.true_gram = true_gram
+        """[C,P]"""
+        self.observed = dot(self.distances, true_gram)
+        self.expected = trace * true_trace / max(1, self.branches - 1)
+        """[C]: RV's mean over all relabellings."""
 
-    def observed(self) -> Array:
-        """RV [C]."""
-        return np.asarray(-0.5 * np.einsum("cij,cij->c", self.distances, self.true_gram))
+    def _gram(self, squares: Array) -> tuple[Array, Array, Array]:
+        """From squared distances: the Gram matrix's entries [C,P], 1 / its norm, and its trace.
 
-    def expected(self) -> Array:
-        """RV's mean [C] over all relabellings."""
-        branches = self.distances.shape[1]
-        traces = np.einsum("cij->c", self.distances) / (2 * branches)
-        return np.asarray(traces * np.einsum("cii->c", self.true_gram) / (branches - 1))
+        The trace is that of the matrix with norm 1.
+        """
+        first, second = pairs(self.branches)
+        means = np.einsum("cij->ci", _square(squares, self.branches)) / self.branches
+        diagonal = means - np.einsum("ci->c", means)[:, None] / (2 * self.branches)
+        gram = (diagonal.take(first, axis=1) + diagonal.take(second, axis=1) - squares) / 2
+        norm = np.sqrt(2 * dot(gram, gram) + dot(diagonal, diagonal))
+        scale = divide(np.ones(len(gram)), norm, self.counts, 0.0)
+        return gram, scale, np.einsum("ci->c", diagonal) * scale
 
-    def with_null(
-        self,
-        observed: Array,
-        chunk: Chunk,
-        order: Array,
-        predicted: Sequence[Array],
-        true: Sequence[Array],
-    ) -> Array:
-        """[C,1+B]: `observed[C]`, and then RV with each context's branches relabelled at random.
+    def null(self, order: Array, predicted: Sequence[Array], true: Sequence[Array]) -> Array:
+        """[C,1+B]: a spare column, and then RV with each context's branches relabelled at random.
 
         Relabellings apply to the branches as sorted by `order[C,K]`. The final futures are in
         parts, each [C,K,D].
         """
-        contexts, branches = order.shape
-        first, second = pairs(branches)
-        cells = np.arange(contexts)[:, None], order[:, first], order[:, second]
-        distances = -self.distances[cells]
-        if branches <= _TABULATE_UP_TO:
-            products = distances[:, :, None] * self.true_gram[cells][:, None]
-            every = products.reshape(contexts, -1) @ _pair_moves(branches)
-            table = np.column_stack([observed, every])
-            return np.asarray(table.take(chunk.shared(_draw, every.shape[1])))
-        rows = np.zeros((contexts, 1 + RELABELLINGS))
-        rows[:, 0], null = observed, rows[:, 1:]
-        if sum(part.shape[2] for part in true) <= min(branches / 2, _FEW_FEATURES):
-            counts = _is_set(self.distances) & _is_set(self.true_gram)
-            null[counts] = _null_of_features(chunk, order, predicted, true)[counts]
-        elif self.distances.any():
-            for context, part, labels in _relabellings(chunk, order, len(first)):
-                places = labels[:, first] * branches + labels[:, second]
-                null[context, part] = self.true_gram[context].take(places) @ distances[context]
+        if self.branches <= _TABULATE_UP_TO and self.counts.any():
+            distances, gram = self._sorted(slice(None), order)
+            products = np.einsum("cp,cq->cpq", distances, gram).reshape(len(order), -1)
+            table = products @ _pair_moves(self.branches)
+            return np.asarray(table.take(self.chunk.shared(_draw, table.shape[1])))
+        rows = np.zeros((len(order), 1 + RELABELLINGS))
+        has_few = sum(part.shape[2] for part in true) <= min(self.branches / 2, _FEW_FEATURES)
+        for context in np.flatnonzero(self.counts).tolist():
+            labels = _relabellings(self.chunk.contexts.seeds[context], self.branches)
+            if has_few:
+                left, right = (_unit(side, context)[order[context]] for side in (predicted, true))
+                rows[context, 1:] = _null_of_features(left, right, labels)
+            else:
+                distances, gram = self._sorted([context], order)
+                rows[context, 1:] = _null_of_pairs(distances[0], gram, labels)
         return rows
 
-
-def _null_of_features(
-    chunk: Chunk, order: Array, predicted: Sequence[Array], true: Sequence[Array]
-) -> Array:
-    left, right = _unit_features(predicted), _unit_features(true)
-    null = np.zeros((len(order), RELABELLINGS))
-    for context, part, labels in _relabellings(chunk, order, right[0].size):
-        moved = right[context].take(labels.T, axis=0)
-        products = np.tensordot(left[context, order[context]], moved, axes=(0, 0))
-        null[context, part] = np.einsum("ibj,ibj->b", products, products)
-    return null
+    def _sorted(self, contexts: slice | list[int], order: Array) -> list[Array]:
+        """`distances` and `true_gram` of some contexts, with their branches in `order[C,K]`."""
+        (first, second), order = pairs(self.branches), order[contexts]
+        places = _pair_numbers(self.branches)[order[:, first], order[:, second]]
+        sides = self.distances[contexts], self.true_gram[contexts]
+        return [np.take_along_axis(side, places, axis=1) for side in sides]
 
 
-def _unit_features(parts: Sequence[Array]) -> Array:
-    """The parts side by side [C,K,D], centred, and scaled so that their Gram matrix has norm 1."""
-    features = np.concatenate(parts, axis=2, dtype=np.float64)
-    features -= features[:, :1].copy()  # A shared offset would swamp small differences.
-    features -= features.mean(axis=1, keepdims=True)
-    covariance = features.swapaxes(1, 2) @ features
-    return np.asarray(features * np.sqrt(_inverse_norm(covariance, _is_set(covariance))))
+def _null_of_pairs(distances: Array, gram: Array, labels: Array) -> Array:
+    """[B] from one context's `distances[P]`, `gram[1,P]` and `labels[B,K]`."""
+    branches = labels.shape[1]
+    (first, second), square = pairs(branches), _square(gram, branches)
+    blocks = _blocks(labels, len(first))
+    return np.hstack(
+        [square.take(b[:, first] * branches + b[:, second]) @ distances for b in blocks]
+    )
 
 
-def _is_set(squares: Array) -> Array:
-    return np.asarray(squares.any(axis=(1, 2)))
+def _null_of_features(left: Array, right: Array, labels: Array) -> Array:
+    """[B] from one context's features [K,D] and `labels[B,K]`."""
+    products = (right.T.take(block, axis=1) @ left for block in _blocks(labels, right.size))
+    return np.hstack([np.einsum("ibj,ibj->b", each, each) for each in products])
 
 
-def _relabellings(chunk: Chunk, order: Array, size: int) -> Iterator[tuple[int, slice, Array]]:
-    """Each context's labels [b,K], in blocks that fit if a relabelling takes `size` numbers."""
+def _unit(parts: Sequence[Array], context: int) -> Array:
+    """The parts side by side [K,D], centred, and scaled so that their Gram matrix has norm 1."""
+    features = np.hstack([part[context] for part in parts], dtype=np.float64)
+    features -= features[0].copy()  # A shared offset would swamp small differences.
+    features -= features.mean(axis=0)
+    return np.asarray(features / np.sqrt(np.linalg.norm(features.T @ features)))
+
+
+def _blocks(rows: Array, size: int) -> list[Array]:
+    """`rows` in blocks that fit in the cache, if each row leads to `size` numbers."""
     step = max(1, _BLOCK // size)
-    for context, seed in enumerate(chunk.contexts.seeds):
-        keys = np.random.default_rng(seed).random((RELABELLINGS, order.shape[1]))
-        labels = order[context][keys.argsort(axis=1)]
-        for start in range(0, RELABELLINGS, step):
-            yield context, slice(start, start + step), labels[start : start + step]
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def _relabellings(seed: int, branches: int) -> Array:
+    """[B,K] random orders. Each key holds its label in its lowest bits, as argsort is slow."""
+    keys = np.random.PCG64(seed).random_raw((RELABELLINGS, branches))
+    keys &= ~np.uint64(0xFFFF)
+    keys |= np.arange(branches, dtype=np.uint64)
+    keys.sort(axis=1)
+    return np.asarray(keys.view(np.int64) & 0xFFFF)
 
 
 def p_value(rows: Array) -> float:
@@ -146,14 +148,13 @@ def _irregular(size: int) -> Array:
 
 
 def _draw(chunk: Chunk, count: int) -> Array:
-    """[C,1+B] flat indices into a table [C,1+count]: each row's first, and B of its others."""
+    """[C,1+B] flat indices into a table [C,count]: each row's first, and B at random."""
     picks = np.empty((len(chunk), 1 + RELABELLINGS), np.intp)
-    for start in range(0, len(chunk), _CACHED_CONTEXTS):
-        part = slice(start, start + _CACHED_CONTEXTS)
-        firsts = (1 + count) * np.arange(len(chunk))[part, None]
-        draws = uniform(chunk.contexts.seeds[part], "relabellings", (RELABELLINGS,))
-        picks[part, :1] = firsts
-        np.add((draws * count).astype(np.intp), firsts + 1, out=picks[part, 1:])
+    for rows in _blocks(np.arange(len(chunk)), RELABELLINGS):
+        block = picks[rows[0] : rows[-1] + 1]
+        block[:, 0] = 0
+        block[:, 1:] = count * uniform(chunk.contexts.seeds[rows], "relabellings", (RELABELLINGS,))
+        block += count * rows[:, None]
     return picks
 
 
@@ -161,28 +162,21 @@ def _draw(chunk: Chunk, count: int) -> Array:
 def _pair_moves(branches: int) -> Array:
     """[P*P,K!]: 1 where a relabelling takes the one pair to the other."""
     first, second = pairs(branches)
-    count = len(first)
-    pair_of = _square(np.arange(count)[None], branches)[0].astype(int)
     labels = np.array(list(itertools.permutations(range(branches))))
-    moves = np.zeros((count * count, len(labels)))
-    cells = count * np.arange(count) + pair_of[labels[:, first], labels[:, second]]
-    moves[cells, np.arange(len(labels))[:, None]] = 1
-    return moves
+    moved = _pair_numbers(branches)[labels[:, first], labels[:, second]]
+    return np.asarray(np.eye(len(first))[moved].reshape(len(labels), -1).T)
+
+
+@functools.cache
+def _pair_numbers(branches: int) -> Array:
+    """[K,K]: the number of the pair of two branches, and P on the diagonal."""
+    first, second = pairs(branches)
+    numbers = np.full((branches, branches), len(first))
+    numbers[first, second] = numbers[second, first] = np.arange(len(first))
+    return numbers
 
 
 def _square(per_pair: Array, branches: int) -> Array:
-    first, second = pairs(branches)
-    square = np.zeros((len(per_pair), branches, branches))
-    square[:, first, second] = square[:, second, first] = per_pair
-    return square
-
-
-def _centred_gram(squared_distances: Array) -> Array:
-    means = np.einsum("cij->ci", squared_distances) / squared_distances.shape[1]
-    halves = means - means.mean(axis=1, keepdims=True) / 2
-    return np.asarray((halves[:, :, None] + halves[:, None] - squared_distances) / 2)
-
-
-def _inverse_norm(gram: Array, defined: Array) -> Array:
-    norm = np.sqrt(np.einsum("cij,cij->c", gram, gram))
-    return divide(np.ones(len(gram)), norm, defined, 0.0)[:, None, None]
+    """[C,K,K] from [C,P], with zeros on the diagonal."""
+    padded = np.hstack([per_pair, np.zeros((len(per_pair), 1))])
+    return padded.take(_pair_numbers(branches), axis=1)

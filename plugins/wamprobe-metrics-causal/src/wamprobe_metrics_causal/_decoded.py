@@ -1,26 +1,14 @@
 """A trial whose states are the positions that a reader decodes from frames or latents."""
 
+import functools
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn, cast
 
 import attrs
 import numpy as np
 
-from wamprobe_core import (
-    Array,
-    Candidates,
-    Chunk,
-    Contexts,
-    Futures,
-    Reader,
-    Setup,
-    Task,
-    TaskSpec,
-    Trial,
-    UsageError,
-    View,
-)
+from wamprobe_core import Array, Chunk, Futures, Reader, Setup, Task, TaskSpec, Trial, UsageError
 from wamprobe_core.plugin import (
     PREDICTION,
     Borrowed,
@@ -32,7 +20,7 @@ from wamprobe_core.plugin import (
     blame,
 )
 
-from ._spaces import WHOLE
+from ._groups import WHOLE
 
 
 def decoded_setup(reader: Reader, setup: Setup) -> Setup:
@@ -85,24 +73,16 @@ class DecodedTrial(Trial):
         for group in groups:
             self._doubted[:, list(group.indices)] = (self.doubts[group.name] != "")[:, None]
 
-        decoded = _DecodedChunk(
-            _DecodedTask(chunk.task, setup.task),
-            chunk.seed,
-            chunk.indices,
-            attrs.evolve(chunk.contexts, state=self._start),
-            chunk.candidates,
-            cache=chunk.cache,
-        )
-        decoded.source = chunk
+        decoded = _DecodedChunk(chunk, setup.task, self._start)
         states = _every_step(self._start, self.masked(true), setup.capabilities.stride)
         returns = chunk.truth.returns if reader.unit == "position" else None
         decoded.truth = Futures(states=states, returns=returns, terminated=chunk.truth.terminated)
         model = cast(Predictor, _DecodedPredictor(self, setup))
         super().__init__(model, decoded, source.sample, source.query.nfe)
 
-    @property
+    @functools.cached_property
     def answer(self) -> Outputs:
-        return self.shared(DecodedTrial._read_prediction)
+        return self.read(self.source.predicted)
 
     def has(self, need: Need[Any]) -> bool:
         return super().has(need) or ((need.probe or need == PREDICTION) and self.source.has(need))
@@ -124,9 +104,6 @@ class DecodedTrial(Trial):
         """`states[C,K,S,D]` with the doubted groups at their start."""
         return np.where(self._doubted[rows, None, None], self._start[rows, None, None], states)
 
-    def _read_prediction(self) -> Outputs:
-        return self.read(self.source.predicted)
-
 
 def decoding(reader: Reader) -> Need[DecodedTrial]:
     """The work behind `decode`, for the `needs` of a metric or diagnosis."""
@@ -144,8 +121,7 @@ def with_read_states(model: Predictor, reader: Reader) -> Predictor:
 
 
 def _checked(positions: Array, chunk: Chunk, setup: Setup) -> Array:
-    positions = np.asarray(positions, dtype=np.float64)
-    width = setup.task.state_size
+    positions, width = np.array(positions, dtype=np.float64), setup.task.state_size
     if positions.ndim != 4 or len(positions) != len(chunk) or positions.shape[3] < width:
         raise ValueError(f"it must give positions [C,K,S,{width}], not {list(positions.shape)}")
     if not np.isfinite(positions).all():
@@ -167,7 +143,10 @@ def _every_step(start: Array, states: Array, stride: int) -> Array:
 class _DecodedChunk(Chunk):
     """A chunk of read positions, whose borrowed actions come from the `source` chunk."""
 
-    source: Chunk
+    def __init__(self, source: Chunk, spec: TaskSpec, start: Array) -> None:
+        task, contexts = _DecodedTask(source.task, spec), attrs.evolve(source.contexts, state=start)
+        super().__init__(task, source.seed, source.indices, contexts, source.candidates)
+        self.source, self.cache = source, source.cache
 
     @property
     def borrowed(self) -> Borrowed:
@@ -189,14 +168,10 @@ class _DecodedTask(Task):
     def score(self, states: Array, goal: Array) -> Array:
         return self._task.using(Scoring).score(states, goal)
 
-    def make_contexts(self, indices: Array, seeds: Array) -> Contexts:
-        raise UsageError("a reader makes no contexts")
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise UsageError("a reader holds only the task's own contexts, candidates and true futures")
 
-    def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
-        raise UsageError("a reader proposes no actions")
-
-    def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        raise UsageError("a reader holds the true futures of the task's own candidates only")
+    make_contexts = propose = rollout = _refuse
 
 
 class _Wrapper:
@@ -249,7 +224,7 @@ class _ReadingPredictor(_Wrapper):
                 raise UsageError(f"the task cannot score model {self._model.id!r}: {reason}")
         outputs = self._model.ask(query, one_batch=one_batch)
         with blame(f"reader {self._reader.name!r}"):
-            states = _checked(self._reader.read(trial, outputs), query.chunk, self.setup).copy()
+            states = _checked(self._reader.read(trial, outputs), query.chunk, self.setup)
         states[..., task.columns(map(task.group, unreadable))] = np.nan
         return attrs.evolve(outputs, states=states)
 

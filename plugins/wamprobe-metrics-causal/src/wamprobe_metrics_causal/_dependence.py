@@ -11,11 +11,11 @@ from wamprobe_core.plugin import Features, Result
 
 from ._association import RELABELLINGS, Association, content_key, p_value
 from ._effects import Effects
-from ._spaces import FRAMES, LATENTS, STATES, WHOLE, Space
+from ._groups import WHOLE
+from ._spaces import FRAMES, LATENTS, STATES, Space
 
 Measure = Callable[[Space, Trial, Effects], Values]
 BLIND = ("copy-last", "action-agnostic")
-_TOO_FEW_BRANCHES = "it needs at least three branches"
 _EXAMPLE_PRIORITY = {FRAMES: 30, LATENTS: 20, STATES: 10}
 
 
@@ -58,35 +58,28 @@ def _dependence_ratio(space: Space, trial: Trial, effects: Effects) -> Values:
     return Values(ratio, space.alike, weights=effects.true_separation)
 
 
-def _association(trial: Trial, effects: Effects) -> Association:
-    return trial.shared(_associate, effects)
-
-
-def _associate(trial: Trial, effects: Effects) -> Association:
-    return Association.of(effects)
-
-
 def _where_testable(space: Space, effects: Effects, values: Array) -> Values:
     if effects.branches < 3:
-        return Values(np.full(len(values), np.nan), _TOO_FEW_BRANCHES)
+        return Values(np.full(len(values), np.nan), "it needs at least three branches")
     return Values(np.where(effects.separated, values, np.nan), space.alike)
 
 
-def ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
-    association = _association(trial, effects)
-    return _where_testable(space, effects, association.observed() - association.expected())
+def _ads_effect(space: Space, trial: Trial, effects: Effects) -> Values:
+    association = trial.shared(Association, effects)
+    return _where_testable(space, effects, association.observed - association.expected)
 
 
 def _ads_test(space: Space, trial: Trial) -> Features:
-    effects = space.aligned_effects(trial)[WHOLE]
-    association = _association(trial, effects)
+    effects = trial.shared(space.aligned_effects)[WHOLE]
+    association = trial.shared(Association, effects)
     sides = space.finals(trial, trial.predicted), space.true_finals(trial)
     finals = [list(side.values()) for side in sides]
     predicted, true = (np.sum([content_key(part) for part in side], axis=0) for side in finals)
     # The prediction only breaks ties, so all samples of a context are relabelled together.
     order = np.lexsort((predicted, content_key(trial.query.actions), true))
-    observed = _where_testable(space, effects, association.observed())
-    rows = association.with_null(observed.values, trial.chunk, order, *finals)
+    observed = _where_testable(space, effects, association.observed)
+    rows = association.null(order, *finals)
+    rows[:, 0] = observed.values
     return Features(rows, observed.reason)
 
 
@@ -100,10 +93,8 @@ def _gain(space: Space, trial: Trial, effects: Effects) -> Values:
 
 
 def identification(effects: Effects, noop: Array | None, alike: str) -> Values:
-    values = effects.identification(noop)
-    if not (effects.separated & np.isnan(values)).any():
-        return Values(values, alike)
-    return Values(values, np.where(effects.separated, "only pairs with the no-op differ", alike))
+    reasons = np.array([alike, "only pairs with the no-op differ"], dtype=object)
+    return Values(effects.identification(noop), reasons[effects.separated.astype(int)])
 
 
 def _identification(space: Space, trial: Trial, effects: Effects) -> Values:
@@ -111,45 +102,39 @@ def _identification(space: Space, trial: Trial, effects: Effects) -> Values:
 
 
 def _per_part(measure: Measure, space: Space, trial: Trial) -> Result:
-    effects = space.aligned_effects(trial) if measure is ads_effect else space.effects(trial)
+    effects = trial.shared(space.aligned_effects if measure is _ads_effect else space.effects)
     return space.report(trial, effects, partial(measure, space, trial), every=measure is _gain)
 
 
-_SPREAD_MISLEADS = "Futures can differ and all be wrong, or differ through sampling noise alone."
 _SPREAD_ORDER = ("oracle = 1", "wrong-direction = 1", "appearance-corrupted = 1", *blind_score(0))
-_DEPENDENCE = MetricCard(
+_card = partial(MetricCard, requires=(), unit="")
+_DEPENDENCE = _card(
     name="action_dependence",
     definition="How far the predicted {futures} spread over the actions, as a share of the true "
     "spread. Spread is the mean distance between the final {futures} of two branches. At most 1.",
-    requires=(),
-    unit="",
     range=(0, 1),
     direction="higher",
-    misleads=_SPREAD_MISLEADS,
+    misleads="Futures can differ and all be wrong, or differ through sampling noise alone.",
     reference_order=_SPREAD_ORDER,
     headline=True,
 )
-_RATIO = MetricCard(
+_RATIO = _card(
     name="action_dependence_ratio",
     definition="The spread of the predicted {futures} over the true spread, not clipped. Spread "
     "is the mean distance between the final {futures} of two branches.",
-    requires=(),
-    unit="",
     range=(0, None),
     direction="one",
-    misleads=_SPREAD_MISLEADS,
+    misleads=_DEPENDENCE.misleads,
     reference_order=_SPREAD_ORDER,
     interval="unbounded",
     aggregation="ratio of sums over contexts",
 )
-_ADS_EFFECT = MetricCard(
+_ADS_EFFECT = _card(
     name="ads_effect",
     definition="Association of predicted with true final {futures}, beyond chance. It is the RV "
     "coefficient (the cosine of their centred Gram matrices over the branches) minus its mean "
     "over all relabellings of the branches, and 0 if the predictions do not differ. Higher is "
     "stronger evidence.",
-    requires=(),
-    unit="",
     range=(-1, 1),
     direction="none",
     misleads="It shows association, not accuracy: the oracle need not score best, so it is never "
@@ -157,13 +142,11 @@ _ADS_EFFECT = MetricCard(
     "are equally far apart.",
     reference_order=blind_score(0),
 )
-_ADS_P_VALUE = MetricCard(
+_ADS_P_VALUE = _card(
     name="ads_p_value",
     definition="One permutation test of whether the predicted {futures} depend on the action. The "
     f"statistic is the RV coefficient summed over contexts; the null relabels the branches within "
     f"each context, {RELABELLINGS} times. The smallest value is {1 / (RELABELLINGS + 1)}.",
-    requires=(),
-    unit="",
     range=(0, 1),
     direction="lower",
     misleads="It gives no effect size, and is coarse with few contexts and branches.",
@@ -171,13 +154,11 @@ _ADS_P_VALUE = MetricCard(
     interval="none",
     aggregation="one test over all contexts",
 )
-_DIRECTION = MetricCard(
+_DIRECTION = _card(
     name="effect_direction",
     definition="Whether changing the action changes the final {futures} the right way. It is the "
     "mean cosine between the predicted and the true difference, over pairs of branches that "
     "truly differ; a predicted difference of zero counts as 0.",
-    requires=(),
-    unit="",
     range=(-1, 1),
     direction="higher",
     misleads="It ignores the size of the effect.",
@@ -187,14 +168,12 @@ _DIRECTION = MetricCard(
     ),
     headline=True,
 )
-_GAIN = MetricCard(
+_GAIN = _card(
     name="effect_gain",
     definition="The factor by which the predicted {futures} scale the true effect of an action. "
     "It is the least-squares slope of predicted on true differences between branches, which "
     "sampling noise does not inflate. Where episodes end, a pair is compared at the last step that "
     "both reach. Groups in different units each count as a share of their true range.",
-    requires=(),
-    unit="",
     range=(None, None),
     direction="one",
     misleads="Large effects dominate it.",
@@ -205,13 +184,11 @@ _GAIN = MetricCard(
     interval="unbounded",
     aggregation="ratio of sums over contexts",
 )
-_IDENTIFICATION = MetricCard(
+_IDENTIFICATION = _card(
     name="branch_identification",
     definition="How often the predicted {futures} tell two actions apart the right way round. It "
     "is the share of pairs of branches whose predicted difference has a positive cosine with the "
     "true one, with half credit at 0. Pairs with the no-op are left out, and chance is 0.5.",
-    requires=(),
-    unit="",
     range=(0, 1),
     direction="higher",
     misleads="It reaches 1 long before the predictions are accurate.",
@@ -227,18 +204,13 @@ def metrics(space: Space) -> list[Metric | SetMetric]:
         compute = partial(_per_part, measure, space)
         return Metric(card_in(space, card), compute, space.skip, example_priority=priority)
 
+    test_card = card_in(space, _ADS_P_VALUE)
     return [
         each_part(_DEPENDENCE, _dependence),
         each_part(_RATIO, _dependence_ratio),
-        each_part(_ADS_EFFECT, ads_effect),
-        SetMetric(
-            card_in(space, _ADS_P_VALUE),
-            partial(_ads_test, space),
-            p_value,
-            space.skip,
-            summed=True,
-        ),
-        each_part(_DIRECTION, _direction, _EXAMPLE_PRIORITY.get(space, 0)),
+        each_part(_ADS_EFFECT, _ads_effect),
+        SetMetric(test_card, partial(_ads_test, space), p_value, space.skip, summed=True),
+        each_part(_DIRECTION, _direction, _EXAMPLE_PRIORITY[space]),
         each_part(_GAIN, _gain),
         each_part(_IDENTIFICATION, _identification),
     ]

@@ -1,5 +1,6 @@
 """Two measures of the task itself, per position group."""
 
+import attrs
 import numpy as np
 
 from wamprobe_core import Chunk, MetricCard, TaskDiagnostic, Values
@@ -27,38 +28,25 @@ def _noop_drift(chunk: Chunk) -> Result:
     }
 
 
-DIAGNOSTICS = [
-    TaskDiagnostic(
-        MetricCard(
-            name="branch_separation",
-            version=STATES.version,
-            family="The task",
-            definition="How far apart the task's branches truly end. It is the mean distance "
-            "between a group's final positions, over all pairs of branches.",
-            requires=("states",),
-            unit="position",
-            range=(0, None),
-            direction="none",
-            misleads="It compares only within one task.",
-            reference_order=(),
-            interval="unbounded",
-        ),
-        _separation,
-    ),
-    TaskDiagnostic(
-        MetricCard(
-            name="noop_drift",
-            version=STATES.version,
-            family="The task",
-            definition="How far a group truly moves under the no-op.",
-            requires=("states", "initial_state", "noop"),
-            unit="position",
-            range=(0, None),
-            direction="none",
-            misleads="Controllers settle and objects fall, so a value above 0 is no fault.",
-            reference_order=(),
-            interval="unbounded",
-        ),
-        _noop_drift,
-    ),
-]
+_SEPARATION = MetricCard(
+    name="branch_separation",
+    version=STATES.version,
+    family="The task",
+    definition="How far apart the task's branches truly end. It is the mean distance between a "
+    "group's final positions, over all pairs of branches.",
+    requires=("states",),
+    unit="position",
+    range=(0, None),
+    direction="none",
+    misleads="It compares only within one task.",
+    reference_order=(),
+    interval="unbounded",
+)
+_DRIFT = attrs.evolve(
+    _SEPARATION,
+    name="noop_drift",
+    definition="How far a group truly moves under the no-op.",
+    requires=("states", "initial_state", "noop"),
+    misleads="Controllers settle and objects fall, so a value above 0 is no fault.",
+)
+DIAGNOSTICS = [TaskDiagnostic(_SEPARATION, _separation), TaskDiagnostic(_DRIFT, _noop_drift)]

@@ -17,6 +17,7 @@ from wamprobe_core import Array
 ROUNDING = 1e-6
 """The relative size below which a difference is taken for rounding."""
 _NEGLIGIBLE = 1e-4
+"""The share of the true separation above which a length is never taken for rounding."""
 _BLOCK = 8192
 
 
@@ -37,9 +38,9 @@ def length(vectors: Array) -> Array:
 
 
 def differences(finals: Array) -> Array:
-    """[C,P,...] from `finals[C,K,...]`."""
-    first, second = pairs(finals.shape[1])
-    return np.asarray(finals.take(first, axis=1) - finals.take(second, axis=1))
+    """[C,P,D] from `finals[C,K,D]`. D comes first in memory, as NumPy is slow on a short axis."""
+    (first, second), columns = pairs(finals.shape[1]), finals.transpose(2, 0, 1)
+    return np.asarray(columns.take(first, axis=2) - columns.take(second, axis=2)).transpose(1, 2, 0)
 
 
 def divide(top: Array, bottom: Array, where: Array, otherwise: float = np.nan) -> Array:
@@ -48,8 +49,9 @@ def divide(top: Array, bottom: Array, where: Array, otherwise: float = np.nan) -
 
 def masked_mean(values: Array, counted: Array) -> Array:
     """Means [C] of the counted `values[C,N]`; NaN where none count."""
-    count = counted.sum(axis=1)
-    return divide(dot(values, counted.astype(np.float64)), count, count > 0)
+    weights = counted.astype(np.float64)
+    count = dot(weights, weights)
+    return divide(dot(values, weights), count, count > 0)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -99,12 +101,9 @@ class Effects:
         """The effects on the parts' features side by side."""
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            np.sum([part.dp_dp for part in parts], axis=0),
-            np.sum([part.dy_dy for part in parts], axis=0),
-            np.sum([part.dp_dy for part in parts], axis=0),
-            np.min([part.zero for part in parts], axis=0),
-        )
+        products = zip(*((part.dp_dp, part.dy_dy, part.dp_dy) for part in parts), strict=True)
+        dp_dp, dy_dy, dp_dy = (functools.reduce(np.add, each) for each in products)
+        return cls(dp_dp, dy_dy, dp_dy, np.min([part.zero for part in parts], axis=0))
 
     def scaled(self, factors: Array) -> Self:
         """With every length multiplied by `factors[C]`. Where that is 0, nothing counts."""
@@ -137,11 +136,11 @@ class Effects:
 
     @functools.cached_property
     def predicted_separation(self) -> Array:
-        return np.asarray(self.dp.mean(axis=1))
+        return np.asarray(np.einsum("cp->c", self.dp) / self.dp.shape[1])
 
     @functools.cached_property
     def true_separation(self) -> Array:
-        return np.asarray(self.dy.mean(axis=1))
+        return np.asarray(np.einsum("cp->c", self.dy) / self.dy.shape[1])
 
     @functools.cached_property
     def separated(self) -> Array:

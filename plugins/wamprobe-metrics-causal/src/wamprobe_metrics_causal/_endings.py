@@ -13,16 +13,13 @@ def _termination(trial: Trial) -> Values:
     assert predicted is not None and true is not None
     stride = trial.setup.capabilities.stride
     wrong = np.logical_or.accumulate(predicted, axis=2) != true[:, :, stride - 1 :: stride]
-    return _share(at_end(trial, ~np.logical_or.accumulate(wrong, axis=2)))
+    return at_end(trial, ~np.logical_or.accumulate(wrong, axis=2), bounded=True)
 
 
 def _diverged(trial: Trial) -> Values:
-    diverged = trial.predicted.diverged
-    return _share(at_end(trial, np.zeros(trial.scored.shape) if diverged is None else diverged))
-
-
-def _share(values: Values) -> Values:
-    return attrs.evolve(values, curve=values.curve and attrs.evolve(values.curve, bounded=True))
+    if (diverged := trial.predicted.diverged) is None:
+        diverged = np.zeros(trial.scored.shape)
+    return at_end(trial, diverged, bounded=True)
 
 
 def _lacks_steps(setup: Setup) -> str | None:
@@ -31,38 +28,30 @@ def _lacks_steps(setup: Setup) -> str | None:
     return None if has_steps else "the model predicts no future"
 
 
-TERMINATION = Metric(
-    MetricCard(
-        name="termination_accuracy",
-        family="States",
-        question="accurate",
-        definition="The share of branches whose end is predicted rightly. The model must end the "
-        "episode at the very step at which it truly ends, and not at all where it does not.",
-        requires=("terminated",),
-        unit="",
-        range=(0, 1),
-        direction="higher",
-        misleads="Where few branches end, a model that never ends one scores well. An end that is "
-        "one step off counts as wrong.",
-        reference_order=(),
-    ),
-    _termination,
+_TERMINATION = MetricCard(
+    name="termination_accuracy",
+    family="States",
+    question="accurate",
+    definition="The share of branches whose end is predicted rightly. The model must end the "
+    "episode at the very step at which it truly ends, and not at all where it does not.",
+    requires=("terminated",),
+    unit="",
+    range=(0, 1),
+    direction="higher",
+    misleads="Where few branches end, a model that never ends one scores well. An end that is one "
+    "step off counts as wrong.",
+    reference_order=(),
 )
-DIVERGED = Metric(
-    MetricCard(
-        name="diverged_share",
-        family="States",
-        question="accurate",
-        definition="The share of branches whose prediction is not finite at some step before the "
-        "episode's end. Any such branch rules out a yes for accuracy.",
-        requires=(),
-        unit="",
-        range=(0, 1),
-        direction="lower",
-        misleads="Other metrics count these steps as predicting no motion, which flatters them. "
-        "Values that are huge but finite show in the errors instead.",
-        reference_order=("oracle = 0", "copy-last = 0"),
-    ),
-    _diverged,
-    _lacks_steps,
+_DIVERGED = attrs.evolve(
+    _TERMINATION,
+    name="diverged_share",
+    definition="The share of branches whose prediction is not finite at some step before the "
+    "episode's end. Any such branch rules out a yes for accuracy.",
+    requires=(),
+    direction="lower",
+    misleads="Other metrics count these steps as predicting no motion, which flatters them. Values "
+    "that are huge but finite show in the errors instead.",
+    reference_order=("oracle = 0", "copy-last = 0"),
 )
+TERMINATION = Metric(_TERMINATION, _termination)
+DIVERGED = Metric(_DIVERGED, _diverged, _lacks_steps)

@@ -1,55 +1,80 @@
 """State groups as coordinates: which are compared, how far apart they are, and what counts as 0."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Setup, StateGroup, TaskSpec
+from wamprobe_core import Array, Chunk, Setup, StateGroup, TaskSpec, Trial, Values
 
 from ._effects import ROUNDING, divide, length
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
-MOST_PARTS = 8
-"""With more groups than this, only the metrics that the verdict needs have a value per group."""
+Groups = tuple[StateGroup, ...]
+WHOLE = ""
+"""The suffix of a value over all groups or cameras."""
+_MOST_PARTS = 8
+"""With more groups than this, only some metrics have a value per group."""
 
 
-def positions(setup: Setup) -> list[StateGroup]:
-    """The position groups that the model predicts, in the task's order."""
-    return predicted_of(setup, setup.task.position_groups)
-
-
-def predicted_of(setup: Setup, groups: Sequence[StateGroup]) -> list[StateGroup]:
+def predicted_of(setup: Setup, groups: Sequence[StateGroup]) -> Groups:
+    """Those of the groups that the model predicts."""
     names = {group.name for group in setup.groups}
-    return [group for group in groups if group.name in names]
+    return tuple(group for group in groups if group.name in names)
 
 
-def gives_parts(setup: Setup, groups: Sequence[StateGroup]) -> bool:
-    """Whether a metric also has a value per group. It always has if the model omits a group."""
-    return 1 < len(groups) <= MOST_PARTS or len(predicted_of(setup, groups)) < len(groups)
+def rotations(setup: Setup) -> list[StateGroup]:
+    """The rotations that the model predicts."""
+    return list(predicted_of(setup, setup.task.rotation_groups))
 
 
-def lacks_positions(setup: Setup) -> str | None:
-    if not setup.task.position_groups:
-        return "the task has no position group; see relative_error"
-    return None if positions(setup) else "the model predicts no position group"
-
-
-def effect_groups(task: TaskSpec) -> list[StateGroup]:
+def effect_groups(task: TaskSpec) -> Groups:
     """The groups in which an action's effect is measured: positions, or else all but flags."""
     chosen = [group for group in task.state_groups if group.kind == "position"]
-    return chosen or [group for group in task.state_groups if group.kind != "flag"]
+    return tuple(chosen or (group for group in task.state_groups if group.kind != "flag"))
+
+
+def parts_of(setup: Setup, groups: Groups, every: bool = False) -> dict[str, Groups]:
+    """The groups behind each value of a metric: all for the `WHOLE`, and then each predicted one.
+
+    A single group is not repeated. Many groups are listed only for `every`, or if one is omitted.
+    """
+    predicted = predicted_of(setup, groups)
+    if len(groups) > 1 and (every or len(groups) <= _MOST_PARTS or len(predicted) < len(groups)):
+        return {WHOLE: groups} | {group.name: (group,) for group in predicted}
+    return {WHOLE: groups}
+
+
+def null_if_omitted(trial: Trial, groups: Groups) -> Values | None:
+    """No value if the model omits one of the groups, or it could gain by omitting the hard one."""
+    names = {group.name for group in trial.setup.groups}
+    if omitted := [group.name for group in groups if group.name not in names]:
+        reason = f"the model does not predict the group {omitted[0]!r}; see the other groups"
+        return Values(np.full(len(trial.chunk), np.nan), reason)
+    return None
+
+
+def stacked(states: Sequence[Any]) -> Array:
+    """[N,C,K,S,D] from N arrays. Each column lies together in memory, so it is quick to take."""
+    return np.array([each.transpose(3, 0, 1, 2) for each in states]).transpose(0, 2, 3, 4, 1)
+
+
+def true_columns(trial: Trial) -> Array:
+    """The true states [C,K,S,D], laid out as by `stacked`."""
+    return np.asarray(stacked([trial.true_states])[0])
 
 
 def coordinates(states: Array, groups: Sequence[StateGroup]) -> Array:
     """The groups' columns [...,P] of `states[...,D]`, scaled for taking Euclidean distances.
 
-    A group of several points then counts as their root mean square.
+    A group of several points then counts as their root mean square. Flags become 0 or 1.
     """
-    taken = states.take([index for group in groups for index in group.indices], axis=-1)
-    if all(group.points == 1 for group in groups):
+    taken = states[..., [index for group in groups for index in group.indices]]
+    if groups[0].kind == "flag":
+        return (taken > 0.5).astype(float)
+    if groups[0].is_rotation or all(group.points == 1 for group in groups):
         return taken
     return np.asarray(taken / np.sqrt([group.points for group in groups for _ in group.indices]))
 
@@ -59,22 +84,20 @@ def vectors(states: Array, group: StateGroup) -> Array:
 
     A rotation becomes its matrix, scaled so that a small distance is the angle in its own unit.
     """
-    if group.kind == "flag":
-        return np.asarray(states.take(group.indices, axis=-1) > 0.5, dtype=float)
     if not group.is_rotation:
         return coordinates(states, [group])
-    rotation, _ = _parsed(group, states.take(group.indices, axis=-1))
+    rotation, _ = _parsed(group, coordinates(states, [group]))
     matrices = rotation.as_matrix().reshape(*states.shape[:-1], -1)
     return np.asarray(matrices * group.turn / np.sqrt(8 * np.pi**2 * matrices.shape[-1] / 9))
 
 
 def distance(group: StateGroup, first: Array, second: Array) -> Array:
-    """[...] in the group's own unit, between two values of its own columns [...,D]."""
+    """[...] in the group's own unit, between two values of its `coordinates`."""
     if group.is_rotation:
         return np.asarray(np.sqrt(squared_angles(group, first, second).mean(-1)) * group.turn / 360)
     if group.kind == "flag":
         return np.asarray(((first > 0.5) != (second > 0.5)).mean(axis=-1))
-    return np.asarray(length(first - second) / np.sqrt(group.points))
+    return length(first - second)
 
 
 def squared_angles(group: StateGroup, first: Array, second: Array) -> Array:
@@ -113,21 +136,18 @@ def _parsed(group: StateGroup, values: Array) -> tuple["Rotation", Array | bool]
 
 def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
     """[C]: the smallest effect that matters to any of the groups."""
-    each = [
-        chunk.shared(_rounding, group)
-        if group.resolution is None
-        else np.full(len(chunk), group.resolution)
-        for group in groups
-    ]
-    return np.asarray(np.min(each, axis=0))
+    return np.asarray(np.min([chunk.shared(_resolution, group) for group in groups], axis=0))
 
 
-def _rounding(chunk: Chunk, group: StateGroup) -> Array:
-    spec = chunk.task.spec
+def _resolution(chunk: Chunk, group: StateGroup) -> Array:
+    if group.resolution is not None:
+        return np.full(len(chunk), group.resolution)
     # Groups without a unit may each have another, so they do not share a size.
-    if group not in spec.position_groups or (not group.unit and spec.position_groups[1:]):
-        return ROUNDING * magnitude(chunk, group)
-    return np.asarray(ROUNDING * chunk.shared(_largest)[:, spec.columns()].max(axis=1))
+    if group.kind == "position":
+        positions = chunk.task.spec.position_groups
+        if group.unit == positions[0].unit and (group.unit or len(positions) == 1):
+            return ROUNDING * largest(chunk, positions)
+    return ROUNDING * magnitude(chunk, group)
 
 
 def magnitude(chunk: Chunk, group: StateGroup) -> Array:
@@ -135,11 +155,14 @@ def magnitude(chunk: Chunk, group: StateGroup) -> Array:
 
     A column that stays near 0 still holds the rounding of the others.
     """
-    largest = chunk.shared(_largest)
-    others = largest.max(axis=1).clip(ROUNDING, 1)
-    return np.asarray(np.maximum(largest[:, list(group.indices)].max(axis=1), others))
+    others = chunk.shared(_largest).max(axis=1).clip(ROUNDING, 1)
+    return np.asarray(np.maximum(largest(chunk, [group]), others))
+
+
+def largest(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
+    """[C]: the largest true magnitude in these groups."""
+    return np.asarray(chunk.shared(_largest)[:, chunk.task.spec.columns(groups)].max(axis=1))
 
 
 def _largest(chunk: Chunk) -> Array:
-    """[C,D]: each column's largest true magnitude."""
-    return np.asarray(np.abs(chunk.truth.states).max(axis=(1, 2)))
+    return np.asarray(np.abs(stacked([chunk.truth.states])[0]).max(axis=(1, 2)))

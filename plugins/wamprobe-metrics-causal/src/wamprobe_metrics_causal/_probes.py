@@ -4,21 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values, uniform
-from wamprobe_core.plugin import (
-    PREDICTION,
-    Need,
-    OtherGoals,
-    Outputs,
-    Result,
-    blame,
-    derive_seeds,
-)
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Trial, Values, uniform
+from wamprobe_core.plugin import PREDICTION, Need, OtherGoals, Outputs, Result, blame, derive_seeds
 
 from ._association import content_key
 from ._dependence import blind_score, card_in, identification
 from ._effects import length
-from ._spaces import SPACES, WHOLE, Parts, Space
+from ._groups import WHOLE
+from ._spaces import SPACES, Parts, Space
 
 _UNCHANGED = 0.01
 """A move up to this share of the distance between a model's own branches is no change."""
@@ -37,11 +30,14 @@ def derangement(trial: Trial) -> Array:
     return reorder(np.roll(cycle, 1, axis=1), cycle.argsort(axis=1))
 
 
+def _noop_everywhere(trial: Trial) -> Array:
+    assert trial.chunk.candidates.noop is not None
+    return np.broadcast_to(trial.chunk.candidates.noop[:, None], trial.query.names.shape)
+
+
 def masked_actions(trial: Trial) -> Array:
     """[C,K,T,A]: the no-op's actions in every branch."""
-    noop = trial.chunk.candidates.noop
-    assert noop is not None
-    return reorder(trial.query.actions, np.broadcast_to(noop[:, None], trial.query.names.shape))
+    return reorder(trial.query.actions, _noop_everywhere(trial))
 
 
 def _ask_masked(trial: Trial) -> Outputs:
@@ -62,33 +58,22 @@ def _other_goals(chunk: Chunk) -> Array:
         return chunk.task.using(OtherGoals).other_goals(chunk.contexts, seeds)
 
 
-def applicable(setup: Setup) -> list[Need[Outputs]]:
-    cards = (MASKED, _MASKED), (SHUFFLED, _SHUFFLED), (OTHER_GOAL, _OTHER_GOAL)
-    return [probe for probe, card in cards if not setup.lacks([*card.requires, "branches"])]
-
-
 def ask_all(trial: Trial) -> None:
     """Ask every probe that applies."""
-    for probe in applicable(trial.setup):
-        probe(trial)
+    for probe, card in zip(PROBES, _CARDS, strict=True):
+        if not trial.setup.lacks([*card.requires, "branches"]):
+            probe(trial)
 
 
 def sees_change(trial: Trial) -> bool:
     """Whether any probe moves any output. It needs no truth, so nothing is rendered for it."""
-    outputs = [
-        s for s in SPACES if s.noun in trial.setup.capabilities.outputs and not s.skip(trial.setup)
-    ]
-    if not outputs:
-        return False
-    PREDICTION(trial)
-    ask_all(trial)
-    for space in outputs:
-        first = space.finals(trial, trial.predicted)
-        spread = mean_moves(first, {n: reorder(p, derangement(trial)) for n, p in first.items()})
-        if any(
-            (move > _UNCHANGED * spread[WHOLE]).any() for move in probe_moves(trial, space).values()
-        ):
-            return True
+    for space in SPACES:
+        if space.noun in trial.setup.capabilities.outputs and not space.skip(trial.setup):
+            first = space.finals(trial, trial.predicted)
+            ask_all(trial)
+            least = _UNCHANGED * mean_moves(first, _reordered(first, derangement(trial)))[WHOLE]
+            if any((move > least).any() for move in probe_moves(trial, space).values()):
+                return True
     return False
 
 
@@ -98,17 +83,16 @@ MASKED, SHUFFLED, OTHER_GOAL = PROBES = tuple(
 )
 
 
+def _reordered(parts: Parts, sources: Array) -> Parts:
+    return {name: reorder(part, sources) for name, part in parts.items()}
+
+
 def mean_moves(before: Parts, after: Parts) -> dict[str, Array]:
     """How far a branch's final future moves on average [C], over the `WHOLE` and by part."""
-    moves = {
-        name: np.array(
-            [
-                length(new - old.astype(np.float64))
-                for new, old in zip(after[name], part, strict=True)
-            ]
-        )
-        for name, part in before.items()
-    }
+    moves = {}
+    for name, part in before.items():
+        contexts = zip(after[name], part, strict=True)  # One at a time, as frames are large.
+        moves[name] = np.array([length(new - old.astype(np.float64)) for new, old in contexts])
     moves[WHOLE] = length(np.stack(list(moves.values()), axis=-1))
     return {name: move.mean(axis=1) for name, move in moves.items()}
 
@@ -121,53 +105,37 @@ def probe_moves(trial: Trial, space: Space) -> dict[Need[Outputs], Array]:
 def _probe_moves(trial: Trial, space: Space) -> dict[Need[Outputs], Array]:
     ask_all(trial)
     first = space.finals(trial, trial.predicted)
-    noop = trial.chunk.candidates.noop
-    sources = {SHUFFLED: derangement(trial), OTHER_GOAL: np.indices(trial.query.names.shape)[1]}
-    if noop is not None:
-        sources[MASKED] = np.broadcast_to(noop[:, None], trial.query.names.shape)
+    expected = {SHUFFLED: _reordered(first, derangement(trial)), OTHER_GOAL: first}
+    if trial.has(MASKED):
+        expected[MASKED] = _reordered(first, _noop_everywhere(trial))
     return {
-        probe: mean_moves(
-            {name: reorder(part, source) for name, part in first.items()},
-            space.finals(trial, probe(trial)),
-        )[WHOLE]
-        for probe, source in sources.items()
+        probe: mean_moves(finals, space.finals(trial, probe(trial)))[WHOLE]
+        for probe, finals in expected.items()
         if trial.has(probe)
     }
 
 
 def _masked(space: Space, trial: Trial) -> Result:
-    masked = space.finals(trial, MASKED(trial))
-    return space.report(
-        trial,
-        space.compare(trial, masked, space.true_finals(trial)),
-        lambda effects: Values(effects.relative(effects.predicted_separation), space.alike),
-    )
+    effects = space.compare(trial, space.finals(trial, MASKED(trial)), space.true_finals(trial))
+    spreads = {part: each.relative(each.predicted_separation) for part, each in effects.items()}
+    return space.report(trial, spreads, partial(Values, reason=space.alike))
 
 
 def _shuffled(space: Space, trial: Trial) -> Result:
-    sources = derangement(trial)
-    shuffled = SHUFFLED(trial)
-    first = space.finals(trial, trial.predicted)
-    expected = {name: reorder(part, sources) for name, part in first.items()}
-    noop = trial.chunk.candidates.noop
+    sources, noop = derangement(trial), trial.chunk.candidates.noop
+    expected = _reordered(space.finals(trial, trial.predicted), sources)
+    effects = space.compare(trial, space.finals(trial, SHUFFLED(trial)), expected)
     if noop is not None:
         noop = (sources == noop[:, None]).argmax(axis=1)
     alike = f"the predicted {space.noun} do not differ between the branches"
-    return space.report(
-        trial,
-        space.compare(trial, space.finals(trial, shuffled), expected),
-        lambda effects: identification(effects, noop, alike),
-    )
+    return space.report(trial, effects, lambda part: identification(part, noop, alike))
 
 
 def _other_goal(space: Space, trial: Trial) -> Result:
-    after = space.finals(trial, OTHER_GOAL(trial))
-    moves = mean_moves(space.finals(trial, trial.predicted), after)
+    moves = mean_moves(space.finals(trial, trial.predicted), space.finals(trial, OTHER_GOAL(trial)))
     true = space.true_finals(trial)
-    relative = {
-        name: e.relative(moves[name]) for name, e in space.compare(trial, true, true).items()
-    }
-    return space.report(trial, relative, lambda values: Values(values, space.alike))
+    shares = {name: e.relative(moves[name]) for name, e in space.compare(trial, true, true).items()}
+    return space.report(trial, shares, partial(Values, reason=space.alike))
 
 
 _ASKED_AGAIN = ("action_conditioned", "callable")
@@ -209,14 +177,12 @@ _OTHER_GOAL = MetricCard(
     reference_order=("oracle = 0", "wrong-direction = 0", "copy-last = 0"),
     interval="unbounded",
 )
+_CARDS = _MASKED, _SHUFFLED, _OTHER_GOAL
 
 
 def metrics(space: Space) -> list[Metric]:
+    each = zip(_CARDS, (_masked, _shuffled, _other_goal), PROBES, strict=True)
     return [
         Metric(card_in(space, card), partial(compute, space), space.skip, (PREDICTION, probe))
-        for card, compute, probe in (
-            (_MASKED, _masked, MASKED),
-            (_SHUFFLED, _shuffled, SHUFFLED),
-            (_OTHER_GOAL, _other_goal, OTHER_GOAL),
-        )
+        for card, compute, probe in each
     ]

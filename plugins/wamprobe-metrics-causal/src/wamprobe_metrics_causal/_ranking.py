@@ -1,47 +1,44 @@
 """Would the model pick the right action? Its scores against the true returns, [C,K] each."""
 
-import functools
 from collections.abc import Callable
-from typing import Self
+from functools import cached_property, partial
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values
-from wamprobe_core.plugin import Scoring, hold_last, tie_levels
+from wamprobe_core.plugin import PREDICTION, Need, Scoring, hold_last, tie_levels
 
 from ._dependence import blind_score
 from ._effects import differences, divide, dot, length, masked_mean
+from ._spaces import lacks_true_latents
 from ._steps import last_steps
 
 
-@attrs.frozen(eq=False)
 class Ranking:
-    """The order of each context's branches. Values tie with a close enough neighbour."""
+    """The order of each context's branches by `values[C,K]`. Close neighbours tie."""
 
-    above: Array
-    """[C,K]: how many branches beat this one."""
-    tied: Array
-    """[C,K]: how many share its rank, itself included."""
-    signs: Array
-    """[C,P]: 1 if a pair's first branch is better, -1 if its second is, and 0 for a tie."""
-    varies: Array
-    """[C]"""
-
-    @classmethod
-    def of(cls, values: Array) -> Self:
-        rows = np.arange(len(values))[:, None]
-        levels = tie_levels(values)
-        cells = levels + rows * values.shape[1]
+    def __init__(self, values: Array) -> None:
+        contexts, branches = values.shape
+        cells = tie_levels(values) + branches * np.arange(contexts)[:, None]
         sizes = np.bincount(cells.ravel(), minlength=values.size).reshape(values.shape)
-        above = values.shape[1] - sizes.cumsum(axis=1).take(cells)
-        signs = np.sign(differences(levels)).astype(np.float64)
-        return cls(above, sizes.take(cells), signs, sizes[:, 0] < values.shape[1])
-
-    @property
-    def centred_ranks(self) -> Array:
+        self.values = values
+        self.above = branches - sizes.cumsum(axis=1).take(cells)
+        """[C,K]: how many branches beat this one."""
+        self.tied = sizes.take(cells)
+        """[C,K]: how many share its rank, itself included."""
+        self.varies = sizes[:, 0] < branches
+        self.ranks = self.above + (self.tied - branches) / 2
         """[C,K]: average ranks, less their mean."""
-        return np.asarray(self.above + (self.tied - self.above.shape[1]) / 2)
+
+    @cached_property
+    def signs(self) -> Array:
+        """[C,P]: 1 if a pair's first branch ranks lower, -1 if its second does, and 0 for a tie."""
+        return np.asarray(differences(2 * self.ranks[..., None])[..., 0].clip(-1, 1))
+
+
+Measure = Callable[[Ranking, Ranking], Values]
+"""From the true and the predicted ranking to a metric's values."""
 
 
 def _lacks_end(trial: Trial) -> bool:
@@ -50,22 +47,23 @@ def _lacks_end(trial: Trial) -> bool:
     return not (model.terminated or model.scores or trial.scored.all())
 
 
-def _returns(trial: Trial) -> Array:
-    """The true returns [C,K]. For a model that `_lacks_end`, they run until the first end."""
+def _rank_returns(chunk: Chunk) -> Ranking:
+    assert chunk.truth.returns is not None
+    return Ranking(chunk.truth.returns)
+
+
+def _rank_cut_returns(trial: Trial) -> Ranking:
+    """By the true returns until the first branch ends, for a model that `_lacks_end`."""
     truth, stride = trial.chunk.truth, trial.setup.capabilities.stride
     assert truth.returns is not None
-    if not _lacks_end(trial):
-        return truth.returns
     if "scorer" in trial.task.provides:
-        scorer, goal = trial.chunk.task.using(Scoring), trial.query.goal
-        cut = _until_first_end(
-            trial, lambda n: scorer.score(truth.states[:, :, : n * stride], goal)
-        )
+        score, goal = trial.chunk.task.using(Scoring).score, trial.query.goal
+        cut = _until_first_end(trial, lambda n: score(truth.states[:, :, : n * stride], goal))
     elif (rewards := truth.rewards) is not None:
         cut = _until_first_end(trial, lambda n: rewards[:, :, : n * stride].sum(axis=2))
     else:
         cut = np.zeros(truth.returns.shape)
-    return np.where(trial.scored[:, :, -1].all(axis=1, keepdims=True), truth.returns, cut)
+    return Ranking(np.where(trial.scored[:, :, -1].all(axis=1, keepdims=True), truth.returns, cut))
 
 
 def _until_first_end(trial: Trial, score: Callable[[int], Array]) -> Array:
@@ -76,93 +74,83 @@ def _until_first_end(trial: Trial, score: Callable[[int], Array]) -> Array:
     return scores
 
 
-def held_at_first_end(trial: Trial, futures: Array) -> Array:
-    """`futures[C,K,S,...]` for a model's cost, over the same steps as `true_ranking`."""
+def _held_at_first_end(trial: Trial, futures: Array) -> Array:
+    """`futures[C,K,S,...]` for a model's cost, over the same steps as the true returns."""
     shared = np.broadcast_to(trial.scored.all(axis=1, keepdims=True), trial.scored.shape)
     return hold_last(futures, shared) if _lacks_end(trial) else futures
 
 
-def true_ranking(trial: Trial) -> Ranking:
-    return (
-        trial.shared(_rank_cut_returns) if _lacks_end(trial) else trial.chunk.shared(_rank_returns)
-    )
-
-
-def _rank_cut_returns(trial: Trial) -> Ranking:
-    return Ranking.of(trial.shared(_returns))
-
-
-def _rank_returns(chunk: Chunk) -> Ranking:
-    assert chunk.truth.returns is not None
-    return Ranking.of(chunk.truth.returns)
-
-
 def _rank_scores(trial: Trial) -> Ranking:
     if not _lacks_end(trial):
-        return Ranking.of(trial.scores)
-    score, answer = functools.partial(trial.model.scores, trial.query), trial.answer
+        return Ranking(trial.scores)
+    score, answer = partial(trial.model.scores, trial.query), trial.answer
     if trial.setup.ranks_by_cost:  # cost() is called once, with the full number of steps.
-        return Ranking.of(score(answer.map_steps(functools.partial(held_at_first_end, trial))))
-    return Ranking.of(_until_first_end(trial, lambda steps: score(answer.first(steps))))
+        return Ranking(score(answer.map_steps(partial(_held_at_first_end, trial))))
+    return Ranking(_until_first_end(trial, lambda steps: score(answer.first(steps))))
 
 
-def _rankings(trial: Trial) -> tuple[Ranking, Ranking]:
-    return true_ranking(trial), trial.shared(_rank_scores)
+def _rank_true_futures(trial: Trial) -> Ranking:
+    """By a planner's own cost of the true futures, which tells a bad cost from a bad predictor."""
+    return Ranking(-trial.model.cost(trial.query, _held_at_first_end(trial, trial.true_latents)))
 
 
-def _constant(trial: Trial) -> str:
+def _compute(measure: Measure, rank: Callable[[Trial], Ranking], trial: Trial) -> Values:
     if _lacks_end(trial):
-        return "the true returns tie until a branch ends, and the model does not predict terminated"
-    return "the true returns are constant"
+        true = trial.shared(_rank_cut_returns)
+        tie = "the true returns tie until a branch ends, and the model does not predict terminated"
+    else:
+        true, tie = trial.chunk.shared(_rank_returns), "the true returns are constant"
+    reasons = np.array([tie, "the predicted scores are constant"], dtype=object)
+    return attrs.evolve(measure(true, trial.shared(rank)), reason=reasons[true.varies.astype(int)])
 
 
-def _correlation(
-    trial: Trial, true: Ranking, predicted: Ranking, left: Array, right: Array
-) -> Values:
-    cosine = divide(dot(left, right), length(left) * length(right), true.varies & predicted.varies)
-    reasons = np.array([_constant(trial), "the predicted scores are constant"], dtype=object)
-    return Values(cosine.clip(-1, 1), reasons[true.varies.astype(int)])
+def _cosine(left: Array, right: Array) -> Values:
+    sizes = length(left) * length(right)
+    return Values(divide(dot(left, right), sizes, sizes > 0).clip(-1, 1))
 
 
-def spearman(trial: Trial, ranking: Ranking | None = None) -> Values:
-    """The rank correlation of the returns with `ranking`, by default the model's scores."""
-    true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
-    return _correlation(trial, true, predicted, true.centred_ranks, predicted.centred_ranks)
+def _spearman(true: Ranking, predicted: Ranking) -> Values:
+    return _cosine(true.ranks, predicted.ranks)
 
 
-def _kendall(trial: Trial) -> Values:
-    true, predicted = _rankings(trial)
-    return _correlation(trial, true, predicted, true.signs, predicted.signs)
+def _kendall(true: Ranking, predicted: Ranking) -> Values:
+    return _cosine(true.signs, predicted.signs)
 
 
-def _ndcg(trial: Trial) -> Values:
-    returns = trial.shared(_returns)
-    gains = returns - returns.min(axis=1, keepdims=True)
+def _ndcg(true: Ranking, predicted: Ranking) -> Values:
+    gains = true.values - true.values.min(axis=1, keepdims=True)
     discounts = np.append(0, np.cumsum(1 / np.log2(np.arange(gains.shape[1]) + 2)))
-    true, predicted = _rankings(trial)
     best, achieved = (
         dot(gains, (discounts[order.above + order.tied] - discounts[order.above]) / order.tied)
         for order in (true, predicted)
     )
-    return Values(np.minimum(1, divide(achieved, best, true.varies)), _constant(trial))
+    return Values(np.minimum(1, divide(achieved, best, true.varies)))
 
 
-def _pairwise_accuracy(trial: Trial) -> Values:
-    true, predicted = _rankings(trial)
-    credit = (1 + true.signs * predicted.signs) / 2
-    return Values(masked_mean(credit, true.signs != 0), _constant(trial))
+def _pairwise_accuracy(true: Ranking, predicted: Ranking) -> Values:
+    untied = dot(true.signs, true.signs)
+    return Values(divide(untied + dot(true.signs, predicted.signs), 2 * untied, true.varies))
 
 
-def regret(trial: Trial, ranking: Ranking | None = None) -> Values:
-    """The return lost by taking the top of `ranking`, by default the model's scores."""
-    returns = trial.shared(_returns)
-    true, predicted = true_ranking(trial), ranking or trial.shared(_rank_scores)
-    losses = np.where(true.above > 0, returns.max(axis=1, keepdims=True) - returns, 0.0)
+def _regret(true: Ranking, predicted: Ranking) -> Values:
+    losses = np.where(true.above > 0, true.values.max(axis=1, keepdims=True) - true.values, 0.0)
     return Values(masked_mean(losses, predicted.above == 0), bounds=(0.0, float(losses.max())))
 
 
 def _one_branch(setup: Setup) -> str | None:
     return setup.lacks(["branches"])
+
+
+def _of_scores(card: MetricCard, measure: Measure, priority: int = 0) -> Metric:
+    compute = partial(_compute, measure, _rank_scores)
+    return Metric(card, compute, _one_branch, example_priority=priority)
+
+
+def _of_cost(card: MetricCard, measure: Measure) -> Metric:
+    requires = ("cost", "latents", "returns", "branches")
+    card = attrs.evolve(card, requires=requires, reference_order=(), headline=False)
+    compute = partial(_compute, measure, _rank_true_futures)
+    return Metric(card, compute, lacks_true_latents, (PREDICTION, Need(_rank_true_futures)))
 
 
 SCORES = (
@@ -171,7 +159,7 @@ SCORES = (
     "and returns run until the first branch truly ends."
 )
 _PERFECT = ("oracle = 1", "appearance-corrupted = 1", "oracle >= noisy", "oracle > wrong-direction")
-_card = functools.partial(
+_card = partial(
     MetricCard,
     requires=("ranking",),
     unit="",
@@ -225,11 +213,25 @@ _REGRET = _card(
     ),
     headline=True,
 )
+_COST_SPEARMAN = attrs.evolve(
+    _SPEARMAN,
+    name="cost_spearman",
+    definition="Spearman correlation of the true returns with minus the model's own cost of the "
+    "true futures. It is the `crc_spearman` that the model would have with perfect dynamics.",
+    misleads="A cost may rightly look further ahead than the task's return does.",
+)
+_COST_REGRET = attrs.evolve(
+    _REGRET,
+    name="cost_regret",
+    definition="The return lost by taking the candidate whose true future has the model's lowest "
+    "cost. It is the `top1_regret` that the model would have with perfect dynamics.",
+)
 
 METRICS = [
-    Metric(_SPEARMAN, spearman, _one_branch),
-    Metric(_KENDALL, _kendall, _one_branch),
-    Metric(_NDCG, _ndcg, _one_branch),
-    Metric(_PAIRWISE, _pairwise_accuracy, _one_branch),
-    Metric(_REGRET, regret, _one_branch, example_priority=5),
+    _of_scores(_SPEARMAN, _spearman),
+    _of_scores(_KENDALL, _kendall),
+    _of_scores(_NDCG, _ndcg),
+    _of_scores(_PAIRWISE, _pairwise_accuracy),
+    _of_scores(_REGRET, _regret, priority=5),
 ]
+COST_METRICS = [_of_cost(_COST_SPEARMAN, _spearman), _of_cost(_COST_REGRET, _regret)]

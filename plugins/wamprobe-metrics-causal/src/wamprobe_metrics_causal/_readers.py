@@ -8,11 +8,12 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
-from wamprobe_core.plugin import Features, Outputs
+from wamprobe_core.plugin import Features, Outputs, Result
 
 from . import _accuracy, _dependence, _ranking, _samples
 from ._decoded import DecodedTrial, decode, decoded_setup, decoding
-from ._spaces import STATES, WHOLE
+from ._groups import WHOLE
+from ._spaces import STATES
 
 _MET_BY_READING = {"states", "initial_state", "ranking"}
 _EXAMPLE_PRIORITY = 25
@@ -28,7 +29,7 @@ def metrics(reader: Reader) -> list[Metric | SetMetric]:
         plain += _ranking.METRICS
     suited = [m for m in plain if reader.metrics is None or m.card.name in reader.metrics]
     suited += [m for m in _samples.METRICS if m is not _samples.FLOOR or reader.unit == "position"]
-    return [_with_paths(reader, through_reader(reader, metric)) for metric in suited]
+    return [through_reader(reader, metric) for metric in suited]
 
 
 def through_reader(reader: Reader, metric: M) -> M:
@@ -41,10 +42,12 @@ def through_reader(reader: Reader, metric: M) -> M:
         "per_sample": metric.per_sample and _OnDecoded(reader, metric.per_sample),
     }
     if isinstance(metric, SetMetric):
-        changes["features"] = partial(_trusted, reader, metric, metric.features)
+        changes["features"] = partial(_trusted, reader, metric)
+    elif reader.unit == "position" and metric.card.name == "state_fde":
+        changes["compute"] = partial(_with_example, reader, metric)
+        changes["example_priority"] = _EXAMPLE_PRIORITY
     else:
-        changes["compute"] = partial(_trusted, reader, metric, metric.compute)
-        changes["example_priority"] = 0
+        changes |= {"compute": partial(_trusted, reader, metric), "example_priority": 0}
     return attrs.evolve(metric, **changes)
 
 
@@ -59,18 +62,9 @@ class _OnDecoded:
         return self.work(decode(self.reader, trial))
 
 
-def _with_paths(reader: Reader, metric: Any) -> Any:
-    if reader.unit != "position" or metric.card.name != f"{reader.name}_state_fde":
-        return metric
-    compute = partial(_with_example, reader, metric.compute)
-    return attrs.evolve(metric, compute=compute, example_priority=_EXAMPLE_PRIORITY)
-
-
-def _with_example(
-    reader: Reader, compute: Callable[[Trial], dict[str, Any]], trial: Trial
-) -> dict[str, Any]:
+def _with_example(reader: Reader, metric: Metric | SetMetric, trial: Trial) -> Result:
     """The metric, with the read paths [K,S,D] for the report. They are NaN where in doubt."""
-    decoded, parts = decode(reader, trial), compute(trial)
+    decoded, parts = decode(reader, trial), _trusted(reader, metric, trial)
 
     def example(row: int) -> dict[str, Array]:
         assert decoded.predicted.states is not None
@@ -119,9 +113,7 @@ def _skip(reader: Reader, metric: Metric | SetMetric, setup: Setup) -> str | Non
     return metric.skip_reason(decoded_setup(reader, setup))
 
 
-def _trusted(
-    reader: Reader, metric: Metric | SetMetric, compute: Callable[[Trial], Any], trial: Trial
-) -> dict[str, Any]:
+def _trusted(reader: Reader, metric: Metric | SetMetric, trial: Trial) -> dict[str, Any]:
     """The metric on the read positions, null wherever the reader doubts what it rests on."""
     decoded, card = decode(reader, trial), metric.card
     if metric.per_sample:
@@ -132,23 +124,20 @@ def _trusted(
         scored = [name for name in trial.task.scored_groups if name in doubts]
         doubts = {WHOLE: decoded.doubts_of(scored or [WHOLE])}
 
-    def parts_of(judged: Trial) -> dict[str, Any]:
-        result = compute(judged)
-        parts = result if isinstance(result, Mapping) else {WHOLE: result}
-        return {
-            suffix: attrs.evolve(
-                without_doubted(part, doubts[suffix]),
-                basis=[*basis, part.basis] if part.basis else basis,
-            )
-            for suffix, part in parts.items()
-        }
+    def measured(judged: Trial) -> dict[str, Any]:
+        result = (metric.features if isinstance(metric, SetMetric) else metric.compute)(judged)
+        parts: dict[str, Any] = dict(result) if isinstance(result, Mapping) else {WHOLE: result}
+        for suffix, part in parts.items():
+            settings = [*basis, part.basis] if part.basis else basis
+            parts[suffix] = attrs.evolve(without_doubted(part, doubts[suffix]), basis=settings)
+        return parts
 
-    parts = parts_of(decoded)
+    parts = measured(decoded)
     reads_latents = "frames" not in reader.requires and not trial.setup.lacks(["latents"])
     has_marks = card.interval != "none" and card.reference_order and "borrowed" not in card.requires
     if not (reads_latents and has_marks):
         return parts
-    marks = {name: parts_of(mark) for name, mark in decoded.shared(_marks).items()}
+    marks = {name: measured(mark) for name, mark in decoded.shared(_marks).items()}
     return {
         suffix: attrs.evolve(part, marks={name: mark[suffix] for name, mark in marks.items()})
         for suffix, part in parts.items()
@@ -180,16 +169,13 @@ def without_doubted(part: P, doubts: Array) -> P:
     """`part`, but null in the contexts that have a reason in `doubts[C]`."""
     doubted = doubts != ""
 
-    def blanked(values: Array) -> Array:
-        return np.where(doubted, np.nan, values.T).T
+    def blanked(values: Any) -> Any:
+        return None if values is None else np.where(doubted, np.nan, values.T).T
 
     changes: dict[str, Any] = {"reason": np.where(doubted, doubts, part.reason)}
     if isinstance(part, Features):
         changes["rows"] = blanked(part.rows)
     else:
-        changes["values"] = blanked(part.values)
-        changes["curve"] = part.curve and attrs.evolve(
-            part.curve, values=blanked(part.curve.values)
-        )
-        changes["branches"] = None if part.branches is None else blanked(part.branches)
+        curve = part.curve and attrs.evolve(part.curve, values=blanked(part.curve.values))
+        changes.update(values=blanked(part.values), curve=curve, branches=blanked(part.branches))
     return attrs.evolve(part, **changes)

@@ -10,9 +10,8 @@ from wamprobe_core import Array, Chunk, Metric, MetricCard, SetMetric, StateGrou
 from wamprobe_core.plugin import MIN_SAMPLES, Result
 
 from ._effects import ROUNDING, divide
-from ._groups import magnitude, predicted_of
+from ._groups import WHOLE, coordinates, largest, magnitude, predicted_of
 from ._scores import sampled, state_target
-from ._spaces import WHOLE
 from ._steps import at_end, over_branches, over_steps
 
 ACCURATE = 0.3
@@ -29,27 +28,32 @@ def as_shares(errors: Values, divisor: Array, reason: str, *, is_noisy: bool = F
     return Values(
         errors.values / divisor,
         reason,
-        weights=np.nan_to_num(divisor),
+        weights=np.where(np.isnan(divisor), 0, divisor),
         bounds=(-np.inf, np.inf) if is_noisy else None,
-        curve=attrs.evolve(errors.curve, values=errors.curve.values / divisor[:, None]),
-        branches=errors.branches / divisor[:, None],
+        curve=attrs.evolve(errors.curve, values=errors.curve.values / divisor[..., None]),
+        branches=errors.branches / divisor[..., None],
     )
 
 
-class _GroupError:
-    """One group's error beyond the noise, and copy-last's."""
+class _GroupErrors:
+    """The error beyond the noise and copy-last's, in each of the G groups that are predicted."""
 
-    def __init__(self, trial: Trial, group: StateGroup) -> None:
-        self.target = state_target(trial, [group])
-        self.excess = self.target.energy - self.target.floor
-        """[C,K,S]"""
-        start = trial.chunk.contexts.state[:, None, None, list(group.indices)]
-        motion, (least, stray) = self.target.avoidable(start), _limits(trial.chunk, group)
-        moves = over_branches(trial, motion)[:, -1] > least
-        self.motion = np.where(moves[:, None, None], motion, stray[:, None, None])
-        """[C,K,S]: copy-last's error, or what stands in for it where the group rests."""
-        self.counts = moves | (over_branches(trial, self.excess)[:, -1] > stray)
-        """[C]: whether the group truly moves, or the model moves it far."""
+    def __init__(self, trial: Trial) -> None:
+        self.groups = predicted_of(trial.setup, trial.task.state_groups)
+        self.excess = np.empty((len(self.groups), *trial.scored.shape))
+        """[G,C,K,S]"""
+        self.motion = np.empty(self.excess.shape)
+        """[G,C,K,S]: copy-last's error, or what stands in for it where the group rests."""
+        start = trial.chunk.contexts.state[:, None, None]
+        for row, group in enumerate(self.groups):
+            target = state_target(trial, (group,))
+            self.excess[row] = target.energy - target.floor
+            self.motion[row] = target.avoidable(coordinates(start, [group]))
+        least, stray = np.stack([trial.chunk.shared(_limits, g) for g in self.groups], axis=1)
+        moves = at_end(trial, self.motion, curve=False).values > least
+        self.motion[~moves] = stray[~moves, None, None]
+        self.counts = moves | (at_end(trial, self.excess, curve=False).values > stray)
+        """[G,C]: whether the group truly moves, or the model moves it far."""
 
 
 def _limits(chunk: Chunk, group: StateGroup) -> tuple[Array, Array]:
@@ -57,40 +61,39 @@ def _limits(chunk: Chunk, group: StateGroup) -> tuple[Array, Array]:
     if group.kind == "flag":
         return np.zeros(len(chunk)), np.full(len(chunk), 0.5)
     if not group.resolution:
-        size = magnitude(chunk, group)
-        own = np.abs(chunk.truth.states[..., list(group.indices)]).max(axis=(1, 2, 3))
+        size, own = magnitude(chunk, group), largest(chunk, [group])
         return np.maximum(_RESTING * own, ROUNDING * size / ACCURATE), _STRAY * size
     # With this much motion, an error within the resolution is still a yes.
     least = np.full(len(chunk), group.resolution / ACCURATE)
     return least, least / _STRAY
 
 
-def _group_errors(trial: Trial) -> dict[str, _GroupError]:
-    predicted = predicted_of(trial.setup, trial.task.state_groups)
-    return {group.name: _GroupError(trial, group) for group in predicted}
-
-
 def _per_group(mean: Callable[..., Values], trial: Trial) -> Result:
-    has_parts = len(trial.task.state_groups) > 1
+    errors = trial.shared(_GroupErrors)
+    divisor = np.where(errors.counts, mean(trial, errors.motion, curve=False).values, np.nan)
+    reason = "the group rests there in both the truth and the prediction"
+    is_noisy = "noise" in trial.task.provides
+    shares = as_shares(mean(trial, errors.excess), divisor, reason, is_noisy=is_noisy)
+    assert shares.curve and shares.weights is not None and shares.branches is not None
     return {
-        name if has_parts else WHOLE: as_shares(
-            mean(trial, error.excess),
-            np.where(error.counts, mean(trial, error.motion, with_curve=False).values, np.nan),
-            "it does not truly move",
-            is_noisy=error.target.redraws is not None,
+        group.name if trial.task.state_groups[1:] else WHOLE: attrs.evolve(
+            shares,
+            values=shares.values[row],
+            weights=shares.weights[row],
+            curve=attrs.evolve(shares.curve, values=shares.curve.values[row]),
+            branches=shares.branches[row],
         )
-        for name, error in trial.shared(_group_errors).items()
+        for row, group in enumerate(errors.groups)
     }
 
 
 def _horizon_features(trial: Trial) -> Array:
     """[C,3+G*(1+2S)]: 1, the stride, S, and per group whether it counts, its errors and motion."""
     steps, stride = trial.scored.shape[2], trial.setup.capabilities.stride
-    columns = [np.broadcast_to([1, stride, steps], (len(trial.chunk), 3))]
-    for error in trial.shared(_group_errors).values():
-        rows = [error.counts, *(over_branches(trial, e) for e in (error.excess, error.motion))]
-        columns.append(np.where(error.counts[:, None], np.column_stack(rows), 0))
-    return np.hstack(columns)
+    errors = trial.shared(_GroupErrors)
+    curves = (over_branches(trial, each) for each in (errors.excess, errors.motion))
+    groups = np.where(errors.counts[..., None], np.dstack([errors.counts, *curves]), 0)
+    return np.hstack([np.broadcast_to([1, stride, steps], (len(trial.chunk), 3)), *groups])
 
 
 def _trusted_horizon(rows: Array) -> float:

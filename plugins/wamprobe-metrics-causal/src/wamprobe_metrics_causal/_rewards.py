@@ -8,33 +8,23 @@ from wamprobe_core import Array, Metric, MetricCard, Trial, Values
 
 from ._effects import length
 from ._relative import as_shares
-from ._scores import Target, is_drawn, redraws, sampled
+from ._scores import Target, redraws, sampled
 from ._steps import over_steps
 
 _LEAST_CHANGE = 0.1
 """Steady rewards count as changing by this share of their size, so that they are judged too."""
 
 
-def _rewards(trial: Trial) -> tuple[Array, Array]:
-    """The predicted and the true reward [C,K,S] per step of the task; 0 after the episode's end."""
-    assert trial.predicted.rewards is not None
-    stride = trial.setup.capabilities.stride
-    return trial.predicted.rewards / stride, _summed(trial, trial.chunk.truth.rewards) / stride
-
-
 def _summed(trial: Trial, true: Array | None) -> Array:
+    """The true rewards [C,K,S] of each stride; 0 after the episode's end."""
     assert true is not None
     return np.asarray(true.reshape(*trial.scored.shape, -1).sum(axis=3) * trial.scored)
 
 
-def _error(trial: Trial) -> Values:
-    predicted, true = _rewards(trial)
-    return over_steps(trial, np.abs(predicted - true))
-
-
-def _bias(trial: Trial) -> Values:
-    predicted, true = _rewards(trial)
-    return over_steps(trial, predicted - true)
+def _error(trial: Trial, is_signed: bool = False) -> Values:
+    misses = trial.predicted.rewards - _summed(trial, trial.chunk.truth.rewards)
+    misses /= trial.setup.capabilities.stride
+    return over_steps(trial, misses if is_signed else np.abs(misses))
 
 
 def _relative_error(trial: Trial) -> Values:
@@ -45,8 +35,7 @@ def _relative_error(trial: Trial) -> Values:
         np.array([sample.rewards for sample in trial.gathered(sampled)])[..., None],
         np.array(others)[..., None] if others else None,
         lambda first, second: length(first - second),
-        is_drawn(trial),
-        trial.setup.capabilities.members,
+        trial.setup.capabilities,
     )
     first = np.mean([true, *others], axis=0)[:, :, :1, None].mean(axis=1, keepdims=True)
     change, size = (over_steps(trial, each).values for each in (target.avoidable(first), abs(true)))
@@ -100,6 +89,6 @@ _RELATIVE = _card(
 )
 METRICS = [
     Metric(_ERROR, _error),
-    Metric(_BIAS, _bias),
+    Metric(_BIAS, functools.partial(_error, is_signed=True)),
     Metric(_RELATIVE, _relative_error, per_sample=sampled),
 ]

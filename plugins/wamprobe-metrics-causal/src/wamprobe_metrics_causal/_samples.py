@@ -1,39 +1,40 @@
 """Are the samples spread as the truth is? Metrics of a model that draws several futures."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Metric, MetricCard, SetMetric, Setup, StateGroup, Trial, Values
+from wamprobe_core import Array, Metric, MetricCard, SetMetric, Setup, TaskSpec, Trial, Values
 from wamprobe_core.plugin import Features, Result
 
 from ._effects import divide, length
-from ._groups import effect_groups, gives_parts, positions, predicted_of, resolution
-from ._scores import REDRAWS, Target, sampled, state_target
-from ._spaces import STATES, WHOLE
+from ._groups import WHOLE, Groups, effect_groups, parts_of, predicted_of, resolution, true_columns
+from ._scores import REDRAWS, Target, sampled, stacked_states, state_target
+from ._spaces import STATES
 from ._steps import at_end, over_branches, over_steps
 
 CENTRAL = 0.9
 """The share of the samples' distribution that `coverage` asks the truth to lie in."""
 
 
+def _groups(task: TaskSpec) -> Groups:
+    return task.position_groups or effect_groups(task)
+
+
 def _per_part(measure: Callable[[Trial, Target], Any], trial: Trial) -> dict[str, Any]:
     """Over the position groups together, as `state_fde` is, and per group if there are several."""
-    task = trial.task
-    groups = task.position_groups or effect_groups(task)
-    parts: dict[str, Sequence[StateGroup]] = {}
-    if len(groups) == 1 or (task.position_groups and positions(trial.setup) == list(groups)):
-        parts[WHOLE] = groups
-    if not parts or gives_parts(trial.setup, groups):
-        parts |= {group.name: [group] for group in predicted_of(trial.setup, groups)}
-    return {suffix: measure(trial, state_target(trial, part)) for suffix, part in parts.items()}
+    groups, has_positions = _groups(trial.task), bool(trial.task.position_groups)
+    parts = parts_of(trial.setup, groups, every=not has_positions)
+    if groups[1:] and not (has_positions and predicted_of(trial.setup, groups) == groups):
+        del parts[WHOLE]
+    return {name: measure(trial, trial.shared(state_target, part)) for name, part in parts.items()}
 
 
 def _energy(trial: Trial, target: Target) -> Values:
-    return at_end(trial, target.energy, with_curve=len(target.samples) > 1)
+    return at_end(trial, target.energy, curve=len(target.samples) > 1)
 
 
 def _floor(trial: Trial, target: Target) -> Values:
@@ -69,39 +70,36 @@ def _centred_ranks(values: Array) -> Array:
     return np.asarray((ties.cumsum() - (ties + len(values)) / 2)[levels])
 
 
+def _ordered_groups(setup: Setup) -> Groups:
+    return tuple(group for group in setup.groups if group.kind != "flag" and not group.is_rotation)
+
+
 def _coverage(trial: Trial) -> Result:
-    groups = [g for g in trial.setup.groups if g.kind != "flag" and not g.is_rotation]
-    each = {group.name: _covered(trial, group) for group in groups}
-    parts = {WHOLE: list(each.values())}
-    if gives_parts(trial.setup, groups):
-        parts |= {name: [covered] for name, covered in each.items()}
-    result = {}
-    for suffix, covered in parts.items():
-        credit, columns = (np.sum(side, axis=0) for side in zip(*covered, strict=True))
-        shares = divide(credit, columns[:, None, None], columns[:, None, None] > 0)
-        values = over_steps(trial, shares, bounded=True)
-        reason = "the samples and the truth do not differ"
-        result[suffix] = attrs.evolve(values, reason=reason, notes={"ideal": CENTRAL})
-    return result
+    parts = parts_of(trial.setup, _ordered_groups(trial.setup))
+    return {suffix: _covered(trial, groups) for suffix, groups in parts.items()}
 
 
-def _covered(trial: Trial, group: StateGroup) -> tuple[Array, Array]:
-    """The credit [C,K,S] summed over the group's uncertain columns, and their number [C]."""
-    target, zero = state_target(trial, [group]), resolution(trial.chunk, [group])
-    offsets, zero = target.samples - target.true, zero[:, None, None, None]
+def _covered(trial: Trial, groups: Groups) -> Values:
+    columns = trial.task.columns(groups)
+    true = trial.shared(true_columns)[..., columns]
+    offsets = trial.shared(stacked_states)[0][..., columns] - true
+    zeros = np.column_stack([resolution(trial.chunk, [g]) for g in groups for _ in g.indices])
     # The samples cut their distribution into equal shares. With ties, the truth spans several.
-    shares = len(offsets) + 1
+    shares, zero = len(offsets) + 1, zeros[:, None, None]
     low, high = (offsets < -zero).sum(axis=0) / shares, ((offsets <= zero).sum(axis=0) + 1) / shares
     inside = np.minimum(high, (1 + CENTRAL) / 2) - np.maximum(low, (1 - CENTRAL) / 2)
-    varies = np.ptp(target.true, axis=(1, 2)) > zero[:, 0, 0]
+    varies = np.ptp(true, axis=(1, 2)) > zeros
     uncertain = (high - low < 1).any(axis=(1, 2)) & (varies | (trial.scored[0].size == 1))
     credit = np.einsum("cksd,cd->cks", inside.clip(min=0) / (high - low), uncertain)
-    return credit, uncertain.sum(axis=1)
+    count = uncertain.sum(axis=1)[:, None, None]
+    values = over_steps(trial, divide(credit, count, count > 0), bounded=True)
+    reason = "the samples and the truth do not differ"
+    return attrs.evolve(values, reason=reason, notes={"ideal": CENTRAL})
 
 
 def _lacks_groups(setup: Setup) -> str | None:
-    groups = setup.task.position_groups or effect_groups(setup.task)
-    return None if set(groups) & set(setup.groups) else "the model predicts no position group"
+    groups = predicted_of(setup, _groups(setup.task))
+    return None if groups else "the model predicts no position group"
 
 
 def _lacks_samples(setup: Setup) -> str | None:
@@ -113,7 +111,7 @@ def _lacks_samples(setup: Setup) -> str | None:
 
 
 def _lacks_ordered_columns(setup: Setup) -> str | None:
-    if all(group.kind == "flag" or group.is_rotation for group in setup.groups):
+    if not _ordered_groups(setup):
         return "the model predicts only flags and rotations, whose values have no order"
     return _lacks_samples(setup)
 
@@ -177,12 +175,11 @@ _SPEARMAN = _card(
     aggregation="one correlation over all contexts",
 )
 
-BEST_OF_N = Metric(_BEST, functools.partial(_per_part, _best), _lacks_samples, per_sample=sampled)
 FLOOR = Metric(_FLOOR, functools.partial(_per_part, _floor), _lacks_groups, per_sample=sampled)
 METRICS: list[Metric | SetMetric] = [
     Metric(_ENERGY, functools.partial(_per_part, _energy), _lacks_groups, per_sample=sampled),
     Metric(_COVERAGE, _coverage, _lacks_ordered_columns, per_sample=sampled),
     SetMetric(_SPEARMAN, _spreads_and_errors, _correlation, _lacks_samples, per_sample=sampled),
     FLOOR,
-    BEST_OF_N,
+    Metric(_BEST, functools.partial(_per_part, _best), _lacks_samples, per_sample=sampled),
 ]

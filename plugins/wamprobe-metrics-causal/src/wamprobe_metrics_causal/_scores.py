@@ -4,16 +4,15 @@ Axes: M samples, R redraws of the task's noise, C contexts, K branches, S steps,
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Futures, StateGroup, Trial
+from wamprobe_core import Array, Chunk, Futures, ModelCapabilities, Trial
 from wamprobe_core.plugin import Noisy, Outputs, blame, derive_seeds
 
-from ._effects import length
-from ._groups import coordinates, distance
+from ._groups import Groups, coordinates, distance, stacked, true_columns
 
 REDRAWS = 8
 """How often a noisy task's futures are drawn again."""
@@ -30,10 +29,7 @@ class Target:
     redraws: Array | None
     """[R,C,K,S,D]: other true futures, if the task is noisy."""
     distance: Callable[[Array, Array], Array]
-    is_drawn: bool
-    """Whether the model samples its futures, as opposed to predicting their mean."""
-    members: int = 1
-    """Above 1, the samples are an ensemble's whole distribution, and not draws from one."""
+    model: ModelCapabilities
 
     @functools.cached_property
     def errors(self) -> Array:
@@ -57,7 +53,7 @@ class Target:
         """[C,K,S]: the score of redrawn true futures, sampled or averaged as the model's are."""
         if self.redraws is None:
             return np.zeros(self.true.shape[:3])
-        if not self.is_drawn:
+        if len(self.samples) == 1 and not self.model.stochastic:  # It predicts the mean.
             return self.distance(self.redraws.mean(axis=0), self.true)
         error = self.distance(self.redraws, self.true).mean(axis=0)
         credit = self._credit(self._spread(self.redraws)) if len(self.samples) > 1 else 0
@@ -80,7 +76,8 @@ class Target:
 
         Without that, two members that err in opposite directions would have no error.
         """
-        return spread / 2 * (1 - 1 / self.members if self.members > 1 else 1)
+        members = self.model.members
+        return spread / 2 * (1 - 1 / members if members > 1 else 1)
 
     def _spread(self, draws: Array) -> Array:
         count = len(draws)
@@ -106,39 +103,21 @@ def _redraws(chunk: Chunk) -> list[Futures]:
         return [task.redrawn(chunk.contexts, actions, each) for each in seeds]
 
 
-def state_target(trial: Trial, groups: Sequence[StateGroup]) -> Target:
+def state_target(trial: Trial, groups: Groups) -> Target:
     """One group of any kind, or several position groups together."""
-    return trial.shared(_state_target, tuple(groups))
-
-
-def _state_target(trial: Trial, groups: tuple[StateGroup, ...]) -> Target:
-    def columns(states: Array) -> Array:
-        return coordinates(states, groups) if groups[1:] else states.take(groups[0].indices, -1)
-
-    samples, others = trial.shared(_stacked_states)
+    samples, others = trial.shared(stacked_states)
     return Target(
-        columns(trial.true_states),
-        columns(samples),
-        None if others is None else columns(others),
-        _euclidean if groups[1:] else functools.partial(distance, groups[0]),
-        is_drawn(trial),
-        trial.setup.capabilities.members,
+        coordinates(trial.shared(true_columns), groups),
+        coordinates(samples, groups),
+        None if others is None else coordinates(others, groups),
+        functools.partial(distance, groups[0]),
+        trial.setup.capabilities,
     )
 
 
-def _stacked_states(trial: Trial) -> tuple[Array, Array | None]:
+def stacked_states(trial: Trial) -> tuple[Array, Array | None]:
+    """The model's samples [M,C,K,S,D], and the task's redraws [R,C,K,S,D] if it is noisy."""
     stride = trial.setup.capabilities.stride
     others = [Outputs(states=f.states[:, :, stride - 1 :: stride]) for f in redraws(trial.chunk)]
-    return (
-        np.array([sample.states for sample in trial.gathered(sampled)]),
-        np.array([trial.until_end(other).states for other in others]) if others else None,
-    )
-
-
-def is_drawn(trial: Trial) -> bool:
-    """Whether the model's answers are draws. Each of an ensemble's members counts as one."""
-    return trial.setup.capabilities.stochastic or len(trial.gathered(sampled)) > 1
-
-
-def _euclidean(first: Array, second: Array) -> Array:
-    return length(first - second)
+    samples = stacked([sample.states for sample in trial.gathered(sampled)])
+    return samples, stacked([trial.until_end(each).states for each in others]) if others else None

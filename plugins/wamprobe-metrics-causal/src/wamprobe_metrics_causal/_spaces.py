@@ -2,24 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from wamprobe_core import Array, Setup, StateGroup, Trial, Values
+from wamprobe_core import Array, Setup, Trial, Values
 from wamprobe_core.plugin import Outputs
 
 from ._effects import Effects, divide, length, pairs
-from ._groups import effect_groups, gives_parts, predicted_of, resolution, vectors
+from ._groups import (
+    WHOLE,
+    effect_groups,
+    null_if_omitted,
+    parts_of,
+    predicted_of,
+    resolution,
+    true_columns,
+    vectors,
+)
 from ._steps import last_steps
 
 Parts = Mapping[str, Array]
 """Futures [C,K,D] at one step, by group or camera."""
-Pick = Callable[[Array], Array]
-"""Takes one step [C,K,...] out of futures [C,K,S,...]."""
-WHOLE = ""
-"""The suffix of a value over all parts."""
 LATENT_ROUNDING = 1e-5
 """Rounding as a share of a latent's length. A float32 rollout alone exceeds 1e-6."""
 T = TypeVar("T")
@@ -34,16 +38,18 @@ class Space(ABC):
     """The version of the definition of a distance in this space, and so of its metrics."""
     caveat = ""
     """How any causal metric can mislead in this space."""
+    between = Effects.between_wide
 
     @abstractmethod
-    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts: ...
+    def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
+        """An answer at one step per context, `steps[C]`."""
 
     @abstractmethod
     def truth(self, trial: Trial) -> Outputs: ...
 
-    @abstractmethod
     def zero(self, trial: Trial, part: str) -> Array:
         """[C]: the longest length that counts as zero."""
+        return np.zeros(len(trial.chunk))
 
     def scales(self, trial: Trial) -> Mapping[str, Array]:
         """By part, the factor [C] that makes it comparable to the others, if their units differ."""
@@ -52,88 +58,66 @@ class Space(ABC):
     def skip(self, setup: Setup) -> str | None:
         return setup.lacks(["branches"])
 
-    def has_parts(self, setup: Setup) -> bool:
-        return False
-
     def finals(self, trial: Trial, outputs: Outputs) -> Parts:
         """Any answer at the last step that all branches of its context reach, in common units."""
-        parts = self.parts(trial, outputs, partial(_at, last_steps(trial).min(axis=1)))
-        return {n: parts[n] * s[:, None, None] for n, s in self.scales(trial).items()} or parts
+        parts = self.parts(trial, outputs, trial.shared(_ends)[:, 0])
+        scales = trial.shared(self.scales)
+        return {name: parts[name] * scale[:, None, None] for name, scale in scales.items()} or parts
 
     def true_finals(self, trial: Trial) -> Parts:
         return self.finals(trial, self.truth(trial))
 
     def compare(self, trial: Trial, predicted: Parts, true: Parts) -> dict[str, Effects]:
         """The effects between two sets of `finals`, over the `WHOLE` and on each part."""
-        scales, parts = self.scales(trial), {}
+        scales, parts = trial.shared(self.scales), {}
         for name in predicted:
             zero = self.zero(trial, name)
             zero = np.where(scales[name] > 0, zero * scales[name], np.inf) if scales else zero
-            parts[name] = self._between(predicted[name], true[name], zero)
-        return self._with_whole(trial, parts, Effects.joined(list(parts.values())))
+            parts[name] = self.between(predicted[name], true[name], zero)
+        return {WHOLE: Effects.joined(list(parts.values()))} | parts
 
     def effects(self, trial: Trial) -> dict[str, Effects]:
-        """The model's answer against the truth, each pair at the last step that both reach."""
-        return trial.shared(self._effects)
+        """The `part_effects`, and those of the `WHOLE` in common units."""
+        parts, scales = trial.shared(self.part_effects), trial.shared(self.scales)
+        scaled = [part.scaled(scales[name]) if scales else part for name, part in parts.items()]
+        return {WHOLE: Effects.joined(scaled)} | parts
 
     def aligned_effects(self, trial: Trial) -> dict[str, Effects]:
         """As `effects`, with all pairs at one step, for a measure of all branches together."""
-        return self.effects(trial) if trial.scored.all() else trial.shared(self._aligned_effects)
+        if trial.scored.all():
+            return trial.shared(self.effects)
+        return self.compare(trial, self.finals(trial, trial.predicted), self.true_finals(trial))
 
     def part_effects(self, trial: Trial) -> dict[str, Effects]:
-        """As `effects`, for each part alone and in its own unit."""
-        return trial.shared(self._part_effects)
+        """The model's answer against the truth, each pair at the last step that both reach.
+
+        At different steps, even a blind model's branches would differ as the true ones do.
+        """
+
+        def effects_at(steps: Array) -> dict[str, Effects]:
+            sides = trial.predicted, self.truth(trial)
+            predicted, true = (self.parts(trial, side, steps) for side in sides)
+            return {n: self.between(predicted[n], true[n], self.zero(trial, n)) for n in predicted}
+
+        ends, (first, second) = trial.shared(_ends)[:, :-1], pairs(trial.scored.shape[1])
+        found = effects_at(steps := ends[:, 0])
+        while (later := ends > steps[:, None]).any():
+            steps = np.where(later, ends, ends[:, -1:]).min(axis=1)
+            has_ended = last_steps(trial) < steps[:, None]
+            kept = has_ended[:, first] | has_ended[:, second]
+            found = {name: found[name].where(kept, new) for name, new in effects_at(steps).items()}
+        return found
 
     def report(
-        self,
-        trial: Trial,
-        parts: Mapping[str, T],
-        measure: Callable[[T], Values],
-        every: bool = False,
+        self, trial: Trial, parts: dict[str, T], measure: Callable[[T], Values], every: bool = False
     ) -> dict[str, Values]:
-        """`measure` of the `WHOLE` and of each part. `every` keeps the parts even if many."""
-        return {suffix: measure(part) for suffix, part in parts.items()}
+        """`measure` of the `WHOLE`, and of each part if there are several."""
+        return {name: measure(parts[name]) for name in (parts if len(parts) > 2 else [WHOLE])}
 
     @property
     def alike(self) -> str:
         """Why a value is undefined where the true separation is zero."""
         return f"the true {self.noun} do not differ between the branches"
-
-    def _effects(self, trial: Trial) -> dict[str, Effects]:
-        parts, scales = self.part_effects(trial), self.scales(trial)
-        scaled = [part.scaled(scales[name]) if scales else part for name, part in parts.items()]
-        return self._with_whole(trial, parts, Effects.joined(scaled))
-
-    def _aligned_effects(self, trial: Trial) -> dict[str, Effects]:
-        return self.compare(trial, self.finals(trial, trial.predicted), self.true_finals(trial))
-
-    def _part_effects(self, trial: Trial) -> dict[str, Effects]:
-        # At different steps, even a blind model's branches would differ as the true ones do.
-        last, (first, second) = last_steps(trial), pairs(trial.scored.shape[1])
-        steps = np.minimum(last[:, first], last[:, second])
-        ascending = np.sort(steps, axis=1)
-        found: dict[str, Effects] = {}
-        at = ascending[:, 0]
-        while True:
-            sides = (trial.predicted, self.truth(trial))
-            predicted, true = (self.parts(trial, side, partial(_at, at)) for side in sides)
-            for name in predicted:
-                here = self._between(predicted[name], true[name], self.zero(trial, name))
-                found[name] = (
-                    found[name].where(steps < at[:, None], here) if name in found else here
-                )
-            later = ascending > at[:, None]
-            if not later.any():
-                return found
-            at = np.where(later, ascending, ascending[:, -1:]).min(axis=1)
-
-    def _between(self, predicted: Array, true: Array, zero: Array) -> Effects:
-        return Effects.between_wide(predicted, true, zero)
-
-    def _with_whole(
-        self, trial: Trial, parts: dict[str, Effects], whole: Effects
-    ) -> dict[str, Effects]:
-        return {WHOLE: whole} | (parts if self.has_parts(trial.setup) else {})
 
     def __reduce__(self) -> str:
         return self.noun.upper()  # A worker uses its own instance, which shared work is keyed by.
@@ -143,63 +127,43 @@ class States(Space):
     noun = "states"
     prefix = ""
     version = 2
+    between = Effects.between
 
-    def groups(self, setup: Setup) -> list[StateGroup]:
-        """The groups that the model predicts, of those in which effects are measured."""
-        return predicted_of(setup, effect_groups(setup.task))
-
-    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
+    def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
         assert outputs.states is not None
-        states = pick(outputs.states)
-        return {group.name: vectors(states, group) for group in self.groups(trial.setup)}
+        states = _at(steps, outputs.states)
+        groups = predicted_of(trial.setup, effect_groups(trial.task))
+        return {group.name: vectors(states, group) for group in groups}
 
     def truth(self, trial: Trial) -> Outputs:
-        return Outputs(states=trial.true_states)
+        return Outputs(states=trial.shared(true_columns))
 
     def zero(self, trial: Trial, part: str) -> Array:
         return resolution(trial.chunk, [trial.task.group(part)])
 
     def scales(self, trial: Trial) -> Mapping[str, Array]:
-        groups = effect_groups(trial.task)
-        has_one_unit = len(groups) == 1 or len(groups) == len(trial.task.position_groups)
-        return {} if has_one_unit else trial.shared(self._scales)
-
-    def _scales(self, trial: Trial) -> dict[str, Array]:
         """Each group counts in shares of its true range, and not at all where it has none."""
-        scales = {}
-        for group in self.groups(trial.setup):
-            extent = length(np.ptp(vectors(trial.true_states, group), axis=(1, 2)))
-            effects = self.part_effects(trial)[group.name]
+        groups, scales = effect_groups(trial.task), {}
+        has_one_unit = len(groups) in (1, len(trial.task.position_groups))
+        for group in () if has_one_unit else predicted_of(trial.setup, groups):
+            extent = length(np.ptp(vectors(trial.shared(true_columns), group), axis=(1, 2)))
+            effects = trial.shared(self.part_effects)[group.name]
             # Otherwise a small error in a group that nearly rests would drown all the others.
             unit = np.maximum(extent, effects.predicted_separation)
             scales[group.name] = divide(np.ones(len(unit)), unit, extent > effects.zero, 0.0)
         return scales
 
     def skip(self, setup: Setup) -> str | None:
-        return super().skip(setup) if self.groups(setup) else "the model predicts no position group"
-
-    def has_parts(self, setup: Setup) -> bool:
-        return len(effect_groups(setup.task)) > 1
+        if predicted_of(setup, effect_groups(setup.task)):
+            return super().skip(setup)
+        return "the model predicts no position group"
 
     def report(
-        self,
-        trial: Trial,
-        parts: Mapping[str, T],
-        measure: Callable[[T], Values],
-        every: bool = False,
+        self, trial: Trial, parts: dict[str, T], measure: Callable[[T], Values], every: bool = False
     ) -> dict[str, Values]:
-        if not (every or gives_parts(trial.setup, effect_groups(trial.task))):
-            parts = {WHOLE: parts[WHOLE]}
-        result = super().report(trial, parts, measure)
-        predicted = {group.name for group in trial.setup.groups}
-        # Otherwise a model would better its headline by leaving the hard group out.
-        if missing := [g.name for g in trial.task.position_groups if g.name not in predicted]:
-            reason = f"the model does not predict the group {missing[0]!r}; see the other groups"
-            result[WHOLE] = Values(np.full(len(trial.chunk), np.nan), reason)
-        return result
-
-    def _between(self, predicted: Array, true: Array, zero: Array) -> Effects:
-        return Effects.between(predicted, true, zero)
+        whole, *groups = parts_of(trial.setup, effect_groups(trial.task), every)
+        values = null_if_omitted(trial, trial.task.position_groups) or measure(parts[whole])
+        return {whole: values} | {name: measure(parts[name]) for name in groups}
 
 
 class Frames(Space):
@@ -211,17 +175,11 @@ class Frames(Space):
         "states can show that an effect is reversed or too weak."
     )
 
-    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
-        return {camera: _flat(pick(clip)) for camera, clip in outputs.frames.items()}
+    def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
+        return {camera: _at(steps, clip) for camera, clip in outputs.frames.items()}
 
     def truth(self, trial: Trial) -> Outputs:
         return Outputs(frames=trial.true_frames)
-
-    def zero(self, trial: Trial, part: str) -> Array:
-        return np.zeros(len(trial.chunk))
-
-    def has_parts(self, setup: Setup) -> bool:
-        return len(setup.views) > 1
 
 
 class Latents(Space):
@@ -233,15 +191,15 @@ class Latents(Space):
         "effect is reversed or too weak."
     )
 
-    def parts(self, trial: Trial, outputs: Outputs, pick: Pick) -> Parts:
+    def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
         assert outputs.latents is not None
-        return {self.noun: _flat(pick(outputs.latents))}
+        return {self.noun: _at(steps, outputs.latents)}
 
     def truth(self, trial: Trial) -> Outputs:
         return Outputs(latents=trial.true_latents)
 
     def zero(self, trial: Trial, part: str) -> Array:
-        true = _flat(trial.true_latents[:, :, -1])
+        true = trial.true_latents[:, :, -1].reshape(*trial.scored.shape[:2], -1)
         squares = np.einsum("ckd,ckd->ck", true, true, dtype=np.float64)
         return np.asarray(LATENT_ROUNDING * np.sqrt(squares.max(axis=1)))
 
@@ -258,14 +216,15 @@ def lacks_true_latents(setup: Setup) -> str | None:
     return "the model's latents need not match its encoder's, so they have no true value"
 
 
+def _ends(trial: Trial) -> Array:
+    """[C,K]: the last scored steps of each context's branches, ascending."""
+    return np.sort(last_steps(trial), axis=1)
+
+
 def _at(steps: Array, futures: Array) -> Array:
-    """`futures[C,K,S,...]` at each context's step; zeros where that is -1, which means none."""
-    if (steps == futures.shape[2] - 1).all():
-        return futures[:, :, -1]
-    picked = futures[np.arange(len(steps)), :, steps]
-    picked[steps < 0] = 0
-    return np.asarray(picked)
-
-
-def _flat(step: Array) -> Array:
-    return step.reshape(*step.shape[:2], -1)
+    """[C,K,D]: `futures[C,K,S,...]` at each context's step, or zeros where that is -1 for none."""
+    picked = futures[:, :, -1]
+    if (steps < futures.shape[2] - 1).any():
+        picked = futures[np.arange(len(steps)), :, steps]
+        picked[steps < 0] = 0
+    return picked.reshape(*picked.shape[:2], -1)

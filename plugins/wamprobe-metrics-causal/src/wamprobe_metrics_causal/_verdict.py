@@ -9,29 +9,22 @@ from wamprobe_core.plugin import Rule
 
 from ._relative import ACCURATE
 
-_STATES = 30
-_LATENTS = 5
-_PIXELS = 4
-_REWARDS = 1
-_error_rule = partial(Rule, question="accurate", yes=ACCURATE, no=0.8)
+_STATES, _LATENTS, _PIXELS, _REWARDS = 30, 5, 4, 1
+"""The priorities of the rules on each output."""
 _NO_MOTION = "is {:.0%} of that of predicting no motion"
+_error_rule = partial(Rule, question="accurate", yes=ACCURATE, no=0.8)
+_action_rule = partial(Rule, question="follows_action", yes=0.7, no=0.2)
+_guard = partial(Rule, question="accurate", no=0.2, guard=True)
 
 
 def _effect_rules(prefix: str, priority: int) -> list[Rule]:
     """The rules on the size and the direction of effects, for the metrics with this prefix."""
-    rule = partial(Rule, question="follows_action", no=0.2, priority=priority)
+    rule = partial(_action_rule, priority=priority)
+    gain = "Actions have {:.0%} of their true effect"
+    direction = "Its effects have a cosine of {:g} with the true ones"
     return [
-        rule(
-            metric=f"{prefix}effect_gain",
-            yes=0.8,
-            says="Actions have {:.0%} of their true effect",
-            by_part=True,
-        ),
-        rule(
-            metric=f"{prefix}effect_direction",
-            yes=0.7,
-            says="Its effects have a cosine of {:g} with the true ones",
-        ),
+        rule(metric=f"{prefix}effect_gain", yes=0.8, says=gain, by_part=True),
+        rule(metric=f"{prefix}effect_direction", says=direction),
     ]
 
 
@@ -73,10 +66,8 @@ def reader_rules(reader: Reader) -> list[Rule]:
 
 def _overlap_rule(prefix: str, futures: str, priority: int) -> Rule:
     """For a model whose motion no reader has measured. Overlap cannot show an effect's size."""
-    return Rule(
-        question="follows_action",
+    return _action_rule(
         metric=f"{prefix}effect_direction",
-        yes=0.7,
         no=0.05,
         says=f"In {futures}, its effects have a cosine of {{:g}} with the true ones",
         priority=priority,
@@ -116,20 +107,10 @@ RULES = [
     _FINAL_ERROR,
     _REWARD,
     attrs.evolve(_REWARD, guard=True),
-    Rule(
-        question="accurate",
+    _guard(
         metric="termination_accuracy",
         yes=0.5,
-        no=0.2,
         says="It is right about the episode's end on {:.0%} of the branches",
-        guard=True,
     ),
-    Rule(
-        question="accurate",
-        metric="diverged_share",
-        yes=0,
-        no=0.2,
-        says="It diverges on {:.1%} of the branches",
-        guard=True,
-    ),
+    _guard(metric="diverged_share", yes=0, says="It diverges on {:.1%} of the branches"),
 ]

@@ -1,11 +1,11 @@
 """Time and CUDA memory of one prediction."""
 
-import functools
+from functools import partial
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Metric, MetricCard, ModelCapabilities, Setup, Trial, Values
+from wamprobe_core import Array, Metric, MetricCard, Setup, Trial, Values
 from wamprobe_core.plugin import Cost, Need, Result, release_gpu_memory
 
 from . import _chunks
@@ -14,21 +14,11 @@ TIMED_CONTEXTS = 8
 """The number of contexts that are timed. It is fixed, so timing does not grow with the run."""
 
 _FIELDS = list(attrs.fields_dict(Cost))
-_AGGREGATION = f"mean over the first {TIMED_CONTEXTS} contexts"
-
-
-def _levels(model: ModelCapabilities, nfe: int | None) -> dict[str, int | None]:
-    """The NFE to time, by the suffix of its key."""
-    levels = {"": (nfe or max(model.nfe)) if model.nfe else None}
-    # A policy is timed at each NFE, so that speed can be weighed against NFE sensitivity.
-    if model.actions and len(declared := _chunks.nfe_levels(model)) > 1:
-        levels.update({f"nfe-{nfe}": nfe for nfe in declared})
-    return levels
 
 
 def _measure(trial: Trial, nfe: int | None) -> Array:
     """[C,3]: the fields of `Cost`, NaN where absent and beyond the first contexts."""
-    query = _chunks.single_branch(trial, _chunks.Sampling(0, nfe))
+    query = _chunks.single_branch(trial, 0, nfe)
     count = int((trial.chunk.indices < TIMED_CONTEXTS).sum())
 
     def calls() -> dict[str, Array]:
@@ -44,31 +34,24 @@ def _measure(trial: Trial, nfe: int | None) -> Array:
     return costs
 
 
-def _time(trial: Trial) -> dict[int | None, Array]:
-    """The costs by NFE. One sample of a stochastic model is enough."""
-    levels = {} if trial.sample else _levels(trial.model.capabilities, trial.query.nfe)
-    return {nfe: _measure(trial, nfe) for nfe in dict.fromkeys(levels.values())}
-
-
-_TIMING = Need(_time, probe=True)
-
-
-def _values(trial: Trial, field: str, nfe: int | None) -> Values:
-    timed = trial.chunk.indices < TIMED_CONTEXTS
-    values = _TIMING(trial)[nfe][:, _FIELDS.index(field)]
-    reason = np.where(
-        timed,
-        "the model used no CUDA memory",
-        f"only the first {TIMED_CONTEXTS} contexts are timed",
-    )
-    return Values(values, reason, notes={"batch_size": 1, "nfe": nfe})
+def _time(trial: Trial) -> dict[str, tuple[int | None, Array]]:
+    """The NFE and the costs, by the suffix of their key."""
+    levels = {"": _chunks.usual_nfe(trial)}
+    # A policy is timed at each NFE, so that speed can be weighed against NFE sensitivity.
+    if trial.model.capabilities.actions and len(declared := _chunks.nfe_levels(trial)) > 1:
+        levels |= {f"nfe-{nfe}": nfe for nfe in declared}
+    return {suffix: (nfe, trial.shared(_measure, nfe)) for suffix, nfe in levels.items()}
 
 
 def _cost(field: str, trial: Trial) -> Result:
-    if trial.sample:
-        return {}
-    levels = _levels(trial.model.capabilities, trial.query.nfe)
-    return {suffix: _values(trial, field, nfe) for suffix, nfe in levels.items()}
+    untimed = f"only the first {TIMED_CONTEXTS} contexts are timed"
+    reason = np.where(
+        trial.chunk.indices < TIMED_CONTEXTS, "the model used no CUDA memory", untimed
+    )
+    return {
+        suffix: Values(costs[:, _FIELDS.index(field)], reason, notes={"batch_size": 1, "nfe": nfe})
+        for suffix, (nfe, costs) in trial.shared(_time).items()
+    }
 
 
 def _lacks_model(setup: Setup) -> str | None:
@@ -85,47 +68,38 @@ def _lacks_cuda(setup: Setup) -> str | None:
     return None
 
 
+_NEEDS = (Need(_time, probe=True),)
+_LATENCY = MetricCard(
+    name="latency",
+    family="Cost",
+    definition="Seconds for one prediction at batch size 1, with the device synchronised, after a "
+    "warm-up call. A served model is timed on its server. For a policy, also at each NFE that is "
+    "compared.",
+    requires=("callable",),
+    unit="s",
+    range=(0, None),
+    direction="lower",
+    interval="unbounded",
+    aggregation=f"mean over the first {TIMED_CONTEXTS} contexts",
+    misleads="It depends on the hardware and on what else runs there, other workers included, and "
+    "says little of the throughput of large batches.",
+    reference_order=(),
+)
+
+
 def _memory(kind: str, what: str) -> Metric:
-    card = MetricCard(
+    card = attrs.evolve(
+        _LATENCY,
         name=f"peak_memory_{kind}",
-        family="Cost",
         definition=f"The most memory that {what} during one prediction at batch size 1, weights "
         "included, summed over the devices in use.",
-        requires=("callable",),
         unit="GiB",
-        range=(0, None),
-        direction="lower",
-        interval="unbounded",
-        aggregation=_AGGREGATION,
         misleads="It is neither board memory nor energy. It counts all that PyTorch holds in the "
         "model's process, and nothing that other libraries hold.",
-        reference_order=(),
     )
-    return Metric(
-        card, functools.partial(_cost, f"peak_{kind}"), skip=_lacks_cuda, needs=(_TIMING,)
-    )
+    return Metric(card, partial(_cost, f"peak_{kind}"), _lacks_cuda, _NEEDS)
 
 
-latency = Metric(
-    MetricCard(
-        name="latency",
-        family="Cost",
-        definition="Seconds for one prediction at batch size 1, with the device synchronised, "
-        "after a warm-up call. A served model is timed on its server. For a policy, also at each "
-        "NFE that is compared.",
-        requires=("callable",),
-        unit="s",
-        range=(0, None),
-        direction="lower",
-        interval="unbounded",
-        aggregation=_AGGREGATION,
-        misleads="It depends on the hardware and on what else runs there, other workers included, "
-        "and says little of the throughput of large batches.",
-        reference_order=(),
-    ),
-    functools.partial(_cost, "seconds"),
-    skip=_lacks_model,
-    needs=(_TIMING,),
-)
+latency = Metric(_LATENCY, partial(_cost, "seconds"), _lacks_model, _NEEDS)
 peak_memory_allocated = _memory("allocated", "PyTorch's CUDA tensors take")
 peak_memory_reserved = _memory("reserved", "PyTorch's CUDA allocator holds")
