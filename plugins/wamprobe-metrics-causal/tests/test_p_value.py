@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
-from wamprobe import DirectModel, ModelCapabilities, Prediction, evaluate
+import wamprobe_metrics_causal
+from wamprobe import DirectModel, ModelCapabilities, Prediction, Registry, evaluate
 from wamprobe.plugin import normal
 from wamprobe.testing import DotModel, DotTask
+
+REGISTRY = Registry([wamprobe_metrics_causal])
 
 
 class Blind(DirectModel):
@@ -24,7 +27,7 @@ class Blind(DirectModel):
 
 def p_values(models, branches, seed, **options):
     task = DotTask(horizon=1, branches=branches)
-    record = evaluate(models, task, 8, seed, metrics="ads_p_value", **options)
+    record = evaluate(models, task, 8, seed, metrics="ads_p_value", registry=REGISTRY, **options)
     return [record.metric("ads_p_value", model).value for model in record.tables]
 
 
