@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import wamprobe
 from wamprobe import StateGroup
+from wamprobe.plugin import UNKNOWN_UNITS
 from wamprobe.testing import evaluate_arrays
 
 COLUMNS = tuple(StateGroup(f"column_{index}", [index], kind="other") for index in range(4))
@@ -110,6 +111,15 @@ def test_no_value_depends_on_a_groups_unit(exponents, kind):
     )
     for name in names:
         assert scaled.metric(name).value == pytest.approx(plain.metric(name).value, rel=1e-4)
+
+
+def test_a_large_column_of_unknown_unit_does_not_drown_the_effects_on_the_others():
+    groups = [StateGroup(f"column_{index}", [index], UNKNOWN_UNITS) for index in range(3)]
+    moves, start = MOVES * [1, 1, 0], START + np.array([0, 0, 1e5])
+    jitter = np.random.default_rng(1).normal(size=MOVES.shape) * [0, 0, 10]
+    record = scored(moves, moves + jitter, groups, start)
+    assert record.metric("effect_direction").value == pytest.approx(1)
+    assert record.metric("state_fde").value == pytest.approx(np.abs(jitter[:, :, -1, 2]).mean())
 
 
 def test_effects_and_probes_need_no_position_group(walk):

@@ -20,6 +20,7 @@ from ._api.features import (
 from ._api.metric import Curve, Features, Result, metric_name
 from ._api.predictor import Outputs, Predictor
 from ._api.rotations import find_rotations
+from ._api.spec import UNKNOWN_UNITS
 from ._api.task import Borrowed, before_end, checked_success, hold_last
 from ._api.trial import PREDICTION, Need
 from ._api.verdict import QUESTIONS, Answer, Rule
@@ -39,6 +40,7 @@ __all__ = [
     "MIN_SAMPLES",
     "PREDICTION",
     "QUESTIONS",
+    "UNKNOWN_UNITS",
     "ActionScoring",
     "Answer",
     "AnswerCache",

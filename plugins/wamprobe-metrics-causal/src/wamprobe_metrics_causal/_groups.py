@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Setup, StateGroup, TaskSpec, Trial, Values
+from wamprobe_core.plugin import UNKNOWN_UNITS
 
 from ._effects import ROUNDING, divide, length
 
@@ -143,7 +144,7 @@ def _resolution(chunk: Chunk, group: StateGroup) -> Array:
     if group.resolution is not None:
         return np.full(len(chunk), group.resolution)
     # Groups without a unit may each have another, so they do not share a size.
-    if group.kind == "position":
+    if group.kind == "position" and group.unit != UNKNOWN_UNITS:
         positions = chunk.task.spec.position_groups
         if group.unit == positions[0].unit and (group.unit or len(positions) == 1):
             return ROUNDING * largest(chunk, positions)

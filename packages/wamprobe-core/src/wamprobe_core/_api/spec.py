@@ -31,6 +31,8 @@ FEATURES = {
     "borrowed": "has no contexts that borrow each other's actions, as those of a log do",
 }
 """What a task may provide, each with the words for its absence."""
+UNKNOWN_UNITS = "unknown units"
+"""The unit of positions that nobody declared. A distance over them decides no verdict."""
 
 Kind = Literal[
     "position", "velocity", "flag", "other", "angle", "euler", "quaternion", "axis-angle"
