@@ -158,7 +158,7 @@ def test_a_video_model_sees_the_present_and_the_goal():
 
 def test_frames_past_the_memory_budget_are_asked_for_in_parts(monkeypatch):
     whole = play(DotModel(gain=0.5, frames=True))
-    monkeypatch.setattr("wamprobe_closedloop._scoring._FRAME_BYTES", 3 * 6 * 5 * 16 * 16 * 3)
+    monkeypatch.setattr("wamprobe_closedloop._planners._FRAME_BYTES", 3 * 6 * 5 * 16 * 16 * 3)
     parts = play(spy := Spy(gain=0.5, frames=True))
     assert [len(batch) for batch in spy.rounds] == [18, 6] * 4
     assert_array_equal(executed(parts), executed(whole))

@@ -1,16 +1,8 @@
 """The baseline controllers that are shown beside a user's models."""
 
+from wamprobe import DirectModel, ModelCapabilities, Prediction, Registry, Setup, Task, TaskSpec
 from wamprobe.plugin import load_model
-from wamprobe_core import (
-    DirectModel,
-    ModelCapabilities,
-    Prediction,
-    Registry,
-    Setup,
-    Task,
-    TaskSpec,
-    uniform,
-)
+from wamprobe_core import uniform
 from wamprobe_core.plugin import ActionScoring, Predictor, Query
 
 
@@ -45,10 +37,8 @@ class ActionOnly(DirectModel):
         return ModelCapabilities("action-only", scores=True)
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
-        chunk = query.chunk
-        return Prediction(
-            scores=chunk.task.using(ActionScoring).score_actions(chunk.contexts, query.actions)
-        )
+        task = query.chunk.task.using(ActionScoring)
+        return Prediction(scores=task.score_actions(query.chunk.contexts, query.actions))
 
 
 def baselines_on(task: Task) -> tuple[list[DirectModel], dict[str, str]]:
@@ -61,12 +51,3 @@ def baselines_on(task: Task) -> tuple[list[DirectModel], dict[str, str]]:
 
 def simulator_on(task: TaskSpec) -> Predictor:
     return load_model(Simulator(), Registry([])).predictor(task, ModelCapabilities("simulator"))
-
-
-def is_simulator(model: Predictor) -> bool:
-    return model.setup.sees_truth and model.id == "simulator"
-
-
-def is_baseline(setup: Setup) -> bool:
-    names = ("simulator", "random", "action-only")
-    return setup.sees_truth and setup.capabilities.model_id in names

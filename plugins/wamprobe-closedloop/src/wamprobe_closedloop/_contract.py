@@ -1,5 +1,7 @@
 """The rules that all controllers of a closed-loop run share."""
 
+import functools
+import itertools
 import math
 import numbers
 from typing import Any, Self
@@ -19,16 +21,7 @@ _STATED_IF_SET = ("ends_at_success", "own_interval")
 """These are recorded only when set, so that older runs, which lack them, still compare."""
 
 
-@attrs.frozen
-class Round:
-    """At `step`, score each candidate's next `window` actions, and execute `execute` of them."""
-
-    step: int
-    window: int
-    execute: int
-
-
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class Contract:
     """The options of `closed-loop`, with the task's defaults filled in."""
 
@@ -97,29 +90,41 @@ class Contract:
         if self.full_windows and self.steps < self.horizon:
             raise UsageError(f"full windows need at least {self.horizon} steps, the task's horizon")
 
-    @property
-    def rounds(self) -> list[Round]:
-        """The planning rounds. Near the end, windows shrink, or the last full one is run whole."""
+    @functools.cached_property
+    def rounds(self) -> dict[int, int]:
+        """For each step at which a planner chooses, how many actions of its plan are executed."""
         last = self.steps - self.horizon if self.full_windows else self.steps
-        starts = [
-            *range(0, last, min(self.prefix, self.horizon)),
-            *([last] if self.full_windows else []),
-        ]
-        return [
-            Round(step, min(self.horizon, self.steps - step), end - step)
-            for step, end in zip(starts, [*starts[1:], self.steps], strict=True)
-        ]
+        starts = [*range(0, last, min(self.prefix, self.horizon)), *[last] * self.full_windows]
+        return {step: end - step for step, end in itertools.pairwise([*starts, self.steps])}
+
+    def window(self, step: int) -> int:
+        """How many actions of each candidate are scored at `step`. It shrinks near the end."""
+        return min(self.horizon, self.steps - step)
 
     def interval(self, policy: ModelCapabilities) -> int | None:
         """How many actions of a policy's answer are executed at most; None means all."""
         return policy.replan_after if self.own_interval else self.prefix
+
+    def check_planner(self, model: ModelCapabilities) -> None:
+        """Refuse a model that could plan only with other options."""
+        if self.prefix > self.horizon:
+            raise UsageError(
+                f"model {model.model_id!r} plans, so the prefix must be at most {self.horizon}, "
+                f"the task's horizon, not {self.prefix}"
+            )
+        if cut := [window for window in map(self.window, self.rounds) if window % model.stride]:
+            raise UsageError(
+                f"model {model.model_id!r} has a stride of {model.stride}, so it cannot score the "
+                f"last {cut[0]} steps of an episode; pass --full-windows, or make --steps and "
+                f"--prefix multiples of {model.stride}"
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """The contract as the run record states it."""
         unused = [name for name in _STATED_IF_SET if not getattr(self, name)]
         unused += () if self.planner == "cem" else _CEM_ONLY
         stated = attrs.asdict(self, filter=lambda field, _: field.name not in unused)
-        return {**stated, "windows": [round_.window for round_ in self.rounds], "ties": TIES}
+        return {**stated, "windows": list(map(self.window, self.rounds)), "ties": TIES}
 
 
 def _check_count(name: str, value: int, low: int, high: int, why: str = "") -> None:

@@ -1,13 +1,13 @@
 """Episodes at one step, and the queries that ask a model about them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, Trial, View
+from wamprobe_core import Array, Candidates, Chunk, Contexts, Reader, Task, Trial, View
 from wamprobe_core.plugin import Query, blame, derive_seeds
+from wamprobe_metrics_causal.plugin import decode
 
 
 @attrs.frozen(eq=False)
@@ -23,13 +23,11 @@ class Moment:
     pinned: bool = False
     """Whether the no-op and the goal frames stay those of the start. An imagined episode cannot
     update them, so the true episode that it is compared with must not either."""
-    keeps_futures: bool = False
-    """Whether true futures from the start are kept, as several models will ask for the same."""
 
     @classmethod
-    def start(cls, first: Query, pinned: bool = False, keeps_futures: bool = False) -> "Moment":
+    def start(cls, first: Query, pinned: bool = False) -> "Moment":
         chunk = first.chunk
-        return cls(first, chunk.task, np.arange(len(chunk)), chunk.contexts, pinned, keeps_futures)
+        return cls(first, chunk.task, np.arange(len(chunk)), chunk.contexts, pinned)
 
     def select(self, positions: Array) -> "Moment":
         """The episodes at these positions."""
@@ -68,10 +66,8 @@ class Moment:
 
 def from_reset(trial: Trial) -> Trial:
     """The trial that episodes start from: at the reset, on a task that has `reset_contexts`."""
-    return trial.shared(_reset_trial) if trial.chunk.task.defines("reset_contexts") else trial
-
-
-def _reset_trial(trial: Trial) -> Trial:
+    if not trial.chunk.task.defines("reset_contexts"):
+        return trial
     chunk = trial.chunk.shared(_reset_chunk)
     return Trial(trial.model, chunk, trial.sample, trial.query.nfe, trial.policies)
 
@@ -84,6 +80,20 @@ def _reset_chunk(chunk: Chunk) -> Chunk:
     return Chunk(task, chunk.seed, chunk.indices, contexts, candidates, chunk.views, chunk.cache)
 
 
+def reader_doubts(trial: Trial, reader: Reader) -> Array:
+    """Why the reader cannot be trusted on this model in each context: texts [C], or empty ones."""
+    chunk, candidates = trial.chunk, trial.chunk.candidates
+    if candidates.noop is not None:  # The no-op is enough to test the reader on this model.
+        idle = Moment.start(trial.query, pinned=True).idle()
+        candidates = attrs.evolve(idle, noop=np.zeros(len(chunk), int))
+    shown = chunk.at(chunk.contexts, candidates)
+    shown.views = trial.setup.views
+    probe = Trial(trial.model, shown, trial.sample, trial.query.nfe)
+    texts = decode(reader, probe).doubts_of(trial.task.scored_groups)
+    probe.forget()
+    return texts
+
+
 class _Later(Chunk):
     """The chunk of a query that is asked at some step of the episodes."""
 
@@ -94,22 +104,8 @@ class _Later(Chunk):
             moment.task, start.seed, indices, moment.contexts, candidates, (), start.cache
         )
 
-    def futures(self, actions: Array, views: Sequence[View] = ()) -> Futures:
-        if views or not self._moment.keeps_futures:
-            return super().futures(actions, views)
-        start, rows = self._moment.first.chunk, self._moment.rows.tolist()
-        parts = [start.shared(_futures_from, *asked) for asked in zip(rows, actions, strict=True)]
-        arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return Futures(frames={}, **arrays)
-
     def goal_frames(self, view: View, goal: Array) -> Array:
         if not self._moment.pinned:
             return super().goal_frames(view, goal)
         first = self._moment.first
         return np.asarray(first.chunk.goal_frames(view, first.goal)[self._moment.rows])
-
-
-def _futures_from(start: Chunk, row: int, actions: Array) -> dict[str, Array]:
-    """The arrays [1,K,...] of the true futures of `actions[K,T,A]` in one context."""
-    truth = start.select(np.array([row])).futures(actions[None])
-    return {name: a for name, a in attrs.asdict(truth).items() if isinstance(a, np.ndarray)}

@@ -3,7 +3,7 @@
 from wamprobe_core import Setup
 from wamprobe_core.plugin import Rule
 
-from ._reading import needs_reader
+from ._roles import needs_reader
 
 
 def _cannot_play(setup: Setup) -> str | None:
@@ -17,7 +17,7 @@ RULES = [
         metric="closed_loop_oracle_gap",
         yes=0.25,
         no=0.75,
-        says="Its gap to the simulator's planner is {:.0%} of that of random actions",
+        says="It loses {:.0%} of the return by which the simulator's planner beats random actions",
         reference="random",
         priority=2,
         command="closed-loop",

@@ -22,6 +22,12 @@ def as_imagined(task: Task, contexts: Contexts, state: Array) -> Contexts:
     return attrs.evolve(contexts, state=state, observation=observation, proprio=proprio)
 
 
+def reader_for(setup: Setup, reader: Reader | None) -> Reader | None:
+    """The reader, if the model does not itself predict the groups that success depends on."""
+    predicted = {group.name for group in setup.groups}
+    return None if predicted.issuperset(setup.task.scored_groups) else reader
+
+
 def known_part(states: Array, setup: Setup, reader: Reader | None) -> Array:
     """`states[...,D]` with NaN in the groups that are neither predicted nor read."""
     known = np.full(states.shape, np.nan)

@@ -1,35 +1,23 @@
-"""Refuses a model and a policy that cannot work together, before any episode is played."""
+"""Refuses a model, a policy and a task that cannot work together, before the model is blamed."""
+
+import copy
 
 import attrs
 import numpy as np
 
-from wamprobe_core import (
-    Array,
-    Chunk,
-    Contexts,
-    ModelError,
-    PredictionError,
-    Reader,
-    Setup,
-    Task,
-    UsageError,
-    View,
-)
-from wamprobe_core.plugin import Predictor
+from wamprobe import Array, Chunk, Contexts, ModelError, PredictionError, Reader, Setup, Task
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import Observing, Predictor, Query, SuccessTest, blame, checked_success
 
 from .._contract import Contract
 from .._moments import Moment
-from .._reading import cannot_read
-from .imagination import as_imagined, known_part
-from .task_tests import check_shapes
+from .._playing import Episodes, follow
+from .._roles import cannot_read
+from .imagination import as_imagined, known_part, reader_for
 
-TRIED_CONTEXTS = 2
-
-
-def reader_for(setup: Setup, reader: Reader | None) -> Reader | None:
-    """The reader, if the model does not itself predict the groups that success depends on."""
-    predicted = {group.name for group in setup.groups}
-    return None if predicted.issuperset(setup.task.scored_groups) else reader
+_TRIED_CONTEXTS = 2
+_BORDERLINE = 0.02
+"""The share of episodes on which the two tests of success may differ through rounding."""
 
 
 def check_pairings(
@@ -42,27 +30,22 @@ def check_pairings(
     for policy in policies:
         if not policy.capabilities.actions:
             raise UsageError(f"{policy.id!r} is no policy, as it declares no actions")
+    tried = min(_TRIED_CONTEXTS, task.spec.context_count or _TRIED_CONTEXTS)
+    start = Moment.start(Chunk.make(task, 0, range(tried)).query(), pinned=True)
+    _check_shapes(task, start.contexts)
     for model in models:
         if problem := _model_problem(contract, reader, model.setup):
             raise UsageError(f"no policy can run inside model {model.id!r}: {problem}")
-        for policy in policies:
-            _refuse(model, policy, _declared_problem(model.setup, policy.setup))
-    tried = min(TRIED_CONTEXTS, task.spec.context_count or TRIED_CONTEXTS)
-    start = Moment.start(Chunk.make(task, 0, range(tried)).query(), pinned=True)
-    check_shapes(task, start.contexts)
-    for model in models:
         state = known_part(start.contexts.state, model.setup, reader_for(model.setup, reader))
         blind = as_imagined(task, start.contexts, state)
         if problem := _reads_unknown(model, start, blind):
             raise UsageError(f"model {model.id!r} cannot go on from its own output: {problem}")
         for policy in policies:
-            _refuse(model, policy, _reads_unknown(policy, start, blind))
-            _refuse(model, policy, _interval_problem(contract, model.setup, policy, start))
-
-
-def _refuse(model: Predictor, policy: Predictor, problem: str | None) -> None:
-    if problem:
-        raise UsageError(f"policy {policy.id!r} cannot run inside model {model.id!r}: {problem}")
+            problem = _policy_problem(contract, model.setup, policy, start)
+            if problem := problem or _reads_unknown(policy, start, blind):
+                raise UsageError(
+                    f"policy {policy.id!r} cannot run inside model {model.id!r}: {problem}"
+                )
 
 
 def _model_problem(contract: Contract, reader: Reader | None, setup: Setup) -> str | None:
@@ -86,29 +69,21 @@ def _model_problem(contract: Contract, reader: Reader | None, setup: Setup) -> s
     return None
 
 
-def _declared_problem(model: Setup, policy: Setup) -> str | None:
+def _policy_problem(
+    contract: Contract, model: Setup, policy: Predictor, start: Moment
+) -> str | None:
     predicted = [view.camera for view in model.views]
-    if missing := [view.camera for view in policy.views if view.camera not in predicted]:
+    if missing := [view.camera for view in policy.setup.views if view.camera not in predicted]:
         return f"it needs the camera {missing[0]!r}, which the model does not predict"
     wants, stride = policy.capabilities, model.capabilities.stride
     if wants.history > 1 and wants.history_spacing % stride:
         return f"it wants a history of steps that the model's stride of {stride} skips"
+    if stride > 1 and (length := follow(contract, policy, start)[0].shape[1]) % stride:
+        return (
+            f"it replans after {length} actions, and the model has a stride of {stride}; "
+            "make --prefix a multiple of the stride"
+        )
     return None
-
-
-def _interval_problem(
-    contract: Contract, model: Setup, policy: Predictor, start: Moment
-) -> str | None:
-    if (stride := model.capabilities.stride) == 1:
-        return None
-    actions = _answer(policy, start, start.contexts)["actions"]
-    length = actions[:, 0, : contract.interval(policy.capabilities)].shape[1]
-    if length % stride == 0:
-        return None
-    return (
-        f"it replans after {length} actions, and the model has a stride of {stride}; "
-        "make --prefix a multiple of the stride"
-    )
 
 
 def _reads_unknown(predictor: Predictor, start: Moment, blind: Contexts) -> str | None:
@@ -121,15 +96,24 @@ def _reads_unknown(predictor: Predictor, start: Moment, blind: Contexts) -> str 
     inputs |= {"observation": blind.observation, "proprio": blind.proprio}
     if not (unknown := [name for name, array in inputs.items() if np.isnan(array).any()]):
         return None
-    full = start.first.chunk.shared(_full_answer, predictor, start)
+    query = start.query(start.idle())
+    full = predictor.ask(query, one_batch=True).arrays()
+
+    def repeats(asked: Query) -> bool:
+        again = predictor.ask(asked, one_batch=True).arrays()
+        return all(np.allclose(full[name], again[name], equal_nan=True) for name in full)
+
+    # The copy keeps the frames and the history that the first answer drew from the true state.
+    chunk = copy.copy(query.chunk)
+    chunk.contexts = blind
     try:
         with np.errstate(invalid="ignore"):
-            if _alike(full, _answer(predictor, start, blind)):
+            if repeats(attrs.evolve(query, chunk=chunk)):
                 return None
     except (ModelError, PredictionError):
         pass
     else:
-        if not _alike(full, _answer(predictor, start, start.contexts)):
+        if not repeats(query):
             return None  # Its answers never repeat, so a difference shows nothing.
     task = start.task
     groups = [g.name for g in task.spec.state_groups if np.isnan(blind.state[:, g.indices]).any()]
@@ -141,32 +125,30 @@ def _reads_unknown(predictor: Predictor, start: Moment, blind: Contexts) -> str 
     return f"it reads a part of its {where} that the model's output does not tell{cause}"
 
 
-def _full_answer(chunk: Chunk, predictor: Predictor, start: Moment) -> dict[str, Array]:
-    return _answer(predictor, start, start.contexts)
+def _check_shapes(task: Task, contexts: Contexts) -> None:
+    """Check the shapes that `succeeds` and `observe` give on a few true states."""
+    name, states = f"task {task.spec.name!r}", np.tile(contexts.state[:, None, None], (1, 3, 4, 1))
+    with blame(name):
+        if task.defines("succeeds"):
+            checked_success(task.using(SuccessTest).succeeds(states, contexts.goal), states)
+        wanted = [contexts.observation, contexts.proprio]
+        seen = task.using(Observing).observe(contexts.state) if task.defines("observe") else wanted
+    if list(map(np.shape, seen)) != (shapes := list(map(np.shape, wanted))):
+        raise UsageError(
+            f"{name}: observe() must give the observations and the proprioception, here a pair of "
+            f"the shapes {shapes[0]} and {shapes[1]}"
+        )
 
 
-def _answer(predictor: Predictor, start: Moment, contexts: Contexts) -> dict[str, Array]:
-    question = start.query(start.idle())
-    chunk = _WithInputs(question.chunk, contexts)
-    return predictor.ask(attrs.evolve(question, chunk=chunk), one_batch=True).arrays()
-
-
-class _WithInputs(Chunk):
-    """A chunk with other states and observations. Frames stay true, as drawing may need a state."""
-
-    def __init__(self, true: Chunk, contexts: Contexts) -> None:
-        super().__init__(true.task, true.seed, true.indices, contexts, true.candidates)
-        self._true = true
-
-    def history_frames(self, view: View, history: int = 1, apart: int = 1) -> Array:
-        return self._true.history_frames(view, history, apart)
-
-    def goal_frames(self, view: View, goal: Array) -> Array:
-        return self._true.goal_frames(view, goal)
-
-    def past(self, steps: int) -> tuple[Array, Array]:
-        return self._true.past(steps)
-
-
-def _alike(first: dict[str, Array], second: dict[str, Array]) -> bool:
-    return all(np.allclose(first[name], second[name], equal_nan=True) for name in first)
+def check_success_test(chunk: Chunk, true: Episodes, known: Array) -> None:
+    """Check `succeeds` on `known[N,S,D]`: the true states, with only what the model can give."""
+    goal = np.tile(chunk.contexts.goal, (len(known) // len(chunk), 1))
+    name, played = chunk.task.spec.name, np.arange(known.shape[1]) < true.lengths[:, None]
+    with blame(f"task {name!r}"), np.errstate(invalid="ignore"):
+        steps = np.asarray(chunk.task.using(SuccessTest).succeeds(known[:, None], goal), bool)[:, 0]
+    if (differing := (steps & played).any(axis=1) != true.success).mean() > _BORDERLINE:
+        raise UsageError(
+            f"task {name!r}: on {differing.sum()} of {len(known)} true episodes, succeeds() "
+            "differs from the simulator's own success. The two must agree, and succeeds() may "
+            "read only what the model predicts"
+        )
