@@ -1,5 +1,6 @@
 """The loop that plays episodes, in a simulator or inside a model. S is the contract's steps."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -111,13 +112,13 @@ def play(
     """
     episodes, count = Episodes(contract, start), len(start.rows)
     owner = np.arange(count) * len(controllers) // count
-    live = [(np.arange(count), start)]
+    live, began = [(np.arange(count), start)], time.monotonic()
     with blame(f"task {start.task.spec.name!r}"):
         while live:
             numbers, moment = live.pop()
-            start.first.chunk.cache.note(
-                f"{label}: step {moment.contexts.step} of {contract.steps}"
-            )
+            step, minutes = moment.contexts.step, (time.monotonic() - began) / 60
+            left = step and f", about {minutes * (contract.steps / step - 1):.1f} min to the last"
+            start.first.chunk.cache.note(f"{label}: step {step} of {contract.steps}{left or ''}")
             lengths = np.zeros(len(numbers), int)
             for index, controller in enumerate(controllers):
                 if len(own := np.flatnonzero(owner[numbers] == index)):

@@ -52,11 +52,9 @@ class Imagination(Task):
         self.start = Moment(chunk.query(), self, rows, contexts, pinned=True)
 
         back = max(model.capabilities.history_steps for model in (trial.model, *trial.policies)) - 1
-        nothing = (
-            np.zeros((len(chunk), 0, n)) for n in (true.observation.shape[1], self.spec.action_size)
-        )
+        nothing = np.zeros((2, len(chunk), 0))
         self._observations, self._actions = (
-            past[rows] for past in (chunk.past(back) if back else nothing)
+            a[rows] for a in (chunk.past(back) if back else nothing)
         )
         count = back // self._stride + 1
         self._frames = {
@@ -67,93 +65,68 @@ class Imagination(Task):
         self.films: list[dict[int, Array]] = [{} for _ in rows]
         """For each episode, small frames of the first camera by step, from step 1 on."""
         self._kept_steps = frame_steps(contract.steps, self._stride)
-        self._ids = dict(zip(chunk.indices.tolist(), chunk.ids, strict=True))
         self._true_rows = [(true, number) for number in range(len(rows))]
         """Each episode's true context, as a batch and a row. Only reference models need it."""
 
     def play(self, contexts: Contexts, actions: Array) -> tuple[Contexts, Futures]:
-        parts, horizon = [], self.spec.horizon
+        """Rewards and ends lie at the last action of each stride. An episode that diverges ends."""
+        shape, stride, horizon = actions[:, None].shape[:3], self._stride, self.spec.horizon
+        states, rewards = np.zeros((*shape, contexts.state.shape[1])), np.zeros(shape)
+        success, ended = np.zeros((2, *shape), bool)
         for first in range(0, actions.shape[1], horizon):
-            contexts, part = self._imagine(contexts, actions[:, first : first + horizon])
-            parts.append(part)
-        path, rewards, ended = (np.concatenate(each, axis=2) for each in zip(*parts, strict=True))
+            part = slice(first, first + horizon)
+            steps = np.s_[..., first + stride - 1 : part.stop : stride]
+            path, outputs = self._ask(contexts, actions[:, part])
+            states[:, :, part] = path.repeat(stride, axis=2)
+            rewards[steps] = 0 if outputs.rewards is None else outputs.rewards
+            for flags in (outputs.terminated, outputs.diverged):
+                ended[steps] |= False if flags is None else flags
+            if self._contract.ends_at_success:
+                success[steps] = self._true.using(SuccessTest).succeeds(path, contexts.goal)
+            self._keep_frames(contexts, outputs.frames, success[steps][:, 0])
+            contexts = self._advance(contexts, actions[:, part], path[:, 0])
+        return contexts, Futures(states=states, success=success, rewards=rewards, terminated=ended)
 
-        def spaced(values: Array) -> Array:
-            """[N,1,T], with each of `values[N,1,T/stride]` at the last action of its stride."""
-            steps = np.zeros((len(contexts), 1, actions.shape[1]), values.dtype)
-            steps[..., self._stride - 1 :: self._stride] = values
-            return steps
+    def _ask(self, contexts: Contexts, actions: Array) -> tuple[Array, Outputs]:
+        """The predicted or read states [N,1,S,D] after `actions[N,T,A]`, and the model's answer."""
+        trial, rows, length = self._trial, self.start.rows[contexts.snapshots], actions.shape[1]
+        if self._contract.full_windows:
+            actions = np.pad(actions, [(0, 0), (0, self.spec.horizon - length), (0, 0)], "edge")
+        moment = attrs.evolve(self.start, rows=rows, contexts=contexts)
+        query = moment.query(Candidates(actions[:, None], np.array(["policy"])))
+        outputs = trial.model.ask(attrs.evolve(query, nfe=trial.query.nfe), one_batch=True)
+        outputs = outputs.first(length // self._stride)
+        if not self._reader:
+            return np.asarray(outputs.states), outputs
+        read = self._reader.read(Trial(trial.model, trial.chunk.select(rows)), outputs)
+        return known_part(read, trial.setup, self._reader), outputs
 
-        return contexts, Futures(
-            states=path.repeat(self._stride, axis=2),
-            success=spaced(self._succeeds(path, contexts.goal)),
-            rewards=spaced(rewards),
-            terminated=spaced(ended),
-        )
+    def _keep_frames(self, contexts: Contexts, frames: dict[str, Array], solved: Array) -> None:
+        """Add to the history. For the report, keep a few frames and that of the first success."""
+        for camera, clip in frames.items():
+            _push(self._frames[camera], contexts.snapshots, clip[:, 0])
+        if frames:
+            view = thumbnail(self._trial.setup.views[0])
+            steps = contexts.step + self._stride * np.arange(1, solved.shape[1] + 1)
+            kept = np.isin(steps, self._kept_steps) | (solved & (solved.cumsum(axis=1) == 1))
+            small = resized(frames[view.camera][:, 0][kept], view.size)
+            for (row, index), frame in zip(np.argwhere(kept).tolist(), small, strict=True):
+                self.films[contexts.snapshots[row]][int(steps[index])] = frame
 
-    def _succeeds(self, states: Array, goal: Array) -> Array:
-        if not self._contract.ends_at_success:
-            return np.zeros(states.shape[:3], bool)
-        return np.asarray(self._true.using(SuccessTest).succeeds(states, goal), bool)
-
-    def _imagine(self, contexts: Contexts, actions: Array) -> tuple[Contexts, list[Array]]:
-        """The contexts after `actions[N,T,A]`, and the states, rewards and ends [N,1,T/stride,...].
-
-        An episode that diverges ends there.
-        """
-        numbers, length = contexts.snapshots, actions.shape[1]
-        outputs = self._ask(contexts, actions).first(length // self._stride)
-        if self._reader:
-            starts = self._trial.chunk.select(self.start.rows[numbers])
-            read = self._reader.read(Trial(self._trial.model, starts), outputs)
-            outputs = attrs.evolve(
-                outputs, states=known_part(read, self._trial.setup, self._reader)
-            )
-        assert outputs.states is not None
-        states = outputs.states[:, 0]
+    def _advance(self, contexts: Contexts, actions: Array, states: Array) -> Contexts:
+        """The contexts after `actions[N,T,A]`, which led through `states[N,S,D]`."""
+        numbers = contexts.snapshots
         if self._observations.shape[1]:
-            seen = [
-                as_imagined(self._true, contexts, state).observation
-                for state in states.swapaxes(0, 1)
-            ]
-            path = np.stack([contexts.observation, *seen[:-1]], axis=1)
-            _push(self._observations, numbers, path.repeat(self._stride, axis=1))
+            passed = (as_imagined(self._true, contexts, s) for s in states.swapaxes(0, 1)[:-1])
+            seen = np.stack([each.observation for each in (contexts, *passed)], axis=1)
+            _push(self._observations, numbers, seen.repeat(self._stride, axis=1))
             _push(self._actions, numbers, actions)
-        for camera, clip in outputs.frames.items():
-            _push(self._frames[camera], numbers, clip[:, 0])
-        if outputs.frames:
-            self._film(contexts, states, outputs.frames[self._trial.setup.views[0].camera][:, 0])
         if self._trial.setup.sees_truth:
             true = self._true.using(Stepping).advance(self._true_contexts(contexts), actions)
             for position, number in enumerate(numbers):
                 self._true_rows[number] = true, position
         later = as_imagined(self._true, contexts, states[:, -1])
-        never = np.zeros(outputs.states.shape[:3], bool)
-        ends = [never, *(f for f in (outputs.terminated, outputs.diverged) if f is not None)]
-        rewards = 0.0 * never if outputs.rewards is None else outputs.rewards
-        part = [outputs.states, rewards, np.any(ends, axis=0)]
-        return attrs.evolve(later, step=contexts.step + length), part
-
-    def _ask(self, contexts: Contexts, actions: Array) -> Outputs:
-        if self._contract.full_windows:
-            missing = self.spec.horizon - actions.shape[1]
-            actions = np.pad(actions, [(0, 0), (0, missing), (0, 0)], mode="edge")
-        moment = attrs.evolve(
-            self.start, rows=self.start.rows[contexts.snapshots], contexts=contexts
-        )
-        query = moment.query(Candidates(actions[:, None], np.array(["policy"])))
-        return self._trial.model.ask(attrs.evolve(query, nfe=self._trial.query.nfe), one_batch=True)
-
-    def _film(self, contexts: Contexts, states: Array, clip: Array) -> None:
-        """Keep a few of the frames `clip[N,S,H,W,3]` for the report, and those of a success."""
-        size = thumbnail(self._trial.setup.views[0]).size
-        steps = contexts.step + self._stride * np.arange(1, clip.shape[1] + 1)
-        solved = self._succeeds(states[:, None], contexts.goal)[:, 0]
-        kept = np.isin(steps, self._kept_steps) | (solved & (solved.cumsum(axis=1) == 1))
-        for (row, index), frame in zip(
-            np.argwhere(kept).tolist(), resized(clip[kept], size), strict=True
-        ):
-            self.films[contexts.snapshots[row]][int(steps[index])] = frame
+        return attrs.evolve(later, step=contexts.step + actions.shape[1])
 
     def spaced_history(self, contexts: Contexts, view: View, history: int) -> Array:
         newest_first = self._frames[view.camera][:, :: -max(1, view.stride // self._stride)]
@@ -179,7 +152,7 @@ class Imagination(Task):
         return together[0].select(positions)  # type: ignore[no-any-return]
 
     def context_ids(self, seed: int, indices: Array) -> tuple[str, ...]:
-        return tuple(self._ids[index] for index in indices.tolist())
+        return self._true.context_ids(seed, indices)
 
     def state_from_observation(self, observations: Array) -> Array:
         return self._true.state_from_observation(observations)
