@@ -16,7 +16,7 @@ from wamprobe import (
     evaluate,
     format_run,
 )
-from wamprobe.testing import DotModel, DotTask
+from wamprobe.testing import DotModel, DotTask, evaluate_arrays
 from wamprobe_findings._regions import worst_region
 
 
@@ -181,6 +181,19 @@ def test_a_sure_but_small_rise_gets_no_region():
     }
     assert found[1.9] is None
     assert found[2.1].threshold == pytest.approx(0.5)
+
+
+def test_the_worst_group_comes_first_and_only_sure_ones_are_cleared():
+    rng = np.random.default_rng(0)
+    true = np.ones((40, 2, 4, 4)).cumsum(axis=2) * np.array([1, -1])[:, None, None]
+    sizes = np.resize([[0.4, 0.8, 0.05, 0.1], [0.4, 0.8, 0.05, 0.48]], (40, 4))[:, None, None]
+    predicted = true * (1 + sizes * rng.choice([-1, 1], (40, 2, 1, 4)))
+    names = "bad", "worst", "good", "unsure"
+    groups = [StateGroup(name, (at,), kind="velocity") for at, name in enumerate(names)]
+    truth = {"states": true, "initial_state": np.zeros((40, 4))}
+    record = evaluate_arrays(truth, {"states": predicted}, groups, metrics="relative_error")
+    (model,) = record.typed.models.values()
+    assert "It falls short on 'worst' and 'bad', and not on 'good'." in model.where
 
 
 def test_a_cause_hides_the_finding_but_not_where_the_error_is():

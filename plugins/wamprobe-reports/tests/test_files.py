@@ -1,6 +1,7 @@
 """What needs no browser: the Markdown, the plots' geometry and the filmstrip."""
 
 import re
+from types import SimpleNamespace
 
 import attrs
 import numpy as np
@@ -14,8 +15,10 @@ from wamprobe import RunRecord, StateGroup, Values
 from wamprobe.cli import main
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
 from wamprobe_reports._content import Content
+from wamprobe_reports._gallery import Gallery
 from wamprobe_reports._plots import paths
 from wamprobe_reports._splits import by_branches
+from wamprobe_reports._sprites import Sprites
 from wamprobe_reports._svg import Axis, Line, draw, path_data
 
 
@@ -143,6 +146,41 @@ def test_the_table_of_branches_has_the_records_means_with_the_worst_first(run):
     rows = by_branches(record, "dot").rows
     assert {name: cells[0] for name, cells in rows.items()} == pytest.approx(means)
     assert list(rows) == sorted(means, key=means.get, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("moves_in", "kind", "plotted"),
+    [
+        ([], "typical", "effector"),
+        (["worst-2"], "worst-2", "grip"),
+        (["typical"], "typical", "grip"),
+    ],
+)
+def test_the_verdicts_group_is_plotted_only_where_it_truly_moves(run, moves_in, kind, plotted):
+    record = run([DotModel(0.5)], contexts=8)
+    model, groups = (
+        record.typed.models["dot"],
+        [StateGroup("effector", (0,)), StateGroup("grip", (1,), kind="other")],
+    )
+    verdict = {
+        "accurate": attrs.evolve(model.verdict["accurate"], answer="unsure", metric="error/grip")
+    }
+    typed = attrs.evolve(
+        record.typed,
+        task=attrs.evolve(record.typed.task, state_groups=groups),
+        models={"dot": attrs.evolve(model, verdict=verdict, findings=[])},
+    )
+    examples = {
+        file: dict(record.examples[file]) for file in (e.file for e in model.examples.values())
+    }
+    for name, entry in model.examples.items():
+        arrays = examples[entry.file]
+        arrays["true_states"] = arrays["true_states"] * [1, name in moves_in]
+    fields = {name: getattr(record, name) for name in ("context_ids", "episodes", "tables")}
+    lead = Gallery(
+        SimpleNamespace(typed=typed, examples=examples, **fields), "dot", Sprites()
+    ).lead()
+    assert lead.example.kind == kind and plotted in lead.plots[0].svg
 
 
 def test_the_worst_model_is_told_first(run):

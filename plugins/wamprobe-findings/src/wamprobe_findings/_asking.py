@@ -121,7 +121,8 @@ def _errors(errors: Errors, branches: Array, proposal: Proposal, trial: Trial) -
 def _share_left(table: Array, most: float) -> float:
     """The least share of any subject's error that is left. `table` is [3,c,G].
 
-    It is 1 if the correction harms the subjects taken together, or leaves over `most` baselines.
+    It is 1 if the correction harms the subjects taken together, or if each keeps more than `most`
+    times the error of predicting no effect.
     """
     before, after, baseline = np.nansum(table, axis=1)
     weights = np.divide(1, baseline, out=np.zeros(len(baseline)), where=baseline > 0)
@@ -155,7 +156,7 @@ def _screen(
     for halvings in range(_REFINEMENTS if best.factor and share_left(best) < 1 - REMOVED else 0):
         nearby = (scaled(trial.task, best.factor * 2 ** (sign / 2**halvings)) for sign in (1, -1))
         best = min([best, *nearby], key=share_left)
-    # These contexts are hard, so a map that was fitted to the others is not held to `most`.
+    # These are among the worst contexts, so a map that was fitted to many may exceed `most` here.
     return (
         best if _share_left(table(best), np.inf if best.is_fitted else most) < 1 - REMOVED else None
     )

@@ -75,7 +75,7 @@ ROTATED_FRAME = _miswired(
 TIME_OFFSET = FindingCard(
     "time-offset",
     "It is early or late.",
-    "Step 0 of a prediction is the state after the first action. Check that the output neither "
+    "The first predicted step is the state after the first action. Check that the output neither "
     "starts with the initial state nor skips a step, and that training paired each action with "
     "the state that it led to.",
     hides=SYMPTOMS,

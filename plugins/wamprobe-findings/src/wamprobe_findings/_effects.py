@@ -30,7 +30,7 @@ _LONGEST_SHIFT = 3
 RESIZED = Cause(cards.WEAK_EFFECT, "", "Rescaling its effects")
 """Its text is empty, as the caller writes it with the verdict's number."""
 Tried = Correction[Cause | None]
-"""A choice of None is a rival explanation that names no fault."""
+"""A choice of None explains the error without any fault, so that no other may be named."""
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +45,8 @@ class Fix:
 
 def fixes(case: Case, paths: ComparedPaths) -> Iterator[Fix]:
     """A correction of the whole path, and one of the first steps that helps the whole path too."""
+    if paths.share(paths.inner(paths.predicted_effects)) < NEGLIGIBLE**6:
+        return  # It predicts no effect that could be corrected.
     whole, first = (list(_corrections(case, each)) for each in (paths, paths.first_steps))
     if found := simplest(whole):
         yield Fix(paths, found)
@@ -53,7 +55,7 @@ def fixes(case: Case, paths: ComparedPaths) -> Iterator[Fix]:
 
 
 def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
-    """The corrections, simplest first. Gain and timing compete, as each can mimic the other."""
+    """The corrections, simplest first. Gain and timing compete, as each can look like the other."""
     attempt = functools.partial(try_correction, case, paths.error, baseline=paths.baseline)
     predicted, own = paths.predicted_effects, paths.inner(paths.predicted_effects)
     retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(paths)]
@@ -168,7 +170,7 @@ def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
         onward = beyond * (moves[:, :, -1:] - moves[:, :, -2:-1])
         return effects(moves[:, :, (steps - delay).clip(0, horizon)] + onward)
 
-    # A poor model is often sluggish or hasty, which is no shift.
+    # A poor model often lags a little, or runs a little ahead, which is no shift by whole steps.
     for sign in 1, -1:
         yield None, (at(0) + at(sign)) / 2
     for lag in range(1, _LONGEST_SHIFT):

@@ -141,13 +141,12 @@ class ComparedPaths:
     def by_step(self, left: Array, right: Array | None = None) -> Array:
         """[C,S]: inner products of two paths [C,K,S,D], averaged over the branches."""
         products = np.einsum("cksd,cksd->cks", left, left if right is None else right)
-        return np.asarray((products * self.scored).mean(axis=1))
+        return np.asarray(np.einsum("cks,cks->cs", products, self.scored) / self.scored.shape[1])
 
     def inner(self, left: Array, right: Array | None = None) -> Array:
         """[C]: the same over all steps, and NaN in the contexts that do not count."""
-        return np.asarray(
-            (self.by_step(left, right) * self.step_weights).sum(axis=1) * self.counted
-        )
+        totals = (self.by_step(left, right) * self.step_weights).sum(axis=1)
+        return np.asarray(totals * self.counted)
 
     @functools.cached_property
     def error(self) -> Array:

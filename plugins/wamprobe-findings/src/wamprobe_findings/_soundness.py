@@ -22,7 +22,7 @@ from ._evidence import (
 from ._paths import FIRST_STEPS, ComparedPaths, with_start
 
 _JUMP = 5
-"""A jump is this many times longer than nine in ten branches' other steps."""
+"""A jump is this many times longer than the second-longest step of nine in ten branches."""
 _BLOWN_UP = 10
 """A rollout diverges if its error is this many times both the usual error and the true move."""
 

@@ -98,16 +98,20 @@ def _on_jumps(errors: _Errors) -> str:
 
 
 def _on_parts(errors: _Errors, answer: Answer) -> str:
-    """The groups or cameras that are past the limit, if others are not."""
-    name, case, is_past = metric_name(errors.key), errors.case, {}
+    """The groups or cameras that are past the limit, worst first, and those surely within it."""
+    name, case, limit = metric_name(errors.key), errors.case, answer.yes or np.inf
+    shares, within = {}, []
     for key, found in case.metrics.items():
-        if key != name == metric_name(key) and found.value is not None and answer.yes is not None:
+        if key != name == metric_name(key) and found.value is not None:
             part, label = _Errors(case, key, answer.reference), repr(key.partition("/")[2])
-            is_past[label] = part.error.sum() > answer.yes * part.baseline.sum()
-    past, within = ([p for p in is_past if is_past[p] == side] for side in (True, False))
-    if past and within:
-        return f"It falls short on {_listed(past)}, and not on {_listed(within)}."
-    return ""
+            shares[label] = share = part.error.sum() / (part.baseline.sum() or 1e-300)
+            if found.ci and share * found.ci[1] <= limit * found.value:
+                within.append(label)
+    past = sorted((p for p in shares if shares[p] > limit), key=lambda part: -shares[part])
+    if len(past) in (0, len(shares)):
+        return ""
+    cleared = f", and not on {_listed(within)}" if within else ""
+    return f"It falls short on {_listed(past)}{cleared}."
 
 
 def _measure_columns(trial: Trial) -> dict[str, Array]:

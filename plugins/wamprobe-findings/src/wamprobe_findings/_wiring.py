@@ -36,7 +36,7 @@ class _Search:
     may_ask: bool
 
     def findings(self) -> list[Finding]:
-        """The checks go from the most to the least sweeping, and a cause ends the search."""
+        """Causes that explain more of the error are tried first, and one ends the search."""
         case, whole = self.case, self.subjects[0]
         checks = [self.misplaced, self.miswired, self.asked]
         if not whole.has_branches:
@@ -121,7 +121,8 @@ class _Search:
 
     def frozen(self) -> list[Finding]:
         """A group stays put while another follows the action."""
-        groups = [paths for paths in self.positions if paths.name]
+        if len(groups := [paths for paths in self.positions if paths.name]) < 2:
+            return []
         still, evidence = [], {}
         for paths in (p for p in groups if p.share(p.inner(p.predicted_effects)) < _TOLERATED**2):
             gains, weights = paths.gains
@@ -231,7 +232,7 @@ def _judge_read(reader: Reader | None, readers: Sequence[Reader], case: Case) ->
     output = "frames" if "frames" in reader.requires or case.setup.lacks(["latents"]) else "latents"
     shows = f", as {reader.title or reader.name} shows."
     return [
-        # One that has its output already was confirmed without the reader.
+        # A finding that has an output already was confirmed on the frames, without the reader.
         found if found.output else attrs.evolve(found, text=found.text[:-1] + shows, output=output)
         for found in search.findings()
     ]

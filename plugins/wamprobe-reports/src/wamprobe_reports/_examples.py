@@ -1,7 +1,7 @@
 """A kept context of a model: a simulator's branches, a log's window, or a closed-loop episode."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import attrs
 import numpy as np
@@ -98,6 +98,15 @@ class StoredExample:
         if self.states and not errors.any():
             return np.asarray(np.nansum(np.square(np.subtract(*self.states)), axis=(1, 2)))
         return errors
+
+    def error_in(self, names: Collection[str]) -> float:
+        """The worst branch's squared error in those of the named groups that truly move."""
+        columns = [at for g in self.task.state_groups if g.name in names for at in g.indices]
+        if not (self.states and columns):
+            return 0.0
+        true, own = (states[self.worst_branch][:, columns] for states in self.states)
+        moves = np.nansum(np.abs(np.diff(true, axis=0)), axis=0) > 0
+        return float(np.nansum(np.square(own - true) * moves))
 
     @property
     def worst_branch(self) -> int:

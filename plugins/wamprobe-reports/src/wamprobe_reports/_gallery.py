@@ -52,6 +52,10 @@ class Gallery:
             kind: StoredExample(record, model_id, kind) for kind in self._model.examples
         }
         self._sprites = sprites
+        metrics = (found.metric or "" for found in self._model.verdict.values())
+        has_cause = any(finding.kind == "cause" for finding in self._model.findings)
+        self._named = set() if has_cause else {key.partition("/")[2] for key in metrics}
+        """The groups that the verdict rests on. A cause shows best in the positions instead."""
 
     def lead(self) -> Picture | None:
         """The picture for the verdict. It is of a typical context, as the worst overstates."""
@@ -66,7 +70,10 @@ class Gallery:
         is_faint = example.errors.max() < _HARD_TO_SEE * worst.errors.max()
         if has_fault and is_faint and "corrected.actions" not in example.arrays:
             example = worst
-        kinds = _VARIANTS[:1] if answers.get("follows_action") == "yes" else _VARIANTS
+        if not example.error_in(self._named):
+            others = self._examples.values()
+            example = max(example, *others, key=lambda each: each.error_in(self._named))
+        kinds = _VARIANTS[:1] if answers.get("follows_action") in ("yes", "unsure") else _VARIANTS
         picture = self._picture(example, example.worst_branch, kinds, is_lead=True)
         return picture if picture.clips or picture.plots else None
 
@@ -90,7 +97,8 @@ class Gallery:
         clips = [self._clip(example, camera, branch, variant, share) for camera in shown]
         groups = 1 if is_lead or len(example.branch_names) > 1 else 3
         is_enough = is_lead and clips and "predicted_states" not in arrays
-        plots = [] if is_enough else _paths(example, branch, variant, groups)
+        named = [name for name in self._named if is_lead and example.error_in([name])]
+        plots = [] if is_enough else _paths(example, branch, variant, groups, named)
         if variant:
             other = variant.arrays["actions"]
             plots.append(_plots.actions(arrays["actions"][branch], other, variant.label))
@@ -113,8 +121,10 @@ class Gallery:
         return Clip(camera, sprite, panes, f"{clips[0].shape[2]} / {clips[0].shape[1]}")
 
 
-def _paths(example: StoredExample, branch: int, variant: Variant | None, count: int) -> list[Plot]:
-    """The branch in so many groups: first those that the verdict names, then those farthest off."""
+def _paths(
+    example: StoredExample, branch: int, variant: Variant | None, count: int, named: list[str]
+) -> list[Plot]:
+    """The branch in `count` groups: first the `named` ones, then the positions farthest off."""
     if example.states is None:
         return []
     arrays, task, (true_label, label) = example.arrays, example.task, example.labels
@@ -132,7 +142,6 @@ def _paths(example: StoredExample, branch: int, variant: Variant | None, count: 
     if (start := arrays.get("initial_state")) is not None:
         lines = [attrs.evolve(line, points=np.vstack([start, line.points])) for line in lines]
         steps = np.append(0, steps)
-    named = {(found.metric or "").partition("/")[2] for found in example.model.verdict.values()}
 
     def rank(group: StateGroup) -> tuple[bool, bool, float]:
         gaps = np.subtract(*(_plots.columns_of(group, line.points) for line in lines[-2:]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from wamprobe.plugin import printable
 from wamprobe_core import Array
@@ -125,5 +125,5 @@ def _path(data: str, style: str) -> Markup:
 
 
 def _text(x: float, y: float, text: str, anchor: str = "middle") -> Markup:
-    element = Markup('<text x="{:.0f}" y="{:.0f}" text-anchor="{}">{}</text>')
-    return element.format(x, y, anchor, printable(text))
+    content = escape(printable(text))
+    return Markup(f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{content}</text>')

@@ -46,9 +46,9 @@ def _measure(trial: Trial) -> dict[str, Array]:
 
 
 def _normalised(case: Case, errors: Array) -> list[Finding]:
-    """Actions that are far too large give garbage, and even a poor model that follows is better.
+    """Whether a model that draws garbage follows its actions once they are scaled to -1..1.
 
-    A rightly wired model cannot follow actions that have been made so much smaller.
+    It need not become good: a rightly wired model could not follow such small actions at all.
     """
     task, own = case.setup.task, case.metrics.get("moving_error")
     is_wide = np.subtract(task.action_high, task.action_low).min(initial=np.inf) > 2 * FAR**2

@@ -80,7 +80,7 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
     predicted, true = camera["predicted"], camera["true"]
     grey, true_grey = predicted.mean(axis=2), true.mean(axis=2)
     ours, theirs = _cropped(grey), _cropped(true_grey)
-    # A correction must beat the innocent reasons for a mismatch: a blur, and another moment.
+    # A correction must beat the harmless reasons for a mismatch: a blur, and another moment.
     before = np.min([_mismatch(ours, _cropped(true_grey, blur=blur)) for blur in (1, 2, 3)], axis=0)
     moments = _mismatch(ours[:, :1], _cropped(camera["nearby"]))
     before[:, 0] = np.minimum(before[:, 0], moments.min(axis=1))

@@ -40,8 +40,8 @@ def _bad_clips(camera: CameraCase, card: FindingCard, words: str, bad: Array) ->
     return in_contexts(camera.case, card, words, bad)
 
 
-def _is_flat(frame: Array) -> bool:
-    return bool(np.ptp(thumbnails(frame), axis=(1, 2)).max() <= _FLAT)
+def _are_flat(frames: Array) -> Array:
+    return np.asarray(np.ptp(thumbnails(frames), axis=(2, 3)).max(axis=1) <= _FLAT)
 
 
 def _measure_blank(trial: Trial, view: View) -> dict[str, Array]:
@@ -52,11 +52,12 @@ def _measure_blank(trial: Trial, view: View) -> dict[str, Array]:
         for frames in (clips, true)
     )
     black = (ours.max(axis=(3, 4)) <= _FLAT) & (theirs.max(axis=3).mean(axis=-1) > 3 * _FLAT)
-    # A flat frame in the colour of the true ground has merely lost its objects.
+    # A flat frame in the colour of the true background has merely lost its objects.
     blank = black | (np.abs(ours - theirs).max(axis=3).min(axis=-1) > CHANGED)
     blank &= np.ptp(ours, axis=-1).max(axis=-1) <= _FLAT
-    for at in zip(*np.nonzero(blank), strict=True):
-        blank[at] = _is_flat(clips[at]) and not _is_flat(true[at])
+    for row in np.flatnonzero(blank.any(axis=(1, 2))):  # Only these get a closer look.
+        at = blank[row].copy()
+        blank[row, at] = _are_flat(clips[row, at]) & ~_are_flat(true[row, at])
     return {"blank": blank.mean(axis=(1, 2)), "black": (blank & black).mean(axis=(1, 2))}
 
 
