@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 from wamprobe import Registry, UsageError, compare, evaluate
+from wamprobe._compare.gates import Gate, judge_family
+from wamprobe._compare.pairing import Pairing
 from wamprobe._record.results import ContextValues
 from wamprobe._stats.paired import adjusted_p_values
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
@@ -74,10 +76,15 @@ def test_equal_models_seldom_fail_six_gates_and_a_doubled_error_does():
     false_fails = caught = 0
     for trial in range(4000):
         difficulty = rng.lognormal(0, 0.4, 12)
-        old, new = record_of(noisy_metrics(rng, difficulty)), noisy_metrics(rng, difficulty)
-        false_fails += any(v.status == "fail" for v in compare(old, record_of(new), gates).gates)
+        old, new = noisy_metrics(rng, difficulty), noisy_metrics(rng, difficulty)
+        # Whole records are built only for the first trials, which must end alike either way.
+        pairings = (Pairing(FINAL_ERROR.card, old[n], new[n], np.zeros(12)) for n in NAMES)
+        cases = list(zip(map(Gate.parse, gates), pairings, strict=True))
+        statuses = [status for status, *_ in judge_family(cases, "contexts")]
+        false_fails += "fail" in statuses
         if trial < 50:
-            doubled = record_of({**new, "m0": 2 * old.tables["dot"].values["m0"]})
+            doubled, old = record_of({**new, "m0": 2 * old["m0"]}), record_of(old)
+            assert [gate.status for gate in compare(old, record_of(new), gates).gates] == statuses
             caught += compare(old, doubled, gates).gates[0].status == "fail"
     assert 0.03 <= false_fails / 4000 <= 0.06
     assert caught == 50

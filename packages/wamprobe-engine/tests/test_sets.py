@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from wamprobe import Registry, RunRecord, SetMetric, UsageError, compare, evaluate
-from wamprobe._compare.sets import SetPairing
+from wamprobe._compare.pairing import SetPairing
 from wamprobe._record.summary import MetricEntry
 from wamprobe._stats import resampling
 from wamprobe.plugin import Features, estimate

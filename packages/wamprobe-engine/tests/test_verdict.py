@@ -181,3 +181,52 @@ def test_an_answer_tells_of_the_contexts_that_have_no_value():
         "10 of 20 contexts have no value, as they are odd"
         in record.verdict()["follows_action"].detail
     )
+
+
+def run_by_worst(model_id="dot", **groups):
+    """A run whose metric `gain` reports its worst group. A group's value may be an array [C]."""
+
+    def compute(trial):
+        wobble = 0.01 * (trial.chunk.indices % 2)
+        return {
+            n: Values(np.resize(v, 20)[trial.chunk.indices] + wobble) for n, v in groups.items()
+        }
+
+    metric = attrs.evolve(FINAL_ERROR, card=GAIN, compute=compute, worst_part=True)
+    return evaluate(
+        DotModel(model_id=model_id), DotTask(), 20, metrics=metric, registry=Registry([Plugin()])
+    )
+
+
+def test_an_answer_that_rests_on_one_group_gives_the_others():
+    detail = run_by_worst(arm=0.895, hand=0.5).verdict()["follows_action"].detail
+    assert detail.startswith("gain/hand 0.505") and detail.endswith("; 0.9 on 'arm'")
+
+
+def test_two_different_worst_groups_are_gated_but_share_no_row():
+    old, new = run_by_worst(arm=0.9, hand=0.8), run_by_worst(arm=0.5, hand=0.8)
+    found = compare(old, new, ["gain:0.1"])
+    assert [difference.metric for difference in found.differences] == ["gain/arm", "gain/hand"]
+    assert (list(found.left_out), found.gates[0].status) == (["gain"], "fail")
+
+
+def test_compare_says_which_rows_rest_on_fewer_contexts(cli, monkeypatch):
+    runs = {"old": run_by_worst(arm=0.9), "new": run_by_worst(arm=[0.5, 0.5, np.nan])}
+    monkeypatch.setattr("wamprobe.RunRecord.load", lambda path: runs[path.name])
+    assert "where both have a value, so unlike in the runs: gain" in cli("compare old new").stdout
+
+
+def test_an_unsure_answer_says_what_would_settle_it():
+    assert "More contexts would settle" in format_verdict(run(gains={"": 0.82}, spread=0.1))
+
+
+def test_a_share_of_a_reference_is_never_negative():
+    def compute(trial):
+        errors = FINAL_ERROR.compute(trial).values
+        return Values(np.where(errors < 1e-9, -0.1, errors))
+
+    card = attrs.evolve(FINAL_ERROR.card, range=(None, None))
+    metric = attrs.evolve(FINAL_ERROR, card=card, compute=compute)
+    record = evaluate(DotModel(), DotTask(), 20, metrics=metric, registry=Registry([Plugin()]))
+    answer = record.verdict()["accurate"]
+    assert answer.text == "It errs 0% as much." and "; still has " in answer.detail

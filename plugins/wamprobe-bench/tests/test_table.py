@@ -24,7 +24,7 @@ from wamprobe import (
 )
 from wamprobe.plugin import QUESTIONS, Pairing, estimate
 from wamprobe.testing import FINAL_ERROR, DotModel, DotTask
-from wamprobe_bench._statistics import Method, differences
+from wamprobe_bench._statistics import Method, difference, told_apart
 
 HOSTILE = r"=a|b*c_d <i>&$x^2$ 100% #1 {\bf ~} --α模"
 
@@ -130,10 +130,10 @@ def test_equal_methods_are_seldom_told_apart_and_their_difference_is_covered():
         hardness = rng.lognormal(-0.125, 0.5, 12)
         both = [simulated(rng, 3, hardness, 0.1) for _ in range(2)]
         (best, old), (other, new) = sorted(both, key=lambda method: method[0].value)
-        pairing = Pairing("final_error", FINAL_ERROR.card, old, new, np.zeros(12))
-        (found,) = differences(best, [other], [pairing])
-        told += found.is_significant
-        covered += found.estimate.ci[0] <= 0 <= found.estimate.ci[1]
+        pairing = Pairing(FINAL_ERROR.card, old, new, np.zeros(12))
+        found = difference(best, other, pairing.estimate(pairing.change()))
+        told += sum(told_apart(best, [(other, pairing)]))
+        covered += found.ci[0] <= 0 <= found.ci[1]
     assert told <= 5
     assert covered >= 95
 

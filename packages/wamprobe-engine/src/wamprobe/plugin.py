@@ -10,11 +10,11 @@ from ._base.progress import printable, progress_bar
 from ._base.redaction import scrub
 from ._base.specs import parse_spec
 from ._base.storage import FolderTakenError, locked, sampled_digest, writing_to
-from ._compare.pairing import Pairing, Side, incomparable, pair, require_same_suite
-from ._compare.sets import SetPairing
+from ._compare.matching import Side, incomparable, suite_difference
+from ._compare.pairing import Pairing, family_p_values, pair
 from ._engine.disk_cache import DiskCache
 from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
-from ._engine.executors import Pool, Work, pickled
+from ._engine.executors import Pool, Work, Worker, pickled
 from ._engine.folder import RunFolder, numbered_folders
 from ._engine.identity import model_identity
 from ._engine.options import RunOptions
@@ -47,7 +47,6 @@ from ._record.terminal import (
 from ._record.text import format_estimate, format_table
 from ._record.verdict import with_verdicts
 from ._stats.intervals import by_episode, estimate
-from ._stats.paired import adjusted_p_values
 
 __all__ = [
     "DEFAULT_CONTEXTS",
@@ -65,11 +64,10 @@ __all__ = [
     "RunFolder",
     "RunOptions",
     "Session",
-    "SetPairing",
     "Side",
     "Summary",
     "Work",
-    "adjusted_p_values",
+    "Worker",
     "by_episode",
     "check_restore",
     "commands",
@@ -77,6 +75,7 @@ __all__ = [
     "describe_contexts",
     "describe_model",
     "estimate",
+    "family_p_values",
     "format_estimate",
     "format_model",
     "format_overview",
@@ -98,10 +97,10 @@ __all__ = [
     "pickled",
     "printable",
     "progress_bar",
-    "require_same_suite",
     "run_evaluation",
     "sampled_digest",
     "scrub",
+    "suite_difference",
     "takes_batch",
     "timed_prediction",
     "to_numpy",

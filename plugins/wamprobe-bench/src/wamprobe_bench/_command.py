@@ -23,7 +23,7 @@ from ._bench import claimed, evaluation_of, model_folders, run_bench
 from ._figures import check_figure_path, write_figures
 from ._formats import FORMATS, as_html
 from ._manifest import INDEX, MANIFEST, PARTS
-from ._runs import Run, find_runs, load_runs
+from ._runs import load_runs, shown_keys
 from ._suites import Suite, load_suite
 from ._table import make_table
 
@@ -48,10 +48,9 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
     folder = options.output or _new_folder(loaded, models, options.continue_)
     with claimed(folder, loaded, options, registry):
         manifest = run_bench(loaded, named, folder, options, registry)
-        runs = [Run(RunRecord.load(folder / name, examples=False), name) for name in manifest.runs]
+        runs = {RunRecord.load(folder / name, examples=False): name for name in manifest.runs}
         failures = manifest.failures
-        tabled, keys = load_runs({folder / name: name for name in manifest.runs}, (), registry)
-        table = make_table(tabled, failures, keys, None)
+        table = make_table(runs, failures, shown_keys(runs), None)
         shown = {"suite": loaded.name, "runs": runs, "failures": failures, "questions": QUESTIONS}
         page = as_html(table, "index.html.jinja", **shown)
         with writing_to(folder):
@@ -59,10 +58,8 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
                 file.write(page.encode(errors="backslashreplace"))
             manifest.save(folder)  # Last, since it marks the bench as finished.
     for run in runs if wants_all() else ():
-        click.echo(f"{describe_run(run.record)}\n")
-    rows = [
-        (f"{r.task}: {id_}", model) for r in runs for id_, model in r.record.typed.models.items()
-    ]
+        click.echo(f"{describe_run(run)}\n")
+    rows = [(f"{runs[run]}: {id_}", m) for run in runs for id_, m in run.typed.models.items()]
     click.echo(format_overview(rows))
     for failure in failures:
         click.echo(printable(f"{failure.task}: {failure.model} failed"))
@@ -95,12 +92,7 @@ def _new_folder(suite: Suite, models: tuple[str, ...], continuing: bool) -> Path
 )
 @click.option("--figure", type=Path, metavar="FILE", help="Also draw each metric, as .pdf or .svg.")
 def table(
-    runs: tuple[Path, ...],
-    form: str,
-    metrics: str,
-    columns: str,
-    group: str | None,
-    figure: Path | None,
+    runs: list[Path], form: str, metrics: str, columns: str, group: str | None, figure: Path | None
 ) -> None:
     """Print one table of RUNS, which are run folders or bench folders.
 
@@ -108,10 +100,9 @@ def table(
     """
     if figure:
         check_figure_path(figure)
-    keys = list(dict.fromkeys(filter(None, map(str.strip, metrics.split(",")))))
-    names, failures = find_runs(runs)
-    loaded, keys = load_runs(names, keys, current_registry())
-    made = make_table(loaded, failures, keys, group)
+    keys = list(filter(None, map(str.strip, metrics.split(","))))
+    loaded, failures = load_runs(runs, keys, current_registry())
+    made = make_table(loaded, failures, shown_keys(loaded, keys), group)
     if not made.blocks:
         raise UsageError("no model finished in these runs")
     is_turned = columns == "metrics" and form != "csv"  # CSV has a line per value anyway.

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 from wamprobe.plugin import printable, writing_to
 from wamprobe_core import UsageError
@@ -13,6 +14,7 @@ from ._table import Block, ResultsTable
 _PANELS_PER_ROW = 4
 _COLOURS = {"best": "#D55E00", "tied": "#E69F00", "": "#0072B2"}
 _MARKERS = {"best": "D", "tied": "s", "": "o"}
+_GAP_STYLE: dict[str, Any] = {"ha": "center", "va": "center", "color": "grey"}
 _LEGEND = "Bars: 95% intervals. Diamond: best. Square: not told from it."
 _NO_DATE = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
@@ -52,15 +54,8 @@ def _write(table: ResultsTable, block: Block, path: Path) -> None:
                     style = {"fmt": _MARKERS[cell.mark], "color": _COLOURS[cell.mark]}
                     axes.errorbar(found.value, row, xerr=bars, markersize=5, capsize=2, **style)
                 else:
-                    axes.text(
-                        0.5,
-                        row,
-                        "no value" if cell.gap == "-" else cell.gap,  # A dash looks like a point.
-                        transform=axes.get_yaxis_transform(),
-                        ha="center",
-                        va="center",
-                        color="grey",
-                    )
+                    text = "no value" if cell.gap == "-" else cell.gap  # A dash looks like a point.
+                    axes.text(0.5, row, text, transform=axes.get_yaxis_transform(), **_GAP_STYLE)
             axes.set(title=printable(column.label), xlabel=printable(column.card.unit))
             axes.grid(axis="x", color="#e6e8eb")
             axes.locator_params(axis="x", nbins=4)

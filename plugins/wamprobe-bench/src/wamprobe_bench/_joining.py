@@ -1,49 +1,32 @@
 """Several runs on one suite as one run."""
 
+import copy
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
 from wamprobe import RunRecord
-from wamprobe.plugin import ModelSummary, require_same_suite
+from wamprobe.plugin import suite_difference
 from wamprobe_core import UsageError
 
 
 def join_records(records: Sequence[RunRecord], suite: str) -> RunRecord:
     """One record with the models of all these, which were run with the same settings."""
-    first = records[0]
-    models: dict[str, ModelSummary] = {}
-    tables, examples = {}, {}
-    provenance = first.typed.provenance
+    first, tables, examples = records[0], {}, {}
+    summary: dict[str, Any] = copy.deepcopy(first.summary | {"models": {}})
+    summary["settings"]["bench"] = suite
     for record in records:
-        require_same_suite(first, record)
-        for id_, model in record.typed.models.items():
-            if id_ in models:
+        if difference := suite_difference(first, record):
+            raise UsageError(f"the runs on {first.task_title} cannot be joined, as {difference}")
+        for id_, model in copy.deepcopy(record.summary["models"]).items():
+            if id_ in summary["models"]:
                 raise UsageError(f"two models have the id {id_!r}; rename one with id=NAME")
-            renamed = {}
-            for kind, entry in model.examples.items():
-                file = f"examples/{len(models)}-{kind}.npz"
-                examples[file] = record.examples[entry.file]
-                renamed[kind] = attrs.evolve(entry, file=file)
-            models[id_], tables[id_] = attrs.evolve(model, examples=renamed), record.tables[id_]
-        own = record.typed.provenance
-        provenance = attrs.evolve(
-            provenance,
-            models=provenance.models | own.models,
-            distributions=provenance.distributions | own.distributions,
-            software=provenance.software | own.software,
-            hardware=provenance.hardware | own.hardware,
-            artifacts={},
-        )
-    cards = {name: card for record in records for name, card in record.typed.cards.items()}
-    settings = attrs.evolve(first.typed.settings, other={"bench": suite})
-    summary = attrs.evolve(
-        first.typed, models=models, cards=cards, provenance=provenance, settings=settings
-    )
-    return attrs.evolve(
-        first,
-        summary=summary.to_dict(),
-        tables=tables,
-        examples=examples,
-        path=None,
-    )
+            for kind, entry in model["examples"].items():
+                file = f"examples/{len(summary['models'])}-{kind}.npz"
+                examples[file], entry["file"] = record.examples[entry["file"]], file
+            summary["models"][id_], tables[id_] = model, record.tables[id_]
+        summary["cards"] |= record.summary["cards"]
+        for part in ("models", "distributions", "software", "hardware"):
+            summary["provenance"][part] |= record.summary["provenance"][part]
+    return attrs.evolve(first, summary=summary, tables=tables, examples=examples)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import attrs
 
+from wamprobe.plugin import from_data
 from wamprobe_core import UsageError
 from wamprobe_core.plugin import replacing
 
@@ -33,10 +34,8 @@ class Manifest:
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
         try:
-            data = json.loads((folder / MANIFEST).read_bytes())
-            runs = [Path(name).name for name in data["runs"]]
-            return cls(data["suite"], runs, [Failure(**failure) for failure in data["failures"]])
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            return from_data(cls, json.loads((folder / MANIFEST).read_bytes()))
+        except (OSError, ValueError, AttributeError, TypeError) as error:
             raise UsageError(f"{folder / MANIFEST} is damaged: {error!r}") from None
 
     def save(self, folder: Path) -> None:

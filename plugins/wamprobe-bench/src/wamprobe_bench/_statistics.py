@@ -1,12 +1,13 @@
 """A method's value over its training seeds, and its difference from the best method."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 
-from wamprobe.plugin import Pairing, SetPairing, Side, adjusted_p_values, estimate, pair
+from wamprobe.plugin import Pairing, Side, family_p_values, pair
 from wamprobe_core import Estimate, MetricCard
 
 _ALPHA = 0.05
@@ -22,7 +23,7 @@ class Method:
     def value(self) -> float:
         return float(np.mean([seed.value or 0 for seed in self.seeds]))
 
-    @property
+    @functools.cached_property
     def seed_margin(self) -> float:
         """Half the width of the t interval over the seeds."""
         if (count := len(self.seeds)) == 1:
@@ -43,53 +44,33 @@ class Method:
         return _widened(Estimate(self.value, (low, high), n), self.seed_margin, card.range)
 
 
-@attrs.frozen
-class MethodGap:
-    """A method minus the best one."""
-
-    estimate: Estimate | None = None
-    """Its interval covers the contexts and both methods' seeds. None if they cannot be paired."""
-    is_significant: bool = False
-    """Whether the paired test over all methods tells the two apart."""
-
-
-def pair_methods(
-    best: Sequence[Side], other: Sequence[Side], key: str
-) -> Pairing | SetPairing | None:
+def pair_methods(best: Sequence[Side], other: Sequence[Side], key: str) -> Pairing | None:
     """The pairing of two methods' means over their seeds, if they can be paired."""
     if not all(key in side.pairable for side in (*best, *other)):
         return None
-    old, new = ([pair(best[0], side, key) for side in sides] for sides in (best, other))
-    means = np.mean([p.new for p in old], axis=0), np.mean([p.new for p in new], axis=0)
-    if isinstance(new[0], Pairing):
-        missing = np.isnan(means[0] + means[1])
-        means = np.where(missing, np.nan, means[0]), np.where(missing, np.nan, means[1])
-    paired = attrs.evolve(new[0], old=means[0], new=means[1])
+    pairings = [pair(best[0], side, key) for side in (*best, *other)]
+    values = np.array([pairing.new for pairing in pairings])
+    values[:, np.isnan(values).any(axis=0)] = np.nan
+    old, new = values[: len(best)].mean(axis=0), values[len(best) :].mean(axis=0)
+    paired = attrs.evolve(pairings[len(best)], old=old, new=new)
     return paired if paired.n else None
 
 
-def differences(
-    best: Method, methods: Sequence[Method], pairings: Sequence[Pairing | SetPairing | None]
-) -> list[MethodGap]:
-    """The difference of each of the other methods, from its pairing with the best."""
-    harms = [p.without_rounding(p.harm()) for p in pairings if isinstance(p, Pairing)]
-    p_values = iter(adjusted_p_values(np.column_stack(harms), two_sided=True) if harms else ())
-    found = []
-    for method, pairing in zip(methods, pairings, strict=True):
-        margin = math.hypot(method.seed_margin, best.seed_margin)
-        if isinstance(pairing, Pairing):
-            change = estimate(pairing.without_rounding(pairing.new - pairing.old))
-            is_significant = next(p_values) <= _ALPHA
-            if is_significant and margin:
-                harm = _widened(estimate(pairing.harm()), margin)
-                is_significant = bool(harm.ci and harm.ci[0] > 0)
-            found.append(MethodGap(_widened(change, margin), is_significant))
-        elif pairing:
-            p_value = 2 * len(methods) * pairing.p_above_zero(pairing.harm(margin))
-            found.append(MethodGap(_widened(pairing.difference()[0], margin), p_value <= _ALPHA))
+def told_apart(best: Method, others: Sequence[tuple[Method, Pairing]]) -> Iterator[bool]:
+    """Whether the paired test over all methods tells each from the best, beyond their seeds."""
+    pairings = [pairing for _, pairing in others]
+    p_values = family_p_values(pairings, [pairing.harm() for pairing in pairings], two_sided=True)
+    for (method, pairing), p_value in zip(others, p_values, strict=True):
+        if p_value <= _ALPHA and (method.seed_margin or best.seed_margin):
+            interval = difference(best, method, pairing.estimate(pairing.harm())).ci
+            yield bool(interval and interval[0] > 0)
         else:
-            found.append(MethodGap())
-    return found
+            yield bool(p_value <= _ALPHA)
+
+
+def difference(best: Method, other: Method, over_contexts: Estimate) -> Estimate:
+    """A difference between two methods, with an interval that also covers the seeds of both."""
+    return _widened(over_contexts, math.hypot(other.seed_margin, best.seed_margin))
 
 
 def _widened(

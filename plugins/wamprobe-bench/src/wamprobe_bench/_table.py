@@ -2,21 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, TypeVar
 
 import attrs
 import numpy as np
 
 from wamprobe import RunRecord
-from wamprobe.plugin import Side, format_estimate, incomparable, require_same_suite
+from wamprobe.plugin import Side, format_estimate, incomparable, suite_difference
 from wamprobe_core import Estimate, MetricCard, UsageError
 from wamprobe_core.plugin import QUESTIONS
 
 from ._manifest import Failure
-from ._runs import FLOOR, Run
-from ._statistics import Method, differences, pair_methods
+from ._runs import Runs
+from ._statistics import Method, difference, pair_methods, told_apart
 
+T = TypeVar("T")
+FLOOR = "copy-last"
+"""The reference baseline that a table shows below the models."""
 Mark = Literal["best", "tied", ""]
 _BETTER = {"higher": ", higher is better", "lower": ", lower is better", "one": ", 1 is ideal"}
 _ARROWS = {"higher": "↑", "lower": "↓", "one": "→ 1"}
@@ -76,57 +79,58 @@ class ResultsTable:
         return attrs.evolve(self, blocks=[Block(*item) for item in by_task.items()])
 
     def with_difference_columns(self) -> "ResultsTable":
-        """If it `has_differences`, each column is followed by one that shows them."""
+        """Each column that has differences from the best is followed by one that shows them."""
 
         def both(column: TableColumn) -> list[TableColumn]:
             cells = {method: Cell(cell.difference) for method, cell in column.cells.items()}
-            shown = self.has_differences and any(cell.estimate for cell in cells.values())
+            shown = any(cell.estimate for cell in cells.values())
             return [column, *[attrs.evolve(column, cells=cells, label="minus best")] * shown]
 
         blocks = [Block(b.title, [c for one in b.columns for c in both(one)]) for b in self.blocks]
         return attrs.evolve(self, blocks=blocks)
 
 
-@attrs.frozen(eq=False)
-class _Entry:
-    side: Side
-    method: str
-
-
 def make_table(
-    runs: Sequence[Run], failures: Sequence[Failure], keys: Sequence[str], group: str | None
+    runs: Runs, failures: Sequence[Failure], keys: Sequence[str], group: str | None
 ) -> ResultsTable:
-    pattern = _compiled(group)
-    suites = {label: _entries(members, pattern) for label, members in _by_suite(runs).items()}
-    failed = {(failure.task, _method(failure.model, pattern)) for failure in failures}
-    suites |= {task: [] for task, _ in sorted(failed) if task not in suites}
-    entries = [entry for members in suites.values() for entry in members]
-    methods = list(dict.fromkeys([*(e.method for e in entries), *(m for _, m in sorted(failed))]))
-    if pattern and not any(pattern.search(entry.side.model) for entry in entries):
+    try:
+        pattern = None if group is None else re.compile(group)
+    except re.error as error:
+        raise UsageError(f"--group {group!r} is no regular expression: {error}") from None
+    suites = {label: _entries(records, pattern) for label, records in _by_suite(runs).items()}
+    failed = sorted({(failure.task, _method(failure.model, pattern)) for failure in failures})
+    suites |= {task: {} for task, _ in failed if task not in suites}
+    entries = {side: method for suite in suites.values() for side, method in suite.items()}
+    methods = list(dict.fromkeys([*entries.values(), *(method for _, method in failed)]))
+    ids = {side.model for side in entries}
+    if pattern and not any(map(pattern.search, ids)):
         raise UsageError(f"--group {group!r} matches no model's id: {', '.join(methods)}")
-    ids = {entry.side.model for entry in entries}
-    if pattern and not pattern.groups and len(methods) == len(ids) > 1 and set(methods) == ids:
+    if pattern and not pattern.groups and len(ids) > 1 and set(methods) == ids:
         raise UsageError(f"--group {group!r} joins no models; put the method's name in ( )")
-    cards = {key: e.side.record.card(key) for e in entries for key in e.side.entry.metrics}
     blocks = []
     for key in keys:
+        card = [side for side in entries if key in side.entry.metrics][-1].record.card(key)
         columns = []
-        for label, members in suites.items():
-            lost = {method for task, method in failed if task == label}
-            columns += _columns(label, key, cards[key], members, methods, lost)
-        blocks.append(Block(key + _BETTER.get(cards[key].direction, ""), columns))
+        for label, suite in suites.items():
+            cells = dict.fromkeys([*methods, FLOOR], Cell())
+            cells |= {method: Cell(gap="failed") for task, method in failed if task == label}
+            columns += _columns(TableColumn(label, key, card, cells, label), suite, bool(pattern))
+        blocks.append(Block(key + _BETTER.get(card.direction, ""), columns))
     if FLOOR not in methods and any(c.cells[FLOOR].estimate for b in blocks for c in b.columns):
         methods.append(FLOOR)
     has_seeds = any(cell.seeds > 1 for b in blocks for c in b.columns for cell in c.cells.values())
-    has_episodes = any(run.record.episodes for run in runs)
-    return ResultsTable(methods, blocks, has_seeds, has_episodes, group is not None)
+    has_episodes = any(record.episodes for record in runs)
+    return ResultsTable(methods, blocks, has_seeds, has_episodes, bool(pattern))
 
 
-def _compiled(group: str | None) -> re.Pattern[str] | None:
-    try:
-        return None if group is None else re.compile(group)
-    except re.error as error:
-        raise UsageError(f"--group {group!r} is no regular expression: {error}") from None
+def _alike(items: Iterable[T], differ: Callable[[T, T], object]) -> list[list[T]]:
+    """The items in groups, each with the first group whose first item does not differ from it."""
+    groups: list[list[T]] = []
+    for item in items:
+        if (group := next((g for g in groups if not differ(g[0], item)), None)) is None:
+            groups.append(group := [])
+        group.append(item)
+    return groups
 
 
 def _method(model: str, pattern: re.Pattern[str] | None) -> str:
@@ -135,28 +139,17 @@ def _method(model: str, pattern: re.Pattern[str] | None) -> str:
     return (match[1 if match.re.groups else 0] if match else None) or model
 
 
-def _by_suite(runs: Sequence[Run]) -> dict[str, list[RunRecord]]:
+def _by_suite(runs: Runs) -> dict[str, list[RunRecord]]:
     """The runs that can be paired, under a label that tells their suite from the others."""
-    suites: list[list[Run]] = []
-    for run in runs:
-        for members in suites:
-            try:
-                require_same_suite(members[0].record, run.record)
-            except UsageError:
-                continue
-            members.append(run)
-            break
-        else:
-            suites.append([run])
-    labelled = {}
-    for members in suites:
-        namesakes = [other[0].record for other in suites if other[0].task == members[0].task]
-        facts = [_suite_facts(record) for record in namesakes]
-        own = _suite_facts(members[0].record)
-        differing = [fact for fact in own if not all(fact in other for other in facts)]
-        label = f"{members[0].task} ({', '.join(differing)})" if differing else members[0].task
-        label += f" #{namesakes.index(members[0].record) + 1}" * (label in labelled)
-        labelled[label] = [run.record for run in members]
+    suites, labelled = _alike(runs, suite_difference), {}
+    for records in suites:
+        task = runs[records[0]]
+        namesakes = [other[0] for other in suites if runs[other[0]] == task]
+        shared = set.intersection(*(set(_suite_facts(record)) for record in namesakes))
+        differing = [fact for fact in _suite_facts(records[0]) if fact not in shared]
+        label = f"{task} ({', '.join(differing)})" if differing else task
+        label += f" #{namesakes.index(records[0]) + 1}" * (label in labelled)
+        labelled[label] = records
     return labelled
 
 
@@ -168,84 +161,73 @@ def _suite_facts(record: RunRecord) -> list[str]:
     return [*kind, *(f"{k}={v}" for k, v in options.items()), f"{summary.contexts} contexts"]
 
 
-def _entries(records: Sequence[RunRecord], pattern: re.Pattern[str] | None) -> list[_Entry]:
-    """An entry for each model of one suite. If an id recurs, its run's folder is added to it."""
+def _entries(records: Sequence[RunRecord], pattern: re.Pattern[str] | None) -> dict[Side, str]:
+    """The method of each model on one suite. If an id recurs, its run's folder is added to it."""
     counts = Counter(model for record in records for model in record.own_models)
     folders = Counter(record.path.name for record in records if record.path)
-    entries: list[_Entry] = []
+    entries: dict[Side, str] = {}
     for record in records:
         assert record.path
         place = record.path if folders[record.path.name] == 1 else record.path.parent
         for model in record.own_models:
             name = model if counts[model] == 1 else f"{model} ({place.name})"
-            if pattern is None and any(entry.method == name for entry in entries):
+            if pattern is None and name in entries.values():
                 raise UsageError(f"two runs have the model {name!r} on one suite; rename a folder")
-            entries.append(_Entry(Side(record, model), _method(name, pattern)))
+            entries[Side(record, model)] = _method(name, pattern)
     return entries
 
 
-def _columns(
-    label: str,
-    key: str,
-    card: MetricCard,
-    entries: Sequence[_Entry],
-    methods: Sequence[str],
-    failed: set[str],
-) -> list[TableColumn]:
-    """One column, or several if the key does not mean the same for all the models."""
-    alike: list[list[_Entry]] = []
-    for entry in (entry for entry in entries if key in entry.side.entry.metrics):
-        same = (group for group in alike if not incomparable(group[0].side, entry.side, key))
-        if (group := next(same, None)) is None:
-            alike.append(group := [])
-        group.append(entry)
-    columns = []
-    for number, group in enumerate(alike or [[]], start=1):
-        cells = {m: Cell(gap="failed" if m in failed else "-") for m in (*methods, FLOOR)}
-        floor = group[0].side.entry.marks.get(FLOOR, {}).get(key) if group else None
-        if (
-            floor
-            and floor.value is not None
-            and floor.basis == group[0].side.entry.metrics[key].basis
-        ):
+def _columns(empty: TableColumn, suite: dict[Side, str], differences: bool) -> list[TableColumn]:
+    """The `empty` column filled in, or several if its key does not mean the same for all models."""
+    key, columns = empty.key, []
+    measured = (side for side in suite if key in side.entry.metrics)
+    groups = _alike(measured, lambda first, side: incomparable(first, side, key))
+    for number, group in enumerate(groups, start=1):
+        first, cells = group[0], dict(empty.cells)
+        floor = first.entry.marks.get(FLOOR, {}).get(key)
+        if floor and floor.value is not None and floor.basis == first.entry.metrics[key].basis:
             cells[FLOOR] = Cell(floor.estimate, 1)
-        cells |= _cells(key, [entry for entry in group if entry.method not in failed])
-        own_card = group[0].side.record.card(key) if group else card
-        split = incomparable(alike[0][0].side, group[0].side, key) if number > 1 else None
-        name = f"{label}, measure {number}" if alike[1:] else label
-        columns.append(TableColumn(label, key, own_card, cells, name, split))
-    return columns
+        seeds: dict[str, list[Side]] = {}
+        for side in group:
+            if empty.cells[suite[side]].gap != "failed":
+                seeds.setdefault(suite[side], []).append(side)
+        card = first.record.card(key)
+        cells |= _cells(key, card, seeds, differences)
+        label = f"{empty.task}, measure {number}" if groups[1:] else empty.task
+        split = incomparable(groups[0][0], first, key)
+        columns.append(TableColumn(empty.task, key, card, cells, label, split))
+    return columns or [empty]
 
 
-def _cells(key: str, entries: Sequence[_Entry]) -> dict[str, Cell]:
-    sides: dict[str, list[Side]] = {}
-    for entry in entries:
-        sides.setdefault(entry.method, []).append(entry.side)
-    # After a leak or a broken truth the numbers mean nothing, and could mark the wrong best.
-    cells = {
-        name: Cell(gap=next(filter(None, map(_invalid, own)), "null"))
-        for name, own in sides.items()
-    }
-    sides = {name: own for name, own in sides.items() if cells[name].gap == "null"}
-    seeds = {name: [s.entry.metrics[key].estimate for s in own] for name, own in sides.items()}
-    # A method that leaves its worst seed undefined must not gain by that.
-    methods = {name: Method(own) for name, own in seeds.items() if all(seed.n for seed in own)}
-    if not methods:
-        return cells
-    card = entries[0].side.record.card(key)
-    cells |= {name: Cell(m.estimate(card), len(m.seeds)) for name, m in methods.items()}
-    if card.direction == "none" or card.interval == "none" or len(methods) == 1:
+def _cells(
+    key: str, card: MetricCard, sides: dict[str, list[Side]], differences: bool
+) -> dict[str, Cell]:
+    """The cell of each method, from the models that are its seeds."""
+    cells, methods = {}, {}
+    for name, own in sides.items():
+        # After a leak or a broken truth the numbers mean nothing, and could mark the wrong best.
+        fault = next(filter(None, map(_invalid, own)), None)
+        seeds = [side.entry.metrics[key].estimate for side in own]
+        # A method that leaves its worst seed undefined must not gain by that.
+        if fault or not all(seed.n for seed in seeds):
+            cells[name] = Cell(gap=fault or "null")
+        else:
+            methods[name] = Method(seeds)
+            cells[name] = Cell(methods[name].estimate(card), len(seeds))
+    if card.direction == "none" or card.interval == "none" or len(methods) < 2:
         return cells
     badness = {name: float(card.badness(method.value)) for name, method in methods.items()}
     best = min(badness, key=badness.__getitem__)
-    others = [name for name in methods if name != best]
-    pairings = [pair_methods(sides[best], sides[name], key) for name in others]
-    found = differences(methods[best], [methods[name] for name in others], pairings)
-    cells[best] = attrs.evolve(cells[best], mark="best")
-    for name, difference in zip(others, found, strict=True):
+    pairings = {n: pair_methods(sides[best], sides[n], key) for n in methods if n != best}
+    paired = {name: (methods[name], pairing) for name, pairing in pairings.items() if pairing}
+    is_worse = dict(zip(paired, told_apart(methods[best], list(paired.values())), strict=True))
+    for name, method in methods.items():
         is_best = np.isclose(badness[name], badness[best], rtol=1e-9, atol=1e-12)
-        mark: Mark = "best" if is_best else "" if difference.is_significant else "tied"
-        cells[name] = attrs.evolve(cells[name], mark=mark, difference=difference.estimate)
+        mark: Mark = "best" if is_best else "" if is_worse.get(name) else "tied"
+        change = None
+        if differences and (pairing := pairings.get(name)):
+            change = difference(methods[best], method, pairing.estimate(pairing.change()))
+        cells[name] = attrs.evolve(cells[name], mark=mark, difference=change)
     return cells
 
 

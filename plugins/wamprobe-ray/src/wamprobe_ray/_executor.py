@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import os
-import pickle
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,9 +13,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from wamprobe.plugin import Evaluation, Pool, Session, Work, pickled
+from wamprobe.plugin import Evaluation, Pool, Work, Worker, pickled
 from wamprobe_core import ModelError, UsageError, WAMProbeError
-from wamprobe_core.plugin import blame, check_limit
+from wamprobe_core.plugin import check_limit
 
 MAX_LOSSES = 3
 """How many workers may die on one item before the run fails."""
@@ -81,10 +80,9 @@ class RayExecutor:
         return needs, self.workers or int(room)
 
 
-class _Worker:
+class _Worker(Worker):
     def __init__(self, payload: bytes, folder: str, threads: str, has_gpu: bool) -> None:
-        self._payload = payload
-        self._session: Session | None = None
+        super().__init__(payload)
         with contextlib.suppress(OSError):  # Resolve relative paths as the driver does.
             os.chdir(folder)
         # Some releases of Ray show every GPU to an actor that was given none.
@@ -94,18 +92,6 @@ class _Worker:
 
     def placed(self) -> None:
         """Returns once the actor has a node."""
-
-    def run(self, work: Work, item: Any) -> Any:
-        try:
-            with blame("a Ray worker"):
-                self._session = self._session or Session(pickle.loads(self._payload))
-                return work(self._session, item)
-        except WAMProbeError as error:
-            return error
-
-    def close(self) -> None:
-        if self._session:
-            self._session.close()
 
 
 class _Actors:

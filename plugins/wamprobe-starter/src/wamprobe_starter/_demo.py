@@ -35,6 +35,6 @@ def demo(contexts: int, seed: int, options: RunOptions) -> None:
 
 
 def _one_screen(record: RunRecord) -> str:
-    (id_, video), *references = record.typed.models.items()
+    (video, _), *references = record.typed.models.items()
     overview = format_overview(references, with_findings=False)
-    return "\n\n".join([record.heading, format_model(id_, video, advice=False), overview])
+    return "\n\n".join([record.heading, format_model(record, video, advice=False), overview])

@@ -4,17 +4,15 @@ from collections.abc import Iterable
 from typing import Literal
 
 import attrs
-import numpy as np
 
-from wamprobe_core import Estimate, MetricCard, UsageError
+from wamprobe_core import Estimate, UsageError
 from wamprobe_core.plugin import MIN_SAMPLES, metric_name
 
 from .._record.record import RunRecord
-from .._stats.intervals import Bounds, estimate
-from .._stats.paired import ALPHA, adjusted_p_values
+from .._stats.paired import ALPHA
 from .gates import Gate, GateResult, check_gate, judge_gates
-from .pairing import Pairing, Pairings, Side, incomparable, match_models, pair, shares_of_alpha
-from .sets import SetPairing
+from .matching import Side, incomparable, match_models
+from .pairing import Pairing, family_p_values, pair
 
 
 @attrs.frozen
@@ -60,21 +58,28 @@ def compare(
     """
     parsed = [Gate.parse(text) for text in gates]
     sides = match_models(old, new, old_model, new_model)
-    pairings, left_out = {}, {}
+    pairings, left_out, listed, other_parts = {}, {}, {}, {}
     for before, after in sides:
         for key in (key for key in after.pairable if key in before.pairable):
             if reason := incomparable(before, after, key):
                 left_out[key] = reason
-            else:
-                pairings[before.model, after.model, key] = pair(before, after, key)
+                continue
+            names = before.model, after.model, key
+            pairings[names] = pair(before, after, key)
+            # A gate may set one model's worst group against the other's, but a row would mislead.
+            if before.entry.metrics[key].worst_part != after.entry.metrics[key].worst_part:
+                other_parts[key] = "each model's worst group is another; see the groups' own rows"
+            elif pairings[names].n:
+                listed[names] = pairings[names]
     for gate in parsed:
         check_gate(gate, sides, left_out)
     dropped = set(old.own_models) - {side.model for both in sides for side in both}
     if parsed and dropped and not (old_model or new_model):
         raise UsageError(f"the new run lacks the model {min(dropped)!r}; choose with --old-model")
-    differences = _differences(pairings)
+    differences = _differences(listed)
     conclusion = " ".join(_conclusion(before, after, differences) for before, after in sides)
-    return Comparison(differences, judge_gates(parsed, sides, pairings), left_out, conclusion)
+    results = judge_gates(parsed, sides, pairings)
+    return Comparison(differences, results, left_out | other_parts, conclusion)
 
 
 def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
@@ -112,12 +117,7 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
 
 def _verdict_metrics(*sides: Side) -> set[str]:
     """The metrics that the verdicts rest on. The verdict of a sampling model takes precedence."""
-    sampled = [
-        side
-        for side in sides
-        if (model := side.entry.capabilities).members > 1
-        or (model.stochastic and side.record.typed.settings.samples > 1)
-    ]
+    sampled = [side for side in sides if side.record.typed.is_sampled(side.entry)]
     answers = (answer for side in sampled or sides for answer in side.entry.verdict.values())
     return {metric_name(answer.metric) for answer in answers if answer.metric}
 
@@ -128,42 +128,19 @@ def _some(keys: list[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _differences(pairings: Pairings) -> list[Difference]:
-    means = {names: p for names, p in pairings.items() if isinstance(p, Pairing) and p.n}
-    sets = {names: p for names, p in pairings.items() if isinstance(p, SetPairing)}
-    for_means, for_each_set = shares_of_alpha(len(means), len(sets))
+def _differences(pairings: dict[tuple[str, str, str], Pairing]) -> list[Difference]:
+    """`pairings` are by old model, new model and key."""
+    changes = [pairing.change() for pairing in pairings.values()]
+    p_values = family_p_values(list(pairings.values()), changes, two_sided=True)
     differences = []
-    if means:
-        changes = [p.without_rounding(p.new - p.old) for p in means.values()]
-        p_values = adjusted_p_values(np.stack(changes, axis=1), two_sided=True) / for_means
-        for (names, pairing), change, p in zip(means.items(), changes, p_values, strict=True):
-            values = float(np.nanmean(pairing.old)), float(np.nanmean(pairing.new))
-            interval = estimate(change[~np.isnan(change)], bounds=_widest_change(pairing.card))
-            harm = float(np.nanmean(pairing.harm()))
-            differences.append(_difference(names, pairing, values, interval, p, harm))
-    for names, whole in sets.items():
-        interval, p = whole.difference()
-        values = float(whole.old[0]), float(whole.new[0])
-        harm = whole.harm()[0]
-        differences.append(_difference(names, whole, values, interval, p / for_each_set, harm))
+    for (names, pairing), change, p in zip(pairings.items(), changes, p_values, strict=True):
+        low, high = pairing.card.range
+        widest = (None, None) if low is None or high is None else (low - high, high - low)
+        found, harm = pairing.estimate(change, widest), pairing.overall(pairing.harm())
+        verdict: Literal["better", "worse", "differs", ""] = ""
+        if p <= ALPHA:
+            unranked = pairing.card.direction == "none" or abs(harm) < abs(found.value or 0) / 2
+            verdict = "differs" if unranked else "worse" if harm > 0 else "better"
+        old, new = pairing.overall(pairing.old), pairing.overall(pairing.new)
+        differences.append(Difference(*names, old, new, found, float(p), verdict))
     return differences
-
-
-def _widest_change(card: MetricCard) -> Bounds:
-    low, high = card.range
-    return (None, None) if low is None or high is None else (low - high, high - low)
-
-
-def _difference(
-    names: tuple[str, str, str],
-    pairing: Pairing | SetPairing,
-    values: tuple[float, float],
-    change: Estimate,
-    p_value: float,
-    harm: float,
-) -> Difference:
-    verdict: Literal["better", "worse", "differs", ""] = ""
-    if p_value <= ALPHA:
-        unranked = pairing.card.direction == "none" or abs(harm) < abs(change.value or 0) / 2
-        verdict = "differs" if unranked else "worse" if harm > 0 else "better"
-    return Difference(*names, *values, change, min(float(p_value), 1.0), verdict)

@@ -1,7 +1,7 @@
 """Gates on the difference between two models, which pass, fail or stay inconclusive."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 from typing import Literal
 
@@ -13,13 +13,11 @@ from wamprobe_core import Array, MetricCard, UsageError
 from wamprobe_core.plugin import LIMITS, MIN_SAMPLES, format_number, suggest
 
 from .._stats.intervals import estimate
-from .._stats.paired import ALPHA, adjusted_p_values
-from .pairing import Pairing, Pairings, Side, shares_of_alpha
-from .sets import SetPairing
+from .._stats.paired import ALPHA
+from .matching import Side
+from .pairing import Pairing, SetPairing, family_p_values
 
 _POWER = 0.8
-_LOST = "the new model leaves it undefined on {} more contexts"
-_TOO_FEW = f"it rests on {{}} {{}}, and a verdict needs {MIN_SAMPLES}"
 
 
 @attrs.frozen
@@ -80,23 +78,22 @@ def check_gate(gate: Gate, sides: Sequence[tuple[Side, Side]], left_out: dict[st
 
 
 def judge_gates(
-    gates: Sequence[Gate], sides: Sequence[tuple[Side, Side]], pairings: Pairings
+    gates: Sequence[Gate],
+    sides: Sequence[tuple[Side, Side]],
+    pairings: Mapping[tuple[str, str, str], Pairing],
 ) -> list[GateResult]:
-    """Every gate on every pair of models, with one error rate for them all."""
-    cases = [(gate, before, after) for before, after in sides for gate in gates]
-    found = [pairings.get((before.model, after.model, gate.key)) for gate, before, after in cases]
-    means = {i: (cases[i][0], p) for i, p in enumerate(found) if isinstance(p, Pairing)}
-    sets = {i: (cases[i][0], p) for i, p in enumerate(found) if isinstance(p, SetPairing)}
-    for_means, for_each_set = shares_of_alpha(len(means), len(sets))
-    unit = sides[0][0].record.samples
-    ends = dict(zip(means, _judge_means(list(means.values()), for_means, unit), strict=True))
-    ends |= {i: _judge_set(*case, for_each_set, unit) for i, case in sets.items()}
+    """Every gate on every pair of models. `pairings` are by old model, new model and key."""
+    cases = [(old.model, new, gate) for old, new in sides for gate in gates]
+    found = [(gate, pairings.get((old, new.model, gate.key))) for old, new, gate in cases]
+    ends = judge_family([(gate, p) for gate, p in found if p], sides[0][0].record.samples)
     results = []
-    for index, (gate, before, after) in enumerate(cases):
+    for (old, new, gate), (_, pairing) in zip(cases, found, strict=True):
         end: _End = "inconclusive", "the old model lacks this metric", None
-        if gate.key not in after.pairable:
+        if pairing:
+            end = next(ends)
+        elif gate.key not in new.pairable:
             end = "fail", "the new model lacks this metric", None
-        results.append(GateResult(before.model, after.model, gate.text, *ends.get(index, end)))
+        results.append(GateResult(old, new.model, gate.text, *end))
     return results
 
 
@@ -104,52 +101,38 @@ _End = tuple[Status, str, int | None]
 """A gate's status, the reason, and the number of contexts that would decide it."""
 
 
-def _judge_means(cases: Sequence[tuple[Gate, Pairing]], share: float, unit: str) -> Iterator[_End]:
-    if not cases:
-        return
-    lost = np.column_stack([pairing.lost for _, pairing in cases])
-    excess = np.full(lost.shape, np.nan)
-    for column, (gate, pairing) in enumerate(cases):
-        if pairing.n:
-            excess[:, column] = pairing.without_rounding(pairing.harm(gate.margin, gate.relative))
-    p_worse, p_lost = np.split(adjusted_p_values(np.hstack([excess, lost])) / share, 2)
-    p_within = adjusted_p_values(-excess) / share
-    for column, (gate, pairing) in enumerate(cases):
-        sample = excess[:, column][~np.isnan(excess[:, column])]
-        undefined = int(np.nansum(lost[:, column]))
-        margin = _margin(gate, pairing.card, float(np.nanmean(pairing.old)) if pairing.n else 0)
-        if p_worse[column] <= ALPHA:
+def judge_family(cases: Sequence[tuple[Gate, Pairing]], unit: str) -> Iterator[_End]:
+    """How each gate ends, with one error rate for them all. `unit` is what `n` counts."""
+    pairings = [pairing for _, pairing in cases]
+    excesses = [pairing.harm(gate.margin, gate.relative) for gate, pairing in cases]
+    losses = [pairing.lost for pairing in pairings if not isinstance(pairing, SetPairing)]
+    p_worse = family_p_values(pairings, excesses + losses)
+    p_lost = iter(p_worse[len(cases) :])
+    p_within = family_p_values(pairings, [-excess for excess in excesses])
+    for index, (gate, pairing) in enumerate(cases):
+        is_set, n = isinstance(pairing, SetPairing), pairing.n
+        surely_lost = not is_set and (next(p_lost) <= ALPHA or not n)
+        excess = excesses[index][~np.isnan(excesses[index])]
+        margin = _margin(gate, pairing.card, pairing.overall(pairing.old))
+        if p_worse[index] <= ALPHA:
             yield "fail", f"worse than the margin of {margin}", None
-        elif undefined > 0:
-            surely = p_lost[column] <= ALPHA or not pairing.n
-            yield "fail" if surely else "inconclusive", _LOST.format(undefined), None
-        elif len(sample) < MIN_SAMPLES:
-            yield "inconclusive", _TOO_FEW.format(len(sample), unit), None
-        elif not pairing.without_rounding(pairing.harm())[~np.isnan(pairing.old)].any():
-            yield "pass", f"the same on all {len(sample)} {unit}", None
-        elif p_within[column] <= ALPHA and _upper_bound(sample) <= 0:
+        elif (lost := int(np.nansum(pairing.lost))) > 0:
+            reason = f"the new model leaves it undefined on {lost} more contexts"
+            yield "fail" if surely_lost else "inconclusive", reason, None
+        elif n < MIN_SAMPLES:
+            yield "inconclusive", f"it rests on {n} {unit}, and a verdict needs {MIN_SAMPLES}", None
+        elif not np.nan_to_num(pairing.harm()).any():
+            yield "pass", f"the same on all {n} {unit}", None
+        elif p_within[index] <= ALPHA and (is_set or _upper_bound(excess) <= 0):
             yield "pass", f"no worse than the margin of {margin}", None
-        elif needed := _contexts_needed(sample, pairing, len(cases)):
+        elif is_set:
+            reason = f"its interval holds the margin of {margin}; try more {unit}"
+            yield "inconclusive", reason, None
+        elif needed := _contexts_needed(excess, pairing, len(losses)):
             yield "inconclusive", f"about {needed:,} {unit} would decide it", needed
         else:
             reason = f"too sparse, or too near the margin, to say how many {unit} would decide it"
             yield "inconclusive", reason, None
-
-
-def _judge_set(gate: Gate, pairing: SetPairing, share: float, unit: str) -> _End:
-    excess = pairing.harm(gate.margin, gate.relative)
-    margin = _margin(gate, pairing.card, pairing.old[0])
-    if pairing.p_above_zero(excess) <= ALPHA * share:
-        return "fail", f"worse than the margin of {margin}", None
-    if pairing.lost > 0:
-        return "inconclusive", _LOST.format(pairing.lost), None
-    if pairing.n < MIN_SAMPLES:
-        return "inconclusive", _TOO_FEW.format(pairing.n, unit), None
-    if not np.nan_to_num(pairing.harm()).any():
-        return "pass", f"the same on all {pairing.n} {unit}", None
-    if pairing.p_above_zero(-excess) <= ALPHA * share:
-        return "pass", f"no worse than the margin of {margin}", None
-    return "inconclusive", f"its interval holds the margin of {margin}; try more {unit}", None
 
 
 def _margin(gate: Gate, card: MetricCard, old: float) -> str:
@@ -168,7 +151,7 @@ def _upper_bound(excess: Array) -> float:
 
 def _contexts_needed(excess: Array, pairing: Pairing, family: int) -> int | None:
     """Contexts for an 80% chance of a verdict, if the true difference is the one seen."""
-    differing = np.count_nonzero(np.nan_to_num(pairing.without_rounding(pairing.harm())))
+    differing = np.count_nonzero(np.nan_to_num(pairing.harm()))
     if differing < MIN_SAMPLES or not excess.mean():
         return None
     z = NormalDist().inv_cdf(1 - ALPHA / family) + NormalDist().inv_cdf(_POWER)

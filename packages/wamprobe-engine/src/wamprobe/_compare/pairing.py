@@ -1,43 +1,19 @@
-"""Two models on one suite, paired by context."""
+"""One metric of two models, paired by context or by resample, and tests of their difference."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, MetricCard, UsageError
+from wamprobe_core import Array, Estimate, MetricCard
 
-from .._record.record import RunRecord
-from .._record.results import ContextValues
-from .._record.summary import ModelSummary, Summary
-from .._stats.intervals import by_episode
-from .sets import SetPairing
-
-_TRUTH_TOLERANCE = 1e-3
-"""Simulators differ a little between processors, and that is still the same suite."""
-
-
-@attrs.frozen
-class Side:
-    """One model of one run."""
-
-    record: RunRecord
-    model: str
-
-    @property
-    def table(self) -> ContextValues:
-        return self.record.tables[self.model]
-
-    @property
-    def entry(self) -> ModelSummary:
-        return self.record.typed.models[self.model]
-
-    @property
-    def pairable(self) -> list[str]:
-        """The keys that have a value per context, or one per resample of the contexts."""
-        entries = self.entry.metrics.items()
-        return [key for key, entry in entries if key in self.table.values or entry.resamples]
+from .._record.summary import MetricEntry
+from .._stats.intervals import Bounds, by_episode, estimate, with_interval
+from .._stats.paired import adjusted_p_values
+from .._stats.resampling import resampled_interval, resampled_p_value
+from .matching import Side
 
 
 @attrs.frozen(eq=False)
@@ -47,143 +23,96 @@ class Pairing:
     C counts episodes where contexts share them.
     """
 
-    key: str
     card: MetricCard
     old: Array
     """[C]; for a ratio of sums, linearised so that their mean is the ratio."""
     new: Array
-    lost: Array
+    lost: Any
     """[C]: on how many more contexts the new model is undefined than the old one."""
 
     @property
     def n(self) -> int:
         return int((~np.isnan(self.old)).sum())
 
+    def change(self) -> Array:
+        """[C]: new minus old."""
+        return self._without_rounding(self.new - self.old)
+
     def harm(self, margin: float = 0.0, relative: bool = False) -> Array:
         """[C]: by how much the new model is worse, beyond a margin."""
-        allowed = margin * np.sign(np.nanmean(self.old)) * self.old if relative else margin
-        return np.asarray(self._badness(self.new) - self._badness(self.old) - allowed)
+        allowed = margin * np.sign(self.overall(self.old)) * self.old if relative else margin
+        return self._without_rounding(self._badness(self.new) - self._badness(self.old) - allowed)
 
-    def without_rounding(self, change: Array) -> Array:
-        """`change[C]` with rounding errors set to 0, as their signs are no evidence."""
-        return np.where(np.abs(change) <= 1e-9 * np.nanmax(np.abs(self.old)), 0.0, change)
+    def overall(self, values: Array) -> float:
+        """The value on all contexts of an array such as `old` or `harm()`."""
+        return float(np.nanmean(values)) if self.n else 0.0
+
+    def estimate(self, values: Array, bounds: Bounds = (None, None)) -> Estimate:
+        """The `overall` value with its interval."""
+        return estimate(values[~np.isnan(values)], bounds=bounds)
+
+    def _without_rounding(self, change: Array) -> Array:
+        """Rounding errors are set to 0, as their signs are no evidence."""
+        return np.where(np.abs(change) <= 1e-9 * np.nanmax(abs(self.old), initial=0), 0.0, change)
 
     def _badness(self, values: Array) -> Array:
         if self.card.direction == "one":  # It is the mean that should be near 1.
-            return np.asarray((values - 1) * math.copysign(1, np.nanmean(values) - 1))
+            return np.asarray((values - 1) * math.copysign(1, self.overall(values) - 1))
         return np.asarray(self.card.badness(values))
 
 
-Pairings = dict[tuple[str, str, str], Pairing | SetPairing]
-"""By old model, new model and key."""
+@attrs.frozen(eq=False)
+class SetPairing(Pairing):
+    """A set metric. Each array is [1+B]: the value on all contexts, and then on each resample.
+
+    `lost` is one number.
+    """
+
+    n: int
+
+    @classmethod
+    def of(cls, card: MetricCard, old: MetricEntry, new: MetricEntry) -> "SetPairing":
+        before, after = (np.array([e.value, *(e.resamples or ())], float) for e in (old, new))
+        return cls(card, before, after, new.undefined - old.undefined, min(old.n, new.n))
+
+    def overall(self, values: Array) -> float:
+        return float(values[0])
+
+    def estimate(self, values: Array, bounds: Bounds = (None, None)) -> Estimate:
+        low, high = resampled_interval(values[0], values[1:], self.n)
+        return with_interval(float(values[0]), low, high, self.n, 0, bounds)
+
+    def p_above_zero(self, values: Array) -> float:
+        """The one-sided p-value that an array such as `harm()` is truly above 0."""
+        return resampled_p_value(values[0], values[1:], self.n)
+
+    def _badness(self, values: Array) -> Array:
+        return np.asarray(self.card.badness(values))
 
 
-def shares_of_alpha(means: int, sets: int) -> tuple[float, float]:
-    """The share of the error rate for the joint test of the means, and for each set metric's."""
-    total = max(1, means + sets)
-    return max(1, means) / total, 1 / total
+def family_p_values(
+    pairings: Sequence[Pairing], samples: Sequence[Array], two_sided: bool = False
+) -> Array:
+    """P-values that each pairing's sample is above 0, with one error rate for them all.
+
+    The means are tested jointly, with any further samples [C]. Each set metric gets its own share
+    of the error rate.
+    """
+    p_values, means = np.ones(len(samples)), list(range(len(samples)))
+    share_of_means = len(pairings)
+    for index, (pairing, sample) in enumerate(zip(pairings, samples, strict=False)):
+        if isinstance(pairing, SetPairing):
+            sides = [pairing.p_above_zero(sign * sample) for sign in (1, -1)[: 1 + two_sided]]
+            p_values[index] = len(pairings) * len(sides) * min(sides)
+            means.remove(index)
+            share_of_means -= 1
+    if means:
+        joint = adjusted_p_values(np.column_stack([samples[i] for i in means]), two_sided)
+        p_values[means] = joint / (share_of_means / len(pairings))
+    return np.minimum(p_values, 1)
 
 
-def match_models(
-    old: RunRecord, new: RunRecord, old_model: str | None = None, new_model: str | None = None
-) -> list[tuple[Side, Side]]:
-    """The named models; else each run's only one, a run's only two, or those with equal ids."""
-    require_same_suite(old, new)
-    ours, theirs = old.own_models, new.own_models
-    if old_model or new_model:
-        names = [(_pick(old, old_model, new_model), _pick(new, new_model, old_model))]
-    elif old is new and len(ours) == 2:
-        names = [(ours[0], ours[1])]
-    elif len(ours) == len(theirs) == 1:
-        names = [(ours[0], theirs[0])]
-    else:
-        names = [] if old is new else [(id_, id_) for id_ in ours if id_ in theirs]
-    if not names:
-        raise UsageError(
-            f"say which models to compare with --old-model ({', '.join(old.tables)}) "
-            f"and --new-model ({', '.join(new.tables)})"
-        )
-    return [(Side(old, before), Side(new, after)) for before, after in names]
-
-
-def _pick(record: RunRecord, name: str | None, other: str | None) -> str:
-    own = record.own_models
-    return record.model_id(name or (own[0] if len(own) == 1 else other))
-
-
-def require_same_suite(old: RunRecord, new: RunRecord) -> None:
-    """Refuse two runs whose contexts cannot be paired, saying how they differ."""
-    before, after = old.typed, new.typed
-    ours, theirs = _suite_facts(before), _suite_facts(after)
-    # Stored truth keeps its fingerprint under whatever name and seed it is scored.
-    labels = ("task", "seed") if ours["fingerprint"] == theirs["fingerprint"] else ()
-    for name in ours:
-        if ours[name] != theirs[name] and name not in labels:
-            first, second = before.task.options, after.task.options
-            changed = [key for key in first | second if first.get(key) != second.get(key)]
-            options = f". These options differ: {', '.join(changed)}" if changed else ""
-            raise UsageError(
-                f"the runs are on different suites, so they cannot be paired: the {name} is "
-                f"{ours[name]} in one and {theirs[name]} in the other"
-                f"{options if name == 'fingerprint' else ''}"
-            )
-    if before.task.look != after.task.look and all(map(_rests_on_frames, (before, after))):
-        raise UsageError(
-            "the runs cannot be paired, as their frames were drawn in different looks; run one "
-            "again with the task's other look"
-        )
-    checksums = zip(*(s.provenance.suite_checksum for s in (before, after)), strict=True)
-    if old.context_ids != new.context_ids or any(
-        a and b and not math.isclose(a, b, rel_tol=_TRUTH_TOLERANCE) for a, b in checksums
-    ):
-        raise UsageError(
-            "the runs are on different suites: their settings agree, but their contexts or true "
-            "futures do not. Did the task or its simulator change?"
-        )
-
-
-def _rests_on_frames(summary: Summary) -> bool:
-    """Whether a model saw frames. For stored predictions, assume so if the task has cameras."""
-    seen = any(model.layout.cameras for model in summary.models.values())
-    return seen or (summary.task.recorded and bool(summary.task.cameras))
-
-
-def _suite_facts(summary: Summary) -> dict[str, Any]:
-    return {
-        "task": summary.task.name,
-        "seed": summary.seed,
-        "number of contexts": summary.contexts,
-        "horizon": summary.task.horizon,
-        "fingerprint": summary.provenance.suite_fingerprint[:16],
-        "contract": summary.settings.contract,
-    }
-
-
-def incomparable(old: Side, new: Side, key: str) -> str | None:
-    """Why the same key does not mean the same thing for both models, or None."""
-    versions = [side.record.card(key).version for side in (old, new)]
-    if versions[0] != versions[1]:
-        return f"its definition is version {versions[0]} in one run and {versions[1]} in the other"
-    bases = [side.entry.metrics[key].basis for side in (old, new)]
-    if bases[0] != bases[1]:
-        return f"it was measured differently: {bases[0]} and {bases[1]}"
-    before, after = (attrs.asdict(side.entry.layout) for side in (old, new))
-    requires = new.record.card(key).requires
-    aspects = []
-    if {"states", "frames", "latents"} & set(requires):
-        aspects.append("stride")
-    if "states" in requires and "/" not in key:
-        aspects.append("position_groups")
-    if "frames" in requires:
-        aspects.append("cameras")
-    for aspect in aspects:
-        if before[aspect] != after[aspect]:
-            words = aspect.replace("_", " ")
-            return f"the models differ in their {words}: {before[aspect]} and {after[aspect]}"
-    return None
-
-
-def pair(old: Side, new: Side, key: str) -> Pairing | SetPairing:
+def pair(old: Side, new: Side, key: str) -> Pairing:
     """One of the `pairable` keys of both models."""
     card = new.record.card(key)
     if key not in new.table.values:
@@ -207,4 +136,4 @@ def pair(old: Side, new: Side, key: str) -> Pairing | SetPairing:
     reached = np.unique(units[:shared])
     lost = np.bincount(units[:shared], missing[1].astype(float) - missing[0])
     columns[2, reached] = lost[reached]
-    return Pairing(key, card, columns[0], columns[1], columns[2])
+    return Pairing(card, *columns)

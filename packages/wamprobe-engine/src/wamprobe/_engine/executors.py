@@ -73,6 +73,27 @@ def pickled(evaluation: Evaluation) -> bytes:
         ) from None
 
 
+class Worker:
+    """Does work in another process, on the session that it loads from a `pickled` evaluation."""
+
+    def __init__(self, recipe: bytes) -> None:
+        self._recipe = recipe
+        self._session: Session | None = None
+
+    def run(self, work: Work, item: Any) -> Any:
+        """The work's result, or else its `WAMProbeError`, for the caller's process to raise."""
+        try:
+            with blame("a worker"):
+                self._session = self._session or Session(pickle.loads(self._recipe))
+                return work(self._session, item)
+        except WAMProbeError as error:
+            return error
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
+
 class _Processes:
     def __init__(self, recipe: bytes, environments: Sequence[Mapping[str, str]]) -> None:
         context = multiprocessing.get_context("spawn")  # Forking breaks CUDA and OpenGL.
@@ -144,21 +165,11 @@ def _serve(pipe: Connection, recipe: bytes) -> None:
     signal.signal(signal.SIGTERM, stop)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Idle threads must not starve a sibling.
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    session: Session | WAMProbeError
-    with contextlib.suppress(_Stop, EOFError, ConnectionError), contextlib.ExitStack() as cleanup:
-        try:
-            with blame("starting a worker"):
-                session = cleanup.enter_context(contextlib.closing(Session(pickle.loads(recipe))))
-        except WAMProbeError as error:
-            session = error
+    ends = contextlib.suppress(_Stop, EOFError, ConnectionError)
+    with ends, contextlib.closing(Worker(recipe)) as worker:
+        worker.run(lambda *_: None, None)  # Load the models while another worker prepares the run.
         while True:
-            work, item = pipe.recv()
-            try:
-                with blame("a worker"):
-                    result = work(session, item) if isinstance(session, Session) else session
-            except WAMProbeError as error:
-                result = error
-            pipe.send(result)
+            pipe.send(worker.run(*pipe.recv()))
 
 
 def _end_with_parent() -> None:

@@ -1,63 +1,48 @@
-"""A run's numbers for data frames, loggers and notebooks."""
+"""A run's numbers for data frames and notebooks."""
 
 import html
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import QUESTIONS, metric_name
+from wamprobe_core import UsageError
+from wamprobe_core.plugin import QUESTIONS
 
-from .results import ContextValues
-from .summary import Summary
+if TYPE_CHECKING:
+    from .record import RunRecord
 
 
-def data_frame(rows: Iterator[dict[str, Any]]) -> Any:
+def data_frame(record: "RunRecord", per_context: bool) -> Any:
     try:
         import pandas
     except ModuleNotFoundError:
         raise UsageError("to_frame() needs pandas: pip install pandas") from None
-    return pandas.DataFrame(list(rows))
-
-
-def estimate_rows(summary: Summary) -> Iterator[dict[str, Any]]:
-    for model, entry in summary.models.items():
+    if per_context:
+        ids = record.context_ids
+        labels = {"context_id": ids, "episode": record.episodes or ids}
+        starts = pandas.DataFrame(record.starts).add_prefix("start_")
+        frames = []
+        for model, table in record.tables.items():
+            values = pandas.DataFrame({key: pandas.Series(v) for key, v in table.values.items()})
+            frames.append(pandas.DataFrame({"model": model, **labels}).join(starts).join(values))
+        return pandas.concat(frames, ignore_index=True)
+    rows = []
+    for model, entry in record.typed.models.items():
         for key, found in entry.metrics.items():
-            low, high = found.ci or (None, None)
-            numbers = {"value": found.value, "low": low, "high": high, "n": found.n}
-            unit = summary.cards[metric_name(key)].unit
-            yield {
-                "task": summary.task.name,
-                "model": model,
-                "metric": key,
-                **numbers,
-                "unit": unit,
-            }
+            numbers = found.value, *(found.ci or (None, None)), found.n
+            rows.append((record.typed.task.name, model, key, *numbers, record.card(key).unit))
+    columns = ["task", "model", "metric", "value", "low", "high", "n", "unit"]
+    return pandas.DataFrame(rows, columns=columns)
 
 
-def context_rows(
-    tables: Mapping[str, ContextValues],
-    ids: Sequence[str],
-    episodes: Sequence[str] | None,
-    starts: Array | None,
-) -> Iterator[dict[str, Any]]:
-    for model, table in tables.items():
-        for index, context in enumerate(ids):
-            row = {"model": model, "context_id": context, "episode": (episodes or ids)[index]}
-            start = [] if starts is None else starts[index]
-            values = {key: v[index] for key, v in table.values.items() if index < len(v)}
-            yield {**row, **{f"start_{n}": x for n, x in enumerate(start)}, **values}
-
-
-def as_html(heading: str, summary: Summary, models: Sequence[str]) -> str:
+def as_html(record: "RunRecord") -> str:
     """The verdict and the findings of each model."""
 
     def row(*cells: str) -> str:
         texts = (f'<td style="text-align:left">{html.escape(cell)}</td>' for cell in cells)
         return f"<tr>{''.join(texts)}</tr>"
 
-    parts = [f"<p>{html.escape(heading)}</p>"]
-    for id_ in models:
-        model = summary.models[id_]
+    parts = [f"<p>{html.escape(record.heading)}</p>"]
+    for id_ in record.own_models:
+        model = record.typed.models[id_]
         rows = [row(QUESTIONS[q], found.answer, found.text) for q, found in model.verdict.items()]
         rows += [row("Finding", finding.id, finding.text) for finding in model.findings]
         parts.append(f"<p><b>{html.escape(id_)}</b></p><table>{''.join(rows)}</table>")

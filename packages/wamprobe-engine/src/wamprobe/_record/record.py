@@ -16,6 +16,7 @@ from wamprobe_core.plugin import Answer, metric_name, suggest
 
 from .._base.progress import printable
 from .._base.storage import DAMAGED
+from .._stats.intervals import estimate
 from . import notebook, splits
 from .results import ContextValues, read_results, result_blocks
 from .summary import SCHEMA_VERSION, Summary
@@ -104,20 +105,29 @@ class RunRecord:
         """
         self.metric(key, model)
         table, card = self.tables[self.model_id(model)], self.card(key)
-        episodes = None if self.episodes is None else np.array(self.episodes)
         if key not in table.values:
             raise UsageError(f"{key} has no value per context")
         if split == "episode":
-            return splits.by_label(table, key, card, self.episodes or self.context_ids, None)
-        if isinstance(split, str) and split != "branch":
+            parts = splits.by_label(table.values[key], self.episodes or self.context_ids)
+        elif isinstance(split, str) and split != "branch":
             raise UsageError(f'split by "episode", "branch" or a function, not by {split!r}')
-        if self.starts is None or self.branch_names is None:
+        elif self.starts is None:
             raise UsageError("this run holds neither starts nor branches; run it again")
-        if callable(split):
-            return splits.by_label(table, key, card, list(map(split, self.starts)), episodes)
-        if key not in table.branches:
+        elif callable(split):
+            parts = splits.by_label(table.values[key], list(map(split, self.starts)))
+        elif key in table.branches:
+            parts = splits.by_branch(table.branches[key], *self._branch_codes)
+        else:
             raise UsageError(f"{key} has no value per branch; {suggest(key, table.branches)}")
-        return splits.by_branch(table, key, card, *self._branch_codes, episodes)
+        # Within one episode, its contexts are the samples.
+        episodes = np.array(self.episodes) if self.episodes and split != "episode" else None
+        weights = table.weights.get(key)
+        measure = functools.partial(estimate, bounds=card.range, bounded=card.interval == "bounded")
+        found = {}
+        for label, rows, values in parts:
+            shares, units = (None if each is None else each[rows] for each in (weights, episodes))
+            found[label] = measure(values, shares, episodes=units)
+        return found
 
     @functools.cached_property
     def _branch_codes(self) -> tuple[Array, Array]:
@@ -153,13 +163,10 @@ class RunRecord:
 
         A context's row has its `episode`, and its start as `start_0`, `start_1` and so on.
         """
-        if per_context:
-            rows = notebook.context_rows(self.tables, self.context_ids, self.episodes, self.starts)
-            return notebook.data_frame(rows)
-        return notebook.data_frame(notebook.estimate_rows(self.typed))
+        return notebook.data_frame(self, per_context)
 
     def _repr_html_(self) -> str:
-        return notebook.as_html(self.heading, self.typed, self.own_models)
+        return notebook.as_html(self)
 
     @property
     def example_files(self) -> list[str]:

@@ -41,6 +41,11 @@ class MetricEntry(Estimate):
         return (self.notes or {}).get(_BASIS)
 
     @property
+    def worst_part(self) -> str | None:
+        """The group or camera whose value this is, if the metric reports its worst."""
+        return (self.notes or {}).get("part")
+
+    @property
     def estimate(self) -> Estimate:
         """The value and its interval alone."""
         return Estimate(*(getattr(self, field.name) for field in attrs.fields(Estimate)))
@@ -173,6 +178,11 @@ class Summary:
     cards: dict[str, MetricCard]
     notes: list[str] = attrs.field(factory=list)
     """Sentences on the contexts, such as where their starts lie."""
+
+    def is_sampled(self, model: ModelSummary) -> bool:
+        """Whether the model gave several futures for each branch."""
+        declared = model.capabilities
+        return declared.members > 1 or (declared.stochastic and self.settings.samples > 1)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary exactly as a reader of the file will see it."""

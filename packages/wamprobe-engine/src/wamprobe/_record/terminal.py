@@ -4,14 +4,12 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-import attrs
-
 from wamprobe_core.plugin import QUESTIONS, metric_name
 
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
 from .record import RunRecord
-from .summary import FindingEntry, ModelSummary, Summary
+from .summary import ModelSummary, Summary
 from .text import format_estimate, format_table
 
 _MODELS_PER_TABLE = 3
@@ -31,7 +29,7 @@ _LINES_PER_MODEL = 23
 
 def format_verdict(record: RunRecord) -> str:
     """Each model's answers to the five questions, and its findings, in one screen per model."""
-    blocks = [format_model(id_, record.typed.models[id_]) for id_ in record.own_models]
+    blocks = [format_model(record, id_) for id_ in record.own_models]
     return "\n\n".join([_opening(record), *blocks])
 
 
@@ -55,19 +53,19 @@ def format_run(record: RunRecord) -> str:
         )
     if any(entry.note == ROUGH for model in models.values() for entry in model.metrics.values()):
         blocks.append(f"Note: {ROUGH}.")
-    blocks += ["\n".join(_remarks(id_, models[id_])) for id_ in record.own_models]
+    blocks += [format_model(record, id_, in_full=True) for id_ in record.own_models]
     return "\n\n".join(blocks)
 
 
-def no_findings(model: ModelSummary) -> str:
-    """What to say of a model for which no cause was found."""
+def no_findings(model: ModelSummary, samples: str = "contexts") -> str:
+    """What to say of a model for which no cause was found. `samples` are its run's."""
     if not model.diagnoses:
         return "No faults were looked for, as no diagnosis runs with these metrics."
     if model.findings or any(found.answer in ("partly", "no") for found in model.verdict.values()):
         advice = (finding.next for finding in reversed(model.findings))
         return f"Why: No cause was confirmed. {next(advice, '')}".strip()
     if any(found.answer == "unsure" for found in model.verdict.values()):
-        return "No fault was confirmed. An answer is unsure while its interval holds the limit."
+        return f"No fault was confirmed. More {samples} would settle what is unsure."
     return "No fault was found in what was tested."
 
 
@@ -128,8 +126,10 @@ def _context_paragraphs(summary: Summary) -> list[str]:
     branches, steps = summary.task.branches, summary.task.horizon
     paragraphs = [summary.task.description, " ".join(summary.notes)]
     if not summary.settings.contract:
-        tried = f"{branches} branches, or sequences" if branches > 1 else "one branch, or sequence"
-        paragraphs.insert(0, f"A context is one start, with {tried} of {steps} actions.")
+        tried = f"{branches} sequences of {steps} actions (branches)"
+        if branches == 1:
+            tried = f"one sequence of {steps} actions (a branch)"
+        paragraphs.insert(0, f"A context is one start, with {tried}.")
     return paragraphs
 
 
@@ -151,33 +151,35 @@ def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
     return format_table(rows)
 
 
-def _remarks(model_id: str, model: ModelSummary) -> Iterator[str]:
-    yield printable(model_id)
-    yield from _answers(model)
-    yield from wrap(model.where and f"Where: {model.where}", 2)
-    for finding in _causes(model):
-        yield from _finding(finding, with_evidence=True)
-    if not _causes(model):
-        yield from wrap(no_findings(model), 2)
-    yield from _not_tested(model)
-    yield from notable_skips(model.skipped, model.notable_skips)
-    nulls = {key: e.reason or "" for key, e in model.metrics.items() if e.value is None}
-    yield from format_skips("Null", nulls)
+def format_model(
+    record: RunRecord, model_id: str, advice: bool = True, in_full: bool = False
+) -> str:
+    """One model's answers and findings, with or without what to check next.
 
-
-def format_model(model_id: str, model: ModelSummary, advice: bool = True) -> str:
-    """One model's answers and findings, with or without what to check next."""
+    `in_full` adds the evidence, and the metrics that were skipped or have no value.
+    """
+    model = record.typed.models[model_id]
     title = f"{model_id} (a reference model)" if model.is_reference else model_id
-    lines, ending = [printable(title), *_answers(model)], list(_not_tested(model, advice))
-    lines += wrap(model.where and f"Where: {model.where}", 2)
-    findings = _causes(model)
+    lines = [printable(title), *_answers(model), *wrap(model.where and f"Where: {model.where}", 2)]
+    ending = []
+    if advice:
+        ending += wrap(untested(model), 2)
+        # A command stays on one line, so that it can be copied.
+        ending += (printable(f"    To test {what}: {it}") for what, it in commands(model).items())
+    if in_full:
+        nulls = {key: e.reason or "" for key, e in model.metrics.items() if e.value is None}
+        ending += [*notable_skips(model.skipped, model.notable_skips), *format_skips("Null", nulls)]
+    findings = [finding for finding in model.findings if finding.kind != "where"]
     if not findings:
-        lines += wrap(no_findings(model), 2)
+        lines += wrap(no_findings(model, record.samples), 2)
     for index, finding in enumerate(findings):
-        is_repeated = any(later.next == finding.next for later in findings[index + 1 :])
-        shown = finding if advice and not is_repeated else attrs.evolve(finding, next="")
-        more = list(_finding(shown, with_evidence=False))
-        if index > 1 and len(lines) + len(more) + len(ending) > _LINES_PER_MODEL:
+        label = "Why" if finding.kind == "cause" else "The task"
+        more = wrap(f"{label}: {finding.text} [{finding.id}]", 2)
+        for entry in finding.evidence if in_full else ():
+            more += wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
+        if advice and all(later.next != finding.next for later in findings[index + 1 :]):
+            more += wrap(finding.next and f"Next: {finding.next}", 4)
+        if index > 1 and not in_full and len(lines + more + ending) > _LINES_PER_MODEL:
             rest = ", ".join(finding.id for finding in findings[index:])
             lines += wrap(f"More findings are in the report: {rest}", 2)
             break
@@ -195,35 +197,10 @@ def _answers(model: ModelSummary) -> Iterator[str]:
             yield from _fill(f"({found.detail})" if found.detail else "", indent, indent)
 
 
-def _not_tested(model: ModelSummary, advice: bool = True) -> Iterator[str]:
-    if advice:
-        yield from wrap(untested(model), 2)
-        # A command stays on one line, so that it can be copied.
-        yield from (printable(f"    To test {what}: {it}") for what, it in commands(model).items())
-
-
-def _causes(model: ModelSummary) -> list[FindingEntry]:
-    return [finding for finding in model.findings if finding.kind != "where"]
-
-
-def _finding(finding: FindingEntry, with_evidence: bool) -> Iterator[str]:
-    label = "Why" if finding.kind == "cause" else "The task"
-    yield from wrap(f"{label}: {finding.text} [{finding.id}]", 2)
-    for entry in finding.evidence if with_evidence else ():
-        yield from wrap(f"{entry.label}: {format_estimate(entry)}, n={entry.n}", 6)
-    if finding.next:
-        yield from wrap(f"Next: {finding.next}", 4)
-
-
 def wrap(text: str, indent: int) -> list[str]:
     return _fill(text, " " * indent, " " * (indent + 2))
 
 
 def _fill(text: str, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_on_hyphens=False,
-    )
+    wrapper = textwrap.TextWrapper(_WIDTH, first, rest, break_on_hyphens=False)
+    return wrapper.wrap(printable(text))

@@ -79,9 +79,7 @@ class Judge:
 
     def verdict(self, rules: Sequence[Rule]) -> dict[Question, Answer]:
         """`rules` are in the order of `all_rules`."""
-        model = self.model.capabilities
-        sampled = model.members > 1 or (model.stochastic and self.summary.settings.samples > 1)
-        rules = [rule for rule in rules if rule.sampled in (None, sampled)]
+        rules = [r for r in rules if r.sampled in (None, self.summary.is_sampled(self.model))]
         return {q: self._guarded([r for r in rules if r.question == q]) for q in QUESTIONS}
 
     def _guarded(self, rules: Sequence[Rule]) -> Answer:
@@ -114,8 +112,7 @@ class Judge:
     def _with_parts(self, rule: Rule) -> Answer:
         """The metric's overall answer, lowered if one of its groups or cameras falls short."""
         whole = self._judge(rule, rule.metric)
-        keys = [key for key in self.model.metrics if key != rule.metric == metric_name(key)]
-        known = [key for key in keys if rule.by_part and self._value(rule, key) is not None]
+        known = self._parts(rule) if rule.by_part else []
         parts = {key.partition("/")[2]: self._judge(rule, key) for key in known}
         short = [name for name, part in parts.items() if self._falls_short(rule, part)]
         if not short or whole.answer == "untested":
@@ -123,7 +120,7 @@ class Judge:
         card = self.summary.cards[rule.metric]
         name = min(short, key=lambda name: (_rank(parts[name]), -card.badness(parts[name].value)))
         part = parts[name]
-        is_worst_part = "part" in (self.model.metrics[rule.metric].notes or {})
+        is_worst_part = self.model.metrics[rule.metric].worst_part
         if whole.answer in ("no", "partly") and not is_worst_part:
             names = list(parts) if len(parts) <= _LISTED_PARTS else [name]
             shown = {n: _number(rule, v) for n in names if (v := parts[n].value) is not None}
@@ -134,6 +131,11 @@ class Judge:
         text = f"On {name!r}, {part.text[0].lower()}{part.text[1:]}"
         answer = "partly" if part.answer == "no" and not is_worst_part else part.answer
         return attrs.evolve(part, text=text, answer=answer)
+
+    def _parts(self, rule: Rule) -> list[str]:
+        """The keys of the metric's groups or cameras that have a value."""
+        keys = (key for key in self.model.metrics if key != rule.metric == metric_name(key))
+        return [key for key in keys if self._value(rule, key) is not None]
 
     def _judge(self, rule: Rule, key: str) -> Answer:
         entry, card = self.model.metrics[key], self.summary.cards[rule.metric]
@@ -149,8 +151,13 @@ class Judge:
                 text = f"This task cannot tell, as even {rule.reference} may make {error}."
                 return Answer("untested", key, text, detail)
             scale = reference.value - noise
-            detail += f", against {format_number(reference.value)} for {rule.reference}"
+            detail += f"; {rule.reference} has {format_number(reference.value)} on this metric"
             detail += f", of which {format_number(noise)} is noise" if noise else ""
+        worst_part = self.model.metrics[rule.metric].worst_part
+        if worst_part and len(parts := self._parts(rule)) <= _LISTED_PARTS:
+            shown = f"{key}/{worst_part}" if key == rule.metric else key
+            others = {p.partition("/")[2]: self._value(rule, p) for p in parts if p != shown}
+            detail += "".join(f"; {format_number(v)} on {name!r}" for name, v in others.items())
         if entry.undefined >= _NOTABLE_GAP * self.summary.contexts:
             share = f"{entry.undefined} of {self.summary.contexts} contexts"
             detail += f"; {share} have no value, as {entry.reason}"
@@ -166,6 +173,8 @@ class Judge:
             return Answer("untested", key, text, detail)
         if card.range[0] is not None:  # With the noise taken off, it may lie just outside.
             value = max(value, card.range[0])
+        if reference and card.direction == "lower":  # A share below 0 would read as nonsense.
+            value = max(value, 0)
         return Answer(
             "yes" if worst <= yes else "unsure" if best <= yes else "no" if is_no else "partly",
             key,

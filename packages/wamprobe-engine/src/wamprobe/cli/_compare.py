@@ -9,7 +9,7 @@ import attrs
 import click
 
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import format_number
+from wamprobe_core.plugin import format_number, metric_name
 
 from .._base.progress import printable
 from .._compare import comparison
@@ -33,13 +33,7 @@ from .._record.text import format_estimate, format_table
 @click.option("--strict", is_flag=True, help="Exit with 1 on an inconclusive gate too.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def compare(
-    old: Path,
-    new: Path | None,
-    gates: tuple[str, ...],
-    old_model: str | None,
-    new_model: str | None,
-    strict: bool,
-    as_json: bool,
+    old: Path, new: Path | None, gates: tuple[str, ...], strict: bool, as_json: bool, **models: str
 ) -> None:
     """Compare the runs OLD and NEW context by context, or two models of the run OLD.
 
@@ -49,22 +43,31 @@ def compare(
         raise UsageError("--strict judges gates, so name at least one --gate")
     before = RunRecord.load(old)
     after = RunRecord.load(new) if new and new.resolve() != old.resolve() else before
-    result = comparison.compare(before, after, gates, old_model=old_model, new_model=new_model)
-    click.echo(json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result))
+    runs = before, after
+    result = comparison.compare(*runs, gates, **models)
+    click.echo(json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result, runs))
     failing = ("fail", "inconclusive") if strict else ("fail",)
     if any(verdict.status in failing for verdict in result.gates):
         click.get_current_context().exit(1)
 
 
-def _format(result: comparison.Comparison) -> str:
+def _format(result: comparison.Comparison, runs: tuple[RunRecord, RunRecord]) -> str:
     blocks = []
     by_models = itertools.groupby(result.differences, lambda d: (d.old_model, d.new_model))
     for (old, new), differences in by_models:
         rows = [["metric", "old", "new", "new - old [95% interval]", "n", "adjusted p", ""]]
-        for d in (d for d in differences if d.verdict or "/" not in d.metric):
+        models, fewer = (runs[0].typed.models[old], runs[1].typed.models[new]), []
+        for d in differences:
+            if "/" in d.metric and not (d.verdict or metric_name(d.metric) in result.left_out):
+                continue
             numbers = [*map(format_number, (d.old, d.new)), format_estimate(d.difference)]
             rows.append([d.metric, *numbers, str(d.difference.n), f"{d.p_adjusted:.2g}", d.verdict])
+            if any(model.metrics[d.metric].n > d.difference.n for model in models):
+                fewer.append(d.metric)
         blocks.append(f"old: {printable(old)}, new: {printable(new)}\n{format_table(rows)}")
+        if fewer:
+            note = f"Only over the {runs[0].samples} where both have a value, so unlike in the runs"
+            blocks.append(textwrap.fill(f"{note}: {', '.join(fewer)}", 100))
     for reason, keys in group_by_reason(result.left_out).items():
         blocks.append(f"Left out, as {reason}: {', '.join(keys)}")
     if result.gates:

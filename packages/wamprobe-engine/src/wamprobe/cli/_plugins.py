@@ -1,13 +1,13 @@
 """`wamprobe list-plugins`."""
 
 import json
-import textwrap
 
 import click
 
 from wamprobe_core import UsageError
 from wamprobe_core._plugins.registry import KINDS
 
+from .._record.terminal import wrap
 from ._shared import current_registry
 
 
@@ -34,10 +34,8 @@ def list_plugins(as_json: bool) -> None:
             if plugin.error:
                 click.echo(f"  broken: {plugin.error}")
             for kind, factories in plugin.factories.items():
-                line = f"  {kind}: {', '.join(factory.name for factory in factories)}"
-                click.echo(
-                    textwrap.fill(line, 100, subsequent_indent="    ", break_on_hyphens=False)
-                )
+                names = ", ".join(factory.name for factory in factories)
+                click.echo("\n".join(wrap(f"{kind}: {names}", 2)))
     conflicts = []
     for kind in KINDS:
         for name in registry.names(kind):
