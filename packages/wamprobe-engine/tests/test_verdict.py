@@ -114,7 +114,7 @@ def test_limits_may_be_shares_of_a_marks_value(gain, answer):
     found = run(DotModel(gain)).verdict()["accurate"]
     assert found.answer == answer
     assert found.text == f"It errs {1 - gain:.0%} as much."
-    assert found.detail.startswith("final_error ") and found.detail.endswith(" for still")
+    assert found.detail.startswith("final_error ") and "; still has 0.503 " in found.detail
 
 
 def test_untested_gives_the_reason_from_the_run():

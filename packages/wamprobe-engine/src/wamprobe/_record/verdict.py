@@ -9,7 +9,15 @@ from wamprobe_core import MetricCard, Registry
 from wamprobe_core._api.adapter import OUTPUTS
 from wamprobe_core._api.spec import FEATURES
 from wamprobe_core._api.verdict import Question
-from wamprobe_core.plugin import MIN_SAMPLES, QUESTIONS, Answer, Rule, format_number, metric_name
+from wamprobe_core.plugin import (
+    MIN_SAMPLES,
+    QUESTIONS,
+    UNKNOWN_UNITS,
+    Answer,
+    Rule,
+    format_number,
+    metric_name,
+)
 
 from .record import RunRecord
 from .summary import FindingEntry, MetricEntry, ModelSummary, Summary
@@ -80,6 +88,9 @@ class Judge:
     def verdict(self, rules: Sequence[Rule]) -> dict[Question, Answer]:
         """`rules` are in the order of `all_rules`."""
         rules = [r for r in rules if r.sampled in (None, self.summary.is_sampled(self.model))]
+        # A sum over columns of unknown units may add metres to pascals, so it decides nothing.
+        sums = {name for name, card in self.summary.cards.items() if card.unit == UNKNOWN_UNITS}
+        rules = [rule for rule in rules if rule.metric not in sums]
         return {q: self._guarded([r for r in rules if r.question == q]) for q in QUESTIONS}
 
     def _guarded(self, rules: Sequence[Rule]) -> Answer:

@@ -43,20 +43,20 @@ def compare(
         raise UsageError("--strict judges gates, so name at least one --gate")
     before = RunRecord.load(old)
     after = RunRecord.load(new) if new and new.resolve() != old.resolve() else before
-    runs = before, after
-    result = comparison.compare(*runs, gates, **models)
-    click.echo(json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result, runs))
+    result = comparison.compare(before, after, gates, **models)
+    text = json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result, before, after)
+    click.echo(text)
     failing = ("fail", "inconclusive") if strict else ("fail",)
     if any(verdict.status in failing for verdict in result.gates):
         click.get_current_context().exit(1)
 
 
-def _format(result: comparison.Comparison, runs: tuple[RunRecord, RunRecord]) -> str:
+def _format(result: comparison.Comparison, before: RunRecord, after: RunRecord) -> str:
     blocks = []
     by_models = itertools.groupby(result.differences, lambda d: (d.old_model, d.new_model))
     for (old, new), differences in by_models:
         rows = [["metric", "old", "new", "new - old [95% interval]", "n", "adjusted p", ""]]
-        models, fewer = (runs[0].typed.models[old], runs[1].typed.models[new]), []
+        models, fewer = (before.typed.models[old], after.typed.models[new]), []
         for d in differences:
             if "/" in d.metric and not (d.verdict or metric_name(d.metric) in result.left_out):
                 continue
@@ -66,7 +66,7 @@ def _format(result: comparison.Comparison, runs: tuple[RunRecord, RunRecord]) ->
                 fewer.append(d.metric)
         blocks.append(f"old: {printable(old)}, new: {printable(new)}\n{format_table(rows)}")
         if fewer:
-            note = f"Only over the {runs[0].samples} where both have a value, so unlike in the runs"
+            note = f"Only over the {before.samples} where both have a value, so unlike in the runs"
             blocks.append(textwrap.fill(f"{note}: {', '.join(fewer)}", 100))
     for reason, keys in group_by_reason(result.left_out).items():
         blocks.append(f"Left out, as {reason}: {', '.join(keys)}")
