@@ -1,7 +1,8 @@
 """`--model ws://host:port`: an adapter that forwards to `wamprobe serve` or to openpi."""
 
+import contextlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -17,52 +18,6 @@ from ._openpi import OpenpiLayout, OpenpiPolicy
 MAX_TIMEOUT = 7 * 24 * 3600
 
 
-class ServedModel:
-    """The model behind `wamprobe serve`, set up for one task."""
-
-    def __init__(self, link: Link, task: TaskSpec) -> None:
-        self._link = link
-        if (version := link.greeting[_protocol.GREETING]) != _protocol.VERSION:
-            raise UsageError(
-                f"{link.server} speaks protocol {version!r}, and this side {_protocol.VERSION}; "
-                "install one version of wamprobe-adapter-remote on both"
-            )
-        reply = self._call("setup", task=json.loads(json.dumps(attrs.asdict(task), default=str)))
-        with link.reading():
-            self.capabilities = from_data(ModelCapabilities, reply["capabilities"])
-            self.provenance = dict(reply["provenance"])
-            self.placement = Placement(cuda=bool(reply["cuda"]))
-            self.encodes = bool(reply["encodes"])
-            self._encodes_batch = bool(reply.get("encodes_batch"))
-            self.costs = bool(reply.get("costs"))
-
-    def predict(self, batch: Batch) -> Prediction:
-        reply = self._call("predict", batch=attrs.asdict(batch, recurse=False))
-        with self._link.reading():
-            cost = Cost(**reply["cost"])
-            for figure in attrs.astuple(cost):
-                _protocol.check_figure(0 if figure is None else figure)
-            return Prediction(**reply["outputs"], cost=cost)
-
-    def encode(self, frames: Array | Mapping[str, Array], batch: Batch) -> Any:
-        fields = attrs.asdict(batch, recurse=False) if self._encodes_batch else None
-        reply = self._call("encode", frames=frames, batch=fields)
-        with self._link.reading():
-            return reply["latents"]
-
-    def cost(self, latents: Array, batch: Batch) -> Any:
-        reply = self._call("cost", latents=latents, batch=attrs.asdict(batch, recurse=False))
-        with self._link.reading():
-            return reply["costs"]
-
-    def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        reply = self._link.ask({"method": method, **arguments})
-        if "error" in reply:
-            with self._link.reading():
-                raise _protocol.rebuild_error(reply["error"])
-        return reply
-
-
 class RemoteModel:
     """A model on a server. It connects only in `setup`, so that it can be pickled for a worker.
 
@@ -70,11 +25,8 @@ class RemoteModel:
     holds the token. Further options are the fields of `OpenpiLayout`.
     """
 
-    capabilities: ModelCapabilities
-    provenance: dict[str, Any]
     placement = Placement()
-    encode: Callable[[Any, Batch], Any] | None = None
-    cost: Callable[[Array, Batch], Any] | None = None
+    _link: Link
 
     def __init__(
         self,
@@ -92,7 +44,7 @@ class RemoteModel:
         self._url, self._timeout, self._max_batch = url, timeout, max_batch
         self._token_env = token_env
         self._layout = _layout(layout) if layout else None
-        self._link: Link | None = None
+        self._openpi: OpenpiPolicy | None = None
 
     def setup(self, task: TaskSpec) -> None:
         self.close()
@@ -100,30 +52,61 @@ class RemoteModel:
         if not token and self._token_env != _protocol.TOKEN_VARIABLE:
             raise UsageError("token_env must name an environment variable that is set")
         self._link = link = Link(self._url, token, self._timeout)
-        model: ServedModel | OpenpiPolicy
-        if _protocol.GREETING not in link.greeting:
-            model = OpenpiPolicy(link, task, self._layout or OpenpiLayout())
+        if (version := link.greeting.get(_protocol.GREETING)) is None:
+            self._openpi = OpenpiPolicy(link, task, self._layout or OpenpiLayout())
+            declared, self.provenance = self._openpi.capabilities, self._openpi.provenance
         elif self._layout:
             raise UsageError(
                 f"{link.server} is `wamprobe serve`, whose model declares its own inputs; "
                 "the options for openpi servers do not apply"
             )
+        elif version != _protocol.VERSION:
+            raise UsageError(
+                f"{link.server} speaks protocol {version!r}, and this side {_protocol.VERSION}; "
+                "install one version of wamprobe-adapter-remote on both"
+            )
         else:
-            model = ServedModel(link, task)
-            self.encode = model.encode if model.encodes else None
-            self.cost = model.cost if model.costs else None
-        limits = filter(None, (self._max_batch, model.capabilities.max_batch))
-        self.capabilities = attrs.evolve(model.capabilities, max_batch=min(limits, default=None))
-        self.provenance, self.placement = model.provenance, model.placement
-        self._model = model
+            spec = json.loads(json.dumps(attrs.asdict(task), default=str))
+            with self._reply("setup", task=spec) as reply:
+                declared = from_data(ModelCapabilities, reply["capabilities"])
+                self.provenance = dict(reply["provenance"])
+                self.placement = Placement(cuda=bool(reply["cuda"]))
+                self.encode = self._encode if reply["encodes"] else None
+                self.cost = self._cost if reply.get("costs") else None
+                self._encodes_batch = reply.get("encodes_batch")
+        limits = filter(None, (self._max_batch, declared.max_batch))
+        self.capabilities = attrs.evolve(declared, max_batch=min(limits, default=None))
 
     def predict(self, batch: Batch) -> Prediction:
-        return self._model.predict(batch)
+        if self._openpi:
+            return self._openpi.predict(batch)
+        with self._reply("predict", batch) as reply:
+            cost = Cost(**reply["cost"])
+            for figure in attrs.astuple(cost):
+                _protocol.check_figure(0 if figure is None else figure)
+            return Prediction(**reply["outputs"], cost=cost)
 
     def close(self) -> None:
-        if self._link:
-            self._link.close()
-            self._link = None
+        if link := vars(self).pop("_link", None):
+            link.close()
+
+    def _encode(self, frames: Array | Mapping[str, Array], batch: Batch) -> Any:
+        with self._reply("encode", batch if self._encodes_batch else None, frames=frames) as reply:
+            return reply["latents"]
+
+    def _cost(self, latents: Array, batch: Batch) -> Any:
+        with self._reply("cost", batch, latents=latents) as reply:
+            return reply["costs"]
+
+    @contextlib.contextmanager
+    def _reply(self, method: str, batch: Batch | None = None, **arguments: Any) -> Iterator[Any]:
+        """The server's reply to one call. A failure to read it is the server's fault."""
+        fields = None if batch is None else attrs.asdict(batch, recurse=False)
+        reply = self._link.ask({"method": method, "batch": fields, **arguments})
+        with self._link.reading():
+            if "error" in reply:
+                raise _protocol.rebuild_error(**reply["error"])
+            yield reply
 
 
 def _layout(options: Mapping[str, Any]) -> OpenpiLayout:

@@ -2,7 +2,6 @@
 
 import contextlib
 import ipaddress
-import logging
 import socket
 import threading
 from collections.abc import Iterator
@@ -16,9 +15,6 @@ from websockets.uri import WebSocketURI, parse_uri
 from wamprobe_core import ModelError, UsageError, WAMProbeError
 
 from . import _codec, _protocol
-
-# Every failure is raised with a message of ours; the library's log would repeat it, or a header.
-_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 def parse_url(url: str) -> WebSocketURI:
@@ -47,17 +43,13 @@ class Link:
         self._token = None if uri.user_info else token
         self._cleanup = contextlib.ExitStack()
         headers = {"Authorization": _protocol.authorization(self._token)} if self._token else {}
+        proxy: Any = None if is_this_machine(uri.host) else True
+        settings = _protocol.socket_settings()
         try:
-            self._connection = self._cleanup.enter_context(
-                connect(
-                    url,
-                    additional_headers=headers,
-                    proxy=None if is_this_machine(uri.host) else True,
-                    open_timeout=timeout,
-                    logger=_SILENT,
-                    **_protocol.socket_settings(),
-                )
+            opening = connect(
+                url, additional_headers=headers, proxy=proxy, open_timeout=timeout, **settings
             )
+            self._connection = self._cleanup.enter_context(opening)
         except ImportError:
             raise UsageError(
                 f"the environment names a SOCKS proxy for {self.server}; "
@@ -108,10 +100,7 @@ class Link:
         if isinstance(reply, str):  # openpi's way to report an error.
             text = _protocol.without(self._token, reply).strip()
             summary, traceback = text.rpartition("\n")[2], text if "\n" in text else ""
-            message = f"{self.server} failed: {summary}"
-            raise _protocol.rebuild_error(
-                {"kind": "model", "message": message, "traceback": traceback}
-            )
+            raise _protocol.rebuild_error("model", f"{self.server} failed: {summary}", traceback)
         with self.reading():
             return _codec.unpack(reply)
 

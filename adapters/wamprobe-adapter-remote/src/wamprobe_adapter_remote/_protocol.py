@@ -1,8 +1,8 @@
 """What both ends agree on: the version, the limits, the token, and how failures travel."""
 
+import logging
 import math
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from wamprobe.plugin import printable
@@ -39,6 +39,8 @@ def socket_settings() -> dict[str, Any]:
         "ping_interval": PING_SECONDS,
         "ping_timeout": None,
         "close_timeout": 1,
+        # The library would log every dropped client with a traceback, and may log a header.
+        "logger": logging.Logger(__name__, logging.CRITICAL + 1),
     }
 
 
@@ -86,10 +88,10 @@ def describe_error(error: WAMProbeError, token: str | None) -> dict[str, str]:
     }
 
 
-def rebuild_error(described: Mapping[str, str]) -> WAMProbeError:
+def rebuild_error(kind: str, message: str, traceback: str) -> WAMProbeError:
     """The inverse of `describe_error`."""
-    error = _ERRORS[described["kind"]](printable(described["message"]))
+    error = _ERRORS[kind](printable(message))
     if isinstance(error, ModelError):
-        lines = described["traceback"].splitlines()
+        lines = traceback.splitlines()
         error.traceback_text = "".join(f"server | {printable(line)}\n" for line in lines)
     return error

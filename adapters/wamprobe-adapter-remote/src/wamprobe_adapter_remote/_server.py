@@ -3,12 +3,10 @@
 import contextlib
 import hmac
 import ipaddress
-import logging
 import queue
 import socket
 import sys
 import threading
-from collections.abc import Callable
 from http import HTTPStatus
 
 from websockets.exceptions import ConnectionClosed
@@ -22,8 +20,6 @@ from wamprobe_core.plugin import blame, release_gpu_memory
 from . import _codec, _protocol
 from ._service import Client, Service
 
-# Port scans and dropped clients are routine, and the library logs each with a traceback.
-_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 _SHUTDOWN_SECONDS = 2
 
 
@@ -55,14 +51,13 @@ class Server:
     def __init__(self, service: Service, listener: socket.socket, token: str | None) -> None:
         self._service = service
         self._token = token
-        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[Client, bytes | str] | None] = queue.SimpleQueue()
         self._sockets = serve(
             self._converse,
             sock=listener,
             process_request=self._admit,
             server_header=None,
             open_timeout=_protocol.DEFAULT_TIMEOUT,  # A model that holds the GIL delays handshakes.
-            logger=_SILENT,
             **_protocol.socket_settings(),
         )
 
@@ -71,7 +66,8 @@ class Server:
         threading.Thread(target=self._sockets.serve_forever, daemon=True).start()
         try:
             while job := self._jobs.get():
-                job()
+                client, message = job
+                client.replies.put(self._reply(client, message))
         finally:
             # `shutdown` waits for every connection's thread, and one with a queued job never ends.
             closing = threading.Thread(target=self._sockets.shutdown, daemon=True)
@@ -98,15 +94,11 @@ class Server:
         with contextlib.suppress(ConnectionClosed):
             connection.send(_codec.pack({_protocol.GREETING: _protocol.VERSION}))
             for message in connection:
-                connection.send(reply := self._wait_for_reply(client, message))
+                self._jobs.put((client, message))
+                connection.send(reply := client.replies.get())
                 if isinstance(reply, str):
                     connection.close(CloseCode.POLICY_VIOLATION, "malformed request")
                     return
-
-    def _wait_for_reply(self, client: Client, message: bytes | str) -> bytes | str:
-        replies: queue.SimpleQueue[bytes | str] = queue.SimpleQueue()
-        self._jobs.put(lambda: replies.put(self._reply(client, message)))
-        return replies.get()
 
     def _reply(self, client: Client, message: bytes | str) -> bytes | str:
         """The packed reply. A malformed request gets text instead, as openpi sends its errors."""

@@ -1,6 +1,7 @@
 """The served model: turns requests into calls to its adapter. It knows nothing of sockets."""
 
 import platform
+import queue
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +20,6 @@ from wamprobe.plugin import (
     to_numpy,
 )
 from wamprobe_core import (
-    Array,
     Batch,
     DirectModel,
     Prediction,
@@ -32,12 +32,15 @@ from wamprobe_core.plugin import Predictor, blame, digest, is_out_of_gpu_memory,
 
 from ._codec import MalformedError
 
+_INPUTS = {"predict": (), "encode": ("frames",), "cost": ("latents",)}
+
 
 @attrs.define
 class Client:
     """What the server remembers of one connection."""
 
     task: TaskSpec | None = None
+    replies: queue.SimpleQueue[bytes | str] = attrs.field(factory=queue.SimpleQueue)
 
 
 class Service:
@@ -59,33 +62,29 @@ class Service:
         self._rows = 0
 
     def answer(self, client: Client, request: Mapping[str, Any]) -> dict[str, Any]:
-        match request:
-            case {"method": "setup", "task": dict(task)}:
-                client.task = _read(lambda data: from_data(TaskSpec, data), task)
-                return self._describe(self._set_up(client.task))
-            case {"method": "predict", "batch": dict(batch)} if client.task:
-                return self._predict(self._set_up(client.task), _read(_batch, batch))
-            case {"method": "encode", "frames": frames} if client.task:
-                model = self._set_up(client.task)
-                more = [_read(_batch, request["batch"])] if request.get("batch") else []
-                with blame(f"encode() of the served model {model.id!r}"):
-                    latents = self._adapter.encode(frames, *more)
-                    return {"latents": _numbers(model, "latents", latents)}
-            case {"method": "cost", "latents": latents, "batch": dict(batch)} if client.task:
-                model, given = self._set_up(client.task), _read(_batch, batch)
-                with blame(f"cost() of the served model {model.id!r}"):
-                    return {"costs": _numbers(model, "costs", self._adapter.cost(latents, given))}
-        raise MalformedError("expected the method setup, and after it predict, encode or cost")
+        try:
+            method = request["method"]
+            if method == "setup":
+                client.task = from_data(TaskSpec, request["task"])
+            arguments = [] if method == "setup" else _arguments(method, request)
+            if client.task is None:
+                raise ValueError("the first method must be setup")
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise MalformedError(repr(error)) from None
+        if self._model is None or self._model.setup.task != client.task:
+            self._model = None  # A setup that fails may have undone the last one.
+            self._model = self._loaded.predictor(client.task)
+        model = self._model
+        if method == "setup":
+            return self._describe(model)
+        if method == "predict":
+            return self._predict(model, *arguments)
+        with blame(f"{method}() of the served model {model.id!r}"):
+            name = "latents" if method == "encode" else "costs"
+            return {name: _numbers(model, name, getattr(self._adapter, method)(*arguments))}
 
     def close(self) -> None:
         self._loaded.close()
-
-    def _set_up(self, task: TaskSpec) -> Predictor:
-        """Set the adapter up again if this client's task differs from the last one."""
-        if self._model is None or self._model.setup.task != task:
-            self._model = None  # A setup that fails may have undone the last one.
-            self._model = self._loaded.predictor(task)
-        return self._model
 
     def _describe(self, model: Predictor) -> dict[str, Any]:
         server = {"python": platform.python_version()}
@@ -129,21 +128,18 @@ def _has_cuda(model: Predictor) -> bool:
     return bool(model.setup.placement and model.setup.placement.cuda)
 
 
-def _read(build: Any, fields: dict[str, Any]) -> Any:
-    try:
-        return build(fields)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise MalformedError(str(error)) from None
-
-
-def _batch(fields: dict[str, Any]) -> Batch:
-    batch = Batch(**fields)
+def _arguments(method: str, request: Mapping[str, Any]) -> list[Any]:
+    """The arguments of the adapter's method. Only an encoder may go without a batch."""
+    arguments = [request[name] for name in _INPUTS[method]]
+    if method == "encode" and not request.get("batch"):
+        return arguments
+    batch = Batch(**request["batch"])
     if batch.actions.ndim != 3 or not 0 < len(batch) == len(batch.actions):
         raise ValueError("a batch needs one row of actions for each of its contexts")
-    return batch
+    return [*arguments, batch]
 
 
-def _numbers(model: Predictor, name: str, value: Any) -> Array | dict[str, Any]:
+def _numbers(model: Predictor, name: str, value: Any) -> Any:
     """An output as it can be sent. The client checks it against the capabilities."""
     if isinstance(value, Mapping):
         return {str(camera): _numbers(model, name, clip) for camera, clip in value.items()}
