@@ -14,6 +14,7 @@ from ._groups import (
     coordinates,
     null_if_omitted,
     parts_of,
+    predicted_columns,
     predicted_of,
     resolution,
     squared_angles,
@@ -29,8 +30,7 @@ STILL = 0.01
 
 def _paths(trial: Trial, groups: Groups, step: int | slice = slice(None)) -> list[Array]:
     """The predicted and the true coordinates [C,K,S,D], or [C,K,D] at one step."""
-    assert trial.predicted.states is not None
-    sides = trial.predicted.states, trial.shared(true_columns)
+    sides = trial.shared(predicted_columns), trial.shared(true_columns)
     return [coordinates(states[:, :, step], groups) for states in sides]
 
 

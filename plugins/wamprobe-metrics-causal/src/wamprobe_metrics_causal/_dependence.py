@@ -10,7 +10,7 @@ from wamprobe_core import Array, Metric, MetricCard, SetMetric, Trial, Values
 from wamprobe_core.plugin import Features, Result
 
 from ._association import RELABELLINGS, Association, content_key, p_value
-from ._effects import Effects
+from ._effects import ROUNDING, Effects, masked_mean, pairs
 from ._groups import WHOLE
 from ._spaces import FRAMES, LATENTS, STATES, Space
 
@@ -93,8 +93,13 @@ def _gain(space: Space, trial: Trial, effects: Effects) -> Values:
 
 
 def identification(effects: Effects, noop: Array | None, alike: str) -> Values:
+    """The share of effects that point the right way, without the pairs of `noop[C]`."""
+    counted, (first, second) = effects.counted, pairs(effects.branches)
+    if noop is not None:
+        counted = counted & (first != noop[:, None]) & (second != noop[:, None])
+    credit = np.add(effects.cosines > ROUNDING, effects.cosines >= -ROUNDING, dtype=float)
     reasons = np.array([alike, "only pairs with the no-op differ"], dtype=object)
-    return Values(effects.identification(noop), reasons[effects.separated.astype(int)])
+    return Values(masked_mean(credit, counted) / 2, reasons[effects.separated.astype(int)])
 
 
 def _identification(space: Space, trial: Trial, effects: Effects) -> Values:
@@ -106,7 +111,7 @@ def _per_part(measure: Measure, space: Space, trial: Trial) -> Result:
     return space.report(trial, effects, partial(measure, space, trial), every=measure is _gain)
 
 
-_SPREAD_ORDER = ("oracle = 1", "wrong-direction = 1", "appearance-corrupted = 1", *blind_score(0))
+_EXACT = "oracle = 1", "appearance-corrupted = 1"
 _card = partial(MetricCard, requires=(), unit="")
 _DEPENDENCE = _card(
     name="action_dependence",
@@ -115,17 +120,17 @@ _DEPENDENCE = _card(
     range=(0, 1),
     direction="higher",
     misleads="Futures can differ and all be wrong, or differ through sampling noise alone.",
-    reference_order=_SPREAD_ORDER,
+    reference_order=(*_EXACT, "wrong-direction = 1", *blind_score(0)),
     headline=True,
 )
-_RATIO = _card(
+_RATIO = attrs.evolve(
+    _DEPENDENCE,
     name="action_dependence_ratio",
     definition="The spread of the predicted {futures} over the true spread, not clipped. Spread "
     "is the mean distance between the final {futures} of two branches.",
     range=(0, None),
     direction="one",
-    misleads=_DEPENDENCE.misleads,
-    reference_order=_SPREAD_ORDER,
+    headline=False,
     interval="unbounded",
     aggregation="ratio of sums over contexts",
 )
@@ -177,10 +182,7 @@ _GAIN = _card(
     range=(None, None),
     direction="one",
     misleads="Large effects dominate it.",
-    reference_order=(
-        *("oracle = 1", "appearance-corrupted = 1", *blind_score(0)),
-        "copy-last > wrong-direction",
-    ),
+    reference_order=(*_EXACT, *blind_score(0), "copy-last > wrong-direction"),
     interval="unbounded",
     aggregation="ratio of sums over contexts",
 )
@@ -193,8 +195,10 @@ _IDENTIFICATION = _card(
     direction="higher",
     misleads="It reaches 1 long before the predictions are accurate.",
     reference_order=(
-        *("oracle = 1", "appearance-corrupted = 1", "noisy > copy-last"),
-        *(*blind_score(0.5), "copy-last > wrong-direction"),
+        *_EXACT,
+        "noisy > copy-last",
+        *blind_score(0.5),
+        "copy-last > wrong-direction",
     ),
 )
 

@@ -39,8 +39,10 @@ def length(vectors: Array) -> Array:
 
 def differences(finals: Array) -> Array:
     """[C,P,D] from `finals[C,K,D]`. D comes first in memory, as NumPy is slow on a short axis."""
-    (first, second), columns = pairs(finals.shape[1]), finals.transpose(2, 0, 1)
-    return np.asarray(columns.take(first, axis=2) - columns.take(second, axis=2)).transpose(1, 2, 0)
+    branches, columns = finals.shape[1], np.ascontiguousarray(finals.transpose(2, 0, 1))
+    result = columns.repeat(np.arange(branches)[::-1], axis=2)
+    result -= columns.take(pairs(branches)[1], axis=2)
+    return result.transpose(1, 2, 0)
 
 
 def divide(top: Array, bottom: Array, where: Array, otherwise: float = np.nan) -> Array:
@@ -174,12 +176,3 @@ class Effects:
         counted = self.counted.astype(np.float64)
         weights = dot(self.dy_dy, counted)
         return divide(dot(self.dp_dy, counted), weights, self.separated), weights
-
-    def identification(self, noop: Array | None) -> Array:
-        """The share of effects that point the right way, without the pairs of `noop[C]`."""
-        counted = self.counted
-        if noop is not None:
-            first, second = pairs(self.branches)
-            counted = counted & (first != noop[:, None]) & (second != noop[:, None])
-        credit = 0.5 * (self.cosines > ROUNDING) + 0.5 * (self.cosines >= -ROUNDING)
-        return masked_mean(credit, counted)

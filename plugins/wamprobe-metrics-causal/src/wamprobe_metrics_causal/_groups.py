@@ -62,8 +62,11 @@ def stacked(states: Sequence[Any]) -> Array:
     return np.array([each.transpose(3, 0, 1, 2) for each in states]).transpose(0, 2, 3, 4, 1)
 
 
+def predicted_columns(trial: Trial) -> Array:
+    return np.asarray(stacked([trial.predicted.states])[0])
+
+
 def true_columns(trial: Trial) -> Array:
-    """The true states [C,K,S,D], laid out as by `stacked`."""
     return np.asarray(stacked([trial.true_states])[0])
 
 
@@ -72,7 +75,9 @@ def coordinates(states: Array, groups: Sequence[StateGroup]) -> Array:
 
     A group of several points then counts as their root mean square. Flags become 0 or 1.
     """
-    taken = states[..., [index for group in groups for index in group.indices]]
+    columns = [index for group in groups for index in group.indices]
+    is_run = columns == list(range(columns[0], columns[-1] + 1))  # A slice needs no copy.
+    taken = states[..., slice(columns[0], columns[-1] + 1) if is_run else columns]
     if groups[0].kind == "flag":
         return (taken > 0.5).astype(float)
     if groups[0].is_rotation or all(group.points == 1 for group in groups):
@@ -96,7 +101,7 @@ def distance(group: StateGroup, first: Array, second: Array) -> Array:
     """[...] in the group's own unit, between two values of its `coordinates`."""
     if group.is_rotation:
         return np.asarray(np.sqrt(squared_angles(group, first, second).mean(-1)) * group.turn / 360)
-    if group.kind == "flag":
+    if group.kind == "flag":  # A mean of several samples lies between 0 and 1.
         return np.asarray(((first > 0.5) != (second > 0.5)).mean(axis=-1))
     return length(first - second)
 

@@ -1,6 +1,6 @@
 """Are the predicted rewards right? They are [C,K,S], each the sum over the model's stride."""
 
-import functools
+from functools import partial
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def _relative_error(trial: Trial) -> Values:
     )
 
 
-_card = functools.partial(
+_card = partial(
     MetricCard,
     requires=("rewards",),
     unit="reward",
@@ -89,6 +89,6 @@ _RELATIVE = _card(
 )
 METRICS = [
     Metric(_ERROR, _error),
-    Metric(_BIAS, functools.partial(_error, is_signed=True)),
+    Metric(_BIAS, partial(_error, is_signed=True)),
     Metric(_RELATIVE, _relative_error, per_sample=sampled),
 ]

@@ -1,7 +1,7 @@
 """Are the samples spread as the truth is? Metrics of a model that draws several futures."""
 
-import functools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import attrs
@@ -30,6 +30,8 @@ def _per_part(measure: Callable[[Trial, Target], Any], trial: Trial) -> dict[str
     parts = parts_of(trial.setup, groups, every=not has_positions)
     if groups[1:] and not (has_positions and predicted_of(trial.setup, groups) == groups):
         del parts[WHOLE]
+    elif measure is _spread_and_error:  # Its interval is slow, so the whole must do.
+        parts = {WHOLE: groups}
     return {name: measure(trial, trial.shared(state_target, part)) for name, part in parts.items()}
 
 
@@ -51,12 +53,6 @@ def _spread_and_error(trial: Trial, target: Target) -> Features:
     error = target.distance(target.samples.mean(axis=0), target.true)
     ends = [over_branches(trial, each)[:, -1] for each in (target.spread, error)]
     return Features(np.column_stack(ends))
-
-
-def _spreads_and_errors(trial: Trial) -> dict[str, Features]:
-    """Values per group are given only if there is no overall one, as each interval is slow."""
-    parts = _per_part(_spread_and_error, trial)
-    return {WHOLE: parts[WHOLE]} if WHOLE in parts else parts
 
 
 def _correlation(rows: Array) -> float:
@@ -116,10 +112,8 @@ def _lacks_ordered_columns(setup: Setup) -> str | None:
     return _lacks_samples(setup)
 
 
-_card = functools.partial(
-    MetricCard, requires=("states",), family="Sampled futures", reference_order=()
-)
-_distance_card = functools.partial(
+_card = partial(MetricCard, requires=("states",), family="Sampled futures", reference_order=())
+_distance_card = partial(
     _card, version=STATES.version, unit="position", range=(0, None), interval="unbounded"
 )
 _ENERGY = _distance_card(
@@ -175,11 +169,12 @@ _SPEARMAN = _card(
     aggregation="one correlation over all contexts",
 )
 
-FLOOR = Metric(_FLOOR, functools.partial(_per_part, _floor), _lacks_groups, per_sample=sampled)
+_SPREAD = partial(_per_part, _spread_and_error)
+FLOOR = Metric(_FLOOR, partial(_per_part, _floor), _lacks_groups, per_sample=sampled)
 METRICS: list[Metric | SetMetric] = [
-    Metric(_ENERGY, functools.partial(_per_part, _energy), _lacks_groups, per_sample=sampled),
+    Metric(_ENERGY, partial(_per_part, _energy), _lacks_groups, per_sample=sampled),
     Metric(_COVERAGE, _coverage, _lacks_ordered_columns, per_sample=sampled),
-    SetMetric(_SPEARMAN, _spreads_and_errors, _correlation, _lacks_samples, per_sample=sampled),
+    SetMetric(_SPEARMAN, _SPREAD, _correlation, _lacks_samples, per_sample=sampled),
     FLOOR,
-    Metric(_BEST, functools.partial(_per_part, _best), _lacks_samples, per_sample=sampled),
+    Metric(_BEST, partial(_per_part, _best), _lacks_samples, per_sample=sampled),
 ]

@@ -4,18 +4,9 @@ import numpy as np
 
 from wamprobe_core import Array, Control, StateGroup
 
-from ._canvas import Canvas
-from ._geometry import bearing, between, follow, length, polar, pushing_paths, roaming, unit
-from ._planar import (
-    EFFECTOR,
-    EFFECTOR_COLOUR,
-    OBJECT,
-    OBJECT_COLOUR,
-    SUBSTEPS,
-    PlanarTask,
-    numbered,
-    point,
-)
+from ._canvas import EFFECTOR_COLOUR, OBJECT_COLOUR, Canvas
+from ._geometry import bearing, between, follow, length, polar, pushing_paths, unit
+from ._planar import EFFECTOR, OBJECT, SUBSTEPS, PlanarTask, numbered
 
 STEP = 0.2
 RADIUS = 0.09
@@ -32,9 +23,7 @@ class BlockPush(PlanarTask):
     def __init__(self, horizon: int = 6, branches: int = 6, size: int = 64) -> None:
         super().__init__(
             size,
-            groups=(
-                point("effector", EFFECTOR),
-                point("object", OBJECT),
+            others=(
                 StateGroup("half_side", [HALF_SIDE], "m", kind="other"),
                 StateGroup("contact", [CONTACT], kind="flag"),
             ),
@@ -79,12 +68,10 @@ class BlockPush(PlanarTask):
         kind, names = numbered(("push", "push", "wander", "push", "push"), count)
         pusher = state[:, EFFECTOR]
         block = state[:, None, OBJECT].repeat(count, axis=1)
-        paths = pushing_paths(seeds, pusher, block, _orbit(state[:, HALF_SIDE]), turn=1.7)
+        paths = pushing_paths(seeds, pusher, block, _orbit(state[:, HALF_SIDE]))
         anywhere = pusher[:, None, None] + between(seeds, "wander", -0.35, 0.35, count, 3, 2)
         paths = np.where((kind == "wander")[:, None, None], anywhere, paths)
-        speed = STEP * between(seeds, "speed", 0.8, 1, count)
-        paths = roaming(seeds, paths, self.spec.horizon)
-        return follow(pusher, paths, speed, self.spec.horizon), names
+        return follow(seeds, pusher, paths, STEP, self.spec.horizon), names
 
     def solved(self, state: Array, goal: Array) -> Array:
         solved = state.copy()

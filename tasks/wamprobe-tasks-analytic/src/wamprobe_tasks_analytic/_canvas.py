@@ -15,6 +15,7 @@ Colour = tuple[int, int, int]
 Coverage = Callable[[slice, Array, Array], Array]
 
 BACKGROUND = (236, 233, 226)
+EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR = (0, 90, 181), (220, 90, 20), (96, 102, 108)
 _BLOCK = 2**16
 """Values blended at a time: few enough to stay in the processor's cache."""
 

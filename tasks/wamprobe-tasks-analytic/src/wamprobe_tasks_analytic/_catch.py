@@ -4,19 +4,9 @@ import numpy as np
 
 from wamprobe_core import Array, Contexts, Control, StateGroup
 
-from ._canvas import Canvas
+from ._canvas import EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR, Canvas
 from ._geometry import between, coin, length, polar, spread
-from ._planar import (
-    EFFECTOR,
-    EFFECTOR_COLOUR,
-    OBJECT,
-    OBJECT_COLOUR,
-    SCENERY_COLOUR,
-    SUBSTEPS,
-    PlanarTask,
-    numbered,
-    point,
-)
+from ._planar import EFFECTOR, OBJECT, SUBSTEPS, VELOCITY, VELOCITY_GROUP, PlanarTask, numbered
 
 STEP = 0.2
 GRAVITY = 0.05
@@ -26,7 +16,7 @@ GRASP = 0.1
 FLOOR = -0.95
 """The height at which the ball comes to rest, out of the gripper's reach."""
 WORKSPACE = (-1.0, -0.55), (1.0, 1.0)
-VELOCITY, CLOSED, ATTACHED = slice(4, 6), 6, 7
+CLOSED, ATTACHED = 6, 7
 
 
 class GripperCatch(PlanarTask):
@@ -38,10 +28,8 @@ class GripperCatch(PlanarTask):
     def __init__(self, horizon: int = 8, branches: int = 6, size: int = 64) -> None:
         super().__init__(
             size,
-            groups=(
-                point("effector", EFFECTOR),
-                point("object", OBJECT),
-                StateGroup("velocity", (4, 5), "m/step", kind="velocity", axes=("x", "y")),
+            others=(
+                VELOCITY_GROUP,
                 StateGroup("closed", [CLOSED], kind="flag"),
                 StateGroup("attached", [ATTACHED], kind="flag"),
             ),

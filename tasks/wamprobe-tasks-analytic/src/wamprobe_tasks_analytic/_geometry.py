@@ -42,33 +42,32 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(length(vectors), 1e-12)[..., None])
 
 
-def follow(start: Array, waypoints: Array, speed: Array, steps: int) -> Array:
-    """Moves [C,K,T,2] from `start[C,2]` along `waypoints[C,K,W,2]` at `speed[C,K]`, then rest."""
+def follow(seeds: Array, start: Array, waypoints: Array, fastest: float, steps: int) -> Array:
+    """Moves [C,K,T,2] from `start[C,2]` along `waypoints[C,K,3,2]` at a random speed, then rest.
+
+    A long horizon gets further random points around the second waypoint.
+    """
+    count = waypoints.shape[1]
+    if steps > SHORT_HORIZON:
+        turns = between(seeds, "roam", 1.5, 2 * np.pi - 1.5, count, steps).cumsum(axis=2)
+        waypoints = np.concatenate([waypoints, waypoints[:, :, 1:2] + polar(0.3, turns)], axis=2)
     first = np.broadcast_to(start[:, None, None], waypoints[:, :, :1].shape)
     legs = np.diff(waypoints, axis=2, prepend=first)
     lengths = length(legs)
     before = lengths.cumsum(axis=2) - lengths
-    travelled = speed[..., None] * np.arange(steps + 1)
+    travelled = fastest * between(seeds, "speed", 0.8, 1, count, 1) * np.arange(steps + 1)
     along = (travelled[..., None] - before[:, :, None]).clip(0, lengths[:, :, None])
     return np.asarray((np.diff(along, axis=2)[..., None] * unit(legs)[:, :, None]).sum(axis=3))
 
 
-def roaming(seeds: Array, waypoints: Array, steps: int) -> Array:
-    """Extend `waypoints[C,K,3,2]` for a long horizon with random points around the second."""
-    if steps <= SHORT_HORIZON:
-        return waypoints
-    turns = between(seeds, "roam", 1.5, 2 * np.pi - 1.5, waypoints.shape[1], steps)
-    return np.concatenate([waypoints, waypoints[:, :, 1:2] + polar(0.3, turns.cumsum(axis=2))], 2)
-
-
-def pushing_paths(seeds: Array, start: Array, target: Array, orbit: Array, turn: float) -> Array:
-    """Waypoints [C,K,3,2] that circle `target[C,K,2]` by up to `turn`, then drive at it.
+def pushing_paths(seeds: Array, start: Array, target: Array, orbit: Array) -> Array:
+    """Waypoints [C,K,3,2] that circle `target[C,K,2]` by up to 1.7 rad, then drive at it.
 
     `orbit[C]` is a distance from the target at which nothing touches.
     """
     count = target.shape[1]
     here = bearing(start[:, None] - target)
-    arc = spread(seeds, "arc", -turn, turn, count)
+    arc = spread(seeds, "arc", -1.7, 1.7, count)
     aim = here + arc + np.pi + between(seeds, "aim", -0.3, 0.3, count)
     halfway = target + polar(orbit[:, None], here + arc / 2)
     behind = target + polar(orbit[:, None], here + arc)

@@ -4,26 +4,16 @@ import numpy as np
 
 from wamprobe_core import Array, Control, StateGroup
 
-from ._canvas import Canvas
-from ._geometry import between, coin, follow, length, polar, pushing_paths, roaming, unit
-from ._planar import (
-    EFFECTOR,
-    EFFECTOR_COLOUR,
-    OBJECT,
-    OBJECT_COLOUR,
-    SCENERY_COLOUR,
-    SUBSTEPS,
-    PlanarTask,
-    numbered,
-    point,
-)
+from ._canvas import EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR, Canvas
+from ._geometry import between, coin, follow, length, polar, pushing_paths, unit
+from ._planar import EFFECTOR, OBJECT, SUBSTEPS, VELOCITY, VELOCITY_GROUP, PlanarTask, numbered
 
 STEP = 0.25
 PADDLE_RADIUS, BALL_RADIUS = 0.1, 0.13
 TOUCH = PADDLE_RADIUS + BALL_RADIUS
 EDGE = 1.1
 """The ball stops rolling here, so that it stays in view."""
-VELOCITY, SCREEN_X, SCREEN_HALF_WIDTH = slice(4, 6), 6, 7
+SCREEN_X, SCREEN_HALF_WIDTH = 6, 7
 
 
 class OccludedObject(PlanarTask):
@@ -36,12 +26,7 @@ class OccludedObject(PlanarTask):
     def __init__(self, horizon: int = 6, branches: int = 6, size: int = 64) -> None:
         super().__init__(
             size,
-            groups=(
-                point("effector", EFFECTOR),
-                point("object", OBJECT),
-                StateGroup("velocity", (4, 5), "m/step", kind="velocity", axes=("x", "y")),
-                StateGroup("screen", (SCREEN_X, SCREEN_HALF_WIDTH), "m", kind="other"),
-            ),
+            others=(VELOCITY_GROUP, StateGroup("screen", (6, 7), "m", kind="other")),
             limits=(STEP, STEP),
             name="occluded-object",
             horizon=horizon,
@@ -90,10 +75,8 @@ class OccludedObject(PlanarTask):
         lead = way * between(seeds, "lead", 2.5, 4.5, count)
         target = state[:, None, OBJECT] + lead[..., None] * state[:, None, VELOCITY]
         paddle = state[:, EFFECTOR]
-        paths = pushing_paths(seeds, paddle, target, np.full(len(state), TOUCH + 0.05), turn=1.7)
-        speed = STEP * between(seeds, "speed", 0.8, 1, count)
-        paths = roaming(seeds, paths, self.spec.horizon)
-        return follow(paddle, paths, speed, self.spec.horizon), names
+        paths = pushing_paths(seeds, paddle, target, np.full(len(state), TOUCH + 0.05))
+        return follow(seeds, paddle, paths, STEP, self.spec.horizon), names
 
     def solved(self, state: Array, goal: Array) -> Array:
         solved = state.copy()

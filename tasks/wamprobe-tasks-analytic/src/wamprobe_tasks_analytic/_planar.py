@@ -13,11 +13,10 @@ import numpy as np
 from wamprobe_core import Array, Candidates, Contexts, Futures, StateGroup, Task, TaskSpec, View
 from wamprobe_core.plugin import derive_seeds, digest
 
-from ._canvas import BACKGROUND, Canvas
+from ._canvas import BACKGROUND, EFFECTOR_COLOUR, OBJECT_COLOUR, Canvas
 from ._geometry import SHORT_HORIZON, length
 
-EFFECTOR, OBJECT = slice(0, 2), slice(2, 4)
-EFFECTOR_COLOUR, OBJECT_COLOUR, SCENERY_COLOUR = (0, 90, 181), (220, 90, 20), (96, 102, 108)
+EFFECTOR, OBJECT, VELOCITY = slice(0, 2), slice(2, 4), slice(4, 6)
 SUCCESS_RADIUS = 0.1
 SUBSTEPS = 4
 """Contact is resolved this often per action, so that nothing passes through anything."""
@@ -27,10 +26,9 @@ _FEATURES = (
     *("initial_state", "noop", "goal", "goal_frames"),
     *("scorer", "success", "simulator", "drawing"),
 )
-
-
-def point(name: str, columns: slice) -> StateGroup:
-    return StateGroup(name, range(columns.start, columns.stop), "m", 1e-3, axes=("x", "y"))
+_EFFECTOR = StateGroup("effector", (0, 1), "m", 1e-3, axes=("x", "y"))
+_OBJECT = attrs.evolve(_EFFECTOR, name="object", indices=(2, 3))
+VELOCITY_GROUP = StateGroup("velocity", (4, 5), "m/step", kind="velocity", axes=("x", "y"))
 
 
 class PlanarTask(Task):
@@ -46,17 +44,20 @@ class PlanarTask(Task):
     """Whether moves get random waypoints on a long horizon. That enters the fingerprint."""
 
     def __init__(
-        self, size: int, groups: tuple[StateGroup, ...], limits: tuple[float, ...], **spec: Any
+        self, size: int, limits: Sequence[float], others: Sequence[StateGroup] = (), **spec: Any
     ) -> None:
+        """`others` are the state groups after the effector and the object, if there is one."""
+        points = (_EFFECTOR, _OBJECT) if self.subject == OBJECT else (_EFFECTOR,)
+        groups = (*points, *others)
         self.spec = TaskSpec(
             action_low=[-limit for limit in limits],
             action_high=limits,
             state_groups=groups,
             observed_groups=tuple(group.name for group in groups),
             observation_size=sum(len(group.indices) for group in groups),
-            scorer_groups=("object" if self.subject == OBJECT else "effector",),
+            scorer_groups=(points[-1].name,),
             cameras={"main": (size, size)},
-            segments=tuple(group.name for group in groups if group.kind == "position"),
+            segments=tuple(group.name for group in points),
             options={"size": size},
             analytic=True,
             provides=_FEATURES,
@@ -123,7 +124,12 @@ class PlanarTask(Task):
         return Candidates(actions, names, np.zeros(len(contexts), int))
 
     def rollout(self, contexts: Contexts, actions: Array, views: Sequence[View] = ()) -> Futures:
-        states = self._simulate(contexts.state, actions)
+        actions = actions.clip(-self._limits, self._limits)
+        state = contexts.state[:, None].repeat(actions.shape[1], axis=1)
+        states = np.empty((*actions.shape[:3], state.shape[2]))
+        for step in range(actions.shape[2]):
+            self.step(state, actions[:, :, step])
+            states[:, :, step] = state
         frames = {v: self.draw(contexts, states[:, :, v.stride - 1 :: v.stride], v) for v in views}
         success = self.succeeds(states, contexts.goal)
         return Futures(states=states, observations=states, frames=frames, success=success)
@@ -190,15 +196,6 @@ class PlanarTask(Task):
         canvas = Canvas(len(rows), view.size, self.reach)
         self.paint(canvas, rows)
         return canvas.frames.reshape(*states.shape[:-1], *view.size, 3)
-
-    def _simulate(self, start: Array, actions: Array) -> Array:
-        actions = actions.clip(-self._limits, self._limits)
-        state = start[:, None].repeat(actions.shape[1], axis=1)
-        states = np.empty((*actions.shape[:3], start.shape[1]))
-        for step in range(actions.shape[2]):
-            self.step(state, actions[:, :, step])
-            states[:, :, step] = state
-        return states
 
 
 def numbered(kinds: Sequence[str], count: int) -> tuple[Array, Array]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from wamprobe_core import Array, Contexts, Control
 
-from ._canvas import Canvas
+from ._canvas import EFFECTOR_COLOUR, Canvas
 from ._geometry import between, length, polar, spread
-from ._planar import EFFECTOR, EFFECTOR_COLOUR, PlanarTask, point
+from ._planar import EFFECTOR, PlanarTask
 
 STEP = 0.25
 _COMPASS = ("east", "north", "west", "south")
@@ -20,7 +20,6 @@ class PointMass(PlanarTask):
     def __init__(self, horizon: int = 4, branches: int = 5, size: int = 64) -> None:
         super().__init__(
             size,
-            groups=(point("effector", EFFECTOR),),
             limits=(STEP, STEP),
             name="pointmass",
             horizon=horizon,
