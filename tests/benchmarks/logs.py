@@ -20,7 +20,7 @@ from scipy.ndimage import gaussian_filter
 
 from wamprobe import Batch, Chunk, ModelCapabilities, Prediction, View, evaluate
 from wamprobe_tasks_logs import LogTask
-from wamprobe_tasks_logs._formats import lerobot
+from wamprobe_tasks_logs._formats import dataset
 
 ARM = runpy.run_path(str(Path(__file__).parents[2] / "tasks/wamprobe-tasks-logs/tests/conftest.py"))
 ROWS, PER_FILE, ROW_SECONDS = 100, 5000, 0.05
@@ -111,10 +111,10 @@ def seconds(work, *arguments) -> float:
 
 
 def fetching(root: Path) -> str:
-    requests, read = [], lerobot.read_video_at
-    lerobot.read_video_at = lambda *request: requests.append(request) or read(*request)
+    requests, read = [], dataset.read_video_at
+    dataset.read_video_at = lambda *request: requests.append(request) or read(*request)
     fetch(LogTask(root))
-    lerobot.read_video_at = read
+    dataset.read_video_at = read
     rounds = [(seconds(fetch, LogTask(root)), seconds(decode, requests)) for _ in range(3)]
     ours, theirs = np.min(rounds, axis=0)
     return f"{ours:.2f} s, and PyAV {theirs:.2f} s: {ours / theirs:.2f}× (target 1.5)"

@@ -1,17 +1,22 @@
 """A robot's recorded episodes as a task, and the metrics that test a model without branches."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from wamprobe_core import Factory, Reader, hookimpl
+from wamprobe_core.plugin import lazy_exports
 
-from ._task import LogTask
+if TYPE_CHECKING:
+    from ._task import LogTask
 
 __all__ = ["LogTask"]
+__getattr__ = lazy_exports(__name__, LogTask="_task")
 
 
 @hookimpl
 def wamprobe_tasks() -> list[Factory]:
-    return [Factory("log", LogTask, "recorded episodes from path=: LeRobot, HDF5 or .npz files")]
+    summary = "recorded episodes from path=: LeRobot, HDF5 or .npz files"
+    return [Factory("log", f"{__name__}._task:LogTask", summary)]
 
 
 @hookimpl

@@ -21,6 +21,8 @@ _LAGS = (1, 2, 4, 8, 16)
 """The delays, in rows, at which an action's effect is sought, as a robot lags behind it."""
 _COMPARED_ROWS = 2000
 _MOST_CATEGORIES = 32
+_GAP = 0.75
+"""Rows are missing where a step lasts longer than usual by this share of a row."""
 
 
 @attrs.frozen(eq=False)
@@ -42,8 +44,11 @@ class Actions:
     categories: dict[int, Array]
     """The values of each discrete column."""
 
-    def thinned(self, episode: Episode, every: int) -> Episode:
-        """Keep each `every`th row. Relative actions are summed, so that no motion is lost."""
+    def thinned(self, episode: Episode, every: int, rate: float | None) -> Episode:
+        """Keep each `every`th row. Relative actions are summed, so that no motion is lost.
+
+        A step that spans lost rows or a change of category gets NaN, and so is in no window.
+        """
         states, actions = episode.states[::every], episode.actions[::every]
         if self.kind == "next-state":
             actions = np.vstack([states[1:], np.full_like(states[:1], np.nan)])
@@ -54,22 +59,26 @@ class Actions:
                 np.add.reduceat(episode.actions, firsts) if self.kind == "relative" else actions
             )
             actions = np.where(np.isin(np.arange(actions.shape[1]), held), actions, summed)
-            # If the category changes within a step, NaN keeps that step out of every window.
             changes = np.maximum.reduceat(chosen, firsts) > np.minimum.reduceat(chosen, firsts)
             actions[changes.any(axis=1)] = np.nan
-        times = None if episode.times is None else episode.times[::every]
-        return Episode(states, actions, episode.instructions[::every], times)
+        if rate and episode.times is not None:
+            gaps = np.diff(episode.times[::every], append=0) * rate > every + _GAP
+            actions = np.where(gaps[:, None], np.nan, actions)
+        texts, rest = episode.instructions[::every], self._rest(states, actions)
+        return Episode(states, actions, texts, None, episode.index, episode.label, rest=rest)
 
-    def rest(self, episode: Episode, rows: Array) -> Array:
-        """The actions [N,A] that would hold the robot where it is at `rows[N]`."""
-        known = np.flatnonzero(np.isfinite(episode.actions).all(axis=1))
-        rest = episode.actions[known[(np.searchsorted(known, rows) - 1).clip(0)]]
-        moved = ~np.isin(np.arange(rest.shape[1]), [*self.grippers, *self.categories])
+    def _rest(self, states: Array, actions: Array) -> Array:
+        """The actions [N,A] that would hold the robot where it is in each row."""
+        if not len(known := np.flatnonzero(np.isfinite(actions).all(axis=1))):
+            return actions
+        rest = actions[known[(np.searchsorted(known, np.arange(len(states))) - 1).clip(0)]]
+        moved = np.ones(rest.shape[1], bool)
+        moved[[*self.grippers, *self.categories]] = False
         if self.kind == "relative":
             rest[:, moved] = 0
         else:
             moved &= self.targets >= 0
-            rest[:, moved] = episode.states[rows][:, self.targets[moved]]
+            rest[:, moved] = states[:, self.targets[moved]]
         return np.asarray(rest)
 
     def borrow(self, other: Array, other_rest: Array, own: Array, own_rest: Array) -> Array:
@@ -118,7 +127,13 @@ def read_actions(
     varies[[*gripping, *discrete]] = False
     evident = _clear_kind(tracked[varies], changes[varies])
     if not (found := kind or evident or ("discrete" if discrete and not varies.any() else None)):
-        raise _unclear(tracked[varies], changes[varies])
+        raise UsageError(
+            f"the data does not show what its actions mean: of {varies.sum()} columns that vary, "
+            f"{(tracked[varies] >= 0).sum()} stay near a column of the state and "
+            f"{changes[varies].sum()} go with its changes. Add actions=absolute for targets, "
+            "actions=relative for steps, speeds or forces, or actions=next-state if the model "
+            "takes the next state as its action"
+        )
     by_kind = {"absolute": tracked, "next-state": np.arange(len(names))}
     targets = by_kind.get(found, np.full(len(names), -1))
     turns, lowest = np.zeros((2, len(names)))
@@ -186,15 +201,6 @@ def _clear_kind(tracked: Array, changes: Array) -> Kind | None:
     if len(changes) and changes.mean() >= 0.5 and (tracked < 0).all():
         return "relative"
     return None
-
-
-def _unclear(tracked: Array, changes: Array) -> UsageError:
-    return UsageError(
-        f"the data does not show what its actions mean: of {len(tracked)} columns that vary, "
-        f"{(tracked >= 0).sum()} stay near a column of the state and {changes.sum()} go with its "
-        "changes. Add actions=absolute for targets, actions=relative for steps, speeds or forces, "
-        "or actions=next-state if the model takes the next state as its action"
-    )
 
 
 def _wrapped(differences: Array, turns: Array) -> Array:

@@ -3,20 +3,18 @@
 Axes: C contexts, B borrowed branches, K = 1 + B with the logged one first, S steps, P coordinates.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Reader, StateGroup, TaskSpec, Trial
-from wamprobe_core.plugin import Borrowed, Need, Outputs
-from wamprobe_metrics_causal.plugin import WHOLE, DecodedTrial, Effects, decode, divide, masked_mean
+from wamprobe_core.plugin import Need, Outputs
+from wamprobe_metrics_causal.plugin import WHOLE, Effects, decode, divide, masked_mean
 from wamprobe_readers import Paths, follow, predicted_paths, true_paths
-
-from ._response import fitted_on_suite
 
 NO_SOURCE = "its episode has no second moving window to borrow actions from"
 _INSEPARABLE = "this log cannot separate the effect of the actions from that of the start"
@@ -42,39 +40,7 @@ def body(task: TaskSpec, reader: Reader | None) -> list[StateGroup]:
     return [g for g in task.position_groups if is_flow(reader) or g.name in task.body_groups]
 
 
-def _body(trial: Trial) -> list[StateGroup]:
-    return body(trial.task, trial.reader if isinstance(trial, DecodedTrial) else None)
-
-
-def _undecoded(trial: Trial) -> Trial:
-    return trial.source if isinstance(trial, DecodedTrial) else trial
-
-
-def _is_flow(trial: Trial) -> bool:
-    return isinstance(trial, DecodedTrial) and is_flow(trial.reader)
-
-
-def doubts(trial: Trial, groups: Sequence[str] | None = None) -> Array:
-    """Why these groups (by default the body's) cannot be read in each context [C], or else ""."""
-    groups = [group.name for group in _body(trial)] if groups is None else groups
-    if isinstance(trial, DecodedTrial) and groups:
-        return trial.doubts_of(groups)
-    return np.full(len(trial.chunk), "", dtype=object)
-
-
-def paths(trial: Trial) -> Array:
-    """The predicted positions [C,K,S,D]."""
-    if not isinstance(trial, DecodedTrial):
-        borrowed: Any = BORROWED(trial).states
-    elif is_flow(trial.reader):
-        borrowed = trial.masked(trial.source.shared(_borrowed_paths).states)
-    else:
-        borrowed = trial.read(BORROWED(trial.source)).states
-    return np.hstack([np.asarray(trial.predicted.states), borrowed])
-
-
-@attrs.frozen(eq=False)
-class EffectPair:
+class Comparison(NamedTuple):
     """The predicted effects of borrowing against those that the log expects."""
 
     effects: Effects
@@ -86,60 +52,131 @@ class EffectPair:
     """[C]: the cosine between predicted and expected effects that a right model can reach."""
 
 
-def comparisons(trial: Trial) -> dict[str, EffectPair]:
-    """The effects on the `WHOLE` robot, and on each arm or camera if there are several."""
-    chunk, task = _undecoded(trial).chunk, _undecoded(trial).task
-    borrowed = chunk.borrowed
-    if borrowed.effects is None and task.body_groups:
-        borrowed = chunk.shared(fitted_on_suite)
-    sources, predicted = borrowed.lenders, _predicted_moves(trial)
-    effects = np.zeros((*sources.shape, 0)) if borrowed.effects is None else borrowed.effects
-    recorded = _source_gaps(trial) if isinstance(trial, DecodedTrial) else None
-    parts = {}
-    for group in _body(trial):
-        is_own = group.name in task.body_groups and not _is_flow(trial)
-        names = [group.name] if is_own else task.body_groups
-        tested, margin, cosine = _reliability(borrowed, task.columns(map(task.group, names)))
-        doubted = doubts(trial, [group.name])
-        usable = (sources >= 0) & (doubted == "")[:, None]
-        expected = effects[..., tested]
-        cosines = np.full(sources.shape, cosine)
-        if recorded:
-            shares, cosines = _share_of_actions(expected, recorded.state_gaps[..., tested])
-            expected = shares[..., None] * recorded.gaps[group.name]
-            usable &= recorded.trusted[group.name]
+class Positions:
+    """The robot's positions in a trial: the model's own states, or what a `reader` finds."""
+
+    def __init__(self, source: Trial, reader: Reader | None) -> None:
+        self.source, self._reader, self._by_flow = source, reader, is_flow(reader)
+        self.trial: Any = decode(reader, source) if reader else source
+        """The trial whose states are these positions."""
+        self._body = body(self.trial.task, reader)
+
+    def doubts(self, groups: Sequence[str] | None = None) -> Array:
+        """Why these groups (by default the body's) cannot be read in each context [C], or ""."""
+        groups = [group.name for group in self._body] if groups is None else groups
+        if self._reader and groups:
+            return np.asarray(self.trial.doubts_of(groups))
+        return np.full(len(self.source.chunk), "", dtype=object)
+
+    @cached_property
+    def paths(self) -> Array:
+        """The predicted positions [C,K,S,D]."""
+        answer = BORROWED(self.source)
+        if self._by_flow:
+            borrowed = self.trial.masked(self.source.shared(_borrowed_paths).states)
+        else:
+            borrowed = (self.trial.read(answer) if self._reader else answer).states
+        return np.hstack([self.trial.predicted.states, borrowed])
+
+    @cached_property
+    def comparisons(self) -> dict[str, Comparison]:
+        """The effects on the `WHOLE` robot, and on each arm or camera if there are several."""
+        parts = {group.name: self._compare(group) for group in self._body}
+        if len(parts) == 1:
+            return {WHOLE: parts[self._body[0].name]}
+        effects, reasons, margins, cosines = zip(*parts.values(), strict=True)
+        joined, doubted = Effects.joined(effects), self.doubts([WHOLE] if self._by_flow else [])
+        # A camera in which flow loses the prediction must not leave the verdict to the others.
+        joined = attrs.evolve(joined, dy_dy=joined.dy_dy * (doubted == "")[:, None])
+        reason = np.where(doubted == "", reasons[0], doubted)
+        return {WHOLE: Comparison(joined, reason, max(margins), np.fmin.reduce(cosines)), **parts}
+
+    def _compare(self, group: StateGroup) -> Comparison:
+        task, chunk = self.source.task, self.source.chunk
+        borrowed: Any = chunk.borrowed
+        if borrowed.effects is None:
+            from ._fit import fitted_on_suite
+
+            borrowed = chunk.shared(fitted_on_suite)
+        names = task.body_groups if self._by_flow else [group.name]
+        tested = [c for c in task.columns(map(task.group, names)) if borrowed.explained[0, c]]
+        margin = float(borrowed.margins[0, tested].max(initial=0))
+        lends, doubted = borrowed.lenders >= 0, self.doubts([group.name])
+        usable, expected = lends & (doubted == "")[:, None], borrowed.effects[..., tested]
+        cosines = np.full(lends.shape, math.sqrt(borrowed.explained[0, tested].min(initial=1)))
+        if self._reader:
+            (own_states, own_read, _), (states, read, trusted) = self._recorded[group.name]
+            shares, cosines = _share_of_actions(
+                expected, (states - own_states[:, None])[..., tested]
+            )
+            expected = shares[..., None] * (read - own_read[:, None])
+            usable &= trusted
         reasons = np.where(usable.any(axis=1), "its source windows move as it does", NO_SOURCE)
         reasons = np.where(doubted == "", reasons, doubted)
+        moves = self._predicted_moves(group)
         if names and not tested:
-            expected, usable = predicted[group.name][:, 1:], np.zeros_like(usable)
-            reasons = np.where((sources >= 0).any(axis=1), _INSEPARABLE, NO_SOURCE)
-        moves, usable = predicted[group.name], usable[..., None]
+            expected, usable = moves[:, 1:], np.zeros_like(usable)
+            reasons = np.where(lends.any(axis=1), _INSEPARABLE, NO_SOURCE)
         zero = np.full(len(chunk), group.resolution or 1e-4 * task.typical_motion)
-        found = Effects.of((moves[:, 1:] - moves[:, :1]) * usable, expected * usable, zero)
-        parts[group.name] = EffectPair(found, reasons, margin, masked_mean(cosines, found.counted))
-    if len(parts) == 1:
-        return {WHOLE: next(iter(parts.values()))}
-    return {WHOLE: _joined(trial, list(parts.values())), **parts}
+        predicted = moves[:, 1:] - moves[:, :1]
+        found = Effects.of(predicted * usable[..., None], expected * usable[..., None], zero)
+        return Comparison(found, reasons, margin, masked_mean(cosines, found.counted))
+
+    @cached_property
+    def _recorded(self) -> dict[str, tuple[list[Array], list[Array]]]:
+        """By group, `_true_moves` of each context [C,...] and of its source windows [C,B,...]."""
+        chunk = self.source.chunk
+        sources, read = chunk.borrowed.lenders, [self._true_moves()]
+        if len(outside := np.setdiff1d(sources[sources >= 0], chunk.indices)):
+            other = Chunk.make(chunk.task, chunk.seed, outside, chunk.views, chunk.cache)
+            replay = _AsTruth(self.source.model, other, nfe=self.trial.query.nfe)
+            read.append(Positions(replay, self._reader)._true_moves())
+            other.forget()
+            replay.forget()
+        places = (sources[..., None] == np.hstack([chunk.indices, outside])).argmax(axis=-1)
+        found = {}
+        for name, own in read[0].items():
+            arrays = zip(*(each[name] for each in read), strict=True)
+            found[name] = own, [np.concatenate(parts)[places] for parts in arrays]
+        return found
+
+    def _true_moves(self) -> dict[str, list[Array]]:
+        """By group: the move [C,D] in the log's states, the move [C,P] as read, and trust in it."""
+        found = {}
+        in_states = _moves(self.source, self.source.true_states)[:, 0]
+        for group in self._body:
+            if self._by_flow:
+                read = self._common_motion(group, true_paths)
+            else:
+                read = _moves(self.trial, self.trial.true_states)[..., group.indices]
+            found[group.name] = [in_states, read[:, 0], self.doubts([group.name]) == ""]
+        return found
+
+    def _predicted_moves(self, group: StateGroup) -> Array:
+        """[C,K,P]"""
+        if self._by_flow:
+            return np.hstack(
+                [self._common_motion(group, p) for p in (predicted_paths, _borrowed_paths)]
+            )
+        return _moves(self.trial, self.paths)[..., group.indices]
+
+    def _common_motion(self, camera: StateGroup, followed: Callable[[Trial], Paths]) -> Array:
+        """The mean displacement [C,K,2] of the moving points of a camera's grid.
+
+        The reader's own points differ between windows, so its fixed grid is used. Points count by
+        the root of how far they move: equal weights would let a slowly pushed object hide the
+        robot, and the few fastest points alone are too noisy.
+        """
+        place = [group.name for group in self._body].index(camera.name)
+        moves = self.source.shared(followed).grids[place]
+        beyond = np.linalg.norm(moves, axis=-1, keepdims=True) - (camera.resolution or 0)
+        weights = np.sqrt(np.maximum(beyond, 0))
+        return np.asarray((weights * moves).sum(axis=2) / (weights.sum(axis=2) + 1e-9))
 
 
-def _joined(trial: Trial, parts: Sequence[EffectPair]) -> EffectPair:
-    effects = Effects.joined([part.effects for part in parts])
-    reasons, doubted = parts[0].reasons, doubts(trial, [WHOLE] if _is_flow(trial) else [])
-    # A camera in which flow loses the prediction must not leave the verdict to the others.
-    effects = attrs.evolve(effects, dy_dy=effects.dy_dy * (doubted == "")[:, None])
-    attainable = np.fmin.reduce([part.attainable for part in parts])
-    margin = max(part.margin for part in parts)
-    return EffectPair(effects, np.where(doubted == "", reasons, doubted), margin, attainable)
-
-
-def _reliability(borrowed: Borrowed, columns: Sequence[int]) -> tuple[list[int], float, float]:
-    """The `columns` that the regression explains, its margin there, and the attainable cosine."""
-    if borrowed.explained is None or borrowed.margins is None:
-        return [], 0, 1
-    explained = borrowed.explained[0]
-    tested = [column for column in columns if explained[column]]
-    margin = float(borrowed.margins[0, tested].max(initial=0))
-    return tested, margin, math.sqrt(explained[tested].min(initial=1))
+def _moves(trial: Trial, states: Array) -> Array:
+    """[C,K,D]: from the start to the last step of `states[C,K,S,D]`."""
+    return np.asarray(states[:, :, -1] - trial.chunk.contexts.state[:, None])
 
 
 def _share_of_actions(effects: Array, gaps: Array) -> tuple[Array, Array]:
@@ -155,78 +192,6 @@ def _share_of_actions(effects: Array, gaps: Array) -> tuple[Array, Array]:
     return np.where(np.abs(shares) <= _LARGEST_SHARE, shares, 0), np.abs(found.cosines)
 
 
-@attrs.frozen(eq=False)
-class _SourceGaps:
-    """How the recorded move of each source window differs from the context's own."""
-
-    state_gaps: Array
-    """[C,B,D], in the log's states."""
-    gaps: dict[str, Array]
-    """[C,B,P] by group, as the reader finds them."""
-    trusted: dict[str, Array]
-    """[C,B] by group: whether the reader trusts its reading of the source window."""
-
-
-def _source_gaps(trial: DecodedTrial) -> _SourceGaps:
-    chunk, read = trial.source.chunk, [trial]
-    sources = chunk.borrowed.lenders
-    outside: Any = np.setdiff1d(sources[sources >= 0], chunk.indices)
-    if len(outside):
-        other = Chunk.make(chunk.task, chunk.seed, outside, chunk.views, chunk.cache)
-        read.append(decode(trial.reader, _AsTruth(trial.source.model, other, nfe=trial.query.nfe)))
-    place = (sources[..., None] == np.hstack([chunk.indices, outside])).argmax(axis=-1)
-
-    def gaps(moves: Iterable[Array]) -> Array:
-        known = np.vstack(list(moves))[:, 0]
-        return np.asarray(known[place] - known[: len(chunk), None])
-
-    moves, trials = [_true_moves(each) for each in read], [each.source for each in read]
-    found = _SourceGaps(
-        gaps(each.true_states[:, :, -1] - each.chunk.contexts.state[:, None] for each in trials),
-        {name: gaps(each[name] for each in moves) for name in moves[0]},
-        {name: np.hstack([t.doubts[name] == "" for t in read])[place] for name in moves[0]},
-    )
-    for replay in trials[1:]:
-        replay.chunk.forget()
-        replay.forget()
-    return found
-
-
-def _true_moves(trial: Trial) -> dict[str, Array]:
-    """The displacement [C,1,P] of each group of the body."""
-    return (
-        _common_motion(trial, true_paths) if _is_flow(trial) else _moves(trial, trial.true_states)
-    )
-
-
-def _predicted_moves(trial: Trial) -> dict[str, Array]:
-    """The predicted displacement [C,K,P] of each group of the body."""
-    if not _is_flow(trial):
-        return _moves(trial, trial.shared(paths))
-    logged, borrowed = (_common_motion(trial, each) for each in (predicted_paths, _borrowed_paths))
-    return {name: np.hstack([logged[name], borrowed[name]]) for name in logged}
-
-
-def _moves(trial: Trial, states: Array) -> dict[str, Array]:
-    moves = states[:, :, -1] - trial.chunk.contexts.state[:, None]
-    return {group.name: moves[..., list(group.indices)] for group in _body(trial)}
-
-
-def _common_motion(trial: Trial, followed: Callable[[Trial], Paths]) -> dict[str, Array]:
-    """The mean displacement [C,K,2] of the grid's moving points, for each camera.
-
-    The reader's own points differ between windows, so its fixed grid is used. Points count by the
-    root of how far they move: equal weights would let a slowly pushed object hide the robot, and
-    the few fastest points alone are too noisy.
-    """
-    motions = {}
-    for group, moves in zip(_body(trial), _undecoded(trial).shared(followed).grids, strict=True):
-        beyond = np.linalg.norm(moves, axis=-1, keepdims=True) - (group.resolution or 0)
-        weights = np.sqrt(np.maximum(beyond, 0))
-        motions[group.name] = (weights * moves).sum(axis=2) / (weights.sum(axis=2) + 1e-9)
-    return motions
-
-
 def _borrowed_paths(trial: Trial) -> Paths:
     return follow(trial, BORROWED(trial).frames)
 
@@ -234,7 +199,7 @@ def _borrowed_paths(trial: Trial) -> Paths:
 class _AsTruth(Trial):
     """A trial that predicts the truth, so that a source window is read without a model call."""
 
-    @functools.cached_property
+    @cached_property
     def predicted(self) -> Outputs:
         setup, truth, stride = self.setup, self.chunk.truth, self.setup.capabilities.stride
         latents = None if truth.latents is None else truth.latents[:, :, stride - 1 :: stride]

@@ -1,93 +1,103 @@
 """The chosen episodes of a data set, read in batches and checked against each other."""
 
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
-import attrs
 import numpy as np
 
-from wamprobe_core import Array
+from wamprobe_core import Array, UsageError
+from wamprobe_core.plugin import derive_seeds
 
 from ._formats import Dataset, Episode
 
 _BATCH = 50
 _SURVEYED_ROWS, _SURVEYED_EPISODES = 10_000, 500
 _OTHER_RATE = 0.1
-_GAP = 0.75
-"""Rows are missing where a step lasts longer than usual by this share of a row."""
+"""Two rates count as the same if they differ by at most this share."""
 
 
 class Log:
     """The chosen episodes, without duplicates and without those recorded at another rate."""
 
-    def __init__(self, dataset: Dataset, chosen: Array, fps: float | None) -> None:
-        self.dataset, self.chosen = dataset, chosen
-        self.lengths: dict[int, int] = {}
-        """The number of rows of each episode that has been read, by its index in the data set."""
-        self._kept: list[tuple[int, Episode]] = []
-        self._originals: dict[bytes, int] = {}
-        self._copies: list[str] = []
-        self._other_rates: list[str] = []
-        first = self._read_batch()
-        rates = [rate for _, episode in first if (rate := _rate(episode))]
-        self._measured_rate = sorted(rates)[len(rates) // 2] if rates else None
-        declared = dataset.fps or self._measured_rate
-        agree = declared and abs((self._measured_rate or declared) / declared - 1) <= _OTHER_RATE
-        self.fps = fps or (declared if agree else self._measured_rate)
-        self._keep(first)
-        most = min(len(chosen), _SURVEYED_EPISODES)
-        while len(self.lengths) < most and sum(self.lengths.values()) < _SURVEYED_ROWS:
-            self._keep(self._read_batch())
+    def __init__(self, dataset: Dataset, episodes: str | Iterable[int] | None) -> None:
+        self.dataset, self.chosen = dataset, _choose(dataset, episodes)
+        self.read: dict[int, Episode] = {}
+        """Each episode that has been read so far, by its index in the data set."""
+        self._kept: list[Episode] = []
+        self._originals: dict[bytes, Episode] = {}
+        self._left_out: dict[str, list[str]] = {"are copies of others": [], "have another rate": []}
+        self.rate: float | None = None
+        """The rows per second by the timestamps: the median over the first episodes."""
+        self._rows, most = 0, min(len(self.chosen), _SURVEYED_EPISODES)
+        while len(self.read) < most and self._rows < _SURVEYED_ROWS:
+            self._read_batch()
         self.survey = list(self._kept)
         """The first episodes, from which the columns' meaning and the actions' effect are found."""
+        self.fps = self.rate if _differs(self.rate, dataset.fps) else dataset.fps or self.rate
 
-    def after_survey(self) -> Iterator[tuple[int, Episode]]:
-        """The other episodes, each with its index. They are read only when they are needed."""
+    def after_survey(self) -> Iterator[Episode]:
+        """The other episodes. They are read only when they are needed."""
         yield from self._kept[len(self.survey) :]
-        while len(self.lengths) < len(self.chosen):
+        while len(self.read) < len(self.chosen):
             known = len(self._kept)
-            self._keep(self._read_batch())
+            self._read_batch()
             yield from self._kept[known:]
 
-    def without_gaps(self, episode: Episode, every: int) -> Episode:
-        """In an episode thinned to each `every`th row, make the actions across lost rows NaN."""
-        if episode.times is None or not self._measured_rate:
-            return episode
-        gaps = np.diff(episode.times, append=0) * self._measured_rate > every + _GAP
-        return attrs.evolve(episode, actions=np.where(gaps[:, None], np.nan, episode.actions))
-
     def faults(self) -> list[str]:
-        kinds = {"are copies of others": self._copies, "have another rate": self._other_rates}
         return [
-            f"Of the {len(self.lengths):,} episodes that were read, {len(found):,} {what} and are "
+            f"Of the {len(self.read):,} episodes that were read, {len(found):,} {what} and are "
             f"left out: {', '.join(found[:3])}{', ...' * (len(found) > 3)}."
-            for what, found in kinds.items()
+            for what, found in self._left_out.items()
             if found
         ]
 
-    def _read_batch(self) -> list[tuple[int, Episode]]:
-        places = self.chosen[len(self.lengths) :][:_BATCH].tolist()
-        batch = list(zip(places, self.dataset.read_episodes(places), strict=True))
-        self.lengths.update((place, len(episode.states)) for place, episode in batch)
-        return batch
-
-    def _keep(self, batch: list[tuple[int, Episode]]) -> None:
-        label = self.dataset.label
-        for place, episode in batch:
+    def _read_batch(self) -> None:
+        batch = self.dataset.read_episodes(self.chosen[len(self.read) :][:_BATCH].tolist())
+        rates = list(map(_rate, batch))
+        if not self.read and (known := sorted(filter(None, rates))):
+            self.rate = known[len(known) // 2]
+        copies, other_rates = self._left_out.values()
+        for episode, rate in zip(batch, rates, strict=True):
+            self.read[episode.index] = episode
+            self._rows += len(episode.states)
             key = hashlib.sha256(np.hstack([episode.states, episode.actions]).tobytes()).digest()
             # Without states, the same actions may have been played in another scene.
-            original = self._originals.setdefault(key, place) if episode.states.size else place
-            if original != place:
-                self._copies.append(f"{label(place)} (of {label(original)})")
-            elif (rate := _rate(episode)) and abs(
-                rate / (self._measured_rate or rate) - 1
-            ) > _OTHER_RATE:
-                self._other_rates.append(f"{label(place)} ({rate:.3g} Hz)")
+            if episode.states.size and self._originals.setdefault(key, episode) is not episode:
+                copies.append(f"{episode.label} (of {self._originals[key].label})")
+            elif _differs(rate, self.rate):
+                other_rates.append(f"{episode.label} ({rate:.3g} Hz)")
             else:
-                self._kept.append((place, episode))
+                self._kept.append(episode)
+
+
+def _differs(rate: float | None, usual: float | None) -> bool:
+    return bool(rate and usual and abs(rate / usual - 1) > _OTHER_RATE)
 
 
 def _rate(episode: Episode) -> float | None:
     if episode.times is None or len(episode.times) < 2:
         return None
     return float(f"{1 / np.median(np.diff(episode.times)):.4g}")
+
+
+def _choose(dataset: Dataset, episodes: str | Iterable[int] | None) -> Array:
+    """The indices of the named episodes, shuffled in a way that depends on their numbers alone."""
+    numbers = dataset.numbers
+    chosen = np.full(len(numbers), episodes is None)
+    for item in episodes.split(",") if isinstance(episodes, str) else map(str, episodes or ()):
+        if match := re.fullmatch(r"(\d{1,15})(-(\d{0,15}))?", item.strip()):
+            first, last = int(match[1]), int(match[3] or (numbers.max() if match[2] else match[1]))
+            named = (first <= numbers) & (numbers <= last)
+        elif item in (splits := dataset.splits()):
+            named = np.isin(numbers, splits[item])
+        else:
+            forms = ", ".join(["4", "0-9", "10-", *splits])
+            raise UsageError(f"episodes takes a list of items such as {forms}; not {item!r}")
+        if not named.any():
+            raise UsageError(
+                f"episodes={item} names none; they go from {numbers.min()} to {numbers.max()}"
+            )
+        chosen |= named
+    places = np.flatnonzero(chosen)
+    return places[derive_seeds(numbers[places], "episodes").argsort()]

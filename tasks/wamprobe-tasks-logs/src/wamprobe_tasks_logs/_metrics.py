@@ -9,15 +9,9 @@ import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Reader, Setup, Trial, Values
 from wamprobe_core.plugin import PREDICTION
-from wamprobe_metrics_causal.plugin import (
-    WHOLE,
-    decode,
-    masked_mean,
-    through_reader,
-    without_doubted,
-)
+from wamprobe_metrics_causal.plugin import WHOLE, masked_mean, through_reader, without_doubted
 
-from ._effects import BORROWED, NO_SOURCE, body, comparisons, doubts, paths
+from ._effects import BORROWED, NO_SOURCE, Positions, body
 
 _TIE = 1e-6
 _BLIND = ("copy-last", "action-agnostic")
@@ -78,11 +72,11 @@ _PREFERENCE = attrs.evolve(
 )
 
 
-def _gain(trial: Trial) -> dict[str, Values]:
+def _gain(found: Positions) -> dict[str, Values]:
     parts = {}
-    for name, part in trial.shared(comparisons).items():
+    for name, part in found.comparisons.items():
         gains, weights = part.effects.gain()
-        example = None if name else partial(_example, getattr(trial, "source", trial))
+        example = None if name else partial(_example, found.source)
         parts[name] = Values(gains, part.reasons, weights, margin=part.margin, example=example)
     return parts
 
@@ -97,16 +91,17 @@ def _example(trial: Trial, row: int) -> dict[str, Array]:
     return {f"borrowed.{key}": array for key, array in shown.items()}
 
 
-def _direction(trial: Trial) -> Values:
-    whole = trial.shared(comparisons)[WHOLE]
+def _direction(found: Positions) -> Values:
+    whole = found.comparisons[WHOLE]
     attainable = Values(whole.attainable, whole.reasons)
     return Values(whole.effects.direction(), whole.reasons, marks={FIT: attainable})
 
 
-def _position_preference(trial: Trial) -> Values:
+def _position_preference(found: Positions) -> Values:
+    trial = found.trial
     columns = trial.task.columns(g for g in trial.task.position_groups if g in trial.setup.groups)
-    errors = _squared_errors(trial.shared(paths)[..., columns], trial.true_states[..., columns])
-    return without_doubted(_preference(trial, errors), doubts(trial))
+    errors = _squared_errors(found.paths[..., columns], trial.true_states[..., columns])
+    return without_doubted(_preference(trial, errors), found.doubts())
 
 
 def _frame_preference(trial: Trial) -> Values:
@@ -143,14 +138,14 @@ def metrics(readers: Sequence[Reader]) -> Iterator[tuple[tuple[str, ...], Metric
     """Each metric, with the packs that it belongs to besides `logs`."""
     measures = (_GAIN, _gain), (_DIRECTION, _direction), (_PREFERENCE, _position_preference)
     for card, measure in measures:
-        metric = _metric(card, "", "states", measure)
-        yield ("causal", "state"), attrs.evolve(metric, skip=partial(_lacks_body, None))
+        plain = _metric(card, "", "states", partial(_on_positions, None, measure))
+        yield ("causal", "state"), attrs.evolve(plain, skip=partial(_lacks_body, None))
         for reader in readers:
-            read = through_reader(reader, attrs.evolve(metric, skip=partial(_lacks_body, reader)))
-            card = attrs.evolve(read.card, family=card.family, headline=card.headline)
+            read = through_reader(reader, attrs.evolve(plain, skip=partial(_lacks_body, reader)))
+            read_card = attrs.evolve(read.card, family=card.family, headline=card.headline)
             # Only doubts about the body count, as the objects enter none of these metrics.
-            compute = partial(_on_read_positions, reader, measure)
-            yield (reader.name,), attrs.evolve(read, card=card, compute=compute)
+            compute = partial(_on_positions, reader, measure)
+            yield (reader.name,), attrs.evolve(read, card=read_card, compute=compute)
     yield ("causal", "pixel-causal"), _metric(_PREFERENCE, "pixel_", "frames", _frame_preference)
     yield ("causal", "latent"), _metric(_PREFERENCE, "latent_", "latents", _latent_preference)
 
@@ -165,8 +160,8 @@ def _metric(card: MetricCard, prefix: str, futures: str, compute: Callable[[Tria
     return Metric(card, compute, needs=(PREDICTION, BORROWED))
 
 
-def _on_read_positions(reader: Reader, measure: Callable[[Trial], Any], trial: Trial) -> Any:
-    return measure(decode(reader, trial))
+def _on_positions(reader: Reader | None, measure: Callable[[Positions], Any], trial: Trial) -> Any:
+    return measure(trial.shared(Positions, reader))
 
 
 def _lacks_body(reader: Reader | None, setup: Setup) -> str | None:

@@ -10,49 +10,58 @@ from wamprobe_core import Array, StateGroup, UsageError
 
 from . import _state
 from ._actions import Actions, Kind, read_actions
-from ._checks import follows_state, repeats_state
-from ._fit import Fit
+from ._fit import LEAST_EXPLAINED, fit_log
 from ._formats import Episode
 from ._log import Log
-from ._response import fit_log, is_tested
 
 _DRIVEN = 0.5
 """The actions drive a column if they explain this share of the motion the start does not."""
 _REPEATED = "each recorded action equals the state of its row, so it holds no command"
-
-
-@attrs.frozen
-class ColumnOptions:
-    """The options of the task that say what the columns mean."""
-
-    actions: Kind | None
-    discrete: Any
-    positions: Any
-    unit: str
-    groups: Any
+_WIDEST = 64
+"""A wider state is not checked for whether the actions are a function of it."""
 
 
 class Robot:
     """A log's actions and state groups, and the regression of its motion on its actions."""
 
-    def __init__(self, log: Log, options: ColumnOptions, every: int, horizon: int) -> None:
-        self._log, self._options, self._every = log, options, every
-        dataset, names, unit = log.dataset, log.dataset.state_names, options.unit
-        survey = [episode for _, episode in log.survey if len(episode.states) > 2]
+    def __init__(
+        self,
+        log: Log,
+        every: int,
+        horizon: int,
+        kind: Kind | None,
+        discrete: Any,
+        given: list[StateGroup],
+        unit: str,
+    ) -> None:
+        """`given` holds the state groups that the user named. The others are the task's options."""
+        self._log, self._every, self._given_kind = log, every, kind
+        dataset, names = log.dataset, log.dataset.state_names
+        survey = [episode for episode in log.survey if len(episode.states) > 2]
         steps = np.concatenate([np.stack([e.states[:-1], e.states[1:]], 1) for e in survey])
-        given = _state.given_groups(names, options.positions, unit, options.groups)
         rotating = [g for g in given if g.is_rotation] or _state.rotations(names, steps)
-        self.action_names = names if options.actions == "next-state" else dataset.action_names
-        self._repeats = options.actions != "next-state" and repeats_state(survey)
+        has_actions = kind != "next-state"
+        self.action_names = dataset.action_names if has_actions else names
+        self._repeats = has_actions and all(
+            np.array_equal(e.actions[1:-1], e.states[1:-1]) for e in survey
+        )
         try:
-            self.actions = self._read_actions(survey, rotating)
+            self.actions = self._read_actions(survey, rotating, discrete)
         except UsageError as error:
-            raise self._with_missing_options(error, given, rotating) from None
-        self.episodes = [self.thinned(episode) for episode in survey]
-        self._is_policy = options.actions != "next-state" and follows_state(survey)
-        self.fit: Fit | None = None
-        if not self._is_policy:
-            self.fit = fit_log(self.episodes, self.actions, horizon)
+            # One message names all the options that are missing, so that one more try is enough.
+            if not names and self.action_names:
+                raise UsageError(
+                    f"{error}. No state was found{self._key_hint('state_key')}"
+                ) from None
+            try:
+                _state.state_groups(names, given, rotating, [], unit)
+            except UsageError as other:
+                raise UsageError(f"{error}. Also, {other}") from None
+            raise
+        self.episodes = list(map(self.thinned, survey))
+        """The surveyed episodes of three rows or more, after thinning."""
+        self._is_policy = has_actions and _follows_state(survey)
+        self.fit = None if self._is_policy else fit_log(self.episodes, self.actions, horizon)
         targets = np.delete(self.actions.targets, self.actions.grippers)
         driven = [i for i in range(len(names)) if self._explained([i]) > _DRIVEN]
         driven = targets[targets >= 0].tolist() or driven
@@ -68,7 +77,7 @@ class Robot:
         self._parked = [group.name for group in arms if group not in self.body]
 
     def thinned(self, episode: Episode) -> Episode:
-        return self._log.without_gaps(self.actions.thinned(episode, self._every), self._every)
+        return self.actions.thinned(episode, self._every, self._log.rate)
 
     def positions(self, episode: Episode) -> Array:
         """The body's positions [N,P]. Without a state, they are estimated from the actions."""
@@ -84,12 +93,14 @@ class Robot:
     def describe(self) -> list[str]:
         """Sentences that say how the columns were interpreted."""
         actions, dataset = self.actions, self._log.dataset
-        source = "as given" if self._options.actions else "read from the data"
+        source = "as given" if self._given_kind else "read from the data"
         if {actions.kind, actions.evident} == {"absolute", "relative"}:
             source += f", though the data looks {actions.evident}, which would fail a right model"
         discrete = ", ".join(self.action_names[column] for column in actions.categories)
         groups = [_with_columns(group, dataset.state_names) for group in self.groups]
-        untested = ", ".join(group.name for group in self.body if not is_tested(self.fit, group))
+        untested = ", ".join(
+            g.name for g in self.body if self._explained(g.indices) < LEAST_EXPLAINED
+        )
         sentences = {
             f"Actions: {actions.kind}, {source}.": True,
             f"Categories: {discrete} (discrete=none makes them amounts).": discrete,
@@ -104,34 +115,23 @@ class Robot:
     def faults(self) -> list[str]:
         return [f"In this log, {_REPEATED}; try actions=next-state."] * self._repeats
 
-    def _read_actions(self, survey: Sequence[Episode], rotating: Sequence[StateGroup]) -> Actions:
-        options, names = self._options, self.action_names
+    def _read_actions(
+        self, survey: Sequence[Episode], rotating: Sequence[StateGroup], listed: Any
+    ) -> Actions:
+        kind, names = self._given_kind, self.action_names
         state_names = self._log.dataset.state_names
-        if options.actions == "next-state" and not state_names:
+        if kind == "next-state" and not state_names:
             raise UsageError(f"actions=next-state needs a state{self._key_hint('state_key')}")
         if not names:
             advice = "; if the model takes the next state as its action, add actions=next-state"
             hint = self._key_hint("action_key")
             raise UsageError(f"the data has no 'action'{hint}{advice * bool(state_names)}")
-        if self._repeats and not options.actions:
+        if self._repeats and not kind:
             raise UsageError(f"{_REPEATED}; add actions=next-state to use the next row's state")
-        discrete: list[int] | None = None if options.discrete is None else []
-        if options.discrete not in (None, "none"):
-            discrete = _state.listed_columns("discrete", names, options.discrete)
-        return read_actions(survey, names, state_names, rotating, options.actions, discrete)
-
-    def _with_missing_options(
-        self, error: UsageError, given: Sequence[StateGroup], rotating: Sequence[StateGroup]
-    ) -> UsageError:
-        """One message for all the options that are missing, so that one more try is enough."""
-        names = self._log.dataset.state_names
-        if not names and self.action_names:
-            return UsageError(f"{error}. No state was found{self._key_hint('state_key')}")
-        try:
-            _state.state_groups(names, given, rotating, [], self._options.unit)
-        except UsageError as other:
-            return UsageError(f"{error}. Also, {other}")
-        return error
+        discrete: list[int] | None = None if listed is None else []
+        if listed not in (None, "none"):
+            discrete = _state.listed_columns("discrete", names, listed)
+        return read_actions(survey, names, state_names, rotating, kind, discrete)
 
     def _key_hint(self, option: str) -> str:
         keys = self._log.dataset.other_keys
@@ -140,6 +140,18 @@ class Robot:
 
     def _explained(self, columns: Sequence[int]) -> float:
         return self.fit.explained(columns) if self.fit else 0.0
+
+
+def _follows_state(episodes: Sequence[Episode]) -> bool:
+    """Whether the actions are a linear function of the state, so that they never vary alone."""
+    states, actions = (
+        np.concatenate([np.diff(getattr(e, rows)[1:-1], axis=0) for e in episodes])[:4000]
+        for rows in ("states", "actions")
+    )
+    if not 0 < states.shape[1] <= min(_WIDEST, len(states) / 4) or not np.isfinite(actions).all():
+        return False
+    rest = actions - states @ np.linalg.lstsq(states, actions, rcond=None)[0]
+    return bool((rest.std(axis=0) <= 1e-3 * actions.std(axis=0)).all())
 
 
 def _with_columns(group: StateGroup, names: Sequence[str]) -> str:

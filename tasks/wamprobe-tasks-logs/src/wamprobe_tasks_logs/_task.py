@@ -15,15 +15,13 @@ from wamprobe_core import Array, Candidates, Futures, RecordedTask, TaskSpec, Us
 from wamprobe_core.plugin import LIMITS, Borrowed, check_limit, digest, suggest
 
 from ._actions import Kind
-from ._checks import check_camera
-from ._clips import ClipCache, WindowFrames
-from ._fit import span_means
-from ._formats import Episode, open_dataset
+from ._fit import span_means, with_effects
+from ._footage import Footage
+from ._formats import open_dataset
 from ._log import Log
-from ._response import with_effects
-from ._robot import ColumnOptions, Robot
-from ._state import UNKNOWN_UNIT
-from ._windows import Sample, Window, Windows, chosen_episodes, in_blocks
+from ._robot import Robot
+from ._state import UNKNOWN_UNIT, given_groups
+from ._windows import Window, Windows, in_blocks
 
 DEFAULT_WINDOWS = 200
 LOGGED = "logged"
@@ -81,32 +79,33 @@ class LogTask(RecordedTask):
         if borrowed is not None and not 0 <= borrowed < LIMITS["branches"]:
             raise UsageError(f"borrowed must be 0 to {LIMITS['branches'] - 1}, not {borrowed}")
         self._path, self._every, self._asked_borrowed = Path(path).expanduser(), every, borrowed
-        self._dataset = dataset = open_dataset(self._path, _items(state_key), _items(action_key))
+        self._dataset = dataset = open_dataset(self._path, (_items(state_key), _items(action_key)))
         if not len(dataset.numbers):
             raise UsageError(f"{self._path} lists no episodes")
-        self._log = log = Log(dataset, chosen_episodes(dataset, episodes), fps)
-        self._rate = rate = log.fps / every if log.fps else None
-        lengths = [len(episode.states) for _, episode in log.survey]
+        self._log = log = Log(dataset, episodes)
+        fps = fps or log.fps
+        rate = fps / every if fps else None
+        lengths = [len(episode.states) for episode in log.survey]
         if horizon is None:
             room = np.median(lengths) // (3 * every)  # An episode should hold a few windows.
             horizon = int(np.clip(min(round(rate or 0), room), *_HORIZONS))
         if max(lengths) <= max(horizon * every, 2):
             raise self._no_window(f"is over {horizon * every} rows long")
 
-        options = ColumnOptions(actions, discrete, positions, unit or UNKNOWN_UNIT, groups)
-        self._robot = robot = Robot(log, options, every, horizon)
-        surveyed = list(itertools.starmap(self._sample, log.survey))
+        names, unit = dataset.state_names, unit or UNKNOWN_UNIT
+        given = given_groups(names, positions, unit, groups)
+        self._robot = robot = Robot(log, every, horizon, actions, discrete, given, unit)
+        surveyed = list(map(robot.thinned, log.survey))
         self._surveyed = in_blocks(surveyed, max(horizon, round(rate or _USUAL_RATE)))
         self._windows = Windows(self._surveyed, robot.positions, horizon)
         self._bgr = dataset.bgr if bgr is None else bgr
-        self._clip_cache = ClipCache(dataset, every, horizon, self._bgr)
-        self._surplus: dict[tuple[int, str], int] = {}
+        self._footage = Footage(log, every, horizon, self._bgr)
 
         seen = np.concatenate([episode.actions for episode in robot.episodes])
         self._seen = seen = seen[np.isfinite(seen).all(axis=1)]
         if not len(seen):
             raise self._no_window("holds one action throughout a step")
-        names, sizes = dataset.state_names, self._cameras(_items(cameras))
+        sizes = self._cameras(_items(cameras))
         provides = {"initial_state": names, "initial_frame": sizes, "borrowed": borrowed != 0}
         self.spec = TaskSpec(
             name="log",
@@ -122,7 +121,7 @@ class LogTask(RecordedTask):
             provides=[feature for feature, there in provides.items() if there],
             options={"path": str(path), "episodes": episodes, "every": every}
             | {"actions": robot.actions.kind, "state": names, "action": robot.action_names}
-            | {"fps": log.fps, "rate": rate},
+            | {"fps": fps, "rate": rate},
             typical_motion=self._windows.typical_motion,
             observed_groups=[group.name for group in robot.groups],
             observation_size=len(names),
@@ -132,7 +131,7 @@ class LogTask(RecordedTask):
         # The path is left out, so that a moved copy is the same suite.
         self._files = digest([dataset.digests(log.chosen.tolist()), self._bgr])
         content = hashlib.sha256(dataset.numbers[log.chosen].astype(np.int64).tobytes())
-        for _, episode in log.survey:
+        for episode in log.survey:
             content.update(np.hstack([episode.states, episode.actions])[:-1].tobytes())
         meaning = [robot.actions.kind, self.spec.discrete_actions, every, horizon]
         self._content = digest([content.hexdigest(), meaning, [*map(attrs.asdict, robot.groups)]])
@@ -146,12 +145,12 @@ class LogTask(RecordedTask):
             pixels = self.spec.horizon * max(map(math.prod, self.spec.cameras.values()), default=0)
             has_room = count >= (_BORROWED + 1) * samples and 3 * pixels <= _LARGE_CLIP_BYTES
             borrowed = _BORROWED if has_room else 1
-        later = itertools.starmap(self._sample, self._log.after_survey())
+        later = map(self._robot.thinned, self._log.after_survey())
         windows = self._windows.in_groups(itertools.chain(self._surveyed, later), borrowed + 1)
         self._used = used = list(itertools.islice(windows, count))
         if not used:
             raise self._no_window("moves with an action at every step")
-        taken = np.concatenate([self._seen, *self._logged(used)])
+        taken = np.concatenate([self._seen, *self._logged(np.arange(len(used)))])
         spec = attrs.evolve(
             self.spec,
             options={**self.spec.options, "borrowed": borrowed},
@@ -160,31 +159,29 @@ class LogTask(RecordedTask):
         )
         suite, numbers = digest([self._content, borrowed]), self._dataset.numbers
         ids = [
-            f"log-{suite[:8]}-e{numbers[w.sample.episode]:06d}-r{w.start * self._every:05d}"
+            f"log-{suite[:8]}-e{numbers[w.episode.index]:06d}-r{w.start * self._every:05d}"
             for w in used
         ]
-        super().__init__(spec, ids, digest([suite, self._files]), [w.sample.label for w in used])
+        super().__init__(spec, ids, digest([suite, self._files]), [w.episode.label for w in used])
         self._describe(list(spec.cameras), [])
 
     def check_data(self, cameras: Sequence[str]) -> list[str]:
         """Check the footage of these cameras, and describe the task with them alone."""
-        dataset, log, remarks = self._dataset, self._log, []
-        lags: dict[str, int] = {}
-        paths = [(place, self._robot.positions(episode)) for place, episode in log.survey]
-        used = {window.sample.episode for window in self._used}
+        robot, lags, remarks = self._robot, {}, []
+        used = {window.episode.index for window in self._used if robot.body}
+        paths = {e.index: robot.positions(e) for e in self._log.survey if e.index in used}
         for camera in cameras:
-            if spare := self._check_frames(camera):
+            if spare := self._footage.open(self._used, camera):
                 remarks.append(
                     f"In {spare} of the episodes, the camera {camera} has more frames than there "
                     "are rows. The spare ones are taken to come last."
                 )
-            known = [pair for pair in paths if pair[0] in used and self._robot.body]
-            found = check_camera(dataset, camera, known, log.fps)
-            lags |= {camera: found.lag} if found.lag else {}
-            if found.frozen_at:
+            lag, hangs = self._footage.compare(camera, paths, self.spec.options["fps"])
+            if lag:
+                lags[camera] = lag
+            if hangs:
                 remarks.append(
-                    f"The camera {camera} hangs or does not see the robot move, from row "
-                    f"{found.frozen_at[1]} of episode {dataset.label(found.frozen_at[0])}."
+                    f"The camera {camera} hangs or does not see the robot move, from {hangs}."
                 )
         self.spec = attrs.evolve(self.spec, camera_lags=lags)
         return self._describe(cameras, remarks)
@@ -195,84 +192,66 @@ class LogTask(RecordedTask):
         return {**super().origins(indices), "rows": rows}
 
     def read_starts(self, rows: Array) -> Mapping[str, Any]:
-        windows = self._at(rows)
-        state = np.array([w.sample.recording.states[w.start] for w in windows])
-        texts = tuple(w.sample.recording.instructions[w.start] for w in windows)
+        windows, state = self._at(rows), self._read(rows, "states", 0)
+        texts = tuple(window.episode.instructions[window.start] for window in windows)
         elapsed = np.array([window.start for window in windows])
         return {"state": state, "proprio": state, "instructions": texts, "elapsed": elapsed}
 
     def read_candidates(self, rows: Array) -> Candidates:
-        return Candidates(self._logged(self._at(rows))[:, None], np.array([LOGGED]))
+        return Candidates(self._logged(rows)[:, None], np.array([LOGGED]))
 
     def read_borrowed(self, rows: Array) -> Borrowed:
-        robot, windows = self._robot, self._at(rows)
-        sources = np.full((len(rows), self.spec.options["borrowed"]), -1)
-        for row, window in enumerate(windows):
+        actions, sources = (
+            self._robot.actions,
+            np.full((len(rows), self.spec.options["borrowed"]), -1),
+        )
+        for row, window in enumerate(self._at(rows)):
             places = [place for place in window.sources if place < len(self._used)]
             sources[row, : len(places)] = places
-        own, rest, branches = self._logged(windows), self._rest(windows), []
-        for column in sources.T:
-            others = self._at(np.where(column < 0, rows, column))
-            moved = robot.actions.borrow(self._logged(others), self._rest(others), own, rest)
-            branches.append(np.where(column[:, None, None] < 0, own, moved))
-        logged, *borrowed_means = (
-            span_means(robot.actions.commands(a, rest)) for a in (own, *branches)
-        )
-        changes = np.stack(borrowed_means, axis=1) - logged[:, None]
-        borrowed = Borrowed(np.stack(branches, axis=1), sources)
-        return with_effects(borrowed, changes, robot.fit, robot.body, self.spec.state_size)
+        own, rest = self._logged(rows), self._read(rows, "rest", 0)
+        branches = [own]
+        for others in sources.T:
+            moved = actions.borrow(self._logged(others), self._read(others, "rest", 0), own, rest)
+            branches.append(np.where(others[:, None, None] < 0, own, moved))
+        means = np.stack([span_means(actions.commands(each, rest)) for each in branches], axis=1)
+        borrowed = Borrowed(np.stack(branches[1:], axis=1), sources)
+        return with_effects(borrowed, means[:, 1:] - means[:, :1], self._robot.fit, self.spec)
 
     def read_futures(self, rows: Array, views: Sequence[View]) -> Futures:
-        windows, horizon = self._at(rows), self.spec.horizon
-        states = np.array([w.sample.recording.states[w.start + 1 :][:horizon] for w in windows])
-        frames = {
-            view: self._clips(windows, view).future[:, None, view.stride - 1 :: view.stride]
-            for view in views
-        }
-        return Futures(states=states[:, None], observations=states[:, None], frames=frames)
+        states = self._read(rows, "states", 1 + np.arange(self.spec.horizon))[:, None]
+        clips = {view: self._clips(rows, view)[1] for view in views}
+        frames = {v: clip[:, None, v.stride - 1 :: v.stride] for v, clip in clips.items()}
+        return Futures(states=states, observations=states, frames=frames)
 
     def read_history(self, rows: Array, view: View, history: int) -> Array:
-        return self._clips(self._at(rows), view, history).past[:, -history:]
+        return self._clips(rows, view, history)[0]
 
     def read_past(self, rows: Array, steps: int) -> tuple[Array, Array]:
         """Before its first row, an episode is taken to have been at rest."""
-        observations, actions = [], []
-        for window in self._at(rows):
-            episode, past = window.sample.recording, np.arange(window.start - steps, window.start)
-            taken, rest = episode.actions[past.clip(0)], self._robot.actions.rest
-            unknown = (past < 0) | np.isnan(taken).any(axis=1)
-            observations.append(episode.states[past.clip(0)])
-            actions.append(np.where(unknown[:, None], rest(episode, past.clip(0)), taken))
-        return np.array(observations), np.array(actions)
-
-    def _sample(self, place: int, episode: Episode) -> Sample:
-        thinned = self._robot.thinned(episode)
-        return Sample(place, thinned, self._dataset.label(place), range(len(thinned.states)))
+        past = np.arange(-steps, 0)
+        states, taken, rest = (
+            self._read(rows, name, past) for name in ("states", "actions", "rest")
+        )
+        starts = np.array([window.start for window in self._at(rows)])
+        unknown = (starts[:, None] + past < 0) | np.isnan(taken).any(axis=2)
+        return states, np.where(unknown[..., None], rest, taken)
 
     def _at(self, rows: Array) -> list[Window]:
         return [self._used[row] for row in rows.tolist()]
 
-    def _logged(self, windows: Sequence[Window]) -> Array:
+    def _read(self, rows: Array, name: str, steps: Array | int) -> Array:
+        """[C,...]: the episodes' array `name`, these `steps` after each window's first row."""
+        windows = self._at(rows)
+        return np.array([getattr(w.episode, name)[np.maximum(w.start + steps, 0)] for w in windows])
+
+    def _logged(self, rows: Array) -> Array:
         """[C,T,A]"""
-        horizon = self.spec.horizon
-        return np.array([w.sample.recording.actions[w.start :][:horizon] for w in windows])
+        return self._read(rows, "actions", np.arange(self.spec.horizon))
 
-    def _rest(self, windows: Sequence[Window]) -> Array:
-        """[C,A]"""
-        rest = self._robot.actions.rest
-        return np.vstack([rest(w.sample.recording, np.array([w.start])) for w in windows])
-
-    def _clips(self, windows: Sequence[Window], view: View, history: int = 1) -> WindowFrames:
-        self._check_frames(view.camera)
-        return self._clip_cache.clips(windows, view, history)
-
-    def _check_frames(self, camera: str) -> int:
-        """Refuse a bad video now rather than hours later, and count those with spare frames."""
-        used = dict.fromkeys(window.sample.episode for window in self._used)
-        for place in (place for place in used if (place, camera) not in self._surplus):
-            rows = self._log.lengths[place]
-            self._surplus[place, camera] = self._dataset.check_frames(place, camera, rows)
-        return sum(self._surplus[place, camera] > 0 for place in used)
+    def _clips(self, rows: Array, view: View, history: int = 1) -> tuple[Array, Array]:
+        # This refuses a bad video at the first chunk, rather than hours later.
+        self._footage.open(self._used, view.camera)
+        return self._footage.clips(self._at(rows), view, history)
 
     def _cameras(self, wanted: Sequence[str]) -> dict[str, tuple[int, int]]:
         known, sizes = self._dataset.cameras, {}
@@ -285,7 +264,7 @@ class LogTask(RecordedTask):
     def _describe(self, cameras: Sequence[str], remarks: Sequence[str]) -> list[str]:
         """Write the spec's description, and return its sentences that report faults in the data."""
         dataset, log, spec = self._dataset, self._log, self.spec
-        rate = f" at {self._rate:g} Hz" if self._rate else ""
+        rate = f" at {spec.options['rate']:g} Hz" if spec.options["rate"] else ""
         sizes = ", ".join("{} {}×{}".format(name, *spec.cameras[name]) for name in cameras)
         colours = ", with red and blue exchanged back (bgr=false keeps them)" * self._bgr
         blocks = (
@@ -311,7 +290,7 @@ class LogTask(RecordedTask):
 
     def _no_window(self, condition: str) -> UsageError:
         return UsageError(
-            f"{self._path} has no window: none of the {len(self._log.lengths)} episodes that were "
+            f"{self._path} has no window: none of the {len(self._log.read)} episodes that were "
             f"read {condition}; try another horizon=, every= or state_key="
         )
 

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -14,7 +15,7 @@ import numpy as np
 from wamprobe_core import Array, UsageError
 from wamprobe_files import natural_order
 
-from .dataset import Dataset, Episode, checked_episode, decoded, reading, surplus_frames
+from .dataset import Dataset, Episode, FrameReader, Keys, decoded, reading, spare_frames
 
 _SHORTENED = re.compile(r"^(obs|observations?)/(images/)?|/rgb$")
 _PICTURES = (b"\xff\xd8\xff", b"\x89PN")
@@ -23,13 +24,13 @@ _TWO_ARMS = ("qpos", "action", "joint_action/vector")
 _ALIGNED_ON = 20
 
 
-def open_hdf5(files: Sequence[Path], states: Sequence[str], actions: Sequence[str]) -> Dataset:
+def open_hdf5(files: Sequence[Path], keys: Keys) -> Dataset:
     files = sorted(files, key=lambda path: natural_order(path.name))
     with _opened(files[0]) as file:
-        is_flat = "ep_len" in file
+        is_flat, is_grouped = "ep_len" in file, bool(_demo_names(file))
     if is_flat and len(files) > 1:
         raise UsageError(f"{files[0].parent} holds several HDF5 data sets; name one file")
-    return Columns(files[0], states, actions) if is_flat else Demos(files, states, actions)
+    return Columns(files[0], keys) if is_flat else Demos(files, is_grouped, keys)
 
 
 @contextlib.contextmanager
@@ -41,29 +42,25 @@ def _opened(path: Path) -> Iterator[h5py.File]:
 class Demos(Dataset):
     """`data/demo_N`, as robomimic and LIBERO write, or one file each, as ALOHA and RoboTwin do."""
 
-    def __init__(
-        self, files: Sequence[Path], states: Sequence[str], actions: Sequence[str]
-    ) -> None:
-        self._files, self._demos = files, [(path, "/") for path in files]
-        with _opened(files[0]) as file:
-            self._grouped = bool(_demo_names(file))
-        if self._grouped:
-            self._demos = []
-            for path in files:
-                with _opened(path) as file:
-                    if not (names := _demo_names(file)):
-                        raise UsageError(f"{path} has no demos in data/, unlike {files[0].name}")
-                    self._demos += [(path, f"data/{name}") for name in names]
+    def __init__(self, files: Sequence[Path], is_grouped: bool, keys: Keys) -> None:
+        self._files, self._grouped = files, is_grouped
+        self._demos = [(path, name) for path in files for name in _groups(path, is_grouped)]
+        self.labels = [
+            f"{path.stem}/" * (len(files) > 1) + name.removeprefix("data/")
+            if is_grouped
+            else path.stem
+            for path, name in self._demos
+        ]
         self.numbers = np.arange(len(self._demos))
         self._after: dict[Path, bool] = {}
-        with self._demo(0) as demo:
-            arrays = _arrays(demo)
+        with _opened(files[0]) as file:
+            arrays = _arrays(demo := file[self._demos[0][1]])
             self.cameras, widths = _contents(arrays)
             robots = [key[:-8] for key in widths if re.fullmatch(r"robot\d_eef_pos", key)]
             self._robots = len(robots)
             poses = ",".join(f"{r}_eef_pos,{r}_eef_quat,{r}_gripper_qpos" for r in robots)
             usual = ("ee_pos,ee_ori,gripper_states", poses, "state", "qpos", "joint_action/vector")
-            self.choose_keys(files[0], widths, (states, usual), (actions, ["actions", "action"]))
+            self.choose_keys(files[0], widths, keys, (usual, ["actions", "action"]))
             self.format = "LIBERO HDF5" if _is_libero(demo) else "robomimic HDF5"
             if not self._grouped:
                 self.format = "HDF5 with a file per episode"
@@ -72,15 +69,8 @@ class Demos(Dataset):
             settings = json.loads(demo.parent.attrs.get("env_args", "{}")).get("env_kwargs", {})
             self.fps = float(settings.get("control_freq") or demo.attrs.get("fps", 0)) or None
 
-    def label(self, episode: int) -> str:
-        path, name = self._demos[episode]
-        if not self._grouped:
-            return path.stem
-        demo = name.removeprefix("data/")
-        return f"{path.stem}/{demo}" if len(self._files) > 1 else demo
-
-    def files(self, episode: int) -> list[Path]:
-        return [self._demos[episode][0]]
+    def data_file(self, episode: int) -> Path:
+        return self._demos[episode][0]
 
     def column_names(self, key: str, width: int) -> list[str]:
         if key in _TWO_ARMS and not self._grouped and width in (14, 16):
@@ -92,61 +82,44 @@ class Demos(Dataset):
         return names
 
     def splits(self) -> Mapping[str, Sequence[int]]:
-        masks: dict[str, set[tuple[Path, str]]] = {}
+        numbers = {demo: number for number, demo in enumerate(self._demos)}
+        splits: dict[str, list[int]] = {}
         for path in self._files:
             with _opened(path) as file:
                 for split, names in file.get("mask", {}).items():
-                    masks.setdefault(split, set()).update(
-                        (path, f"data/{n}") for n in names.asstr()[:]
-                    )
-        return {
-            split: [number for number, demo in enumerate(self._demos) if demo in mask]
-            for split, mask in masks.items()
-        }
+                    listed = (numbers.get((path, f"data/{n}"), -1) for n in names.asstr()[:])
+                    splits.setdefault(split, []).extend(listed)
+        return splits
 
-    def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
-        return [self._read(episode) for episode in episodes]
-
-    def check_frames(self, episode: int, camera: str, rows: int) -> int:
-        with self._demo(episode) as demo:
-            frames = _arrays(demo)[camera]
-            _pictures(frames, [0])
-            return surplus_frames(f"{self._where(episode)} {camera}", len(frames), rows)
-
-    def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
-        with self._demo(episode) as demo:
-            frames = _pictures(_arrays(demo)[camera], rows)
-            # LIBERO stores what OpenGL drew, bottom row first. robomimic turns its frames upright.
-            convention = demo.parent.attrs.get("macros_image_convention", "opengl")
-            return frames[:, ::-1] if _is_libero(demo) and convention == "opengl" else frames
-
-    def _read(self, episode: int) -> Episode:
-        with self._demo(episode) as demo:
-            arrays, path = _arrays(demo), self._demos[episode][0]
-            states, actions = self.vectors(lambda key: arrays[key][:])
-            if _is_libero(demo):
-                if path not in self._after:
-                    self._after[path] = _observes_after_acting(demo.parent)
+    def read_file(self, path: Path, episodes: Sequence[int]) -> Iterator[Episode]:
+        with _opened(path) as file:
+            demos = [file[self._demos[episode][1]] for episode in episodes]
+            if _is_libero(demos[0]) and path not in self._after:
+                self._after[path] = _observes_after_acting(demos[0].parent)
                 self.remarks = [
                     f"Its observations were saved after each action in {sum(self._after.values())} "
                     f"of {len(self._after)} files, and are realigned there."
                 ]
-            if self._after.get(path):
-                actions = np.vstack([actions[1:], np.full_like(actions[:1], np.nan)])
-            facts = json.loads(demo.parent.attrs.get("problem_info", "{}"))
-            facts |= json.loads(demo.attrs.get("ep_meta", "{}"))
-            text = "".join(facts.get("language_instruction") or facts.get("lang") or "").strip('"')
-            return checked_episode(self, self._where(episode), states, actions, text)
+            # If observations follow their actions, the action taken at each is in the next row.
+            first_rows = dict.fromkeys(self._action_keys, int(self._after.get(path, False)))
+            for episode, demo in zip(episodes, demos, strict=True):
+                arrays = _arrays(demo)
+                rows = {key: arrays[key][first_rows.get(key, 0) :] for key in self.used_keys}
+                facts = json.loads(demo.parent.attrs.get("problem_info", "{}"))
+                facts |= json.loads(demo.attrs.get("ep_meta", "{}"))
+                text = "".join(facts.get("language_instruction") or facts.get("lang") or "")
+                yield self.checked(episode, rows, [text.strip('"')])
 
-    def _where(self, episode: int) -> str:
-        path, name = self._demos[episode]
-        return f"{path}, {name.removeprefix('data/')}," if self._grouped else str(path)
-
-    @contextlib.contextmanager
-    def _demo(self, episode: int) -> Iterator[h5py.Group]:
-        path, name = self._demos[episode]
+    def open_frames(self, episode: Episode, camera: str) -> tuple[FrameReader, int]:
+        path, group = self._demos[episode.index]
         with _opened(path) as file:
-            yield file[name]
+            frames = _arrays(file[group])[camera]
+            _pictures(frames, [0])
+            spare = spare_frames(f"{self.where(episode.index)} {camera}", len(frames), episode)
+            # LIBERO stores what OpenGL drew, bottom row first. robomimic turns its frames upright.
+            convention = file[group].parent.attrs.get("macros_image_convention", "opengl")
+            is_flipped = _is_libero(file[group]) and convention == "opengl"
+            return partial(_read_frames, path, group, camera, 0, is_flipped), spare
 
 
 class Columns(Dataset):
@@ -154,7 +127,7 @@ class Columns(Dataset):
 
     format = "stable-worldmodel HDF5"
 
-    def __init__(self, path: Path, states: Sequence[str], actions: Sequence[str]) -> None:
+    def __init__(self, path: Path, keys: Keys) -> None:
         self._path = path
         with _opened(path) as file:
             self._lengths, self._starts = (file[k][:].astype(int) for k in ("ep_len", "ep_offset"))
@@ -164,40 +137,53 @@ class Columns(Dataset):
             order = sorted(cameras, key=lambda name: name != "pixels")
             self.cameras = {name: cameras[name] for name in order if not name.startswith("goal")}
             usual = ("state", "proprio", "observation")
-            self.choose_keys(path, widths, (states, usual), (actions, ["action"]))
+            self.choose_keys(path, widths, keys, (usual, ["action"]))
             ends, rising = self._starts + self._lengths, self._starts.argsort(kind="stable")
             if (self._starts[rising] < np.r_[0, ends[rising][:-1]]).any():
                 raise UsageError(f"{path} has episodes that overlap, by ep_offset and ep_len")
-            for key in (*self._state_keys, *self._action_keys, *self.cameras):
+            for key in (*self.used_keys, *self.cameras):
                 if len(arrays[key]) < ends.max(initial=0):
                     raise UsageError(
                         f"{path} has {len(arrays[key])} rows of {key}, and ep_offset and ep_len "
                         f"reach row {ends.max()}"
                     )
         self.numbers = np.arange(len(self._lengths))
+        self.labels = list(map(str, range(len(self._lengths))))
 
-    def label(self, episode: int) -> str:
-        return str(episode)
+    def data_file(self, episode: int) -> Path:
+        return self._path
 
-    def files(self, episode: int) -> list[Path]:
-        return [self._path]
-
-    def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
-        with _opened(self._path) as file:
+    def read_file(self, path: Path, episodes: Sequence[int]) -> Iterator[Episode]:
+        with _opened(path) as file:
             arrays = _arrays(file)
-            return [self._read(arrays, episode) for episode in episodes]
+            for episode in episodes:
+                rows = slice(self._starts[episode], self._starts[episode] + self._lengths[episode])
+                yield self.checked(
+                    episode, {key: arrays[key][rows] for key in self.used_keys}, [""]
+                )
 
-    def check_frames(self, episode: int, camera: str, rows: int) -> int:
-        return 0  # Opening the file has checked every column's length.
+    def open_frames(self, episode: Episode, camera: str) -> tuple[FrameReader, int]:
+        """Opening the file has checked every column's length."""
+        first = self._starts[episode.index]
+        return partial(_read_frames, self._path, "/", camera, first, False), 0
 
-    def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
-        with _opened(self._path) as file:
-            return _pictures(_arrays(file)[camera], self._starts[episode] + np.array(rows))
 
-    def _read(self, arrays: Mapping[str, h5py.Dataset], episode: int) -> Episode:
-        rows = slice(self._starts[episode], self._starts[episode] + self._lengths[episode])
-        vectors = self.vectors(lambda key: arrays[key][rows])
-        return checked_episode(self, f"{self._path}, episode {episode},", *vectors, "")
+def _read_frames(
+    path: Path, group: str, camera: str, first: int, is_flipped: bool, rows: Sequence[int]
+) -> Array:
+    with _opened(path) as file:
+        frames = _pictures(_arrays(file[group])[camera], first + np.array(rows))
+    return frames[:, ::-1] if is_flipped else frames
+
+
+def _groups(path: Path, is_grouped: bool) -> list[str]:
+    """The group of each episode in a file."""
+    if not is_grouped:
+        return ["/"]
+    with _opened(path) as file:
+        if not (names := _demo_names(file)):
+            raise UsageError(f"{path} has no demos in data/, unlike the other files")
+        return [f"data/{name}" for name in names]
 
 
 def _demo_names(file: h5py.File) -> list[str]:

@@ -3,11 +3,11 @@
 import functools
 import json
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,9 +15,9 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from wamprobe_core import Array, UsageError
-from wamprobe_files import read_video_at
+from wamprobe_files import video_times
 
-from .dataset import Dataset, Episode, checked_episode, decoded, frame_times, reading
+from .dataset import Dataset, Episode, FrameReader, Keys, decoded, read_video_rows, reading
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _FIELD = re.compile(r"\{(\w+)(:0?\d?d)?\}")
@@ -27,32 +27,36 @@ _VIDEO_COLUMNS = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
 
 
 class LeRobot(Dataset):
-    def __init__(self, root: Path, state_keys: Sequence[str], action_keys: Sequence[str]) -> None:
+    fps: float
+
+    def __init__(self, root: Path, keys: Keys) -> None:
         self._root, self._info_file = root, root / "meta" / "info.json"
         with reading(self._info_file):
             self._info = info = json.loads(self._info_file.read_bytes())
             if (version := info["codebase_version"]) not in VERSIONS:
-                raise UsageError(
-                    f"{self._info_file} has the version {version}, not {' or '.join(VERSIONS)}"
-                )
+                raise UsageError(f"{root} is LeRobot {version}, not {' or '.join(VERSIONS)}")
             self.format, self._joined = f"LeRobot {version}", version == "v3.0"
             self._chunk_size = 1 if self._joined else max(int(info["chunks_size"]), 1)
             self.fps = float(info["fps"])
             if not self.fps > 0:
                 raise ValueError(f"its fps is {self.fps}")
-            self._describe(dict(info["features"]), state_keys, action_keys)
+            self._read_features(dict(info["features"]), keys)
         self._table = self._episode_table()
         self.numbers = self._table["episode_index"]
+        self.labels = list(map(str, self.numbers.tolist()))
         self._tasks = self._task_table()
         self._found: dict[int, Path] = {}
-        self._timestamps: dict[int, Array] = {}
+        self._video_times: dict[Path, Array] = {}
 
-    def label(self, episode: int) -> str:
-        return str(self.numbers[episode])
+    def data_file(self, episode: int) -> Path:
+        return self._found.get(self.numbers[episode]) or self._path("data_path", episode, "data")
+
+    def video_files(self, episode: int) -> list[Path]:
+        return [self._video_path(episode, key) for key in self._videos]
 
     def read_episodes(self, episodes: Sequence[int]) -> list[Episode]:
         try:
-            return self._read(episodes)
+            return super().read_episodes(episodes)
         except UsageError:
             if not self._joined or self._found:
                 raise
@@ -61,22 +65,7 @@ class LeRobot(Dataset):
             with reading(path):
                 numbers = _numbers(_read_table(path, {"episode_index": "int64"})["episode_index"])
             self._found |= dict.fromkeys(np.unique(numbers).astype(int).tolist(), path)
-        return self._read(episodes)
-
-    def check_frames(self, episode: int, camera: str, rows: int) -> int:
-        key = self._camera_keys[camera]
-        return self._frame_times(episode, key)[1] if key in self._videos else 0
-
-    def read_frames(self, episode: int, camera: str, rows: Sequence[int]) -> Array:
-        if (key := self._camera_keys[camera]) not in self._videos:
-            with reading(path := self._data_path(episode)):
-                (table,) = self._rows(path, [episode], [key], rows)
-                return np.array([decoded(cell["bytes"]) for cell in table[key].to_pylist()])
-        with reading(path := self._video_path(episode, key)):
-            return read_video_at(path, self._frame_times(episode, key)[0][list(rows)].tolist())
-
-    def files(self, episode: int) -> list[Path]:
-        return [self._data_path(episode), *(self._video_path(episode, k) for k in self._videos)]
+        return super().read_episodes(episodes)
 
     def column_names(self, key: str, width: int) -> list[str]:
         names = self._info["features"][key].get("names") or []
@@ -87,58 +76,54 @@ class LeRobot(Dataset):
         names = np.ravel(names).tolist()
         return list(map(str, names)) if len(names) == width else super().column_names(key, width)
 
-    def _read(self, episodes: Sequence[int]) -> list[Episode]:
-        by_file, found = defaultdict(list), {}
-        for episode in episodes:
-            by_file[self._data_path(episode)].append(episode)
-        columns = [*self._state_keys, *self._action_keys, "task_index"]
-        for path, held in by_file.items():
+    def read_file(self, path: Path, episodes: Sequence[int]) -> Iterator[Episode]:
+        columns = [*self.used_keys, "task_index"]
+        for episode, table in zip(episodes, self._rows(path, episodes, columns), strict=True):
+            arrays = {name: _numbers(table[name]) for name in table.column_names}
+            tasks = arrays["task_index"][:, 0].tolist()
+            if unknown := set(tasks) - self._tasks.keys():
+                raise UsageError(f"{self.where(episode)} has the unlisted task {unknown.pop():g}")
+            times = np.arange(len(table)) / self.fps
+            if "timestamp" in arrays and (np.diff(arrays["timestamp"][:, 0]) > 0).all():
+                times = arrays["timestamp"][:, 0]
+            found = self.checked(episode, arrays, [self._tasks[t] for t in tasks])
+            yield attrs.evolve(found, times=times)
+
+    def open_frames(self, episode: Episode, camera: str) -> tuple[FrameReader, int]:
+        index, key = episode.index, self._camera_keys[camera]
+        if key not in self._videos:
+            return functools.partial(self._read_pictures, index, key), 0
+        if (path := self._video_path(index, key)) not in self._video_times:
             with reading(path):
-                for episode, table in zip(held, self._rows(path, held, columns), strict=True):
-                    found[episode] = self._episode(episode, table)
-        return [found[episode] for episode in episodes]
-
-    def _episode(self, episode: int, table: pa.Table) -> Episode:
-        where = f"{self._data_path(episode)}, episode {self.label(episode)},"
-        tasks = _numbers(table["task_index"])[:, 0].tolist()
-        if unknown := set(tasks) - self._tasks.keys():
-            raise UsageError(f"{where} has the task {unknown.pop():g}, which meta lacks")
-        times = np.arange(len(table)) / (self.fps or 1)
-        if "timestamp" in table.column_names:
-            stamps = _numbers(table["timestamp"])[:, 0]
-            times = stamps if (np.diff(stamps) > 0).all() else times
-        self._timestamps[episode] = times
-        states, actions = self.vectors(lambda key: _numbers(table[key]))
-        return checked_episode(self, where, states, actions, [self._tasks[t] for t in tasks], times)
-
-    def _frame_times(self, episode: int, key: str) -> tuple[Array, int]:
-        """The time [N] of each row's frame in the video, and the number of frames without a row."""
-        with reading(path := self._video_path(episode, key)):
-            times, half = frame_times(path), 0.5 / (self.fps or 1)
-        wanted, start = self._timestamps[episode], 0.0
+                self._video_times[path] = video_times(path)
+        times, half = self._video_times[path], 0.5 / self.fps
+        wanted, start = np.asarray(episode.times), 0.0
         if self._joined:
             chunks, files, starts, ends = (self._table[f"videos/{key}/{n}"] for n in _VIDEO_COLUMNS)
-            shared = (chunks == chunks[episode]) & (files == files[episode])
+            shared = (chunks == chunks[index]) & (files == files[index])
             if len(times) < (rows := self._table["length"][shared].sum()):
                 raise UsageError(f"{path} has {len(times)} frames, and its episodes {rows} rows")
-            start = starts[episode]
+            start = starts[index]
             # Writers disagree on whether an episode ends at its last frame or after it.
-            end = max(ends[episode], start + wanted[-1]) + 2 * half
+            end = max(ends[index], start + wanted[-1]) + 2 * half
             end = starts[shared & (starts > start)].min(initial=end)
             times = times[(start - half <= times) & (times < end - half)]
-        if len(times) == len(wanted):
-            return times, 0
-        nearest = np.searchsorted((times[1:] + times[:-1]) / 2, start + wanted)
-        if len(times) < len(wanted) or np.abs(times[nearest] - start - wanted).max() > half:
-            raise UsageError(
-                f"{path} has {len(times)} frames, and episode {self.label(episode)} has "
-                f"{len(wanted)} rows, some of them with no frame at their timestamp"
-            )
-        return times[nearest], len(times) - len(wanted)
+        if spare := len(times) - len(wanted):
+            nearest = np.searchsorted((times[1:] + times[:-1]) / 2, start + wanted)
+            if spare < 0 or np.abs(times[nearest] - start - wanted).max() > half:
+                raise UsageError(
+                    f"{path} has {len(times)} frames, and episode {episode.label} has "
+                    f"{len(wanted)} rows, some of them with no frame at their timestamp"
+                )
+            times = times[nearest]
+        return functools.partial(read_video_rows, path, times), spare
 
-    def _describe(
-        self, features: dict[str, Any], state_keys: Sequence[str], action_keys: Sequence[str]
-    ) -> None:
+    def _read_pictures(self, episode: int, key: str, rows: Sequence[int]) -> Array:
+        with reading(path := self.data_file(episode)):
+            (table,) = self._rows(path, [episode], [key], rows)
+            return np.array([decoded(cell["bytes"]) for cell in table[key].to_pylist()])
+
+    def _read_features(self, features: dict[str, Any], keys: Keys) -> None:
         self._camera_keys, self.cameras = {}, {}
         for key, feature in features.items():
             if feature["dtype"] in ("video", "image") and (size := _rgb_size(feature)):
@@ -150,8 +135,8 @@ class LeRobot(Dataset):
             for key, feature in features.items()
             if feature["dtype"] not in ("video", "image", "string") and not _ORDER.fullmatch(key)
         }
-        states, actions = ("observation.state", "state"), ("action", "actions")
-        self.choose_keys(self._info_file, widths, (state_keys, states), (action_keys, actions))
+        usual = ("observation.state", "state"), ("action", "actions")
+        self.choose_keys(self._info_file, widths, keys, usual)
 
     def _episode_table(self) -> dict[str, Array]:
         columns, files = ["episode_index", "length"], [self._root / "meta" / "episodes.jsonl"]
@@ -160,17 +145,16 @@ class LeRobot(Dataset):
             columns += [f"videos/{key}/{name}" for key in self._videos for name in _VIDEO_COLUMNS]
             with reading(folder := self._root / "meta" / "episodes"):
                 files = sorted(folder.glob("chunk-*/file-*.parquet")) or [folder / "chunk-000"]
-        parts = []
+        parts: dict[str, list[Array]] = {name: [] for name in columns}
         for file in files:
             with reading(file):
                 table = _read_table(file, dict.fromkeys(columns, "float64"))
-                if empty := [name for name in columns if table[name].null_count]:
-                    raise KeyError(empty[0])
-                kinds = ("float64" if name.endswith("timestamp") else "int64" for name in columns)
-                parts.append(
-                    [table[n].cast(k).to_numpy() for n, k in zip(columns, kinds, strict=True)]
-                )
-        joined = dict(zip(columns, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+                for name, found in parts.items():
+                    if table[name].null_count:
+                        raise KeyError(name)
+                    kind = "float64" if name.endswith("timestamp") else "int64"
+                    found.append(table[name].cast(kind).to_numpy())
+        joined = {name: np.concatenate(found) for name, found in parts.items()}
         numbers, counts = np.unique(joined["episode_index"], return_counts=True)
         if (counts > 1).any():
             raise UsageError(f"{files[0]} lists the episode {numbers[counts.argmax()]} twice")
@@ -222,9 +206,6 @@ class LeRobot(Dataset):
             tables.append(table.take(own))
         return tables
 
-    def _data_path(self, episode: int) -> Path:
-        return self._found.get(self.numbers[episode]) or self._path("data_path", episode, "data")
-
     def _video_path(self, episode: int, key: str) -> Path:
         return self._path("video_path", episode, f"videos/{key}", video_key=key)
 
@@ -241,13 +222,12 @@ class LeRobot(Dataset):
 def _filled(root: Path, key: str, template: str, **fields: Any) -> Path:
     """Templates come from a downloaded file, so they may fill only known fields, inside `root`."""
     problem = f"{root / 'meta' / 'info.json'} has the {key} {template!r}, which"
-    used = {match[1] for match in _FIELD.finditer(template)}
-    if not used or used - set(fields) or {"{", "}"} & set(_FIELD.sub("", template)):
+    numbered = {name for name, value in fields.items() if isinstance(value, int)}
+    used = _FIELD.findall(template)
+    is_known = all(name in (numbered if digits else fields) for name, digits in used)
+    if not (used and is_known) or {"{", "}"} & set(_FIELD.sub("", template)):
         raise UsageError(f"{problem} must use the fields {', '.join(fields)} and no others")
-    try:
-        relative = template.format(**fields)
-    except ValueError as error:
-        raise UsageError(f"{problem} cannot be filled: {error}") from None
+    relative = template.format(**fields)
     # Links are followed, as the hub's cache is made of them. Windows paths split at both / and \.
     if PureWindowsPath(relative).anchor or ".." in PureWindowsPath(relative).parts:
         raise UsageError(f"{problem} leaves the data set: {relative}")
