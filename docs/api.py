@@ -48,9 +48,7 @@ def entry(name: str, item: griffe.Object) -> str:
         blocks.append(f"```text\n{signature(item)}\n```")
     blocks.append(words(item))
     if isinstance(item, griffe.Class):
-        bases = [
-            str(base) for base in item.bases if str(base)[0].isupper() and str(base) != "Plain"
-        ]
+        bases = [str(base) for base in item.bases if str(base)[0].isupper()]
         blocks += [f"It extends `{base}`." for base in bases if base != "ABC"]
         blocks.append("\n".join(members(item)))
     return "\n\n".join(filter(None, blocks))
@@ -65,7 +63,13 @@ def exports() -> dict[str, dict[str, griffe.Object]]:
     found = {"Hooks": {name: hook for name, hook in hooks.items() if name.startswith("wamprobe_")}}
     for path in MODULES:
         module = loader.modules_collection[path]
-        names = sorted(map(str, module.exports), key=str.lower)
+        # A module without `__all__` exports what it imports from its own package.
+        own = (
+            n
+            for n, m in module.members.items()
+            if m.is_alias and m.target_path.startswith("wamprobe.")
+        )
+        names = sorted(map(str, module.exports or own), key=str.lower)
         found[f"`{path}`"] = {name: module[name].final_target for name in names}
     return found
 

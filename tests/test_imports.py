@@ -18,8 +18,10 @@ import wamprobe_core.plugin
 ROOT = Path(__file__).parents[1]
 MEMBERS = sorted(path.parent for path in ROOT.glob("*/wamprobe-*/pyproject.toml"))
 CORE = {module.__name__: module.__all__ for module in (wamprobe_core, wamprobe_core.plugin)}
-ENGINE = {module.__name__: module.__all__ for module in (wamprobe, wamprobe.cli, wamprobe.testing)}
-ENGINE["wamprobe.plugin"] = [*wamprobe.plugin.__all__, *wamprobe_core.plugin.__all__]
+ENGINE = {"wamprobe": wamprobe.__all__} | {
+    module.__name__: [name for name in vars(module) if not name.startswith("_")]
+    for module in (wamprobe.plugin, wamprobe.cli, wamprobe.testing)
+}
 PUBLIC = CORE | ENGINE
 
 

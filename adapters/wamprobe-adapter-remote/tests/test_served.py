@@ -187,7 +187,7 @@ def test_a_bad_answer_is_refused_as_in_process(served, connected, answer, messag
         ("timout=3", "did you mean 'timeout'"),
         ("token=hunter2", "WAMPROBE_TOKEN"),
         ("token_env=hunter2", "that is set"),
-        ("flip=sideways", "flip must be"),
+        ("flip=sideways", "'flip' of a served model must be auto or none"),
         ("flip=both", "do not apply"),
     ],
 )

@@ -1,6 +1,6 @@
 """A plain openpi policy server: one observation in, one action chunk out."""
 
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -13,7 +13,6 @@ from ._link import Link
 from ._protocol import check_figure
 
 _FLIPS = {"none": (1, 1), "horizontal": (1, -1), "vertical": (-1, 1), "both": (-1, -1)}
-_STATES = ("auto", "proprio", "observation", "state")
 _LIBERO_DRAWN, _LIBERO_SENT = 256, 224
 _REPLAN_AFTER = 5
 
@@ -28,9 +27,9 @@ class OpenpiLayout:
     """The side at which images are drawn. By default 256 on LIBERO, and else the task's."""
     resize: int | None = None
     """The side at which they are sent. By default 224 on LIBERO without `size`, else as drawn."""
-    flip: str = "auto"
+    flip: Literal["auto", "none", "horizontal", "vertical", "both"] = "auto"
     """Applied to upright frames. By default `horizontal` on LIBERO, and else `none`."""
-    state: str = "auto"
+    state: Literal["auto", "proprio", "observation", "state"] = "auto"
     """The `Batch` field to send. By default `proprio`, or `observation` if that is empty."""
     prompt: str = ""
     """In place of the task's instruction."""
@@ -40,9 +39,6 @@ class OpenpiLayout:
     actions_field: str = "actions"
 
     def __attrs_post_init__(self) -> None:
-        for name, choices in (("flip", ("auto", *_FLIPS)), ("state", _STATES)):
-            if (value := getattr(self, name)) not in choices:
-                raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
         if self.resize is not None:
             check_limit("frame side", self.resize)
 
@@ -113,8 +109,11 @@ class OpenpiPolicy:
     def _request(self, batch: Batch, row: int) -> dict[str, Any]:
         layout = self._layout
         down, across = _FLIPS[layout.flip]
+        usual = batch.proprio if batch.proprio.size else batch.observation
         fields = {
-            layout.state_field: self._state(batch)[row],
+            layout.state_field: (usual if layout.state == "auto" else getattr(batch, layout.state))[
+                row
+            ],
             layout.prompt_field: layout.prompt or batch.instructions[row],
             layout.goal_field: batch.goal[row],
         }
@@ -122,12 +121,6 @@ class OpenpiPolicy:
             frame = batch.frames[camera][row, -1, ::down, ::across]
             fields[field] = _resized(frame, layout.resize) if layout.resize else frame
         return {field: value for field, value in fields.items() if field}
-
-    def _state(self, batch: Batch) -> Array:
-        if self._layout.state == "auto":
-            return batch.proprio if batch.proprio.size else batch.observation
-        state: Array = getattr(batch, self._layout.state)
-        return state
 
 
 def _resized(frame: Array, side: int) -> Array:

@@ -2,110 +2,62 @@
 
 from wamprobe_core.plugin import *  # noqa: F403
 
-from ._base.arrays import to_numpy
-from ._base.devices import gpu_name
-from ._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
-from ._base.plain import from_data
-from ._base.progress import printable, progress_bar
-from ._base.redaction import scrub
-from ._base.specs import parse_spec
-from ._base.storage import FolderTakenError, locked, sampled_digest, writing_to
-from ._compare.matching import Side, incomparable, suite_difference
-from ._compare.pairing import Pairing, family_p_values, pair
-from ._engine.disk_cache import DiskCache
-from ._engine.evaluation import DEFAULT_CONTEXTS, Evaluation
-from ._engine.executors import Pool, Work, Worker, pickled
-from ._engine.folder import RunFolder, numbered_folders
-from ._engine.identity import model_identity
-from ._engine.options import RunOptions
-from ._engine.plan import count_contexts, largest_chunk
-from ._engine.provenance import describe_model
-from ._engine.restore_check import check_restore
-from ._engine.resuming import wants_saved_work
-from ._engine.run import run_evaluation
-from ._engine.session import Session
-from ._engine.sizing import latent_bytes
-from ._models.batched import takes_batch, timed_prediction
-from ._models.loaded import load_model
-from ._record.summary import (
-    ExampleEntry,
-    FindingEntry,
-    MeanCurve,
-    MetricEntry,
-    ModelSummary,
-    Summary,
-)
-from ._record.terminal import (
-    commands,
-    describe_contexts,
-    format_model,
-    format_overview,
-    group_by_reason,
-    no_findings,
-    untested,
-)
-from ._record.text import format_estimate, format_table
-from ._record.verdict import with_verdicts
-from ._stats.intervals import by_episode, estimate
-
-__all__ = [
-    "DEFAULT_CONTEXTS",
-    "PIXEL_OVERSHOOT",
-    "DiskCache",
-    "Evaluation",
-    "ExampleEntry",
-    "FindingEntry",
-    "FolderTakenError",
-    "MeanCurve",
-    "MetricEntry",
-    "ModelSummary",
-    "Pairing",
-    "Pool",
-    "RunFolder",
-    "RunOptions",
-    "Session",
-    "Side",
-    "Summary",
-    "Work",
-    "Worker",
-    "by_episode",
-    "check_restore",
-    "commands",
-    "count_contexts",
-    "describe_contexts",
-    "describe_model",
-    "estimate",
-    "family_p_values",
-    "format_estimate",
-    "format_model",
-    "format_overview",
-    "format_table",
-    "frames_to_bytes",
-    "from_data",
-    "gpu_name",
-    "group_by_reason",
-    "incomparable",
-    "largest_chunk",
-    "latent_bytes",
-    "load_model",
-    "locked",
-    "model_identity",
-    "no_findings",
-    "numbered_folders",
-    "pair",
-    "parse_spec",
-    "pickled",
-    "printable",
-    "progress_bar",
-    "run_evaluation",
-    "sampled_digest",
-    "scrub",
-    "suite_difference",
-    "takes_batch",
-    "timed_prediction",
-    "to_numpy",
-    "untested",
-    "wants_saved_work",
-    "with_verdicts",
-    "writing_to",
-]
+from ._base.arrays import to_numpy as to_numpy
+from ._base.devices import gpu_name as gpu_name
+from ._base.pixels import PIXEL_OVERSHOOT as PIXEL_OVERSHOOT
+from ._base.pixels import frames_to_bytes as frames_to_bytes
+from ._base.plain import from_data as from_data
+from ._base.progress import printable as printable
+from ._base.progress import progress_bar as progress_bar
+from ._base.redaction import scrub as scrub
+from ._base.specs import parse_spec as parse_spec
+from ._base.storage import FolderTakenError as FolderTakenError
+from ._base.storage import locked as locked
+from ._base.storage import sampled_digest as sampled_digest
+from ._base.storage import writing_to as writing_to
+from ._compare.matching import Side as Side
+from ._compare.matching import incomparable as incomparable
+from ._compare.matching import suite_difference as suite_difference
+from ._compare.pairing import Pairing as Pairing
+from ._compare.pairing import family_p_values as family_p_values
+from ._compare.pairing import pair as pair
+from ._engine.disk_cache import DiskCache as DiskCache
+from ._engine.evaluation import DEFAULT_CONTEXTS as DEFAULT_CONTEXTS
+from ._engine.evaluation import Evaluation as Evaluation
+from ._engine.executors import Pool as Pool
+from ._engine.executors import Work as Work
+from ._engine.executors import Worker as Worker
+from ._engine.executors import pickled as pickled
+from ._engine.folder import RunFolder as RunFolder
+from ._engine.folder import numbered_folders as numbered_folders
+from ._engine.identity import model_identity as model_identity
+from ._engine.options import RunOptions as RunOptions
+from ._engine.plan import count_contexts as count_contexts
+from ._engine.plan import largest_chunk as largest_chunk
+from ._engine.provenance import describe_model as describe_model
+from ._engine.restore_check import check_restore as check_restore
+from ._engine.resuming import wants_saved_work as wants_saved_work
+from ._engine.run import run_evaluation as run_evaluation
+from ._engine.session import Session as Session
+from ._engine.sizing import latent_bytes as latent_bytes
+from ._models.batched import takes_batch as takes_batch
+from ._models.batched import timed_prediction as timed_prediction
+from ._models.loaded import load_model as load_model
+from ._record.summary import ExampleEntry as ExampleEntry
+from ._record.summary import FindingEntry as FindingEntry
+from ._record.summary import MeanCurve as MeanCurve
+from ._record.summary import MetricEntry as MetricEntry
+from ._record.summary import ModelSummary as ModelSummary
+from ._record.summary import Summary as Summary
+from ._record.terminal import commands as commands
+from ._record.terminal import describe_contexts as describe_contexts
+from ._record.terminal import format_model as format_model
+from ._record.terminal import format_overview as format_overview
+from ._record.terminal import group_by_reason as group_by_reason
+from ._record.terminal import no_findings as no_findings
+from ._record.terminal import untested as untested
+from ._record.text import format_estimate as format_estimate
+from ._record.text import format_table as format_table
+from ._record.verdict import with_verdicts as with_verdicts
+from ._stats.intervals import by_episode as by_episode
+from ._stats.intervals import estimate as estimate

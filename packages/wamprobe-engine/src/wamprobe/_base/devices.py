@@ -68,18 +68,13 @@ def _cuda_in_use() -> list[int]:
 
 
 def _visible_gpus() -> list[str]:
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is None:
-        return _installed_gpus()
-    # CUDA stops reading the list at an entry such as -1.
-    return re.findall(r"[\w/-]+", re.split(r"(?:^|,)\s*-", listed)[0])
-
-
-def _installed_gpus() -> list[str]:
-    """The number of each GPU. The driver's tool is asked, so that CUDA stays idle."""
+    """The number or id of each GPU. The driver's tool is asked, so that CUDA stays idle."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        # CUDA stops reading the list at an entry such as -1.
+        return re.findall(r"[\w/-]+", re.split(r"(?:^|,)\s*-", listed)[0])
     command = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
     try:
-        listed = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
     except (OSError, subprocess.SubprocessError):
         return []
-    return listed.stdout.split()
+    return done.stdout.split()

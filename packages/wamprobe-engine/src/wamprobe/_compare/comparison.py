@@ -9,6 +9,7 @@ from wamprobe_core import Estimate, UsageError
 from wamprobe_core.plugin import MIN_SAMPLES, metric_name
 
 from .._record.record import RunRecord
+from .._record.text import listed
 from .._stats.paired import ALPHA
 from .gates import Gate, GateResult, check_gate, judge_gates
 from .matching import Side, incomparable, match_models
@@ -58,7 +59,7 @@ def compare(
     """
     parsed = [Gate.parse(text) for text in gates]
     sides = match_models(old, new, old_model, new_model)
-    pairings, left_out, listed, other_parts = {}, {}, {}, {}
+    pairings, left_out, rows, other_parts = {}, {}, {}, {}
     for before, after in sides:
         for key in (key for key in after.pairable if key in before.pairable):
             if reason := incomparable(before, after, key):
@@ -70,13 +71,13 @@ def compare(
             if before.entry.metrics[key].worst_part != after.entry.metrics[key].worst_part:
                 other_parts[key] = "each model's worst group is another; see the groups' own rows"
             elif pairings[names].n:
-                listed[names] = pairings[names]
+                rows[names] = pairings[names]
     for gate in parsed:
         check_gate(gate, sides, left_out)
     dropped = set(old.own_models) - {side.model for both in sides for side in both}
     if parsed and dropped and not (old_model or new_model):
         raise UsageError(f"the new run lacks the model {min(dropped)!r}; choose with --old-model")
-    differences = _differences(listed)
+    differences = _differences(rows)
     conclusion = " ".join(_conclusion(before, after, differences) for before, after in sides)
     results = judge_gates(parsed, sides, pairings)
     return Comparison(differences, results, left_out | other_parts, conclusion)
@@ -97,22 +98,19 @@ def _conclusion(old: Side, new: Side, differences: list[Difference]) -> str:
     own = [d for d in own if metric_name(d.metric) in deciding] or own
     own.sort(key=lambda d: ("/" in d.metric, not new.record.card(d.metric).headline))
     better, worse = ([d.metric for d in own if d.verdict == way] for way in ("better", "worse"))
-    names = (new.model, old.model)
-    if old.model == new.model:
-        names = (f"the new {new.model}", f"the old {old.model}")
+    first, second = new.model, old.model
+    if first == second:
+        first, second = f"the new {first}", f"the old {second}"
     if better and worse:
-        return (
-            f"There is no winner: {names[0]} is better on {_some(better)}, and {names[1]} on "
-            f"{_some(worse)}."
-        )
+        both = f"{first} is better on {listed(better, 4)}, and {second} on {listed(worse, 4)}"
+        return f"There is no winner: {both}."
     if better or worse:
-        winner = names[0] if better else names[1]
         return (
-            f"The winner is {winner}: it is better on {_some(better or worse)}, and worse on "
-            "nothing that the verdict rests on."
+            f"The winner is {first if better else second}: it is better on "
+            f"{listed(better or worse, 4)}, and worse on nothing that the verdict rests on."
         )
-    metrics = _some([d.metric for d in own])
-    return f"There is no winner: neither {names[0]} nor {names[1]} is surely better on {metrics}."
+    metrics = listed([d.metric for d in own], 4)
+    return f"There is no winner: neither {first} nor {second} is surely better on {metrics}."
 
 
 def _verdict_metrics(*sides: Side) -> set[str]:
@@ -120,12 +118,6 @@ def _verdict_metrics(*sides: Side) -> set[str]:
     sampled = [side for side in sides if side.record.typed.is_sampled(side.entry)]
     answers = (answer for side in sampled or sides for answer in side.entry.verdict.values())
     return {metric_name(answer.metric) for answer in answers if answer.metric}
-
-
-def _some(keys: list[str]) -> str:
-    """The first few of these keys, in a sentence."""
-    *first, last = keys if len(keys) <= 4 else [*keys[:3], f"{len(keys) - 3} more"]
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _differences(pairings: dict[tuple[str, str, str], Pairing]) -> list[Difference]:

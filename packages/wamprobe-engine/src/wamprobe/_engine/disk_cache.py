@@ -47,10 +47,8 @@ class DiskCache(AnswerCache):
     def rollout(
         self, task: Task, contexts: Contexts, actions: Array, views: Sequence[View]
     ) -> Futures:
-        is_wanted = views and contexts.step == 0
-        if not (
-            is_wanted and isinstance(task, SimulatorTask) and task.cache_frames and _limit_bytes()
-        ):
+        is_wanted = views and contexts.step == 0 and getattr(task, "cache_frames", False)
+        if not (is_wanted and isinstance(task, SimulatorTask) and _limit_bytes()):
             return task.rollout(contexts, actions, views)
         settings = [attrs.asdict(task.spec), _source_digests(task), repr(tuple(views))]
         futures = [
@@ -94,14 +92,14 @@ class DiskCache(AnswerCache):
 
     def _trim(self) -> None:
         """Drop the entries that were used longest ago, and what killed writers left."""
-        entries = []
+        entries, abandoned = [], time.time() - _ABANDONED_AFTER_SECONDS
         with suppress(OSError):
             for path in self.folder.iterdir():
                 with suppress(OSError):  # Another process was quicker.
                     status = path.stat()
                     if _ENTRY.fullmatch(path.name):
                         entries.append((status.st_mtime_ns, status.st_size, path))
-                    elif _PARTIAL.fullmatch(path.name) and _abandoned(status):
+                    elif _PARTIAL.fullmatch(path.name) and status.st_mtime < abandoned:
                         path.unlink()
         total, limit = 0, _limit_bytes()
         for _, size, path in sorted(entries, reverse=True):
@@ -134,10 +132,6 @@ def _source_digests(task: SimulatorTask) -> list[str]:
         with suppress(OSError, TypeError):  # Defined in a notebook.
             files.append(Path(inspect.getfile(kind)))
     return sorted({sha256_of(file) for file in files if file.is_file()})
-
-
-def _abandoned(status: os.stat_result) -> bool:
-    return time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS
 
 
 def _limit_bytes() -> float:

@@ -43,10 +43,12 @@ def describe_models(session: Session) -> dict[str, ModelDescription]:
 
 def describe(session: Session, models: Mapping[str, ModelDescription]) -> Provenance:
     """The provenance that only the process with the model can know, safe to publish."""
+    # For an install from Git, pip keeps the commit in this file.
+    origin = metadata.distribution("wamprobe-engine").read_text("direct_url.json")
     return Provenance(
         suite_fingerprint=session.plan.fingerprint,
         distributions=_distributions(session),
-        commit=_commit(),
+        commit=json.loads(origin or "{}").get("vcs_info", {}).get("commit_id"),
         models={
             id_: scrub({**model.loaded_from, **model.declared}, session.evaluation.specs)
             for id_, model in models.items()
@@ -62,10 +64,18 @@ def describe(session: Session, models: Mapping[str, ModelDescription]) -> Proven
 
 def describe_model(source: Any, adapter: Any) -> dict[str, Any]:
     """Digests of the code and files that an adapter was loaded from. Not yet scrubbed."""
+    location = parse_spec(source)[0].rpartition(":")[0] if isinstance(source, str) else ""
+    code = None
+    with contextlib.suppress(OSError, TypeError):  # Defined in a notebook.
+        file = location if location.endswith(".py") else inspect.getfile(type(adapter))
+        code = sha256_of(Path(file).expanduser())
+    paths = option_paths(source)
     return {
         "source": source if isinstance(source, str) else type(adapter).__name__,
-        "code_sha256": _code_digest(source, adapter),
-        "files": _file_digests(source),
+        "code_sha256": code,
+        "files": {
+            key: {"sha256": sha256_of(path)} for key, path in paths.items() if path.is_file()
+        },
     }
 
 
@@ -73,20 +83,6 @@ def option_paths(source: Any) -> dict[str, Path]:
     """The options of a model or task that name an existing file or folder, such as a checkpoint."""
     options = parse_spec(source)[1] if isinstance(source, str) else {}
     return named_paths({k: v for k, v in options.items() if k != "id"})
-
-
-def _file_digests(source: Any) -> dict[str, dict[str, str]]:
-    paths = option_paths(source)
-    return {key: {"sha256": sha256_of(path)} for key, path in paths.items() if path.is_file()}
-
-
-def _code_digest(source: Any, adapter: Any) -> str | None:
-    location = parse_spec(source)[0].rpartition(":")[0] if isinstance(source, str) else ""
-    try:
-        file = location if location.endswith(".py") else inspect.getfile(type(adapter))
-        return sha256_of(Path(file).expanduser())
-    except (OSError, TypeError):  # Defined in a notebook.
-        return None
 
 
 def _distributions(session: Session) -> dict[str, str | None]:
@@ -101,14 +97,6 @@ def _distributions(session: Session) -> dict[str, str | None]:
         for plugin in evaluation.registry.plugins
         if any(f.name in used for factories in plugin.factories.values() for f in factories)
     }
-
-
-def _commit() -> str | None:
-    """WAMProbe's commit, which pip knows for an install from Git."""
-    origin = json.loads(
-        metadata.distribution("wamprobe-engine").read_text("direct_url.json") or "{}"
-    )
-    return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
 
 
 def _version(library: str) -> str | None:

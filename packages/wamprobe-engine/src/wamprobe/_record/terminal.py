@@ -10,7 +10,7 @@ from .._base.progress import printable
 from .._stats.intervals import ROUGH
 from .record import RunRecord
 from .summary import ModelSummary, Summary
-from .text import format_estimate, format_table
+from .text import format_estimate, format_table, listed
 
 _MODELS_PER_TABLE = 3
 _MOST_PARTS = 12
@@ -78,18 +78,14 @@ def untested(model: ModelSummary) -> str:
         for question, found in model.verdict.items()
         if found.answer == "untested"
     }
-    parts = (f"{_listed(names)} ({why})" for why, names in group_by_reason(reasons).items())
+    parts = (f"{listed(names)} ({why})" for why, names in group_by_reason(reasons).items())
     return f"Not tested: {'; '.join(parts)}." if reasons else ""
 
 
 def commands(model: ModelSummary) -> dict[str, str]:
     """The command that would test each untested question, by what it tests."""
     known = {_SHORT[q]: found.command for q, found in model.verdict.items() if found.command}
-    return {_listed(names): command for command, names in group_by_reason(known).items()}
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return {listed(names): command for command, names in group_by_reason(known).items()}
 
 
 def notable_skips(skipped: Mapping[str, str], notable: Iterable[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, MetricCard, Registry, Task, Trial, Values
+from wamprobe_core import Array, Chunk, Metric, Registry, Task, Trial, Values
 from wamprobe_core.plugin import CheckError, Predictor, Query
 
 from .._engine.metric_set import load_metric_set
@@ -16,7 +16,7 @@ from .._engine.run import evaluate
 from .._models.loaded import LoadedModel, load_model
 from .._models.loading import load_task
 from ._conformance import Check
-from ._dot import DotTask
+from ._dot import FINAL_ERROR, DotTask
 
 _CONTEXTS = 3
 REPEAT_TOLERANCE = 1e-5
@@ -105,18 +105,10 @@ def _identical(first: Answers, second: Answers) -> bool:
 
 
 _ANSWERED = Metric(
-    MetricCard(
-        name="answered",
-        definition="1 where the model gave a well-formed answer",
-        requires=(),
-        unit="",
-        range=(0, 1),
-        direction="none",
-        misleads="It says nothing of what the answer was.",
-        reference_order=(),
-    ),
+    attrs.evolve(FINAL_ERROR.card, name="answered", requires=(), reference_order=()),
     lambda trial: Values(np.ones(len(trial.chunk))),
 )
+"""A metric that applies to every model, so that the smoke run needs no plugin."""
 
 
 def _smoke_run(subject: _AdapterUnderTest) -> str | None:

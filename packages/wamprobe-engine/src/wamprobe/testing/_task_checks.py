@@ -58,7 +58,7 @@ def task_checks(
     A fresh process builds the task from `name`, if one is given beside a loaded task.
     """
     subject = _TaskUnderTest(task, name, registry or Registry(), seed, contexts)
-    checks = {
+    checks: dict[str, Callable[[_TaskUnderTest], str | None]] = {
         "contexts-repeat": _contexts_repeat,
         "candidates-are-legal": _candidates_are_legal,
         "restore-matches-uninterrupted-run": _restore_matches_uninterrupted,
@@ -70,24 +70,21 @@ def task_checks(
     }
     if hasattr(task, "check_data"):
         checks = {"data-agrees-with-itself": _data_agrees, **checks}
-    return [
-        Check(title, functools.partial(_run, check, subject)) for title, check in checks.items()
-    ]
+
+    def run(name: str) -> str | None:
+        with blame(f"task {subject.task.spec.name!r}"):
+            return checks[name](subject)
+
+    return [Check(name, functools.partial(run, name)) for name in checks]
 
 
-def _run(check: Callable[[_TaskUnderTest], str | None], subject: _TaskUnderTest) -> str | None:
-    with blame(f"task {subject.task.spec.name!r}"):
-        return check(subject)
-
-
-def _data_agrees(subject: _TaskUnderTest) -> str | None:
+def _data_agrees(subject: _TaskUnderTest) -> None:
     task: Any = subject.task
     if faults := task.check_data(list(task.spec.cameras)):
         raise CheckError(" ".join(faults))
-    return None
 
 
-def _contexts_repeat(subject: _TaskUnderTest) -> str | None:
+def _contexts_repeat(subject: _TaskUnderTest) -> None:
     chunk = subject.chunk
     alone = Chunk.make(subject.task, subject.seed, range(len(chunk) - 1, len(chunk)))
     for field in ("state", "observation", "goal"):
@@ -103,10 +100,9 @@ def _contexts_repeat(subject: _TaskUnderTest) -> str | None:
     scenes = np.hstack([chunk.contexts.state, chunk.contexts.observation, chunk.contexts.goal])
     if len(chunk) > 1 and scenes.size and (scenes == scenes[0]).all():
         raise CheckError("all contexts are the same scene, so intervals would mean nothing")
-    return None
 
 
-def _candidates_are_legal(subject: _TaskUnderTest) -> str | None:
+def _candidates_are_legal(subject: _TaskUnderTest) -> None:
     spec, chunk = subject.task.spec, subject.chunk
     actions = chunk.candidates.actions
     expected = (len(chunk), spec.branches, spec.horizon, spec.action_size)
@@ -124,7 +120,6 @@ def _candidates_are_legal(subject: _TaskUnderTest) -> str | None:
             f"true states have the shape {chunk.truth.states.shape}; the spec's horizon and "
             f"groups say {(*expected[:3], spec.state_size)}"
         )
-    return None
 
 
 def _restore_matches_uninterrupted(subject: _TaskUnderTest) -> str | None:
