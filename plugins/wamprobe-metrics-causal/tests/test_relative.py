@@ -113,12 +113,13 @@ def test_no_value_depends_on_a_groups_unit(exponents, kind):
         assert scaled.metric(name).value == pytest.approx(plain.metric(name).value, rel=1e-4)
 
 
-def test_a_large_column_of_unknown_unit_does_not_drown_the_effects_on_the_others():
+def test_a_large_column_of_unknown_unit_does_not_decide_the_verdict():
     groups = [StateGroup(f"column_{index}", [index], UNKNOWN_UNITS) for index in range(3)]
     moves, start = MOVES * [1, 1, 0], START + np.array([0, 0, 1e5])
     jitter = np.random.default_rng(1).normal(size=MOVES.shape) * [0, 0, 10]
     record = scored(moves, moves + jitter, groups, start)
     assert record.metric("effect_direction").value == pytest.approx(1)
+    assert {record.verdict()[q].answer for q in ("accurate", "follows_action")} == {"yes"}
     assert record.metric("state_fde").value == pytest.approx(np.abs(jitter[:, :, -1, 2]).mean())
 
 

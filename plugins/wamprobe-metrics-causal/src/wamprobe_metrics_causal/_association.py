@@ -36,12 +36,10 @@ class Association:
         self.counts = spreads & effects.separated
         """[C]: whether both sides differ between the branches. Elsewhere RV is 0."""
         _, scale, trace = self._gram(effects.dp_dp)
-        true_gram, true_scale, true_trace = self._gram(effects.dy_dy)
+        self.true_gram, true_scale, true_trace = self._gram(effects.dy_dy)
         self.distances = effects.dp_dp * -(scale * true_scale)[:, None]
         """[C,P]: minus the squared predicted distances, over the norms of both Gram matrices."""
-        self.true_gram = true_gram
-        """[C,P]"""
-        self.observed = dot(self.distances, true_gram)
+        self.observed = dot(self.distances, self.true_gram)
         self.expected = trace * true_trace / max(1, self.branches - 1)
         """[C]: RV's mean over all relabellings."""
 

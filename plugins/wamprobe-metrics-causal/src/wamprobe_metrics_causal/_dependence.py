@@ -24,7 +24,7 @@ def blind_score(value: float) -> tuple[str, ...]:
     return tuple(f"{model} = {value}" for model in BLIND)
 
 
-def claims_on_pictures(card: MetricCard) -> tuple[str, ...]:
+def claims_without_states(card: MetricCard) -> tuple[str, ...]:
     """The card's reference orders that name only the oracle and the action-blind models."""
     return tuple(
         claim
@@ -44,7 +44,7 @@ def card_in(space: Space, card: MetricCard) -> MetricCard:
         family=space.noun.capitalize(),
         question="follows_action",
         misleads=f"{card.misleads} {space.caveat}".strip(),
-        reference_order=card.reference_order if space is STATES else claims_on_pictures(card),
+        reference_order=card.reference_order if space is STATES else claims_without_states(card),
         headline=card.headline and space is STATES,
     )
 
@@ -97,9 +97,9 @@ def identification(effects: Effects, noop: Array | None, alike: str) -> Values:
     counted, (first, second) = effects.counted, pairs(effects.branches)
     if noop is not None:
         counted = counted & (first != noop[:, None]) & (second != noop[:, None])
-    credit = np.add(effects.cosines > ROUNDING, effects.cosines >= -ROUNDING, dtype=float)
+    credit = 0.5 * (effects.cosines > ROUNDING) + 0.5 * (effects.cosines >= -ROUNDING)
     reasons = np.array([alike, "only pairs with the no-op differ"], dtype=object)
-    return Values(masked_mean(credit, counted) / 2, reasons[effects.separated.astype(int)])
+    return Values(masked_mean(credit, counted), reasons[effects.separated.astype(int)])
 
 
 def _identification(space: Space, trial: Trial, effects: Effects) -> Values:

@@ -63,10 +63,12 @@ def stacked(states: Sequence[Any]) -> Array:
 
 
 def predicted_columns(trial: Trial) -> Array:
+    """The predicted states [C,K,S,D], laid out as by `stacked`."""
     return np.asarray(stacked([trial.predicted.states])[0])
 
 
 def true_columns(trial: Trial) -> Array:
+    """The true states [C,K,S,D], laid out as by `stacked`."""
     return np.asarray(stacked([trial.true_states])[0])
 
 

@@ -34,7 +34,9 @@ class Ranking:
     @cached_property
     def signs(self) -> Array:
         """[C,P]: 1 if a pair's first branch ranks lower, -1 if its second does, and 0 for a tie."""
-        return np.asarray(differences(2 * self.ranks[..., None])[..., 0].clip(-1, 1))
+        return np.asarray(
+            np.sign(differences(self.above.astype(np.int16)[..., None]))[..., 0], float
+        )
 
 
 Measure = Callable[[Ranking, Ranking], Values]

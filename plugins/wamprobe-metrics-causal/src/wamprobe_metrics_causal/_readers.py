@@ -79,7 +79,7 @@ def _with_example(reader: Reader, metric: Metric | SetMetric, trial: Trial) -> R
 
 
 def _card(reader: Reader, card: MetricCard) -> MetricCard:
-    claims = _dependence.claims_on_pictures(card)
+    claims = _dependence.claims_without_states(card)
     definition = (
         card.definition.removesuffix(_ranking.SCORES).strip().replace("states", "positions")
     )

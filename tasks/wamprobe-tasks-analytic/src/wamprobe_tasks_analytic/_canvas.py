@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wamprobe_core import Array
 
@@ -67,17 +67,12 @@ class Canvas:
         top, down = _window(y, half_height, self._pixel_height, self._height)
         height, width = down.shape[1], across.shape[1]
         across = across.repeat(3, axis=1)
-        frame, line, _ = self._pixels.strides
-        windows = as_strided(
-            self._pixels,
-            (len(centre), self._height - height + 1, self._width - width + 1, height, 3 * width),
-            (frame, line, 3, line, 1),
-        )
+        windows = sliding_window_view(self._pixels, (height, 3 * width), (1, 2), writeable=True)
         paint = np.tile(np.array(colour, np.float32), (height, width))
         block = max(1, _BLOCK // paint.size)
         for start in range(0, len(centre), block):
             rows = slice(start, min(start + block, len(centre)))
-            place = np.arange(rows.start, rows.stop), top[rows], left[rows]
+            place = np.arange(rows.start, rows.stop), top[rows], 3 * left[rows]
             under = windows[place].astype(np.float32)
             under += cover(rows, across[rows], down[rows]) * (paint - under)
             windows[place] = np.rint(under, out=under).astype(np.uint8)
