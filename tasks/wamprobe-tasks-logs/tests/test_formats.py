@@ -1,6 +1,9 @@
 import itertools
 import json
 import re
+import struct
+import subprocess
+import sys
 
 import cv2
 import h5py
@@ -325,3 +328,25 @@ def test_only_the_episodes_in_use_are_read(arm, tmp_path):
     other = LogTask(root)
     assert other.episodes(np.arange(200)) == task.episodes(np.arange(200))
     assert other.fingerprint(0) != task.fingerprint(0)
+
+
+@pytest.mark.parametrize("layout", ["v3.0", "folder"])
+def test_opening_a_log_imports_no_library_that_it_does_not_need(layout, arm, episodes, tmp_path):
+    code = (
+        "import sys, wamprobe_tasks_logs as logs; spec = logs.LogTask(sys.argv[1]).spec\n"
+        "print(spec.cameras['front'], {'av', 'h5py', 'pandas', 'scipy'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", code, arm.WRITERS[layout](tmp_path, episodes)]
+    assert subprocess.check_output(command, text=True).strip() == f"{arm.SIZE} set()"
+
+
+def test_a_video_that_is_shown_turned_has_its_turned_size(arm, episodes, tmp_path):
+    upright, turned = (
+        struct.pack(">9i", *(2**16 * n for n in (a, b, 0, -b, a, 0, 0, 0)), 2**30)
+        for a, b in ((1, 0), (0, 1))
+    )
+    for video in arm.folder(tmp_path, episodes).glob("*.front.mp4"):
+        before, _, after = video.read_bytes().rpartition(upright)
+        video.write_bytes(before + turned + after)
+    cameras = read_all(tmp_path)[0].task.spec.cameras
+    assert cameras == {"front": arm.SIZE[::-1], "wrist": arm.SIZE}

@@ -4,6 +4,7 @@ import glob
 import json
 import math
 import re
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -19,6 +20,9 @@ from wamprobe_files import natural_order, video_size, video_times
 from .dataset import Dataset, Episode, FrameReader, Keys, read_video_rows, reading, spare_frames
 
 _VIDEO = r"\.(?i:mp4|m4v|mov|mkv|webm|avi)"
+_VIDEO_ENTRY = re.compile(rb"stsd.{12}(?:avc1|hvc1|hev1|av01|vp09).{24}(.{4})", re.DOTALL)
+_IDENTITY = struct.pack(">9I", 2**16, 0, 0, 0, 2**16, 0, 0, 0, 2**30)
+"""The display matrix of an upright MP4 track. The size at which it is shown follows it."""
 _STATES = ("state", "states", "observation.state", "observation", "observations", "obs", "proprio")
 _TEXTS = ("instruction", "task", "language_instruction", "texts")
 
@@ -50,7 +54,7 @@ class Folder(Dataset):
         self.cameras = {}
         for camera in self._videos:
             with reading(path := self._video(0, camera)):
-                self.cameras[camera] = video_size(path)
+                self.cameras[camera] = _declared_size(path) or video_size(path)
 
     def data_file(self, episode: int) -> Path:
         return self._files[self.labels[episode]]
@@ -89,6 +93,22 @@ class Folder(Dataset):
                 if match and match[2] not in names and not relative.startswith(longer):
                     found[match[4] or match[2] or "main"] = match[1] or "", match[3]
         return found
+
+
+def _declared_size(path: Path) -> tuple[int, int] | None:
+    """The height and the width in the header of an MP4 that needs no turning or scaling.
+
+    This spares a run without frames the 60 ms that importing PyAV takes.
+    """
+    with path.open("rb") as file:
+        while len(head := file.read(8)) == 8 and (length := int.from_bytes(head[:4]) - 8) >= 0:
+            if head[4:] != b"moov":
+                file.seek(length, 1)
+            elif match := _VIDEO_ENTRY.search(header := file.read(length)):
+                width, height = struct.unpack(">2H", match[1])
+                shown = _IDENTITY + struct.pack(">4H", width, 0, height, 0)
+                return (height, width) if shown in header else None
+    return None
 
 
 def _arrays(path: Path) -> Any:

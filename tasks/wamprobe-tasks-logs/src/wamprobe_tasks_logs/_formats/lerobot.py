@@ -62,8 +62,7 @@ class LeRobot(Dataset):
                 raise
         # Converters have written wrong file indices. LeRobot does not notice, as it reads them all.
         for path in sorted(self._root.glob("data/chunk-*/file-*.parquet")):
-            with reading(path):
-                numbers = _numbers(_read_table(path, {"episode_index": "int64"})["episode_index"])
+            (numbers,) = _read_numbers(path, ["episode_index"])
             self._found |= dict.fromkeys(np.unique(numbers).astype(int).tolist(), path)
         return super().read_episodes(episodes)
 
@@ -78,12 +77,11 @@ class LeRobot(Dataset):
 
     def read_file(self, path: Path, episodes: Sequence[int]) -> Iterator[Episode]:
         columns = [*self.used_keys, "task_index"]
-        for episode, table in zip(episodes, self._rows(path, episodes, columns), strict=True):
-            arrays = {name: _numbers(table[name]) for name in table.column_names}
+        for episode, arrays in zip(episodes, self._rows(path, episodes, columns), strict=True):
             tasks = arrays["task_index"][:, 0].tolist()
             if unknown := set(tasks) - self._tasks.keys():
                 raise UsageError(f"{self.where(episode)} has the unlisted task {unknown.pop():g}")
-            times = np.arange(len(table)) / self.fps
+            times = np.arange(len(tasks)) / self.fps
             if "timestamp" in arrays and (np.diff(arrays["timestamp"][:, 0]) > 0).all():
                 times = arrays["timestamp"][:, 0]
             found = self.checked(episode, arrays, [self._tasks[t] for t in tasks])
@@ -120,8 +118,8 @@ class LeRobot(Dataset):
 
     def _read_pictures(self, episode: int, key: str, rows: Sequence[int]) -> Array:
         with reading(path := self.data_file(episode)):
-            (table,) = self._rows(path, [episode], [key], rows)
-            return np.array([decoded(cell["bytes"]) for cell in table[key].to_pylist()])
+            (found,) = self._rows(path, [episode], [key], rows)
+            return np.array(list(map(decoded, found[key])))
 
     def _read_features(self, features: dict[str, Any], keys: Keys) -> None:
         self._camera_keys, self.cameras = {}, {}
@@ -145,16 +143,9 @@ class LeRobot(Dataset):
             columns += [f"videos/{key}/{name}" for key in self._videos for name in _VIDEO_COLUMNS]
             with reading(folder := self._root / "meta" / "episodes"):
                 files = sorted(folder.glob("chunk-*/file-*.parquet")) or [folder / "chunk-000"]
-        parts: dict[str, list[Array]] = {name: [] for name in columns}
-        for file in files:
-            with reading(file):
-                table = _read_table(file, dict.fromkeys(columns, "float64"))
-                for name, found in parts.items():
-                    if table[name].null_count:
-                        raise KeyError(name)
-                    kind = "float64" if name.endswith("timestamp") else "int64"
-                    found.append(table[name].cast(kind).to_numpy())
-        joined = {name: np.concatenate(found) for name, found in parts.items()}
+        parts = [_read_numbers(file, columns) for file in files]
+        joined = dict(zip(columns, np.hstack(parts), strict=True))
+        joined |= {n: a.astype(int) for n, a in joined.items() if not n.endswith("timestamp")}
         numbers, counts = np.unique(joined["episode_index"], return_counts=True)
         if (counts > 1).any():
             raise UsageError(f"{files[0]} lists the episode {numbers[counts.argmax()]} twice")
@@ -175,7 +166,7 @@ class LeRobot(Dataset):
         episodes: Sequence[int],
         columns: Sequence[str],
         rows: Sequence[int] | None = None,
-    ) -> list[pa.Table]:
+    ) -> Iterator[dict[str, Array]]:
         """Each episode's sorted `rows`, or all. Only the row groups that may hold them are read."""
         wanted = {"episode_index": self.numbers[list(episodes)]}
         wanted |= {} if rows is None else {"frame_index": np.array(rows)}
@@ -187,11 +178,13 @@ class LeRobot(Dataset):
             groups, kept = _groups_holding(file.metadata, wanted), []
             size = 4096 if rows is None else 64  # Pictures are large.
             for batch in file.iter_batches(size, groups, columns, use_threads=False):
-                fits = [np.isin(_numbers(batch[name])[:, 0], v) for name, v in wanted.items()]
-                kept.append(batch.filter(np.all(fits, axis=0)))
+                fits = [np.isin(_cells(batch[name])[:, 0], v) for name, v in wanted.items()]
+                if len(own := np.flatnonzero(np.all(fits, axis=0)).astype(np.int64)):
+                    places = pa.Array.from_buffers(pa.int64(), len(own), [None, pa.py_buffer(own)])
+                    kept.append(batch.take(places))
             table = pa.Table.from_batches(kept) if kept else file.schema_arrow.empty_table()
-        owners, frames = (_numbers(table[name])[:, 0] for name in ("episode_index", "frame_index"))
-        tables = []
+        found = {name: _cells(table[name].combine_chunks()) for name in columns}
+        owners, frames = found["episode_index"][:, 0], found["frame_index"][:, 0]
         for episode, number in zip(episodes, wanted["episode_index"], strict=True):
             own = np.flatnonzero(owners == number)
             expected = wanted.get("frame_index", np.arange(self._table["length"][episode]))
@@ -203,8 +196,7 @@ class LeRobot(Dataset):
             own = own[frames[own].argsort()]
             if (frames[own] != expected).any():
                 raise UsageError(f"{path} skips or repeats a frame_index in episode {number}")
-            tables.append(table.take(own))
-        return tables
+            yield {name: array[own] for name, array in found.items()}
 
     def _video_path(self, episode: int, key: str) -> Path:
         return self._path("video_path", episode, f"videos/{key}", video_key=key)
@@ -243,6 +235,17 @@ def _read_table(file: Path, columns: dict[str, str]) -> pa.Table:
         return parquet.read(list(columns))
 
 
+def _read_numbers(file: Path, columns: Sequence[str]) -> Array:
+    """[len(columns),N]. All must be filled, and all but timestamps must be whole numbers."""
+    with reading(file):
+        table = _read_table(file, dict.fromkeys(columns, "float64"))
+        numbers = np.hstack([_cells(table[name].combine_chunks()) for name in columns]).T
+        for name, values in zip(columns, numbers, strict=True):
+            if np.isnan(values).any() or (not name.endswith("timestamp") and (values % 1).any()):
+                raise KeyError(name)
+    return numbers
+
+
 def _groups_holding(metadata: pq.FileMetaData, wanted: dict[str, Array]) -> list[int]:
     """The row groups whose statistics allow one of the `wanted` values in each of these columns."""
     names = [metadata.schema.column(i).path.split(".")[0] for i in range(metadata.num_columns)]
@@ -255,16 +258,23 @@ def _groups_holding(metadata: pq.FileMetaData, wanted: dict[str, Array]) -> list
     return [group for group in groups if all(may_hold(group, *item) for item in wanted.items())]
 
 
-def _numbers(column: Any) -> Array:
-    """[N,D] from a column of numbers or of lists of them. An empty cell is NaN."""
+def _cells(column: pa.Array) -> Array:
+    """[N,D] from numbers or lists of them, with NaN for an empty cell; [N] from pictures' files.
+
+    PyArrow's own conversions to and from NumPy are avoided, as they take 0.3 s to import pandas.
+    """
     if not len(column):
         return np.zeros((0, 1))
+    if pa.types.is_struct(column.type):
+        return np.array(column.field("bytes").to_pylist(), object)
     if not pa.types.is_nested(column.type):
-        return np.asarray(column.to_numpy(zero_copy_only=False), float)[:, None]
-    if len(pc.unique(pc.list_value_length(column).drop_null())) != 1:
+        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        is_plain = is_number and not column.null_count
+        return np.array(np.from_dlpack(column) if is_plain else column.to_pylist(), float)[:, None]
+    lengths = _cells(pc.list_value_length(column))[:, 0]
+    if len(set(lengths[valid := ~np.isnan(lengths)].tolist())) != 1:
         raise ValueError("the rows of a column differ in length")
-    valid = column.is_valid().to_numpy(zero_copy_only=False)
-    values = _numbers(pc.list_flatten(column)).reshape(valid.sum(), -1)
+    values = _cells(pc.list_flatten(column)).reshape(valid.sum(), -1)
     filled = np.full((len(column), values.shape[1]), np.nan)
     filled[valid] = values
     return filled
