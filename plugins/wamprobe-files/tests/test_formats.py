@@ -64,7 +64,9 @@ def test_hdf5_filters_and_links(bench):
         file["frames"] = h5py.ExternalLink("parts.h5", "pixels")
     assert exact(bench.score("model.h5"), "states", "frames")
     # This process has imported the filters, and the user's has not.
-    script = "import wamprobe_files._formats as f; f._hdf5_array(f.Path('model.h5'), 'raw').whole()"
+    script = (
+        "import wamprobe_files._formats as f; f._open_leaf(f.Path('model.h5'), ['raw']).whole()"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
     Path("parts.h5").unlink()
     assert "(frames) links to an array or a file that is missing" in bench.refusal("model.h5")

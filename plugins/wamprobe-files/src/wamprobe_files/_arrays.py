@@ -1,10 +1,10 @@
 """Arrays that stay in their files, and are read a few rows at a time."""
 
 import hashlib
-import io
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +12,12 @@ import numpy as np
 
 from wamprobe_core import Array, UsageError
 
-from ._disk import blame_file, stamp
+from ._disk import blame_file, npy_header, stamp
 
 MAX_ROW_BYTES = 8 * 2**30
 BLOCK_BYTES = 4 * 2**20
+Rows = slice | tuple[()]
+"""Consecutive rows, or `()` for a whole array."""
 
 
 class Length(NamedTuple):
@@ -28,15 +30,17 @@ class Length(NamedTuple):
 class StoredArray(ABC):
     """An array whose shape and type are known without reading its data."""
 
+    ids: Sequence[str] | None = None
+    """The context of each row, if the files say."""
     uneven: tuple[Length, Length] | None = None
     """The shortest and the longest of its parts, if they were cut to one length."""
+    is_decoded = False
+    """Whether it is made of clips, of which only the scored frames are ever in memory."""
 
     def __init__(self, label: str, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
-        self.label = label
-        self.shape = tuple(shape)
-        self.dtype = dtype
+        self.label, self.shape, self.dtype = label, tuple(shape), dtype
         self.row_bytes = math.prod(self.shape[1:]) * dtype.itemsize
-        if self.row_bytes > MAX_ROW_BYTES:
+        if self.row_bytes > MAX_ROW_BYTES and not self.is_decoded:
             raise UsageError(
                 f"{label} takes {self.row_bytes / 2**30:,.0f} GiB per context, "
                 f"and the limit is {MAX_ROW_BYTES // 2**30} GiB"
@@ -50,24 +54,45 @@ class StoredArray(ABC):
         """The whole array, which must be small."""
         return self.take(np.arange(self.shape[0]))
 
-    def blocks(self) -> Iterator[tuple[int, Array]]:
-        """Every row in order, a few at a time, with the number of the first."""
+    def blocks(self) -> Iterator[Array]:
+        """Every row in order, a few at a time."""
         step = max(1, BLOCK_BYTES // max(1, self.row_bytes))
         for start in range(0, self.shape[0], step):
-            yield start, self.take(np.arange(start, min(start + step, self.shape[0])))
+            yield self.take(np.arange(start, min(start + step, self.shape[0])))
+
+    def indexed(self, *index: int | slice | None) -> "StoredArray":
+        """`self[:, *index]`, to add axes or to take one sample."""
+        return ArrayView(self, itemgetter((slice(None), *index)))
+
+    def lengths(self) -> tuple[Length, Length]:
+        """The shortest and the longest clip of an array [C,K,T,...]."""
+        shortest, longest = self.uneven or (Length(self.shape[2], self.label),) * 2
+        if shortest.steps != self.shape[2]:
+            raise UsageError(f"{shortest.label} and {longest.label} differ in more than length")
+        return shortest, longest
 
     def sha256(self) -> str:
         """The digest of the `.npy` file that would hold it, so the format does not matter."""
-        header = io.BytesIO()
-        fields = {"descr": self.dtype.str, "fortran_order": False, "shape": self.shape}
-        np.lib.format.write_array_header_1_0(header, fields)
-        digest = hashlib.sha256(header.getvalue())
-        for _, block in self.blocks() if self.shape else [(0, self.whole())]:
+        digest = hashlib.sha256(npy_header(self.shape, self.dtype))
+        for block in self.blocks() if self.shape else [self.whole()]:
             digest.update(block.tobytes())
         return digest.hexdigest()
 
-    def close(self) -> None:  # noqa: B027
-        """Close open files. They are opened again when needed."""
+    def check_shape(self, axes: Sequence[str], sizes: Mapping[str, int]) -> None:
+        """Require numbers on these named axes, of which some have `sizes`. "..." allows more."""
+        if self.dtype.kind not in "fiub":
+            hint = "; convert bfloat16 to float32 first" if self.dtype.str == "|V2" else ""
+            raise UsageError(f"{self.label} has the type {self.dtype}; expected real numbers{hint}")
+        shape, hint = self.shape, ""
+        has_axes = len(shape) >= len(axes) - 1 if "..." in axes else len(shape) == len(axes)
+        if has_axes and all(0 < n == sizes.get(a, n) for a, n in zip(axes, shape, strict=False)):
+            return
+        if sizes.get("branches", 1) > 1 and shape[:1] == (sizes["contexts"] * sizes["branches"],):
+            hint = ". Reshape its rows so that contexts and branches each have an axis"
+        elif "steps" in axes and len(shape) == len(axes) + 1:
+            hint = ". If its third axis holds samples, pass --samples"
+        wanted = ", ".join(f"{axis}: {sizes[axis]}" if axis in sizes else axis for axis in axes)
+        raise UsageError(f"{self.label} has the shape {list(shape)}; expected [{wanted}]{hint}")
 
 
 class FileArray(StoredArray):
@@ -75,33 +100,26 @@ class FileArray(StoredArray):
 
     def __init__(self, path: Path, label: str, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
         super().__init__(label, shape, dtype)
-        self._path = path.absolute()
-        self._stamp = stamp(self._path)
+        self._path, self._stamp = path.absolute(), stamp(path)
 
     @abstractmethod
-    def _read(self, index: slice | tuple[()]) -> Array:
-        """Read consecutive rows, or the whole array if `index` is `()`."""
+    def _read(self, rows: Rows) -> Array: ...
 
     def take(self, rows: Array) -> Array:
-        with blame_file(self.label):
-            self._check_unchanged()
-            return self._take(rows)
-
-    def whole(self) -> Array:
-        with blame_file(self.label):
-            self._check_unchanged()
-            return np.array(self._read(()), self.dtype)
-
-    def _take(self, rows: Array) -> Array:
         result = np.empty((len(rows), *self.shape[1:]), self.dtype)
         order = np.argsort(rows)
         for run in np.split(order, np.flatnonzero(np.diff(rows[order]) != 1) + 1):
-            result[run] = self._read(slice(int(rows[run[0]]), int(rows[run[-1]]) + 1))
+            result[run] = self._checked_read(slice(int(rows[run[0]]), int(rows[run[-1]]) + 1))
         return result
 
-    def _check_unchanged(self) -> None:
-        if stamp(self._path) != self._stamp:
-            raise UsageError(f"{self.label} changed while it was being scored")
+    def whole(self) -> Array:
+        return np.array(self._checked_read(()), self.dtype)
+
+    def _checked_read(self, rows: Rows) -> Array:
+        with blame_file(self.label):
+            if stamp(self._path) != self._stamp:
+                raise UsageError(f"{self.label} changed while it was being scored")
+            return self._read(rows)
 
 
 class InMemory(StoredArray):
@@ -118,74 +136,58 @@ class InMemory(StoredArray):
         return self._values
 
 
-class Indexed(StoredArray):
-    """`array[:, *index]`, to add axes or to take one sample."""
+class ArrayView(StoredArray):
+    """`array` with its later axes picked or moved by `change`, which must not copy."""
 
-    def __init__(self, array: StoredArray, *index: int | slice | None) -> None:
-        self._array, self._index = array, (slice(None), *index)
-        super().__init__(
-            array.label, np.broadcast_to(0, array.shape)[self._index].shape, array.dtype
-        )
-        self.uneven = array.uneven
+    def __init__(self, array: StoredArray, change: Callable[[Array], Array]) -> None:
+        super().__init__(array.label, change(np.broadcast_to(0, array.shape)).shape, array.dtype)
+        self._array, self._change = array, change
+        self.ids, self.uneven = array.ids, array.uneven
 
     def take(self, rows: Array) -> Array:
-        return self._array.take(rows)[self._index]
+        return self._change(self._array.take(rows))
 
-    def close(self) -> None:
-        self._array.close()
+
+class Reordered(StoredArray):
+    """`array[rows]`."""
+
+    def __init__(self, array: StoredArray, rows: Array) -> None:
+        super().__init__(array.label, (len(rows), *array.shape[1:]), array.dtype)
+        self._array, self._rows, self.uneven = array, rows, array.uneven
+
+    def take(self, rows: Array) -> Array:
+        return self._array.take(self._rows[rows])
 
 
 class Stacked(StoredArray):
-    """One array from `parts[C][K]`, or with `by_branch` False from one part per context.
+    """One array from each context's parts, which are its branches if `by_branch`.
 
     With `per_step`, the parts may differ in the length of one axis, and are cut to the shortest.
     """
 
     def __init__(
-        self, label: str, parts: list[list[StoredArray]], by_branch: bool, per_step: bool
+        self, label: str, parts: dict[str, list[StoredArray]], by_branch: bool, per_step: bool
     ) -> None:
-        if len(counts := set(map(len, parts))) > 1:
-            raise UsageError(f"the contexts in {label} differ in their branches: {sorted(counts)}")
-        flat = [part for row in parts for part in row]
-        first = flat[0]
-        for part in flat:
-            floats = (part.dtype.kind == "f") != (first.dtype.kind == "f") and per_step
-            if len(part.shape) != len(first.shape) or floats:
-                raise _unlike(part, first)
-        shapes = np.array([part.shape for part in flat], int)
-        varying = np.flatnonzero((shapes != shapes[0]).any(axis=0))
-        if len(varying) > per_step:
-            raise _unlike(next(part for part in flat if part.shape != first.shape), first)
-        self._cut = tuple(slice(size) for size in shapes.min(axis=0).tolist())
-        leading = (len(parts), len(parts[0])) if by_branch else (len(parts),)
-        dtype = np.result_type(*{part.dtype for part in flat})
-        super().__init__(label, (*leading, *(cut.stop for cut in self._cut)), dtype)
-        self._parts = parts
-        self._by_branch = by_branch
-        if len(varying):
-            lengths = [Length(part.shape[varying[0]], part.label) for part in flat]
+        self.ids, self._parts = list(parts), list(parts.values())
+        first, *others = flat = [part for row in self._parts for part in row]
+        varying: set[int] = set()
+        for part in others:
+            pairs = enumerate(zip(part.shape, first.shape, strict=False))
+            varying |= {axis for axis, (ours, theirs) in pairs if ours != theirs}
+            mixes_floats = per_step and (part.dtype.kind == "f") != (first.dtype.kind == "f")
+            if len(part.shape) != len(first.shape) or len(varying) > per_step or mixes_floats:
+                raise UsageError(
+                    f"{part.label} holds {part.dtype} of the shape {list(part.shape)}, and "
+                    f"{first.label} {first.dtype} of {list(first.shape)}; save every context alike"
+                )
+        shape = np.min([part.shape for part in flat], axis=0).tolist()
+        self._cut = tuple(map(slice, shape))
+        leading = (len(parts), len(self._parts[0])) if by_branch else (len(parts),)
+        super().__init__(label, (*leading, *shape), np.result_type(*{p.dtype for p in flat}))
+        for axis in varying:
+            lengths = [Length(part.shape[axis], part.label) for part in flat]
             self.uneven = min(lengths), max(lengths)
 
     def take(self, rows: Array) -> Array:
-        result = np.empty((len(rows), *self.shape[1:]), self.dtype)
-        branches = result if self._by_branch else result[:, None]
-        for position, row in enumerate(rows.tolist()):
-            for branch, part in enumerate(self._parts[row]):
-                branches[position, branch] = part.whole()[self._cut]
-                part.close()
-        return result
-
-
-def lengths_of(array: StoredArray, steps: int) -> tuple[Length, Length]:
-    """The shortest and the longest clip of an array whose axis of steps has the size `steps`."""
-    if array.uneven and array.uneven[0].steps != steps:
-        shortest, longest = array.uneven
-        raise UsageError(f"{shortest.label} and {longest.label} differ in more than their length")
-    return array.uneven or (Length(steps, array.label),) * 2
-
-
-def _unlike(part: StoredArray, first: StoredArray) -> UsageError:
-    return UsageError(
-        f"{part.label} holds {part.dtype} of the shape {list(part.shape)}, and {first.label} "
-        f"{first.dtype} of {list(first.shape)}; save every context alike"
-    )
+        parts = [part.whole()[self._cut] for row in rows.tolist() for part in self._parts[row]]
+        return np.array(parts, self.dtype).reshape(len(rows), *self.shape[1:])

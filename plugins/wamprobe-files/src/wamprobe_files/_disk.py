@@ -2,17 +2,18 @@
 
 import contextlib
 import functools
+import io
 import re
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
+
+import numpy as np
 
 from wamprobe_core import UsageError
-
-T = TypeVar("T")
 
 _DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
@@ -35,18 +36,18 @@ def stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def kept_open(opener: Callable[[Path], T], path: Path) -> T:
-    """`opener(path)`, reused while many arrays are read from one file with a long index."""
-    return cast(T, _opened(opener, path.absolute(), stamp(path)))
-
-
-def close_kept_files() -> None:
-    _opened.cache_clear()
-
-
 @functools.lru_cache(maxsize=4)
-def _opened(opener: Callable[[Path], object], path: Path, _: tuple[int, int]) -> object:
+def kept_open(opener: Callable[[Path], Any], path: Path, _stamp: tuple[int, int]) -> Any:
+    """`opener(path)`, reused while many arrays are read from one file with a long index."""
     return opener(path)
+
+
+def npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    """The bytes that a `.npy` file has before its values."""
+    header = io.BytesIO()
+    fields = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return header.getvalue()
 
 
 def is_stray(name: str) -> bool:

@@ -217,7 +217,7 @@ def _description(
         "state_groups": spec.pop("state_groups"),
         "cameras": [view.camera for view in views],
         # A recording may be absent where its suite is scored, so it cannot supply the scorer.
-        **({} if task.spec.recorded else {"scorer": describe_scorer(given, task)}),
+        **({} if task.spec.recorded else {"scorer": describe_scorer(given, task.spec)}),
         "spec": {**spec, "versions": scrub(spec["versions"], specs)},
     }
 

@@ -43,14 +43,6 @@ def read_ids(array: StoredArray) -> list[str]:
     return ids
 
 
-def check_names(array: StoredArray, contexts: int, branches: int) -> None:
-    if array.shape not in ((contexts, branches), (branches,)):
-        raise UsageError(
-            f"{array.label} has the shape {list(array.shape)}; expected a name for each of "
-            f"[contexts: {contexts}, branches: {branches}]"
-        )
-
-
 def read_names(array: StoredArray, rows: Array) -> Array:
     """Text [C,K], from names per context or one list for all."""
     names = array.take(rows) if len(array.shape) == 2 else np.tile(array.whole(), (len(rows), 1))

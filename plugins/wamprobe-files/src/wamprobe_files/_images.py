@@ -1,7 +1,7 @@
 """Images, and folders of them, as uint8 RGB frames."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -81,3 +81,7 @@ def read_image(path: Path) -> Array:
     if deep and not pixels[..., :3].any():
         raise UsageError(f"{path} has 16 bits but no value above 255; save it with 8 bits")
     return opaque_rgb(pixels, path)
+
+
+def size_words(size: Sequence[int]) -> str:
+    return f"{size[0]}×{size[1]}"

@@ -1,7 +1,6 @@
 """The keys of a set, and what the shape of an array says about it."""
 
 import difflib
-import math
 from collections.abc import Collection, Iterable, Mapping
 
 import attrs
@@ -9,7 +8,7 @@ import attrs
 from wamprobe_core import UsageError
 from wamprobe_core.plugin import Borrowed
 
-from ._arrays import Indexed, StoredArray
+from ._arrays import StoredArray
 from ._frames import possible_layouts
 
 TRUTH_KEYS = (
@@ -28,11 +27,27 @@ PREDICTION_KEYS = ("states", "frames", "latents", "terminated", "scores", *LABEL
 _OTHER_KEYS = ("scores", "observations", "success", "seeds", "rows")
 ALL_KEYS = (*TRUTH_KEYS, *TASK_KEYS, *BORROWED_KEYS, *_OTHER_KEYS)
 FUTURE_KEYS = ("states", "frames", "latents")
-PER_STEP_KEYS = (*FUTURE_KEYS, "actions", "terminated")
+_STEPS = ("contexts", "branches", "steps")
+AXES = {
+    "states": (*_STEPS, "state size"),
+    "actions": (*_STEPS, "action size"),
+    "returns": ("contexts", "branches"),
+    "frames": (*_STEPS, "..."),
+    "latents": (*_STEPS, "latent size", "..."),
+    "terminated": _STEPS,
+    "scores": ("contexts", "branches"),
+    "elapsed": ("contexts",),
+    "initial_state": ("contexts", "state size"),
+    "initial_frame": ("contexts", "..."),
+    "lenders": ("contexts", "borrowed branches"),
+    "goal": ("contexts", "goal size"),
+}
+"""The names of each key's axes, where "..." stands for any more."""
+PER_STEP_KEYS = tuple(key for key, axes in AXES.items() if "steps" in axes)
 PER_BRANCH_KEYS = (*PER_STEP_KEYS, "returns", "scores", "action_names")
+_RANKS = {key: len(AXES[key]) for key in PER_BRANCH_KEYS[:-1]} | {"frames": 6, "latents": 4}
+"""The usual number of axes of each key that has one for the branches."""
 _BY_CAMERA = ("frames", "initial_frame")
-_AXES = dict.fromkeys(PER_STEP_KEYS, 4) | {"frames": 6, "terminated": 3, "returns": 2, "scores": 2}
-"""The number of axes of each key, including that of the branches. Latents may have more."""
 _OTHER_WORDS = {
     "context_ids": ("id", "ids", "context", "contexts", "episode_id", "episode_ids"),
     "episodes": ("episode_id", "episode_ids", "episode_index"),
@@ -70,18 +85,15 @@ def refuse_misspelt(label: object, ignored: Iterable[str], absent: list[str]) ->
 
 
 def key_by_shape(
-    shape: tuple[int, ...], truth: Mapping[str, tuple[int, ...]] | None, branches: int | None
+    shape: tuple[int, ...], truth: Mapping[str, StoredArray] | None, branches: Collection[int]
 ) -> str:
-    """What an array without a name must be, or "" if its shape leaves that open.
-
-    For predictions, `truth` gives the shape of one step of each key that the truth has.
-    """
+    """What an array without a name must be, or "" if its shape leaves that open."""
     is_clip = len(shape) in (5, 6) and bool(possible_layouts(shape[-4:]))
     if truth is None:
         return "frames" if is_clip and shape[-1] == 3 else ""
-    starts = (2, 3) if branches == 1 else (3,)
-    fitting = [key for key, step in truth.items() if step and step in [shape[n:] for n in starts]]
-    if is_clip and "frames" in truth:
+    one_step = [shape[2:], shape[3:]] if 1 in branches else [shape[3:]]
+    fitting = [k for k in ("states", "latents") if k in truth and truth[k].shape[3:] in one_step]
+    if is_clip and "frames" in map(base_key, truth):
         fitting.append("frames")
     if "returns" in truth and len(shape) == 2:
         fitting.append("scores")
@@ -89,39 +101,36 @@ def key_by_shape(
 
 
 def count_branches(arrays: Mapping[str, StoredArray]) -> int:
-    """How many branches the true arrays have."""
-    # The keys whose shapes are least ambiguous come first.
-    for wanted in ("states", "actions", "returns", "frames", "latents"):
-        for key, array in arrays.items():
-            shape = array.shape
-            if base_key(key) != wanted or not shape:
-                continue
-            if wanted == "frames" and len(shape) == 5 and shape[-1] > 4:
-                if 3 in shape[1:3]:
-                    raise UsageError(
-                        f"{array.label} has the shape {list(shape)}. Follow the truth's path with "
-                        ",branches=1 if it has one future per context and its channels first, or "
-                        f"with ,branches={shape[1]} if it has grey frames in branches"
-                    )
-                return shape[1]
-            return shape[1] if len(shape) >= _AXES[wanted] else 1
+    """How many branches the true arrays have, by the key whose shape is least ambiguous."""
+    by_key = {base_key(key): array for key, array in reversed([*arrays.items()]) if array.shape}
+    for key in filter(by_key.get, ("states", "actions", "returns", "frames", "latents")):
+        shape = by_key[key].shape
+        may_be_grey = key == "frames" and len(shape) == 5 and shape[-1] > 4
+        if may_be_grey and 3 in shape[1:3]:
+            raise UsageError(
+                f"{by_key[key].label} has the shape {list(shape)}. Follow the truth's path with "
+                ",branches=1 if it has one future per context and its channels first, or "
+                f"with ,branches={shape[1]} if it has grey frames in branches"
+            )
+        return shape[1] if may_be_grey or len(shape) >= _RANKS[key] else 1
     return 1
 
 
 def has_branches(key: str, array: StoredArray, count: int) -> bool:
     """Whether the array has an axis for its branches, of this size."""
-    return len(array.shape) >= _AXES.get(base_key(key), math.inf) and array.shape[1] == count
+    rank = _RANKS.get(base_key(key))
+    return rank is not None and len(array.shape) >= rank and array.shape[1] == count
 
 
 def with_one_branch(key: str, array: StoredArray) -> StoredArray:
     """An array of one future per context, with its axis for the branches added if it lacks one."""
     key, shape = base_key(key), array.shape
-    if key not in _AXES or not shape:
+    if key not in _RANKS or not shape:
         return array
-    lacks = len(shape) == _AXES[key] - 1
+    lacks = len(shape) == _RANKS[key] - 1
     if key == "frames":
         is_grey = len(shape) == 5 and shape[1] == 1 and shape[-1] > 4 and shape[2] != 3
         lacks = (lacks and not is_grey) or (len(shape) == 4 and shape[-1] > 4)
     elif key == "latents":
         lacks = lacks or (len(shape) > 3 and shape[1] != 1)
-    return Indexed(array, None) if lacks else array
+    return array.indexed(None) if lacks else array

@@ -4,27 +4,25 @@ import numpy as np
 
 from wamprobe_core import Array, UsageError
 
-from ._ids import check_names, read_names
+from ._ids import read_names
+from ._keys import AXES
 from ._sets import FileSet
-from ._shapes import check_shape
 from ._truth import Truth
 
 _BLOCK_CONTEXTS = 256
 
 
-def branch_order(files: FileSet, rows: Array, row_count: int, truth: Truth) -> Array | None:
+def branch_order(files: FileSet, contexts: int, truth: Truth) -> Array | None:
     """Where the set has each true branch [C,K], by its labels, or None if all are in place."""
-    arrays, count = files.arrays, files.branches
-    key = next((k for k in ("action_names", "actions") if k in arrays and k in truth.arrays), None)
-    if key is None or count == 1 < truth.asked:
+    keys = [key for key in ("action_names", "actions") if key in files.arrays.keys() & truth.arrays]
+    if not keys or files.branches == 1 < truth.asked:
         return None
-    array, in_place = arrays[key], np.arange(count)
+    key, array, in_place = keys[0], files.arrays[keys[0]], np.arange(files.branches)
+    rows = files.checked_rows(key, truth.ids, contexts)
     if key == "actions":
-        sizes = (row_count, count, *truth.arrays[key].shape[2:])
-        axes = ("contexts", "branches", "steps", "action size")
-        check_shape(array, dict(zip(axes, sizes, strict=True)))
-    else:
-        check_names(array, row_count, count)
+        array.check_shape(
+            AXES[key], dict(zip(AXES[key][2:], truth.arrays[key].shape[2:], strict=True))
+        )
     order = np.tile(in_place, (len(rows), 1))
     for block in np.array_split(np.arange(len(rows)), -(-len(rows) // _BLOCK_CONTEXTS)):
         ours = array.take(rows[block]) if key == "actions" else read_names(array, rows[block])

@@ -8,53 +8,38 @@ import numpy as np
 from wamprobe.plugin import PIXEL_OVERSHOOT
 from wamprobe_core import Array, UsageError
 
-from ._frames import ArrayFrames, PixelRange, StoredCamera
+from ._arrays import StoredArray
+from ._frames import Camera
 
+PixelRange = tuple[float, float]
 _UNIT, _SIGNED, _CENTRED, _BYTE = (0.0, 1.0), (-1.0, 1.0), (-0.5, 0.5), (0.0, 255.0)
-_STRAY_FRAMES = 0.01
+_OUTLYING_SHARE = 0.01
 _OVERSHOOT = 0.3
 _FAR_OVERSHOOT = 0.75
 _NEARLY_BLACK = 0.05
 
 
 def with_pixel_range(
-    cameras: Mapping[str, StoredCamera],
-    given: PixelRange | None,
-    truth: Mapping[str, StoredCamera] | None,
-) -> tuple[dict[str, StoredCamera], PixelRange | None]:
+    cameras: Mapping[str, Camera], given: PixelRange | None, truth: Mapping[str, Camera] | None
+) -> tuple[dict[str, Camera], PixelRange | None]:
     """The cameras with their common pixel range set, and that range (None if all are uint8)."""
-    scaled = {
-        name: camera.frames
-        for name, camera in cameras.items()
-        if isinstance(camera.frames, ArrayFrames) and camera.frames.array.dtype != np.uint8
-    }
+    scaled = {name: each for name, each in cameras.items() if each.frames.dtype != np.uint8}
     if not scaled:
         return dict(cameras), None
-    extremes = {name: frames.extremes() for name, frames in scaled.items()}
-    for name, values in extremes.items():
-        diverged = np.asarray(~np.isfinite(values).all(axis=0))
-        if diverged.any() and not truth:
-            row = np.argwhere(diverged)[0, 0]
-            raise UsageError(f"{scaled[name].label} holds NaN or infinity in row {row}")
-        if diverged.any():
-            scaled[name] = attrs.evolve(scaled[name], diverged=diverged)
-    spans = np.array([_span(values) for values in extremes.values()])
+    spans = np.array([_span(camera.frames, is_truth=not truth) for camera in scaled.values()])
     low, high = spans.min(), spans.max()
-    first, frames = next(iter(scaled.items()))
-    found = f"{frames.label} holds {frames.array.dtype} values from {low:.4g} to {high:.4g}"
+    first, camera = next(iter(scaled.items()))
+    stored = camera.frames.take(camera.rows[:1])[0, ..., :3]
+    found = f"{camera.frames.label} holds {stored.dtype} values from {low:.4g} to {high:.4g}"
 
-    def under(name: str, chosen: PixelRange) -> StoredCamera:
-        return attrs.evolve(cameras[name], frames=attrs.evolve(scaled[name], pixel_range=chosen))
-
-    def error(chosen: PixelRange) -> float:
+    def error(tried: PixelRange) -> float:
         assert truth
-        ours = under(first, chosen).read([0]).astype(np.float32)
-        return float(np.nansum(np.abs(ours - truth[first].read([0]))))
+        true = truth[first].read([0])
+        ours = attrs.evolve(camera, pixel_range=tried).read([0], np.arange(true.shape[1]))
+        return float(np.nansum(np.abs(ours.astype(np.float32) - true)))
 
-    can_compare = truth and not (
-        frames.diverged is not None and frames.diverged[frames.rows[0]].all()
-    )
-    sample = np.nan_to_num(frames.raw(0)[0, ..., :3], posinf=0, neginf=0)
+    can_compare = truth and np.isfinite(stored).all(axis=(2, 3, 4)).any()
+    sample = np.nan_to_num(stored[0], posinf=0, neginf=0)
     chosen = given or _decide(low, high, sample, error if can_compare else None)
     if not chosen:
         how = "Pass --pixel-range" if truth else "Follow the truth's path with ,pixel_range"
@@ -65,14 +50,21 @@ def with_pixel_range(
     slack = PIXEL_OVERSHOOT * (chosen[1] - chosen[0])
     if given and (low < given[0] - slack or high > given[1] + slack):
         raise UsageError(f"{found}, far outside the given pixel range {given[0]:g}..{given[1]:g}")
-    return {**cameras, **{name: under(name, chosen) for name in scaled}}, chosen
+    return {name: attrs.evolve(each, pixel_range=chosen) for name, each in cameras.items()}, chosen
 
 
-def _span(extremes: Array) -> PixelRange:
-    """The lowest and highest of the frames' `extremes[2,...]`, without a few outlying frames."""
-    lows, highs = np.sort(extremes[:, np.isfinite(extremes).all(axis=0)], axis=1)
-    strays = int(_STRAY_FRAMES * len(lows))
-    return (lows[strays], highs[-1 - strays]) if len(lows) else _UNIT
+def _span(frames: StoredArray, is_truth: bool) -> PixelRange:
+    """The lowest and the highest colour value, without a few outlying frames."""
+    colours = (block[..., :3] for block in frames.blocks())
+    by_block = [(each.min(axis=(3, 4, 5)), each.max(axis=(3, 4, 5))) for each in colours]
+    extremes = np.concatenate(by_block, axis=1, dtype=float)  # [2,rows,K,T]
+    is_finite = np.asarray(np.isfinite(extremes).all(axis=0))
+    if is_truth and not is_finite.all():
+        row = np.argwhere(~is_finite)[0, 0]
+        raise UsageError(f"{frames.label} holds NaN or infinity in row {row}")
+    lows, highs = np.sort(extremes[:, is_finite], axis=1)
+    outliers = int(_OUTLYING_SHARE * len(lows))
+    return (lows[outliers], highs[-1 - outliers]) if len(lows) else _UNIT
 
 
 def _decide(

@@ -2,32 +2,29 @@
 
 import functools
 from collections.abc import Iterator
-from pathlib import Path
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array, UsageError
 
-from ._arrays import Length, lengths_of
-from ._frames import ArrayFrames, Framing, StoredCamera, open_frames, size_words
-from ._ids import match_ids
-from ._keys import LABEL_KEYS, PREDICTION_KEYS
+from ._arrays import StoredArray
+from ._frames import Camera, channels_last
+from ._images import size_words
+from ._keys import LABEL_KEYS
 from ._mismatch import Suggestion, length_hints, refusal, size_hints, tiling
 from ._options import ReadOptions
 from ._pairing import branch_order
 from ._pixels import with_pixel_range
 from ._sets import FileSet
-from ._shapes import check_shape
 from ._stored_task import StoredTask
 from ._unfinished import check_finished
 
 
 class Predictions:
-    """Predictions for the first `contexts` of a task, of which context c is in `rows[c]`.
+    """Predictions for the first `contexts` of a task.
 
-    `arrays` and `cameras` hold what the truth can judge, and `steps` the stored steps that are
-    scored of each key. An error writes the options that it suggests after `hint_path`, if given.
+    `arrays` and `cameras` hold what the truth can judge. If the model is one `of_several`, an
+    error writes the options that it suggests after the model's path.
     """
 
     def __init__(
@@ -36,51 +33,54 @@ class Predictions:
         options: ReadOptions,
         task: StoredTask,
         contexts: int,
-        hint_path: Path | None,
+        of_several: bool,
     ) -> None:
-        self.files, self.options = files, options
-        self._task, self._hint_path = task, hint_path
+        self.files, self.options, self._notes = files, options, [*files.notes]
+        self._spec, self._hint_path = task.spec, options.path if of_several else None
         self._truth = truth = task.truth
-        if not set(files.sources) - set(LABEL_KEYS):
+        if not (results := [array for key, array in files.arrays.items() if key not in LABEL_KEYS]):
             raise files.lacks("predictions: no states, frames, latents or scores")
         if truth.horizon % options.stride:
             raise UsageError(
                 f"the stride {options.stride} of {files.path} does not divide the "
                 f"{truth.horizon} steps of the truth; score fewer with --steps"
             )
-        self.rows, count = self._match_rows(contexts)
-        self.branches, self.answers_borrowed = files.branches, files.branches == truth.asked
-        judged = {"states", "latents"} & truth.arrays.keys() | {"terminated", "scores"}
-        held = [key for key in PREDICTION_KEYS if key in judged and key in files.arrays]
-        self.arrays = {key: files.arrays[key] for key in held}
-        self._check_shapes({"contexts": count, "branches": self.branches})
+        self.by_position = files.ids is None and not all(array.ids for array in results)
+        judged = [*filter(truth.arrays.get, ("states", "latents")), "terminated", "scores"]
+        self.arrays = {key: files.arrays[key] for key in judged if key in files.arrays}
         self._keys = files.by_camera("frames", list(truth.cameras))
+        keys = [*self._keys.values(), *self.arrays]
+        self._rows = {key: files.checked_rows(key, truth.ids, contexts) for key in keys}
+        self._check_states()
+        self._check_latents()
         frames = {
-            key: open_frames(
-                files.sources[key], truth.ids, self.rows, count, self.branches, options
-            )
+            key: channels_last(files.arrays[key], options.layout, self._notes)
             for key in self._keys.values()
         }
-        self.notes = [*files.notes, *filter(None, (each.note for each in frames.values()))]
-        lengths = {key: each.lengths for key, each in frames.items()}
-        lengths |= {k: lengths_of(a, a.shape[2]) for k, a in self.arrays.items() if k != "scores"}
-        main_steps = next((shortest.steps for shortest, _ in lengths.values()), 0)
-        self.steps = {key: self._scored_steps(ends, main_steps) for key, ends in lengths.items()}
-        self.order = branch_order(files, self.rows, count, truth)
+        stepped = frames | {key: array for key, array in self.arrays.items() if key != "scores"}
+        main_steps = next((array.shape[2] for array in stepped.values()), 0)
+        self._steps = {key: self._scored_steps(each, main_steps) for key, each in stepped.items()}
+        self.order = branch_order(files, contexts, truth)
         cameras, true = {}, {}
         for name, key in self._keys.items():
             true[name] = truth.cameras[name].every(options.stride)
-            framing = Framing(true[name].size, options.fit, options.tile, options.border)
-            cameras[name] = StoredCamera(frames[key], truth.branches, self.steps[key], framing)
+            rows, steps = self._rows[key], self._steps[key]
+            cameras[name] = Camera(frames[key], rows, steps, options, true[name].size)
             self._check_size(cameras[name])
         self.cameras, self.pixel_range = with_pixel_range(cameras, options.pixel_range, true)
-        self._check_finished()
-        self.by_position = files.ids is None and bool(set(files.arrays) - set(LABEL_KEYS))
-        self.is_lossy = bool(frames) and (files.is_lossy() or truth.files.is_lossy())
+        for key in keys:
+            if key != "terminated" and not files.arrays[key].is_decoded:
+                excused = functools.partial(self._may_be_blank, key)
+                self._notes += check_finished(
+                    files.arrays[key], self._rows[key], truth.ids, excused
+                )
+        self.is_lossy = bool(frames) and (files.is_lossy or truth.files.is_lossy)
+        self.answers_borrowed = files.branches == truth.asked
 
-    def notes_on(self, name: str) -> Iterator[str]:
-        """What the user should know about how the model `name` was read."""
-        yield from self.notes
+    def notes(self) -> Iterator[str]:
+        """What the user should know about how the model's files were read."""
+        name = self.options.id
+        yield from self._notes
         if self.is_lossy:
             yield f"the frames of {name} or of the truth went through lossy compression"
         if self.by_position:
@@ -98,65 +98,48 @@ class Predictions:
         if (inferred := self.pixel_range) and not self.options.pixel_range:
             yield f"the pixel range of {name} is taken to be {inferred[0]:g}..{inferred[1]:g}"
 
-    def numbers(self, key: str, contexts: Array, branches: range) -> Array:
-        """The scores [C,K], or another array [C,K,S,...], of these contexts and `branches`."""
-        values = self.arrays[key].take(self.rows[contexts])
-        if key == "scores":
-            return self._in_order(key, values.reshape(values.shape[:2]), contexts, branches)
-        return self._in_order(key, values[:, :, self.steps[key]], contexts, branches)
+    def numbers(self, key: str, contexts: Array, branches: Array) -> Array:
+        """The scores [C,K], or another array [C,K,S,...], of these contexts and `branches[K]`."""
+        values = self.arrays[key].take(self._rows[key][contexts])
+        values = values[np.arange(len(values))[:, None], self._stored(key, contexts, branches)]
+        return values if key == "scores" else values[:, :, self._steps[key]]
 
-    def frames(self, name: str, contexts: Array, branches: range) -> Array:
-        """Frames [C,K,S,H,W,3] of these `branches`. Others are decoded only to be reordered."""
-        camera, key = self.cameras[name], self._keys[name]
+    def frames(self, name: str, contexts: Array, branches: Array) -> Array:
+        """One camera's frames [C,K,S,H,W,3] of these contexts and `branches[K]`."""
+        return self.cameras[name].read(contexts, self._stored(self._keys[name], contexts, branches))
+
+    def _stored(self, key: str, contexts: Array, branches: Array) -> Array:
+        """Where the key has these true branches: [C,K], or [K] if they are in place."""
         if self.order is None or key in self.files.by_name:
-            return attrs.evolve(camera, branches=len(branches), first=branches.start).read(contexts)
-        stored = attrs.evolve(camera, branches=self.branches).read(contexts)
-        return self._in_order(key, stored, contexts, branches)
+            return branches
+        return self.order[contexts][:, branches]
 
-    def _in_order(self, key: str, values: Array, contexts: Array, branches: range) -> Array:
-        if self.order is None or key in self.files.by_name:
-            return values[:, branches.start : branches.stop]
-        order = self.order[contexts][:, branches]
-        return np.asarray(values[np.arange(len(values))[:, None], order])
-
-    def _match_rows(self, contexts: int) -> tuple[Array, int]:
-        """The row of each context in the arrays, and how many rows they must have."""
-        known = self._truth.ids
-        if ids := self.files.ids:
-            return match_ids(ids, known, contexts, str(self.files.path)), len(ids)
-        only_scored = any(array.shape[:1] == (contexts,) for array in self.files.arrays.values())
-        return np.arange(contexts), contexts if only_scored else len(known)
-
-    def _check_shapes(self, leading: dict[str, int]) -> None:
-        if scores := self.arrays.get("scores"):
-            check_shape(scores, {**leading, **({"score": 1} if len(scores.shape) == 3 else {})})
-        if terminated := self.arrays.get("terminated"):
-            check_shape(terminated, {**leading, "steps": None})
-        if states := self.arrays.get("states"):
-            check_shape(states, {**leading, "steps": None, "state size": None})
-            self._check_state_size(states.label, states.shape[3])
-        if ours := self.arrays.get("latents"):
-            check_shape(ours, {**leading, "steps": None, "latent size": None}, more=True)
-            theirs, stride = self._truth.arrays["latents"], self._truth.latent_stride
-            if ours.shape[3:] != theirs.shape[3:]:
-                raise UsageError(
-                    f"{ours.label} has latents of the shape {list(ours.shape[3:])}, and those in "
-                    f"{theirs.label} have {list(theirs.shape[3:])}; both must come from one encoder"
-                )
-            if self.options.stride % stride:
-                raise UsageError(
-                    f"{theirs.label} has one latent per {stride} actions, and {ours.label} one "
-                    f"per {self.options.stride}; pass --stride {stride}, or encode every true step"
-                )
-
-    def _check_state_size(self, label: str, size: int) -> None:
-        spec, names = self._task.spec, self.options.state_groups
-        if names == ("observation",) and not spec.observed_groups:
+    def _check_latents(self) -> None:
+        if not (ours := self.arrays.get("latents")):
+            return
+        theirs, stride = self._truth.arrays["latents"], self._truth.latent_stride
+        if ours.shape[3:] != theirs.shape[3:]:
             raise UsageError(
-                f"{label} holds observations, and only the suite's own task can read "
+                f"{ours.label} has latents of the shape {list(ours.shape[3:])}, and those in "
+                f"{theirs.label} have {list(theirs.shape[3:])}; both must come from one encoder"
+            )
+        if self.options.stride % stride:
+            raise UsageError(
+                f"{theirs.label} has one latent per {stride} actions, and {ours.label} one "
+                f"per {self.options.stride}; pass --stride {stride}, or encode every true step"
+            )
+
+    def _check_states(self) -> None:
+        if not (states := self.arrays.get("states")):
+            return
+        spec, size = self._spec, states.shape[3]
+        are_observations = self.options.state_groups == ("observation",)
+        if are_observations and not spec.observed_groups:
+            raise UsageError(
+                f"{states.label} holds observations, and only the suite's own task can read "
                 "states from those; it is not installed, or cannot"
             )
-        wanted = spec.observation_size if names == ("observation",) else len(self._columns())
+        wanted = spec.observation_size if are_observations else len(self._columns())
         hints: list[Suggestion] = []
         if size == spec.observation_size and spec.observed_groups:
             hints.append(("it holds the simulator's observations", {"state_groups": "observation"}))
@@ -164,21 +147,21 @@ class Predictions:
             groups = ", ".join(f"{g.name} ({len(g.indices)})" for g in spec.state_groups)
             hints.append((f"it holds only some of the groups {groups}", {"state_groups": "A,B"}))
         if size != wanted:
-            problem = f"{label} has states of size {size}; expected {wanted}"
+            problem = f"{states.label} has states of size {size}; expected {wanted}"
             raise refusal(problem, hints, self._hint_path)
 
     def _columns(self) -> list[int]:
         """The columns of the true state that the predicted states give."""
-        spec, names = self._task.spec, self.options.state_groups
+        spec, names = self._spec, self.options.state_groups
         names = spec.observed_groups if names == ("observation",) else names
         return spec.columns(map(spec.group, names)) or list(range(spec.state_size))
 
-    def _scored_steps(self, lengths: tuple[Length, Length], main_steps: int) -> range:
-        """The stored steps that are scored, of a key with this shortest and longest clip.
+    def _scored_steps(self, array: StoredArray, main_steps: int) -> range:
+        """The stored steps of the array that are scored.
 
         The options refer to the frames, or else the states, which have `main_steps` steps.
         """
-        truth, (shortest, longest) = self._truth, lengths
+        truth, (shortest, longest) = self._truth, array.lengths()
         stride, every = self.options.stride, self.options.every
         dropped = self.options.drop_first or 0
         if shortest.steps != main_steps and shortest.steps * stride == truth.lengths[0]:
@@ -201,37 +184,26 @@ class Predictions:
             hints.append(("only some clips go on for longer", {"steps": truth.horizon}))
         raise refusal(problem, hints, self._hint_path)
 
-    def _check_size(self, camera: StoredCamera) -> None:
-        label, size = camera.frames.label, camera.framing.inner_size(camera.frames.size)
-        if not camera.framing.takes(camera.frames.size):
+    def _check_size(self, camera: Camera) -> None:
+        label, size = camera.frames.label, camera.inner_size
+        if not camera.fits:
             problem = (
                 f"{label} has frames of {size_words(size)} (height × width), "
                 f"and the truth's are {size_words(camera.size)}"
             )
             raise refusal(problem, list(size_hints(size, camera.size)), self._hint_path)
-        if camera.framing.fit == "crop" and (tile := tiling(size, camera.size)):
-            self.notes.append(
+        if self.options.fit == "crop" and (tile := tiling(size, camera.size)):
+            self._notes.append(
                 f"the crop keeps the first tile of {label}; if it shows the truth and a "
                 f"prediction side by side, pass --tile {tile} instead"
             )
-
-    def _check_finished(self) -> None:
-        frames = {self._keys[name]: camera.frames for name, camera in self.cameras.items()}
-        arrays = {key: each.array for key, each in frames.items() if isinstance(each, ArrayFrames)}
-        arrays |= {key: array for key, array in self.arrays.items() if key != "terminated"}
-        for key, array in arrays.items():
-            may_be_blank = functools.partial(self._may_be_blank, key)
-            if note := check_finished(array, self.rows, self._truth.ids, may_be_blank):
-                self.notes.append(note)
 
     def _may_be_blank(self, key: str, context: int) -> bool:
         """Whether zeros would be right for this context, at its start or at some step."""
         truth, rows = self._truth, np.array([context])
         if key == "scores":
             returns = truth.numbers("returns", rows)
-            if returns is None:
-                return True
-            return bool(np.allclose(returns, returns.mean() if returns.size > 1 else 0))
+            return returns is None or np.allclose(returns, returns.mean() * (returns.size > 1))
         if (futures := truth.numbers(key, rows) if key in self.arrays else None) is None:
             name = next(name for name, each in self._keys.items() if each == key)
             futures = truth.cameras[name].read(rows)

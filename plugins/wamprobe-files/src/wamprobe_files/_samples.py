@@ -12,7 +12,7 @@ from ._formats import holds_arrays
 from ._ids import unpadded
 from ._keys import PREDICTION_KEYS
 from ._layouts import context_pattern
-from ._sets import Expected, FileSet
+from ._sets import FileSet
 from ._truth import Truth
 
 
@@ -25,24 +25,17 @@ def open_samples(path: Path, count: int, truth: Truth) -> list[FileSet]:
         if (entry.is_dir() or holds_arrays(entry)) and is_numbered(entry.stem)
     }
     if len(seeds) == count and set(map(unpadded, seeds)) != set(map(unpadded, truth.ids)):
-        sets = [_open(seed, truth.expected, truth) for seed in seeds.values()]
+        sets = [FileSet(seed, PREDICTION_KEYS, truth.expected) for seed in seeds.values()]
     else:
         has_contexts = not seeds or any(map(re.compile(context_pattern(truth.ids)).match, seeds))
         on_axis = (attrs.evolve(truth.expected, sample=n, samples=count) for n in range(count))
-        sets = [_open(path, expected, truth) for expected in on_axis] if has_contexts else []
+        sets = [FileSet(path, PREDICTION_KEYS, each) for each in on_axis] if has_contexts else []
     if not sets or (count > 1 and sets[0].path == path and sets[0].clips):
         raise UsageError(
             f"{path} must hold a numbered file or folder for each of the {count} samples, such "
             f"as seed_0, with all contexts in each; it has {len(seeds)}"
         )
     for other in sets[1:]:
-        if (other.sources.keys(), other.branches) != (sets[0].sources.keys(), sets[0].branches):
+        if (other.arrays.keys(), other.branches) != (sets[0].arrays.keys(), sets[0].branches):
             raise UsageError(f"{other.path} and {sets[0].path} differ in their keys or branches")
     return sets
-
-
-def _open(path: Path, expected: Expected, truth: Truth) -> FileSet:
-    files = FileSet(path, PREDICTION_KEYS, expected)
-    if truth.borrows and not files.has_branches(truth.asked):
-        files = FileSet(path, PREDICTION_KEYS, attrs.evolve(expected, branches=truth.branches))
-    return files

@@ -3,8 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -14,18 +13,17 @@ from wamprobe.plugin import Evaluation, RunOptions, printable, run_evaluation
 from wamprobe_core import Metric, Registry, Task, UsageError, WAMProbeError
 from wamprobe_core.plugin import digest
 
-from ._options import PREDICTION_OPTIONS, TRUTH_OPTIONS, ReadOptions, parse_source
+from ._disk import kept_open
+from ._options import PREDICTION_OPTIONS, TRUTH_OPTIONS, ReadOptions, Source, parse_source
 from ._predictions import Predictions
 from ._recordings import shared_options
 from ._samples import open_samples
-from ._scorer import LiveTask
+from ._scorer import ScoringTask, named_scorer
 from ._sets import Expected, FileSet
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
 from ._suite import SUITE, find_suite
 from ._truth import Truth
-
-Source = str | os.PathLike[str]
 
 
 def score(
@@ -66,103 +64,87 @@ def stored_evaluation(
     **read_options: Any,
 ) -> Iterator[Evaluation]:
     """Check the files, and keep them open for as long as the evaluation is used."""
-    path, truth_options = parse_source(suite, {}, TRUTH_OPTIONS)
-    sources = _by_id([parse_source(each, read_options, PREDICTION_OPTIONS) for each in predictions])
-    suites = [source for source, _ in sources.values() if (source / SUITE).exists()]
-    if suites and not (path / SUITE).exists():
-        raise UsageError(f"{suites[0]} is a suite, so name it first, and the predictions after it")
-    counts = {options.samples for _, options in sources.values()}
-    if len(counts - {1}) > 1:
-        raise UsageError("models that are scored together must have one number of samples, or 1")
+    given = parse_source(suite, {}, TRUTH_OPTIONS)
+    sources = [parse_source(each, read_options, PREDICTION_OPTIONS) for each in predictions]
+    _check_sources(given, sources)
     with contextlib.ExitStack() as held:
-        truth, sets = _opened(path, truth_options, sources, steps, held)
+        held.callback(kept_open.cache_clear)
+        truth, sets = _opened(given, sources, steps)
         _note(*truth.notes)
         contexts = len(truth.ids) if contexts is None else contexts
         if not 1 <= contexts <= len(truth.ids):
-            raise UsageError(f"--contexts must be 1 to {len(truth.ids)} for {path}")
-        if any(_needs_live_task(samples[0], options) for samples, options in sets.values()):
-            stored = _with_live_task(truth, task, registry, held)
-        else:
-            stored = StoredTask(truth)
+            raise UsageError(f"--contexts must be 1 to {len(truth.ids)} for {given.path}")
+        needs_live = any(_needs_live_task(options, samples[0]) for options, samples in sets.items())
+        stored = _with_live_task(truth, task, registry) if needs_live else StoredTask(truth)
+        held.callback(stored.close)
         models = []
-        for name, ((first, *others), options) in sets.items():
-            source = sources[name][0]
-            hint_path = source if len(sets) > 1 else None
-            samples = [Predictions(first, options, stored, contexts, hint_path)]
+        for options, (first, *others) in sets.items():
+            samples = [Predictions(first, options, stored, contexts, len(sets) > 1)]
             alike = attrs.evolve(options, pixel_range=samples[0].pixel_range)
-            samples += [Predictions(each, alike, stored, contexts, hint_path) for each in others]
-            _note(*dict.fromkeys(note for each in samples for note in each.notes_on(name)))
-            models.append(StoredModel(name, samples, source.resolve().name))
+            samples += [
+                Predictions(each, alike, stored, contexts, len(sets) > 1) for each in others
+            ]
+            _note(*dict.fromkeys(note for each in samples for note in each.notes()))
+            models.append(StoredModel(samples))
         yield Evaluation(
             task=stored,
             models=models,
             contexts=contexts,
             seed=int(truth.suite.data.get("seed", 0)),
             metrics=metrics,
-            samples=max(counts, default=1),
+            samples=max((options.samples for options in sources), default=1),
             kind="score",
-            settings={"truth_sha256": digest([truth.files.digests])},
+            settings={"truth_sha256": digest([truth.digests])},
             registry=registry,
         )
 
 
+def _check_sources(truth: ReadOptions, sources: Sequence[ReadOptions]) -> None:
+    for source in sources:
+        if (source.path / SUITE).exists() and not (truth.path / SUITE).exists():
+            raise UsageError(
+                f"{source.path} is a suite, so name it first, and then the predictions"
+            )
+        if (first := next(each for each in sources if each.id == source.id)) is not source:
+            raise UsageError(
+                f"{first.path} and {source.path} both have the id {source.id!r}; "
+                f"rename one, as in {source.path},id=NAME"
+            )
+    if len({source.samples for source in sources} - {1}) > 1:
+        raise UsageError("models that are scored together must have one number of samples, or 1")
+
+
 def _opened(
-    path: Path,
-    options: ReadOptions,
-    sources: Mapping[str, tuple[Path, ReadOptions]],
-    steps: int | None,
-    held: contextlib.ExitStack,
-) -> tuple[Truth, dict[str, tuple[list[FileSet], ReadOptions]]]:
-    """The truth, and the files of each model's samples with their options. `held` closes them."""
-    suite = find_suite(path)
-    files = FileSet(suite.truth, suite.keys, Expected(branches=options.branches))
-    truth = Truth(suite, held.enter_context(contextlib.closing(files)), options, steps)
-    sets = {
-        name: (open_samples(source, own.samples, truth), own)
-        for name, (source, own) in sources.items()
-    }
-    for each in (each for samples, _ in sets.values() for each in samples):
-        held.callback(each.close)
-    if shared := shared_options(truth, [(samples[0], own) for samples, own in sets.values()]):
-        truth = Truth(suite, files, attrs.evolve(options, **shared), steps)
-        sets = {name: (each, attrs.evolve(own, **shared)) for name, (each, own) in sets.items()}
+    given: ReadOptions, sources: Sequence[ReadOptions], steps: int | None
+) -> tuple[Truth, dict[ReadOptions, list[FileSet]]]:
+    """The truth, and each model's options with the files of its samples."""
+    suite = find_suite(given.path)
+    expected = Expected(branches=[given.branches] if given.branches else [])
+    truth = Truth(suite, FileSet(suite.truth, suite.keys, expected), given, steps)
+    sets = {source: open_samples(source.path, source.samples, truth) for source in sources}
+    if shared := shared_options(truth, [(source, each[0]) for source, each in sets.items()]):
+        truth = Truth(suite, truth.files, attrs.evolve(given, **shared), steps)
     if dropped := shared.get("drop_first"):
         _note(
             f"frame {dropped} of the true and the predicted clips is taken as the start, and the "
             "rest is scored; add ,drop_first=false to the truth's path if it has no given frame"
         )
-    return truth, sets
+    return truth, {attrs.evolve(source, **shared): each for source, each in sets.items()}
 
 
-def _by_id(sources: Sequence[tuple[Path, ReadOptions]]) -> dict[str, tuple[Path, ReadOptions]]:
-    named: dict[str, tuple[Path, ReadOptions]] = {}
-    for path, options in sources:
-        name = options.id or (path.resolve().name if path.is_dir() else path.stem)
-        if name in named:
-            raise UsageError(
-                f"{named[name][0]} and {path} both have the id {name!r}; "
-                f"rename one, as in {path},id=NAME"
-            )
-        named[name] = path, options
-    return named
-
-
-def _needs_live_task(files: FileSet, options: ReadOptions) -> bool:
+def _needs_live_task(options: ReadOptions, files: FileSet) -> bool:
     in_observations = options.state_groups == ("observation",)
     return "states" in files.arrays and ("scores" not in files.arrays or in_observations)
 
 
-def _with_live_task(
-    truth: Truth, given: str | Task | None, registry: Registry, held: contextlib.ExitStack
-) -> StoredTask:
+def _with_live_task(truth: Truth, given: str | Task | None, registry: Registry) -> StoredTask:
     """The stored task with the scorer of `given`, or else with the one that its suite names."""
     if given is not None:
-        return StoredTask(truth, held.enter_context(contextlib.closing(LiveTask(given, registry))))
+        return ScoringTask(truth, given, registry)
     plain = StoredTask(truth)
     if "scorer" in truth.suite.data:
         try:
-            live = LiveTask.named_in_suite(truth.suite.data["scorer"], registry)
-            return StoredTask(truth, held.enter_context(contextlib.closing(live)))
+            return ScoringTask(truth, named_scorer(truth.suite.data["scorer"], registry), registry)
         except WAMProbeError as error:
             _note(
                 f"the scorer that {truth.suite.file} names is not used: {error}. Only a model's "

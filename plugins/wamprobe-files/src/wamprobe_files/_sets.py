@@ -2,54 +2,37 @@
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 import numpy as np
 
-from wamprobe_core import UsageError
+from wamprobe_core import Array, UsageError
 
-from ._arrays import Indexed, InMemory, Stacked, StoredArray
-from ._clips import ClipFolder, open_clips
-from ._disk import check_one_start, close_kept_files
+from . import _keys, _layouts
+from ._arrays import InMemory, Stacked, StoredArray
+from ._clips import Clips
+from ._disk import check_one_start
 from ._ids import match_ids, read_ids, read_names, unpadded
-from ._keys import (
-    FUTURE_KEYS,
-    LABEL_KEYS,
-    PER_BRANCH_KEYS,
-    PER_STEP_KEYS,
-    base_key,
-    count_branches,
-    has_branches,
-    key_by_shape,
-    refuse_misspelt,
-    split_key,
-    with_one_branch,
-)
-from ._layouts import (
-    Entry,
-    context_pattern,
-    find_entries,
-    match_layout,
-    named_contexts,
-    order_branches,
-)
+from ._keys import base_key
+from ._layouts import Entry
 
-_NAMED_STRAYS = 8
+_NAMED_FILES = 8
 
 
 @attrs.frozen(kw_only=True)
 class Expected:
     """What is known of a set before it is read. For predictions, it comes from the truth."""
 
-    branches: int | None = None
-    ids: Sequence[str] | None = None
+    branches: Sequence[int] = ()
+    """The numbers of branches that it may have. The last is assumed if its shapes show none."""
+    ids: Sequence[str] = ()
     steps: int | None = None
     names: Callable[[int], list[str]] | None = None
     """Gives the action names of the context at a position in `ids`."""
-    step_shapes: Mapping[str, tuple[int, ...]] | None = None
-    """For each true key, the shape of one step where it is known."""
+    truth: Mapping[str, StoredArray] | None = None
     sample: int = 0
     samples: int = 1
     """Above 1, the predicted arrays have an axis of samples, and only `sample` is read."""
@@ -58,53 +41,63 @@ class Expected:
 class FileSet:
     """Finds a set's arrays and clips, of which only the headers are read here.
 
-    `ids` gives the context of each row of the arrays, if the set says. `by_name` holds the keys
-    whose branches were put in order by their file names.
+    `ids` are its `context_ids`. `by_name` holds the keys whose branches were put in order by their
+    file names.
     """
 
     def __init__(self, path: Path, keys: Collection[str], expected: Expected) -> None:
         self.path, self._keys, self._expected = path, keys, expected
         self.arrays: dict[str, StoredArray] = {}
-        self.clips: dict[str, ClipFolder] = {}
         self.by_name: set[str] = set()
         self.notes: list[str] = []
-        self._unread = self._wanted(find_entries(path))
+        self._unread = self._wanted(_layouts.find_entries(path))
         self._add_whole_arrays()
         self.ids = read_ids(self.arrays["context_ids"]) if "context_ids" in self.arrays else None
         counts = [a.shape[0] for key, a in self.arrays.items() if a.shape and key != "action_names"]
         self._known = expected.ids or self.ids or list(map(str, range(max(counts, default=0))))
         self._add_parts()
-        refuse_misspelt(path, self.ignored, [key for key in keys if key not in self.sources])
+        _keys.refuse_misspelt(path, self._ignored, [key for key in keys if key not in self.arrays])
         self._add_lone_array()
-        self.branches = expected.branches or self._count_branches()
+        self.branches = self._count_branches()
         if self.branches == 1:
-            self.arrays = {key: with_one_branch(key, array) for key, array in self.arrays.items()}
-        if ignored := self.ignored:
-            more = ", ..." * (len(ignored) > _NAMED_STRAYS)
-            self.notes.append(f"not read from {path}: {', '.join(ignored[:_NAMED_STRAYS])}{more}")
+            self.arrays = {key: _keys.with_one_branch(key, a) for key, a in self.arrays.items()}
+        if ignored := self._ignored:
+            more = ", ..." * (len(ignored) > _NAMED_FILES)
+            self.notes.append(f"not read from {path}: {', '.join(ignored[:_NAMED_FILES])}{more}")
 
     @property
-    def sources(self) -> dict[str, StoredArray | ClipFolder]:
-        return {**self.arrays, **self.clips}
-
-    @property
-    def ignored(self) -> list[str]:
-        """The names of the files and arrays that are not read."""
-        return list(dict.fromkeys(entry.parts[-1] for entry in self._unread))
+    def clips(self) -> list[Clips]:
+        return [array for array in self.arrays.values() if isinstance(array, Clips)]
 
     @functools.cached_property
-    def digests(self) -> dict[str, str]:
-        return {key: source.sha256() for key, source in sorted(self.sources.items())}
+    def is_lossy(self) -> bool:
+        return any(clips.is_lossy() for clips in self.clips)
+
+    def checked_rows(self, key: str, ids: Sequence[str], count: int) -> Array:
+        """Check the shape of the array `key`, and find its row for the first `count` of `ids`."""
+        array = self.arrays[key]
+        if own := array.ids or self.ids:
+            rows, total = match_ids(own, ids, count, str(self.path)), len(own)
+        else:
+            rows, total = np.arange(count), count if array.shape[:1] == (count,) else len(ids)
+        if axes := _keys.AXES.get(base_key(key)):
+            array.check_shape(axes, {"contexts": total, "branches": self.branches})
+        if key == "action_names" and array.shape not in ((total, self.branches), (self.branches,)):
+            raise UsageError(
+                f"{array.label} has the shape {list(array.shape)}; expected a name for each of "
+                f"[contexts: {total}, branches: {self.branches}]"
+            )
+        return rows
 
     def by_camera(self, key: str, cameras: Sequence[str]) -> dict[str, str]:
         """Each camera's key. `key` is the first of `cameras`, and `key.<camera>` any of them."""
         known = {camera.casefold(): camera for camera in cameras}
         found: dict[str, str] = {}
-        for name in (name for name in self.sources if base_key(name) == key and cameras):
-            written = split_key(name)[1] or cameras[0]
+        for name in (name for name in self.arrays if base_key(name) == key and cameras):
+            written = _keys.split_key(name)[1] or cameras[0]
             if (camera := known.get(written.casefold())) is None or camera in found:
                 raise UsageError(
-                    f"{self.sources[name].label} is of the camera {written!r}; expected one "
+                    f"{self.arrays[name].label} is of the camera {written!r}; expected one "
                     f"{key} for each of the truth's cameras: {', '.join(cameras)}"
                 )
             found[camera] = name
@@ -112,31 +105,24 @@ class FileSet:
 
     def lacks(self, what: str) -> UsageError:
         """The error for a set that holds no `what`."""
-        has = f" It has only {', '.join(map(repr, self.ignored[:_NAMED_STRAYS]))}."
+        has = f" It has only {', '.join(map(repr, self._ignored[:_NAMED_FILES]))}."
         return UsageError(
-            f"{self.path} holds no {what}.{has * bool(self.ignored)} Expected an archive with "
+            f"{self.path} holds no {what}.{has * bool(self._ignored)} Expected an archive with "
             "those keys, or a folder of <key>.npy, <context>.npz, <context>/<branch>.mp4 or "
             "numbered images in <context>/<branch>/"
         )
 
-    def has_branches(self, count: int) -> bool:
-        clips = [len(row) for folder in self.clips.values() for row in folder.clips.values()]
-        return count in clips or any(has_branches(*each, count) for each in self.arrays.items())
-
-    def is_lossy(self) -> bool:
-        return any(folder.is_lossy() for folder in self.clips.values())
-
-    def close(self) -> None:
-        for array in self.arrays.values():
-            array.close()
-        close_kept_files()
+    @property
+    def _ignored(self) -> list[str]:
+        """The names of the files and arrays that are not read."""
+        return list(dict.fromkeys(entry.parts[-1] for entry in self._unread))
 
     def _wanted(self, entries: Sequence[Entry]) -> list[Entry]:
         """Leave out the other arrays that an export writes, which need no note."""
         return [entry for entry in entries if base_key(entry.key) in ("", *self._keys)]
 
     def _holds_futures(self) -> bool:
-        return any(base_key(key) in FUTURE_KEYS for key in self.sources)
+        return any(base_key(key) in _keys.FUTURE_KEYS for key in self.arrays)
 
     def _mark_read(self, entries: Collection[Entry]) -> None:
         self._unread = [entry for entry in self._unread if entry not in entries]
@@ -155,95 +141,93 @@ class FileSet:
 
     def _add_parts(self) -> None:
         """Add the clips and arrays that are saved for each context or branch."""
-        names = self._known
-        if not self._holds_futures() and not self._naming(context_pattern(names)):
-            names = named_contexts(self._unread, self._expected.branches)
-        contexts = context_pattern(names)
+        contexts = _layouts.context_pattern(self._known)
+        if not self._holds_futures() and not self._naming(contexts):
+            branches = max(self._expected.branches, default=None)
+            contexts = _layouts.context_pattern(_layouts.named_contexts(self._unread, branches))
         named = self._naming(contexts)  # Only these files are opened.
-        parts = self._wanted([inner for entry in named for inner in entry.unpacked()])
         self._mark_read(set(named))
-        self._unread += parts
-        groups: dict[tuple[str, bool], list[Entry]] = {}
-        for entry in parts:
-            groups.setdefault((entry.key, entry.is_clip), []).append(entry)
-        by_position = self.ids is None and bool(self.arrays)
+        groups = defaultdict(list)
+        for entry in self._wanted([inner for entry in named for inner in entry.unpacked()]):
+            self._unread.append(entry)
+            groups[entry.key, entry.is_clip].append(entry)
         # Unnamed arrays come last, and arrays come before the clips of the same key.
         for key, are_clips in sorted(groups, key=lambda group: (not group[0], group[1])):
-            is_stray = are_clips and base_key(key) != "frames"
-            is_taken = key in self.sources if key else self._holds_futures()
-            if is_stray or is_taken or key == "context_ids":
+            is_taken = key in self.arrays if key else self._holds_futures()
+            if is_taken or key == "context_ids" or (are_clips and base_key(key) != "frames"):
                 continue
-            if found := match_layout(groups[key, are_clips], contexts):
-                self._add_key(key, found, are_clips, by_position)
+            if found := _layouts.match_layout(groups[key, are_clips], contexts):
+                self._add_key(key, found, are_clips)
 
     def _naming(self, contexts: str) -> list[Entry]:
         starts = re.compile(f"({contexts})($|[/_. -])").match
         return [entry for entry in self._unread if starts(entry.place)]
 
-    def _add_key(
-        self, key: str, found: dict[str, dict[str, Entry]], are_clips: bool, by_position: bool
-    ) -> None:
-        label = f"{self.path} ({key})" if key and not are_clips else str(self.path)
+    def _add_key(self, key: str, found: dict[str, dict[str, Entry]], are_clips: bool) -> None:
+        """Add one key from its entries by context and branch."""
         by_branch = any("" not in branches for branches in found.values())
-        ordered = {context: list(branches.values()) for context, branches in found.items()}
-        if by_branch:
-            ordered = self._in_branch_order(key, found)
+        names: Mapping[str, Collection[str]] = (
+            self._branch_names(key, found) if by_branch else found
+        )
+        ordered = {
+            context: [row[name] for name in names[context]] for context, row in found.items()
+        }
+        by_branch = by_branch and base_key(key) in ("", *_keys.PER_BRANCH_KEYS)
         if are_clips:
             paths = {context: [each.file for each in row] for context, row in ordered.items()}
-            self.clips[key] = open_clips(label, paths, self._expected.steps)
+            self.arrays[key] = Clips(paths, self._expected.steps)
         else:
-            # Its rows follow those of the set's other arrays.
-            order = self._known if by_position else self.ids or list(ordered)
-            self.ids = None if by_position else list(order)
-            by_branch = by_branch and base_key(key) in ("", *PER_BRANCH_KEYS)
-            rows = list(ordered.values())
-            rows = [rows[row] for row in match_ids(list(ordered), order, len(order), label)]
-            parts = [[each.open() for each in row[: None if by_branch else 1]] for row in rows]
-            per_step = base_key(key) in ("", *PER_STEP_KEYS)
+            used = slice(None if by_branch else 1)
+            parts = {context: [e.open() for e in row[used]] for context, row in ordered.items()}
+            label = f"{self.path} ({key})" if key else str(self.path)
+            per_step = base_key(key) in ("", *_keys.PER_STEP_KEYS)
             if not self._add(key, Stacked(label, parts, by_branch, per_step)):
                 return
         self._mark_read({entry for row in ordered.values() for entry in row})
 
-    def _in_branch_order(
-        self, key: str, found: dict[str, dict[str, Entry]]
-    ) -> dict[str, list[Entry]]:
-        rows = {unpadded(name): row for row, name in enumerate(self._known)}
+    def _branch_names(self, key: str, found: dict[str, dict[str, Entry]]) -> dict[str, list[str]]:
+        """The names of each context's branches, in order."""
+        expected, own = self._expected, self.arrays.get("action_names")
+        known = own.ids if own and own.ids and not expected.names else self._known
+        rows = {unpadded(name): row for row, name in enumerate(known)}
         names, starts = {}, {}
         for context, branches in found.items():
-            where, actions = f"{self.path}/{context}", self._actions(rows.get(unpadded(context)))
-            names[context], start = order_branches(list(branches), actions, where)
+            actions, row = None, rows.get(unpadded(context))
+            if row is not None and expected.names:
+                actions = expected.names(row)
+            elif row is not None and own:
+                actions = list(read_names(own, np.array([row]))[0])
+            where = f"{self.path}/{context}"
+            names[context], start = _layouts.order_branches(list(branches), actions, where)
             starts[start] = where
         check_one_start(starts, "branches")
-        if None in starts and self._expected.names:
-            self.by_name.add(key)
-        elif None in starts and "action_names" not in self.arrays:
-            self._adopt_names(names)
-        first = next(iter(found))
-        is_split = not any("/" in entry.place for entry in found[first].values())
-        if is_split and not self._known and not self._expected.branches:
-            self.notes.append(
-                f"the files in {self.path} are taken as {len(names[first])} branches of each "
-                "context; follow the path with ,branches=1 if each is a recording of its own"
+        count = max(map(len, names.values()))
+        for context in (context for context in names if len(names[context]) < count):
+            raise UsageError(
+                f"{self.path}/{context} holds {len(names[context])} clips; expected {count}, "
+                "one per branch"
             )
-        return {context: [found[context][name] for name in names[context]] for context in found}
-
-    def _actions(self, row: int | None) -> list[str] | None:
-        if row is not None and self._expected.names:
-            return self._expected.names(row)
-        if row is not None and (names := self.arrays.get("action_names")):
-            return list(read_names(names, np.array([row]))[0])
-        return None
+        if None in starts and expected.names:
+            self.by_name.add(key)
+        elif None in starts and not own:
+            self._adopt_names(names)
+        is_split = not any("/" in entry.place for entry in next(iter(found.values())).values())
+        if is_split and not known and not expected.branches:
+            self.notes.append(
+                f"the files in {self.path} are taken as {count} branches of each context; "
+                "follow the path with ,branches=1 if each is a recording of its own"
+            )
+        return names
 
     def _adopt_names(self, names: dict[str, list[str]]) -> None:
         """True branches that are named by their actions give the truth its `action_names`."""
-        if set(self.arrays) - {"context_ids"} or len(set(map(len, names.values()))) > 1:
+        if set(self.arrays) - {"context_ids"}:
             raise UsageError(
                 f"{self.path} names some branches by words. Number them all from 0, or add "
                 "action_names.npy, to say which branch of the other files each belongs to"
             )
-        self.ids = self._known = self.ids or list(names)
-        rows = match_ids(list(names), self.ids, len(self.ids), str(self.path))
-        self.arrays["action_names"] = InMemory(str(self.path), np.array([*names.values()])[rows])
+        self.arrays["action_names"] = InMemory(str(self.path), np.array([*names.values()]))
+        self.arrays["action_names"].ids = list(names)
 
     def _add_lone_array(self) -> None:
         holds_results = self._holds_futures() or {"scores", "returns"} & self.arrays.keys()
@@ -255,29 +239,32 @@ class FileSet:
 
     def _add(self, key: str, array: StoredArray) -> bool:
         """Add an array, which without a key must show by its shape what it is."""
-        if self._expected.samples > 1 and key not in LABEL_KEYS:
+        if self._expected.samples > 1 and key not in _keys.LABEL_KEYS:
             array = self._one_sample(array)
         if not key:
-            key = key_by_shape(array.shape, self._expected.step_shapes, self._expected.branches)
-            if not key or key in self.sources:
+            key = _keys.key_by_shape(array.shape, self._expected.truth, self._expected.branches)
+            if not key or key in self.arrays:
                 return False
             self.by_name |= {key} if "" in self.by_name else set()
             self.notes.append(f"{array.label} is taken to hold {key}, by its shape")
-        self.arrays[key] = array
+        has_spare_axis = key == "scores" and array.shape[2:] == (1,)
+        self.arrays[key] = array.indexed(slice(None), 0) if has_spare_axis else array
         return True
 
     def _one_sample(self, array: StoredArray) -> StoredArray:
         count, branches = self._expected.samples, self._expected.branches
-        if array.shape[1:3] in ((branches, count), (1, count)):
-            return Indexed(array, slice(None), self._expected.sample)
+        if array.shape[1:3] in [(each, count) for each in (*branches, 1)]:
+            return array.indexed(slice(None), self._expected.sample)
         if array.shape[1:2] == (count,):
-            return Indexed(array, self._expected.sample)
+            return array.indexed(self._expected.sample)
         raise UsageError(
             f"{array.label} has the shape {list(array.shape)}; expected [contexts, branches: "
-            f"{branches}, samples: {count}, ...], or a folder with a file or folder for each seed"
+            f"{branches[0]}, samples: {count}, ...], or a folder with a file or folder for each seed"
         )
 
     def _count_branches(self) -> int:
-        for folder in self.clips.values():
-            return len(next(iter(folder.clips.values())))
-        return count_branches(self.arrays)
+        for count in self._expected.branches:
+            shown = (_keys.has_branches(*each, count) for each in self.arrays.items())
+            if count == self._expected.branches[-1] or any(shown):
+                return count
+        return _keys.count_branches(self.arrays)

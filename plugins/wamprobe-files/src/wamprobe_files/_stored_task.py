@@ -13,19 +13,15 @@ from wamprobe_core import (
     Contexts,
     Futures,
     RecordedTask,
-    Task,
     TaskSpec,
     UsageError,
     View,
 )
-from wamprobe_core.plugin import Borrowed, Scoring, blame, derive_seeds
+from wamprobe_core.plugin import Borrowed, derive_seeds
 
-from ._scorer import LiveTask
-from ._shapes import finite
 from ._truth import Truth
 
 _CHUNK_BYTES = 32 * 2**20
-_CHECKED_CONTEXTS = 16
 _REDRAWS = 8
 
 
@@ -37,26 +33,19 @@ def redraw_seeds(contexts: Contexts) -> list[Array]:
 class StoredTask(RecordedTask):
     """A truth set as a task."""
 
-    def __init__(self, truth: Truth, live: LiveTask | None = None) -> None:
-        """`live` supplies the scorer and the layout of observations, if it is the same task."""
+    def __init__(self, truth: Truth) -> None:
         self.truth = truth
-        self._live = live
         try:
             spec = _spec(truth)
         except (UsageError, TypeError, ValueError, KeyError) as error:
             source = str(truth.suite.file or truth.suite.truth)
             raise UsageError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
-        spec = self._with_scorer(spec, live.get()) if live else spec
         super().__init__(spec, truth.ids, truth.fingerprint, truth.episodes)
 
     def read_starts(self, rows: Array) -> Mapping[str, Any]:
-        state = self.truth.start_state(rows)
-        state = np.zeros((len(rows), 0)) if state is None else state
-        return {
-            "state": state,
-            "goal": self._numbers("goal", rows),
-            "elapsed": self.truth.numbers("elapsed", rows),
-        }
+        starts = {key: self.truth.numbers(key, rows) for key in ("goal", "elapsed")}
+        starts["state"] = self.truth.start_state(rows)
+        return {key: values for key, values in starts.items() if values is not None}
 
     def read_candidates(self, rows: Array) -> Candidates:
         truth = self.truth
@@ -81,7 +70,7 @@ class StoredTask(RecordedTask):
     def read_history(self, rows: Array, view: View, history: int) -> Array:
         if view.camera not in self.truth.initial_frames:
             raise UsageError(f"{self.truth.suite.truth} holds no initial frame of {view.camera!r}")
-        return self.truth.initial_frames[view.camera].read(rows)[:, 0]
+        return self.truth.initial_frames[view.camera].read(rows, np.arange(1))[:, 0]
 
     def redrawn(self, contexts: Contexts, actions: Array, seeds: Array) -> Futures:
         draw = [each.tolist() for each in redraw_seeds(contexts)].index(seeds.tolist())
@@ -93,49 +82,10 @@ class StoredTask(RecordedTask):
     def segment(self, contexts: Contexts, view: View) -> Array:
         return self.truth.arrays["segments"].take(self.rows(contexts))
 
-    def score(self, states: Array, goal: Array) -> Array:
-        assert self._live
-        return self._live.get().using(Scoring).score(states, goal)
-
-    def state_from_observation(self, observations: Array) -> Array:
-        assert self._live
-        return self._live.get().state_from_observation(observations)
-
-    def _with_scorer(self, spec: TaskSpec, task: Task) -> TaskSpec:
-        data = self.truth.suite.data
-        same = data.get("fingerprint") in (None, task.fingerprint(int(data.get("seed", 0))))
-        if not same or _layout(task.spec) != _layout(spec):
-            raise UsageError(f"the task {task.spec.name!r} here is not the one that was exported")
-        provides = spec.provides
-        if "scorer" in task.spec.provides and "returns" in provides:
-            rows = np.arange(min(len(self.truth.ids), _CHECKED_CONTEXTS))
-            with blame(f"the scorer of task {task.spec.name!r}"):
-                returns = task.using(Scoring).score(
-                    self._numbers("states", rows), self._numbers("goal", rows)
-                )
-            if not np.allclose(returns, self._numbers("returns", rows), rtol=1e-6, atol=1e-9):
-                raise UsageError(f"the scorer of {task.spec.name!r} gives other true returns")
-            provides = (*provides, "scorer")
-        return attrs.evolve(
-            spec,
-            provides=provides,
-            scorer_groups=task.spec.scorer_groups,
-            observed_groups=task.spec.observed_groups,
-            observation_size=task.spec.observation_size,
-        )
-
     def _numbers(self, key: str, rows: Array, *axes: int) -> Array:
         """The true array at these rows. What the truth lacks has width 0."""
         values = self.truth.numbers(key, rows)
         return np.zeros((len(rows), *axes, 0)) if values is None else values
-
-
-def _layout(spec: TaskSpec) -> list[object]:
-    """What a scorer relies on. A suite may hold as `other` what its task calls a rotation."""
-    return [
-        (group.name, group.indices) if group.is_rotation or group.kind == "other" else group
-        for group in spec.state_groups
-    ]
 
 
 def _spec(truth: Truth) -> TaskSpec:
@@ -179,8 +129,9 @@ def _action_bounds(truth: Truth) -> tuple[Array, Array]:
     """The lowest and the highest [A] of the actions that were tried."""
     if (actions := truth.arrays.get("actions")) is None:
         return np.zeros(0), np.zeros(0)
-    extremes = []
-    for start, block in actions.blocks():
-        finite(block, actions.label, truth.ids[start : start + len(block)])
+    extremes, done = [], 0
+    for block in actions.blocks():
+        truth.finite("actions", block, done + np.arange(len(block)))
+        done += len(block)
         extremes += [block.min(axis=(0, 1, 2)), block.max(axis=(0, 1, 2))]
     return np.min(extremes, axis=0), np.max(extremes, axis=0)

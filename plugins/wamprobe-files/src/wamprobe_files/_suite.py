@@ -12,7 +12,7 @@ from wamprobe_core import Array, StateGroup, UsageError
 from wamprobe_core.plugin import find_rotations, suggest
 
 from ._disk import blame_file, list_folder
-from ._keys import BORROWED_KEYS, TASK_KEYS, TRUTH_KEYS
+from ._keys import BORROWED_KEYS, TASK_KEYS, TRUTH_KEYS, base_key
 
 SCHEMA_VERSION = 1
 SUITE, INPUTS, TRUTH, STAGING = "suite.json", "inputs", "truth", ".exporting"
@@ -57,8 +57,8 @@ class StoredSuite:
         borrows = "borrowed" in self.data.get("spec", {}).get("provides", ())
         return TRUTH_KEYS + TASK_KEYS * ("scorer" in self.data) + BORROWED_KEYS * borrows
 
-    def state_groups(self, paths: Array) -> tuple[tuple[StateGroup, ...], list[str]]:
-        """Groups that cover the columns of the true `paths[C,K,T,D]`, and notes on them."""
+    def state_groups(self, paths: Array, notes: list[str]) -> tuple[StateGroup, ...]:
+        """Groups that cover the columns of the true `paths[C,K,T,D]`. It adds to `notes`."""
         size, listed, groups = paths.shape[-1], self.listed_groups, self.declared_groups
         named = {index for group in groups for index in group.indices}
         if max(named, default=0) >= size:
@@ -74,7 +74,7 @@ class StoredSuite:
                     f'"{rotation.kind}", or give {group.name!r} "kind": "position"'
                 )
         rotations = find_rotations(paths, set(range(size)) - named)
-        notes = [
+        notes += [
             f"the state columns {list(each.indices)} are judged as a rotation ({each.kind}); if "
             f"they are none, declare state_groups in {SUITE}"
             for each in rotations
@@ -91,7 +91,20 @@ class StoredSuite:
                 "each state column is judged on its own. Distances such as state_fde add them up, "
                 f"so if their units differ, declare state_groups in {SUITE}"
             )
-        return (*groups, *rest, *rotations), notes
+        return (*groups, *rest, *rotations)
+
+    def check_unchanged(self, digests: dict[str, str]) -> None:
+        """Refuse an exported truth whose files have changed. Only its frames may be missing."""
+        for name, digest in self.data["files"].items():
+            folder, _, key = name.removesuffix(".npy").partition("/")
+            if folder != TRUTH or base_key(key) not in self.keys or digests.get(key) == digest:
+                continue
+            if key in digests or base_key(key) not in ("frames", "initial_frame"):
+                state = "has changed" if key in digests else "is missing"
+                raise UsageError(
+                    f"{key} in {self.truth} {state} since {self.file} was exported. "
+                    'Export again, or delete "fingerprint" there to score this as your own truth'
+                )
 
 
 def find_suite(path: Path) -> StoredSuite:

@@ -1,6 +1,6 @@
 """A truth set, checked and ready to be read by context."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
@@ -8,20 +8,21 @@ import numpy as np
 from wamprobe_core import Array, StateGroup, UsageError
 from wamprobe_core.plugin import LIMITS, Borrowed, before_end, digest, hold_last
 
-from ._arrays import BLOCK_BYTES, Indexed, lengths_of
-from ._frames import ArrayFrames, Frames, Framing, StoredCamera, open_frames, size_words
+from ._arrays import BLOCK_BYTES, Reordered, StoredArray
+from ._frames import Camera, channels_last
 from ._ids import read_labels, read_names
-from ._keys import BORROWED_KEYS, FUTURE_KEYS, base_key, split_key
+from ._images import size_words
+from ._keys import AXES, BORROWED_KEYS, FUTURE_KEYS, PER_STEP_KEYS, base_key, split_key
 from ._options import ReadOptions
 from ._pixels import with_pixel_range
 from ._sets import Expected, FileSet
-from ._shapes import check_shape, finite
 from ._suite import StoredSuite
-from ._truth_checks import check_shapes, check_unchanged, context_ids, read_noop, true_steps
+from ._truth_sizes import context_ids, true_steps
 from ._unfinished import blank_rows, check_finished
 
 _MAIN_CAMERA = "main"
 _SAMPLED_CONTEXTS = 16
+_MAX_MAGNITUDE = 1e30
 
 
 class Truth:
@@ -34,22 +35,18 @@ class Truth:
         self, suite: StoredSuite, files: FileSet, options: ReadOptions, steps: int | None
     ) -> None:
         self.suite, self.files, self.options, self.steps = suite, files, options, steps
-        self.arrays, self.branches = files.arrays, files.branches
-        self.ids = context_ids(files)
-        count, rows = len(self.ids), np.arange(len(self.ids))
-        check_shapes(self.arrays, count, self.branches)
+        self.ids, self.branches, self.notes = context_ids(files), files.branches, [*files.notes]
+        self.arrays, rows = dict(files.arrays), {}
+        for key, array in files.arrays.items():
+            rows[key] = files.checked_rows(key, self.ids, len(self.ids))
+            if array.ids and not array.is_decoded:
+                self.arrays[key], rows[key] = Reordered(array, rows[key]), np.arange(len(self.ids))
         keys = files.by_camera("frames", self._camera_names())
         frames = {
-            key: open_frames(files.sources[key], self.ids, rows, count, self.branches, options)
-            for key in keys.values()
+            k: channels_last(self.arrays[k], options.layout, self.notes) for k in keys.values()
         }
-        self.notes = [*files.notes, *filter(None, (each.note for each in frames.values()))]
-        stepped = {
-            key: self.arrays.get(key) for key in ("actions", "states", "latents", "terminated")
-        }
-        lengths = {key: lengths_of(each, each.shape[2]) for key, each in stepped.items() if each}
-        lengths |= {key: each.lengths for key, each in frames.items()}
-        self.lengths, self.latent_stride, self._first = true_steps(lengths, options.drop_first or 0)
+        stepped = {key: each for key, each in self.arrays.items() if key in PER_STEP_KEYS} | frames
+        self.lengths, self.latent_stride, self._first = true_steps(stepped, options.drop_first or 0)
         self.horizon = self.lengths[0] if steps is None else steps
         if not 1 <= self.horizon <= (most := min(self.lengths[0], LIMITS["horizon"])):
             raise UsageError(f"--steps must be 1 to {most} for {suite.truth}")
@@ -58,24 +55,22 @@ class Truth:
                 f"the true clips have {self.lengths[0]} to {self.lengths[1]} steps, and the first "
                 f"{self.horizon} of each are scored"
             )
-        noop = self.arrays.get("noop")
-        self.noop = read_noop(noop, count, self.branches) if noop else None
-        self.episodes = read_labels(self.arrays["episodes"]) if "episodes" in self.arrays else None
+        self.noop, self.episodes = self._read_noop(), self._read_episodes()
+        self.digests = {key: array.sha256() for key, array in self.arrays.items()}
         if suite.is_exported:
-            check_unchanged(suite, files.digests)
+            suite.check_unchanged(self.digests)
         else:
             self._check_finished()
-        cameras = {name: self._camera(key, frames[key]) for name, key in keys.items()}
+        cameras = {name: self._camera(key, frames[key], rows[key]) for name, key in keys.items()}
         self.cameras, inferred = with_pixel_range(cameras, options.pixel_range, None)
         if inferred and not options.pixel_range:
             self.notes.append(
                 f"the truth's pixel range is taken to be {inferred[0]:g}..{inferred[1]:g}"
             )
         self.initial_frames = self._initial_frames()
+        self.state_groups = self._state_groups()
         if self.may_hold_its_start:
             self._check_start()
-        self.state_groups = self._state_groups()
-        self.fingerprint = self._fingerprint()
 
     @property
     def borrows(self) -> bool:
@@ -100,19 +95,30 @@ class Truth:
     @property
     def expected(self) -> Expected:
         """What the predictions for this truth must look like."""
-        shapes = {k: a.shape[3:] for k, a in self.arrays.items() if k in ("states", "latents")}
-        shapes |= {"frames": ()} if self.cameras else {}
-        shapes |= {"returns": ()} if "returns" in self.arrays else {}
         return Expected(
-            branches=self.asked,
+            branches=(self.asked, self.branches),
             ids=self.ids,
             steps=self.lengths[0],
             names=self._names_at,
-            step_shapes=shapes,
+            truth=self.arrays,
         )
 
+    @property
+    def fingerprint(self) -> str:
+        """The export's fingerprint, or a digest of the content. Latents vary with the encoder."""
+        given, groups, content = self.options, self.state_groups, self.digests
+        framing = [each for each in (given.tile, given.border) if each]
+        if self.suite.is_exported and not (self.is_cut or given.drop_first or framing):
+            return str(self.suite.data["fingerprint"])
+        if "states" in content or self.cameras:
+            content = {key: sha256 for key, sha256 in content.items() if key != "latents"}
+        layout: list[object] = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
+        layout += [[g.unit, g.axes] for g in groups if g.is_rotation]
+        read = [self.horizon, given.drop_first or False, given.pixel_range, given.layout, *framing]
+        return digest([self.suite.data.get("fingerprint") or content, layout, read])
+
     def numbers(self, key: str, contexts: Array) -> Array | None:
-        """The array `key` at these contexts, with one entry per scored step."""
+        """The array `key` at these contexts, with one entry per scored step. It must be finite."""
         if key not in self.arrays:
             return None
         values = self.arrays[key].take(contexts)
@@ -125,7 +131,17 @@ class Truth:
             return np.logical_or.accumulate(values > 0, axis=2)
         if key in FUTURE_KEYS and (ended := self.numbers("terminated", contexts)) is not None:
             values = hold_last(values, before_end(ended))  # What follows the end may be padding.
-        return finite(values, self.arrays[key].label, [self.ids[c] for c in contexts.tolist()])
+        return self.finite(key, values, contexts)
+
+    def finite(self, key: str, values: Array, contexts: Array) -> Array:
+        """The `values[C,...]` of these contexts, refused if one is NaN, infinite or huge."""
+        if -_MAX_MAGNITUDE <= float(values.min()) <= float(values.max()) <= _MAX_MAGNITUDE:
+            return values
+        row, *at = np.argwhere(~(np.abs(values.astype(np.float64)) <= _MAX_MAGNITUDE))[0].tolist()
+        raise UsageError(
+            f"{self.arrays[key].label} holds {values[row, *at]} in context "
+            f"{self.ids[contexts[row]]}, at {at}; expected finite numbers below {_MAX_MAGNITUDE:g}"
+        )
 
     def start_state(self, contexts: Array) -> Array | None:
         """The `initial_state[C,D]`, or else the last state that was dropped."""
@@ -157,38 +173,60 @@ class Truth:
     def _names_at(self, context: int) -> list[str]:
         return list(self.labels("action_names", np.array([context]))[0])
 
+    def _read_noop(self) -> Array | None:
+        """The no-op's branch [C], from one index for each context or one for all."""
+        if not (array := self.arrays.get("noop")):
+            return None
+        array.check_shape(["contexts"] if array.shape else [], {"contexts": len(self.ids)})
+        noop = np.broadcast_to(array.whole(), len(self.ids))
+        if array.dtype.kind == "b" or not np.isin(noop, range(self.branches)).all():
+            raise UsageError(
+                f"{array.label} must hold each context's no-op as a branch index, "
+                f"0 to {self.branches - 1}"
+            )
+        return noop.astype(int)
+
+    def _read_episodes(self) -> list[str] | None:
+        if (array := self.arrays.get("episodes")) and array.shape != (len(self.ids),):
+            raise UsageError(
+                f"{array.label} has the shape {list(array.shape)}; expected the episode of "
+                f"each of the {len(self.ids)} contexts"
+            )
+        return read_labels(array) if array else None
+
     def _camera_names(self) -> list[str]:
-        written = [camera for key, camera in map(split_key, self.files.sources) if key == "frames"]
+        written = [camera for key, camera in map(split_key, self.arrays) if key == "frames"]
         cameras = list(self.suite.data.get("cameras", ())) or [_MAIN_CAMERA] * ("" in written)
         known = {"", *map(str.casefold, cameras)}
         return cameras + sorted(camera for camera in written if camera.casefold() not in known)
 
-    def _camera(self, key: str, frames: Frames) -> StoredCamera:
-        framing = Framing(frames.size, None, self.options.tile, self.options.border)
-        framing = attrs.evolve(framing, size=framing.inner_size(frames.size))
-        if min(framing.size) < 1:
-            raise UsageError(f"nothing is left of the {size_words(frames.size)} of {frames.label}")
+    def _camera(self, key: str, frames: StoredArray, rows: Array) -> Camera:
         first = self._first[key]
-        return StoredCamera(frames, self.branches, range(first, first + self.horizon), framing)
+        camera = Camera(frames, rows, range(first, first + self.horizon), self.options)
+        if min(camera.size) < 1:
+            raise UsageError(
+                f"nothing is left of {frames.label}, at {size_words(frames.shape[3:])}"
+            )
+        return camera
 
-    def _initial_frames(self) -> dict[str, StoredCamera]:
+    def _initial_frames(self) -> dict[str, Camera]:
         """Each camera's `initial_frame`, or else the last frame that was dropped."""
-        stills = {}
+        # An initial frame may be saved without the border, or without the other tiles.
+        untiled = attrs.evolve(self.options, tile=None)
+        framings = self.options, attrs.evolve(untiled, border=None), untiled
+        stills, rows = {}, np.arange(len(self.ids))
         for name, key in self.files.by_camera("initial_frame", list(self.cameras)).items():
-            array, framing = self.arrays[key], self.cameras[name].framing
-            check_shape(array, {"contexts": len(self.ids)}, more=True)
-            frames = ArrayFrames.open(Indexed(array, None, None), np.arange(len(self.ids)), None)
-            if not framing.takes(frames.size):  # It may be saved without the other tiles.
-                whole = frames.size == framing.size
-                framing = Framing(framing.size) if whole else attrs.evolve(framing, tile=None)
-            if not framing.takes(frames.size):
+            frames = channels_last(self.arrays[key].indexed(None, None), None, [])
+            size = self.cameras[name].size
+            tried = (Camera(frames, rows, range(1), each, size) for each in framings)
+            if not (still := next((each for each in tried if each.fits), None)):
                 raise UsageError(
-                    f"{array.label} has frames of {size_words(frames.size)} (height × width), "
-                    f"and the truth's are {size_words(framing.size)}"
+                    f"{frames.label} has frames of {size_words(frames.shape[3:])} "
+                    f"(height × width), and the truth's are {size_words(size)}"
                 )
-            stills[name] = StoredCamera(frames, 1, range(1), framing)
+            stills[name] = still
         dropped = {
-            name: attrs.evolve(camera, branches=1, steps=range(first - 1, first))
+            name: attrs.evolve(camera, steps=range(first - 1, first))
             for name, camera in self.cameras.items()
             if (first := camera.steps.start)
         }
@@ -197,7 +235,8 @@ class Truth:
     def _check_finished(self) -> None:
         rows = np.arange(len(self.ids))
         for key, array in self.arrays.items():
-            if base_key(key) in FUTURE_KEYS and blank_rows(array.take(rows[-1:]))[0]:
+            is_future = base_key(key) in FUTURE_KEYS and not array.is_decoded
+            if is_future and blank_rows(array.take(rows[-1:]))[0]:
                 check_finished(array, rows, self.ids, lambda _: False)
 
     def _check_start(self) -> None:
@@ -227,6 +266,8 @@ class Truth:
     def _state_groups(self) -> tuple[StateGroup, ...]:
         if (states := self.arrays.get("states")) is None:
             return ()
+        if initial := self.arrays.get("initial_state"):
+            initial.check_shape(AXES["initial_state"], {"state size": states.shape[3]})
         if self.suite.is_exported:
             return self.suite.declared_groups
         count = min(len(self.ids), max(1, 4 * BLOCK_BYTES // states.row_bytes))
@@ -235,20 +276,4 @@ class Truth:
         assert paths is not None
         if start is not None:
             paths = np.concatenate([start[:, None, None].repeat(self.branches, 1), paths], axis=2)
-        groups, notes = self.suite.state_groups(paths)
-        self.notes += notes
-        return groups
-
-    def _fingerprint(self) -> str:
-        """The export's fingerprint, or a digest of the content. Latents vary with the encoder."""
-        given, groups = self.options, self.state_groups
-        framing = [each for each in (given.tile, given.border) if each]
-        if self.suite.is_exported and not (self.is_cut or given.drop_first or framing):
-            return str(self.suite.data["fingerprint"])
-        content: Mapping[str, str] = self.files.digests
-        if "states" in content or self.cameras:
-            content = {key: sha256 for key, sha256 in content.items() if key != "latents"}
-        layout: list[object] = [[g.name, g.indices, g.kind, g.resolution] for g in groups]
-        layout += [[g.unit, g.axes] for g in groups if g.is_rotation]
-        read = [self.horizon, given.drop_first or False, given.pixel_range, given.layout, *framing]
-        return digest([self.suite.data.get("fingerprint") or content, layout, read])
+        return self.suite.state_groups(paths, self.notes)

@@ -21,17 +21,17 @@ def blank_rows(values: Array) -> Array:
 
 def check_finished(
     array: StoredArray, rows: Array, ids: Sequence[str], may_be_blank: Callable[[int], bool]
-) -> str | None:
+) -> list[str]:
     """Refuse an array whose end is blank. Other blank contexts may be results, and get a note.
 
     Context c is in `rows[c]`, and `may_be_blank(c)` says whether its truth explains a blank row.
     """
-    blank = np.concatenate([blank_rows(block) for _, block in array.blocks()])
+    blank = np.concatenate([blank_rows(block) for block in array.blocks()])
     suspects = [ids[c] for c in np.flatnonzero(blank[rows]).tolist() if not may_be_blank(c)]
     if blank.all() or not suspects:
-        return None
+        return []
     named = ", ".join(suspects[:_NAMED_CONTEXTS]) + ", ..." * (len(suspects) > _NAMED_CONTEXTS)
     found = f"{array.label} holds only zeros or NaN for {len(suspects)} of {len(rows)} contexts"
     if len(suspects) >= _SURE_TAIL and blank[-blank.sum() :].all():
         raise UsageError(f"{found} ({named}), all at its end. Did the job that wrote it finish?")
-    return f"{found} ({named}); make sure that the job that wrote it finished"
+    return [f"{found} ({named}); make sure that the job that wrote it finished"]
