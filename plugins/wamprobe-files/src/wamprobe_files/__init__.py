@@ -1,13 +1,19 @@
 """Suites and predictions as files: `export` writes a suite, and `score` judges predictions."""
 
+from typing import TYPE_CHECKING
+
 from wamprobe_core import Factory, hookimpl
+from wamprobe_core.plugin import lazy_exports
 
 from ._disk import list_folder, natural_order
-from ._export import export
 from ._images import image_series, read_image
-from ._score import score
 from ._video import read_video_at, video_size, video_times
 
+if TYPE_CHECKING:
+    from ._export import export
+    from ._score import score
+
+__getattr__ = lazy_exports(__name__, export="_export", score="_score")
 __all__ = [
     "export",
     "image_series",

@@ -1,9 +1,8 @@
 """Writes a task's inputs and true futures, a chunk at a time."""
 
 import contextlib
-import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +32,14 @@ from wamprobe_core import (
 )
 from wamprobe_core.plugin import Noisy, Segmenting, check_limit, slug, suggest
 
-from ._destination import Destination
+from ._destination import claimed, write_suite
 from ._keys import BORROWED_KEYS
 from ._scorer import describe_scorer
 from ._stored_task import redraw_seeds
 from ._suite import INPUTS, SCHEMA_VERSION, SUITE, TRUTH
 
 _LARGEST_CHUNK = 256
+_FUTURE_FIELDS = ("states", "observations", "returns", "success", "latents", "terminated")
 
 
 def export(
@@ -82,25 +82,22 @@ def export(
         views = _views(live.spec, wanted, frames, goal_frames)
         if check_data := getattr(live, "check_data", None):
             check_data([view.camera for view in views])
-        spec = live.spec
-        contexts = count_contexts(spec, contexts)
-        size = min(largest_chunk(spec, views), _LARGEST_CHUNK)
+        contexts = count_contexts(live.spec, contexts)
+        size = min(largest_chunk(live.spec, views), _LARGEST_CHUNK)
         path = Path(output) if output is not None else _new_folder(live, seed)
-        destination = Destination(path, contexts)
-        held.enter_context(destination.claimed(overwrite))
+        held.enter_context(claimed(path, overwrite))
         check_restore(live, seed)
-        with progress_bar(spec.name, contexts, progress) as bar:
-            for start in range(0, contexts, size):
-                span = range(start, min(start + size, contexts))
-                chunk = Chunk.make(live, seed, span, views, DiskCache())
-                arrays = itertools.chain(
-                    ((f"{INPUTS}/{key}", a) for key, a in _inputs(chunk, wanted, goal_frames)),
-                    ((f"{TRUTH}/{key}", a) for key, a in _truth(chunk, wanted)),
-                )
-                destination.append({name: np.asarray(a) for name, a in arrays if a is not None})
-                chunk.forget()
-                bar.update(len(chunk))
-        destination.finish(_description(task, live, contexts, int(seed), views))
+        bar = held.enter_context(progress_bar(live.spec.name, contexts, progress))
+
+        def simulate(start: int) -> dict[str, Array]:
+            chunk = Chunk.make(live, seed, range(contexts)[start:][:size], views, DiskCache())
+            arrays = _arrays(chunk, wanted, goal_frames)
+            chunk.forget()
+            bar.update(len(chunk))
+            return arrays
+
+        suite = _description(task, live, contexts, int(seed), views)
+        write_suite(path, map(simulate, range(0, contexts, size)), suite)
     return path
 
 
@@ -132,74 +129,55 @@ def _new_folder(task: Task, seed: int) -> Path:
     return next(path for path in numbered_folders(stem, False) if not (path / SUITE).exists())
 
 
-def _suffixes(chunk: Chunk) -> Iterator[tuple[View, str]]:
-    return ((view, f".{view.camera}" if n else "") for n, view in enumerate(chunk.views))
-
-
-def _inputs(
-    chunk: Chunk, wanted: ModelCapabilities, goal_frames: bool
-) -> Iterator[tuple[str, Any]]:
-    """What a live model's `Batch` holds, with one row per context."""
-    query, contexts = chunk.query(), chunk.contexts
-    asked: list[Any] = (
-        [query, chunk.borrowed] if "borrowed" in chunk.task.spec.provides else [query]
-    )
-    yield from {
+def _arrays(chunk: Chunk, wanted: ModelCapabilities, goal_frames: bool) -> dict[str, Array]:
+    """The chunk's rows of each file. The inputs are what a live model's `Batch` holds."""
+    task, query, contexts = chunk.task, chunk.query(), chunk.contexts
+    both = {
         "context_ids": chunk.ids,
-        **_origins(chunk),
-        "action_names": np.hstack([each.names for each in asked]),
-        "actions": np.hstack([each.actions for each in asked]),
-        "horizon": chunk.task.spec.horizon,
-        "seeds": query.seeds,
-        "goal": query.goal,
-        "instructions": contexts.instructions,
-        "observation": contexts.observation,
-        "proprio": contexts.proprio,
-        "state": contexts.state,
-    }.items()
-    if wanted.history > 1:
-        observations, actions = chunk.past(wanted.history_steps - 1)
-        yield "past_observations", observations[:, :: wanted.history_spacing]
-        yield "past_actions", actions
-    for view, suffix in _suffixes(chunk):
-        yield f"frames{suffix}", chunk.history_frames(view, wanted.history, wanted.history_spacing)
-        if goal_frames:
-            yield f"goal_frames{suffix}", chunk.goal_frames(view, query.goal)
-
-
-def _truth(chunk: Chunk, wanted: ModelCapabilities) -> Iterator[tuple[str, Any]]:
-    query, truth, contexts = chunk.query(), chunk.truth, chunk.contexts
-    has_start = "initial_state" in chunk.task.spec.provides
-    arrays: dict[str, Array | None] = {
-        "context_ids": np.array(chunk.ids),
         "action_names": query.names,
         "actions": query.actions,
-        "noop": chunk.candidates.noop,
-        "goal": contexts.goal,
-        "initial_state": contexts.state if has_start else None,
-        "states": truth.states,
-        "observations": truth.observations,
-        "returns": truth.returns,
-        "success": truth.success,
-        "latents": truth.latents,
-        "terminated": truth.terminated,
-        "elapsed": contexts.elapsed,
-        **_origins(chunk),
+        **(task.origins(chunk.indices) if isinstance(task, RecordedTask) else {}),
     }
-    if "borrowed" in chunk.task.spec.provides:
-        fields = attrs.asdict(chunk.borrowed, recurse=False)
-        arrays |= {key: fields.get(key.removeprefix("borrowed_")) for key in BORROWED_KEYS}
-    if "noise" in chunk.task.spec.provides:
-        redraw = chunk.task.using(Noisy).redrawn
+    inputs: dict[str, Any] = {
+        **both,
+        **_fields(contexts, "instructions", "observation", "proprio", "state"),
+        **_fields(query, "seeds", "goal"),
+        "horizon": task.spec.horizon,
+    }
+    truth: dict[str, Any] = {
+        **both,
+        **_fields(chunk.truth, *_FUTURE_FIELDS),
+        **_fields(contexts, "goal", "elapsed"),
+        "noop": chunk.candidates.noop,
+        "initial_state": contexts.state if "initial_state" in task.spec.provides else None,
+    }
+    if "borrowed" in task.spec.provides:
+        truth |= zip(BORROWED_KEYS, attrs.astuple(chunk.borrowed, recurse=False), strict=True)
+        inputs["action_names"] = np.hstack([query.names, chunk.borrowed.names])
+        inputs["actions"] = np.hstack([query.actions, chunk.borrowed.actions])
+    if "noise" in task.spec.provides:
+        redraw = task.using(Noisy).redrawn
         draws = [redraw(contexts, query.actions, seeds).states for seeds in redraw_seeds(contexts)]
-        arrays["redrawn_states"] = np.stack(draws, axis=1)
-    yield from ((key, array) for key, array in arrays.items() if array is not None and array.size)
-    for view, suffix in _suffixes(chunk):
+        truth["redrawn_states"] = np.stack(draws, axis=1)
+    if wanted.history > 1:
+        observations, inputs["past_actions"] = chunk.past(wanted.history_steps - 1)
+        inputs["past_observations"] = observations[:, :: wanted.history_spacing]
+    for number, view in enumerate(chunk.views):
+        suffix = f".{view.camera}" if number else ""
         history = chunk.history_frames(view, wanted.history, wanted.history_spacing)
-        yield f"initial_frame{suffix}", history[:, -1]
-        yield f"frames{suffix}", truth.frames[view]
-        if chunk.task.spec.segments and len(chunk.views) == 1:
-            yield "segments", chunk.task.using(Segmenting).segment(contexts, view)
+        inputs[f"frames{suffix}"], truth[f"initial_frame{suffix}"] = history, history[:, -1]
+        truth[f"frames{suffix}"] = chunk.truth.frames[view]
+        if goal_frames:
+            inputs[f"goal_frames{suffix}"] = chunk.goal_frames(view, query.goal)
+        if task.spec.segments and len(chunk.views) == 1:
+            truth["segments"] = task.using(Segmenting).segment(contexts, view)
+    files = {f"{INPUTS}/{key}.npy": values for key, values in inputs.items()}
+    files |= {f"{TRUTH}/{key}.npy": values for key, values in truth.items() if np.size(values)}
+    return {name: np.asarray(values) for name, values in files.items() if values is not None}
+
+
+def _fields(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
 
 
 def _description(
@@ -220,7 +198,3 @@ def _description(
         **({} if task.spec.recorded else {"scorer": describe_scorer(given, task.spec)}),
         "spec": {**spec, "versions": scrub(spec["versions"], specs)},
     }
-
-
-def _origins(chunk: Chunk) -> Mapping[str, Array]:
-    return chunk.task.origins(chunk.indices) if isinstance(chunk.task, RecordedTask) else {}

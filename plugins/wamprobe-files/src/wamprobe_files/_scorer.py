@@ -31,7 +31,7 @@ def describe_scorer(given: str | Task, spec: TaskSpec) -> dict[str, Any]:
 
 
 def named_scorer(entry: dict[str, Any], registry: Registry) -> str:
-    """The task of that entry. A suite may come from anyone, so it can only pick an installed one."""
+    """The task of that entry. A suite may come from anyone, so it must be an installed one."""
     name, options = entry["task"], entry["options"]
     if name not in registry.names("tasks") or not _PLAIN.fullmatch(name):
         raise UsageError(f"{name!r} is no installed task")

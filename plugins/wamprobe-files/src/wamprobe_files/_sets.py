@@ -148,7 +148,7 @@ class FileSet:
         named = self._naming(contexts)  # Only these files are opened.
         self._mark_read(set(named))
         groups = defaultdict(list)
-        for entry in self._wanted([inner for entry in named for inner in entry.unpacked()]):
+        for entry in self._wanted([inner for file in named for inner in file.unpacked()]):
             self._unread.append(entry)
             groups[entry.key, entry.is_clip].append(entry)
         # Unnamed arrays come last, and arrays come before the clips of the same key.
@@ -259,7 +259,7 @@ class FileSet:
             return array.indexed(self._expected.sample)
         raise UsageError(
             f"{array.label} has the shape {list(array.shape)}; expected [contexts, branches: "
-            f"{branches[0]}, samples: {count}, ...], or a folder with a file or folder for each seed"
+            f"{branches[0]}, samples: {count}, ...], or a file or folder for each seed"
         )
 
     def _count_branches(self) -> int:

@@ -1,5 +1,6 @@
 """A truth set, checked and ready to be read by context."""
 
+import functools
 from collections.abc import Iterator
 
 import attrs
@@ -56,7 +57,6 @@ class Truth:
                 f"{self.horizon} of each are scored"
             )
         self.noop, self.episodes = self._read_noop(), self._read_episodes()
-        self.digests = {key: array.sha256() for key, array in self.arrays.items()}
         if suite.is_exported:
             suite.check_unchanged(self.digests)
         else:
@@ -71,6 +71,10 @@ class Truth:
         self.state_groups = self._state_groups()
         if self.may_hold_its_start:
             self._check_start()
+
+    @functools.cached_property
+    def digests(self) -> dict[str, str]:
+        return {key: array.sha256() for key, array in self.arrays.items()}
 
     @property
     def borrows(self) -> bool:

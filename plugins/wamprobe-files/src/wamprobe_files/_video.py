@@ -28,10 +28,14 @@ _LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2
 
 
 @contextlib.contextmanager
-def _opened(path: Path, probes: bool) -> Iterator[tuple[Any, Any]]:
-    """With `probes`, FFmpeg decodes the first frames once more, to learn their format and order."""
+def _opened(path: Path, probes: bool | None = None) -> Iterator["_Decoder"]:
+    """With `probes`, FFmpeg decodes the first frames once more, to learn their format and order.
+
+    By default it does so only for a file whose index does not give that order.
+    """
     import av
 
+    probes = path.suffix.lower() not in _INDEXED_SUFFIXES if probes is None else probes
     try:
         with av.open(
             str(path.absolute()),
@@ -41,48 +45,35 @@ def _opened(path: Path, probes: bool) -> Iterator[tuple[Any, Any]]:
         ) as container:
             if not container.streams.video or not container.streams.video[0].codec_context:
                 raise UsageError(f"{path} holds no video that can be decoded")
-            stream = container.streams.video[0]
-            stream.codec_context.thread_count = 1
-            stream.codec_context.options = {"err_detect": "crccheck+explode"}
-            yield container, stream
+            yield _Decoder(path, container.streams.video[0])
     except av.FFmpegError as error:
         raise UsageError(f"{path} is truncated, damaged or no video: {error.strerror}") from None
 
 
-@contextlib.contextmanager
-def _decoding(path: Path) -> Iterator["_Decoder"]:
-    with _opened(path, probes=path.suffix.lower() not in _INDEXED_SUFFIXES) as (container, stream):
-        yield _Decoder(path, container, stream)
-
-
 def _packets(path: Path) -> Iterator[Any]:
     """One packet for each frame that is shown. Nothing is decoded."""
-    with _opened(path, probes=False) as (container, stream):
-        yield from (each for each in container.demux(stream) if each.size and not each.is_discard)
+    with _opened(path, probes=False) as video:
+        yield from (each for each in video.packets() if each.size and not each.is_discard)
 
 
 def video_times(path: Path) -> Array:
     """The timestamp [N] of every frame in seconds, in order. Nothing is decoded."""
-    stamps = [
-        (each.dts if each.pts is None else each.pts) * each.time_base for each in _packets(path)
-    ]
-    return np.sort(np.array(stamps, float))
+    times = [(p.dts if p.pts is None else p.pts) * p.time_base for p in _packets(path)]
+    return np.sort(np.array(times, float))
 
 
 def video_size(path: Path) -> tuple[int, int]:
     """The height and the width of the frames that are read from a video."""
-    with _decoding(path) as decoder:
-        for frame in decoder:  # Its colours are not converted, which would import OpenCV.
-            blank = decoder.upright(frame, np.empty((frame.height, frame.width)))
-            return blank.shape[0], blank.shape[1]
+    with _opened(path) as video:
+        for frame in video:  # Its colours are not converted, which would import OpenCV.
+            height, width = video.upright(frame, np.empty((frame.height, frame.width))).shape
+            return height, width
     raise UsageError(f"{path} is truncated, or holds no frames")
 
 
 def frame_durations(path: Path) -> list[int]:
     """How long each frame shows, in the file's own unit."""
-    durations = [
-        each.duration or 0 for each in itertools.islice(_packets(path), MAX_CLIP_FRAMES + 1)
-    ]
+    durations = [p.duration or 0 for p in itertools.islice(_packets(path), MAX_CLIP_FRAMES + 1)]
     if not durations:
         raise UsageError(f"{path} is truncated, or holds no frames")
     if len(durations) > MAX_CLIP_FRAMES:
@@ -92,25 +83,25 @@ def frame_durations(path: Path) -> list[int]:
 
 def video_is_lossy(path: Path) -> bool:
     """True unless it is known to be exact. The conversion to YUV alone loses colours."""
-    with _opened(path, probes=True) as (container, stream):
-        codec = stream.codec_context
+    with _opened(path, probes=True) as video:
+        codec = video.codec
         if codec.format is None or not (codec.format.is_rgb or codec.format.name == "gray"):
             return True
         if codec.name == "h264":  # x264 leaves its settings in the first packet.
-            return b" qp=0" not in bytes(next(container.demux(stream)))
+            return b" qp=0" not in bytes(next(video.packets()))
         return codec.name not in _LOSSLESS_CODECS
 
 
 def read_video(path: Path, numbers: Sequence[int]) -> Iterator[Array]:
     """The frames [H,W,3] with these numbers, in ascending order. Decoding stops at the last."""
-    with _decoding(path) as decoder:
-        frames, at = iter(decoder), -1
+    with _opened(path) as video:
+        frames, at = iter(video), -1
         for number in numbers:
             if number > at:
                 frame = next(itertools.islice(frames, number - at - 1, None), None)
                 if frame is None:
                     raise UsageError(f"{path} is truncated or damaged before frame {number}")
-                at, picture = number, decoder.picture(frame)
+                at, picture = number, video.upright(frame, _rgb(frame))
             yield picture
 
 
@@ -121,37 +112,41 @@ def read_video_at(path: Path, seconds: Sequence[float]) -> Array:
     than a quarter of the time between frames away.
     """
     pictures: dict[float, Array] = {}
-    with _decoding(path) as decoder:
-        slack = 0.25 / decoder.rate
+    with _opened(path) as video:
+        slack = 0.25 / video.rate
         frame = None
         for time in sorted(set(seconds)):
-            if frame is None or decoder.seeking_pays(time - frame.time):
-                frames = decoder.from_keyframe(time + slack)
+            # Seek where that decodes fewer frames than reading on.
+            if frame is None or time - frame.time > video.keyframe_gap + 2.5 / video.rate:
+                frames = video.from_keyframe(time + slack)
                 frame = next(frames, None)
             while frame is not None and frame.time < time - slack:
                 frame = next(frames, None)
             if frame is None or frame.time > time + slack:
                 raise UsageError(f"{path} has no frame at {time:.3f} s")
-            pictures[time] = decoder.picture(frame)
+            pictures[time] = video.upright(frame, _rgb(frame))
     return np.stack([pictures[time] for time in seconds])
 
 
 class _Decoder:
     """The frames of one open video."""
 
-    def __init__(self, path: Path, container: Any, stream: Any) -> None:
-        check_size(stream.height, stream.width, path)
+    def __init__(self, path: Path, stream: Any) -> None:
+        self._path, self._stream, self.codec = path, stream, stream.codec_context
+        self.codec.thread_count = 1
+        self.codec.options = {"err_detect": "crccheck+explode"}
+        self.packets = functools.partial(stream.container.demux, stream)
         self.rate = float(stream.guessed_rate or 1)
-        self._path, self._container, self._stream = path, container, stream
-        self._display: Array | None = None
-        self._keyframe_gap = 0.0
+        self.keyframe_gap = 0.0
         """The longest time so far between a keyframe and a frame that was decoded from it."""
+        self._display: Array | None = None
 
     def __iter__(self) -> Iterator[Any]:
         import av
 
+        check_size(self._stream.height, self._stream.width, self._path)
         start = None
-        for packet in self._container.demux(self._stream):
+        for packet in self.packets():
             start = packet.pts if start is None else start
             try:
                 frames = packet.decode()
@@ -168,7 +163,7 @@ class _Decoder:
         """The frames from a keyframe at or before this time."""
         tick, step = int(time / self._stream.time_base), 1
         while True:
-            self._container.seek(max(tick, 0), stream=self._stream)
+            self._stream.container.seek(max(tick, 0), stream=self._stream)
             frames = iter(self)
             first = list(itertools.islice(frames, 1))
             # Some containers seek by the time of decoding, which may land on too late a keyframe.
@@ -178,27 +173,17 @@ class _Decoder:
         for frame in itertools.chain(first, frames):
             if frame.key_frame or frame is first[0]:
                 keyframe_time = frame.time
-            self._keyframe_gap = max(self._keyframe_gap, frame.time - keyframe_time)
+            self.keyframe_gap = max(self.keyframe_gap, frame.time - keyframe_time)
             yield frame
 
-    def seeking_pays(self, gap: float) -> bool:
-        """Whether seeking `gap` seconds ahead decodes fewer frames than reading on."""
-        return gap > self._keyframe_gap + 2.5 / self.rate
-
-    def picture(self, frame: Any) -> Array:
-        """A frame as [H,W,3], turned and mirrored by the video's display matrix."""
-        return self.upright(frame, _rgb(frame))
-
     def upright(self, frame: Any, picture: Array) -> Array:
-        """The frame's `picture[H,W,...]` as it is shown."""
+        """The frame's `picture[H,W,...]`, turned and mirrored by the display matrix."""
         if self._display is None:
-            if self._stream.codec_context.color_trc in _HDR_TRANSFERS:
+            if self.codec.color_trc in _HDR_TRANSFERS:
                 raise UsageError(f"{self._path} is an HDR video; save it with a standard range")
             data = frame.side_data.get("DISPLAYMATRIX")
-            self._display = (
-                np.frombuffer(bytes(data), np.int32).reshape(3, 3) if data else np.eye(3)
-            )
-        (a, b), (c, d) = self._display[:2, :2]
+            self._display = np.frombuffer(bytes(data), np.int32) if data else np.eye(3).ravel()
+        a, b, _, c, d = self._display[:5]
         if abs(b) > abs(a):
             picture, a, d = picture.swapaxes(0, 1), c, b
         return picture[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
