@@ -233,3 +233,11 @@ def test_gifs_whose_writer_merged_equal_frames(bench, milliseconds):
         first, *rest = map(Image.fromarray, frames[c, k])
         first.save(f"model/{c}/{k}.gif", save_all=True, append_images=rest, duration=milliseconds)
     assert bench.error("frames", "model") == bench.error("frames", "truth.npz", "model") == 0
+
+
+def test_named_true_clips_follow_the_names_in_each_contexts_file(bench):
+    path = scatter("robot", "{c}.npz", {"action_names": NAMES})
+    for c, k in np.ndindex(3, 2):
+        bench.video(Path(path, IDS[c], f"{NAMES[c, k]}.mp4"), bench.frames[c, k])
+    model = bench.npz(frames=bench.frames, context_ids=IDS, action_names=NAMES)
+    assert bench.error("frames", model, path) == 0

@@ -96,10 +96,8 @@ def _open_clips(paths: list[Path], steps: int | None) -> dict[Path, _Clip]:
     check_one_start(starts, "frames")
     repeats = _gif_repeats({path: each for path, each in gifs.items() if len(each) > 1}, steps)
     still = [max(map(np.sum, repeats.values()), default=steps or 1)]  # One frame fits any length.
-    for path, durations in gifs.items():
-        clips[path] = _Clip(
-            path, np.arange(len(durations)).repeat(repeats.get(path, still)).tolist()
-        )
+    for path in gifs:
+        clips[path] = _Clip(path, np.repeat(clips[path].frames, repeats.get(path, still)).tolist())
     return clips
 
 

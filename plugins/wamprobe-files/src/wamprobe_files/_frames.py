@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from typing import Any
 
 import attrs
 import numpy as np
@@ -93,12 +94,12 @@ class Camera:
         chosen = np.broadcast_to(branches, (len(rows), branches.shape[-1]))
         result = self.buffers.empty((*chosen.shape, len(steps), *self.size, 3))
 
-        def fill(at: tuple[int, ...], clip: Iterable[Array]) -> None:
+        def fill(at: Any, clip: Iterable[Array]) -> None:
             for step, frame in enumerate(clip):
                 result[at][step] = self._framed(frame)
 
         if isinstance(frames, Clips):
-            places = np.ndindex(chosen.shape)
+            places: Iterable[Any] = np.ndindex(chosen.shape)
             in_threads(lambda at: fill(at, frames.decode(rows[at[0]], chosen[at], steps)), places)
             return result
         diverged = np.zeros(result.shape[:3], bool)
