@@ -212,7 +212,7 @@ def test_two_different_worst_groups_are_gated_but_share_no_row():
 
 def test_compare_says_which_rows_rest_on_fewer_contexts(cli, monkeypatch):
     runs = {"old": run_by_worst(arm=0.9), "new": run_by_worst(arm=[0.5, 0.5, np.nan])}
-    monkeypatch.setattr("wamprobe.RunRecord.load", lambda path: runs[path.name])
+    monkeypatch.setattr("wamprobe.RunRecord.load", lambda path, **_: runs[path.name])
     assert "where both have a value, so unlike in the runs: gain" in cli("compare old new").stdout
 
 

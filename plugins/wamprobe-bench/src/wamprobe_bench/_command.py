@@ -103,9 +103,8 @@ def table(
     keys = list(filter(None, map(str.strip, metrics.split(","))))
     loaded, failures = load_runs(runs, keys, current_registry())
     made = make_table(loaded, failures, shown_keys(loaded, keys), group)
-    if not made.blocks:
+    if not made.columns:
         raise UsageError("no model finished in these runs")
-    is_turned = columns == "metrics" and form != "csv"  # CSV has a line per value anyway.
-    click.echo(FORMATS[form](made.with_metrics_as_columns() if is_turned else made), nl=False)
+    click.echo(FORMATS[form](attrs.evolve(made, by_task=columns == "metrics")), nl=False)
     for path in write_figures(made, figure) if figure else ():
         click.echo(printable(f"Wrote {path}"), err=True)

@@ -9,7 +9,7 @@ from wamprobe_core import UsageError
 from wamprobe_core.plugin import replacing, slug
 
 from ._formats import row_label
-from ._table import Block, ResultsTable
+from ._table import ResultsTable, TableColumn
 
 _PANELS_PER_ROW = 4
 _COLOURS = {"best": "#D55E00", "tied": "#E69F00", "": "#0072B2"}
@@ -26,27 +26,27 @@ def check_figure_path(path: Path) -> None:
 
 def write_figures(table: ResultsTable, path: Path) -> list[Path]:
     """Several metrics get a file each, with the metric's name before the suffix."""
-    written = []
-    for block in table.blocks:
-        name = slug(block.columns[0].key.replace("_", "-"))
-        written.append(path.with_stem(f"{path.stem}-{name}") if table.blocks[1:] else path)
-        _write(table, block, written[-1])
+    written, blocks = [], table.blocks(differences=False)
+    for title, block in blocks.items():
+        name = slug(block[0].key.replace("_", "-"))
+        written.append(path.with_stem(f"{path.stem}-{name}") if len(blocks) > 1 else path)
+        _write(table.methods, title, block, written[-1])
     return written
 
 
-def _write(table: ResultsTable, block: Block, path: Path) -> None:
+def _write(methods: list[str], title: str, block: list[TableColumn], path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    across = min(_PANELS_PER_ROW, len(block.columns))
-    down = math.ceil(len(block.columns) / across)
-    size = (1.6 + 2.1 * across, 0.5 + down * (0.8 + 0.24 * len(table.methods)))
+    across = min(_PANELS_PER_ROW, len(block))
+    down = math.ceil(len(block) / across)
+    size = (1.6 + 2.1 * across, 0.5 + down * (0.8 + 0.24 * len(methods)))
     # Publishers refuse Type 3 fonts, and an id is text even if it holds dollar signs.
     with matplotlib.rc_context({"pdf.fonttype": 42, "text.parse_math": False, "font.size": 9}):
         figure = Figure(figsize=size, layout="constrained")
         panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-        for axes, column in zip(panels, block.columns, strict=False):
-            for row, method in enumerate(table.methods):
+        for axes, column in zip(panels, block, strict=False):
+            for row, method in enumerate(methods):
                 cell = column.cells[method]
                 if (found := cell.estimate) and found.value is not None:
                     low, high = found.ci or (found.value, found.value)
@@ -60,12 +60,12 @@ def _write(table: ResultsTable, block: Block, path: Path) -> None:
             axes.grid(axis="x", color="#e6e8eb")
             axes.locator_params(axis="x", nbins=4)
             axes.spines[["top", "right"]].set_visible(False)
-        for axes in panels[len(block.columns) :]:
+        for axes in panels[len(block) :]:
             axes.set_visible(False)
-        labels = [printable(row_label(block, method)) for method in table.methods]
+        labels = [printable(row_label(block, method)) for method in methods]
         panels[0].set_yticks(range(len(labels)), labels)
         panels[0].set_ylim(len(labels) - 0.5, -0.5)
-        figure.suptitle(printable(block.title))
+        figure.suptitle(printable(title))
         figure.supxlabel(_LEGEND, fontsize=7, color="grey")
         suffix = path.suffix.lower()
         with writing_to(path):

@@ -10,7 +10,7 @@ from wamprobe.plugin import printable
 from wamprobe_core import Estimate
 from wamprobe_reports.plugin import escape_markdown, render_page
 
-from ._table import Block, Cell, ResultsTable, TableColumn
+from ._table import Cell, ResultsTable, TableColumn
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -29,16 +29,17 @@ def _span(counts: set[int]) -> str:
     return " to ".join(map(str, sorted({min(counts), max(counts)}))) if counts else ""
 
 
-def row_label(block: Block, method: str) -> str:
-    seeds = _span({column.cells[method].seeds for column in block.columns} - {0})
+def row_label(block: list[TableColumn], method: str) -> str:
+    seeds = _span({column.cells[method].seeds for column in block} - {0})
     return method if seeds in ("", "1") else f"{method} ({seeds} seeds)"
 
 
 def caption(table: ResultsTable, tied: str) -> str:
-    covered = "training seeds and contexts" if table.has_seeds else "contexts"
+    has_seeds = any(cell.seeds > 1 for column in table.columns for cell in column.cells.values())
+    covered = "training seeds and contexts" if has_seeds else "contexts"
     differences = " Differences from the best are paired, and not adjusted for their number."
     differences *= table.has_differences
-    splits = [column.split for block in table.blocks for column in block.columns if column.split]
+    splits = [column.split for column in table.columns if column.split]
     return (
         f"Values with 95% intervals over {covered}{' (episodes on a log)' * table.has_episodes}. "
         f"The best of each column is bold, and those that a paired test cannot tell from it are "
@@ -49,11 +50,11 @@ def caption(table: ResultsTable, tied: str) -> str:
 
 def as_markdown(table: ResultsTable) -> str:
     blocks = []
-    for block in table.with_difference_columns().blocks:
-        header = [escape_markdown(text) for text in (block.title, *map(heading, block.columns))]
+    for title, block in table.blocks().items():
+        header = [escape_markdown(text) for text in (title, *map(heading, block))]
         rows = [
             [escape_markdown(row_label(block, method))]
-            + [_markdown_cell(column.cells[method]) for column in block.columns]
+            + [_markdown_cell(column.cells[method]) for column in block]
             for method in table.methods
         ]
         lines = [header, ["---"] * len(header), *rows]
@@ -68,17 +69,16 @@ def _markdown_cell(cell: Cell) -> str:
 
 def as_latex(table: ResultsTable) -> str:
     """Each interval stands below its value, so that five tasks fit a page."""
-    table = table.with_difference_columns()
-    width = max(len(block.columns) for block in table.blocks)
+    width = max(map(len, table.blocks().values()))
     lines = [r"% It needs \usepackage{booktabs}.", f"% {printable(caption(table, 'underlined'))}"]
     lines.append(rf"\begin{{tabular}}{{l{'c' * width}}}")
-    for index, block in enumerate(table.blocks):
+    for index, (title, block) in enumerate(table.blocks().items()):
         lines.append(r"\midrule" if index else r"\toprule")
-        lines.append(rf"\multicolumn{{{1 + width}}}{{l}}{{\emph{_latex(block.title)}}} \\")
-        lines += _latex_rows("", [(_latex(c.label), facts(c)) for c in block.columns])
+        lines.append(rf"\multicolumn{{{1 + width}}}{{l}}{{\emph{_latex(title)}}} \\")
+        lines += _latex_rows("", [(_latex(c.label), facts(c)) for c in block])
         lines.append(r"\midrule")
         for method in table.methods:
-            cells = [_latex_cell(column.cells[method]) for column in block.columns]
+            cells = [_latex_cell(column.cells[method]) for column in block]
             lines += _latex_rows(row_label(block, method), cells)
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
@@ -117,7 +117,7 @@ def as_csv(table: ResultsTable) -> str:
     header = ["metric", "task", "model", "value", "low", "high", "unit", "n", "seeds", "mark"]
     header += ["difference", "difference_low", "difference_high"] * table.has_differences
     writer.writerow(header)
-    for column in (column for block in table.blocks for column in block.columns):
+    for column in table.columns:
         for method in table.methods:
             cell = column.cells[method]
             row: list[object] = [*map(text, (column.key, column.label, method))]
@@ -132,7 +132,6 @@ def as_csv(table: ResultsTable) -> str:
 
 
 def as_html(table: ResultsTable, template: str = "table.html.jinja", **more: object) -> str:
-    table = table.with_difference_columns()
     words = {"heading": heading, "row_label": row_label}
     legend = caption(table, "underlined")
     return render_page("wamprobe_bench", template, table=table, legend=legend, **words, **more)

@@ -56,38 +56,27 @@ class TableColumn:
 
 
 @attrs.frozen
-class Block:
-    title: str
-    columns: list[TableColumn]
-
-
-@attrs.frozen
 class ResultsTable:
     methods: list[str]
-    blocks: list[Block]
-    has_seeds: bool
+    columns: list[TableColumn]
     has_episodes: bool
-    has_differences: bool = False
+    has_differences: bool
+    by_task: bool = False
+    """Whether to show a block per task with a column per metric, and not the other way round."""
 
-    def with_metrics_as_columns(self) -> "ResultsTable":
-        """A block per task, in place of one per metric."""
-        by_task: dict[str, list[TableColumn]] = {}
-        for column in (column for block in self.blocks for column in block.columns):
-            name = f"{column.key} {_ARROWS.get(column.card.direction, '')}".strip()
-            label = name + column.label.removeprefix(column.task)
-            by_task.setdefault(column.task, []).append(attrs.evolve(column, label=label))
-        return attrs.evolve(self, blocks=[Block(*item) for item in by_task.items()])
-
-    def with_difference_columns(self) -> "ResultsTable":
-        """Each column that has differences from the best is followed by one that shows them."""
-
-        def both(column: TableColumn) -> list[TableColumn]:
+    def blocks(self, differences: bool = True) -> dict[str, list[TableColumn]]:
+        """The columns under each title. Differences from the best get columns of their own."""
+        blocks: dict[str, list[TableColumn]] = {}
+        for column in self.columns:
+            title, label = column.key + _BETTER.get(column.card.direction, ""), column.label
+            if self.by_task:
+                name = f"{column.key} {_ARROWS.get(column.card.direction, '')}".strip()
+                title, label = column.task, name + label.removeprefix(column.task)
+            blocks.setdefault(title, []).append(attrs.evolve(column, label=label))
             cells = {method: Cell(cell.difference) for method, cell in column.cells.items()}
-            shown = any(cell.estimate for cell in cells.values())
-            return [column, *[attrs.evolve(column, cells=cells, label="minus best")] * shown]
-
-        blocks = [Block(b.title, [c for one in b.columns for c in both(one)]) for b in self.blocks]
-        return attrs.evolve(self, blocks=blocks)
+            if differences and any(cell.estimate for cell in cells.values()):
+                blocks[title].append(attrs.evolve(column, cells=cells, label="minus best"))
+        return blocks
 
 
 def make_table(
@@ -107,20 +96,16 @@ def make_table(
         raise UsageError(f"--group {group!r} matches no model's id: {', '.join(methods)}")
     if pattern and not pattern.groups and len(ids) > 1 and set(methods) == ids:
         raise UsageError(f"--group {group!r} joins no models; put the method's name in ( )")
-    blocks = []
+    columns = []
     for key in keys:
         card = [side for side in entries if key in side.entry.metrics][-1].record.card(key)
-        columns = []
         for label, suite in suites.items():
             cells = dict.fromkeys([*methods, FLOOR], Cell())
             cells |= {method: Cell(gap="failed") for task, method in failed if task == label}
             columns += _columns(TableColumn(label, key, card, cells, label), suite, bool(pattern))
-        blocks.append(Block(key + _BETTER.get(card.direction, ""), columns))
-    if FLOOR not in methods and any(c.cells[FLOOR].estimate for b in blocks for c in b.columns):
+    if FLOOR not in methods and any(column.cells[FLOOR].estimate for column in columns):
         methods.append(FLOOR)
-    has_seeds = any(cell.seeds > 1 for b in blocks for c in b.columns for cell in c.cells.values())
-    has_episodes = any(record.episodes for record in runs)
-    return ResultsTable(methods, blocks, has_seeds, has_episodes, bool(pattern))
+    return ResultsTable(methods, columns, any(record.episodes for record in runs), bool(pattern))
 
 
 def _alike(items: Iterable[T], differ: Callable[[T, T], object]) -> list[list[T]]:

@@ -67,7 +67,7 @@ def limited(
     return verdict
 
 
-def describe_limit(rule: Rule, card: MetricCard) -> str:
+def _describe_limit(rule: Rule, card: MetricCard) -> str:
     """What a yes needs, with numbers written as in the rule's sentence."""
     if card.direction == "one":
         return f"{_number(rule, rule.yes)} to {_number(rule, 2 - rule.yes)}"
@@ -94,6 +94,7 @@ class Judge:
         return {q: self._guarded([r for r in rules if r.question == q]) for q in QUESTIONS}
 
     def _guarded(self, rules: Sequence[Rule]) -> Answer:
+        """The answer to one question, lowered by any guard rule whose value misses a yes."""
         guards = [r for r in rules if r.guard and self._value(r, r.metric) is not None]
         failed = [a for r in guards if self._falls_short(r, a := self._with_parts(r))]
         answers = [self._answer([rule for rule in rules if not rule.guard]), *failed]
@@ -103,6 +104,7 @@ class Judge:
         return attrs.evolve(worst, detail=worst.detail + also)
 
     def _answer(self, rules: Sequence[Rule]) -> Answer:
+        """The worst answer of the rules with the highest priority that have a value."""
         usable = [rule for rule in rules if self._value(rule, rule.metric) is not None]
         if not usable:
             return self._untested(rules)
@@ -117,7 +119,7 @@ class Judge:
         worst = min((answer for _, answer in judged), key=_rank)
         stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
         if stands_in and (reason := self._why_null(rules[: rules.index(deciding[0])])):
-            return Answer("untested", None, _sentence(reason))
+            return _not_tested(reason)
         return worst
 
     def _with_parts(self, rule: Rule) -> Answer:
@@ -182,16 +184,15 @@ class Judge:
         if rule.floor and not floor and "noise" in self.summary.task.provides and worst > yes:
             text = f"The task is noisy, and without {rule.floor} its noise looks like error."
             return Answer("untested", key, text, detail)
-        if card.range[0] is not None:  # With the noise taken off, it may lie just outside.
-            value = max(value, card.range[0])
-        if reference and card.direction == "lower":  # A share below 0 would read as nonsense.
-            value = max(value, 0)
+        # With the noise taken off, or as a share of a reference, it may fall below what it can be.
+        least = 0 if reference and card.direction == "lower" else card.range[0]
+        value = value if least is None else max(value, least)
         return Answer(
             "yes" if worst <= yes else "unsure" if best <= yes else "no" if is_no else "partly",
             key,
             f"{rule.says.format(_rounded(rule, value))}.",
             detail,
-            describe_limit(rule, card),
+            _describe_limit(rule, card),
             value,
             rule.reference,
             rule.yes,
@@ -222,7 +223,7 @@ class Judge:
     def _untested(self, rules: Sequence[Rule]) -> Answer:
         """The command that would test the question, or the reason that concerns this model most."""
         if reason := self._why_null(rules):
-            return Answer("untested", None, _sentence(reason))
+            return _not_tested(reason)
         for rule in rules:
             if rule.metric in self.model.metrics:
                 text = f"It is judged against {rule.reference}, which this run does not have."
@@ -240,9 +241,7 @@ class Judge:
             return bool(requires & outputs), bool(requires & features)
 
         if skipped := [rule.metric for rule in rules if rule.metric in known]:
-            return Answer(
-                "untested", None, _sentence(self.model.skipped[min(skipped, key=distance)])
-            )
+            return _not_tested(self.model.skipped[min(skipped, key=distance)])
         return next(iter(ways), Answer("untested", None, "No metric of this run answers it."))
 
 
@@ -261,5 +260,5 @@ def _rounded(rule: Rule, value: float) -> float:
     return round(value, 3 if ".1%" in rule.says else 2) + 0.0
 
 
-def _sentence(reason: str) -> str:
-    return f"{reason[0].upper()}{reason[1:]}."
+def _not_tested(reason: str) -> Answer:
+    return Answer("untested", None, f"{reason[0].upper()}{reason[1:]}.")

@@ -45,14 +45,11 @@ def check(task: str | None, model: str | None, contexts: int | None, seed: int) 
             if not task:
                 click.echo("Nothing is missing. Add --task to load the model and check it.")
                 return
-        checks = []
-        loaded = None
+        loaded, checks = None, []
         if task:
             loaded = cleanup.enter_context(contextlib.closing(load_task(task, registry)))
-            checks += task_checks(
-                loaded, name=task, contexts=contexts, seed=seed, registry=registry
-            )
-        if adapter is not None:
+            checks = task_checks(loaded, name=task, contexts=contexts, seed=seed, registry=registry)
+        if adapter:
             checks += adapter_checks(adapter, loaded, registry=registry)
         failures = _run_all(checks)
         if loaded and loaded.spec.description:

@@ -41,8 +41,9 @@ def compare(
     """
     if strict and not gates:
         raise UsageError("--strict judges gates, so name at least one --gate")
-    before = RunRecord.load(old)
-    after = RunRecord.load(new) if new and new.resolve() != old.resolve() else before
+    before = after = RunRecord.load(old, examples=False)
+    if new and new.resolve() != old.resolve():
+        after = RunRecord.load(new, examples=False)
     result = comparison.compare(before, after, gates, **models)
     text = json.dumps(attrs.asdict(result), indent=1) if as_json else _format(result, before, after)
     click.echo(text)
