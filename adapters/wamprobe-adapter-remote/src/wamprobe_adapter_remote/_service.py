@@ -57,7 +57,7 @@ class Service:
             raise UsageError("a reference model needs the task itself, so it cannot be served")
         # Hashed now: training may overwrite the checkpoint while these weights are served.
         self._files = describe_model(source, self._adapter)
-        self._digest = model_identity(source, {}, self._files["files"])
+        self._identity = model_identity(source, {}, self._files["files"])
         self._model: Predictor | None = None
         self._rows = 0
 
@@ -94,7 +94,7 @@ class Service:
             server["gpu"] = gpu
         declared = model.provenance()
         # Taken before scrubbing, so that `--continue` notices any change.
-        server["model_digest"] = digest([self._digest, model_identity(None, declared)])
+        server["model_digest"] = digest([self._identity, model_identity(None, declared, {})])
         return {
             "capabilities": attrs.asdict(model.capabilities),
             "provenance": scrub({**self._files, **declared, "server": server}, self._specs),

@@ -52,7 +52,10 @@ class RunFolder:
         self._lock.enter_context(locked(self.journal.path / "lock", self.path))
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            with contextlib.suppress(UsageError):  # The disk may be what failed.
+                self.journal.flush()
         worth_keeping = (self._staged / SUMMARY).exists() or self.has_saved_work()
         self._lock.close()
         if not worth_keeping:

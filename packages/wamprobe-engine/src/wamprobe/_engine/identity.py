@@ -55,7 +55,7 @@ def identify(
     parts: dict[str, Any] = {
         "the version of WAMProbe": provenance.distributions["wamprobe-core"],
         "the task, its data or the seed": [attrs.asdict(plan.task), plan.fingerprint],
-        "the files that the task's options name": _named_files(evaluation.task),
+        "the files that the task's options name": _named_files(evaluation.task, {}),
         "the number of contexts": plan.contexts,
         "the settings": [*settings, evaluation.contract, evaluation.settings],
         "the choice of models": [row.id for row in plan.rows],
@@ -63,19 +63,15 @@ def identify(
     }
     hardware = [provenance.hardware.get("cpu"), provenance.hardware.get("gpu")]
     for entry in session.shown:
-        model, described = f"model {entry.row.id!r}", models[entry.row.id]
+        model, (loaded_from, declared) = f"model {entry.row.id!r}", models[entry.row.id]
         parts[f"the capabilities of {model}"] = attrs.asdict(entry.predictor.capabilities)
-        server = described.declared.get("server")
+        server = declared.get("server")
         if isinstance(server, Mapping) and "model_digest" in server:
             # The server's digest identifies its model, so its address and token may change.
             parts[f"the options, files or provenance of {model}"] = server["model_digest"]
             hardware.append(server.get("gpu"))
         else:
-            parts[f"the options of {model}"] = _options(entry.loaded.source)
-            parts[f"the files that the options of {model} name"] = _named_files(
-                entry.loaded.source, described.loaded_from["files"]
-            )
-            parts[f"the provenance of {model}"] = _comparable(described.declared)
+            parts |= model_identity(entry.loaded.source, declared, loaded_from["files"], model)
     parts["the chunking"] = [span.stop for span in plan.spans]
     chunk = Chunk.make(session.task, evaluation.seed, plan.spans[0][:_SAMPLE_CONTEXTS])
     truth = [chunk.candidates.actions, chunk.truth.states, chunk.truth.returns]
@@ -87,14 +83,18 @@ def identify(
 
 
 def model_identity(
-    source: Any, provenance: Mapping[str, Any], hashed: Mapping[str, Any] | None = None
-) -> str:
-    """One digest of a model's options, the files that they name, and its `provenance`."""
-    return digest([_options(source), _named_files(source, hashed), _comparable(provenance)])
+    source: Any, provenance: Mapping[str, Any], hashed: Mapping[str, Any], model: str = ""
+) -> dict[str, Any]:
+    """A model's options, the files that they name, and its `provenance`, as JSON data.
 
-
-def _options(source: Any) -> Any:
-    return parse_spec(source) if isinstance(source, str) else type(source).__name__
+    `hashed` has the digests of the files that were read in full.
+    """
+    options = parse_spec(source) if isinstance(source, str) else type(source).__name__
+    return {
+        f"the options of {model}": options,
+        f"the files that the options of {model} name": _named_files(source, hashed),
+        f"the provenance of {model}": _comparable(provenance),
+    }
 
 
 def _comparable(value: Any) -> Any:
@@ -109,8 +109,8 @@ def _comparable(value: Any) -> Any:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 
-def _named_files(source: Any, hashed: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The content of what each option names. `hashed` has the files that were read in full."""
+def _named_files(source: Any, hashed: Mapping[str, Any]) -> dict[str, Any]:
+    """The content of what each option names."""
     named: dict[str, Any] = {}
     for key, path in option_paths(source).items():
         if path.is_dir():
@@ -120,7 +120,7 @@ def _named_files(source: Any, hashed: Mapping[str, Any] | None = None) -> dict[s
             if files:
                 named[key] = [sizes, [sampled_digest(file) for file in read]]
         elif path.is_file() and not _CODE_OR_LOG.search(path.name):
-            named[key] = (hashed or {}).get(key) or sampled_digest(path)
+            named[key] = hashed.get(key) or sampled_digest(path)
     return named
 
 

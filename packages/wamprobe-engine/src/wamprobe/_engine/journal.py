@@ -60,11 +60,12 @@ class Journal:
 
     def flush(self) -> None:
         if self._unsaved:
-            save_record(self.path / f"chunks-{self._unsaved[0].start}.zip", Work(self._unsaved))
-        starts = {str(result.start) for result in self._unsaved}
-        for path in self.path.glob("calls-*.zip"):
-            if path.name.split("-")[1] in starts:
-                path.unlink(missing_ok=True)
+            starts = {str(result.start) for result in self._unsaved}
+            with writing_to(self.path.parent):
+                save_record(self.path / f"chunks-{self._unsaved[0].start}.zip", Work(self._unsaved))
+                for path in self.path.glob("calls-*.zip"):
+                    if path.name.split("-")[1] in starts:
+                        path.unlink(missing_ok=True)
         self._unsaved, self._saved_at = [], time.monotonic()
 
 

@@ -43,11 +43,12 @@ def describe_models(session: Session) -> dict[str, ModelDescription]:
 
 def describe(session: Session, models: Mapping[str, ModelDescription]) -> Provenance:
     """The provenance that only the process with the model can know, safe to publish."""
+    plugins = {p.distribution: p.version for p in session.evaluation.registry.plugins}
     # For an install from Git, pip keeps the commit in this file.
     origin = metadata.distribution("wamprobe-engine").read_text("direct_url.json")
     return Provenance(
         suite_fingerprint=session.plan.fingerprint,
-        distributions=_distributions(session),
+        distributions={"wamprobe-core": _version("wamprobe-core"), **plugins},
         commit=json.loads(origin or "{}").get("vcs_info", {}).get("commit_id"),
         models={
             id_: scrub({**model.loaded_from, **model.declared}, session.evaluation.specs)
@@ -83,20 +84,6 @@ def option_paths(source: Any) -> dict[str, Path]:
     """The options of a model or task that name an existing file or folder, such as a checkpoint."""
     options = parse_spec(source)[1] if isinstance(source, str) else {}
     return named_paths({k: v for k, v in options.items() if k != "id"})
-
-
-def _distributions(session: Session) -> dict[str, str | None]:
-    """The plugins whose code was loaded or whose reports will be written."""
-    evaluation, metric_set = session.evaluation, session.metric_set
-    used = {spec.partition(",")[0].partition("://")[0].strip() for spec in evaluation.specs}
-    used.update(metric_set.metrics, metric_set.task_diagnostics, metric_set.diagnoses)
-    used.update(row.id for row in session.plan.rows if row.role == "mark")
-    used.update(evaluation.registry.names("reporters"), ["run", evaluation.kind])
-    return {"wamprobe-core": _version("wamprobe-core")} | {
-        plugin.distribution: plugin.version
-        for plugin in evaluation.registry.plugins
-        if any(f.name in used for factories in plugin.factories.values() for f in factories)
-    }
 
 
 def _version(library: str) -> str | None:

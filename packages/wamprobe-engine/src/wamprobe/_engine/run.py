@@ -187,20 +187,12 @@ def _run_chunks(
     if done and progress:
         print(f"Continuing after {done} of {plan.contexts} contexts.", file=sys.stderr)
     work = functools.partial(_run_span, folder.journal.path.resolve() if folder else None, progress)
-    bar = progress_bar(plan.task.name, plan.contexts, progress, done)
-    try:
-        with bar:
-            for result in pool(work, [span for span in plan.spans if span.start not in results]):
-                results[result.start] = result
-                if result.first_answers:
-                    _require_one_renderer(results.values())
-                bar.update(len(result.ids))
-                if folder:
-                    with writing_to(folder.path):
-                        folder.journal.add(result)
-    except BaseException:
-        if folder:
-            with contextlib.suppress(OSError):
-                folder.journal.flush()
-        raise
+    with progress_bar(plan.task.name, plan.contexts, progress, done) as bar:
+        for result in pool(work, [span for span in plan.spans if span.start not in results]):
+            results[result.start] = result
+            if result.first_answers:
+                _require_one_renderer(results.values())
+            bar.update(len(result.ids))
+            if folder:
+                folder.journal.add(result)
     return [results[span.start] for span in plan.spans]
