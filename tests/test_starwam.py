@@ -252,9 +252,9 @@ def test_weights_that_do_not_fit_are_refused(tiny, task, tmp_path):
     weights = tiny.model.state_dict()
     del weights["proprio_encoder.bias"]
     torch.save(weights, tmp_path / "model.pt")
-    with pytest.raises(UsageError, match=r"1 missing, such as proprio_encoder\.bias"):
+    with pytest.raises(UsageError, match=r"Missing key.*proprio_encoder\.bias"):
         answer(tiny, task, checkpoint=tmp_path / "model.pt")
-    with pytest.raises(UsageError, match="of another shape"):
+    with pytest.raises(UsageError, match="size mismatch"):
         answer(tiny, task, **{"framework.action_expert_hidden_dim": 16})
     (tmp_path / "half.pt").write_bytes(tiny.options["checkpoint"].read_bytes()[:5000])
     with pytest.raises(UsageError, match="no complete torch checkpoint"):

@@ -1,8 +1,9 @@
 """The model `starwam`."""
 
+import inspect
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,12 +12,17 @@ from wamprobe_core import Batch, ModelCapabilities, Prediction, TaskSpec, UsageE
 from wamprobe_core.plugin import release_gpu_memory, suggest
 
 from . import _processing, _release
-from ._options import OWN_SETTINGS, Options
+from ._options import Options, locate, read_recipe
 from ._preflight import missing
-from ._processing import ACTION_SIZE, CAMERAS, PROPRIO_SIZE, Range
+from ._processing import ACTION_SIZE, CAMERAS, PROPRIO_SIZE
 
-if TYPE_CHECKING:
-    from ._network import StarWAMNetwork
+_OWN_SETTINGS = {
+    "backbone.pretrained_model_id": "backbone",
+    "data.action_stats_path": "stats",
+    "data.state_stats_path": "stats",
+    "data.text_embedding_cache_dir": "text_cache",
+}
+"""The recipe's paths are never read. Each has an option in its place."""
 
 
 class StarWAM:
@@ -38,23 +44,21 @@ class StarWAM:
         **overrides: Any,
     ) -> None:
         for key in overrides:
-            if key in OWN_SETTINGS:
-                raise UsageError(f"starwam takes {key} as the option {OWN_SETTINGS[key]}=...")
+            if key in _OWN_SETTINGS:
+                raise UsageError(f"starwam takes {key} as the option {_OWN_SETTINGS[key]}=...")
             if "." not in key:
-                known = set(attrs.fields_dict(Options)) - {"overrides"}
+                known = inspect.signature(StarWAM).parameters.keys() - {"overrides"}
                 raise UsageError(f"starwam has no option {key!r}; {suggest(key, known)}")
         if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", device):
             raise UsageError(f"starwam runs on the device cpu, cuda or cuda:N, not {device!r}")
-        self._options = Options(
+        paths = locate(
             checkpoint=checkpoint,
             backbone=backbone,
             recipe=recipe,
             stats=stats,
             text_cache=text_cache,
-            device=device,
-            verify=verify,
-            overrides=overrides,
         )
+        self._options = Options(paths, device, verify, overrides)
         self.capabilities = ModelCapabilities(
             "starwam",
             actions=True,
@@ -67,12 +71,12 @@ class StarWAM:
             frame_size=_processing.RENDER_SIZE,
         )
         self.provenance: dict[str, Any] = {}
-        self._network: StarWAMNetwork | None = None
+        self._network: Any = None
         self._texts: dict[str, Any] = {}
 
     def preflight(self) -> list[str]:
         """What is missing: packages, files, the release's hashes, a device and memory."""
-        return missing(self._options)
+        return list(missing(self._options))
 
     def setup(self, task: TaskSpec) -> None:
         if task.action_size != ACTION_SIZE or not set(CAMERAS) <= set(task.cameras):
@@ -84,30 +88,31 @@ class StarWAM:
             return
         if problems := self.preflight():
             raise UsageError("\n  ".join(["starwam cannot be loaded. It lacks:", *problems]))
-        from ._text import Embeddings
-
-        options = self._options
-        self._config = options.read_recipe()
-        self._actions = Range.read(options.file("stats"), "action", ACTION_SIZE)
-        self._states = Range.read(options.file("stats"), "state", PROPRIO_SIZE)
-        self._embeddings = Embeddings(options, self._config)
+        self._config = read_recipe(self._options)
+        self._actions, self._states = _processing.read_ranges(self._options.paths["stats"])
         steps = self._config.inference.num_inference_steps
         fewer = [count for count in self.capabilities.nfe if count < steps]
         self.capabilities = attrs.evolve(self.capabilities, nfe=[*fewer, steps])
-        self.provenance = _provenance(options, str(self._loaded().dtype))
+        self.provenance = _provenance(self._options, str(self._loaded().dtype))
 
     def predict(self, batch: Batch) -> Prediction:
+        from ._text import embed
+
         if batch.proprio.shape[1] != PROPRIO_SIZE or not all(batch.instructions):
             raise UsageError(
                 f"starwam needs an instruction and LIBERO's {PROPRIO_SIZE} proprio values"
             )
         chunks = []
         for row, instruction in enumerate(batch.instructions):
-            text = self._embedding(instruction)
+            if instruction not in self._texts:
+                # Most GPUs hold the network or the text encoder, but not both.
+                self._texts[instruction] = embed(
+                    self._options, self._config, instruction, self.close
+                )
             frames = {camera: clip[row, -1] for camera, clip in batch.frames.items()}
             output = self._loaded().sample(
                 _processing.image_input(frames, self._config.data.video_size),
-                text,
+                self._texts[instruction],
                 _processing.proprio_input(batch.proprio[row], self._states),
                 steps=batch.nfe or max(self.capabilities.nfe),
                 seed=int(batch.seeds[row]),
@@ -120,34 +125,16 @@ class StarWAM:
             self._network = None
             release_gpu_memory()
 
-    def _loaded(self) -> "StarWAMNetwork":
+    def _loaded(self) -> Any:
         from ._network import StarWAMNetwork
 
         self._network = self._network or StarWAMNetwork(self._options, self._config)
         return self._network
 
-    def _embedding(self, instruction: str) -> Any:
-        if instruction not in self._texts:
-            if self._embeddings.stored(instruction) is None:
-                self.close()  # Most GPUs hold the network or the text encoder, but not both.
-                self._embeddings.encode(instruction)
-                release_gpu_memory()
-            self._texts[instruction] = self._embeddings.stored(instruction)
-        return self._texts[instruction]
-
 
 def _provenance(options: Options, dtype: str) -> dict[str, Any]:
-    hashes = {key: _release.file_digest(options.file(key)) for key in options.files()}
-    released = [key for key, digest in hashes.items() if digest == _release.ARTIFACTS[key].sha256]
-    others = {
-        "recipe": options.recipe,
-        "backbone_config": options.file("vae").with_name("config.json"),
-        "tokenizer": options.tokenizer,
-        "text_cache": options.text_cache,
-    }
-    for key, path in others.items():
-        if path and path.exists():
-            hashes[key] = (_release.folder_digest if path.is_dir() else _release.file_digest)(path)
+    hashes = {key: _release.file_digest(p) for key, p in options.paths.items() if p.exists()}
+    released = [key for key, file in _release.ARTIFACTS.items() if hashes.get(key) == file.sha256]
     source = _release.source_digest()
     return {
         "repository": _release.REPOSITORY,

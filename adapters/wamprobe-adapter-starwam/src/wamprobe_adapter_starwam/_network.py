@@ -26,8 +26,8 @@ _WRAPPERS = re.compile(r"^(?:(?:module|model|_orig_mod)\.)+")
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Lets StarWAM's loaders read tensors from `path` and nothing else, and without chatter."""
+def reading(path: Path | str) -> Iterator[None]:
+    """Lets StarWAM's loaders read tensors from `path` and nothing else, and print nothing."""
     if torch.__version__ < "2.6":
         raise UsageError("torch before 2.6 cannot load weights safely; upgrade it")
     forced = {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "0"}
@@ -44,31 +44,25 @@ class StarWAMNetwork:
     """The video and action experts with the VAE, on the device."""
 
     def __init__(self, options: Options, config: Any) -> None:
-        self._config, self._device = config, options.device
+        self._config, self._device, paths = config, options.device, options.paths
         precision = "no" if options.device == "cpu" else str(config.training.mixed_precision)
         halves = {"bf16": torch.bfloat16, "fp16": torch.float16}
         self.dtype = halves.get(precision.lower(), torch.float32)
-        model = _skeleton(config, options.file("vae").parent, self.dtype)
-        weights = _read_weights(options.file("checkpoint"))
-        _require_fit(weights, model.state_dict())
-        model.load_state_dict(weights, strict=True, assign=True)
+        model = _build_without_weights(config, paths["backbone_config"], self.dtype)
+        try:
+            model.load_state_dict(_read_weights(paths["checkpoint"]), strict=True, assign=True)
+        except RuntimeError as error:
+            raise UsageError(f"the checkpoint does not fit the recipe: {error!s:.400}") from None
         self._model = model.to(self._device, self.dtype).eval().requires_grad_(False)
-        with reading(options.file("vae")):
+        with reading(paths["vae"]):
+            channels = model.backbone.info.in_channels
             model.backbone.vae = wan22.Wan22VAE(
-                str(options.file("vae")), self._device, in_channels=model.backbone.info.in_channels
+                str(paths["vae"]), self._device, in_channels=channels
             )
 
-    def sample(
-        self,
-        image: Array,
-        text: tuple[torch.Tensor, torch.Tensor],
-        proprio: Array,
-        steps: int,
-        seed: int,
-    ) -> Array:
+    def sample(self, image: Array, text: Any, proprio: Array, steps: int, seed: int) -> Any:
         """Normalised actions [T,7], from `image[3,H,W]`, `proprio[8]` and a masked embedding."""
-        embedding, mask = text
-        data = self._config.data
+        (embedding, mask), data = text, self._config.data
         output = self._model.infer_action(
             input_image=self._row(image),
             context=self._row(embedding),
@@ -79,19 +73,18 @@ class StarWAMNetwork:
             num_inference_steps=steps,
             seed=seed,
         )
-        chunk: Array = output[0].float().cpu().numpy()
-        return chunk
+        return output[0].float().cpu().numpy()
 
     def _row(self, values: Array | torch.Tensor) -> torch.Tensor:
         return torch.as_tensor(values)[None].to(self._device, self.dtype)
 
 
-def _skeleton(config: Any, backbone: Path, dtype: torch.dtype) -> Any:
+def _build_without_weights(config: Any, backbone_config: Path, dtype: torch.dtype) -> Any:
     """The network with no memory behind its weights, as the checkpoint supplies them all."""
     config = copy.deepcopy(config)
     config.framework.action_expert_init_from = None
     config.backbone.load_text_encoder = False
-    # The scheduler works out two real numbers as it is built.
+    # The scheduler computes two numbers as it is built, which the device "meta" cannot do.
     name = "_precompute_training_weight_stats"
     compute = getattr(FlowMatchScheduler, name)
 
@@ -106,8 +99,8 @@ def _skeleton(config: Any, backbone: Path, dtype: torch.dtype) -> Any:
         torch.device("meta"),
     ):
         # Shown the real folder, StarWAM would read 20 GB of weights that are about to be replaced.
-        if (backbone / "config.json").is_file():
-            shutil.copy(backbone / "config.json", folder)
+        if backbone_config.is_file():
+            shutil.copy(backbone_config, folder)
         config.backbone.pretrained_model_id = folder
         return starwam.build_framework(config, device="meta", dtype=dtype)
 
@@ -124,21 +117,3 @@ def _read_weights(path: Path) -> dict[str, Any]:
     nested = (saved.get(key) for key in ("model_state_dict", "module", "state_dict"))
     weights = next((entry for entry in nested if isinstance(entry, dict)), saved)
     return {_WRAPPERS.sub("", str(name)): value for name, value in weights.items()}
-
-
-def _require_fit(weights: dict[str, Any], wanted: dict[str, torch.Tensor]) -> None:
-    shared = weights.keys() & wanted.keys()
-    faults = {
-        "missing": wanted.keys() - shared,
-        "unexpected": weights.keys() - shared,
-        "of another shape": {
-            name for name in shared if getattr(weights[name], "shape", None) != wanted[name].shape
-        },
-    }
-    counts = [
-        f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names
-    ]
-    if counts:
-        raise UsageError(
-            f"the checkpoint's weights do not fit the recipe and backbone: {'; '.join(counts)}"
-        )

@@ -1,122 +1,79 @@
 """Lists what is missing before the model can load, without loading any weights."""
 
-import importlib.util
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import psutil  # type: ignore[import-untyped, unused-ignore]
 
 from wamprobe_core import UsageError
 
 from . import _release
-from ._options import Options
-from ._processing import ACTION_SIZE, PROPRIO_SIZE, Range
+from ._options import Options, read_recipe
+from ._processing import read_ranges
+from ._release import ARTIFACTS, RECIPE, REPOSITORY, REVISION, Artifact
 
 _PACKAGES = {"torch": "torch", "yaml": "pyyaml", "einops": "einops", "pyarrow": "pyarrow"}
-_NAMES = {
-    "checkpoint": "the checkpoint",
-    "stats": "the statistics",
-    "vae": "the VAE",
-    "text_encoder": "the text encoder",
-}
-_OPTIONS = {
-    "checkpoint": "checkpoint=FILE",
-    "stats": "stats=FILE",
-    "vae": "backbone=DIR",
-    "text_encoder": "backbone=DIR",
-}
 _WORKING_MEMORY = 1.1
 """The memory that a call needs, as a multiple of the size of the weights."""
 
 
-def missing(options: Options) -> list[str]:
+def missing(options: Options) -> Iterator[str]:
     """One line for each thing that is absent or wrong."""
-    absent = list(_packages(options))
-    return [
-        *absent,
-        *_revision(options),
-        *_files(options),
-        *_recipe(options, readable=not absent),
-        *_memory(options),
-    ]
-
-
-def _packages(options: Options) -> Iterator[str]:
-    if _release.source_digest() is None:
-        yield (
-            f"the package starwam: install it from a checkout of {_release.REPOSITORY} "
-            f"at {_release.REVISION}"
-        )
-    encoding = {"transformers": "transformers"} if "text_encoder" in options.files() else {}
-    for module, distribution in (_PACKAGES | encoding).items():
-        if not importlib.util.find_spec(module):
-            yield f"the package {module}: pip install {distribution}"
-
-
-def _revision(options: Options) -> Iterator[str]:
-    if options.verify and _release.source_digest() not in (None, _release.SOURCE_SHA256):
-        yield (
-            f"starwam at revision {_release.REVISION}: the installed code differs from it; "
-            "verify=false accepts it"
-        )
-
-
-def _files(options: Options) -> Iterator[str]:
-    files = options.files()
-    for key, path in files.items():
-        artifact = _release.ARTIFACTS[key]
-        what = f"{_NAMES[key]} ({artifact.name}, from {artifact.origin})"
-        if path is None:
-            yield f"{what}: give {_OPTIONS[key]}"
-        elif not path.is_file():
-            yield f"{what}: there is no file {path}; check {_OPTIONS[key]}"
-        elif options.verify and (digest := _release.file_digest(path)) != artifact.sha256:
-            yield (
-                f"{what}: {path} has the SHA-256 {digest[:12]}..., not {artifact.sha256[:12]}...; "
-                "download it again, or accept other files with verify=false"
-            )
-        elif key == "stats":
-            try:
-                Range.read(path, "action", ACTION_SIZE)
-                Range.read(path, "state", PROPRIO_SIZE)
-            except UsageError as error:
-                yield f"usable statistics: {error}"
-    if "text_encoder" in files and options.tokenizer and not options.tokenizer.is_dir():
-        yield f"the tokenizer: there is no folder {options.tokenizer}"
-    if options.text_cache and not options.text_cache.is_dir():
-        yield f"the text cache: there is no folder {options.text_cache}"
-
-
-def _recipe(options: Options, readable: bool) -> Iterator[str]:
-    what = f"the recipe ({_release.RECIPE}, in StarWAM's checkout)"
-    if options.recipe is None:
-        yield f"{what}: give recipe=FILE"
-    elif not options.recipe.is_file():
-        yield f"{what}: there is no file {options.recipe}"
-    elif readable:
-        try:
-            options.read_recipe()
-        except UsageError as error:
-            yield f"a usable recipe: {error}"
-
-
-def _memory(options: Options) -> Iterator[str]:
-    sizes = dict.fromkeys(_release.ARTIFACTS, 0.0)
-    for key, path in options.files().items():
-        # Weights that are saved in float32 take no more room, once loaded, than the release's.
-        released = _release.ARTIFACTS[key].gigabytes
-        sizes[key] = (
-            min(released, path.stat().st_size / 1e9) if path and path.is_file() else released
-        )
-    # The network and the text encoder take turns. On a CPU, both are widened to float32.
-    free: float | None
-    if options.device == "cpu":
-        needed = max(2 * sizes["checkpoint"] + sizes["vae"], 3 * sizes["text_encoder"])
-        free = psutil.virtual_memory().available / 1e9
+    paths, needed, packages = options.paths, dict(ARTIFACTS), dict(_PACKAGES)
+    if "text_cache" in paths and "text_encoder" not in paths:
+        del needed["text_encoder"]
     else:
-        needed = max(sizes["checkpoint"] + sizes["vae"], sizes["text_encoder"])
-        free = _free_on_gpu(options.device)
-    needed *= _WORKING_MEMORY
-    if free is None:
+        packages["transformers"] = "transformers"
+
+    source = _release.source_digest()
+    if source is None:
+        yield f"the package starwam: install it from a checkout of {REPOSITORY} at {REVISION}"
+    elif options.verify and source != _release.SOURCE_SHA256:
+        yield f"starwam at {REVISION}: the installed code differs; verify=false accepts it"
+    absent = [module for module in packages if not find_spec(module)]
+    for module in absent:
+        yield f"the package {module}: pip install {packages[module]}"
+
+    recipe = Artifact(RECIPE, "StarWAM's checkout", "recipe=FILE")
+    for key, artifact in {**needed, "recipe": recipe}.items():
+        if problem := _file_problem(options, key, artifact, can_import=bool(source and not absent)):
+            what = key.replace("_", " ")
+            yield f"the {what} ({artifact.name}, from {artifact.origin}): {problem}"
+    if "text_encoder" in paths and not paths["tokenizer"].is_dir():
+        yield f"the tokenizer: there is no folder {paths['tokenizer']}"
+    if "text_cache" in paths and not paths["text_cache"].is_dir():
+        yield f"the text cache: there is no folder {paths['text_cache']}"
+    yield from _memory(options, needed)
+
+
+def _file_problem(options: Options, key: str, artifact: Artifact, can_import: bool) -> str | None:
+    if not (path := options.paths.get(key)):
+        return f"give {artifact.option}"
+    if not path.is_file():
+        return f"there is no file {path}; check {artifact.option}"
+    if options.verify and artifact.sha256 and _release.file_digest(path) != artifact.sha256:
+        return f"{path} has another SHA-256; download it again, or accept it with verify=false"
+    try:
+        if key == "stats":
+            read_ranges(path)
+        elif key == "recipe" and can_import:
+            read_recipe(options)
+    except UsageError as error:
+        return str(error)
+    return None
+
+
+def _memory(options: Options, artifacts: dict[str, Artifact]) -> Iterator[str]:
+    sizes = {key: artifact.gigabytes for key, artifact in artifacts.items()}
+    for key, path in options.paths.items():
+        # Weights that are saved in float32 take no more room, once loaded, than the release's.
+        if key in sizes and path.is_file():
+            sizes[key] = min(sizes[key], path.stat().st_size / 1e9)
+    network, vae, encoder = sizes["checkpoint"], sizes["vae"], sizes.get("text_encoder", 0)
+    if options.device == "cpu":  # There, both are widened to float32.
+        network, encoder = 2 * network, 3 * encoder
+    needed = _WORKING_MEMORY * max(network + vae, encoder)  # The two are loaded in turn.
+    if (free := _free_gigabytes(options.device)) is None:
         yield (
             f"the device {options.device}, with about {needed:.1f} GB free: torch finds none; "
             "device=cpu does without it, slowly"
@@ -125,8 +82,10 @@ def _memory(options: Options) -> Iterator[str]:
         yield f"memory on {options.device}: about {needed:.1f} GB are needed, {free:.1f} are free"
 
 
-def _free_on_gpu(device: str) -> float | None:
-    if not importlib.util.find_spec("torch"):
+def _free_gigabytes(device: str) -> float | None:
+    if device == "cpu":
+        return float(psutil.virtual_memory().available / 1e9)
+    if not find_spec("torch"):
         return None
     import torch
 

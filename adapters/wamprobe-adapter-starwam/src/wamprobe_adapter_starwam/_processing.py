@@ -51,6 +51,11 @@ class Range:
         return np.asarray(np.maximum(self.high - self.low, _SMALLEST_RANGE))
 
 
+def read_ranges(path: Path) -> tuple[Range, Range]:
+    """The ranges of the actions and of the proprioception."""
+    return Range.read(path, "action", ACTION_SIZE), Range.read(path, "state", PROPRIO_SIZE)
+
+
 def image_input(frames: Mapping[str, Array], size: tuple[int, int]) -> Array:
     """[3,H,2W] in -1..1, from each camera's upright uint8 frame, resized to `size` (H, W).
 

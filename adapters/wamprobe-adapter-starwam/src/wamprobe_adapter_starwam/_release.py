@@ -22,39 +22,49 @@ _BACKBONE = "Hugging Face Wan-AI/Wan2.2-TI2V-5B"
 
 @attrs.frozen
 class Artifact:
-    """A released file: its path within `origin`, its size in GB and its hash."""
+    """A released file: its path within `origin`, the option that locates it, its size and hash."""
 
     name: str
     origin: str
-    gigabytes: float
-    sha256: str
+    option: str
+    gigabytes: float = 0.0
+    sha256: str | None = None
 
 
 ARTIFACTS = {
     "checkpoint": Artifact(
         "starwam-libero/mot/starwam_wan225b_mot.pt",
         _WEIGHTS,
-        12.0,
-        "d24edea01579880327cfd9dc84d24adab82e420dca9652e614ad697bc8cc5378",
+        "checkpoint=FILE",
+        gigabytes=12.0,
+        sha256="d24edea01579880327cfd9dc84d24adab82e420dca9652e614ad697bc8cc5378",
     ),
     "stats": Artifact(
         "starwam-libero/action_stats.json",
         _WEIGHTS,
-        0.0,
-        "9f65fb518ca446e0d5ca9e8127e960fe3d11e6466e4f48ba9bb1135b1e0fb4f0",
+        "stats=FILE",
+        sha256="9f65fb518ca446e0d5ca9e8127e960fe3d11e6466e4f48ba9bb1135b1e0fb4f0",
     ),
     "vae": Artifact(
         "Wan2.2_VAE.pth",
         _BACKBONE,
-        2.8,
-        "20eb789667fa5e60e7516bf509512f6cb61f01b0aa0695eadaea930c13892b36",
+        "backbone=DIR",
+        gigabytes=2.8,
+        sha256="20eb789667fa5e60e7516bf509512f6cb61f01b0aa0695eadaea930c13892b36",
     ),
     "text_encoder": Artifact(
         "models_t5_umt5-xxl-enc-bf16.pth",
         _BACKBONE,
-        11.4,
-        "7cace0da2b446bbbbc57d031ab6cf163a3d59b366da94e5afe36745b746fd81d",
+        "backbone=DIR",
+        gigabytes=11.4,
+        sha256="7cace0da2b446bbbbc57d031ab6cf163a3d59b366da94e5afe36745b746fd81d",
     ),
+}
+BACKBONE_FILES = {
+    "vae": ARTIFACTS["vae"].name,
+    "text_encoder": ARTIFACTS["text_encoder"].name,
+    "tokenizer": TOKENIZER,
+    "backbone_config": "config.json",
 }
 
 SUPPORTED_SETTINGS = {
@@ -98,14 +108,12 @@ def source_digest() -> str | None:
 
 
 def file_digest(path: Path) -> str:
-    """SHA-256, computed once in a process unless the file changes."""
+    """The SHA-256 of a file, or of a folder's files. Each is read once, unless it changes."""
+    if path.is_dir():
+        files = [(p.name, file_digest(p)) for p in sorted(path.iterdir()) if p.is_file()]
+        return hashlib.sha256(repr(files).encode()).hexdigest()
     status = path.stat()
     return _digest(path, (status.st_ino, status.st_size, status.st_mtime_ns))
-
-
-def folder_digest(folder: Path) -> str:
-    files = sorted(path for path in folder.iterdir() if path.is_file())
-    return hashlib.sha256(repr([(p.name, file_digest(p)) for p in files]).encode()).hexdigest()
 
 
 @functools.cache
