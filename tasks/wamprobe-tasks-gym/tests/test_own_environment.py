@@ -22,7 +22,7 @@ from wamprobe import (
 )
 from wamprobe.plugin import CheckError, check_restore
 from wamprobe.testing import FINAL_ERROR, task_checks
-from wamprobe_tasks_gym import GymTask, _episode
+from wamprobe_tasks_gym import GymTask, _episode, _groups
 
 USER_FILE = """
 import gymnasium
@@ -363,7 +363,7 @@ def test_an_object_that_the_first_contexts_never_touch_is_found():
             return self.state.copy(), 0.0, False, False, {}
 
     task = GymTask(make=Seldom, positions=[0, 1, 2, 3])
-    assert not task._sample(range(4))[2].states[..., 2:4].any()
+    assert not _groups.sample(task, range(4))[2].states[..., 2:4].any()
     assert task.spec.group("object").indices == (2, 3)
 
 
@@ -518,6 +518,6 @@ def test_on_macos_gymnasium_draws_through_glfw(monkeypatch):
 
     monkeypatch.setenv("MUJOCO_GL", "cgl")
     monkeypatch.setattr(_episode, "select_gl", lambda: "cgl")
-    monkeypatch.setattr(_episode, "draws_with_mujoco", lambda env: True)
+    monkeypatch.setattr(_episode, "mujoco_of", lambda env: ("model", "data"))
     GymTask(make=line(render=render)).render("render", (8, 8))
     assert seen[0] == "glfw" and os.environ["MUJOCO_GL"] == "cgl"

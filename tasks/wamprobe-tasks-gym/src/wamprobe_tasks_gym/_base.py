@@ -34,7 +34,7 @@ class ReadyMadeTask(SimulatorTask):
             branches=branches,
             cameras=dict.fromkeys(self.views, (size, size)),
             options={"horizon": horizon, "branches": branches, "size": size},
-            versions=versions(*self.simulators),
+            versions=versions("wamprobe-tasks-gym", *self.simulators),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

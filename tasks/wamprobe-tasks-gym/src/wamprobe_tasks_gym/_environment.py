@@ -1,5 +1,7 @@
 """Builds and inspects a user's Gymnasium environment."""
 
+import contextlib
+import functools
 import sys
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
@@ -34,21 +36,34 @@ def prepare_drawing() -> None:
         select_gl(required=False)
 
 
+def build(env_id: str | None, make: Any, arguments: Mapping[str, Any]) -> Env:
+    """The environment that `env_id` names, or that `make` builds or is."""
+    if env_id:
+        return _from_id(env_id, arguments)
+    env = make(**arguments) if callable(make) else make
+    if not isinstance(env, gymnasium.Env):
+        raise UsageError(f"make must give one gymnasium.Env, not {type(env).__name__}")
+    return env
+
+
 @global_seed(0)  # Meta-World draws its goals as it is made, and each process must get the same.
-def from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
+def _from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
     """Make `EnvId`. A prefix `file.py:` or `module:` names code to import that registers it."""
     location, _, name = env_id.rpartition(":")
     if location:
         load_attribute(f"{location}:__name__")
-    elif name not in gymnasium.registry:
+    known = gymnasium.registry.get(name)
+    if find_spec("mujoco") and (not known or "mujoco" in str(known.entry_point)):
+        import_mujoco()
+    if not (location or known):
         _register(name)
+    make = functools.partial(gymnasium.make, name, disable_env_checker=True, **arguments)
     try:
-        entry_point = gymnasium.spec(name).entry_point if name in gymnasium.registry else ""
-        if "mujoco" in str(entry_point) and find_spec("mujoco"):
-            import_mujoco()
-        env = gymnasium.make(name, disable_env_checker=True, **arguments)
+        env = make()
         if env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
-            return _drawing(env, name, arguments)
+            with contextlib.suppress(TypeError):  # Its class takes no `render_mode`.
+                without_camera, env = env, make(render_mode="rgb_array")
+                without_camera.close()
     except gymnasium.error.UnregisteredEnv as error:
         raise UsageError(
             f"{str(error).strip()} If your own code registers it, write id=my_file.py:{name}"
@@ -64,34 +79,11 @@ def from_id(env_id: str, arguments: Mapping[str, Any]) -> Env:
 
 def _register(name: str) -> None:
     """Import the packages that may register this id."""
-    if find_spec("mujoco"):
-        import_mujoco()
-    if not (package := _NAMESPACES.get(name.partition("/")[0])):
-        for package in filter(find_spec, ("gymnasium_robotics", "gym_pusht")):
-            import_quietly(package)
-    elif find_spec(package):
+    needed = _NAMESPACES.get(name.partition("/")[0])
+    if needed and not find_spec(needed):
+        raise UsageError(f"{name} needs the package {needed}, which is not installed")
+    for package in filter(find_spec, [needed] if needed else ["gymnasium_robotics", "gym_pusht"]):
         import_quietly(package)
-    else:
-        raise UsageError(f"{name} needs the package {package}, which is not installed")
-
-
-def _drawing(env: Env, name: str, arguments: Mapping[str, Any]) -> Env:
-    """The environment made again with a camera, or `env` if its class takes no `render_mode`."""
-    try:
-        drawing = gymnasium.make(
-            name, disable_env_checker=True, **{**arguments, "render_mode": "rgb_array"}
-        )
-    except TypeError:
-        return env
-    env.close()
-    return drawing
-
-
-def from_factory(make: Any, arguments: Mapping[str, Any]) -> Env:
-    env = make(**arguments) if callable(make) else make
-    if not isinstance(env, gymnasium.Env):
-        raise UsageError(f"make must give one gymnasium.Env, not {type(env).__name__}")
-    return env
 
 
 def wrappers(env: Env) -> Iterator[Env]:
@@ -120,11 +112,9 @@ def mujoco_of(env: Env) -> tuple[Any, Any] | None:
     bare: Any = env.unwrapped
     if runs_mujoco(env):
         return bare.model, bare.data
-    return (bare.physics.model.ptr, bare.physics.data.ptr) if draws_with_mujoco(env) else None
-
-
-def draws_with_mujoco(env: Env) -> bool:
-    return runs_mujoco(env) or ("dm_control" in sys.modules and hasattr(env.unwrapped, "physics"))
+    if "dm_control" in sys.modules and hasattr(bare, "physics"):
+        return bare.physics.model.ptr, bare.physics.data.ptr
+    return None
 
 
 def has_exact_snapshots(env: Env) -> bool:

@@ -1,9 +1,8 @@
-"""An episode of any Gymnasium environment that can be saved, restored and drawn."""
+"""Steps, saves, restores and draws any Gymnasium environment."""
 
 import atexit
 import copy
 import os
-from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Any
@@ -12,12 +11,13 @@ from unittest import mock
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, UsageError
+from wamprobe_core import Array, SimulatorTask, UsageError
 
-from ._environment import Env, draws_with_mujoco, runs_mujoco
+from ._environment import Env, has_exact_snapshots, mujoco_of, runs_mujoco
 from ._gl import select_gl
 from ._imports import import_quietly
 from ._snapshot import MujocoSnapshot
+from ._spaces import ActionSpace
 
 _PYTHON_STATE = ("goal", "state", "steps_beyond_terminated", "last_u")
 """The attributes in which Fetch and the classic-control environments keep their state."""
@@ -28,7 +28,7 @@ class Progress:
     """The seed and the actions that led here, and what the last step returned."""
 
     seed: int
-    placed: bool
+    used_starts: bool
     """Whether the user's `starts` followed the reset."""
     actions: tuple[Any, ...]
     observation: Any
@@ -38,39 +38,44 @@ class Progress:
     over: bool = False
 
 
-class ReplayEpisode:
-    """Restores by resetting with the same seed and replaying the actions."""
+class EpisodeTask(SimulatorTask):
+    """Restores from a snapshot, or else by resetting with the same seed and replaying."""
 
-    def __init__(self, env: Env, starts: Callable[[Env, np.random.Generator], Any] | None) -> None:
-        self.env, self._starts = env, starts
+    def __init__(self, env: Env, restore: str, starts: Any) -> None:
+        if restore == "mujoco" and not runs_mujoco(env):
+            raise UsageError("restore=mujoco needs an environment with MuJoCo's `model` and `data`")
+        # The user's `starts` may set what a snapshot does not hold, such as a mass.
+        is_known = restore == "auto" and not starts and has_exact_snapshots(env)
+        self.takes_snapshots = restore == "mujoco" or is_known
+        self.env, self.actions, self._starts = env, ActionSpace(env.action_space), starts
         self._has_drawn = False
         self.reset(0)
 
-    def reset(self, seed: int, placed: bool = False) -> None:
+    def reset(self, seed: int, use_starts: bool = False) -> None:
         if callable(older_way := getattr(self.env.unwrapped, "seed", None)):
             older_way(seed)  # Meta-World ignores the seed that its reset is given.
         result = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise UsageError("the environment's reset() must return (observation, info)")
         observation, success = result[0], _success(result[1])
-        if placed and self._starts:
+        if use_starts and self._starts:
             observation = self._starts(self.env, np.random.default_rng(seed))
             if observation is None or _shape(observation) != _shape(result[0]):
                 raise UsageError("starts must return the observation of the start that it made")
             success = None if success is None else False
-        self.now = Progress(seed, placed, (), copy.deepcopy(observation), success=success)
+        self.now = Progress(seed, use_starts, (), copy.deepcopy(observation), success=success)
 
-    def step(self, action: Any) -> None:
+    def step(self, action: Array) -> None:
         """Once the episode is over, the environment stays as it is and pays nothing more."""
-        now = self.now
+        now, native = self.now, self.actions.native(action)
         if now.over:
             self.now = attrs.evolve(now, reward=0.0)
             return
-        observation, reward, terminated, truncated, info = self.env.step(copy.copy(action))
+        observation, reward, terminated, truncated, info = self.env.step(copy.copy(native))
         self.now = Progress(
             now.seed,
-            now.placed,
-            (*now.actions, action),
+            now.used_starts,
+            (*now.actions, native),
             copy.deepcopy(observation),
             np.asarray(reward, dtype=float).item(),
             _success(info),
@@ -78,44 +83,52 @@ class ReplayEpisode:
         )
 
     def save(self) -> Any:
-        return self.now
+        if not self.takes_snapshots:
+            return self.now
+        bare: Any = self.env.unwrapped
+        physics = MujocoSnapshot.take(bare.model, bare.data) if runs_mujoco(bare) else None
+        kept = {name: copy.copy(vars(bare)[name]) for name in _PYTHON_STATE if name in vars(bare)}
+        return self.now, physics, kept, bare.np_random.bit_generator.state
 
     def restore(self, saved: Any) -> None:
-        self.reset(saved.seed, saved.placed)
-        for action in saved.actions:
-            self.env.step(copy.copy(action))
-        self.now = saved
+        if self.takes_snapshots:
+            bare: Any = self.env.unwrapped
+            self.now, physics, kept, bare.np_random.bit_generator.state = saved
+            if physics:
+                physics.restore(bare.model, bare.data)
+            vars(bare).update({name: copy.copy(value) for name, value in kept.items()})
+        else:
+            self.reset(saved.seed, saved.used_starts)
+            for action in saved.actions:
+                self.env.step(copy.copy(action))
+            self.now = saved
 
     def reseed(self, seed: int) -> None:
-        """Give the environment other random numbers from here on."""
         generator: Any = self.env.unwrapped.np_random
         if isinstance(generator, np.random.RandomState):  # As in DM Control.
             generator.seed(seed % 2**32)
         else:
             generator.bit_generator.state = type(generator.bit_generator)(seed).state
 
-    def draw(self) -> Array:
-        """The environment's own picture, [H,W,3]."""
-        self.get_ready_to_draw()
-        frame = np.asarray(self.env.render())
-        if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
-            raise UsageError(
-                f"the environment's render() must give uint8 [H,W,3], not {frame.dtype} "
-                f"{list(frame.shape)}; or run without frames, with frames=false"
-            )
+    def render_environment(self) -> Any:
+        """What the environment's own `render()` gives."""
+        self.prepare_to_render()
+        saved, frame = self.save(), self.env.render()
+        if self.takes_snapshots:
+            self.restore(
+                saved
+            )  # Fetch recomputes its poses to draw, and aims its next step by them.
         return frame
 
-    def get_ready_to_draw(self) -> None:
+    def prepare_to_render(self) -> None:
         if not self._has_drawn:
-            self._start_drawing()
+            self._render_first_frame()
         if viewer := self._viewer():
             viewer.make_context_current()  # Gymnasium assumes that no other context exists.
 
-    def _start_drawing(self) -> None:
-        backend = None
-        if draws_with_mujoco(self.env):
-            backend = select_gl()
-        elif find_spec("pygame"):
+    def _render_first_frame(self) -> None:
+        backend = select_gl() if mujoco_of(self.env) else None
+        if not backend and find_spec("pygame"):
             for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
                 os.environ.setdefault(driver, "dummy")
             import_quietly("pygame")
@@ -140,29 +153,6 @@ class ReplayEpisode:
             viewer.con.free()
         self._has_drawn = False
         self.env.close()
-
-
-class SnapshotEpisode(ReplayEpisode):
-    """Restores from a copy of MuJoCo's state, a few attributes and the random generator."""
-
-    def save(self) -> Any:
-        bare: Any = self.env.unwrapped
-        physics = MujocoSnapshot.take(bare.model, bare.data) if runs_mujoco(bare) else None
-        kept = {name: copy.copy(vars(bare)[name]) for name in _PYTHON_STATE if name in vars(bare)}
-        return self.now, physics, kept, bare.np_random.bit_generator.state
-
-    def restore(self, saved: Any) -> None:
-        bare: Any = self.env.unwrapped
-        self.now, physics, kept, bare.np_random.bit_generator.state = saved
-        if physics:
-            physics.restore(bare.model, bare.data)
-        vars(bare).update({name: copy.copy(value) for name, value in kept.items()})
-
-    def draw(self) -> Array:
-        saved = self.save()
-        frame = super().draw()
-        self.restore(saved)  # Fetch recomputes its poses to draw, and aims its next step from them.
-        return frame
 
 
 def _shape(observation: Any) -> Any:

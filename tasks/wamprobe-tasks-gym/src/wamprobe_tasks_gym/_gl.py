@@ -8,6 +8,7 @@ import sys
 from wamprobe_core import UsageError
 
 _PACKAGES = {"osmesa": "libosmesa6", "egl": "libegl1 libegl-mesa0 libgl1-mesa-dri"}
+_BACKENDS = {"darwin": ["cgl"], "win32": ["glfw"]}
 _PROBE = """
 import mujoco
 context = mujoco.GLContext(8, 8)
@@ -15,6 +16,7 @@ context.make_current()
 mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
 context.free()
 """
+# Prints EGL's number for this process's first CUDA device, or else for any device that works.
 _FIND_DEVICE = """
 import ctypes as c, os
 from mujoco import egl
@@ -39,14 +41,17 @@ def select_gl(required: bool = True) -> str | None:
     and the result is a `UsageError` that says what to install, or None if not `required`.
     """
     chosen = os.environ.get("MUJOCO_GL", "").strip().lower()
-    backends = (chosen,) if chosen else _usual_backends()
+    # EGL comes first because it uses a GPU where there is one.
+    on_linux = ["egl", "osmesa", "glfw"] if os.environ.get("DISPLAY") else ["egl", "osmesa"]
+    backends = [chosen] if chosen else _BACKENDS.get(sys.platform, on_linux)
     for backend in backends:
         if _failure(backend) is None:
             os.environ["MUJOCO_GL"] = backend
             # EGL ignores CUDA_VISIBLE_DEVICES, and numbers the GPUs in an order of its own.
             needs_device = backend == "egl" and os.environ.get("CUDA_VISIBLE_DEVICES")
-            if needs_device and "MUJOCO_EGL_DEVICE_ID" not in os.environ and _egl_device():
-                os.environ["MUJOCO_EGL_DEVICE_ID"] = _egl_device()
+            if needs_device and "MUJOCO_EGL_DEVICE_ID" not in os.environ:
+                number = _in_child(_FIND_DEVICE, backend).stdout.strip()
+                os.environ.update({"MUJOCO_EGL_DEVICE_ID": number} if number.isdigit() else {})
             return backend
     if not required:
         return None
@@ -59,45 +64,25 @@ def select_gl(required: bool = True) -> str | None:
     raise UsageError(f"MUJOCO_GL={chosen} cannot draw here ({reasons}); {remedy}")
 
 
-def _usual_backends() -> tuple[str, ...]:
-    if sys.platform == "darwin":
-        return ("cgl",)
-    if sys.platform == "win32":
-        return ("glfw",)
-    # EGL comes first because it uses a GPU where there is one.
-    return ("egl", "osmesa", *(("glfw",) if os.environ.get("DISPLAY") else ()))
-
-
+@functools.cache
 def _in_child(script: str, backend: str) -> subprocess.CompletedProcess[str]:
     """A backend is tried in a child process, as one that has failed cannot be unloaded."""
-    return subprocess.run(
-        [sys.executable, "-P", "-c", script],
-        env={**os.environ, "MUJOCO_GL": backend},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=120,
-    )
-
-
-@functools.cache
-def _egl_device() -> str:
-    """EGL's number for this process's first CUDA device, else for any that works, else ""."""
     try:
-        number = _in_child(_FIND_DEVICE, "egl").stdout.strip()
+        return subprocess.run(
+            [sys.executable, "-P", "-c", script],
+            env={**os.environ, "MUJOCO_GL": backend},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=120,
+        )
     except subprocess.TimeoutExpired:
-        return ""
-    return number if number.isdigit() else ""
+        return subprocess.CompletedProcess([], returncode=1, stdout="", stderr="it hangs")
 
 
-@functools.cache
 def _failure(backend: str) -> str | None:
     """Why a backend cannot draw, or None if it can."""
-    try:
-        child = _in_child(_PROBE, backend)
-    except subprocess.TimeoutExpired:
-        return "it hangs"
+    child = _in_child(_PROBE, backend)
     if child.returncode == 0:
         return None
     # Destructors complain after the real error, about the context that was never made.

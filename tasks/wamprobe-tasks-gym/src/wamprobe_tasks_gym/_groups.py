@@ -3,10 +3,9 @@
 import itertools
 from collections.abc import Callable, Sequence
 
-import attrs
 import numpy as np
 
-from wamprobe_core import Array, StateGroup
+from wamprobe_core import Array, Contexts, Futures, StateGroup, Task
 from wamprobe_core.plugin import find_rotations
 
 from ._spaces import ObservationPart
@@ -18,8 +17,16 @@ _TIE = 1e-3
 """Two branches tie in a column if they end closer than this share of the mean distance."""
 _RARELY, _OFTEN = 0.15, 0.3
 """The largest share of branch pairs that tie in a hand's column, and the least in an object's."""
+_MOST_SAMPLED = 64
 _DRAWS = 64
 """The number of random values put in a group to test whether the scorer reads it."""
+
+
+def sample(task: Task, numbers: range) -> tuple[Contexts, Array, Futures]:
+    """Some contexts, with the actions [C,K,T,A] and the futures of their branches."""
+    contexts = task.make_contexts(np.array(numbers), np.array(numbers))
+    actions = task.candidates(contexts).actions
+    return contexts, actions, task.rollout(contexts, actions)
 
 
 def completed(
@@ -47,29 +54,28 @@ def completed(
     return tuple(result)
 
 
-def ties(ends: Array, group: StateGroup) -> Array:
-    """For each of a group's columns, the share of pairs of branches whose `ends[C,K,D]` agree."""
-    first, second = np.triu_indices(ends.shape[1], 1)
-    apart = np.abs(ends[:, first] - ends[:, second])[..., group.indices]
-    return np.asarray((apart <= _TIE * apart.mean()).mean(axis=(0, 1)))
+def split_off_object(task: Task, positions: StateGroup, ends: Array) -> list[StateGroup]:
+    """`positions`, with the columns that change only on some branches as a group `object`.
 
-
-def with_object(groups: Sequence[StateGroup], ends: Array) -> tuple[StateGroup, ...]:
-    """Move the first group's columns that change only on some branches into a group `object`.
-
-    `ends[C,K,D]` are the last states of branches. All branches that miss an object leave it in
-    the same place. If it shared a group with the hand, the hand would hide a frozen object.
+    `ends[C,K,D]` are the last states of sampled branches. All branches that miss an object leave it
+    in the same place. If it shared a group with the hand, the hand would hide a frozen object.
     """
-    whole, *others = groups
-    tied = ties(ends, whole)
-    pushed = np.array(whole.indices)[(tied >= _OFTEN) & (tied < 1)].tolist()
+    first, second = np.triu_indices(ends.shape[1], 1)
+    apart = np.abs(ends[:, first] - ends[:, second])[..., positions.indices]
+    tied = (apart <= _TIE * apart.mean()).mean(axis=(0, 1))
+    if (tied == 1).sum() >= 2 and len(
+        ends
+    ) < _MOST_SAMPLED:  # Perhaps no branch has touched it yet.
+        more = sample(task, range(len(ends), 2 * len(ends)))[2].states[:, :, -1]
+        return split_off_object(task, positions, np.concatenate([ends, more]))
+    pushed = np.array(positions.indices)[(tied >= _OFTEN) & (tied < 1)].tolist()
     if min(len(pushed), (tied <= _RARELY).sum()) < 2:
-        return tuple(groups)
-    own = [index for index in whole.indices if index not in pushed]
-    return attrs.evolve(whole, indices=own), StateGroup("object", pushed, whole.unit), *others
+        return [positions]
+    own, unit = [index for index in positions.indices if index not in pushed], positions.unit
+    return [StateGroup(positions.name, own, unit), StateGroup("object", pushed, unit)]
 
 
-def scored_groups(
+def scored(
     groups: Sequence[StateGroup], states: Array, score: Callable[[Array], Array]
 ) -> list[str]:
     """The names of the position groups, and of any others that change the score of `states`.

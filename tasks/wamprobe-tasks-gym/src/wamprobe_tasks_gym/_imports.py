@@ -33,4 +33,4 @@ def import_mujoco() -> ModuleType:
 
 
 def versions(*distributions: str) -> dict[str, str]:
-    return {name: metadata.version(name) for name in ("wamprobe-tasks-gym", *distributions)}
+    return {name: metadata.version(name) for name in distributions}

@@ -1,16 +1,18 @@
 """Finds the columns of a state that are the positions and velocities of MuJoCo's joints."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, StateGroup
+from wamprobe_core import Array, Contexts, StateGroup
 
 from ._environment import Env, mujoco_of
+from ._episode import EpisodeTask
 
+_SAMPLED_STEPS = 16
 _FREE, _BALL, _SLIDE = 0, 1, 2
 """MuJoCo's types of joint. The fourth is a hinge."""
 
@@ -21,21 +23,37 @@ def joint_values(env: Env) -> Array:
     return np.concatenate([found[1].qpos, found[1].qvel]) if found else np.zeros(0)
 
 
-def joint_columns(joints: Array, states: Array) -> dict[int, int]:
-    """The column of `states[N,D]` for each of `joints[N,J]` that has one, at the same N steps."""
+def find_joints(
+    task: EpisodeTask, contexts: Contexts, actions: Array, declared: Sequence[StateGroup]
+) -> tuple[dict[int, int], list[StateGroup]]:
+    """The state's column for each of the `joint_values` that it holds, and the joints' groups.
+
+    They are found by trying `actions[C,K,T,A]`. Groups that the user `declared` are left out.
+    """
+    if not (mujoco := mujoco_of(task.env)):
+        return {}, []
+    joints, states = [], []
+    for row, branches in enumerate(actions):
+        task.restore_context(contexts, row)
+        for action in np.vstack(branches)[:_SAMPLED_STEPS]:
+            task.step(action)
+            joints.append(joint_values(task.env))
+            states.append(task.read().state)
     columns: dict[int, int] = {}
-    for column, values in enumerate(states.T):
+    for column, values in enumerate(np.transpose(states)):
         # Environments clip velocities, so a column is compared within its own range.
         if len(np.unique(values)) > 2:
-            clipped = joints.clip(values.min(), values.max())
+            clipped = np.clip(joints, values.min(), values.max())
             is_same = np.isclose(clipped, values[:, None], rtol=1e-6, atol=0).all(axis=0)
             if is_same.any():
                 columns.setdefault(int(is_same.argmax()), column)
-    return columns
+    taken, names = set(task.spec.columns(declared)), {group.name for group in declared}
+    groups = _joint_groups(mujoco[0], columns, bool(declared))
+    return columns, [g for g in groups if taken.isdisjoint(g.indices) and g.name not in names]
 
 
-def joint_groups(model: Any, columns: dict[int, int], has_positions: bool) -> list[StateGroup]:
-    """A group for each joint's position and velocity that is among the `joint_columns`.
+def _joint_groups(model: Any, columns: dict[int, int], has_positions: bool) -> list[StateGroup]:
+    """A group for each joint's position and velocity that is among the `columns`.
 
     Positions in the commonest unit come first, so that distances use them. They get the kind
     `other` if the task `has_positions` already, or if most joints are not observed.

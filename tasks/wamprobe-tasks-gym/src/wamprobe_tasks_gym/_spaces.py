@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import attrs
 import numpy as np
 from gymnasium import spaces
 
@@ -13,6 +12,7 @@ _ATTEMPTS = 24
 _GOAL_KEY = "desired_goal"
 _SMALLEST_IMAGE = 16 * 16
 _MAX_OBSERVATION = 100_000
+_ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 class ActionSpace:
@@ -43,6 +43,7 @@ class ActionSpace:
                 "the action space is unbounded, so candidates have no scale; give it bounds with "
                 "gymnasium.wrappers.TransformAction"
             )
+        self.middle = self.from_controls(np.zeros(len(self.low)))
 
     def from_controls(self, controls: Array) -> Array:
         """Legal actions [...,A] from -1..1. Each discrete choice gets an equal share."""
@@ -97,29 +98,16 @@ class ActionSpace:
         return actions.astype(self.space.dtype).astype(np.float64)
 
 
-@attrs.frozen
 class ObservationPart:
-    """One entry of a nested observation."""
+    """One entry of a nested observation. `path` holds the keys that lead to it."""
 
-    path: tuple[Any, ...]
-    space: spaces.Space[Any]
-
-    @property
-    def name(self) -> str:
-        return ".".join(map(str, self.path)) or "observation"
-
-    @property
-    def size(self) -> int:
-        return spaces.flatdim(self.space)
-
-    @property
-    def is_discrete(self) -> bool:
-        return not isinstance(self.space, spaces.Box)
-
-    @property
-    def is_image(self) -> bool:
-        shape = self.space.shape or ()
-        return self.space.dtype == np.uint8 and len(shape) > 1 and self.size >= _SMALLEST_IMAGE
+    def __init__(self, path: tuple[Any, ...], space: spaces.Space[Any]) -> None:
+        self.path, self.space, self.size = path, space, spaces.flatdim(space)
+        self.name = ".".join(map(str, path)) or "observation"
+        self.is_discrete = not isinstance(space, spaces.Box)
+        shape = space.shape or ()
+        self.is_image = space.dtype == np.uint8 and len(shape) > 1 and self.size >= _SMALLEST_IMAGE
+        self.is_rgb = self.is_image and shape[2:] == (3,)
 
     def pick(self, observation: Any) -> Any:
         for key in self.path:
@@ -134,11 +122,7 @@ class Observations:
         parts = list(_parts(space, ()))
         self.goal = [part for part in parts if part.path[:1] == (_GOAL_KEY,) and not part.is_image]
         self.vector = [part for part in parts if not part.is_image and part not in self.goal]
-        self.images = {
-            part.name: part
-            for part in parts
-            if part.is_image and (part.space.shape or ())[2:] == (3,)
-        }
+        self.images = {part.name: part for part in parts if part.is_rgb}
         self.size = sum(part.size for part in self.vector)
         if self.size > _MAX_OBSERVATION:
             raise UsageError(
@@ -163,9 +147,7 @@ def _parts(space: spaces.Space[Any], path: tuple[Any, ...]) -> Iterator[Observat
         entries = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         for key, inner in entries:
             yield from _parts(inner, (*path, key))
-    elif isinstance(
-        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-    ):
+    elif isinstance(space, _ARRAY_SPACES):
         yield ObservationPart(path, space)
     else:
         raise UsageError(
