@@ -49,7 +49,8 @@ def test_pusht_frames_are_the_environments_own():
 def test_pusht_frames_are_resized_as_the_environment_does(size):
     task = load_task("pusht")
     Chunk.make(task, 0, range(1)).contexts  # noqa: B018
-    frame, env = task.render("top", size), task._painter
+    frame, env = task.render("top", size), task.env
+    env.obs_type = "pixels"
     env.observation_height, env.observation_width = size
     np.testing.assert_array_equal(frame, env.get_obs())
 

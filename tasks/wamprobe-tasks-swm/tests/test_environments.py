@@ -64,7 +64,7 @@ def test_frames_observations_and_success_are_upstreams(task, chunk):
 def test_the_goal_is_a_success_with_the_best_return(task, chunk):
     for row, goal in enumerate(chunk.contexts.goal):
         task.restore_context(chunk.contexts, row)
-        task.pose(goal)
+        task.pose_at_goal(chunk.contexts.state[row], goal)
         state = task.read().state[None, None, None]
         assert task.succeeds(state, goal[None]) and task.score(state, goal[None]) > -1e-6
     assert (np.ptp(chunk.truth.returns, axis=1) > 10).all()

@@ -1,10 +1,10 @@
 """Gymnasium simulators as WAMProbe tasks. Importing this loads no simulator."""
 
-from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wamprobe_core import Factory, hookimpl
+from wamprobe_core.plugin import lazy_exports
 
 from ._gl import select_gl
 from ._seeding import global_seed
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ._renderer import Renderer
 
 __all__ = ["GymTask", "MujocoSnapshot", "Renderer", "global_seed", "select_gl"]
+__getattr__ = lazy_exports(__name__, GymTask="_gym_task", Renderer="_renderer")
 
-_LAZY = {"GymTask": "._gym_task", "Renderer": "._renderer"}
 _READY_MADE = {
     "reacher": ("_reacher:Reacher", "a two-link arm reaches for a target (MuJoCo)"),
     "pusher": ("_pusher:Pusher", "a 7-joint arm pushes a cylinder, by torques (MuJoCo)"),
@@ -26,12 +26,6 @@ _READY_MADE = {
 }
 _READY_MADE_NEEDS = ("mujoco", "gymnasium_robotics", "gym_pusht")
 _GENERIC = {"gym": ("_gym_task:GymTask", "any Gymnasium environment: gym,id=<EnvId>")}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name], __name__), name)
 
 
 @hookimpl

@@ -1,6 +1,5 @@
 """What Gymnasium-Robotics' Fetch environments share."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -8,10 +7,10 @@ import numpy as np
 
 from wamprobe_core import Array, Contexts, Control, Reading, StateGroup, TaskSpec
 
-from ._base import FEATURES, between, length, unit
 from ._fetch_sensors import Sensors
 from ._mujoco_task import MujocoTask
 from ._renderer import mujoco
+from .ready_made import XYZ, between, length, spec_template, unit
 
 REACH = 0.033
 """How far the gripper gets in a step at full action, in metres; it lags its 5 cm command."""
@@ -21,30 +20,25 @@ FLAG, COMMAND = 25, 26
 _HALF_CUBE = 0.025
 _SOLVED = 0.05
 _PROPRIO = [0, 1, 2, 9, 10, *range(20, 25)]  # The gripper, its fingers and their velocities.
-_XYZ = ("x", "y", "z")
+_FINGERS = ("robot0:l_gripper_finger_link", "robot0:r_gripper_finger_link")
 
 
 def fetch_spec(name: str, flag: str, noop: str) -> TaskSpec:
-    return TaskSpec(
+    return spec_template(
         name=name,
-        horizon=8,
-        branches=6,
         action_low=(-1,) * 4,
         action_high=(1,) * 4,
         state_groups=(
-            StateGroup("effector", range(3), "m", 1e-3, axes=_XYZ),
-            StateGroup("object", range(3, 6), "m", 1e-3, axes=_XYZ),
-            StateGroup("object_faces", range(6, 12), "m", 1e-3, axes=_XYZ),
+            StateGroup("effector", range(3), "m", 1e-3, axes=XYZ),
+            StateGroup("object", range(3, 6), "m", 1e-3, axes=XYZ),
+            StateGroup("object_faces", range(6, 12), "m", 1e-3, axes=XYZ),
             StateGroup("fingers", (12, 13), "m", kind="other"),
             StateGroup("velocity", range(14, 25), "m/step, rad/step", kind="other"),
             StateGroup(flag, (FLAG,), kind="flag"),
             StateGroup("gripper_command", (COMMAND,), kind="other"),
         ),
-        segments=("effector", "object"),
-        provides=(*FEATURES, "goal"),
         typical_motion=0.1,
         screen={"x": "down", "y": "right", "z": "up"},
-        scorer_groups=("effector", "object"),
         observed_groups=("effector", "object", "object_faces", "fingers", "velocity"),
         observation_size=25,
         gripper_actions=(3,),
@@ -60,23 +54,14 @@ class Fetch(MujocoTask):
         "front": {"lookat": (1.34, 0.75, 0.58), "distance": 1.0, "azimuth": 170, "elevation": -22},
         "wide": {"lookat": (1.3, 0.75, 0.55), "distance": 2.5, "azimuth": 132, "elevation": -14},
     }
-    segment_bodies = (
-        tuple(
-            f"robot0:{part}_link" for part in ("gripper", "l_gripper_finger", "r_gripper_finger")
-        ),
-        ("object0",),
-    )
+    segment_bodies = (("robot0:gripper_link", *_FINGERS), ("object0",))
     fingers_needed: ClassVar[int]
     """How many fingers must touch the cube for the flag to be set."""
     _command = 0.0
 
-    @property
-    def gripper(self) -> Array:
-        return np.asarray(self.observation["observation"][GRIPPER])
-
-    @property
-    def cube(self) -> Array:
-        return np.asarray(self.observation["observation"][CUBE])
+    def position(self, part: slice) -> Array:
+        """Where the `GRIPPER` or the `CUBE` is now, [3]."""
+        return np.asarray(self.observation["observation"][part])
 
     def prepare(self, env: Any) -> None:
         super().prepare(env)
@@ -85,13 +70,13 @@ class Fetch(MujocoTask):
     def reset(self, rng: np.random.Generator) -> None:
         self._command = 0.0
         super().reset(rng)
-        while length(self.cube - self.env.goal) < 2 * _SOLVED:
+        while length(self.position(CUBE) - self.env.goal) < 2 * _SOLVED:
             super().reset(rng)
 
     def move_to(self, point: Array, command: float, within: float, steps: int) -> Iterator[Array]:
         """Steer the gripper to `within` metres of `point[3]`, for at most `steps` steps."""
         for _ in range(steps):
-            move = (point - self.gripper) / REACH
+            move = (point - self.position(GRIPPER)) / REACH
             if length(move) * REACH < within:
                 return
             yield np.append(move / max(1.0, np.abs(move).max()), command)
@@ -103,19 +88,10 @@ class Fetch(MujocoTask):
     def read(self) -> Reading:
         observation, goal = self.observation["observation"], self.observation["desired_goal"]
         state = self.state_from_observation(observation)
-        cube, fingers = self._parts
-        state[FLAG] = len(self.touching(cube) & fingers) >= self.fingers_needed
+        state[FLAG] = self.count_touching("object0", _FINGERS) >= self.fingers_needed
         state[COMMAND] = self._command
-        proprio = observation[_PROPRIO]
         success = bool(length(observation[CUBE] - goal) < _SOLVED)
-        return Reading(state, observation, proprio, goal, success=success)
-
-    @functools.cached_property
-    def _parts(self) -> tuple[int, set[int]]:
-        """The cube's geom and the fingers' bodies."""
-        model = self.env.model
-        fingers = {model.body(f"robot0:{side}_gripper_finger_link").id for side in "lr"}
-        return model.geom("object0").id, fingers
+        return Reading(state, observation, observation[_PROPRIO], goal, success=success)
 
     def save(self) -> Any:
         return super().save(), self.env.goal, self._command

@@ -6,8 +6,8 @@ import numpy as np
 
 from wamprobe_core import Array, Candidates, Contexts
 
-from ._base import LEAD_IN, between, length, travel, wander
 from ._fetch import COMMAND, CUBE, GRIPPER, REACH, Fetch, fetch_spec, follow
+from .ready_made import LEAD_IN, between, length, travel, wander
 
 _OPEN, _CLOSE = 1.0, -1.0
 _CLOSING_STEPS = 2
@@ -26,7 +26,7 @@ class FetchPick(Fetch):
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         self.reset(rng)
-        grip = self.cube + rng.uniform(-0.008, 0.008, 3) * (1, 1, 0.5)
+        grip = self.position(CUBE) + rng.uniform(-0.008, 0.008, 3) * (1, 1, 0.5)
         stage = rng.choice(["above", "around", "closed", "carrying"], p=[0.25, 0.25, 0.2, 0.3])
         hover = grip + rng.uniform(0.05, 0.08) * _UP
         yield from self.move_to(hover, _OPEN, within=0.0, steps=LEAD_IN)

@@ -6,8 +6,8 @@ import numpy as np
 
 from wamprobe_core import Array, Candidates, Contexts
 
-from ._base import LEAD_IN, bearing, between, heading, length, travel, unit, wander
 from ._fetch import CUBE, GRIPPER, REACH, Fetch, fetch_spec, follow
+from .ready_made import LEAD_IN, bearing, between, heading, length, travel, unit, wander
 
 _BEHIND = 0.05
 _CLEAR = 0.075  # At this distance from the cube's centre, the gripper does not touch it.
@@ -22,11 +22,11 @@ class FetchPush(Fetch):
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         self.reset(rng)
-        cube = self.cube
+        cube = self.position(CUBE)
         offset = rng.normal(0, 0.5) if rng.random() < 0.7 else rng.uniform(-np.pi, np.pi)
         side = _flat(bearing(cube - self.env.goal) + offset)
         stand = cube + _CLEAR * side
-        yield from self.move_to(self.gripper + _ABOVE, 0, within=0.0, steps=2)
+        yield from self.move_to(self.position(GRIPPER) + _ABOVE, 0, within=0.0, steps=2)
         yield from self.move_to(stand + _ABOVE, 0, within=0.0, steps=LEAD_IN - 4)
         yield from self.move_to(stand + _ABOVE, 0, within=0.015, steps=8)
         yield from self.move_to(stand, 0, within=0.0, steps=2)

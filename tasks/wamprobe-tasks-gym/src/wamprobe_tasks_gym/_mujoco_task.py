@@ -7,31 +7,22 @@ import numpy as np
 
 from wamprobe_core import Array, Contexts, View
 
-from ._base import ReadyMadeTask
-from ._imports import import_quietly
-from ._renderer import Renderer, draw_plainly
+from ._renderer import Renderer
 from ._snapshot import MujocoSnapshot
+from .ready_made import ReadyMadeTask
 
 
 class MujocoTask(ReadyMadeTask):
-    """Steps the bare environment, whose wrappers would only add a time limit."""
-
     simulators: ClassVar[tuple[str, ...]] = ("mujoco", "gymnasium")
-    environment: ClassVar[tuple[str, str]]
-    """The module and the class."""
     segment_bodies: ClassVar[tuple[tuple[str, ...], ...]] = ()
     """The bodies that make up each of the spec's `segments`."""
     observation: Any
 
-    @functools.cached_property
-    def env(self) -> Any:
-        module, name = self.environment
-        env = getattr(import_quietly(module), name)()
-        self.prepare(env)
-        return env
-
     def prepare(self, env: Any) -> None:
-        draw_plainly(env.model)
+        """Drop shadows, reflections and multisampling, which cost a CPU up to 20 times the rest."""
+        env.model.light_castshadow[:] = 0
+        env.model.mat_reflectance[:] = 0
+        env.model.vis.quality.offsamples = 0
 
     @functools.cached_property
     def renderer(self) -> Renderer:
@@ -61,13 +52,14 @@ class MujocoTask(ReadyMadeTask):
                 frame[np.isin(shown, [self.env.model.body(name).id for name in names])] = label
         return labels
 
-    def touching(self, geom: int) -> set[int]:
-        """The bodies in contact with a geom."""
-        bodies = self.env.model.geom_bodyid
-        pairs = self.env.data.contact.geom.tolist()
-        return {int(bodies[a + b - geom]) for a, b in pairs if geom in (a, b)}
+    def count_touching(self, body: str, others: tuple[str, ...]) -> int:
+        """How many of the `others` are in contact with a body."""
+        model, own = self.env.model, self.env.model.body(body).id
+        pairs = model.geom_bodyid[self.env.data.contact.geom].tolist()
+        touching = {a + b - own for a, b in pairs if own in (a, b)}
+        return sum(model.body(other).id in touching for other in others)
 
     def close(self) -> None:
-        for name in ("renderer", "env"):
-            if name in vars(self):
-                vars(self).pop(name).close()
+        if "renderer" in vars(self):
+            vars(self).pop("renderer").close()
+        super().close()

@@ -4,18 +4,17 @@ Its cylinder weighs 8 mg, which makes the contact so soft that the cylinder yiel
 and a faster hand passes through it. Models are trained on this, so it stays the default.
 """
 
-import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Candidates, Contexts, Control, Reading, StateGroup, TaskSpec
+from wamprobe_core import Array, Candidates, Contexts, Control, Reading, StateGroup
 
-from ._base import FEATURES, LEAD_IN, bearing, between, heading, length, unit, wander
 from ._mujoco_task import MujocoTask
 from ._renderer import mujoco
+from .ready_made import LEAD_IN, XYZ, bearing, between, heading, length, spec_template, unit, wander
 
 _HAND, _CYLINDER = slice(0, 3), slice(3, 6)
 _JOINTS = slice(6, 13)
@@ -24,7 +23,6 @@ _GOAL_RADIUS = 0.08
 _CRADLED = 0.072  # From the wrist to the axis of a cylinder that rests against the hand.
 _BENT_ARM = np.array([0.0, 0.6, 0.0, -0.4, 0.0, -0.2, 0.0])
 _SOLID_MASS = 0.1  # kg
-_XYZ = ("x", "y", "z")
 
 
 class Pusher(MujocoTask):
@@ -33,24 +31,19 @@ class Pusher(MujocoTask):
     views: ClassVar[dict[str, Any]] = {
         "front": {"lookat": (0.4, -0.3, -0.25), "distance": 1.5, "azimuth": -120, "elevation": -50}
     }
-    template = TaskSpec(
+    template = spec_template(
         name="pusher",
-        segments=("effector", "object"),
-        horizon=16,
-        branches=6,
         action_low=(-_MAX_TORQUE,) * 7,
         action_high=(_MAX_TORQUE,) * 7,
         state_groups=(
-            StateGroup("effector", range(3), "m", 1e-3, axes=_XYZ),
-            StateGroup("object", range(3, 6), "m", 1e-3, axes=_XYZ),
+            StateGroup("effector", range(3), "m", 1e-3, axes=XYZ),
+            StateGroup("object", range(3, 6), "m", 1e-3, axes=XYZ),
             StateGroup("joint_angle", range(6, 13), "rad", kind="angle"),
             StateGroup("joint_velocity", range(13, 20), "rad/s", kind="velocity"),
             StateGroup("contact", (20,), kind="flag"),
         ),
-        provides=FEATURES,
         typical_motion=0.1,
         screen={"x": "left", "y": "down", "z": "up"},
-        scorer_groups=("effector", "object"),
         observed_groups=("effector", "object", "joint_angle", "joint_velocity"),
         observation_size=23,
         noop="zero torque, under which a moving arm coasts",
@@ -66,9 +59,10 @@ class Pusher(MujocoTask):
 
     def prepare(self, env: Any) -> None:
         super().prepare(env)
+        self._scratch = mujoco.MjData(env.model)
         if self.spec.options["solid"]:
             env.model.body("object").mass = _SOLID_MASS
-            mujoco.mj_setConst(env.model, mujoco.MjData(env.model))
+            mujoco.mj_setConst(env.model, self._scratch)
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         # Torques would need most of an episode to lower the arm, so it starts at the cylinder.
@@ -122,19 +116,8 @@ class Pusher(MujocoTask):
         strongest = np.maximum(np.abs(torques).max(axis=1, keepdims=True), 1e-12)
         return np.asarray(_MAX_TORQUE * torques / strongest)
 
-    @functools.cached_property
-    def _scratch(self) -> Any:
-        return mujoco.MjData(self.env.model)
-
-    @functools.cached_property
-    def _parts(self) -> tuple[int, int]:
-        """The cylinder's geom and the hand's body."""
-        model = self.env.model
-        return int(model.body("object").geomadr[0]), model.body("r_wrist_roll_link").id
-
     def _touches(self) -> bool:
-        cylinder, hand = self._parts
-        return hand in self.touching(cylinder)
+        return self.count_touching("object", ("r_wrist_roll_link",)) > 0
 
     def read(self) -> Reading:
         observation = self.observation

@@ -1,9 +1,8 @@
 """gym-pusht's PushT-v0. Lengths are pixels of its 512×512 table, and y points down."""
 
-import functools
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -14,30 +13,28 @@ from wamprobe_core import (
     Control,
     Reading,
     StateGroup,
-    TaskSpec,
     UsageError,
     View,
 )
 
-from ._base import (
-    FEATURES,
+from . import t_block
+from ._pusht_physics import GOAL_POSE, World, is_solved, place
+from .ready_made import (
     LEAD_IN,
     ReadyMadeTask,
     bearing,
     between,
     heading,
     length,
+    spec_template,
     travel,
     unit,
     wander,
 )
-from ._imports import import_quietly
-from ._pusht_physics import GOAL_POSE, World, is_solved, place
+from .t_block import CLEAR, ENDS
 
-_KEYPOINTS = ((-60.0, 15.0), (60.0, 15.0), (0.0, 120.0))  # The three ends of the T.
-_GOAL = np.array(place(_KEYPOINTS, GOAL_POSE))
+_GOAL = np.array(place(ENDS, GOAL_POSE))
 _GOAL.flags.writeable = False
-_CLEAR = 100.0  # At this distance from the block's middle, the agent cannot touch it.
 _STRIDE = 30.0  # How far a full control moves the target.
 _TOUCHING = 0.5
 
@@ -46,23 +43,16 @@ class PushT(ReadyMadeTask):
     """Restores by replaying from the reset, as pymunk's contact caches cannot be copied."""
 
     simulators = ("pymunk", "gym-pusht")
-    views: ClassVar[dict[str, Any]] = {"top": None}
-    template = TaskSpec(
+    environment = ("gym_pusht.envs", "PushTEnv")
+    template = spec_template(
         name="pusht",
-        horizon=8,
-        branches=6,
         action_low=(0, 0),
         action_high=(512, 512),
         state_groups=(
-            StateGroup("effector", (0, 1), "px", 0.5, axes=("x", "y")),
-            StateGroup("object", range(2, 8), "px", 0.5, axes=("x", "y")),
-            StateGroup("object_cos_sin", (8, 9), kind="angle", axes=("cos", "sin")),
-            StateGroup("effector_velocity", (10, 11), "px/s", kind="velocity"),
+            *t_block.GROUPS,
             StateGroup("object_velocity", (12, 13, 14), "px/s, rad/s", kind="other"),
             StateGroup("contact", (15,), kind="flag"),
         ),
-        segments=("effector", "object"),
-        provides=FEATURES,
         typical_motion=100.0,
         screen={"x": "right", "y": "down"},
         image_size=(512, 512),
@@ -78,9 +68,9 @@ class PushT(ReadyMadeTask):
         while True:
             block = [*rng.uniform(130, 380, 2), rng.uniform(-np.pi, np.pi)]
             self.restore(((0.0, 0.0, *block), ()))
-            middle = _middle(self.read().state[2:8])
-            side = bearing(middle - _middle(_GOAL)) + rng.normal(0, 1.2)
-            target = middle + rng.uniform(_CLEAR, 1.3 * _CLEAR) * heading(side)
+            middle = t_block.middle(self.read().state[2:8])
+            side = bearing(middle - t_block.middle(_GOAL)) + rng.normal(0, 1.2)
+            target = middle + rng.uniform(CLEAR, 1.3 * CLEAR) * heading(side)
             if (np.abs(target - 256) < 230).all() and (np.abs(middle - 256) < 160).all():
                 break
         self.restore(((*target.tolist(), *block), ()))
@@ -103,7 +93,7 @@ class PushT(ReadyMadeTask):
         x, y, angle = pose = (*block.position, block.angle)
         position, velocity = agent.position, agent.velocity
         state = (
-            *(*position, *place(_KEYPOINTS, pose), math.cos(angle), math.sin(angle)),
+            *(*position, *place(ENDS, pose), math.cos(angle), math.sin(angle)),
             *(*velocity, *block.velocity, block.angular_velocity, world.gap() < _TOUCHING),
         )
         return Reading(
@@ -128,9 +118,16 @@ class PushT(ReadyMadeTask):
             self._world.step(*target)
 
     def render(self, camera: str, size: tuple[int, int]) -> Array:
-        env, world = self._painter, self._world
-        import cv2  # The painter has imported both, or said what is missing.
-        import pygame
+        """The environment is posed and draws, so frames are those that models were trained on."""
+        try:
+            import cv2
+        except ImportError as error:
+            raise UsageError(
+                f"PushT's frames need OpenCV, which cannot be loaded ({error}); install the "
+                "system packages (Debian, Ubuntu: apt install libgl1 libglib2.0-0)"
+            ) from None
+        env, world = self.env, self._world
+        import pygame  # Only now, as `env` has imported it without its greeting.
 
         env.agent.position = world.agent.position
         env.block.angle = world.block.angle  # Before the position, which turning would shift.
@@ -142,39 +139,13 @@ class PushT(ReadyMadeTask):
         return np.asarray(cv2.resize(pixels.reshape(512, 512, 4), size[::-1])[..., :3])
 
     def segment(self, contexts: Contexts, view: View) -> Array:
-        y, x = ((np.arange(side) + 0.5) * 512 / side for side in view.size)
-        pixels = x + 1j * y[:, None]
-        states = contexts.state[:, None, None, ::2] + 1j * contexts.state[:, None, None, 1::2]
-        agent, left, turn = states[..., 0], states[..., 1], states[..., 4]
-        on_block = (pixels - left) / turn + complex(*_KEYPOINTS[0])
-        across, down = np.abs(on_block.real), on_block.imag
-        block = (down > 0) & ((across < 60) & (down < 30) | (across < 15) & (down < 120))
-        return np.where(block, 2, np.abs(pixels - agent) < 15).astype(np.uint8)
-
-    @functools.cached_property
-    def _painter(self) -> Any:
-        """The environment itself draws, so that frames are those that models were trained on.
-
-        It is only posed, so it leaves out the tiny red marks that pymunk draws on contacts.
-        """
-        try:
-            env = import_quietly("gym_pusht.envs").PushTEnv(obs_type="pixels")
-        except ImportError as error:
-            if ".so" not in str(error):
-                raise
-            raise UsageError(
-                f"PushT's frames need OpenCV, which cannot be loaded ({error}); install the "
-                "system packages (Debian, Ubuntu: apt install libgl1 libglib2.0-0)"
-            ) from None
-        env.reset(seed=0)
-        return env
+        agent, block = t_block.masks(contexts.state, view)
+        return np.where(block, 2, agent).astype(np.uint8)
 
     def state_from_observation(self, observations: Array) -> Array:
-        along = heading(observations[..., 4])
-        across = along[..., ::-1] * (-1, 1)
-        keypoints = [observations[..., 2:4] + u * along + v * across for u, v in _KEYPOINTS]
+        block = t_block.ends(observations[..., 2:]), heading(observations[..., 4])
         unobserved = np.full((*observations.shape[:-1], 6), np.nan)
-        return np.concatenate([observations[..., :2], *keypoints, along, unobserved], axis=-1)
+        return np.concatenate([observations[..., :2], *block, unobserved], axis=-1)
 
     def succeeds(self, states: Array, goal: Array) -> Array:
         poses = _pose(states[..., 2:8])
@@ -187,12 +158,12 @@ class PushT(ReadyMadeTask):
 
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon = self.spec.horizon
-        agent, middle = contexts.state[:, :2], _middle(contexts.state[:, 2:8])
+        agent, middle = contexts.state[:, :2], t_block.middle(contexts.state[:, 2:8])
         aim = middle[:, None] + between(seeds, "aim", -45, 45, count, 2)
         beyond = aim + unit(aim - agent[:, None]) * between(seeds, "depth", -30, 90, count, 1)
         side = bearing(agent - middle)[:, None]
         turn = between(seeds, "turn", -2.5, 2.5, count)
-        arc = [middle[:, None] + _CLEAR * heading(side + share * turn) for share in (0.3, 0.65, 1)]
+        arc = [middle[:, None] + CLEAR * heading(side + share * turn) for share in (0.3, 0.65, 1)]
         kinds = {
             "push": travel(agent, [beyond], between(seeds, "speed", 8, 25, count), horizon),
             "wander": self.actions_from_controls(contexts, wander(seeds, count, horizon, 2)),
@@ -205,31 +176,25 @@ class PushT(ReadyMadeTask):
         return np.asarray(np.clip(targets, 0, 512))
 
     def score(self, states: Array, goal: Array) -> Array:
-        errors = states[:, :, -1, 2:8] - goal[:, None]
-        return np.asarray(-length(errors.reshape(*errors.shape[:2], 3, 2)).mean(axis=-1))
+        return -t_block.mean_length(states[:, :, -1, 2:8] - goal[:, None])
 
     def score_actions(self, contexts: Contexts, actions: Array) -> Array:
-        return -length(actions[:, :, -1] - _middle(contexts.goal)[:, None])
+        return -length(actions[:, :, -1] - t_block.middle(contexts.goal)[:, None])
 
     def pose_at_goal(self, state: Array, goal: Array) -> None:
         self._world.block.angle = GOAL_POSE[2]
         self._world.block.position = GOAL_POSE[:2]
-        came_from = heading(bearing(_middle(state[2:8]) - _middle(goal)))
-        for distance in np.arange(_CLEAR, 0, -2):
-            self._world.agent.position = (_middle(goal) + distance * came_from).tolist()
+        came_from = heading(bearing(t_block.middle(state[2:8]) - t_block.middle(goal)))
+        for distance in np.arange(CLEAR, 0, -2):
+            self._world.agent.position = (t_block.middle(goal) + distance * came_from).tolist()
             if self._world.gap() < 2:
                 break
 
 
-def _middle(keypoints: Array) -> Array:
-    """The mean [...,2] of `keypoints[...,6]`."""
-    return np.asarray(keypoints.reshape(*keypoints.shape[:-1], 3, 2).mean(axis=-2))
-
-
-def _pose(keypoints: Array) -> Array:
-    """The x, y and angle [...,3] of the block that fits `keypoints[...,6]` best."""
-    own = np.array([complex(*point) for point in _KEYPOINTS])
-    seen = keypoints[..., ::2] + 1j * keypoints[..., 1::2]
+def _pose(ends: Array) -> Array:
+    """The x, y and angle [...,3] of the block that fits `ends[...,6]` best."""
+    own = np.array([complex(*point) for point in ENDS])
+    seen = ends[..., ::2] + 1j * ends[..., 1::2]
     angle = np.angle((seen * np.conj(own - own.mean())).sum(axis=-1))
     origin = seen.mean(axis=-1) - np.exp(1j * angle) * own.mean()
     return np.stack([origin.real, origin.imag, angle % (2 * np.pi)], axis=-1)

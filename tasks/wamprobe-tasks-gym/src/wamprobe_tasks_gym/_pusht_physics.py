@@ -12,7 +12,8 @@ import shapely  # type: ignore[import-untyped]
 
 from wamprobe_core import Array
 
-AGENT_RADIUS = 15.0
+from .t_block import AGENT_RADIUS
+
 GOAL_POSE = (256.0, 256.0, math.pi / 4)
 BAR = ((-60.0, 30.0), (60.0, 30.0), (60.0, 0.0), (-60.0, 0.0))
 STEM = ((-15.0, 30.0), (-15.0, 120.0), (15.0, 120.0), (15.0, 30.0))

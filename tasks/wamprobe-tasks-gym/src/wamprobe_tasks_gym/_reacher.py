@@ -5,19 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wamprobe_core import (
-    Array,
-    Candidates,
-    Contexts,
-    Control,
-    Reading,
-    StateGroup,
-    TaskSpec,
-    uniform,
-)
+from wamprobe_core import Array, Candidates, Contexts, Control, Reading, StateGroup, uniform
 
-from ._base import FEATURES, LEAD_IN, bearing, between, heading, length, unit, wander
 from ._mujoco_task import MujocoTask
+from .ready_made import LEAD_IN, bearing, between, heading, length, spec_template, unit, wander
 
 _UPPER_ARM, _FOREARM = 0.1, 0.11
 _TOUCHING = 0.019  # The radii of fingertip and target.
@@ -30,11 +21,9 @@ class Reacher(MujocoTask):
     environment = ("gymnasium.envs.mujoco.reacher_v5", "ReacherEnv")
     segment_bodies = (("body1", "fingertip"),)
     views: ClassVar[dict[str, Any]] = {"top": {"distance": 0.7, "elevation": -90, "azimuth": 90}}
-    template = TaskSpec(
+    template = spec_template(
         name="reacher",
         segments=("effector",),
-        horizon=8,
-        branches=6,
         action_low=(-1, -1),
         action_high=(1, 1),
         state_groups=(
@@ -44,7 +33,6 @@ class Reacher(MujocoTask):
             ),
             StateGroup("joint_velocity", (6, 7), "rad/s", kind="velocity"),
         ),
-        provides=(*FEATURES, "goal"),
         typical_motion=0.1,
         scorer_groups=("effector",),
         observed_groups=("effector", "joint_cos_sin", "joint_velocity"),

@@ -17,13 +17,6 @@ mujoco = import_mujoco()
 _MAX_GEOMS = 10_000
 
 
-def draw_plainly(model: Any) -> None:
-    """Drop shadows, reflections and multisampling, which cost a CPU up to 20 times the rest."""
-    model.light_castshadow[:] = 0
-    model.mat_reflectance[:] = 0
-    model.vis.quality.offsamples = 0
-
-
 class Renderer:
     """Draws a raw `mujoco.MjModel`, leaving out the geoms of the `hidden_groups`.
 

@@ -1,36 +1,23 @@
 """What both tasks share. Axes are as in `wamprobe.Task`, and the agent is state columns 0 and 1."""
 
-import contextlib
-import functools
-import importlib
-import io
-import warnings
 from abc import abstractmethod
-from importlib import metadata
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import attrs
 import numpy as np
 from PIL import Image
 
-from wamprobe_core import Array, Candidates, Contexts, SimulatorTask, TaskSpec, View, uniform
+from wamprobe_core import Array, Candidates, Contexts
+from wamprobe_tasks_gym.ready_made import ReadyMadeTask, between, length
 
-FEATURES = ("initial_state", "noop", "goal_frames", "scorer", "success", "simulator")
 LEAD_IN = 10
 """The steps before a context: enough for a history of three frames, five steps apart."""
 GOAL_AHEAD = 25
 """As in stable-worldmodel's evaluations, the goal is a state this many steps ahead."""
-XY = ("x", "y")
 
 
-class SwmTask(SimulatorTask):
-    """A task on one of stable-worldmodel's environments, whose class declares most of its spec."""
-
-    template: ClassVar[TaskSpec]
-    environment: ClassVar[tuple[str, str]]
-    """The module and the class."""
-    simulators: ClassVar[tuple[str, ...]] = ()
-    """Further distributions whose versions decide the truth."""
+class SwmTask(ReadyMadeTask):
+    cache_frames = False
+    simulators: ClassVar[tuple[str, ...]] = ("wamprobe-tasks-swm", "stable-worldmodel")
     side: ClassVar[int]
     """The side of the board in pixels, which is the unit of positions."""
     speed: ClassVar[float]
@@ -39,28 +26,7 @@ class SwmTask(SimulatorTask):
     """The largest action that is usual in the training data."""
 
     def __init__(self, horizon: int = 25, branches: int = 6, size: int = 224) -> None:
-        module, name = self.environment
-        # pygame greets on stdout, and the package warns of each optional environment.
-        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            self.env: Any = getattr(importlib.import_module(module), name)()
-        self.env.reset(seed=0)
-        versioned = ("wamprobe-tasks-swm", "stable-worldmodel", *self.simulators)
-        self.spec = attrs.evolve(
-            self.template,
-            horizon=horizon,
-            branches=branches,
-            cameras={"top": (size, size)},
-            screen={"x": "right", "y": "down"},
-            options={"horizon": horizon, "branches": branches, "size": size},
-            versions={name: metadata.version(name) for name in versioned},
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), **self.spec.options), ()
-
-    @abstractmethod
-    def pose(self, goal: Array) -> None:
-        """Arrange the scene as it is with `goal[G]` reached."""
+        super().__init__(horizon, branches, size)
 
     @abstractmethod
     def aims(self, contexts: Contexts) -> dict[str, Array]:
@@ -71,17 +37,10 @@ class SwmTask(SimulatorTask):
         frame = Image.fromarray(self.env.render())
         return np.asarray(frame.resize(size[::-1], Image.Resampling.BILINEAR))
 
-    def goal_frames(self, contexts: Contexts, view: View) -> Array:
-        frames = []
-        for goal in contexts.goal:
-            self.pose(goal)
-            frames.append(self.render(view.camera, view.size))
-        return np.array(frames)
-
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         """The no-op, and paths of two legs that wander or end near one of the `aims`."""
         horizon, start = self.spec.horizon, contexts.state[:, None, None, :2]
-        offsets = (2 * uniform(seeds, "legs", (count, 2, 2)) - 1) * self.leg(horizon)
+        offsets = between(seeds, "legs", -1, 1, count, 2, 2) * self.leg(horizon)
         corners = start + offsets.cumsum(axis=2)
         aims = self.aims(contexts)
         kinds = np.resize([*aims, "wander", "wander"], count - 1)
@@ -108,18 +67,6 @@ class SwmTask(SimulatorTask):
         needed = contexts.goal[:, None, :2] - contexts.state[:, None, :2]
         return -length(self.speed * actions.sum(axis=2) - needed)
 
-    def pixel_centres(self, view: View) -> Array:
-        """Where each pixel [H,W,2] of a view lies on the board."""
-        down, across = ((np.arange(count) + 0.5) * self.side / count for count in view.size)
-        return np.stack(np.meshgrid(across, down), axis=-1)
-
-    def close(self) -> None:
-        self.env.close()
-
     def leg(self, steps: int) -> float:
         """How far the agent gets in `steps / 2` steps at its `pace`."""
         return self.pace * self.speed * steps / 2
-
-
-def length(vectors: Array) -> Array:
-    return np.asarray(np.linalg.norm(vectors, axis=-1))

@@ -6,18 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe_core import Array, Contexts, Control, Reading, StateGroup, TaskSpec, View
+from wamprobe_core import Array, Contexts, Control, Reading, View
+from wamprobe_tasks_gym import t_block
+from wamprobe_tasks_gym.ready_made import heading, length, spec_template
 
-from ._base import FEATURES, GOAL_AHEAD, LEAD_IN, XY, SwmTask, length
+from ._base import GOAL_AHEAD, LEAD_IN, SwmTask
 
-_ENDS = np.array([[-60.0, 15.0], [60.0, 15.0], [0.0, 120.0]])
-"""The three ends of the T, in its own frame."""
-_BOXES = np.array([[[-60, 0], [60, 30]], [[-15, 30], [15, 120]]])
-"""The corners of its bar and of its stem."""
 _APART = np.array([50.0, 50, 300, 300, 0, 0, 0])
-_AGENT_RADIUS = 15
-_CLEAR = 100.0
-"""At this distance from the block's middle, the agent cannot touch it."""
+"""A state of the environment in which the agent does not touch the block."""
 _AGENT_WEIGHT = 0.5
 _SUCCESS_DISTANCE, _SUCCESS_ANGLE = 20, np.pi / 9
 
@@ -26,26 +22,17 @@ class SwmPushT(SwmTask):
     """Restores by replaying from the reset, as setting a state omits the block's contacts."""
 
     environment = "stable_worldmodel.envs.pusht.env", "PushT"
-    simulators = ("pymunk",)
+    simulators = (*SwmTask.simulators, "pymunk")
     side, speed, pace = 512, 40.0, 0.4
-    template = TaskSpec(
+    template = spec_template(
         name="swm-pusht",
-        horizon=25,
-        branches=6,
         action_low=(-1, -1),
         action_high=(1, 1),
-        state_groups=(
-            StateGroup("effector", (0, 1), "px", 0.5, axes=XY),
-            StateGroup("object", range(2, 8), "px", 0.5, axes=XY),
-            StateGroup("object_cos_sin", (8, 9), kind="angle", axes=("cos", "sin")),
-            StateGroup("effector_velocity", (10, 11), "px/s", kind="velocity"),
-        ),
-        provides=FEATURES,
+        state_groups=t_block.GROUPS,
         typical_motion=150.0,
-        scorer_groups=("effector", "object"),
         observed_groups=("effector", "object", "object_cos_sin", "effector_velocity"),
         observation_size=11,
-        segments=("effector", "object"),
+        screen={"x": "right", "y": "down"},
         noop="zeros, which aim the agent at where it is",
         control=Control(steps=50, prefix=25, tolerance=15.0, ends_at_success=True),
         chunk_size=32,
@@ -54,8 +41,8 @@ class SwmPushT(SwmTask):
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         while True:
             block = np.array([*rng.uniform(130, 380, 2), rng.uniform(0, 2 * np.pi)])
-            middle, angle = _ends(block).mean(axis=0), rng.uniform(0, 2 * np.pi)
-            agent = middle + rng.uniform(_CLEAR, 1.4 * _CLEAR) * _heading(angle)
+            middle, angle = t_block.middle(t_block.ends(block)), rng.uniform(0, 2 * np.pi)
+            agent = middle + rng.uniform(t_block.CLEAR, 1.4 * t_block.CLEAR) * heading(angle)
             if (np.abs(agent - 256) < 220).all() and (np.abs(middle - 256) < 130).all():
                 break
         start = np.array([*agent, *block, 0, 0])
@@ -85,30 +72,32 @@ class SwmPushT(SwmTask):
 
     def restore(self, saved: Any) -> None:
         self._origin, goal, actions = saved
-        self.pose(self._origin)
+        self._reset_to(self._origin)
         self.env._set_goal_state(goal)
         self._actions: tuple[Array, ...] = ()
         self._solved = False
         for action in actions:
             self.step(action)
 
-    def pose(self, goal: Array) -> None:
+    def pose_at_goal(self, state: Array, goal: Array) -> None:
+        self._reset_to(goal)
+
+    def _reset_to(self, scene: Array) -> None:
         # A reset takes one substep from its goal and one from its state. So nothing may touch in
         # the first, or move in the second.
-        options = {"state": np.append(goal[:5], (0, 0)), "goal_state": _APART}
+        options = {"state": np.append(scene[:5], (0, 0)), "goal_state": _APART}
         with warnings.catch_warnings(action="ignore"):  # About the types in its own spaces.
             self.env.reset(seed=0, options=options)
 
     def aims(self, contexts: Contexts) -> dict[str, Array]:
-        agent, ends = contexts.state[:, :2], contexts.state[:, 2:8].reshape(-1, 3, 2)
-        middle = ends.mean(axis=1)
+        agent, middle = contexts.state[:, :2], t_block.middle(contexts.state[:, 2:8])
         beyond = middle + 60 * (middle - agent) / length(middle - agent)[:, None].clip(min=1e-9)
         return {"approach": contexts.goal[:, :2], "push": beyond}
 
     def state_from_observation(self, observations: Array) -> Array:
         own = observations[..., 4:]
-        ends = _ends(own[..., 2:5]).reshape(*own.shape[:-1], 6)
-        return np.concatenate([own[..., :2], ends, _heading(own[..., 4]), own[..., 5:]], axis=-1)
+        ends = t_block.ends(own[..., 2:5])
+        return np.concatenate([own[..., :2], ends, heading(own[..., 4]), own[..., 5:]], axis=-1)
 
     def observe(self, states: Array) -> tuple[Array, Array]:
         origin, along = _frame(states)
@@ -119,43 +108,23 @@ class SwmPushT(SwmTask):
 
     def score(self, states: Array, goal: Array) -> Array:
         last, goal = states[:, :, -1], goal[:, None]
-        ends = last[..., 2:8].reshape(*last.shape[:2], 3, 2)
-        block = length(ends - _ends(goal[..., 2:5])).mean(axis=-1)
+        block = t_block.mean_length(last[..., 2:8] - t_block.ends(goal[..., 2:5]))
         return np.asarray(-block - _AGENT_WEIGHT * length(last[..., :2] - goal[..., :2]))
 
     def succeeds(self, states: Array, goal: Array) -> Array:
         origin, along = _frame(states)
         goal = goal[:, None, None]
         apart = length(np.concatenate([states[..., :2], origin], axis=-1) - goal[..., :4])
-        aligned = (along * _heading(goal[..., 4])).sum(axis=-1) > np.cos(_SUCCESS_ANGLE)
+        aligned = (along * heading(goal[..., 4])).sum(axis=-1) > np.cos(_SUCCESS_ANGLE)
         return np.asarray((apart < _SUCCESS_DISTANCE) & aligned)
 
     def segment(self, contexts: Contexts, view: View) -> Array:
-        centres, state = self.pixel_centres(view), contexts.state[:, None, None]
-        origin, along = _frame(state)
-        axes = np.stack([along, _across(along)], axis=-2)
-        local = (axes @ (centres - origin)[..., None])[..., None, :, 0]
-        block = ((_BOXES[:, 0] <= local) & (local <= _BOXES[:, 1])).all(axis=-1).any(axis=-1)
-        agent = length(centres - state[..., :2]) <= _AGENT_RADIUS
+        agent, block = t_block.masks(contexts.state, view)
         return np.where(agent, 1, 2 * block).astype(np.uint8)
-
-
-def _heading(angles: Array | float) -> Array:
-    return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-
-
-def _across(along: Array) -> Array:
-    return np.asarray(along[..., ::-1] * (-1, 1))
-
-
-def _ends(poses: Array) -> Array:
-    """[...,3,2] of the block at `poses[...,3]`: its origin and its angle."""
-    along = _heading(poses[..., 2])[..., None, :]
-    return np.asarray(poses[..., None, :2] + _ENDS[:, :1] * along + _ENDS[:, 1:] * _across(along))
 
 
 def _frame(states: Array) -> tuple[Array, Array]:
     """The block's origin and its first axis, [...,2] each, from the ends of its bar."""
     left, right = states[..., 2:4], states[..., 4:6]
     along = (right - left) / length(right - left)[..., None].clip(min=1e-9)
-    return (left + right) / 2 - _ENDS[0, 1] * _across(along), along
+    return (left + right) / 2 - t_block.ENDS[0][1] * t_block.across(along), along

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from wamprobe_core import Array, Contexts, Control, Reading, StateGroup, TaskSpec, View
+from wamprobe_core import Array, Contexts, Control, Reading, StateGroup, View
+from wamprobe_tasks_gym.ready_made import length, pixel_centres, spec_template
 
-from ._base import FEATURES, GOAL_AHEAD, LEAD_IN, XY, SwmTask, length
+from ._base import GOAL_AHEAD, LEAD_IN, SwmTask
 
 _SUCCESS_RADIUS = 16
 _DOT_RADIUS = 10
@@ -20,14 +21,13 @@ class TwoRoom(SwmTask):
 
     environment = "stable_worldmodel.envs.two_room.env", "TwoRoomEnv"
     side, speed, pace = 224, 5.0, 1.0
-    template = TaskSpec(
+    template = spec_template(
         name="swm-tworoom",
-        horizon=25,
-        branches=6,
         action_low=(-1, -1),
         action_high=(1, 1),
-        state_groups=(StateGroup("effector", (0, 1), "px", 0.5, axes=XY),),
-        provides=FEATURES,
+        state_groups=(StateGroup("effector", (0, 1), "px", 0.5, axes=("x", "y")),),
+        screen={"x": "right", "y": "down"},
+        scorer_groups=(),
         typical_motion=50.0,
         observed_groups=("effector",),
         observation_size=10,
@@ -64,7 +64,7 @@ class TwoRoom(SwmTask):
     def restore(self, saved: Any) -> None:
         self.env.agent_position, self.env.target_position = saved
 
-    def pose(self, goal: Array) -> None:
+    def pose_at_goal(self, state: Array, goal: Array) -> None:
         self.env.agent_position = torch.tensor(goal, dtype=torch.float32)
 
     def aims(self, contexts: Contexts) -> dict[str, Array]:
@@ -84,5 +84,5 @@ class TwoRoom(SwmTask):
         return length(states - goal[:, None, None]) < _SUCCESS_RADIUS
 
     def segment(self, contexts: Contexts, view: View) -> Array:
-        centres = self.pixel_centres(view) - 0.5  # Its first pixel's centre is at 0.
+        centres = pixel_centres(view, self.side) - 0.5  # Its first pixel's centre is at 0.
         return (length(centres - contexts.state[:, None, None]) < _DOT_RADIUS).astype(np.uint8)

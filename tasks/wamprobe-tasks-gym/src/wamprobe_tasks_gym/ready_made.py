@@ -1,4 +1,4 @@
-"""What the ready-made tasks share."""
+"""What the ready-made tasks share, here and in `wamprobe-tasks-swm`."""
 
 import functools
 from abc import abstractmethod
@@ -10,11 +10,21 @@ import numpy as np
 
 from wamprobe_core import Array, Candidates, Contexts, SimulatorTask, TaskSpec, View, uniform
 
-from ._imports import versions
+from ._imports import import_quietly, versions
 
-FEATURES = ("initial_state", "noop", "goal_frames", "scorer", "success", "simulator")
 LEAD_IN = 8
 """The fewest steps before a context, so that a history of that length needs no padding."""
+XYZ = ("x", "y", "z")
+
+spec_template = functools.partial(
+    TaskSpec,
+    horizon=8,
+    branches=6,
+    segments=("effector", "object"),
+    scorer_groups=("effector", "object"),
+    provides=("initial_state", "noop", "goal_frames", "scorer", "success", "simulator"),
+)
+"""A `TaskSpec` with the values that most of these tasks have."""
 
 
 class ReadyMadeTask(SimulatorTask):
@@ -22,7 +32,9 @@ class ReadyMadeTask(SimulatorTask):
 
     cache_frames = True
     template: ClassVar[TaskSpec]
-    views: ClassVar[Mapping[str, Any]]
+    environment: ClassVar[tuple[str, str]]
+    """The module and the class of the Gymnasium environment."""
+    views: ClassVar[Mapping[str, Any]] = {"top": None}
     """Settings by camera; the first is the main one."""
     simulators: ClassVar[tuple[str, ...]]
     """The distributions whose versions decide the truth."""
@@ -32,6 +44,7 @@ class ReadyMadeTask(SimulatorTask):
             self.template,
             horizon=horizon,
             branches=branches,
+            provides=[*self.template.provides, *["goal"] * self.defines("other_goals")],
             cameras=dict.fromkeys(self.views, (size, size)),
             options={"horizon": horizon, "branches": branches, "size": size},
             versions=versions("wamprobe-tasks-gym", *self.simulators),
@@ -39,6 +52,21 @@ class ReadyMadeTask(SimulatorTask):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self.spec.options), ()
+
+    @functools.cached_property
+    def env(self) -> Any:
+        """The bare environment, whose wrappers would only add a time limit."""
+        module, name = self.environment
+        env = getattr(import_quietly(module), name)()
+        self.prepare(env)
+        return env
+
+    def prepare(self, env: Any) -> None:
+        env.reset(seed=0)
+
+    def close(self) -> None:
+        if "env" in vars(self):
+            vars(self).pop("env").close()
 
     @abstractmethod
     def pose_at_goal(self, state: Array, goal: Array) -> None:
@@ -97,6 +125,12 @@ def heading(angles: Array | float) -> Array:
 def bearing(vectors: Array) -> Array:
     """Angles [...] of `vectors[...,2 or more]` in the plane."""
     return np.asarray(np.arctan2(vectors[..., 1], vectors[..., 0]))
+
+
+def pixel_centres(view: View, side: int) -> Array:
+    """The x and y [H,W,2] of each pixel, in a view of a square table with this `side`."""
+    down, across = ((np.arange(count) + 0.5) * side / count for count in view.size)
+    return np.stack(np.meshgrid(across, down), axis=-1)
 
 
 def travel(start: Array, waypoints: Iterable[Array], speed: Array, steps: int) -> Array:
