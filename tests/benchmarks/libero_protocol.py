@@ -52,10 +52,10 @@ class Script:
 
 def own_loop(episodes, frames):
     """Whether each episode succeeds, in the way of openpi's evaluation."""
-    from wamprobe_tasks_libero._catalog import find_assets, find_problem
+    from wamprobe_tasks_libero._catalog import Problem, find_assets
     from wamprobe_tasks_libero._upstream import _import_libero
 
-    libero, problem = _import_libero(), find_problem("object", 0)
+    libero, problem = _import_libero(), Problem("object", 0)
     libero._assets_path_cache = str(find_assets(None))
     env = libero.envs.env_wrapper.ControlEnv(
         str(problem.scene_file),
@@ -65,7 +65,7 @@ def own_loop(episodes, frames):
         camera_widths=256,
     )
     env.seed(7)
-    for state in problem.initial_states()[:episodes]:
+    for state in problem.initial_states[:episodes]:
         env.reset()
         env.set_init_state(state)
         for _ in range(WAIT):

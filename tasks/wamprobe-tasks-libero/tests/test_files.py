@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wamprobe import UsageError, load_task
-from wamprobe_tasks_libero._catalog import SUITES, find_assets, find_problem, read_array
+from wamprobe_tasks_libero._catalog import SUITES, Problem, find_assets, read_array
 
 
 @pytest.mark.parametrize(
@@ -19,15 +19,15 @@ from wamprobe_tasks_libero._catalog import SUITES, find_assets, find_problem, re
     ],
 )
 def test_tasks_come_in_liberos_order_with_its_wording(suite, task, instruction):
-    assert find_problem(suite, task).instruction == instruction
+    assert Problem(suite, task).instruction == instruction
 
 
 def test_every_task_has_a_scene_and_fifty_different_initial_states():
     for suite in SUITES:
         for task in range(10):
-            problem = find_problem(suite, task)
+            problem = Problem(suite, task)
             assert problem.scene_file.is_file()
-            assert len(np.unique(problem.initial_states(), axis=0)) == 50
+            assert len(np.unique(problem.initial_states, axis=0)) == 50
 
 
 def test_a_pickle_that_would_run_code_is_refused(tmp_path):

@@ -1,21 +1,15 @@
 """stable-worldmodel's world models as a WAMProbe model. Importing this loads no torch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wamprobe_core import Factory, hookimpl
+from wamprobe_core.plugin import lazy_exports
 
 if TYPE_CHECKING:
     from ._adapter import StableWorldModel
 
 __all__ = ["StableWorldModel"]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "StableWorldModel":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from ._adapter import StableWorldModel
-
-    return StableWorldModel
+__getattr__ = lazy_exports(__name__, StableWorldModel="_adapter")
 
 
 @hookimpl

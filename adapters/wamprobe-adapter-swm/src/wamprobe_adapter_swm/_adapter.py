@@ -13,7 +13,7 @@ from torchvision.transforms.v2 import functional as images
 from wamprobe_core import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
 from wamprobe_core.plugin import check_limit
 
-from ._loading import STATS_FORMAT, load_network, load_scales, weights_digest
+from ._loading import STATS_FORMAT, load_network, load_statistics
 from ._networks import stepper
 
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
@@ -55,9 +55,9 @@ class StableWorldModel:
             self._device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         except RuntimeError:
             raise UsageError(f"device must be like cpu, cuda or cuda:1, not {device!r}") from None
-        network = load_network(checkpoint)
+        network, checkpoint_sha256 = load_network(checkpoint)
         self._model = model = stepper(network)
-        self._scales = load_scales(stats, model.columns)
+        self._statistics = load_statistics(stats, model.columns)
         self._history = model.window if history is None else history
         self._size = model.size if size is None else size
         self._max_batch = max_batch
@@ -66,11 +66,8 @@ class StableWorldModel:
             raise UsageError(f"this checkpoint takes a history of 1 to {model.window}")
         self.provenance: dict[str, Any] = {
             "class": type(network).__name__,
-            "checkpoint_sha256": weights_digest(network),
-            "statistics": {
-                column: {"mean": scale.mean.tolist(), "std": scale.std.tolist()}
-                for column, scale in self._scales.items()
-            },
+            "checkpoint_sha256": checkpoint_sha256,
+            "statistics": self._statistics,
             "size": self._size,
             "device": self._device.type,
             **{name: metadata.version(name) for name in ("stable-worldmodel", "transformers")},
@@ -78,17 +75,17 @@ class StableWorldModel:
         network.eval().requires_grad_(False).to(self._device)
 
     def setup(self, task: TaskSpec) -> None:
-        scale = self._scales["action"]
+        mean, std = (np.array(self._statistics["action"][key]) for key in ("mean", "std"))
         stride, rest = divmod(self._model.block, task.action_size)
-        if rest or len(scale.mean) != task.action_size:
+        if rest or len(mean) != task.action_size:
             raise UsageError(
                 f"task {task.name!r} has actions of {task.action_size} numbers, but the statistics "
-                f"have {len(scale.mean)}, and the network takes blocks of {self._model.block}"
+                f"have {len(mean)}, and the network takes blocks of {self._model.block}"
             )
-        low, high = scale.standardise(np.array([task.action_low, task.action_high]))
+        low, high = ([task.action_low, task.action_high] - mean) / std
         if not ((low <= 0) & (high >= 0) & (high - low < _WIDEST_RANGE)).all():
             raise UsageError(
-                f"the statistics (mean {scale.mean.round(3)}, std {scale.std.round(3)}) are not of "
+                f"the statistics (mean {mean.round(3)}, std {std.round(3)}) are not of "
                 f"the actions of task {task.name!r}, which run from {task.action_low} to "
                 f"{task.action_high}; use the environment that it was trained on, as in swm-pusht"
             )
@@ -118,7 +115,8 @@ class StableWorldModel:
         blocks = self._standardised("action", actions).reshape(len(batch), -1, self._model.block)
         (frames,) = batch.frames.values()
         seen = self._encode_once_per_context(frames, batch)
-        return Prediction(latents=self._model.roll_out(seen, blocks, self._proprio(batch)))
+        proprio = self._proprio(batch) if "proprio" in self._statistics else None
+        return Prediction(latents=self._model.roll_out(seen, blocks, proprio))
 
     def _cost(self, latents: Array, batch: Batch) -> Tensor:
         (frames,) = batch.goal_frames.values()
@@ -130,16 +128,11 @@ class StableWorldModel:
         _, first, shared = np.unique(batch.context_ids, return_index=True, return_inverse=True)
         return self.encode(frames[first])[torch.tensor(shared, device=self._device)]
 
-    def _proprio(self, batch: Batch) -> Tensor | None:
+    def _proprio(self, batch: Batch) -> Tensor:
         """[N,history,P]. A batch has no past proprioception, so it is read off the observations."""
-        if "proprio" not in self._scales:
-            return None
-        size = len(self._scales["proprio"].mean)
-        if batch.proprio.shape[1] != size:
-            raise UsageError(
-                f"this network takes {size} numbers of proprio, and the task has "
-                f"{batch.proprio.shape[1]}"
-            )
+        size, given = len(self._statistics["proprio"]["mean"]), batch.proprio.shape[1]
+        if given != size:
+            raise UsageError(f"this network takes {size} numbers of proprio, not {given}")
         proprio = batch.proprio[:, None]
         if batch.past_observations is not None:
             if not np.array_equal(batch.observation[:, :size], batch.proprio):
@@ -151,5 +144,6 @@ class StableWorldModel:
         return self._standardised("proprio", proprio)
 
     def _standardised(self, column: str, values: Array) -> Tensor:
-        standard = self._scales[column].standardise(values)
+        """`values[...,D]` as the network learned them."""
+        standard = (values - self._statistics[column]["mean"]) / self._statistics[column]["std"]
         return torch.tensor(standard, dtype=torch.float32, device=self._device)

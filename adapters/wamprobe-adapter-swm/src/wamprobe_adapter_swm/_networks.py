@@ -33,7 +33,7 @@ class Pooled:
         return self.network.encode({"pixels": pixels})["emb"]  # type: ignore[no-any-return]
 
     def roll_out(self, seen: Tensor, blocks: Tensor, proprio: Tensor | None) -> Tensor:
-        """[N,S,D] after `seen[N,H,D]`. Of `blocks[N,H-1+S,B]`, number k leaves frame k."""
+        """[N,S,D] after `seen[N,H,D]`. Of `blocks[N,H-1+S,B]`, block k follows frame k."""
         actions, path = self.network.action_encoder(blocks), seen
         for end in range(seen.shape[1], blocks.shape[1] + 1):
             window = slice(max(0, end - self.window), end)
@@ -49,7 +49,8 @@ class Pooled:
 class Patched:
     """DINO-WM: a latent per patch, with the action and proprioception appended to each.
 
-    Only the pixel channels leave it. With the action's, a dead model would seem to respond.
+    Only the pixel channels are returned. The others hold the action, so with them a model that
+    ignores actions would seem to respond.
     """
 
     def __init__(self, network: Any) -> None:
@@ -88,9 +89,7 @@ class Patched:
 
 
 def stepper(network: Any) -> Pooled | Patched:
-    kinds: dict[str, type[Pooled | Patched]]
-    kinds = {"LeWM": Pooled, "PLDM": Pooled, "PreJEPA": Patched}
-    for parent in type(network).__mro__:
-        if parent.__name__ in kinds:
-            return kinds[parent.__name__](network)
+    classes = {parent.__name__ for parent in type(network).__mro__}
+    if classes & {"LeWM", "PLDM", "PreJEPA"}:
+        return Patched(network) if "PreJEPA" in classes else Pooled(network)
     raise UsageError(f"swm runs LeWM, PLDM and PreJEPA (DINO-WM), not {type(network).__name__}")

@@ -1,21 +1,15 @@
 """Any `torch.nn.Module` as a WAMProbe model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wamprobe_core import Factory, hookimpl
+from wamprobe_core.plugin import lazy_exports
 
 if TYPE_CHECKING:
     from ._adapter import TorchAdapter
 
 __all__ = ["TorchAdapter"]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "TorchAdapter":
-        raise AttributeError(name)
-    from ._adapter import TorchAdapter  # Listing plugins must not import torch.
-
-    return TorchAdapter
+__getattr__ = lazy_exports(__name__, TorchAdapter="_adapter")
 
 
 @hookimpl

@@ -66,7 +66,7 @@ class TorchAdapter:
         weights = (p for p in module.parameters() if p.is_floating_point())
         self.dtype = next(weights, torch.zeros(())).dtype
         # In half precision, a small change is lost when it is added to a large position.
-        self._carried = torch.promote_types(self.dtype, torch.float32)
+        self._working_dtype = torch.promote_types(self.dtype, torch.float32)
         self.device = _device(device, self.dtype)
         self.module = module.to(self.device)
         self.provenance: dict[str, Any] = {"device": self.device.type, "dtype": str(self.dtype)}
@@ -100,7 +100,7 @@ class TorchAdapter:
     def _call(self, *inputs: Tensor) -> Tensor:
         # Copies, as a module may write to its input, and may write to its answer again later.
         answer: Tensor = self.module(*(given.to(self.dtype, copy=True) for given in inputs))
-        return answer.to(torch.promote_types(answer.dtype, self._carried), copy=True)
+        return answer.to(torch.promote_types(answer.dtype, self._working_dtype), copy=True)
 
     def _future(self, batch: Batch) -> Tensor:
         """[N,T/stride,...]"""
@@ -125,11 +125,8 @@ class TorchAdapter:
         return torch.stack(steps[stride - 1 :: stride], dim=1)
 
     def _inputs(self, batch: Batch) -> Tensor:
-        if self.predicts == "observations":
-            return self._tensor(batch.observation)
-        if self.predicts == "states":
-            assert batch.state is not None
-            return self._tensor(batch.state)
+        if self.predicts in ("states", "observations"):
+            return self._tensor(batch.state if self.predicts == "states" else batch.observation)
         (frames,) = batch.frames.values()
         return self._pixels(frames) if self.predicts == "frames" else self._encode(frames)
 
@@ -138,8 +135,8 @@ class TorchAdapter:
         low, high = self.capabilities.pixel_range or (0, 1)
         return (self._tensor(frames).movedim(-1, -3) / 255 * (high - low) + low).contiguous()
 
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.tensor(array, dtype=self._carried, device=self.device)
+    def _tensor(self, array: Array | None) -> Tensor:
+        return torch.tensor(array, dtype=self._working_dtype, device=self.device)
 
 
 @contextlib.contextmanager

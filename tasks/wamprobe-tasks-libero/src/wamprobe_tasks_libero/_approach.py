@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
-import attrs
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from wamprobe_core import Array
 
 from ._parts import Part, Parts
-from ._simulator import LiberoSimulator
+from ._simulator import Simulator
 
 OPEN, CLOSE = -1.0, 1.0
 STAGES = {"near": 0.15, "around": 0.2, "closing": 0.25, "holding": 0.4}
@@ -31,49 +30,40 @@ _HAND = np.array(
 """Points on that gripper's palm and open fingers, relative to the point between its tips."""
 
 
-@attrs.frozen(eq=False)
-class _Grasp:
-    point: Array
-    rotation: Rotation
-    move: Array
-    """The arm's action [6] that moves the part once it is held."""
-
-
 def still(gripper: float) -> Array:
     """The action [7] that holds the arm where it is."""
     return np.array([0, 0, 0, 0, 0, 0, gripper], dtype=float)
 
 
-def approach(simulator: LiberoSimulator, parts: Parts, rng: np.random.Generator) -> Iterator[Array]:
+def approach(simulator: Simulator, parts: Parts, rng: np.random.Generator) -> Iterator[Array]:
     """Actions [7], each chosen after the one before it was stepped."""
     # A drawer or door that must be closed is skipped, as something must first be put in it.
     waiting = [part for part in parts.all if not parts.done(part) and part.verb != "close"]
-    grasp = _plan(simulator, waiting[rng.integers(len(waiting))], rng)
+    point, rotation, move = _plan(simulator, waiting[rng.integers(len(waiting))], rng)
     stage = rng.choice(list(STAGES), p=list(STAGES.values()))
-    backwards = -grasp.rotation.apply(_UP)
-    gripper = OPEN
-    yield from _go(simulator, grasp.point + _STANDOFF * backwards, grasp.rotation, 0.015, 45)
+    backwards = -rotation.apply(_UP)
+    yield from _go(simulator, point + _STANDOFF * backwards, rotation, 0.015, 45)
     if stage == "near":
         offset = rng.uniform(0.03, 0.06) * backwards + rng.normal(0, 0.008, 3)
-        yield from _go(simulator, grasp.point + offset, grasp.rotation, 0.005, 8)
+        yield from _go(simulator, point + offset, rotation, 0.005, 8)
     else:
-        yield from _go(simulator, grasp.point, grasp.rotation, 0.005, 16)
-    if stage in ("closing", "holding"):
-        gripper = CLOSE
+        yield from _go(simulator, point, rotation, 0.005, 16)
+    gripper = CLOSE if stage in ("closing", "holding") else OPEN
+    if gripper == CLOSE:
         yield from [still(gripper)] * (7 if stage == "holding" else int(rng.integers(1, 4)))
     if stage == "holding":
-        yield from [np.append(grasp.move, gripper)] * int(rng.integers(2, 7))
+        yield from [np.append(move, gripper)] * int(rng.integers(2, 7))
     yield from [still(gripper)] * 3
 
 
 def _go(
-    simulator: LiberoSimulator, point: Array, rotation: Rotation, tolerance: float, steps: int
+    simulator: Simulator, point: Array, rotation: Rotation, within: float, steps: int
 ) -> Iterator[Array]:
     """Steer to a pose with the gripper open, and give up after `steps`."""
     for _ in range(steps):
         position, matrix = simulator.gripper_pose()
         shift, turn = point - position, (rotation * Rotation.from_matrix(matrix).inv()).as_rotvec()
-        if np.linalg.norm(shift) < tolerance and np.linalg.norm(turn) < 0.1:
+        if np.linalg.norm(shift) < within and np.linalg.norm(turn) < 0.1:
             return
         # Twice the error, as the controller covers only a quarter of a command in one step.
         push = 2 * shift / _METRES_PER_ACTION
@@ -83,7 +73,10 @@ def _go(
         yield np.clip([*push, *(turn / _RADIANS_PER_ACTION), OPEN], -1, 1)
 
 
-def _plan(simulator: LiberoSimulator, part: Part, rng: np.random.Generator) -> _Grasp:
+def _plan(
+    simulator: Simulator, part: Part, rng: np.random.Generator
+) -> tuple[Array, Rotation, Array]:
+    """The gripper's point and rotation for a grasp, and the action [6] that then moves the part."""
     model, data = simulator.model, simulator.data
     corners = part.corners(model, data)
     low, high = corners.min(axis=0), corners.max(axis=0)
@@ -92,11 +85,11 @@ def _plan(simulator: LiberoSimulator, part: Part, rng: np.random.Generator) -> _
         outwards = -np.array(data.xaxis[part.joint])
         tilt = Rotation.from_rotvec(np.cross(_UP, outwards) * rng.uniform(1.35, 1.5))
         pull = np.append(outwards * rng.uniform(0.5, 0.9), np.zeros(3))
-        return _Grasp(part.position(data) + jitter, tilt * _POINTING_DOWN, pull)
+        return part.position(data) + jitter, tilt * _POINTING_DOWN, pull
     if part.verb == "turnon":
         point = np.append(data.xanchor[part.joint][:2], high[2] - 0.02)
         twist = np.append(np.zeros(5), rng.uniform(0.3, 0.6))
-        return _Grasp(point + jitter, _yawed(rng.normal(0, 0.1)), twist)
+        return point + jitter, _yawed(rng.normal(0, 0.1)), twist
 
     depth = min(0.03, (high[2] - low[2]) / 2)
     top = corners[corners[:, 2] >= high[2] - 2 * depth]
@@ -107,7 +100,7 @@ def _plan(simulator: LiberoSimulator, part: Part, rng: np.random.Generator) -> _
     ]
     point, yaw = pinches[np.argmin(costs)]
     lift = np.array([*rng.normal(0, 0.15, 2), rng.uniform(0.5, 0.9), 0, 0, 0]).clip(-1, 1)
-    return _Grasp(point + jitter, _yawed(yaw + rng.normal(0, 0.05)), lift)
+    return point + jitter, _yawed(yaw + rng.normal(0, 0.05)), lift
 
 
 def _pinches(top: Array, origin: Array, height: float) -> list[tuple[Array, float]]:
@@ -126,7 +119,7 @@ def _pinches(top: Array, origin: Array, height: float) -> list[tuple[Array, floa
     ]
 
 
-def _crowding(simulator: LiberoSimulator, part: Part, point: Array, yaw: float) -> int:
+def _crowding(simulator: Simulator, part: Part, point: Array, yaw: float) -> int:
     """How many points of the hand would be inside other things."""
     model, data = simulator.model, simulator.data
     others = np.isin(model.body_rootid[model.geom_bodyid], list(simulator.env.obj_body_id.values()))

@@ -22,28 +22,20 @@ def varied(
     heading: Array, gripper: float, horizon: int, count: int, rng: np.random.Generator
 ) -> tuple[Array, list[str]]:
     """Actions [count,T,7] and their names. `heading[3]` points towards the goal."""
-    actions, names = [np.tile(still(gripper), (horizon, 1))], ["no-op"]
-    for number in range(count - 1):
-        repeat, kind = divmod(number, len(_KINDS))
-        actions.append(_sequence(_KINDS[kind], heading, gripper, horizon, rng))
-        names.append(f"{_KINDS[kind]}-{repeat + 1}" if repeat else _KINDS[kind])
-    return np.array(actions), names
-
-
-def _sequence(
-    kind: str, heading: Array, gripper: float, horizon: int, rng: np.random.Generator
-) -> Array:
-    angle = rng.uniform(0, 2 * np.pi)
-    sideways = np.array([np.cos(angle), np.sin(angle), 0])
-    direction, command = {
-        "advance": (heading + rng.normal(0, 0.15, 3), gripper),
-        "sweep": (sideways, gripper),
-        "lift": (0.5 * sideways + (0, 0, 1), CLOSE),
-        "release": (rng.normal(0, 1, 3), OPEN),
-    }[kind]
-    shift = direction / np.linalg.norm(direction) * rng.uniform(0.5, 0.95)
-    turn = rng.normal(0, (0.04, 0.04, 0.2))
-    actions = np.tile([*shift, *turn, command], (horizon, 1))
-    if kind == "lift" and gripper == OPEN:  # The fingers need a moment to close.
-        actions[: min(4, horizon // 2), :6] = 0
-    return np.asarray(actions.clip(-1, 1))
+    actions, names = np.tile(still(gripper), (count, horizon, 1)), ["no-op"]
+    for number, sequence in enumerate(actions[1:]):
+        repeat, kind = number // len(_KINDS), _KINDS[number % len(_KINDS)]
+        angle = rng.uniform(0, 2 * np.pi)
+        sideways = np.array([np.cos(angle), np.sin(angle), 0])
+        direction, command = {
+            "advance": (heading + rng.normal(0, 0.15, 3), gripper),
+            "sweep": (sideways, gripper),
+            "lift": (0.5 * sideways + (0, 0, 1), CLOSE),
+            "release": (rng.normal(0, 1, 3), OPEN),
+        }[kind]
+        shift = direction / np.linalg.norm(direction) * rng.uniform(0.5, 0.95)
+        sequence[:] = np.clip([*shift, *rng.normal(0, (0.04, 0.04, 0.2)), command], -1, 1)
+        if kind == "lift" and gripper == OPEN:  # The fingers need a moment to close.
+            sequence[: min(4, horizon // 2), :6] = 0
+        names.append(f"{kind}-{repeat + 1}" if repeat else kind)
+    return actions, names

@@ -9,7 +9,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array, UsageError
@@ -24,40 +23,26 @@ HOW_TO_GET_ASSETS = (
 )
 
 
-@attrs.frozen
 class Problem:
-    """One of LIBERO's tasks."""
-
-    suite: str
-    name: str
-
-    @property
-    def instruction(self) -> str:
-        """The wording of the demonstrations, which differs from that of the scene files."""
-        return re.sub(r"^[A-Z_]+SCENE\d+_", "", self.name).replace("_", " ")
-
-    @property
-    def scene_file(self) -> Path:
-        return _package() / "bddl_files" / f"libero_{self.suite}" / f"{self.name}.bddl"
-
-    def initial_states(self) -> Array:
-        """[50, 1 + nq + nv]: time, joint positions and joint velocities."""
-        folder = _package() / "init_files" / f"libero_{self.suite}"
-        return read_array(folder / f"{self.name}.pruned_init")
-
-
-def find_problem(suite: str | int, task: int) -> Problem:
     """Task number `task` of a suite, in LIBERO's own order."""
-    name = re.sub(r"^libero[-_]", "", str(suite).lower())
-    name = "10" if name == "long" else name
-    if name not in SUITES:
-        raise UsageError(f"LIBERO has no suite {suite!r}; {suggest(name, SUITES)}")
-    # Run by path, since importing its package would import torch.
-    listing = runpy.run_path(str(_package() / "benchmark" / "libero_suite_task_map.py"))
-    names = listing["libero_task_map"][f"libero_{name}"]
-    if task not in range(len(names)):
-        raise UsageError(f"the suite {name} has the tasks 0 to {len(names) - 1}, not {task!r}")
-    return Problem(name, names[task])
+
+    def __init__(self, suite: str | int, task: int) -> None:
+        self.suite = re.sub(r"^libero[-_]", "", str(suite).lower()).replace("long", "10")
+        if self.suite not in SUITES:
+            raise UsageError(f"LIBERO has no suite {suite!r}; {suggest(self.suite, SUITES)}")
+        root, folder = _package(), f"libero_{self.suite}"
+        # Run by path, since importing its package would import torch.
+        listing = runpy.run_path(str(root / "benchmark" / "libero_suite_task_map.py"))
+        names = listing["libero_task_map"][folder]
+        if task not in range(len(names)):
+            raise UsageError(f"{folder} has the tasks 0 to {len(names) - 1}, not {task!r}")
+        self.instruction = re.sub(r"^[A-Z_]+SCENE\d+_", "", names[task]).replace("_", " ")
+        """The wording of the demonstrations, which differs from that of the scene files."""
+        self.scene_file = root / "bddl_files" / folder / f"{names[task]}.bddl"
+        self.initial_states = read_array(
+            root / "init_files" / folder / f"{names[task]}.pruned_init"
+        )
+        """[50, 1 + nq + nv]: time, joint positions and joint velocities."""
 
 
 def find_assets(folder: str | Path | None) -> Path:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wamprobe_core import Array
 
-from ._simulator import LiberoSimulator
+from ._simulator import Simulator
 
 _FINGERS = ("gripper0_leftfinger", "gripper0_rightfinger")
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
@@ -18,26 +18,19 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 class Part:
     """One condition of the task's goal. Its point is the origin of `handle`, or else of `body`."""
 
-    condition: tuple[str, ...]
-    """LIBERO's predicate, such as ("on", "bowl", "plate") or ("open", "drawer")."""
+    verb: str
+    name: str
+    target: str | None
+    """These are LIBERO's predicate, such as ("on", "bowl", "plate") or ("open", "drawer")."""
     body: int
     shapes: Array
     """The collision geoms that move with it."""
     joint: int | None = None
     handle: int | None = None
 
-    @property
-    def verb(self) -> str:
-        return self.condition[0]
-
-    @property
-    def name(self) -> str:
-        return self.condition[1]
-
     def position(self, data: Any) -> Array:
-        return np.array(
-            data.xpos[self.body] if self.handle is None else data.geom_xpos[self.handle]
-        )
+        point = data.xpos[self.body] if self.handle is None else data.geom_xpos[self.handle]
+        return np.array(point)
 
     def corners(self, model: Any, data: Any) -> Array:
         """World positions [8 x shapes, 3] of the corners of the boxes around its shapes."""
@@ -50,9 +43,9 @@ class Part:
 class Parts:
     """The parts of one scene, in the order of its goal."""
 
-    def __init__(self, simulator: LiberoSimulator) -> None:
+    def __init__(self, simulator: Simulator) -> None:
         self._env, self._model, self._data = simulator.env, simulator.model, simulator.data
-        self.all = [self._part(tuple(goal)) for goal in self._env.parsed_problem["goal_state"]]
+        self.all = [self._part(*goal) for goal in self._env.parsed_problem["goal_state"]]
         self._fingers = [self._shapes(self._model.body(name).id) for name in _FINGERS]
         loose = [self._env.obj_body_id[name] for name in self._env.objects_dict]
         self._bystanders = [body for body in loose if all(body != p.body for p in self.all)]
@@ -66,7 +59,7 @@ class Parts:
         return np.array(self._data.xpos[self._bystanders]).ravel()
 
     def done(self, part: Part) -> bool:
-        return bool(self._env._eval_predicate(part.condition))
+        return bool(self._env._eval_predicate([*filter(None, (part.verb, part.name, part.target))]))
 
     def grasped(self) -> bool:
         """Whether both fingers touch one part."""
@@ -82,7 +75,9 @@ class Parts:
         solved.qpos[:] = self._data.qpos
         for part in self.all:
             if part.joint is not None and not self.done(part):
-                ranges = self._furniture(part.name).object_properties["articulation"]
+                site = self._env.object_sites_dict.get(part.name)
+                furniture = self._env.get_object(site.parent_name if site else part.name)
+                ranges = furniture.object_properties["articulation"]
                 wanted = np.mean(ranges[f"default_{part.verb}_ranges"])
                 solved.qpos[self._model.jnt_qposadr[part.joint]] = wanted
         mujoco.mj_kinematics(self._model, solved)
@@ -92,20 +87,16 @@ class Parts:
         position = part.position(solved)
         if part.joint is not None:
             return position
-        target = part.condition[2]
-        if target in self._env.obj_body_id:
-            place = np.array(solved.xpos[self._env.obj_body_id[target]])
-        else:
-            place = np.array(solved.site(target).xpos)
+        body = self._env.obj_body_id.get(part.target)
+        place = np.array(solved.site(part.target).xpos if body is None else solved.xpos[body])
         if part.verb == "on":
             place[2] += position[2] - part.corners(self._model, solved)[:, 2].min()
         return place
 
-    def _part(self, condition: tuple[str, ...]) -> Part:
-        verb, name = condition[:2]
+    def _part(self, verb: str, name: str, target: str | None = None) -> Part:
         if verb in ("on", "in"):
             body = self._env.obj_body_id[name]
-            return Part(condition, body, self._shapes(body))
+            return Part(verb, name, target, body, self._shapes(body))
         joint = self._model.joint(self._env.get_object(name).joints[0]).id
         body = self._model.jnt_bodyid[joint]
         shapes = self._shapes(body)
@@ -115,11 +106,7 @@ class Parts:
             reach = -offsets @ axis
         else:  # A door or a knob.
             reach = np.linalg.norm(np.cross(offsets, axis), axis=1)
-        return Part(condition, body, shapes, joint, shapes[reach.round(6).argmax()])
-
-    def _furniture(self, name: str) -> Any:
-        site = self._env.object_sites_dict.get(name)
-        return self._env.get_object(site.parent_name if site else name)
+        return Part(verb, name, target, body, shapes, joint, shapes[reach.round(6).argmax()])
 
     def _shapes(self, root: int) -> Array:
         bodies = {root}

@@ -1,11 +1,10 @@
-"""One LIBERO scene: stepped as robosuite steps it, and saved and restored exactly."""
+"""One LIBERO scene: stepped as robosuite steps it, drawn, and saved and restored exactly."""
 
 import copy
 import hashlib
 from pathlib import Path
 from typing import Any
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array
@@ -14,29 +13,29 @@ from wamprobe_tasks_gym import MujocoSnapshot, global_seed
 
 from ._upstream import build_environment
 
+CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
+"""MuJoCo's name for each camera."""
+
 # A reset moves the furniture by writing to the model, and a lit stove changes a site's colour.
 _MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba")
 _SUBSTEPS = 25
+_COLLISION_SHAPES = 0
+_LINEAR_COLOURS, _FIXED_CAMERA = 1, 2
+"""MuJoCo's `mjCOLORSPACE_LINEAR` and `mjCAMERA_FIXED`."""
 _PLAIN = (np.ndarray, np.generic, int, float, type(None))
 
 
-@attrs.frozen(eq=False)
-class Saved:
-    physics: MujocoSnapshot
-    model: dict[str, Array]
-    controller: dict[str, Any]
-    finger_targets: Array
-    unfinished: Array | None
-
-
-class LiberoSimulator:
+class Simulator:
     """`env` is LIBERO's environment; `model` and `data` are MuJoCo's own."""
 
-    def __init__(self, scene_file: Path, assets: Path) -> None:
+    def __init__(self, scene_file: Path, assets: Path, look: str) -> None:
         self.env = build_environment(scene_file, assets)
         self.model, self.data = self.env.sim.model._model, self.env.sim.data._data
+        if look == "data":  # Since version 3.3.3, MuJoCo darkens textures that are marked as sRGB.
+            self.model.tex_colorspace[:] = _LINEAR_COLOURS
         self._robot = self.env.robots[0]
-        self._unfinished: Array | None = None
+        self._renderer: Any = None
+        self.last_action: Array | None = None
         self._as_built = self.save()
 
     def reset(self, initial_state: Array, seed: int) -> None:
@@ -61,12 +60,12 @@ class LiberoSimulator:
         LIBERO reads its sensors and cameras after 24 of a step's 25 substeps. So the last
         substep is left for the next call.
         """
-        if self._unfinished is not None:
-            self._substep(self._unfinished, first=False)
+        if self.last_action is not None:
+            self._substep(self.last_action, first=False)
             self.env._post_process()
         for number in range(_SUBSTEPS - 1):
             self._substep(action, first=number == 0)
-        self._unfinished = action
+        self.last_action = action
 
     def _substep(self, action: Array, first: bool) -> None:
         """robosuite solves the dynamics three times, but its controller needs only `mj_step1`."""
@@ -89,31 +88,39 @@ class LiberoSimulator:
         """LIBERO's observation of this instant."""
         return dict(self.env._get_observations(force_update=True))
 
-    def solved(self) -> bool:
-        return bool(self.env._check_success())
-
     def gripper_pose(self) -> tuple[Array, Array]:
         """Position [3] and rotation [3,3] of the point between the fingertips."""
         site = self._robot.eef_site_id
         return self.data.site_xpos[site].copy(), self.data.site_xmat[site].reshape(3, 3).copy()
 
-    def save(self) -> Saved:
-        controller = vars(self._robot.controller)
-        return Saved(
-            MujocoSnapshot.take(self.model, self.data),
-            {name: getattr(self.model, name).copy() for name in _MODEL_FIELDS},
-            {name: copy.copy(x) for name, x in controller.items() if isinstance(x, _PLAIN)},
-            self._robot.gripper.current_action.copy(),
-            self._unfinished,
-        )
+    def save(self) -> Any:
+        physics = MujocoSnapshot.take(self.model, self.data)
+        model = {name: getattr(self.model, name).copy() for name in _MODEL_FIELDS}
+        fields = vars(self._robot.controller).items()
+        controller = {name: copy.copy(x) for name, x in fields if isinstance(x, _PLAIN)}
+        fingers = self._robot.gripper.current_action.copy()
+        return physics, model, controller, fingers, self.last_action
 
-    def restore(self, saved: Saved) -> None:
-        for name, values in saved.model.items():
+    def restore(self, saved: Any) -> None:
+        physics, model, controller, fingers, self.last_action = saved
+        for name, values in model.items():
             getattr(self.model, name)[:] = values
-        saved.physics.restore(self.model, self.data)
-        vars(self._robot.controller).update(copy.deepcopy(saved.controller))
-        self._robot.gripper.current_action = saved.finger_targets.copy()
-        self._unfinished = saved.unfinished
+        physics.restore(self.model, self.data)
+        vars(self._robot.controller).update(copy.deepcopy(controller))
+        self._robot.gripper.current_action = fingers.copy()
+
+    def draw(self, camera: str, size: tuple[int, int]) -> Any:
+        """LIBERO's frame [H,W,3], but upright. OpenGL is opened for the first one."""
+        from wamprobe_tasks_gym import Renderer
+
+        self._renderer = self._renderer or Renderer(self.model, hidden_groups=[_COLLISION_SHAPES])
+        view = {"type": _FIXED_CAMERA, "fixedcamid": self.model.camera(CAMERAS[camera]).id}
+        return self._renderer.draw(self.data, view, size)
+
+    def close(self) -> None:
+        if self._renderer:
+            self._renderer.close()
+            self._renderer = None
 
     def scene_digest(self) -> str:
         """A hash of the scene's bodies, meshes and textures that ignores their file paths."""

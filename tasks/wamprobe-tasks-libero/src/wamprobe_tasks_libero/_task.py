@@ -1,5 +1,6 @@
 """The task `libero`. Axes are as in `wamprobe.Task`."""
 
+import functools
 import math
 from collections.abc import Iterator
 from importlib import metadata
@@ -22,11 +23,10 @@ from wamprobe_core import (
 from wamprobe_core.plugin import check_limit, suggest
 
 from ._approach import OPEN, approach, still
-from ._cameras import CAMERAS, Cameras, draw_as_in_the_data
 from ._candidates import FIXED_COUNT, fixed, varied
-from ._catalog import find_assets, find_problem
+from ._catalog import Problem, find_assets
 from ._parts import Parts
-from ._simulator import LiberoSimulator, Saved
+from ._simulator import CAMERAS, Simulator
 
 _SETTLING_STEPS = {"approach": 10, "benchmark": 10, "settled": 30}
 """The steps waited for each `start`. Objects begin in the air, and land within 10 steps."""
@@ -34,9 +34,9 @@ _EPISODE_STEPS = {"spatial": 220, "object": 280, "goal": 300, "10": 520}
 """As openpi and OpenVLA evaluate: a little more than each suite's longest demonstration."""
 _LOOKS = {"data": "data", "dark": ""}
 """The spec's name for each `look`. Stored runs that name none were drawn dark."""
+_CHOICES = {"start": [*_SETTLING_STEPS], "candidates": ["varied", "fixed"], "look": [*_LOOKS]}
 _REACH_WEIGHT = 0.5
 _WITHIN_REACH = 0.06
-_RESOLUTION = 1e-3
 _VERSIONED = ("wamprobe-tasks-libero", "hf-libero", "robosuite", "mujoco")
 _XYZ = ("x", "y", "z")
 
@@ -65,86 +65,60 @@ class Libero(SimulatorTask):
         assets: str | Path | None = None,
         look: str = "data",
     ) -> None:
-        self._problem = find_problem(suite, task)
-        chosen_start, start = start, "approach" if start is None else start
-        _check_choice("look", look, tuple(_LOOKS))
-        _check_choice("start", start, tuple(_SETTLING_STEPS))
-        _check_choice("candidates", candidates, ("varied", "fixed"))
+        self._problem = problem = Problem(suite, task)
         if branches is None:
             branches = FIXED_COUNT if candidates == "fixed" else 5
-        check_limit("branches", branches, minimum=2)
-        check_limit("horizon", horizon)
-        check_limit("frame side", size)
-        if candidates == "fixed":
-            _check_fixed_count(branches)
+        options: dict[str, Any] = {
+            "suite": problem.suite,
+            "task": task,
+            "start": "approach" if start is None else start,
+            "candidates": candidates,
+            "horizon": horizon,
+            "branches": branches,
+            "size": size,
+        }
+        _check({**options, "look": look})
         folder = find_assets(assets)
-        self._arguments = (
-            suite,
-            task,
-            chosen_start,
-            candidates,
-            horizon,
-            branches,
-            size,
-            folder,
-            look,
-        )
-        self._initial_states = self._problem.initial_states()
-        self.simulator = LiberoSimulator(self._problem.scene_file, folder)
-        if look == "data":
-            draw_as_in_the_data(self.simulator.model)
+        self._arguments = {**options, "start": start, "assets": folder, "look": look}
+        self.simulator = Simulator(problem.scene_file, folder, look)
         self._parts = Parts(self.simulator)
-        self._cameras = Cameras(self.simulator.model, self.simulator.data)
-        self._gripper = OPEN
         self._goal = self._parts.positions()
-
-        observation = self.simulator.observe()
-        self._observed_columns = self._find_observed_columns(observation)
+        self._observed_columns = self._find_observed_columns()
+        approaches = options["start"] == "approach"
+        episode = Control(_EPISODE_STEPS[problem.suite], 5, tolerance=0.02, ends_at_success=True)
+        versions = {name: metadata.version(name) for name in _VERSIONED}
         self.spec = TaskSpec(
             name="libero",
-            title=f"libero {self._problem.suite} {task} ({self._problem.instruction})",
+            title=f"libero {problem.suite} {task} ({problem.instruction})",
             horizon=horizon,
             branches=branches,
             action_low=[-1] * 7,
             action_high=[1] * 7,
-            state_groups=_groups(self._state(observation)),
+            state_groups=_groups(len(self._goal), len(self._parts.other_positions())),
             cameras=dict.fromkeys(CAMERAS, (size, size)),
             look=_LOOKS[look],
             provides=("initial_state", "noop", "scorer", "success", "simulator"),
-            options={
-                "suite": self._problem.suite,
-                "task": task,
-                "start": start,
-                "candidates": candidates,
-                "horizon": horizon,
-                "branches": branches,
-                "size": size,
-            },
-            versions={
-                **{name: metadata.version(name) for name in _VERSIONED},
-                "scene": self.simulator.scene_digest()[:16],
-            },
+            options=options,
+            versions={**versions, "scene": self.simulator.scene_digest()[:16]},
             typical_motion=0.007 * horizon,
             screen={"x": "down", "y": "right", "z": "up"},
             scorer_groups=("effector", "object"),
-            observed_groups=tuple(self._observed_columns),
-            observation_size=len(_vector(observation)),
+            observed_groups=["effector", *["object"] * (len(self._observed_columns) > 3)],
+            observation_size=len(self.read().observation),
             gripper_actions=(6,),
             noop="no motion of the arm, and the gripper's last command again",
-            control=_control(start, self._problem.suite),
-            policy_options={} if chosen_start else {"start": "benchmark"},
+            control=Control(steps=24, prefix=4, tolerance=0.02) if approaches else episode,
+            policy_options={} if start else {"start": "benchmark"},
             chunk_size=2,
-            context_count=None if start == "approach" else len(self._initial_states),
+            context_count=None if approaches else len(problem.initial_states),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        return functools.partial(type(self), **self._arguments), ()
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
-        start = self.spec.options["start"]
-        initial_state = self._initial_states[index % len(self._initial_states)]
-        self.simulator.reset(initial_state, seed=int(rng.integers(2**32)))
-        self._gripper = OPEN
+        start, stored = self.spec.options["start"], self._problem.initial_states
+        self.simulator.reset(stored[index % len(stored)], seed=int(rng.integers(2**32)))
         yield from [still(OPEN)] * (_SETTLING_STEPS[start] - 1)
         self._goal = self._parts.destinations()  # Before the last step, whose reading holds it.
         yield still(OPEN)
@@ -153,37 +127,42 @@ class Libero(SimulatorTask):
 
     def step(self, action: Array) -> None:
         self.simulator.step(np.array(action, dtype=np.float64))
-        self._gripper = float(np.sign(action[6]))
 
     def read(self) -> Reading:
-        observation = self.simulator.observe()
-        state = self._state(observation)
+        seen, parts, last = self.simulator.observe(), self._parts, self.simulator.last_action
+        effector, fingers = seen["robot0_eef_pos"], seen["robot0_gripper_qpos"]
+        orientation = _axis_angle(seen["robot0_eef_quat"])
+        command = OPEN if last is None else np.sign(last[6])
+        state = (effector, parts.positions(), parts.grasped(), orientation, fingers, command)
         return Reading(
-            state=np.concatenate(list(state.values())),
-            observation=_vector(observation),
-            proprio=np.concatenate([state["effector"], state["orientation"], state["fingers"]]),
+            state=np.hstack([*state, parts.other_positions()]),
+            observation=np.concatenate([seen["robot0_proprio-state"], seen["object-state"]]),
+            proprio=np.concatenate([effector, orientation, fingers]),
             goal=self._goal,
             instruction=self._problem.instruction,
-            success=self.simulator.solved(),
+            success=bool(self.simulator.env._check_success()),
         )
 
-    def save(self) -> tuple[Saved, float, Array]:
-        return self.simulator.save(), self._gripper, self._goal
+    def save(self) -> Any:
+        return self.simulator.save(), self._goal
 
-    def restore(self, saved: tuple[Saved, float, Array]) -> None:
-        scene, self._gripper, self._goal = saved
+    def restore(self, saved: Any) -> None:
+        scene, self._goal = saved
         self.simulator.restore(scene)
 
     def render(self, camera: str, size: tuple[int, int]) -> Array:
-        return self._cameras.draw(camera, size)
+        return np.asarray(self.simulator.draw(camera, size))
 
     def close(self) -> None:
-        self._cameras.close()
+        self.simulator.close()
 
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
-        horizon, grippers = self.spec.horizon, self._last_gripper(contexts)
+        horizon, grippers = (
+            self.spec.horizon,
+            self._columns(contexts.state, "gripper_command")[:, 0],
+        )
         if self.spec.options["candidates"] == "fixed":
-            _check_fixed_count(count)
+            _check({**self._arguments, **self.spec.options, "branches": count})
             proposals = [fixed(gripper, horizon) for gripper in grippers]
         else:
             rows = zip(self._headings(contexts), grippers, seeds, strict=True)
@@ -208,38 +187,23 @@ class Libero(SimulatorTask):
         actions = np.array(controls)
         actions[..., 3:6] *= 0.3
         # The gripper obeys the sign alone, so a planner's noise would drop whatever is held.
-        last = self._last_gripper(contexts)[:, None, None]
+        last = self._columns(contexts.state, "gripper_command")[:, None]
         actions[..., 6] = np.where(np.abs(controls[..., 6]) > 0.5, np.sign(controls[..., 6]), last)
         return actions
 
     def state_from_observation(self, observations: Array) -> Array:
         states = np.full((*observations.shape[:-1], self.spec.state_size), np.nan)
-        for name, columns in self._observed_columns.items():
-            states[..., list(self.spec.group(name).indices)] = observations[..., columns]
+        states[..., : len(self._observed_columns)] = observations[..., self._observed_columns]
         return states
 
-    def _state(self, observation: dict[str, Array]) -> dict[str, Array]:
-        return {
-            "effector": observation["robot0_eef_pos"],
-            "object": self._parts.positions(),
-            "grasped": np.array([self._parts.grasped()], dtype=float),
-            "orientation": _axis_angle(observation["robot0_eef_quat"]),
-            "fingers": observation["robot0_gripper_qpos"],
-            "gripper_command": np.array([self._gripper]),
-            "other_objects": self._parts.other_positions(),
-        }
-
-    def _find_observed_columns(self, observation: dict[str, Array]) -> dict[str, list[int]]:
-        """Where the position groups lie in `_vector`. It has no drawers, doors or knobs."""
-        fields = [name for name in observation if not name.endswith("-state")]
-        owners = np.repeat(fields, [len(observation[name]) for name in fields])
-        wanted = {"effector": ["robot0_eef_pos"]}
+    def _find_observed_columns(self) -> list[int]:
+        """The observation's columns for `effector` and `object`. It has no drawer, door or knob."""
+        seen, wanted = self.simulator.observe(), ["robot0_eef_pos"]
+        fields = [name for name in seen if not name.endswith("-state")]
+        owners = np.repeat(fields, [len(seen[name]) for name in fields])
         if all(part.joint is None for part in self._parts.all):
-            wanted["object"] = [f"{part.name}_pos" for part in self._parts.all]
-        return {
-            group: [int(column) for name in names for column in np.flatnonzero(owners == name)]
-            for group, names in wanted.items()
-        }
+            wanted += [f"{part.name}_pos" for part in self._parts.all]
+        return [int(column) for name in wanted for column in np.flatnonzero(owners == name)]
 
     def _columns(self, states: Array, group: str) -> Array:
         return states[..., list(self.spec.group(group).indices)]
@@ -248,9 +212,6 @@ class Libero(SimulatorTask):
         """The effector [...,1,3] and the objects [...,parts,3] of `states[...,D]`."""
         objects = self._columns(states, "object").reshape(*states.shape[:-1], -1, 3)
         return self._columns(states, "effector")[..., None, :], objects
-
-    def _last_gripper(self, contexts: Contexts) -> Array:
-        return self._columns(contexts.state, "gripper_command")[:, 0]
 
     def _headings(self, contexts: Contexts) -> Array:
         """Unit vectors [C,3] to the nearest object or, once it is within reach, on to its goal."""
@@ -264,31 +225,19 @@ class Libero(SimulatorTask):
         return np.asarray(way / np.linalg.norm(way, axis=1, keepdims=True).clip(min=1e-9))
 
 
-def _control(start: str, suite: str) -> Control:
-    if start == "approach":
-        return Control(steps=24, prefix=4, tolerance=0.02)
-    return Control(steps=_EPISODE_STEPS[suite], prefix=5, tolerance=0.02, ends_at_success=True)
-
-
-def _groups(state: dict[str, Array]) -> tuple[StateGroup, ...]:
-    units = {"fingers": "m", "other_objects": "m"}
-    groups, start = [], 0
-    for name, values in state.items():
-        columns = range(start, start + len(values))
-        start = columns.stop
-        if name in ("effector", "object"):
-            groups.append(StateGroup(name, columns, "m", _RESOLUTION, axes=_XYZ))
-        elif name == "orientation":
-            groups.append(StateGroup(name, columns, "rad", kind="axis-angle", axes=_XYZ))
-        elif name == "grasped":
-            groups.append(StateGroup(name, columns, kind="flag"))
-        elif columns:
-            groups.append(StateGroup(name, columns, units.get(name, ""), kind="other"))
-    return tuple(groups)
-
-
-def _vector(observation: dict[str, Array]) -> Array:
-    return np.concatenate([observation["robot0_proprio-state"], observation["object-state"]])
+def _groups(objects: int, others: int) -> tuple[StateGroup, ...]:
+    """The state's layout, given the number of columns for the goal's objects and for the others."""
+    end = 3 + objects
+    rest = range(end + 7, end + 7 + others)
+    return (
+        StateGroup("effector", range(3), "m", 1e-3, axes=_XYZ),
+        StateGroup("object", range(3, end), "m", 1e-3, axes=_XYZ),
+        StateGroup("grasped", [end], kind="flag"),
+        StateGroup("orientation", range(end + 1, end + 4), "rad", kind="axis-angle", axes=_XYZ),
+        StateGroup("fingers", [end + 4, end + 5], "m", kind="other"),
+        StateGroup("gripper_command", [end + 6], kind="other"),
+        *([StateGroup("other_objects", rest, "m", kind="other")] if rest else []),
+    )
 
 
 def _axis_angle(quaternion: Array) -> Array:
@@ -298,11 +247,13 @@ def _axis_angle(quaternion: Array) -> Array:
     return quaternion[:3] * (2 * math.acos(w) / sine if sine else 0.0)
 
 
-def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise UsageError(f"libero has no {option}={value}; {suggest(str(value), choices)}")
-
-
-def _check_fixed_count(count: int) -> None:
-    if count != FIXED_COUNT:
+def _check(options: dict[str, Any]) -> None:
+    """Refuse bad options before the scene is built, which takes seconds."""
+    for option, choices in _CHOICES.items():
+        if (value := str(options[option])) not in choices:
+            raise UsageError(f"libero has no {option}={value}; {suggest(value, choices)}")
+    check_limit("branches", count := options["branches"], minimum=2)
+    check_limit("horizon", options["horizon"])
+    check_limit("frame side", options["size"])
+    if options["candidates"] == "fixed" and count != FIXED_COUNT:
         raise UsageError(f"libero with candidates=fixed has {FIXED_COUNT} branches, not {count}")

@@ -7,8 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,23 +51,16 @@ def _import_libero() -> Any:
         # LIBERO would create the missing file, and prompt the user if stdout is a terminal.
         config = Path(tempfile.mkdtemp(prefix="wamprobe-libero-"))
         atexit.register(shutil.rmtree, config, ignore_errors=True)
-    # On import, robosuite refuses an EGL number that is not also a visible CUDA number.
-    egl_device = os.environ.pop("MUJOCO_EGL_DEVICE_ID", None)
-    with _environment(**variables, LIBERO_CONFIG_PATH=str(config)), redirect_stdout(io.StringIO()):
-        import libero.libero.envs.env_wrapper
-    if egl_device:
-        os.environ["MUJOCO_EGL_DEVICE_ID"] = egl_device
-    return libero.libero
-
-
-@contextmanager
-def _environment(**variables: str) -> Iterator[None]:
-    """Set variables inside the block. Any others that the block sets stay, as PyOpenGL needs."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
+    variables["LIBERO_CONFIG_PATH"] = str(config)
+    before = dict(os.environ)
     os.environ.update(variables)
+    # On import, robosuite refuses an EGL number that is not also a visible CUDA number.
+    os.environ.pop("MUJOCO_EGL_DEVICE_ID", None)
     try:
-        yield
-    finally:
+        with redirect_stdout(io.StringIO()):
+            import libero.libero.envs.env_wrapper
+    finally:  # Variables that the import added stay, as PyOpenGL needs its own.
         for name in variables:
             del os.environ[name]
         os.environ.update(before)
+    return libero.libero
