@@ -17,9 +17,9 @@ from ._groups import (
     predicted_columns,
     predicted_of,
     resolution,
-    squared_angles,
     true_columns,
 )
+from ._rotations import squared_angles
 from ._spaces import STATES
 from ._steps import at_end, over_steps
 

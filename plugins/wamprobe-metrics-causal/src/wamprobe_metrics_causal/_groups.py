@@ -1,17 +1,15 @@
 """State groups as coordinates: which are compared, how far apart they are, and what counts as 0."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Setup, StateGroup, TaskSpec, Trial, Values
 from wamprobe_core.plugin import UNKNOWN_UNITS
 
-from ._effects import ROUNDING, divide, length
-
-if TYPE_CHECKING:
-    from scipy.spatial.transform import Rotation
+from ._effects import ROUNDING, length
+from ._rotations import matrices, squared_angles
 
 Groups = tuple[StateGroup, ...]
 WHOLE = ""
@@ -88,15 +86,9 @@ def coordinates(states: Array, groups: Sequence[StateGroup]) -> Array:
 
 
 def vectors(states: Array, group: StateGroup) -> Array:
-    """A group of `states[...,D]` as vectors [...,P] that can be subtracted and averaged.
-
-    A rotation becomes its matrix, scaled so that a small distance is the angle in its own unit.
-    """
-    if not group.is_rotation:
-        return coordinates(states, [group])
-    rotation, _ = _parsed(group, coordinates(states, [group]))
-    matrices = rotation.as_matrix().reshape(*states.shape[:-1], -1)
-    return np.asarray(matrices * group.turn / np.sqrt(8 * np.pi**2 * matrices.shape[-1] / 9))
+    """A group of `states[...,D]` as vectors [...,P] that can be subtracted and averaged."""
+    columns = coordinates(states, [group])
+    return matrices(group, columns) if group.is_rotation else columns
 
 
 def distance(group: StateGroup, first: Array, second: Array) -> Array:
@@ -106,40 +98,6 @@ def distance(group: StateGroup, first: Array, second: Array) -> Array:
     if group.kind == "flag":  # A mean of several samples lies between 0 and 1.
         return np.asarray(((first > 0.5) != (second > 0.5)).mean(axis=-1))
     return length(first - second)
-
-
-def squared_angles(group: StateGroup, first: Array, second: Array) -> Array:
-    """[...,R] in degrees², between the R rotations in the group's own columns [...,D]."""
-    first, second = np.broadcast_arrays(first, second)
-    if group.kind == "angle":  # Angles about one axis only need subtracting.
-        turns = (_radians(group, first) - _radians(group, second)) / (2 * np.pi)
-        return np.asarray((360 * (turns - np.rint(turns))) ** 2)
-    (ours, is_ours), (theirs, is_theirs) = (_parsed(group, values) for values in (first, second))
-    angles = np.where(is_ours & is_theirs, np.degrees((ours.inv() * theirs).magnitude()), 180.0)
-    return np.asarray(angles.reshape(*first.shape[:-1], -1) ** 2)
-
-
-def _radians(group: StateGroup, values: Array) -> Array:
-    if group.kind == "angle" and group.axes:
-        is_sine = np.resize(np.equal(group.axes, "sin"), values.shape[-1])
-        return np.asarray(np.arctan2(values[..., is_sine], values[..., ~is_sine]))
-    return values * (2 * np.pi / group.turn)
-
-
-def _parsed(group: StateGroup, values: Array) -> tuple["Rotation", Array | bool]:
-    """The rotations in a flat list, and which are valid: a quaternion of zeros is none."""
-    from scipy.spatial.transform import Rotation  # It takes long to import.
-
-    if group.kind == "quaternion":  # No angle depends on the order of the components.
-        rows = values.reshape(-1, 4)
-        sizes = np.abs(rows).max(axis=1, keepdims=True)
-        return Rotation.from_quat(divide(rows, sizes, sizes > 0, 1.0)), sizes[:, 0] > 0
-    radians = _radians(group, values)
-    if group.kind == "euler":
-        return Rotation.from_euler("".join(group.axes) or "xyz", radians.reshape(-1, 3)), True
-    if group.kind == "angle":
-        radians = radians[..., None] * (0, 0, 1)
-    return Rotation.from_rotvec(radians.reshape(-1, 3)), True
 
 
 def resolution(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:

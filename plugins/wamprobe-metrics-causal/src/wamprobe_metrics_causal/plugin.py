@@ -2,7 +2,7 @@
 
 from ._decoded import DecodedTrial, decode, decoded_setup, decoding, with_read_states
 from ._effects import ROUNDING, Effects, divide, length, masked_mean
-from ._groups import WHOLE, resolution, rotations, squared_angles
+from ._groups import WHOLE, resolution, rotations
 from ._probes import (
     MASKED,
     OTHER_GOAL,
@@ -16,6 +16,7 @@ from ._probes import (
 )
 from ._readers import through_reader, without_doubted
 from ._relative import as_shares
+from ._rotations import squared_angles
 from ._samples import CENTRAL
 from ._spaces import SPACES, STATES, Space, lacks_true_latents
 from ._steps import at_end
