@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from wamprobe_core import Array, StateGroup, UsageError
-from wamprobe_core.plugin import find_rotations, suggest
+from wamprobe_core.plugin import UNKNOWN_UNITS, find_rotations, suggest
 
 from ._disk import blame_file, list_folder
 from ._keys import BORROWED_KEYS, TASK_KEYS, TRUTH_KEYS, base_key
@@ -82,14 +82,15 @@ class StoredSuite:
         named |= {index for rotation in rotations for index in rotation.indices}
         kind: Any = "other" if groups else "position"
         free = sorted(set(range(size)) - named)
-        rest = [StateGroup(f"column_{index}", [index], kind=kind) for index in free]
+        unit = UNKNOWN_UNITS if len(free) > 1 and not groups else ""
+        rest = [StateGroup(f"column_{index}", [index], unit, kind=kind) for index in free]
         if len(free) > _MOST_COLUMNS:
             rest = [StateGroup("unnamed", free, kind=kind)]
             notes.append(f"{len(free)} state columns in no group are judged as one group")
-        elif len(free) > 1 and not groups:
+        elif unit:
             notes.append(
-                "each state column is judged on its own. Distances such as state_fde add them up, "
-                f"so if their units differ, declare state_groups in {SUITE}"
+                "each state column is judged on its own, but state_fde and effect_direction add "
+                f"them up. If their units differ, declare state_groups in {SUITE}"
             )
         return (*groups, *rest, *rotations)
 

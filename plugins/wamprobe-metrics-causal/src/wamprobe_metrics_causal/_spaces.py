@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from wamprobe_core import Array, Setup, Trial, Values
-from wamprobe_core.plugin import UNKNOWN_UNITS, Outputs
+from wamprobe_core.plugin import Outputs
 
 from ._effects import Effects, divide, length, pairs
 from ._groups import (
@@ -144,8 +144,8 @@ class States(Space):
     def scales(self, trial: Trial) -> Mapping[str, Array]:
         """Each group counts in shares of its true range, and not at all where it has none."""
         groups, scales = effect_groups(trial.task), {}
-        alike = [group for group in trial.task.position_groups if group.unit != UNKNOWN_UNITS]
-        for group in () if len(groups) in (1, len(alike)) else predicted_of(trial.setup, groups):
+        has_one_unit = len(groups) in (1, len(trial.task.position_groups))
+        for group in () if has_one_unit else predicted_of(trial.setup, groups):
             extent = length(np.ptp(vectors(trial.shared(true_columns), group), axis=(1, 2)))
             effects = trial.shared(self.part_effects)[group.name]
             # Otherwise a small error in a group that nearly rests would drown all the others.
