@@ -2,9 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
-
-import attrs
+from collections.abc import Sequence
 
 _EMPHASIS = re.compile(
     r"\\(?:textbf|mathbf|bm|textit|emph|underline)\{([^{}]*)\}"
@@ -48,39 +46,14 @@ def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
-@attrs.frozen
-class Figure:
-    """A number as typed. `readings` has its value under each decimal mark that it allows."""
-
-    readings: dict[str, float]
-    text: str
-    percent: bool
-
-    @property
-    def ambiguous(self) -> bool:
-        return len(set(self.readings.values())) > 1
-
-
-def figure(cell: str) -> Figure | None:
-    """The finite number in a plain cell, if it holds one."""
-    match = _FIGURE.fullmatch(cell)
-    if not match:
-        return None
-    sign, digits = "-" if match["sign"].strip("+") else "", match["digits"]
-    exponent = match["exponent"] or ""
-    readings = {
-        mark: float(sign + re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".") + exponent)
-        for mark, pattern in _DIGITS.items()
-        if pattern.fullmatch(digits)
-    }
-    if not readings or not all(map(math.isfinite, readings.values())):
-        return None
-    percent = "%" if match["percent"] or match["late_percent"] else ""
-    return Figure(readings, sign + digits + exponent + percent, bool(percent))
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells prove, if they prove just one."""
-    figures = [found for cell in cells if (found := figure(cell))]
-    marks = {mark for found in figures if len(found.readings) == 1 for mark in found.readings}
-    return marks.pop() if len(marks) == 1 else None
+def readings(cell: str) -> dict[str, str]:
+    """The number in a plain cell, as in `-1234.5%`, under each decimal mark that it allows."""
+    if not (match := _FIGURE.fullmatch(cell)):
+        return {}
+    sign, exponent = "-" if match["sign"].strip("+") else "", match["exponent"] or ""
+    percent, found = "%" if match["percent"] or match["late_percent"] else "", {}
+    for mark, pattern in _DIGITS.items():
+        number = sign + re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".") + exponent
+        if pattern.fullmatch(match["digits"]) and math.isfinite(float(number)):
+            found[mark] = number + percent
+    return found

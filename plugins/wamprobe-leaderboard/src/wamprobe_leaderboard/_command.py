@@ -1,8 +1,8 @@
 """The `rank-study` command."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 import click
@@ -14,7 +14,7 @@ from wamprobe_core.plugin import replacing
 
 from ._board import Board
 from ._cells import matching
-from ._direction import direction_of
+from ._direction import with_directions
 from ._ewmbench import ewmbench_board
 from ._render import as_html, as_text
 from ._run import board_from_run
@@ -58,26 +58,21 @@ _DECIMAL_MARKS = {"point": ".", "comma": ","}
 )
 @click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
 def rank_study(
-    table: str,
-    x: str | None,
-    y: str | None,
     lower_is_better: tuple[str, ...],
     higher_is_better: tuple[str, ...],
     reference: str | None,
-    names: str | None,
-    decimal: str | None,
     seed: int,
     json_output: bool,
     output: Path | None,
     overwrite: bool,
+    **source: Any,
 ) -> None:
     """Measure how far two columns of a leaderboard agree.
 
     TABLE is `ewmbench` (built in), a CSV or TSV file, or a run folder with several models.
     """
     files = _output_files(output, overwrite) if output else []
-    board = _read_board(table, x, y, names, _DECIMAL_MARKS.get(decimal or ""))
-    board = _with_directions(board, lower_is_better, higher_is_better)
+    board = with_directions(_read_board(**source), lower_is_better, higher_is_better)
     if reference:
         if len(found := matching(reference, board.models)) != 1:
             raise UsageError(f"--reference takes one of {', '.join(board.models)}.")
@@ -108,41 +103,7 @@ def _read_board(
         raise UsageError(
             f"name two columns of {path.name} with --x and --y. {sheet.list_columns()}"
         )
-    return board_from_sheet(sheet, x, y, names=names, decimal=decimal)
-
-
-def _with_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) -> Board:
-    columns = [board.x, board.y]
-    given: dict[int, str] = {}
-    for option, names in (("lower", lower), ("higher", higher)):
-        for name in names:
-            found = matching(name, [c.name for c in columns]) or matching(name, ["x", "y"])
-            if not found:
-                raise UsageError(
-                    f"--{option}-is-better takes {board.x.name}, {board.y.name}, x or y, "
-                    f"not {name!r}."
-                )
-            if given.setdefault(found[0], option) != option:
-                raise UsageError(f"{name!r} is given as both lower and higher is better.")
-    notes = list(board.notes)
-    for index, column in enumerate(columns):
-        if index in given:
-            columns[index] = attrs.evolve(column, lower_is_better=given[index] == "lower")
-        elif column.lower_is_better is None:
-            axis, direction = "xy"[index], direction_of(column.name)
-            if direction is None:
-                raise UsageError(
-                    f"the heading {column.name!r} leaves open which way is better. Pass "
-                    f"--lower-is-better {axis} or --higher-is-better {axis}."
-                )
-            columns[index] = attrs.evolve(column, lower_is_better=direction == "lower")
-            if direction == "lower":
-                notes.append(
-                    f"Lower is better for {column.name}, unless --higher-is-better {axis}."
-                )
-    # The source's own conclusion holds only for its own directions.
-    overturn = board.overturn if columns == [board.x, board.y] else None
-    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=overturn, notes=notes)
+    return board_from_sheet(sheet, x, y, names=names, decimal=_DECIMAL_MARKS.get(decimal or ""))
 
 
 def _output_files(output: Path, overwrite: bool) -> list[Path]:

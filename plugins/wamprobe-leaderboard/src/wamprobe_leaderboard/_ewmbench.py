@@ -36,7 +36,7 @@ def ewmbench_board(x: str | None = None, y: str | None = None) -> Board:
         board,
         x=attrs.evolve(board.x, lower_is_better=False),  # Even its distances are scores.
         y=attrs.evolve(board.y, lower_is_better=False),
-        reference=sheet.rows[0][0],  # The best overall.
+        reference=board.models[0],  # The best overall.
         overturn=overturn if (board.x.name, board.y.name) == (APPEARANCE, DYNAMICS) else None,
         notes=[source],
     )

@@ -10,39 +10,30 @@ from bs4.dammit import UnicodeDammit
 
 from wamprobe_core import UsageError
 
-from ._cells import figure, matching, plain
+from ._cells import matching, plain, readings
 
 MAX_BYTES = 2_000_000
 MAX_ROWS = 2_000
 _MAX_TITLE_ROWS = 100
-
-
-@attrs.frozen
-class SheetRow:
-    line: int
-    cells: tuple[str, ...]
-    swallows_rows: bool
-    """Whether an unclosed quotation mark makes one of its cells include the rows below."""
-
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-    @property
-    def has_figures(self) -> bool:
-        return any(map(figure, self.cells))
+Rows = dict[int, list[str]]
+"""The cells of each row that is not empty, by the number of its line."""
 
 
 @attrs.frozen
 class Sheet:
-    """A header and the rows below it. Cells are plain text, and empty rows are gone."""
+    """A header and the rows below it."""
 
     name: str
     separator: str
-    header: SheetRow
-    rows: tuple[SheetRow, ...]
+    header: list[str]
+    rows: Rows
+
+    def cell(self, line: int, column: int) -> str:
+        cells = self.rows[line]
+        return cells[column] if column < len(cells) else ""
 
     def column(self, wanted: str) -> int:
-        found = matching(wanted, self.header.cells)
+        found = matching(wanted, self.header)
         if not found:
             raise UsageError(f"{self.name} has no column {wanted!r}. {self.list_columns()}")
         if len(found) > 1:
@@ -51,10 +42,10 @@ class Sheet:
         return found[0]
 
     def list_columns(self) -> str:
-        return f"Its columns are: {', '.join(filter(None, self.header.cells))}."
+        return f"Its columns are: {', '.join(filter(None, self.header))}."
 
-    def error(self, row: SheetRow, problem: str) -> UsageError:
-        return UsageError(f"{self.name}, line {row.line}: {problem}")
+    def error(self, line: int, problem: str) -> UsageError:
+        return UsageError(f"{self.name}, line {line}: {problem}")
 
 
 def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
@@ -74,40 +65,37 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
 
 def parse_sheet(text: str, name: str, wanted: Sequence[str]) -> Sheet:
     # The separator and the header are the pair under which the wanted columns appear.
-    candidates = [
-        (separator, rows, index)
-        for separator in "\t;|,"
-        if (rows := _split(text, separator, name))
-        for index in range(min(len(rows), _MAX_TITLE_ROWS))
-    ]
-    if not candidates:
+    splits = {separator: _split(text, separator, name) for separator in "\t;|,"}
+    starts = [(mark, line) for mark, rows in splits.items() for line in [*rows][:_MAX_TITLE_ROWS]]
+    if not starts:
         raise UsageError(f"{name} is empty.")
 
-    def likelihood(candidate: tuple[str, list[SheetRow], int]) -> tuple[int, int]:
-        row = candidate[1][candidate[2]]
-        named = sum(bool(matching(column, row.cells)) for column in wanted)
-        return named, sum(bool(cell) and not figure(cell) for cell in row.cells)
+    def likelihood(start: tuple[str, int]) -> tuple[int, int]:
+        cells = list(map(plain, splits[start[0]][start[1]]))
+        named = sum(bool(matching(column, cells)) for column in wanted)
+        return named, sum(bool(cell) and not readings(cell) for cell in cells)
 
-    separator, rows, index = max(candidates, key=likelihood)
-    return Sheet(name, separator, rows[index], tuple(rows[index + 1 :]))
+    separator, header = max(starts, key=likelihood)
+    rows = {line: cells for line, cells in splits[separator].items() if line >= header}
+    cleaned = {line: list(map(plain, cells)) for line, cells in rows.items()}
+    sheet = Sheet(name, separator, cleaned.pop(header), cleaned)
+    for line in sheet.rows:
+        parts = (part for cell in rows[line] if "\n" in cell for part in cell.split(separator)[1:])
+        if any(readings(part.strip()) for part in parts):  # A cell holds the rows below it.
+            raise sheet.error(line, "a quotation mark opens here and is not closed in this row.")
+    return sheet
 
 
-def _split(text: str, separator: str, name: str) -> list[SheetRow]:
+def _split(text: str, separator: str, name: str) -> Rows:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    rows: list[SheetRow] = []
-    line = 1
+    rows, line = {}, 1
     try:
         for cells in reader:
             if "".join(cells).strip("-:=|,;` \t\xa0"):  # neither empty nor a ruled line
-                swallows = any(_holds_rows(cell, separator) for cell in cells)
-                rows.append(SheetRow(line, tuple(map(plain, cells)), swallows))
+                rows[line] = cells
             line = reader.line_num + 1
-            if len(rows) > MAX_ROWS + _MAX_TITLE_ROWS:
-                raise UsageError(f"{name} has over {MAX_ROWS:,} rows, the limit for a table.")
     except csv.Error as error:
         raise UsageError(f"{name}, line {line}: {error}.") from error
+    if len(rows) > MAX_ROWS + _MAX_TITLE_ROWS:
+        raise UsageError(f"{name} has over {MAX_ROWS:,} rows, the limit for a table.")
     return rows
-
-
-def _holds_rows(cell: str, separator: str) -> bool:
-    return "\n" in cell and any(figure(part.strip()) for part in cell.split(separator)[1:])

@@ -8,7 +8,6 @@ from wamprobe_core import UsageError
 
 from ._agreement import RankAgreement, average_ranks, rank_agreement
 from ._board import Board, Scores
-from ._wording import conclusion
 
 
 def study_board(board: Board, seed: int) -> tuple[dict[str, Any], RankAgreement | None]:
@@ -52,8 +51,27 @@ def study_board(board: Board, seed: int) -> tuple[dict[str, Any], RankAgreement 
         "most_flattered": agreement and _most_flattered(board, rows),
         "notes": board.notes,
     }
-    sentences = conclusion(study, agreement)
+    sentences = [f"There are no two orderings to compare: {study['reason']}."]
+    sentences = _conclusion(agreement, len(models), seed) if agreement else sentences
     return study | {"conclusion": list(filter(None, [*sentences, board.overturn]))}, agreement
+
+
+def _conclusion(agreement: RankAgreement, n: int, seed: int) -> list[str]:
+    """How far the orderings disagree, and whether the agreement is real."""
+    null, rho = agreement.null, agreement.spearman
+    method = "exact" if null.exact else f"Monte Carlo with seed {seed}"
+    meaning = "can show neither that the columns agree nor that they are unrelated"
+    if rho > null.p95:
+        meaning = "are enough to show that the agreement is real, if they count as independent"
+    limit = "no ordering of so few models could be significant"
+    if null.p95 < null.rho[-1]:
+        limit = f"a significant rho exceeds {null.p95:.4f}"
+    return [
+        f"Spearman's rho is {rho:.4f}, and Kendall's tau-b {agreement.kendall_tau_b:.4f}. The "
+        f"orderings disagree on {agreement.discordant_pairs:,} of {n * (n - 1) // 2:,} pairs.",
+        f"These {n} models {meaning}. The one-sided p is {null.p_one_sided:.4g} ({method}: "
+        f"{null.at_least_observed:,} of {null.orderings:,} orderings), and {limit}.",
+    ]
 
 
 def _losses(column: Scores) -> list[float]:

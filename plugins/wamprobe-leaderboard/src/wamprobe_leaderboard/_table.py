@@ -1,13 +1,12 @@
 """Takes two numeric columns and the models' names from a sheet, or says why it cannot."""
 
 import re
-from collections.abc import Sequence
 
 from wamprobe_core import UsageError
 
-from . import _cells
 from ._board import Board, Scores
-from ._sheet import Sheet, SheetRow
+from ._cells import is_missing, readings
+from ._sheet import Sheet
 
 _NAME_HEADING = re.compile(r"(model|method|system)s?([ _]?(name|id))?|name", re.IGNORECASE)
 _SUMMARY_WORD = re.compile(
@@ -23,84 +22,62 @@ def board_from_sheet(
 ) -> Board:
     """`names` is the column of model names and `decimal` the decimal mark; both can be inferred."""
     columns = sheet.column(x), sheet.column(y)
-    _check_alignment(sheet, columns)
-    name_column = sheet.column(names) if names else _name_column(sheet, columns)
+    numeric = [line for line, cells in sheet.rows.items() if any(map(readings, cells))]
+    _check_alignment(sheet, numeric, columns)
+    name_column = sheet.column(names) if names else _name_column(sheet, numeric, columns)
 
-    kept: dict[str, SheetRow] = {}
+    kept: dict[str, int] = {}
     left_out = []
-    for row in sheet.rows:
-        model = (row[name_column] if name_column is not None else "") or f"line {row.line}"
-        if reason := _reason_to_leave_out(sheet, row, model, columns):
-            left_out.append((model, reason))
-        elif model in kept:
+    for line in sheet.rows:
+        model = ("" if name_column is None else sheet.cell(line, name_column)) or f"line {line}"
+        if line not in numeric:
+            left_out.append((model, f"line {line} has no numbers"))
+        elif _is_summary(model):
+            left_out.append((model, f"line {line} summarises other rows"))
+        elif missing := [sheet.header[c] for c in columns if is_missing(sheet.cell(line, c))]:
+            left_out.append((model, f"no value for {' or '.join(missing)} on line {line}"))
+        elif kept.setdefault(model, line) != line:
             raise sheet.error(
-                row,
-                f"{model!r} is also on line {kept[model].line}, and a model may count only once. "
+                line,
+                f"{model!r} is also on line {kept[model]}, and a model may count only once. "
                 "Remove or rename one, or give the column of names with --names.",
             )
-        else:
-            kept[model] = row
 
     on_x, on_y = (_scores(sheet, list(kept.values()), column, decimal) for column in columns)
     return Board(sheet.name, list(kept), on_x, on_y, left_out)
 
 
-def _check_alignment(sheet: Sheet, columns: tuple[int, int]) -> None:
+def _check_alignment(sheet: Sheet, numeric: list[int], columns: tuple[int, int]) -> None:
     """Refuse rows whose figures may not stand under the headings that they belong to."""
-    if run_on := next((row for row in sheet.rows if row.swallows_rows), None):
-        raise sheet.error(run_on, "a quotation mark opens here and is not closed in this row.")
-    rows = [row for row in sheet.rows if row.has_figures]
-    if not rows:
+    if not numeric:
         raise UsageError(f"{sheet.name} has no rows of numbers below its header.")
-    width = len(sheet.header.cells)
-    last_figure = max(i for row in rows for i, cell in enumerate(row.cells) if _cells.figure(cell))
-    for row in rows:
-        if any(row.cells[width:]):
-            raise sheet.error(
-                row,
-                f"{len(row.cells)} cells, but the header has {width}. "
-                f"Put quotes around any name or number that contains {sheet.separator!r}.",
-            )
-    for row in sheet.rows:
-        if all(_cells.figure(row[column]) for column in columns):
-            if len(row.cells) <= last_figure:
-                raise sheet.error(
-                    row,
-                    f"{len(row.cells)} cells, but the header has {width}. "
-                    "Leave an empty cell for each missing value.",
-                )
-        elif rows[0].line < row.line < rows[-1].line and _is_other_header(sheet, row, columns):
-            raise sheet.error(row, "a second table seems to start here. Keep one table per file.")
+    last_figure = max(i for line in numeric for i, c in enumerate(sheet.rows[line]) if readings(c))
+    for line in numeric:
+        if any(sheet.rows[line][len(sheet.header) :]):
+            fix = f"Put quotes around any name or number that contains {sheet.separator!r}."
+            raise _misaligned(sheet, line, fix)
+    for line, cells in sheet.rows.items():
+        wanted = {sheet.header[column]: sheet.cell(line, column) for column in columns}
+        if all(map(readings, wanted.values())) and len(cells) <= last_figure:
+            raise _misaligned(sheet, line, "Leave an empty cell for each missing value.")
+        has_other_headings = any(not is_missing(c) and c != head for head, c in wanted.items())
+        if numeric[0] < line < numeric[-1] and has_other_headings and line not in numeric:
+            raise sheet.error(line, "a second table seems to start here. Keep one table per file.")
 
 
-def _is_other_header(sheet: Sheet, row: SheetRow, columns: tuple[int, int]) -> bool:
-    return not row.has_figures and any(
-        not _cells.is_missing(row[column]) and row[column] != sheet.header[column]
-        for column in columns
-    )
+def _misaligned(sheet: Sheet, line: int, fix: str) -> UsageError:
+    cells, width = len(sheet.rows[line]), len(sheet.header)
+    return sheet.error(line, f"{cells} cells, but the header has {width}. {fix}")
 
 
-def _name_column(sheet: Sheet, columns: tuple[int, int]) -> int | None:
-    others = [i for i in range(len(sheet.header.cells)) if i not in columns]
-    rows = [row for row in sheet.rows if row.has_figures]
-
+def _name_column(sheet: Sheet, numeric: list[int], columns: tuple[int, int]) -> int | None:
     def likelihood(column: int) -> tuple[bool, int]:
-        words = {row[column] for row in rows if row[column] and not _cells.figure(row[column])}
-        return bool(_NAME_HEADING.fullmatch(sheet.header[column])), len(words)
+        cells = {sheet.cell(line, column) for line in numeric}
+        words = sum(bool(cell) and not readings(cell) for cell in cells)
+        return bool(_NAME_HEADING.fullmatch(sheet.header[column])), words
 
-    best = max(others, key=likelihood, default=None)
-    return best if best is not None and any(likelihood(best)) else None
-
-
-def _reason_to_leave_out(
-    sheet: Sheet, row: SheetRow, model: str, columns: tuple[int, int]
-) -> str | None:
-    if not row.has_figures:
-        return f"line {row.line} has no numbers"
-    if _is_summary(model):
-        return f"line {row.line} summarises other rows"
-    missing = [sheet.header[column] for column in columns if _cells.is_missing(row[column])]
-    return f"no value for {' or '.join(missing)} on line {row.line}" if missing else None
+    others = [i for i in range(len(sheet.header)) if i not in columns and any(likelihood(i))]
+    return max(others, key=likelihood, default=None)
 
 
 def _is_summary(name: str) -> bool:
@@ -112,59 +89,47 @@ def _is_summary(name: str) -> bool:
     return len(others) < len(words) and all(map(_FILLER_WORD.fullmatch, others))
 
 
-def _scores(sheet: Sheet, rows: Sequence[SheetRow], column: int, decimal: str | None) -> Scores:
-    figures = []
-    for row in rows:
-        found = _cells.figure(row[column])
-        if found is None or (decimal and decimal not in found.readings):
-            raise sheet.error(
-                row,
-                f"{row[column][:60]!r} under {sheet.header[column]} is not a number"
-                + (f" with the decimal mark {decimal!r}. " if found else ". ")
-                + "Correct it, or empty the cell to leave the row out.",
-            )
-        figures.append(found)
+def _scores(sheet: Sheet, lines: list[int], column: int, decimal: str | None) -> Scores:
+    heading = sheet.header[column]
 
-    mark = decimal or _decimal_mark(sheet, rows, column, figures)
-    values, texts = [], []
-    for found in figures:
-        own = mark if mark in found.readings else next(iter(found.readings))
-        text = found.text.translate(str.maketrans(",.", ".,")) if own == "," else found.text
-        values.append(found.readings[own])
-        texts.append(text)
+    def refusal(line: int, problem: str) -> UsageError:
+        return sheet.error(line, f"{sheet.cell(line, column)[:60]!r} {problem}")
+
+    figures = {line: readings(sheet.cell(line, column)) for line in lines}
+    mark, texts = decimal or _decimal_mark(sheet, lines, column), []
+    for line, found in figures.items():
+        if not found or (decimal and decimal not in found):
+            what = f"a number with the decimal mark {mark!r}" if found else "a number"
+            fix = "Correct it, or empty the cell to leave the row out."
+            raise refusal(line, f"under {heading} is not {what}. {fix}")
+        if not mark and len(set(found.values())) > 1:
+            raise refusal(
+                line,
+                f"under {heading} could hold a decimal mark or a thousands separator. Give the "
+                "decimal mark with --decimal point or --decimal comma.",
+            )
+        texts.append(found.get(mark) or next(iter(found.values())))
 
     # Beside 93%, a bare 91 has only lost its sign, but a bare 0.91 could be 91% or 0.91%.
-    if any(found.percent for found in figures):
-        for row, found, value in zip(rows, figures, values, strict=True):
-            if not found.percent and 0 < abs(value) <= 1:
-                raise sheet.error(
-                    row,
-                    f"{row[column]!r} stands among percentages under {sheet.header[column]}, and "
-                    "could be a fraction or a percentage. Write the whole column one way.",
-                )
-    return Scores(sheet.header[column], values, texts)
+    for line, text in zip(lines, texts, strict=True) if "%" in "".join(texts) else ():
+        if "%" not in text and 0 < abs(float(text)) <= 1:
+            raise refusal(
+                line,
+                f"stands among percentages under {heading}, and could be a fraction or a "
+                "percentage. Write the whole column one way.",
+            )
+    return Scores(heading, [float(text.rstrip("%")) for text in texts], texts)
 
 
-def _decimal_mark(
-    sheet: Sheet, rows: Sequence[SheetRow], column: int, figures: Sequence[_cells.Figure]
-) -> str:
-    """The mark for figures such as 1,234, which could be about one or about a thousand."""
-    doubtful = [row for row, found in zip(rows, figures, strict=True) if found.ambiguous]
-    if not doubtful:
-        return "."
-    proven = _cells.decimal_mark(row[column] for row in rows) or _cells.decimal_mark(
-        cell for row in rows for cell in row.cells
-    )
-    if proven:
-        return proven
-    typed = {"," if "," in row[column] else "." for row in doubtful}
+def _decimal_mark(sheet: Sheet, lines: list[int], column: int) -> str:
+    """The mark for figures such as 1,234, which could be about one or a thousand, if it shows."""
+    own = [sheet.cell(line, column) for line in lines]
+    for cells in own, [cell for line in lines for cell in sheet.rows[line]]:
+        proven = {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+        if len(proven) == 1:
+            return proven.pop()
+    typed = ["," if "," in cell else "." for cell in own if len(set(readings(cell).values())) > 1]
     # If every figure is ambiguous, the readings differ by one factor, which changes no rank.
-    if len(typed) == 1 and len(doubtful) == len(rows):
-        return typed.pop()
-    if typed == {"."} and sheet.separator != ";":
-        return "."
-    raise sheet.error(
-        doubtful[0],
-        f"{doubtful[0][column]!r} under {sheet.header[column]} could hold a decimal mark or a "
-        "thousands separator. Give the decimal mark with --decimal point or --decimal comma.",
-    )
+    if len(set(typed)) == 1 and len(typed) == len(own):
+        return typed[0]
+    return "." if set(typed) == {"."} and sheet.separator != ";" else ""
