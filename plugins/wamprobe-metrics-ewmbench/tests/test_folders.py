@@ -82,7 +82,7 @@ def test_sixteen_bit_frames_are_not_clipped_to_white(folders):
     for number, row in zip((8, 9), ([0, 100], [50, 100]), strict=True):
         path = folders / f"mine_dataset/pour/10/1/video/frame_{number}.png"
         Image.fromarray(np.array([row], np.uint16) * 257).save(path)
-    frames = _layout.read_frames(_layout.frame_paths(folders / "mine_dataset/pour/10/1"))
+    frames = _layout.read_frames(_layout.frame_paths(folders / "mine_dataset/pour/10/1/video"))
     assert [frame[0, :, 0].tolist() for frame in frames] == [[0, 100], [50, 100]]
 
 

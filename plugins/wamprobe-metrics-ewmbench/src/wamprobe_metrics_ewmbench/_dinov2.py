@@ -1,9 +1,8 @@
 """Patch embeddings from a DINOv2 checkpoint, loaded with Transformers."""
 
-import contextlib
 import functools
 import hashlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -40,30 +39,21 @@ class Dinov2:
         if not _MIN_SIZE <= self.size <= _MAX_SIZE:
             raise UsageError(f"size must be between {_MIN_SIZE} and {_MAX_SIZE}, not {self.size}")
 
-    def load(self) -> Any:
-        return _load(self.checkpoint)[0]
-
-    @contextlib.contextmanager
-    def on_device(self) -> Iterator[None]:
+    def on_device(self) -> AbstractContextManager[Any]:
         """Keep the network on its device, and shield it from a model's global settings."""
-        with plain_torch(self.load(), self.device):
-            yield
+        return plain_torch(_load(self.checkpoint)[0], self.device)
 
     @property
-    def notes(self) -> dict[str, Any]:
-        """What the record says of the encoder."""
-        return {"checkpoint": scrub(self.checkpoint)}
-
-    @property
-    def basis(self) -> dict[str, Any]:
-        """The settings that two scores must share to be comparable."""
-        return {"weights_sha256": _load(self.checkpoint)[1], "size": self.size}
+    def description(self) -> dict[str, Any]:
+        """The `notes` and the `basis` of its `Values`."""
+        basis = {"weights_sha256": _load(self.checkpoint)[1], "size": self.size}
+        return {"notes": {"checkpoint": scrub(self.checkpoint)}, "basis": basis}
 
     def __call__(self, frame: Frame) -> NDArray[np.float32]:
         """Embeddings [P,E] of the patches of `frame[H,W,3]`, without class or register tokens."""
         import torch
 
-        model = self.load()
+        model = _load(self.checkpoint)[0]
         patch = model.config.patch_size
         scale = self.size / max(frame.shape[:2]) / patch
         rows, columns = (max(1, round(side * scale)) for side in frame.shape[:2])

@@ -4,7 +4,7 @@ The truth is `<task>/<episode>/` and a prediction `<task>/<episode>/<trial>/`. E
 hold `video/<numbered images>` and `traj/traj.npy`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,21 +17,17 @@ from ._dynamics import Floats
 from ._hands import detected
 from ._scene import Frame
 
-TRACKS, VIDEO = "traj/traj.npy", "video"
+TRACKS, VIDEO = "traj/traj.npy", "video/"
 MAX_FRAMES = LIMITS["horizon"]
 
 
 def find_episodes(truth: Path) -> dict[str, Path]:
     """Each episode's folder, by its id `<task>/<episode>`."""
-    episodes = {
-        f"{task.name}/{episode.name}": episode
-        for task in _folders(truth)
-        for episode in _folders(task)
-    }
+    episodes = _episodes(truth)
     if not any(_is_clip(episode) or (episode / "prompt").is_dir() for episode in episodes.values()):
         raise UsageError(
             f"{truth} is no truth folder: expected <task>/<episode>/ with {TRACKS}, "
-            f"{VIDEO}/ or prompt/ inside"
+            f"{VIDEO} or prompt/ inside"
         )
     return episodes
 
@@ -39,9 +35,7 @@ def find_episodes(truth: Path) -> dict[str, Path]:
 def find_trials(predictions: Path, episodes: Sequence[str]) -> list[list[Path]]:
     """The trial folders of each episode. Each needs one, so that hard ones cannot be left out."""
     found = {
-        f"{task.name}/{episode.name}": [episode] if _is_clip(episode) else _folders(episode)
-        for task in _folders(predictions)
-        for episode in _folders(task)
+        name: [p] if _is_clip(p) else _folders(p) for name, p in _episodes(predictions).items()
     }
     if missing := [episode for episode in episodes if not found.get(episode)]:
         raise UsageError(
@@ -53,28 +47,25 @@ def find_trials(predictions: Path, episodes: Sequence[str]) -> list[list[Path]]:
     return [found[episode] for episode in episodes]
 
 
-def all_have(clips: Sequence[Path], part: str) -> bool:
-    """Whether the clips hold `part`. Some with it and some without is an error."""
-    lacking = [clip for clip in clips if not (clip / part).exists()]
-    if 0 < len(lacking) < len(clips):
-        raise UsageError(f"{lacking[0] / part} is missing, though other folders beside it have one")
-    return not lacking
+def part_of_each(clips: Iterable[Path], part: str) -> list[Path]:
+    """The path of `part` in each clip, or none. Some with it and some without is an error."""
+    paths = [clip / part for clip in clips]
+    if 0 < len(lacking := [path for path in paths if not path.exists()]) < len(paths):
+        raise UsageError(f"{lacking[0]} is missing, though other folders beside it have one")
+    return [] if lacking else paths
 
 
-def read_tracks(clip: Path) -> Floats:
+def read_tracks(path: Path) -> Floats:
     """A clip's hands [T,2,2], as shares of the image's width and height."""
-    path = clip / TRACKS
     try:
         stored = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path} as a NumPy array of numbers: {error}") from error
-    if stored.shape[1:] != (2, 2) or stored.dtype.kind not in "fiu":
+    if stored.shape[1:] != (2, 2) or len(stored) > MAX_FRAMES or stored.dtype.kind not in "fiu":
         raise UsageError(
             f"{path} holds {stored.dtype} of shape {stored.shape}; expected numbers of shape "
-            "(frames, 2 hands, x and y)"
+            f"(up to {MAX_FRAMES:,} frames, 2 hands, x and y)"
         )
-    if len(stored) > MAX_FRAMES:
-        raise UsageError(f"{path} has {len(stored):,} frames; the limit is {MAX_FRAMES:,}")
     tracks = np.array(stored, dtype=np.float64)
     if (largest := np.abs(tracks[detected(tracks)]).max(initial=0)) > 2:
         raise UsageError(
@@ -84,13 +75,10 @@ def read_tracks(clip: Path) -> Floats:
     return tracks
 
 
-def frame_paths(clip: Path) -> list[Path]:
-    """The images of a clip, in the order of their numbers."""
-    paths = image_series(clip / VIDEO)
-    if not 0 < len(paths) <= MAX_FRAMES:
-        raise UsageError(
-            f"{clip / VIDEO} has {len(paths):,} numbered images; expected 1 to {MAX_FRAMES:,}"
-        )
+def frame_paths(video: Path) -> list[Path]:
+    """The images in a clip's `video/`, in the order of their numbers."""
+    if not 0 < len(paths := image_series(video)) <= MAX_FRAMES:
+        raise UsageError(f"{video} has {len(paths):,} numbered images, not 1 to {MAX_FRAMES:,}")
     return paths
 
 
@@ -103,6 +91,10 @@ def read_frames(paths: Sequence[Path]) -> Iterator[Frame]:
         if len(sizes) > 1:
             raise UsageError(f"{path} differs in size from the frames before it")
         yield frame
+
+
+def _episodes(root: Path) -> dict[str, Path]:
+    return {f"{task.name}/{each.name}": each for task in _folders(root) for each in _folders(task)}
 
 
 def _is_clip(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """The metrics on a task's predicted states and frames."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -13,7 +13,6 @@ from . import _cards, _scene
 from ._dinov2 import DEFAULT_CHECKPOINT, DEFAULT_SIZE, Dinov2
 from ._dynamics import MotionScores, compare_motion
 
-_IMAGE_UNIT = "image"
 _MOST_PARTS = 8
 
 
@@ -21,11 +20,8 @@ def scene_consistency(
     checkpoint: str = DEFAULT_CHECKPOINT, size: int = DEFAULT_SIZE, device: str | None = None
 ) -> Metric:
     encoder = Dinov2(checkpoint, size, device)
-    return Metric(
-        _cards.SCENE,
-        functools.partial(_scene_values, encoder),
-        skip=functools.partial(_scene_skip, encoder),
-    )
+    compute = functools.partial(_scene_values, encoder)
+    return Metric(_cards.SCENE, compute, functools.partial(_scene_skip, encoder))
 
 
 def _scene_skip(encoder: Dinov2, setup: Setup) -> str | None:
@@ -48,41 +44,29 @@ def _scene_values(encoder: Dinov2, trial: Trial) -> Result:
             camera: np.array(list(map(mean_over_branches, clips, lengths)))
             for camera, clips in frames.items()
         }
-    values = {"": np.mean(list(by_camera.values()), axis=0)}
-    if len(by_camera) > 1:
-        values |= by_camera
-    return {
-        key: Values(
-            value, "every branch ends at its first frame", notes=encoder.notes, basis=encoder.basis
-        )
-        for key, value in values.items()
-    }
+    values = {"": np.mean(list(by_camera.values()), axis=0)} | (
+        by_camera if len(frames) > 1 else {}
+    )
+    reason = "every branch ends at its first frame"
+    return {key: Values(value, reason, **encoder.description) for key, value in values.items()}
 
 
 def _positions(setup: Setup) -> list[StateGroup]:
     return [group for group in setup.groups if group in setup.task.position_groups]
 
 
-def _motion_skip(setup: Setup) -> str | None:
-    if not _positions(setup):
+def _motion_skip(is_score: bool, setup: Setup) -> str | None:
+    """A score also needs shares of an image, to which its constants were fitted."""
+    task = setup.task
+    if not (groups := _positions(setup)):
         return "the model predicts no position group"
-    points = setup.task.horizon // setup.capabilities.stride
-    if points < 2 and "initial_state" not in setup.task.provides:
+    if task.horizon // setup.capabilities.stride < 2 and "initial_state" not in task.provides:
         return "one step with no initial state gives no speed"
-    return None
-
-
-def _score_skip(setup: Setup) -> str | None:
-    """Skip other units than shares of an image, to which the score's constants were fitted."""
-    if reason := _motion_skip(setup):
-        return reason
-    groups = _positions(setup)
-    unit = groups[0].unit
-    in_image = unit == _IMAGE_UNIT or (unit == "px" and setup.task.image_size)
-    if in_image and all(len(group.indices) % 2 == 0 for group in groups):
+    in_image = groups[0].unit == "image" or (groups[0].unit == "px" and task.image_size)
+    if not is_score or (in_image and all(len(group.indices) % 2 == 0 for group in groups)):
         return None
     return (
-        f'it needs image coordinates (x, y) in the unit "{_IMAGE_UNIT}", from 0 to 1, or in "px" '
+        'it needs image coordinates (x, y) in the unit "image", from 0 to 1, or in "px" '
         "with the task's image_size; read velocity_wasserstein instead"
     )
 
@@ -116,41 +100,19 @@ def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> Moti
     return MotionScores(fields[0], fields[1], fields[2], fields[3] > 0)
 
 
-def _motion_values(
-    summarise: Callable[[MotionScores], Values], in_shares: bool, trial: Trial
-) -> Result:
-    motions = trial.shared(_motions, in_shares)
-    return {key: summarise(motion) for key, motion in motions.items()}
+def _motion_values(card: MetricCard, trial: Trial) -> Result:
+    """Each context's mean over the branches on which the metric is defined."""
+    result = {}
+    for key, motion in trial.shared(_motions, not card.unit).items():
+        values, reason = getattr(motion, _cards.FIELDS[card]), "two points give no change of speed"
+        if card == _cards.MOVING_DYNAMICS:
+            values, reason = np.where(motion.truth_moves, values, np.nan), "no branch moves"
+        with np.errstate(invalid="ignore"):
+            result[key] = Values(np.nansum(values, 1) / (~np.isnan(values)).sum(axis=1), reason)
+    return result
 
 
-def _score(motion: MotionScores) -> Values:
-    return Values(motion.score.mean(axis=1))
-
-
-def _moving_score(motion: MotionScores) -> Values:
-    moves = motion.truth_moves
-    with np.errstate(invalid="ignore"):
-        return Values((motion.score * moves).sum(axis=1) / moves.sum(axis=1), "no branch moves")
-
-
-def _velocity(motion: MotionScores) -> Values:
-    return Values(motion.velocity_distance.mean(axis=1))
-
-
-def _acceleration(motion: MotionScores) -> Values:
-    known = ~np.isnan(distances := motion.acceleration_distance)
-    with np.errstate(invalid="ignore"):
-        mean = np.nansum(distances, axis=1) / known.sum(axis=1)
-    return Values(mean, "two points give no change of speed")
-
-
-def _motion_metric(card: MetricCard, summarise: Callable[[MotionScores], Values]) -> Metric:
-    is_score = not card.unit
-    compute = functools.partial(_motion_values, summarise, is_score)
-    return Metric(card, compute, skip=_score_skip if is_score else _motion_skip)
-
-
-DYNAMIC_CONSISTENCY = _motion_metric(_cards.DYNAMICS, _score)
-DYNAMIC_CONSISTENCY_MOVING = _motion_metric(_cards.MOVING_DYNAMICS, _moving_score)
-VELOCITY_WASSERSTEIN = _motion_metric(_cards.VELOCITY, _velocity)
-ACCELERATION_WASSERSTEIN = _motion_metric(_cards.ACCELERATION, _acceleration)
+DYNAMIC_CONSISTENCY, DYNAMIC_CONSISTENCY_MOVING, VELOCITY_WASSERSTEIN, ACCELERATION_WASSERSTEIN = (
+    Metric(c, functools.partial(_motion_values, c), functools.partial(_motion_skip, not c.unit))
+    for c in _cards.FIELDS
+)
