@@ -14,6 +14,8 @@ from .._base.credentials import conceal, known_credentials
 from .._record.summary import notes_with_basis
 from .first_answers import FirstAnswers
 
+_INFINITE = "a value is infinite; give NaN and a reason where it is undefined"
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class MetricColumn:
@@ -94,8 +96,8 @@ def checked_parts(name: str, result: Any, contexts: int, is_set: bool = False) -
                 raise TypeError("a set metric's features must have one row per context")
         elif not isinstance(part, Values) or part.values.shape != (contexts,):
             raise TypeError("a metric must return wamprobe.Values, with one value per context")
-        if np.isinf(part.rows if is_set else part.values).any():
-            raise ValueError("a value is infinite; give NaN and a reason where it is undefined")
+        elif np.isinf(part.values).any():
+            raise ValueError(_INFINITE)
         parts[f"{name}/{suffix}" if suffix else name] = part
     return parts
 
@@ -137,7 +139,9 @@ def features_column(samples: Sequence[Features], summed: bool) -> MetricColumn:
     each = [sample.rows.reshape(len(first.rows), 1, -1) for sample in samples]
     rows = each[0] if len(each) == 1 else np.concatenate(each, axis=1)
     totals, missing = rows.sum(axis=(0, 1)), np.zeros(len(rows), bool)
-    if np.isnan(totals).any():
+    if not np.isfinite(totals).all():
+        if np.isinf(rows).any():
+            raise ValueError(_INFINITE)
         missing = np.isnan(rows.sum(axis=(1, 2)))
         totals = rows[~missing].sum(axis=(0, 1))
     return MetricColumn(

@@ -214,6 +214,7 @@ class Session:
 
     def _column(self, name: str, samples: list[Any]) -> MetricColumn:
         metric = self.metric_set.metrics[name]
-        if isinstance(metric, SetMetric):
-            return features_column(samples, metric.summed)
-        return values_column(samples)
+        with blame(f"metric {name!r}"):
+            if isinstance(metric, SetMetric):
+                return features_column(samples, metric.summed)
+            return values_column(samples)

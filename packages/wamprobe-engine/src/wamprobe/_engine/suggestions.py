@@ -25,10 +25,12 @@ class Suggestions:
             return None
         if rule.skip:
             reason, options = rule.skip(setup), []
+        elif rule.metric not in registry.names("metrics"):
+            return None
         else:
             try:
                 metric = registry.create("metrics", rule.metric)
-            except WAMProbeError:  # Its plugin is missing or broken.
+            except WAMProbeError:  # Its plugin is broken.
                 return None
             is_costly = metric.on_request and metric.on_request(setup)
             is_default = registry.find("metrics", rule.metric)[1].default and not is_costly
