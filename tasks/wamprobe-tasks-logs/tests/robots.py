@@ -98,9 +98,8 @@ class Robot:
 class Simulated:
     """The robot's own law, on `change(actions, logged, rest)` in place of the actions."""
 
-    capabilities = ModelCapabilities("model", states=True)
-
-    def __init__(self, robot, hidden, change=lambda actions, logged, rest: actions):
+    def __init__(self, robot, hidden, change=lambda actions, logged, rest: actions, name="model"):
+        self.capabilities = ModelCapabilities(name, states=True)
         self.robot, self.hidden, self.change = robot, hidden, change
 
     def predict(self, batch):

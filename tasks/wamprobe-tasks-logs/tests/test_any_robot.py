@@ -48,8 +48,10 @@ def test_the_exact_model_is_never_blamed_and_a_faulty_one_never_passes(robot):
         _, exact = judged(robot, folder, hidden)
         assert not {answer.answer for answer in exact.verdict.values()} & {"no", "partly"}
         assert not exact.findings
-        for fault in FAULTS.values():
-            _, faulty = judged(robot, folder, hidden, fault, metrics=[GAIN])
+        models = [Simulated(robot, hidden, fault, name) for name, fault in FAULTS.items()]
+        record = wamprobe.evaluate(models, robot.task(folder), metrics=[GAIN])
+        assert len(record.typed.models) == len(FAULTS)
+        for faulty in record.typed.models.values():
             assert faulty.verdict["follows_action"].answer != "yes"
 
 

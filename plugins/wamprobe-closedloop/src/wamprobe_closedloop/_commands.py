@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from wamprobe import RunRecord, cli
+import wamprobe.cli as cli
+from wamprobe import RunRecord
 from wamprobe.plugin import DEFAULT_CONTEXTS, RunOptions
 
 from ._contract import CEM_POPULATION, PLANNERS

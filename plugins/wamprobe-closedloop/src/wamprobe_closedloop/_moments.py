@@ -41,17 +41,10 @@ class Moment:
 
         A context has one seed per round, so that a stochastic model's scores are comparable.
         """
-        chunk, seeds = _Later(self, candidates), self.first.seeds[self.rows]
+        seeds = self.first.seeds[self.rows]
         if self.contexts.step:
             seeds = derive_seeds(seeds, "round", self.contexts.step) % 2**31
-        return Query(
-            chunk=chunk,
-            actions=candidates.actions,
-            names=np.broadcast_to(candidates.names, candidates.actions.shape[:2]),
-            goal=self.contexts.goal,
-            seeds=seeds,
-            nfe=self.first.nfe,
-        )
+        return attrs.evolve(_Later(self, candidates).query(), seeds=seeds, nfe=self.first.nfe)
 
     def idle(self) -> Candidates:
         """The no-op alone, or else the first candidate, since a batch always holds actions."""

@@ -22,7 +22,7 @@ class Episodes:
     """The N episodes from `start`. The arrays are filled up to each one's length."""
 
     def __init__(self, contract: Contract, start: Moment) -> None:
-        self._contract, self._task, self._goal = contract, start.task, start.contexts.goal
+        self._contract, self._task, self.goal = contract, start.task, start.contexts.goal
         count, steps = len(start.rows), contract.steps
         self.lengths = np.zeros(count, int)
         self.wanted = np.zeros((count, steps, start.task.spec.action_size))
@@ -51,7 +51,7 @@ class Episodes:
                     rows = np.flatnonzero(lengths == length)
                     steps = np.minimum(np.arange(length), self.lengths[rows, None] - 1)
                     states = self.states[rows[:, None], steps][:, None]
-                    returns[rows] = task.using(Scoring).score(states, self._goal[rows])[:, 0]
+                    returns[rows] = task.using(Scoring).score(states, self.goal[rows])[:, 0]
         if not np.isfinite(returns).all() or np.isinf(self.states).any():
             raise ModelError(
                 f"task {task.spec.name!r}: an episode's states or return are not finite"

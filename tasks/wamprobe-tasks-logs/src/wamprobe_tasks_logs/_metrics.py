@@ -126,11 +126,16 @@ def _preference(trial: Trial, errors: Array) -> Values:
 
 
 def _squared_errors(predicted: Array, true: Array) -> Array:
-    """Sums [C,K] for `predicted[C,K,S,...]` and `true[C,1,S,...]`, by step to fit the CPU cache."""
+    """Sums [C,K] for `predicted[C,K,S,...]` and `true[C,1,S,...]`, one branch at a time."""
     errors = np.zeros(predicted.shape[:2])
-    for context, branch, step in np.ndindex(predicted.shape[:3]):
-        miss = np.subtract(predicted[context, branch, step], true[context, 0, step], dtype=float)
-        errors[context, branch] += np.vdot(miss, miss)
+    for context, branch in np.ndindex(errors.shape):
+        own, other = predicted[context, branch].reshape(1, -1), true[context, 0].reshape(1, -1)
+        if own.dtype == other.dtype == np.uint8:
+            import cv2  # On frames it is over ten times as fast as NumPy.
+
+            errors[context, branch] = cv2.norm(own, other, cv2.NORM_L2SQR)
+        else:
+            errors[context, branch] = np.square(np.subtract(own, other, dtype=float)).sum()
     return errors
 
 

@@ -42,9 +42,8 @@ class Robot:
         rotating = [g for g in given if g.is_rotation] or _state.rotations(names, steps)
         has_actions = kind != "next-state"
         self.action_names = dataset.action_names if has_actions else names
-        self._repeats = has_actions and all(
-            np.array_equal(e.actions[1:-1], e.states[1:-1]) for e in survey
-        )
+        repeats = (np.array_equal(e.actions[1:-1], e.states[1:-1]) for e in survey)
+        self._repeats = has_actions and all(repeats)
         try:
             self.actions = self._read_actions(survey, rotating, discrete)
         except UsageError as error:
@@ -59,7 +58,7 @@ class Robot:
                 raise UsageError(f"{error}. Also, {other}") from None
             raise
         self.episodes = list(map(self.thinned, survey))
-        """The surveyed episodes of three rows or more, after thinning."""
+        """The surveyed episodes after thinning, without those of under three rows."""
         self._is_policy = has_actions and _follows_state(survey)
         self.fit = None if self._is_policy else fit_log(self.episodes, self.actions, horizon)
         targets = np.delete(self.actions.targets, self.actions.grippers)
@@ -98,9 +97,8 @@ class Robot:
             source += f", though the data looks {actions.evident}, which would fail a right model"
         discrete = ", ".join(self.action_names[column] for column in actions.categories)
         groups = [_with_columns(group, dataset.state_names) for group in self.groups]
-        untested = ", ".join(
-            g.name for g in self.body if self._explained(g.indices) < LEAST_EXPLAINED
-        )
+        unsure = (g.name for g in self.body if self._explained(g.indices) < LEAST_EXPLAINED)
+        untested = ", ".join(unsure)
         sentences = {
             f"Actions: {actions.kind}, {source}.": True,
             f"Categories: {discrete} (discrete=none makes them amounts).": discrete,
@@ -148,7 +146,7 @@ def _follows_state(episodes: Sequence[Episode]) -> bool:
         np.concatenate([np.diff(getattr(e, rows)[1:-1], axis=0) for e in episodes])[:4000]
         for rows in ("states", "actions")
     )
-    if not 0 < states.shape[1] <= min(_WIDEST, len(states) / 4) or not np.isfinite(actions).all():
+    if not 0 < states.shape[1] <= min(_WIDEST, len(states) / 4):
         return False
     rest = actions - states @ np.linalg.lstsq(states, actions, rcond=None)[0]
     return bool((rest.std(axis=0) <= 1e-3 * actions.std(axis=0)).all())

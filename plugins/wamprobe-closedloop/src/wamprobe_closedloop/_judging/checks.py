@@ -1,4 +1,4 @@
-"""Refuses a model, a policy and a task that cannot work together, before the model is blamed."""
+"""Refuses a model, a policy and a task that cannot work together."""
 
 import copy
 
@@ -140,12 +140,11 @@ def _check_shapes(task: Task, contexts: Contexts) -> None:
         )
 
 
-def check_success_test(chunk: Chunk, true: Episodes, known: Array) -> None:
+def check_success_test(task: Task, true: Episodes, known: Array) -> None:
     """Check `succeeds` on `known[N,S,D]`: the true states, with only what the model can give."""
-    goal = np.tile(chunk.contexts.goal, (len(known) // len(chunk), 1))
-    name, played = chunk.task.spec.name, np.arange(known.shape[1]) < true.lengths[:, None]
+    name, played = task.spec.name, np.arange(known.shape[1]) < true.lengths[:, None]
     with blame(f"task {name!r}"), np.errstate(invalid="ignore"):
-        steps = np.asarray(chunk.task.using(SuccessTest).succeeds(known[:, None], goal), bool)[:, 0]
+        steps = np.asarray(task.using(SuccessTest).succeeds(known[:, None], true.goal), bool)[:, 0]
     if (differing := (steps & played).any(axis=1) != true.success).mean() > _BORDERLINE:
         raise UsageError(
             f"task {name!r}: on {differing.sum()} of {len(known)} true episodes, succeeds() "

@@ -55,7 +55,7 @@ class _Outcomes:
         self._doubts = reader_doubts(trial, reader) if reader else np.full(len(chunk), "")
         true = chunk.shared(_play_in_simulator, contract, trial.policies)
         if contract.ends_at_success:
-            check_success_test(chunk, true, known_part(true.states, trial.setup, reader))
+            check_success_test(chunk.task, true, known_part(true.states, trial.setup, reader))
         imagination = Imagination(trial, contract, reader)
         policies = [partial(follow, contract, policy) for policy in trial.policies]
         imagined = play(contract, imagination.start, policies, f"policies in {trial.model.id!r}")

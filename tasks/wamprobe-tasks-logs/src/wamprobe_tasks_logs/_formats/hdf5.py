@@ -45,12 +45,8 @@ class Demos(Dataset):
     def __init__(self, files: Sequence[Path], is_grouped: bool, keys: Keys) -> None:
         self._files, self._grouped = files, is_grouped
         self._demos = [(path, name) for path in files for name in _groups(path, is_grouped)]
-        self.labels = [
-            f"{path.stem}/" * (len(files) > 1) + name.removeprefix("data/")
-            if is_grouped
-            else path.stem
-            for path, name in self._demos
-        ]
+        label = "{file}" if not is_grouped else "{file}/{demo}" if len(files) > 1 else "{demo}"
+        self.labels = [label.format(file=p.stem, demo=Path(name).name) for p, name in self._demos]
         self.numbers = np.arange(len(self._demos))
         self._after: dict[Path, bool] = {}
         with _opened(files[0]) as file:
