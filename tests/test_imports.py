@@ -17,11 +17,14 @@ import wamprobe_core.plugin
 
 ROOT = Path(__file__).parents[1]
 MEMBERS = sorted(path.parent for path in ROOT.glob("*/wamprobe-*/pyproject.toml"))
-CORE = {module.__name__: module.__all__ for module in (wamprobe_core, wamprobe_core.plugin)}
-ENGINE = {"wamprobe": wamprobe.__all__} | {
-    module.__name__: [name for name in vars(module) if not name.startswith("_")]
-    for module in (wamprobe.plugin, wamprobe.cli, wamprobe.testing)
-}
+
+
+def exported(*modules):
+    return {m.__name__: [name for name in vars(m) if not name.startswith("_")] for m in modules}
+
+
+CORE = {"wamprobe_core": wamprobe_core.__all__} | exported(wamprobe_core.plugin)
+ENGINE = {"wamprobe": wamprobe.__all__} | exported(wamprobe.plugin, wamprobe.cli, wamprobe.testing)
 PUBLIC = CORE | ENGINE
 
 

@@ -1,96 +1,59 @@
 """Helpers for the authors of plugins, beside the types that `wamprobe_core` exports."""
 
-from ._api.chunk import AnswerCache, Query
-from ._api.estimate import MIN_SAMPLES, format_number
-from ._api.features import (
-    ActionScoring,
-    Borrowing,
-    Drawing,
-    GoalRendering,
-    History,
-    Noisy,
-    Observing,
-    OtherGoals,
-    Rendering,
-    Scoring,
-    Segmenting,
-    Stepping,
-    SuccessTest,
-)
-from ._api.metric import Curve, Features, Result, metric_name
-from ._api.predictor import Outputs, Predictor
-from ._api.rotations import find_rotations
-from ._api.spec import UNKNOWN_UNITS
-from ._api.task import Borrowed, before_end, checked_success, hold_last
-from ._api.trial import PREDICTION, Need
-from ._api.verdict import QUESTIONS, Answer, Rule
-from ._base.arrays import is_same_view
-from ._base.devices import Cost, Placement, is_out_of_gpu_memory, plain_torch, release_gpu_memory
-from ._base.errors import CheckError, blame
-from ._base.files import digest, replacing, sha256_of, slug, user_cache
-from ._base.limits import LIMITS, check_limit
-from ._base.options import call_with_options, suggest
-from ._base.seeds import derive_seeds, normal
-from ._base.threads import in_threads
-from ._base.ties import tie_levels
-from ._plugins.hookspecs import Hint, lazy_exports
-
-__all__ = [
-    "LIMITS",
-    "MIN_SAMPLES",
-    "PREDICTION",
-    "QUESTIONS",
-    "UNKNOWN_UNITS",
-    "ActionScoring",
-    "Answer",
-    "AnswerCache",
-    "Borrowed",
-    "Borrowing",
-    "CheckError",
-    "Cost",
-    "Curve",
-    "Drawing",
-    "Features",
-    "GoalRendering",
-    "Hint",
-    "History",
-    "Need",
-    "Noisy",
-    "Observing",
-    "OtherGoals",
-    "Outputs",
-    "Placement",
-    "Predictor",
-    "Query",
-    "Rendering",
-    "Result",
-    "Rule",
-    "Scoring",
-    "Segmenting",
-    "Stepping",
-    "SuccessTest",
-    "before_end",
-    "blame",
-    "call_with_options",
-    "check_limit",
-    "checked_success",
-    "derive_seeds",
-    "digest",
-    "find_rotations",
-    "format_number",
-    "hold_last",
-    "in_threads",
-    "is_out_of_gpu_memory",
-    "is_same_view",
-    "lazy_exports",
-    "metric_name",
-    "normal",
-    "plain_torch",
-    "release_gpu_memory",
-    "replacing",
-    "sha256_of",
-    "slug",
-    "suggest",
-    "tie_levels",
-    "user_cache",
-]
+from ._api.chunk import AnswerCache as AnswerCache
+from ._api.chunk import Query as Query
+from ._api.estimate import MIN_SAMPLES as MIN_SAMPLES
+from ._api.estimate import format_number as format_number
+from ._api.features import ActionScoring as ActionScoring
+from ._api.features import Borrowing as Borrowing
+from ._api.features import Drawing as Drawing
+from ._api.features import GoalRendering as GoalRendering
+from ._api.features import History as History
+from ._api.features import Noisy as Noisy
+from ._api.features import Observing as Observing
+from ._api.features import OtherGoals as OtherGoals
+from ._api.features import Rendering as Rendering
+from ._api.features import Scoring as Scoring
+from ._api.features import Segmenting as Segmenting
+from ._api.features import Stepping as Stepping
+from ._api.features import SuccessTest as SuccessTest
+from ._api.metric import Curve as Curve
+from ._api.metric import Features as Features
+from ._api.metric import Result as Result
+from ._api.metric import metric_name as metric_name
+from ._api.predictor import Outputs as Outputs
+from ._api.predictor import Predictor as Predictor
+from ._api.rotations import find_rotations as find_rotations
+from ._api.spec import UNKNOWN_UNITS as UNKNOWN_UNITS
+from ._api.task import Borrowed as Borrowed
+from ._api.task import before_end as before_end
+from ._api.task import checked_success as checked_success
+from ._api.task import hold_last as hold_last
+from ._api.trial import PREDICTION as PREDICTION
+from ._api.trial import Need as Need
+from ._api.verdict import QUESTIONS as QUESTIONS
+from ._api.verdict import Answer as Answer
+from ._api.verdict import Rule as Rule
+from ._base.arrays import is_same_view as is_same_view
+from ._base.devices import Cost as Cost
+from ._base.devices import Placement as Placement
+from ._base.devices import is_out_of_gpu_memory as is_out_of_gpu_memory
+from ._base.devices import plain_torch as plain_torch
+from ._base.devices import release_gpu_memory as release_gpu_memory
+from ._base.errors import CheckError as CheckError
+from ._base.errors import blame as blame
+from ._base.files import digest as digest
+from ._base.files import replacing as replacing
+from ._base.files import sha256_of as sha256_of
+from ._base.files import slug as slug
+from ._base.files import user_cache as user_cache
+from ._base.limits import LIMITS as LIMITS
+from ._base.limits import check_limit as check_limit
+from ._base.options import call_with_options as call_with_options
+from ._base.options import suggest as suggest
+from ._base.seeds import derive_seeds as derive_seeds
+from ._base.seeds import normal as normal
+from ._base.threads import in_threads as in_threads
+from ._base.ties import tie_levels as tie_levels
+from ._plugins.hookspecs import Hint as Hint
+from ._plugins.hookspecs import lazy_exports as lazy_exports
