@@ -134,7 +134,14 @@ _CELLS = (
     f"Frames are averaged to {SIDE}×{SIDE} cells. A cell moves at a step if the truth differs from "
     f"the first frame by over {MOVING} levels in some channel."
 )
-_card = functools.partial(MetricCard, family="Frames", requires=("frames",), unit="")
+_card = functools.partial(
+    MetricCard,
+    family="Frames",
+    requires=("frames",),
+    unit="",
+    direction="lower",
+    interval="unbounded",
+)
 _NO_SCENE = "the camera moves, so there is no still scene"
 
 MOVING_ERROR = Metric(
@@ -144,11 +151,9 @@ MOVING_ERROR = Metric(
         definition="The absolute error on the moving cells, as a share of a frozen video's. "
         + _CELLS,
         range=(0, None),
-        direction="lower",
         misleads="A model that erases a moving thing earns about half, and a tint or blur counts "
         "as error. A thing that is wholly misplaced costs the same however far off it is.",
         reference_order=("oracle = 0", "copy-last = 1"),
-        interval="unbounded",
         aggregation="ratio of sums over steps, branches, cameras and contexts",
         headline=True,
     ),
@@ -163,11 +168,9 @@ BACKGROUND_CHANGE = Metric(
         f"levels in some channel. {_CELLS} Still cells move in no branch and at no step. It is "
         f"null where they are under {LEAST_STILL:.0%} of the picture.",
         range=(0, 1),
-        direction="lower",
         misleads="A frozen video gets 0. A large thing that is well drawn in the wrong place "
         "counts as a change.",
         reference_order=("oracle = 0", "copy-last = 0", "copy-last > appearance-corrupted"),
-        interval="unbounded",
         aggregation="mean over frames, branches and cameras, then over contexts",
     ),
     by_camera(_background_change, _NO_SCENE),
@@ -181,11 +184,9 @@ MISSING_CONTENT = Metric(
         "colour and that of their neighbours. A cell counts 0 if it is matched as well as in the "
         f"first frame, and 1 if no better than in the still scene. {_CELLS}",
         range=(0, 1),
-        direction="lower",
         misleads="It sees only things that are in the first frame and whose colours the still "
         "scene lacks. A thing that is blurred, recoloured or moved out of the picture counts too.",
         reference_order=("oracle = 0", "copy-last = 0"),
-        interval="unbounded",
         aggregation="ratio of sums over branches, cameras and contexts",
     ),
     by_camera(_missing_content, "no moving thing stands out from a still scene", weighted=True),

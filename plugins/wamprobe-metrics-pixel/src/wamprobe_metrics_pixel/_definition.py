@@ -1,4 +1,4 @@
-"""The constants of SSIM, which the CPU and the torch path share.
+"""The formula of SSIM, and the sizes on which its kernel and its callers must agree.
 
 All paths work on `s = x + y - 255` and `d = x - y`, not on the frames `x` and `y`. That takes
 four moments in place of five, halves the magnitudes that float32 must hold, and gives exactly 1
@@ -10,11 +10,6 @@ wherever the frames agree. With `m` the mean and `v` the variance:
 
 import math
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-Frames = NDArray[np.uint8]
 
 PEAK = 255
 C1 = (0.01 * PEAK) ** 2
@@ -29,6 +24,18 @@ TAPS = tuple(round(weight / _GAUSSIAN[0] * 2**13) / 2**13 for weight in _GAUSSIA
 Flat frames are float32's worst case, as every window rounds alike. With 13 binary places, every
 pair of flat levels stays within 1e-4, with or without fused multiply-add.
 """
+
+LANES = 8
+"""The length of a single vector. A double vector is two of them, side by side."""
+HALO = WINDOW - 1
+TILE = 124
+"""The number of SSIM windows along a tile's side. It is even, as the filter gives pairs."""
+HALF = 2 * LANES
+CELL = 2 * HALF
+"""What SSIM needs of one channel of one pixel: the double vectors [s | d] and [s² | d²]."""
+# Rows are padded by a cache line, or a column of them would compete for the same cache sets.
+BYTE_ROW = (TILE + HALO) * 3 * LANES + 64
+CELL_ROW = TILE * CELL + HALF
 
 
 def similarity(mean_s: Any, mean_d: Any, square_s: Any, square_d: Any) -> Any:

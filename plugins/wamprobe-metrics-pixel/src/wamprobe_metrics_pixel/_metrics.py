@@ -1,12 +1,13 @@
 """The metrics and their cards. Each factory takes the option `device`."""
 
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, View
-from wamprobe_core.plugin import Result
 
 from . import _scores
 from ._by_camera import by_camera
@@ -15,27 +16,31 @@ from ._thumbnails import initial_frames
 
 STILL_PSNR = 50.0
 
-_AGGREGATION = "mean over frames, branches and cameras, then over contexts"
 _ORDER = ("oracle > copy-last", "copy-last > appearance-corrupted")
-
-_PSNR = MetricCard(
-    name="psnr",
-    version=2,
+_card = functools.partial(
+    MetricCard,
     family="Frames",
     question="looks_right",
+    requires=("frames",),
+    unit="",
+    range=(-1, 1),
+    direction="higher",
+    reference_order=("oracle = 1", *_ORDER),
+    interval="unbounded",
+    aggregation="mean over frames, branches and cameras, then over contexts",
+)
+_PSNR = _card(
+    name="psnr",
+    version=2,
     definition="The peak signal-to-noise ratio, 10 log10(255² / MSE), of each predicted RGB frame "
     "against the true one, at most 100 dB. Frames that leave nothing to predict are left out: "
     f"those whose truth has {STILL_PSNR:g} dB or more against the initial frame, unless all of a "
     "context's do or there is no initial frame.",
-    requires=("frames",),
     unit="dB",
     range=(0, _scores.PSNR_CEILING),
-    direction="higher",
     misleads="A still background dominates, so a frozen video can beat a true future that went "
     "through a video codec. Read it beside copy-last's value.",
     reference_order=("oracle = 100", *_ORDER),
-    interval="unbounded",
-    aggregation=_AGGREGATION,
     headline=True,
 )
 _PSNR_ALL_FRAMES = attrs.evolve(
@@ -47,67 +52,42 @@ _PSNR_ALL_FRAMES = attrs.evolve(
     misleads="A frozen video gets 100 dB on a still no-op, and so beats a nearly exact one.",
     headline=False,
 )
-_GLOBAL_SSIM = MetricCard(
+_GLOBAL_SSIM = _card(
     name="global_ssim",
-    family="Frames",
-    question="looks_right",
     definition="The SSIM formula applied once to each whole colour channel (population moments, "
     "C1 = 2.55², C2 = 7.65²), averaged over the channels.",
-    requires=("frames",),
-    unit="",
-    range=(-1, 1),
-    direction="higher",
     misleads="It has no window, so local errors such as a missed contact vanish in it. It does "
     "not compare with the SSIM that papers report.",
-    reference_order=("oracle = 1", *_ORDER),
-    interval="unbounded",
-    aggregation=_AGGREGATION,
 )
-_SSIM = MetricCard(
+_SSIM = _card(
     name="ssim",
-    family="Frames",
-    question="looks_right",
     definition="Standard SSIM: an 11×11 Gaussian window of σ 1.5, population moments and no "
     "padded border, averaged over the colour channels.",
-    requires=("frames",),
-    unit="",
-    range=(-1, 1),
-    direction="higher",
     misleads="A still background dominates, so a model that moves nothing scores near 1. Read it "
     "beside copy-last's value.",
-    reference_order=("oracle = 1", *_ORDER),
-    interval="unbounded",
-    aggregation=_AGGREGATION,
 )
 
 
-def psnr(device: str = "cpu") -> Metric:
-    _scores.check_device(device)
+def _factory(
+    card: MetricCard, per_frame: Callable[[Trial, View, str], Array], **options: Any
+) -> Callable[[str], Metric]:
+    """A metric that averages `per_frame` of each camera, [C,K,S] with NaN for frames left out."""
 
-    def where_something_moves(trial: Trial, view: View) -> Array:
-        decibels = _whole_frame(trial, view, device)[0]
-        return np.where(trial.chunk.shared(_counted_frames, view, trial.scored), decibels, np.nan)
+    def make(device: str = "cpu") -> Metric:
+        def sums(trial: Trial, view: View) -> tuple[Array, Array]:
+            values = per_frame(trial, view, device)
+            counted = ~np.isnan(values) & trial.scored
+            return np.where(counted, values, 0), counted
 
-    return Metric(_PSNR, _mean(where_something_moves), example_priority=10)
+        _scores.check_device(device)
+        return Metric(card, by_camera(sums), **options)
 
-
-def psnr_all_frames(device: str = "cpu") -> Metric:
-    _scores.check_device(device)
-    return Metric(_PSNR_ALL_FRAMES, _mean(lambda trial, view: _whole_frame(trial, view, device)[0]))
-
-
-def global_ssim(device: str = "cpu") -> Metric:
-    _scores.check_device(device)
-    return Metric(_GLOBAL_SSIM, _mean(lambda trial, view: _whole_frame(trial, view, device)[1]))
+    return make
 
 
-def ssim(device: str = "cpu") -> Metric:
-    _scores.check_device(device)
-    return Metric(
-        _SSIM,
-        _mean(lambda trial, view: _scores.ssim(*_clips(trial, view), device)),
-        skip=_smaller_than_window,
-    )
+def _psnr_of_changed_frames(trial: Trial, view: View, device: str) -> Array:
+    decibels = trial.shared(_whole_frames, view, device)[0]
+    return np.where(trial.chunk.shared(_counted_frames, view, trial.scored), decibels, np.nan)
 
 
 def _counted_frames(chunk: Chunk, view: View, scored: Array) -> Array:
@@ -129,23 +109,8 @@ def _clips(trial: Trial, view: View) -> tuple[Array, Array]:
     return trial.predicted.frames[view.camera], trial.true_frames[view.camera]
 
 
-def _whole_frame(trial: Trial, view: View, device: str) -> tuple[Array, Array]:
-    return trial.shared(_score_whole_frames, view, device)
-
-
-def _score_whole_frames(trial: Trial, view: View, device: str) -> tuple[Array, Array]:
+def _whole_frames(trial: Trial, view: View, device: str) -> tuple[Array, Array]:
     return _scores.psnr_and_global_ssim(*_clips(trial, view), device)
-
-
-def _mean(per_frame: Callable[[Trial, View], Array]) -> Callable[[Trial], Result]:
-    """Average what `per_frame` gives for each camera, [C,K,S] with NaN for frames left out."""
-
-    def sums(trial: Trial, view: View) -> tuple[Array, Array]:
-        values = per_frame(trial, view)
-        counted = ~np.isnan(values) & trial.scored
-        return np.where(counted, values, 0), counted
-
-    return by_camera(sums)
 
 
 def _smaller_than_window(setup: Setup) -> str | None:
@@ -156,3 +121,13 @@ def _smaller_than_window(setup: Setup) -> str | None:
                 f"than its {WINDOW}×{WINDOW} window"
             )
     return None
+
+
+psnr = _factory(_PSNR, _psnr_of_changed_frames, example_priority=10)
+psnr_all_frames = _factory(_PSNR_ALL_FRAMES, lambda trial, *at: trial.shared(_whole_frames, *at)[0])
+global_ssim = _factory(_GLOBAL_SSIM, lambda trial, *at: trial.shared(_whole_frames, *at)[1])
+ssim = _factory(
+    _SSIM,
+    lambda trial, view, device: _scores.ssim(*_clips(trial, view), device),
+    skip=_smaller_than_window,
+)

@@ -2,29 +2,20 @@
 
 import math
 import re
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import is_same_view
 
-from ._definition import PEAK, WINDOW, Frames, similarity
+from . import _cpu
+from ._definition import PEAK, WINDOW, similarity
 
 PSNR_CEILING = 100.0
 
 
-class Path(Protocol):
-    """Both methods take two stacks of frames [N,H,W,3], with N above 0."""
-
-    def ssim(self, x: Frames, y: Frames) -> Array:
-        """Return the SSIM [N]."""
-
-    def sums(self, x: Frames, y: Frames) -> Array:
-        """Return the sums [N,4,3] of s, d, s² and d² over each channel."""
-
-
-def psnr_and_global_ssim(x: Frames, y: Frames, device: str = "cpu") -> tuple[Array, Array]:
+def psnr_and_global_ssim(x: Array, y: Array, device: str = "cpu") -> tuple[Array, Array]:
     """Return the PSNR in dB and the global SSIM, each [...], of two uint8 arrays [...,H,W,3]."""
     stacks = _stacks(x, y, smallest=1)
     sums = _path(device).sums(*stacks) if x.size else np.empty((0, 4, 3))
@@ -35,12 +26,12 @@ def psnr_and_global_ssim(x: Frames, y: Frames, device: str = "cpu") -> tuple[Arr
     return psnr.reshape(x.shape[:-3]), global_ssim.reshape(x.shape[:-3])
 
 
-def ssim(x: Frames, y: Frames, device: str = "cpu") -> Array:
+def ssim(x: Array, y: Array, device: str = "cpu") -> Array:
     """Return the standard SSIM [...] of two uint8 arrays [...,H,W,3]."""
     stacks = _stacks(x, y, smallest=WINDOW)
     if is_same_view(x, y) or not x.size:  # As the oracle's frames are.
         return np.ones(x.shape[:-3])
-    return _path(device).ssim(*stacks).reshape(x.shape[:-3])
+    return np.reshape(_path(device).ssim(*stacks), x.shape[:-3])
 
 
 def check_device(device: str) -> None:
@@ -57,18 +48,17 @@ def check_device(device: str) -> None:
         raise UsageError(f"device={device} is not there: torch sees {count} CUDA devices")
 
 
-def _path(device: str) -> Path:
+def _path(device: str) -> Any:
+    """What has the functions `ssim` and `sums` for this device."""
     check_device(device)
     if device == "cpu":
-        from . import _cpu
-
         return _cpu
     from ._torch import TorchPath
 
     return TorchPath(device)
 
 
-def _stacks(x: Any, y: Any, smallest: int) -> tuple[Frames, Frames]:
+def _stacks(x: Any, y: Any, smallest: int) -> tuple[Array, Array]:
     """Return both as [N,H,W,3]. The kernels check no bounds, so nothing else may reach them."""
     for frames in (x, y):
         if not isinstance(frames, np.ndarray) or frames.dtype != np.uint8:

@@ -11,6 +11,8 @@ import numpy as np
 from wamprobe_core import Array, Chunk, Trial, View
 from wamprobe_core.plugin import hold_last, is_same_view
 
+from ._machine_code import run_kernel
+
 SIDE = 32
 MOVING = 20
 """A cell moves if the truth differs from the first frame by more than this many levels."""
@@ -22,23 +24,19 @@ _SAMPLES = 4
 
 def thumbnails(frames: Array, side: int = SIDE, samples: int = _SAMPLES) -> Array:
     """Shrink uint8 `frames[...,H,W,3]` to uint8 [...,3,side,side]."""
-    from ._machine_code import call
-
     assert frames.dtype == np.uint8 and frames.shape[-1] == 3  # The kernel checks nothing.
-    *leading, height, width, _ = frames.shape
-    *strides, down, across, channel = frames.strides
     # A frame that is only repeated by broadcasting is read once.
-    shape = [count if stride else 1 for count, stride in zip(leading, strides, strict=True)]
-    starts = np.tensordot(strides, np.indices(shape), 1).astype(np.intp, "C")
+    distinct = frames[tuple(slice(None if stride else 1) for stride in frames.strides[:-3])]
     places = []
-    for length, stride in ((height, down), (width, across)):
+    for length in frames.shape[-3:-1]:
         count = side * min(samples, -(-length // side))
-        places.append(((np.arange(count) + 0.5) * length / count).astype(np.intp) * stride)
-    sizes = starts.size, side, *(len(offsets) // side for offsets in places)
-    result = np.empty((*shape, 3, side, side), np.uint8)
-    rows, columns, sums = places[0], places[1].reshape(side, -1).T.copy(), np.empty(3 * side, "i4")
-    call("shrink", frames, starts, rows, columns, channel, *sizes, sums, result)
-    return np.broadcast_to(result, (*leading, 3, side, side))
+        places.append(
+            ((np.arange(count) + 0.5) * length / count).astype(np.uintp).reshape(side, -1)
+        )
+    result = np.empty((*distinct.shape[:-3], 3, side, side), np.uint8)
+    source, target = (np.array(array, ndmin=6, copy=None) for array in (distinct, result))
+    run_kernel(f"{__package__}._shrink_kernel", source, *places, target)
+    return np.broadcast_to(result, (*frames.shape[:-3], 3, side, side))
 
 
 def difference(first: Array, second: Array) -> Array:

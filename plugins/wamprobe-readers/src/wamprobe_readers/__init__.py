@@ -1,10 +1,15 @@
 """Positions from frames and latents: the readers `motion` and `read`."""
 
-from wamprobe_core import Factory, hookimpl
+from typing import TYPE_CHECKING
 
-from ._motion import Paths, follow, predicted_paths, true_paths
+from wamprobe_core import Factory, hookimpl
+from wamprobe_core.plugin import lazy_exports
+
+if TYPE_CHECKING:
+    from ._motion import Paths, follow, predicted_paths, true_paths
 
 __all__ = ["Paths", "follow", "predicted_paths", "true_paths"]
+__getattr__ = lazy_exports(__name__, **dict.fromkeys(__all__, "_motion"))
 
 
 @hookimpl
@@ -18,25 +23,13 @@ def wamprobe_readers() -> list[Factory]:
 @hookimpl
 def wamprobe_metrics() -> list[Factory]:
     return [
-        Factory(
-            "motion_error",
-            f"{__name__}._motion_metrics:ERROR",
-            "how far the things in the frames end from where they truly do",
-            ("motion",),
-        ),
-        Factory(
-            "motion_lost",
-            f"{__name__}._motion_metrics:LOST",
-            "the share of points that optical flow loses",
-            ("motion",),
-        ),
-        Factory("read_floor", f"{__name__}._read:FLOOR", "the read-out's own error", ("read",)),
-        Factory(
-            "latent_error",
-            f"{__name__}._latent_error:ERROR",
-            "the error of the predicted latents, over that of predicting no change",
-            ("latent",),
-        ),
+        Factory(name, f"{__name__}.{target}", summary, (name.partition("_")[0],))
+        for name, target, summary in [
+            ("motion_error", "_motion_metrics:ERROR", "how far things end from their true places"),
+            ("motion_lost", "_motion_metrics:LOST", "the share of points that optical flow loses"),
+            ("read_floor", "_read:FLOOR", "the read-out's own error"),
+            ("latent_error", "_latent_error:ERROR", "the latents' error, over that of no change"),
+        ]
     ]
 
 

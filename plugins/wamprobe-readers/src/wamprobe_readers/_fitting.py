@@ -1,7 +1,7 @@
 """Fits a read-out once for each model's latents or each task's view, and measures its floor."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,7 +21,7 @@ Fit = Callable[[TrainingSet, TrainingSet], Readout]
 
 _LATENT_FOLDS, _FRAME_FOLDS = 4, 2
 _LATENT_BYTES = 32 * 2**20
-_FITTED: WeakKeyDictionary[Any, dict[Hashable, "Fitted"]] = WeakKeyDictionary()
+_FITTED: WeakKeyDictionary[Any, dict[View | None, "Fitted"]] = WeakKeyDictionary()
 
 
 @attrs.frozen(eq=False)
@@ -54,18 +54,15 @@ def distance(states: Array, others: Array, group: StateGroup) -> Array:
 
 def fitted(trial: Trial) -> Fitted:
     """The read-out for this trial's model."""
-    task, setup = trial.chunk.task, trial.setup
-    if reads_latents(setup):
-        owner: Any = trial.model
-        key, fit = None, functools.partial(_fit_latents, task, trial.model, trial.chunk.cache)
-    else:
-        owner, key = task, setup.views[0]
-        fit = functools.partial(_fit_frames, task, setup.views[0], trial.chunk.cache)
-    known = _FITTED.setdefault(owner, {})
-    if key not in known:
-        trial.chunk.cache.note("fitting the reader `read`")
-        known[key] = fit()
-    return known[key]
+    task, cache, setup = trial.chunk.task, trial.chunk.cache, trial.setup
+    view = None if reads_latents(setup) else setup.views[0]
+    known = _FITTED.setdefault(task if view else trial.model, {})
+    if view not in known:
+        cache.note("fitting the reader `read`")
+        known[view] = (
+            _fit_frames(task, view, cache) if view else _fit_latents(task, trial.model, cache)
+        )
+    return known[view]
 
 
 def _fit_latents(task: Task, model: Predictor, cache: AnswerCache) -> Fitted:

@@ -1,12 +1,10 @@
-"""Follows points through a clip by optical flow, and checks each step by their appearance.
+"""Follows points through clips by optical flow, and checks each step by their appearance.
 
-Dense flow (DIS) follows textured footage best by itself. On flat colour it smooths over small
-things, and loses one that jumps farther than its size. There sparse flow in colour (Lucas-Kanade)
-refines each step, and a point that no longer looks like itself is searched for nearby.
-Positions are (x, y) in working pixels. Axes: K clips, S steps, N points, F values of a patch.
+Dense flow (DIS) follows textured footage best. On flat colour it smooths over small things, so
+sparse flow (Lucas-Kanade) takes its place, and a point that no longer looks like itself is searched
+for nearby. Positions are (x, y) in working pixels. Axes: K clips, S steps, N points.
 """
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -15,171 +13,99 @@ import cv2
 import numpy as np
 
 from wamprobe_core import Array
+from wamprobe_core.plugin import in_threads
+from wamprobe_metrics_pixel.plugin import run_kernel
 
-_RADIUS = 2
-_SPAN = np.arange(-_RADIUS, _RADIUS + 1)
-_MOST_ROWS = 2**15 - 1
-"""OpenCV refuses to sample this many rows of places at once."""
-_OFFSETS = (_SPAN + 1j * _SPAN[:, None]).ravel().astype(np.complex64)
-_BELL = np.exp(-np.square(np.abs(_OFFSETS)) / (2 * 1.3**2))
-_WEIGHTS = np.repeat(_BELL / _BELL.sum() / 3, 3).astype(np.float32)
+from ._frames import Start, halved, is_cut
+
+BORDER = 5
+"""Edge pixels are repeated this often, so that the kernel can read around any point."""
+_COARSEST = 16
+"""The shorter side of a pyramid's top level has at least this many pixels."""
 _SMOOTHINGS = 4
-_WINDOW = (7, 7)
-_GRAIN = 4.0
-"""The noise level in grey levels, which is added to every mismatch."""
-_BETTER = 0.8
-"""Another place wins only if its mismatch is below this share of the refined flow's."""
-_SUSPECT = 30.0
-"""A point whose mismatch exceeds this is searched for."""
-_NEW = 0.65
-"""A patch has newly appeared at a place if its mismatch there falls below this share."""
-_FOUND = 40.0
-"""A search must bring the mismatch below this."""
-_STAYING = 1.5
-"""The penalty factor for staying put, since flat colour matches there whatever moves."""
-_SEARCHES = 2
-_REACH = 0.2
-"""How far a search goes, as a share of the frame's shorter side."""
-_ANCHOR = 0.8
-"""The weight of a point's first patch, which stops drift. Its latest patch allows for turning."""
+_LOST, _LOST_LEVELS = 0.75, (28.0, 92.0)
+"""A point is lost if its look changes by this share of its contrast, within these grey levels."""
+_GRAIN = 8.0
+"""One match is clearly better than another if its mismatch is 1.5 times lower, beyond this."""
 
 
-def patches(frames: Sequence[Array], points: Array) -> Array:
-    """The colours [K,...,F] around `points[K,...,2]`, each in its own one of K frames."""
-    # As complex numbers, the pairs add many times faster.
-    pairs = np.ascontiguousarray(points, np.float32).view(np.complex64) + _OFFSETS
-    places = pairs.view(np.float32).reshape(len(points), -1, len(_OFFSETS), 2)
-    colours = list(map(_sample, frames, places))
-    return np.array(colours, np.float32).reshape(*points.shape[:-1], -1)
+class Clips:
+    """K clips of S prepared frames, which all follow on from one start."""
+
+    def __init__(
+        self, start: Start, clips: Sequence[Sequence[Array]], is_flat: bool, has_segments: bool
+    ) -> None:
+        """Sparse flow also refines the dense flow of segments, which keeps them apart."""
+        self.frames, self.is_flat = [[start.frame, *clip] for clip in clips], is_flat
+        self._start, self._refines = start, is_flat or has_segments
+        size, steps = start.frame.shape[:2], len(clips[0])
+        levels = (min(size) // _COARSEST).bit_length() if is_flat else 1
+        shape = levels, *_padded(start.frame).shape
+        self._pyramids = np.empty((len(clips), 1 + steps, *shape), np.uint8)
+        for frame, pyramid in zip(
+            itertools.chain(*self.frames), self._pyramids.reshape(-1, *shape), strict=True
+        ):
+            _fill_pyramid(frame, pyramid)
+        self._flows = np.zeros((0 if is_flat else len(clips), steps, *size), np.complex64)
+        in_threads(self._fill_flows, range(len(self._flows)))
+
+    def paths(self, points: Array) -> Array:
+        """The paths [K,S,N,2] of `points[N,2]`."""
+        return self._run(points, checked=0)[0]
+
+    def follow(self, points: Array) -> tuple[Array, Array, Array]:
+        """The `paths`, where each point is lost [K,S,N], and where it has truly arrived [K,S,N].
+
+        Ground that a passing thing drags along has not arrived, as its place had its look before.
+        """
+        start, (paths, (own, bare, earlier)) = self._start, self._run(points, checked=len(points))
+        x, y = points.astype(int).T
+        changed = own > np.clip(_LOST * start.contrast[y, x], *_LOST_LEVELS)
+        # A point whose thing has faded stays behind, and then shows the ground.
+        changed |= _is_clearly_lower(bare, own)
+        if not self.is_flat:
+            # In a cluttered scene, a point found again after two steps is usually a lookalike.
+            changed[:, 1:] |= np.logical_or.accumulate(changed[:, 1:] & changed[:, :-1], axis=1)
+        height, width = start.contrast.shape
+        x, y = paths[..., 0] + 0.5, paths[..., 1] + 0.5
+        outside = (x < 0) | (x > width) | (y < 0) | (y > height)
+        # In noise a search finds any point, so all are lost from the first unrelated frame on.
+        cuts = [list(map(is_cut, clip, clip[1:])) for clip in self.frames]
+        lost = changed | outside | np.logical_or.accumulate(cuts, axis=1)[..., None]
+        return paths, lost, _is_clearly_lower(own, earlier)
+
+    def _run(self, points: Array, checked: int) -> tuple[Array, Array]:
+        clips, frames = self._pyramids.shape[:2]
+        paths = np.tile(points, (clips, frames, 1, 1))
+        mismatches, scratch = np.empty((3, clips, frames - 1, checked)), np.empty((2, len(points)))
+        scene = self._pyramids, self._flows, _padded(self._start.ground), int(self._refines)
+        places = paths.view(complex)[..., 0]
+        run_kernel(f"{__package__}._kernel", *scene, scratch, places, mismatches)
+        return paths[:, 1:], mismatches
+
+    def _fill_flows(self, clip: int) -> None:
+        dis: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        dis.setFinestScale(1)
+        dis.setVariationalRefinementIterations(0 if self._refines else _SMOOTHINGS)
+        greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in self.frames[clip]]
+        for step, pair in enumerate(itertools.pairwise(self.frames[clip])):
+            if cv2.norm(*pair, cv2.NORM_INF):
+                flow = dis.calc(greys[step], greys[step + 1], None)
+                self._flows[clip, step] = flow.view(np.complex64)[..., 0]
 
 
-def mismatch(patches: Array, others: Array) -> Array:
-    """The root mean square difference [...] in grey levels, which weighs the middle most."""
-    differences = patches - others
-    return np.asarray(np.sqrt(np.einsum("...f,...f->...", differences * _WEIGHTS, differences)))
+def _fill_pyramid(frame: Array, pyramid: Array) -> None:
+    """Write the frame, its half and so on into the top left corners of `pyramid[L,H,W,3]`."""
+    _padded(frame, pyramid[0])
+    for level in range(1, len(pyramid)):
+        height, width = len(frame) // 2, frame.shape[1] // 2
+        frame = halved(frame[: 2 * height, : 2 * width])
+        _padded(frame, pyramid[level, : height + 2 * BORDER, : width + 2 * BORDER])
 
 
-def dense_flows(frames: Sequence[Array], refined: bool) -> list[Array | None]:
-    """The flow [H,W,2] from each frame to the next, or None where nothing changes."""
-    flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    flow.setFinestScale(1)
-    flow.setVariationalRefinementIterations(0 if refined else _SMOOTHINGS)
-    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
-    return [
-        flow.calc(*grey, None) if cv2.norm(*pair, cv2.NORM_INF) else None
-        for grey, pair in zip(itertools.pairwise(greys), itertools.pairwise(frames), strict=True)
-    ]
+def _padded(frame: Array, out: Any = None) -> Array:
+    return cv2.copyMakeBorder(frame, BORDER, BORDER, BORDER, BORDER, cv2.BORDER_REPLICATE, out)
 
 
-def carried(flows: Sequence[Array | None], points: Array) -> Array:
-    """Where dense flow alone takes `points[N,2]`."""
-    for flow in flows:
-        if flow is not None:
-            points = points + _sample(flow, points[None])[0]
-    return points
-
-
-def follow(
-    frames: Sequence[Sequence[Array]],
-    flows: Sequence[Sequence[Array | None]],
-    points: Array,
-    refined: bool,
-) -> tuple[Array, Array]:
-    """The paths [K,S,N,2] of `points[N,2]` in K clips of S + 1 frames, and their patches.
-
-    The clips go step by step together, which shares NumPy's overhead and changes no value.
-    """
-    places = np.tile(points, (len(frames), 1, 1))
-    first = patches([clip[0] for clip in frames], places)
-    latest, paths, seen = first.copy(), [], []
-    for step in range(len(flows[0])):
-        if moving := [k for k, own in enumerate(flows) if own[step] is not None]:
-            before, after = ([frames[k][step + later] for k in moving] for later in (0, 1))
-            proposed = np.array([carried([flows[k][step]], places[k]) for k in moving])
-            if refined:
-                looks = _ANCHOR * first[moving] + (1 - _ANCHOR) * latest[moving]
-                proposed = _refined(before, after, places[moving], proposed, looks)
-            places[moving], latest[moving] = proposed, patches(after, proposed)
-        paths.append(places.copy())
-        seen.append(latest.copy())
-    return np.stack(paths, axis=1), np.stack(seen, axis=1)
-
-
-def _sample(image: Array, places: Array) -> Array:
-    if len(places) >= _MOST_ROWS:
-        return np.concatenate([_sample(image, half) for half in np.array_split(places, 2)])
-    remap: Any = cv2.remap  # Its stub does not allow for one map of pairs.
-    return np.asarray(remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
-
-
-def _refined(
-    before: Sequence[Array], after: Sequence[Array], points: Array, proposed: Array, looks: Array
-) -> Array:
-    """The best [K,N,2] of sparse flow, staying put, the `proposed` places and a search."""
-    sparse = functools.partial(
-        cv2.calcOpticalFlowPyrLK, winSize=_WINDOW, maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
-    )
-    refined = np.array([found[0] for found in map(sparse, before, after, points, proposed.copy())])
-    places = np.stack([refined, points, proposed], axis=1)
-    costs = mismatch(patches(after, places), looks[:, None]) + _GRAIN
-    is_new = _is_new(before, points, refined, looks, costs[:, 0])
-    costs[:, 0] = np.where(is_new, _BETTER * costs[:, 0], np.inf)
-    costs[:, 1] *= _STAYING
-    moved = np.take_along_axis(places, costs.argmin(axis=1)[:, None, :, None], axis=1)[:, 0]
-    cost = costs.min(axis=1)
-    for k in np.flatnonzero((cost > _SUSPECT).any(axis=1)).tolist():
-        moved[k] = _after_jumps(before[k], after[k], points[k], looks[k], moved[k], cost[k])
-    return moved
-
-
-def _after_jumps(
-    before: Array, after: Array, points: Array, looks: Array, moved: Array, cost: Array
-) -> Array:
-    """`moved[N,2]`, with the points of a high `cost[N]` put where a search finds them."""
-    untried = np.ones(len(points), dtype=bool)
-    near = np.abs(points[:, None] - points).max(axis=2) <= _RADIUS
-    for _ in range(_SEARCHES):
-        suspects = untried & (cost > _SUSPECT)
-        if not suspects.any():
-            break
-        # The suspect amid the most others is likely the middle of a thing that jumped.
-        middle = int(((near @ (cost * suspects)) * suspects).argmax())
-        untried &= ~near[middle]
-        jumped = (points + _search(before, after, points[middle], looks[middle]))[None]
-        there = mismatch(patches([after], jumped), looks)[0] + _GRAIN
-        if (better := there < np.minimum(_NEW * cost, _FOUND)).any():
-            better &= _is_new([before], points, jumped, looks, there)[0]
-            moved[better], cost[better] = jumped[0, better], there[better]
-    return moved
-
-
-def _is_new(
-    before: Sequence[Array], points: Array, places: Array, looks: Array, costs: Array
-) -> Array:
-    """[K,N]: false for a far place that already looked like the point, and so is a lookalike."""
-    old = mismatch(patches(before, places), looks) + _GRAIN
-    return np.asarray((costs < _NEW * old) | (np.abs(places - points).max(axis=-1) <= _RADIUS))
-
-
-def _search(before: Array, after: Array, point: Array, look: Array) -> Array:
-    """The move [2] to where `look[F]` has newly appeared."""
-    reach = round(_REACH * min(after.shape[:2]))
-    side, centre = 2 * (reach + _RADIUS) + 1, point.tolist()
-    old, new = (
-        _mismatch_map(cv2.getRectSubPix(frame, (side, side), centre), look) + _GRAIN
-        for frame in (before, after)
-    )
-    costs = np.where(new < _NEW * old, new, 255) * _remoteness(reach)
-    return np.array([place - reach for place in cv2.minMaxLoc(costs)[2]], np.float32)
-
-
-def _mismatch_map(frame: Array, look: Array) -> Array:
-    """How far `look[F]` is from each place where it fits into the frame, in grey levels."""
-    template = look.reshape(2 * _RADIUS + 1, -1, 3).astype(np.uint8)
-    squares = cv2.matchTemplate(frame, template, cv2.TM_SQDIFF)
-    return np.asarray(np.sqrt(np.maximum(squares, 0) / look.size))
-
-
-@functools.cache
-def _remoteness(reach: int) -> Array:
-    return np.asarray(1 + 0.5 * np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) / reach)
+def _is_clearly_lower(mismatches: Array, others: Array) -> Array:
+    return np.asarray(1.5 * mismatches + _GRAIN < others)

@@ -54,7 +54,7 @@ class MotionReader(Reader):
         "Flow sees motion in the image alone, so it misses motion towards the camera and things "
         "that enter the picture. Without segments, only points that the truth moves are followed."
     )
-    version = 2
+    version = 3
     metrics = ("action_dependence", "effect_direction", "effect_gain", "branch_identification")
 
     def skip(self, setup: Setup) -> str | None:
@@ -62,7 +62,7 @@ class MotionReader(Reader):
 
     def groups(self, setup: Setup) -> tuple[StateGroup, ...]:
         from ._frames import working_size
-        from ._tracking import POINTS
+        from ._points import POINTS
 
         named = [
             (name, view)
@@ -89,9 +89,7 @@ class MotionReader(Reader):
         return trial.shared(true_paths).states
 
     def read_start(self, trial: Trial) -> Array:
-        return np.array(
-            [np.concatenate([s.in_frame(s.points).ravel() for s in row]) for row in trackers(trial)]
-        )
+        return starts(trial).reshape(len(trial.chunk), -1)
 
     def doubts_of_truth(self, trial: Trial) -> Array:
         """Texts [C,G]: why a group cannot be followed in the truth, or empty."""
@@ -103,7 +101,7 @@ class MotionReader(Reader):
         if segments(trial.setup):
             absent = [f"the first frame hardly shows {thing}" for thing in things]
         else:
-            unseen &= [[not tracker.changes for tracker in row] for row in trackers(trial)]
+            unseen &= np.transpose([[not one.changes for one in row] for row in _trackers(trial)])
             absent = ["nothing truly moves"]
         return np.where(unseen, absent, np.where(unfollowed, reasons, ""))
 
@@ -131,21 +129,14 @@ def segments(setup: Setup) -> tuple[str, ...]:
     return setup.task.segments if len(setup.views) == 1 else ()
 
 
-def trackers(trial: Trial) -> list[tuple["Tracker", ...]]:
-    """For each context, the tracker of each camera. All models of a run share them."""
-    setup = trial.setup
-    by_view = (
-        trial.chunk.shared(
-            _trackers, view, len(segments(setup)), MOTION.sees_start(setup), trial.scored
-        )
-        for view in setup.views
-    )
-    return list(zip(*by_view, strict=True))
-
-
 def found(trial: Trial) -> Array:
     """[C,G]: whether a group has points to follow."""
-    return np.array([np.concatenate([tracker.found for tracker in row]) for row in trackers(trial)])
+    return np.hstack([[tracker.found for tracker in row] for row in _trackers(trial)])
+
+
+def starts(trial: Trial) -> Array:
+    """The points [C,G,N,2] in the initial frames."""
+    return np.hstack([[tracker.starts for tracker in row] for row in _trackers(trial)])
 
 
 def true_paths(trial: Trial) -> Paths:
@@ -159,10 +150,13 @@ def predicted_paths(trial: Trial) -> Paths:
 
 
 def distances_moved(trial: Trial) -> Array:
-    """[C,K,S,G,N]: how far each point is from its start in the truth."""
-    places = trial.shared(true_paths).places
-    start = MOTION.read_start(trial).reshape(places[:, :1, :1].shape)
-    return np.asarray(np.linalg.norm(places - start, axis=-1))
+    """[C,K,S,G]: how far the points are from their starts in the truth, on average."""
+    return distances(trial.shared(true_paths).places, starts(trial)[:, None, None])
+
+
+def distances(places: Array, others: Array) -> Array:
+    """The mean distances [...] between two arrays of points [...,N,2]."""
+    return np.asarray(np.abs((places - others).view(complex)).mean(axis=(-2, -1)))
 
 
 def lost_in_prediction(trial: Trial) -> Array:
@@ -175,28 +169,27 @@ def lost_in_prediction(trial: Trial) -> Array:
 
 def _share_of_motion(trial: Trial, shares: Array) -> Array:
     """The means [C,G] of `shares[C,K,G]`, weighted by how far each branch truly moves."""
-    ways = 1 + distances_moved(trial)[:, :, -1].mean(axis=-1)
+    ways = 1 + trial.shared(distances_moved)[:, :, -1]
     return np.asarray(np.average(shares, axis=1, weights=ways))
 
 
 def follow(trial: Trial, frames: Mapping[str, Array]) -> Paths:
     """The trackers' points in any `frames[C,K,S,H,W,3]` per camera."""
-    places, lost, grids = [], [], []
-    for context, row in enumerate(trackers(trial)):
-        own_places, own_lost, own_grids = [], [], []
-        for tracker, view in zip(row, trial.setup.views, strict=True):
-            paths, missing, grid = tracker.tracks(frames[view.camera][context])
-            shape = *missing.shape[:2], len(tracker.found), -1
-            own_places.append(tracker.in_frame(paths).reshape(*shape, 2))
-            own_lost.append(missing.reshape(shape))
-            own_grids.append(grid)
-        places.append(np.concatenate(own_places, axis=2))
-        lost.append(np.concatenate(own_lost, axis=2))
-        grids.append(own_grids)
-    return Paths(np.array(places), np.array(lost), tuple(map(np.array, zip(*grids, strict=True))))
+    by_camera = []
+    for view, row in zip(trial.setup.views, _trackers(trial), strict=True):
+        tracks = [one.tracks(clips) for one, clips in zip(row, frames[view.camera], strict=True)]
+        by_camera.append(map(np.array, zip(*tracks, strict=True)))
+    places, lost, grids = zip(*by_camera, strict=True)
+    return Paths(np.concatenate(places, axis=3), np.concatenate(lost, axis=3), grids)
 
 
-def _trackers(
+def _trackers(trial: Trial) -> list[list["Tracker"]]:
+    """For each camera, the tracker of each context. All models of a run share them."""
+    settings = len(segments(trial.setup)), MOTION.sees_start(trial.setup), trial.scored
+    return [trial.chunk.shared(_new_trackers, view, *settings) for view in trial.setup.views]
+
+
+def _new_trackers(
     chunk: Chunk, view: View, groups: int, has_start: bool, scored: Array
 ) -> list["Tracker"]:
     from ._tracking import Tracker

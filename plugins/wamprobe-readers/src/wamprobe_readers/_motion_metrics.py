@@ -8,7 +8,16 @@ from wamprobe_core import Array, Metric, MetricCard, Trial, Values
 from wamprobe_core.plugin import Curve, Result
 from wamprobe_metrics_causal.plugin import decoding, divide
 
-from ._motion import MOTION, distances_moved, found, lost_in_prediction, predicted_paths, true_paths
+from ._motion import (
+    MOTION,
+    distances,
+    distances_moved,
+    found,
+    lost_in_prediction,
+    predicted_paths,
+    starts,
+    true_paths,
+)
 
 _SHOWN_POINTS = 12
 
@@ -22,8 +31,8 @@ def _parts(trial: Trial) -> dict[str, Array]:
 
 def _error(trial: Trial) -> Result:
     true, predicted = trial.shared(true_paths), trial.shared(predicted_paths)
-    errors = np.linalg.norm(predicted.places - true.places, axis=-1).mean(axis=-1)
-    standing = distances_moved(trial).mean(axis=-1)
+    errors = distances(predicted.places, true.places)
+    standing = trial.shared(distances_moved)
     errors = np.where(lost_in_prediction(trial), np.maximum(errors, standing), errors)
     reasons = MOTION.doubts_of_truth(trial)
     stride = trial.setup.capabilities.stride
@@ -63,7 +72,7 @@ def _lost(trial: Trial) -> Result:
 def _example(trial: Trial, row: int) -> dict[str, Array]:
     """Paths [K,S+1,P,2] per camera, as shares of the width and height, and NaN where lost."""
     views, shown = trial.setup.views, found(trial)[row]
-    start = MOTION.read_start(trial)[row].reshape(len(shown), -1, 2)
+    start = starts(trial)[row]
     cameras = np.arange(len(shown)) * len(views) // len(shown)
     arrays = {}
     for number, view in enumerate(views):

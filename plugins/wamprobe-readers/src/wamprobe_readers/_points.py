@@ -1,5 +1,6 @@
 """Chooses the points of a frame to follow. They are (x, y) in working pixels, in reading order."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -8,9 +9,12 @@ import numpy as np
 
 from wamprobe_core import Array
 
-from ._flow import carried
+from ._flow import Clips
+from ._frames import Start
 
-_SURROUNDINGS = 21
+POINTS = 24
+"""Points per group."""
+_CANDIDATES, _GRID_POINTS = 40, 400
 _TEXTURE = 12.0
 """A point must differ from its surroundings by this many grey levels."""
 _INSIDE = 1.9, 3.0
@@ -21,37 +25,59 @@ _MOVING = 0.25
 """A point counts as moving if it goes this share of the distance of the farthest points."""
 
 
-def ground(frame: Array) -> Array:
-    """The background: `frame[H,W,3]` with its small things filtered out."""
-    return cv2.medianBlur(frame, _SURROUNDINGS)
+def in_segments(start: Start, masks: Sequence[Array]) -> list[Array]:
+    """The points [N,2] inside each mask [H,W], or none if it hardly shows beside the others."""
+    size = start.frame.shape[1::-1]
+    small = np.array([cv2.resize(mask.astype(np.float32), size) > 0.5 for mask in masks], np.uint8)
+    groups = []
+    for mask in small:
+        outline = cv2.dilate(mask, np.ones((3, 3), np.uint8)) > mask
+        # A sliver that peeps out from behind another thing would be followed along with that thing.
+        is_sliver = mask.sum() < _SLIVER and small.max(axis=0)[outline].sum() > outline.sum() / 4
+        depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
+        inside = np.argwhere((depth >= min(_INSIDE[0], 0.7 * depth.max())) & (depth <= _INSIDE[1]))
+        is_hidden = mask.sum() < _SMALLEST_SEGMENT or is_sliver
+        groups.append(_evenly(inside[:, ::-1], 0 if is_hidden else POINTS).astype(float))
+    return groups
 
 
-def contrast(frame: Array, ground: Array) -> Array:
-    """The local contrast [H,W]: how far each pixel is from the `ground`, in grey levels."""
-    squares = np.square(cv2.absdiff(frame, ground), dtype=np.float32)
-    return np.asarray(np.sqrt(squares @ np.full(3, 1 / 3, np.float32)))
+def whole_grid(start: Start) -> tuple[Array, Array]:
+    """About `_GRID_POINTS` points [M,2] over the whole frame, and which have texture [M]."""
+    return _on_grid(start, max(_CELL, round(math.sqrt(start.contrast.size / _GRID_POINTS))))
 
 
-def evenly(count: int, among: int) -> Array:
-    """`count` positions spread over `among` things, with repeats if these are fewer."""
-    return np.asarray((np.arange(count) + 0.5) * among / count, dtype=int)
+def moving(start: Start, clips: Clips) -> tuple[Array, tuple[Array, Array] | None]:
+    """The points [N,2] that the true `clips` move and do not lose, with their paths and losses."""
+    points = _candidates(start, clips)
+    paths, lost, arrived = clips.follow(points)
+    reach = (_lengths(paths - points) * (arrived & ~lost)).max(axis=(0, 1))
+    if not reach.any():
+        return points[:0], None
+    kept = np.flatnonzero(_is_large(reach))
+    losses = lost[:, -1, kept].mean(axis=0)
+    kept = _evenly(kept[losses <= np.median(losses)], POINTS)
+    return points[kept], (paths[:, :, kept], lost[:, :, kept])
 
 
-def in_segment(mask: Array, others: Array, count: int) -> Array:
-    """`count` points [N,2] inside `mask[H,W]`, or none if it hardly shows beside the `others`."""
-    outline = cv2.dilate(mask.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool) & ~mask
-    # A sliver that peeps out from behind another thing would be followed along with that thing.
-    is_sliver = mask.sum() < _SLIVER and others[outline].sum() > outline.sum() / 4
-    if mask.sum() < _SMALLEST_SEGMENT or is_sliver:
-        return np.zeros((0, 2), np.float32)
-    depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
-    inside = np.argwhere((depth >= min(_INSIDE[0], 0.7 * depth.max())) & (depth <= _INSIDE[1]))
-    inside = inside[:, ::-1]
-    return inside[evenly(count, len(inside))].astype(np.float32)
+def _candidates(start: Start, clips: Clips) -> Array:
+    """Points with texture that dense flow carries off, or on flat colour, whose colour changes."""
+    points, textured = _on_grid(start, _CELL)
+    if not len(points := points[textured]):
+        return points
+    if clips.is_flat:
+        change = np.zeros_like(start.frame)
+        for frame in itertools.chain(*clips.frames):
+            cv2.max(change, cv2.absdiff(frame, start.frame), change)
+        x, y = points.astype(int).T
+        points = points[_is_large(change[y, x].max(axis=1))]
+    else:
+        points = points[_is_large(_lengths(clips.paths(points)[:, -1] - points).max(axis=0))]
+    return _evenly(points, min(_CANDIDATES, len(points)))
 
 
-def on_grid(strength: Array, cell: int) -> tuple[Array, Array]:
-    """Each cell's point [N,2] of most `contrast`, and whether it has texture [N]."""
+def _on_grid(start: Start, cell: int) -> tuple[Array, Array]:
+    """Each cell's point [M,2] of most contrast, and whether it has texture [M]."""
+    strength = start.contrast
     rows, columns = (side // cell for side in strength.shape)
     cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
     down, across = np.divmod(cells.swapaxes(1, 2).reshape(rows, columns, -1).argmax(axis=2), cell)
@@ -59,25 +85,19 @@ def on_grid(strength: Array, cell: int) -> tuple[Array, Array]:
     # Faint texture beside a bold thing is dragged along with it.
     halo = 0.5 * cv2.dilate(strength, np.ones((9, 9), np.uint8))[y, x]
     textured = strength[y, x] > np.maximum(_TEXTURE, halo)
-    return np.stack([x, y], axis=-1).reshape(-1, 2).astype(np.float32), textured.ravel()
+    return np.stack([x, y], axis=-1).reshape(-1, 2).astype(float), textured.ravel()
 
 
-def cell_for(size: tuple[int, ...], count: int) -> int:
-    """The side of a cell that gives a grid of about `count` points."""
-    return max(_CELL, round(math.sqrt(size[0] * size[1] / count)))
+def _evenly(things: Array, count: int) -> Array:
+    """`count` of the `things`, evenly spread, with repeats if these are fewer."""
+    places = (np.arange(count) + 0.5) * len(things) / max(count, 1)
+    return things.take(places.astype(int), axis=0)
 
 
-def moving(reach: Array) -> Array:
-    """Which points [N] move, given how far each goes in the branch that takes it farthest."""
-    farthest = np.sort(reach)[-max(1, len(reach) // 50) :].mean()
-    return np.asarray(reach >= _MOVING * farthest)
+def _is_large(sizes: Array) -> Array:
+    """Which `sizes[N]` reach the share `_MOVING` of the largest ones."""
+    return np.asarray(sizes >= _MOVING * np.sort(sizes)[-max(1, len(sizes) // 50) :].mean())
 
 
-def likely_moving(strength: Array, branches: Sequence[Sequence[Array | None]], count: int) -> Array:
-    """Up to `count` points [N,2] with texture that the dense flows of some branch carry off."""
-    points, textured = on_grid(strength, _CELL)
-    if not len(points := points[textured]):
-        return points
-    reach = np.max([np.hypot(*(carried(flows, points) - points).T) for flows in branches], axis=0)
-    points = points[moving(reach)]
-    return np.asarray(points[evenly(min(count, len(points)), len(points))])
+def _lengths(moves: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("...i,...i->...", moves, moves)))

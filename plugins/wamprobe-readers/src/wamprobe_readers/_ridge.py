@@ -2,9 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array
@@ -38,39 +37,11 @@ def _folding(width: int) -> tuple[Array, Array]:
     return order % width, (rng.choice((-1, 1), order.shape) * (order < width)).astype(np.float32)
 
 
-@attrs.frozen(eq=False)
-class _Features:
-    centre: Array
-    components: Array
-    """[F,P], scaled so that the components' variances sum to 1."""
-    waves: Array
-    """[P,W]"""
-    phases: Array
+def fit(train: TrainingSet, check: TrainingSet, columns: Sequence[int]) -> Callable[[Array], Array]:
+    """The read-out whose kernel reads the state `columns` of `check` best.
 
-    def __call__(self, latents: Array) -> Array:
-        """[N,1+P+W] from `latents[N,F]`."""
-        plain = (latents - self.centre) @ self.components
-        waves = np.cos((plain @ self.waves + self.phases).astype(np.float32))
-        return np.column_stack(
-            [np.ones(len(plain)), plain, waves * math.sqrt(2 / len(self.phases))]
-        )
-
-
-@attrs.frozen(eq=False)
-class Ridge:
-    features: _Features
-    weights: Array
-    mean: Array
-
-    def __call__(self, latents: Array) -> Array:
-        """States [C,K,S,D] from `flattened` latents."""
-        # Each context alone, or the rounding would depend on the size of the chunk.
-        rows = (self.features(own.reshape(-1, own.shape[-1])) @ self.weights for own in latents)
-        return np.asarray(np.reshape(list(rows), (*latents.shape[:3], -1)) + self.mean)
-
-
-def fit(train: TrainingSet, check: TrainingSet, columns: Sequence[int]) -> Ridge:
-    """The read-out whose kernel reads the state `columns` of `check` best."""
+    It gives states [C,K,S,D] from `flattened` latents.
+    """
     (latents, states), (unseen, expected) = train.rows(), check.rows()
     mean, variance = states.mean(axis=0), states.var(axis=0) + 1e-12
     fits = []
@@ -82,11 +53,19 @@ def fit(train: TrainingSet, check: TrainingSet, columns: Sequence[int]) -> Ridge
         errors = np.square(features(unseen) @ axes @ choices + mean - expected).mean(axis=1)
         weights = np.take_along_axis(choices, errors.argmin(axis=0)[None, None], axis=0)[0]
         badness = np.sqrt(errors.min(axis=0) / variance)[list(columns)].sum()
-        fits.append((badness, Ridge(features, axes @ weights, mean)))
-    return min(fits, key=lambda pair: pair[0])[1]
+        fits.append((badness, features, axes @ weights))
+    _, features, weights = min(fits, key=lambda each: each[0])
+
+    def read(latents: Array) -> Array:
+        # Each context alone, or the rounding would depend on the size of the chunk.
+        rows = [features(own.reshape(-1, own.shape[-1])) @ weights for own in latents]
+        return np.asarray(np.reshape(rows, (*latents.shape[:3], -1)) + mean)
+
+    return read
 
 
-def _feature_maps(latents: Array) -> list[_Features]:
+def _feature_maps(latents: Array) -> Iterator[Callable[[Array], Array]]:
+    """For each kernel, the function from `latents[N,F]` to features [N,1+P+W]."""
     centre, spread = latents.mean(axis=0), latents.std(axis=0)
     # An entry that only rounding moves must not be blown up.
     varies = spread > 1e-5 * np.abs(latents).max(axis=0)
@@ -97,9 +76,14 @@ def _feature_maps(latents: Array) -> list[_Features]:
     rng = np.random.default_rng(0)
     count = min(_WAVES, len(latents) // 2 + 1)
     waves, phases = rng.standard_normal((len(variances), count)), rng.uniform(0, 2 * np.pi, count)
-    maps = []
+
+    def features(components: Array, waves: Array, latents: Array) -> Array:
+        plain = (latents - centre) @ components
+        cosines = np.cos((plain @ waves + phases).astype(np.float32))
+        return np.column_stack([np.ones(len(plain)), plain, cosines * math.sqrt(2 / count)])
+
     for power, frequency in _KERNELS:
         stretch = (variances + 1e-3 * variances[-1] + 1e-12) ** -power
+        # The variances of the components then sum to 1.
         stretch /= math.sqrt(max(variances @ stretch**2, 1e-12))
-        maps.append(_Features(centre, scale[:, None] * axes * stretch, frequency * waves, phases))
-    return maps
+        yield functools.partial(features, scale[:, None] * axes * stretch, frequency * waves)

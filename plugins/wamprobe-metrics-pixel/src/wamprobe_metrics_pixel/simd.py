@@ -1,6 +1,6 @@
-"""Short vectors for Numba, which otherwise leaves vectorising to LLVM's guesswork.
+"""What kernels are written with: a compiler, and vectors, which Numba itself lacks.
 
-The IR is generic, so LLVM maps it to whatever the CPU has. An array is a pointer.
+LLVM maps the vectors to whatever the CPU has. Import this only in a kernel's module, as it is slow.
 """
 
 # Numba's compiler interface and llvmlite are only partly typed.
@@ -10,25 +10,51 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import extending, types
+import numpy as np
+from llvmlite import binding, ir
+from numba import extending, from_dtype, njit, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from .._definition import PEAK
-from .._layout import LANES, RUN
+from ._definition import LANES, PEAK
+from ._machine_code import Signature
 
-MOST_RUNS = 128
-"""int16 holds the sum of this many bytes."""
+RUN = 32
+"""`interleave` reads this many bytes at once."""
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic
+# Reference counts, wrappers and exceptions would all call into Numba's runtime.
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+jit: Callable[[Any], Any] = njit(**_OPTIONS)
+inlined: Callable[[Any], Any] = njit(forceinline=True, **_OPTIONS)
+
+
+def compiled(function: Any, signature: Signature, name: str) -> Any:
+    """The LLVM module in which `function` is compiled under this `name`."""
+
+    def type_of(dtype: str, axes: int) -> Any:
+        item = from_dtype(np.dtype(dtype))
+        return types.Array(item, axes, "A") if axes > 1 else types.CPointer(item) if axes else item
+
+    kernel, arguments = jit(function), tuple(type_of(*each) for each in signature)
+    kernel.compile(arguments)
+    module = binding.parse_assembly(kernel.inspect_llvm(arguments))
+    module.get_function(kernel.overloads[arguments].fndesc.llvm_func_name).name = name
+    return module
 
 
 class _Vector(types.Type):
-    def __init__(self, length: int) -> None:
-        self.length = length
-        self.llvm = ir.VectorType(ir.FloatType(), length)
-        super().__init__(f"float32x{length}")
+    """A long vector is kept in `parts`, since LLVM would handle it value by value."""
+
+    def __init__(self, length: int, parts: int = 0) -> None:
+        self.part = ir.VectorType(ir.FloatType(), length)
+        self.llvm = ir.ArrayType(self.part, parts) if parts else self.part
+        super().__init__(f"float32x{length}x{parts}")
 
 
 @register_model(_Vector)
@@ -44,12 +70,11 @@ def _pointer(builder: Any, array: Any, at: Any, target: Any) -> Any:
     return builder.bitcast(builder.gep(array, [at]), target.as_pointer())
 
 
-def _prefetch(builder: Any, pointer: Any) -> None:
-    """Start to read memory into the cache. Any address will do, even one past an array's end."""
-    read_data_soon = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
-    kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(flag.type for flag in read_data_soon)])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [pointer, *read_data_soon])
+def _by_parts(builder: Any, operation: Callable[..., Any], *vectors: Any) -> Any:
+    if isinstance(vectors[0].type, ir.VectorType):
+        return operation(*vectors)
+    parts = zip(*(cgutils.unpack_tuple(builder, vector) for vector in vectors), strict=True)
+    return cgutils.pack_array(builder, [operation(*each) for each in parts])
 
 
 def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -98,8 +123,10 @@ def full(_: Any, like: Any, value: Any) -> Any:
     """Make a vector as long as `like`, with `value` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        seed = builder.insert_element(args[0], args[1], ir.IntType(32)(0))
-        return _pick(builder, seed, seed, [0] * like.length)
+        seed = builder.insert_element(like.part(None), args[1], ir.IntType(32)(0))
+        return _by_parts(
+            builder, lambda _: _pick(builder, seed, seed, [0] * len(seed.type)), args[0]
+        )
 
     return like(like, types.float32), emit
 
@@ -142,55 +169,52 @@ def interleave(_: Any, source: Any, start: Any, step: Any, last: Any, target: An
     return types.void(source, types.intp, types.intp, types.intp, target, types.intp), emit
 
 
-@intrinsic
-def add_moments(
-    _: Any, x: Any, y: Any, start: Any, step: Any, runs: Any, totals: Any, at: Any
-) -> Any:
-    """Sum x, y, xy and d² lane by lane, over up to `MOST_RUNS` runs that lie `step` bytes apart.
+def constant(values: Any) -> Any:
+    """Make a function that gives a long vector of these values."""
+    vector = _Vector(LANES, values.size // LANES)
+    value = vector.llvm([vector.part(part) for part in values.reshape(-1, LANES).tolist()])
+    return intrinsic(lambda _: (vector(), lambda *_: value))
 
-    Moment `m` is added to the int32 values at `totals[at + m * step:]`.
+
+def block_loader(rows: int, width: int) -> Any:
+    """Make a function that loads `width` bytes from each of `rows` rows as one long vector.
+
+    It starts at the pixel `image[y, x]`. The bytes of a row must be contiguous.
     """
-    narrow, short, wide = (ir.VectorType(ir.IntType(bits), RUN) for bits in (8, 16, 32))
-    words = ir.VectorType(ir.IntType(32), RUN // 2)
-    sixteen = words([16] * (RUN // 2))
-    riffle = [i // 2 + i % 2 * RUN // 2 for i in range(RUN)]
+    narrow, vector = ir.VectorType(ir.IntType(8), LANES), _Vector(LANES, rows * width // LANES)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first, stride, count, output, offset = args[2:]
+    @intrinsic
+    def load_block(_: Any, image: Any, y: Any, x: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            array, size = context.make_array(image)(context, builder, args[0]), args[1].type
+            stride, parts = builder.extract_value(array.strides, 0), []
+            at = builder.add(builder.mul(args[1], stride), builder.mul(args[2], size(3)))
+            for _ in range(rows):
+                for byte in range(0, width, LANES):
+                    pointer = _pointer(builder, array.data, builder.add(at, size(byte)), narrow)
+                    parts.append(builder.uitofp(builder.load(pointer, align=1), vector.part))
+                at = builder.add(at, stride)
+            return cgutils.pack_array(builder, parts)
 
-        def add(pointer: Any, value: Any) -> None:
-            builder.store(builder.add(builder.load(pointer, align=4), value), pointer, align=4)
+        return vector(image, types.intp, types.intp), emit
 
-        # A product fills 16 bits. Adding neighbours as one word, and the odd ones again on their
-        # own, is cheaper than widening each, and leaves the even ones as the difference.
-        linear, packed, odd = (
-            [cgutils.alloca_once_value(builder, kind(None)) for _ in range(2)]
-            for kind in (short, words, words)
-        )
-        # A block is read in several passes, and each fetches its share of the next block.
-        ahead = builder.add(first, builder.mul(count, builder.add(stride, offset)))
-        with cgutils.for_range(builder, count) as loop:
-            later = builder.add(ahead, builder.mul(loop.index, stride.type(RUN)))
-            for array in args[:2]:
-                _prefetch(builder, builder.gep(array, [later]))
-            place = builder.add(first, builder.mul(loop.index, stride))
-            pointers = (_pointer(builder, array, place, narrow) for array in args[:2])
-            a, b = (builder.zext(builder.load(pointer, align=1), short) for pointer in pointers)
-            d = builder.sub(a, b)
-            for i, (value, factors) in enumerate([(a, (a, b)), (b, (d, d))]):
-                products = builder.bitcast(builder.mul(*factors), words)
-                add(linear[i], value)
-                add(packed[i], products)
-                add(odd[i], builder.lshr(products, sixteen))
-        moments = [builder.sext(builder.load(total), wide) for total in linear]
-        for both, odds in zip(map(builder.load, packed), map(builder.load, odd), strict=True):
-            evens = builder.sub(both, builder.shl(odds, sixteen))
-            moments.append(_pick(builder, evens, odds, riffle))
-        for m, moment in enumerate(moments):
-            place = builder.add(offset, builder.mul(stride, stride.type(m)))
-            add(_pointer(builder, output, place, wide), moment)
+    return load_block
 
-    return types.void(x, x, types.intp, types.intp, types.intp, totals, types.intp), emit
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """Sum the lanes of a long vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def in_pairs(values: list[Any]) -> Any:
+            while len(values) > 1:
+                values = [*values[2:], builder.fadd(*values[:2])]
+            return values[0]
+
+        sums = in_pairs(cgutils.unpack_tuple(builder, args[0]))
+        return in_pairs([builder.extract_element(sums, ir.IntType(32)(i)) for i in range(LANES)])
+
+    return types.float32(vector), emit
 
 
 @intrinsic
@@ -198,9 +222,10 @@ def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
     """Compute `factor * vector + addend`, in one instruction where the CPU has it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(vector.llvm, [vector.llvm] * 3)
-        name = f"llvm.fmuladd.v{vector.length}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        kind = ir.FunctionType(vector.part, [vector.part] * 3)
+        name = f"llvm.fmuladd.v{len(vector.part)}f32"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return _by_parts(builder, lambda *parts: builder.call(function, parts), *args)
 
     return vector(vector, vector, vector), emit
 
@@ -209,7 +234,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args)
+            return _by_parts(builder, getattr(builder, instruction), *args)
 
         return left(left, right), emit
 

@@ -8,12 +8,10 @@ shortfall from 1 and skips the margins of a tile in which nothing differs.
 
 from typing import Any
 
-from .._definition import C1, C2, PEAK, TAPS, WINDOW
-from .._layout import BYTE_ROW, CELL, CELL_ROW, HALF, HALO, LANES, RUN, TILE
-from .jit import BYTES, DOUBLES, FLOATS, SIZE, WORDS, inlined, kernel
-from .simd import fma, full, interleave, load, load_pair, split, store
+from ._definition import BYTE_ROW, C1, C2, CELL, CELL_ROW, HALF, HALO, LANES, PEAK, TAPS, TILE
+from .simd import RUN, fma, full, inlined, interleave, load, load_pair, split, store
 
-_RADIUS = WINDOW // 2
+_RADIUS = HALO // 2
 _GAIN = sum(TAPS) ** 2  # The filter is not normalised; the formula's constants are scaled instead.
 
 
@@ -25,7 +23,7 @@ def _filter_pair(cells: Any, at: int, step: int) -> Any:
     """
     low, high = load(cells, at + step), load(cells, at + HALO * step)
     first = load(cells, at) + high
-    second = low + load(cells, at + WINDOW * step)
+    second = low + load(cells, at + (HALO + 1) * step)
     for tap in range(1, _RADIUS):
         weight = full(first, TAPS[tap])
         inner_high = load(cells, at + (HALO - tap) * step)
@@ -117,7 +115,7 @@ def _add_column(cells: Any, at: int, rows: int, line: Any, totals: Any, group: i
         totals[group + lane] += line[lane]
 
 
-def _sum_shortfalls(
+def kernel(
     x: Any,
     y: Any,
     count: int,
@@ -155,8 +153,3 @@ def _sum_shortfalls(
                         )
                     for column in range(column1 - column0):
                         _add_column(cells, column * CELL, row1 - row0, line, totals, group)
-
-
-KERNEL = kernel(
-    _sum_shortfalls, BYTES, BYTES, *[SIZE] * 3, BYTES, BYTES, WORDS, WORDS, FLOATS, FLOATS, DOUBLES
-)
