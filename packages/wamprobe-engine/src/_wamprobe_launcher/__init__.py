@@ -25,13 +25,14 @@ def launch() -> None:
     if not hasattr(os, "fork") or sys.platform == "darwin":
         return _command()
     stops = {getattr(signal, name) for name in _PASSED_ON}
-    (outcome, report), (orphaned, lifeline) = os.pipe(), os.pipe()
+    read_status, write_status = os.pipe()
+    parent_ended, held_by_parent = os.pipe()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, stops)  # Until the parent can pass them on.
     if child := os.fork():
-        os._exit(_watch(child, outcome, stops))
-    os.close(outcome)
-    os.close(lifeline)
-    _thread.start_new_thread(_end_with_parent, (orphaned,))
+        os._exit(_watch(child, read_status, stops))
+    os.close(read_status)
+    os.close(held_by_parent)
+    _thread.start_new_thread(_end_with_parent, (parent_ended,))
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     with contextlib.suppress(RuntimeError):  # There is no standard error stream.
         faulthandler.enable()
@@ -44,7 +45,7 @@ def launch() -> None:
     finally:
         if os.getpid() == own:  # A model may fork.
             with contextlib.suppress(OSError):
-                os.write(report, bytes([status % 256]))
+                os.write(write_status, bytes([status % 256]))
 
 
 def _command() -> None:
@@ -60,7 +61,7 @@ def _command() -> None:
         gc.freeze()
 
 
-def _watch(child: int, outcome: int, stops: set[int]) -> int:
+def _watch(child: int, read_status: int, stops: set[int]) -> int:
     """The command's exit status, once the child has ended."""
     received = set()
 
@@ -73,9 +74,9 @@ def _watch(child: int, outcome: int, stops: set[int]) -> int:
         signal.signal(number, pass_on)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    os.set_blocking(outcome, False)
+    os.set_blocking(read_status, False)
     with contextlib.suppress(BlockingIOError):
-        return os.read(outcome, 1)[0]
+        return os.read(read_status, 1)[0]
     if -status in received:
         return 128 - status
     how = f"ended the process with the exit status {status}"
@@ -88,7 +89,7 @@ def _watch(child: int, outcome: int, stops: set[int]) -> int:
     return _MODEL_FAILED
 
 
-def _end_with_parent(orphaned: int) -> None:
+def _end_with_parent(parent_ended: int) -> None:
     """Killing the command must kill its work, and free its run folder."""
-    if not os.read(orphaned, 1):
+    if not os.read(parent_ended, 1):
         os.kill(os.getpid(), signal.SIGKILL)

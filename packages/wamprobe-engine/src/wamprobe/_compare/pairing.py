@@ -25,7 +25,7 @@ class Pairing:
 
     card: MetricCard
     old: Array
-    """[C]; for a ratio of sums, linearised so that their mean is the ratio."""
+    """[C]. For a ratio of sums, the values are rescaled so that their plain mean is that ratio."""
     new: Array
     lost: Any
     """[C]: on how many more contexts the new model is undefined than the old one."""
@@ -123,8 +123,8 @@ def pair(old: Side, new: Side, key: str) -> Pairing:
     shared = min(len(old.table.values[key]), len(new.table.values[key]))
     missing = [np.isnan(side.table.values[key][:shared]) for side in (old, new)]
     both = np.flatnonzero(~missing[0] & ~missing[1])
-    columns = np.full((3, units.max() + 1), np.nan)
-    for column, side in zip(columns, (old, new), strict=False):
+    size, columns = units.max() + 1, []
+    for side in (old, new):
         values, weights = side.table.values[key][both], side.table.weights.get(key)
         weights = None if weights is None else weights[both]
         if episodes is not None:
@@ -132,8 +132,8 @@ def pair(old: Side, new: Side, key: str) -> Pairing:
         if weights is not None and len(both):
             ratio = np.average(values, weights=weights)
             values = ratio + (values - ratio) * weights / weights.mean()
-        column[np.unique(units[both])] = values
-    reached = np.unique(units[:shared])
-    lost = np.bincount(units[:shared], missing[1].astype(float) - missing[0])
-    columns[2, reached] = lost[reached]
-    return Pairing(card, *columns)
+        columns.append(np.full(size, np.nan))
+        columns[-1][np.bincount(units[both], minlength=size) > 0] = values
+    lost = np.bincount(units[:shared], missing[1].astype(float) - missing[0], size)
+    reached = np.bincount(units[:shared], minlength=size) > 0
+    return Pairing(card, columns[0], columns[1], np.where(reached, lost, np.nan))

@@ -67,7 +67,7 @@ class DiskCache(AnswerCache):
         settings: Any,
     ) -> Futures:
         """Use stored frames only if a fresh rollout gives the same states and last frames."""
-        # The key holds a fresh frame per view, as a new driver or texture changes no version.
+        # A new driver or texture changes no version number, so the key holds a fresh frame too.
         frames = [task.spaced_history(context, view, 1) for view in views]
         path = self._path(settings, [context.seeds, context.state, actions, *frames])
         if stored := _read(path):

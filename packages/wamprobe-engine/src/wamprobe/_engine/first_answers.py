@@ -59,7 +59,7 @@ class FirstAnswers:
 def sample_of(call: Call, answer: Arrays) -> AnswerSample:
     values, checksum = {}, 0
     for name, array in answer.items():
-        # Irrational steps fall on every row, step and channel alike, where even ones may not.
+        # Steps of the golden ratio reach every channel. Equal steps might always hit the same one.
         spread = (np.arange(_VALUES) * 0.6180339887498949 % 1 * array.size).astype(int)
         values[name] = array.flatten() if array.size <= _VALUES else array.flat[spread]
         if array.dtype == np.uint8:

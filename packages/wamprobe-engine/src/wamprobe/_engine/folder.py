@@ -77,7 +77,7 @@ class RunFolder:
     def finish(
         self, record: RunRecord, identity: Any = None, with_reports: bool = True
     ) -> tuple[RunRecord, list[WAMProbeError]]:
-        """Write the record and its reports. A reporter that fails does not cost the run.
+        """Write the record and its reports. A reporter's failure is returned, not raised.
 
         An earlier run stays until every file of this one is on the disk.
         """
@@ -140,7 +140,7 @@ def numbered_folders(stem: Path, continuing: bool) -> Iterator[Path]:
 def write_reports(record: RunRecord, registry: Registry) -> tuple[list[Path], list[WAMProbeError]]:
     """Rebuild a finished run's reports: the files written, and the failures."""
     assert record.path
-    # The first reports were made before their own hashes were known.
+    # Leave out the reports' hashes, which the reports did not hold when they were first made.
     written, failures = _render(_with_hashes(record, reports={}), registry, record.path)
     stored = _read_summary(record.path)
     if (hashes := stored["provenance"].get("reports")) is not None and hashes | written != hashes:

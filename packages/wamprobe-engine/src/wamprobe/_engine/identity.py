@@ -1,4 +1,4 @@
-"""What must stay the same for a run to be continued. Code is no part of it, nor is redaction."""
+"""What must stay the same for a run to be continued. Code may change, and secrets count too."""
 
 import hashlib
 import itertools

@@ -119,7 +119,7 @@ class RunRecord:
             parts = splits.by_branch(table.branches[key], *self._branch_codes)
         else:
             raise UsageError(f"{key} has no value per branch; {suggest(key, table.branches)}")
-        # Within one episode, its contexts are the samples.
+        # The interval for a single episode treats each of its contexts as a sample.
         episodes = np.array(self.episodes) if self.episodes and split != "episode" else None
         weights = table.weights.get(key)
         measure = functools.partial(estimate, bounds=card.range, bounded=card.interval == "bounded")

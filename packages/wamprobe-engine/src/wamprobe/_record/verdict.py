@@ -184,7 +184,7 @@ class Judge:
         if rule.floor and not floor and "noise" in self.summary.task.provides and worst > yes:
             text = f"The task is noisy, and without {rule.floor} its noise looks like error."
             return Answer("untested", key, text, detail)
-        # With the noise taken off, or as a share of a reference, it may fall below what it can be.
+        # After the noise is subtracted, or as a share of a reference, an error may be negative.
         least = 0 if reference and card.direction == "lower" else card.range[0]
         value = value if least is None else max(value, least)
         return Answer(

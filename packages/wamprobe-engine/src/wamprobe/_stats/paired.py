@@ -1,5 +1,7 @@
 """The paired sign-flip max-T test, which holds the error rate over a whole family of metrics."""
 
+import functools
+
 import numpy as np
 
 from wamprobe_core import Array
@@ -33,14 +35,20 @@ def adjusted_p_values(differences: Array, two_sided: bool = False) -> Array:
 
 def _null(unit: Array) -> tuple[Array, Array]:
     """Two factors of the statistics [B,M] under flipped signs, the observed ones among them."""
-    count = len(unit)
-    if count <= _ALL_FLIPS_UP_TO:
-        return 1.0 - 2 * (np.arange(2**count)[:, None] >> np.arange(count) & 1), unit
+    if len(unit) < _GAUSSIAN_FROM:
+        return _signs(len(unit)), unit
     rng = np.random.default_rng(0)
-    if count < _GAUSSIAN_FROM:
-        return np.vstack([np.ones(count), rng.choice([-1.0, 1.0], (_DRAWS, count))]), unit
     # Sums of this many signs are normal, with the columns' own correlation.
     variances, axes = np.linalg.eigh(unit.T @ unit)
     draws = np.pad(rng.standard_normal((_DRAWS, len(axes))), ((1, 0), (1, 0)))
     draws[0, 0] = 1  # This draw picks the observed statistics.
     return draws, np.vstack([unit.sum(axis=0), (axes * np.sqrt(variances.clip(0))).T])
+
+
+@functools.lru_cache(maxsize=1)  # Each column of a table asks for the same.
+def _signs(count: int) -> Array:
+    """Signs [B,C] for `count` contexts. The first row flips none."""
+    if count <= _ALL_FLIPS_UP_TO:
+        return (1 - 2 * (np.arange(2**count)[:, None] >> np.arange(count) & 1)).astype(np.int8)
+    drawn = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (_DRAWS, count))
+    return np.vstack([np.ones(count, np.int8), drawn])
