@@ -67,7 +67,7 @@ def exports() -> dict[str, dict[str, griffe.Object]]:
         own = (
             n
             for n, m in module.members.items()
-            if m.is_alias and m.target_path.startswith("wamprobe.")
+            if m.is_alias and m.target_path.startswith(f"{module.package.name}.")
         )
         names = sorted(map(str, module.exports or own), key=str.lower)
         found[f"`{path}`"] = {name: module[name].final_target for name in names}

@@ -113,12 +113,13 @@ def test_no_value_depends_on_a_groups_unit(exponents, kind):
         assert scaled.metric(name).value == pytest.approx(plain.metric(name).value, rel=1e-4)
 
 
-def test_a_large_column_of_unknown_unit_does_not_decide_on_accuracy():
+def test_a_large_column_of_unknown_unit_does_not_decide_the_verdict():
     groups = [StateGroup(f"column_{index}", [index], UNKNOWN_UNITS) for index in range(3)]
     moves, start = MOVES * [1, 1, 0], START + np.array([0, 0, 1e5])
     jitter = np.random.default_rng(1).normal(size=MOVES.shape) * [0, 0, 10]
     record = scored(moves, 0.99 * moves + jitter, groups, start)
     assert record.verdict()["accurate"].answer == "yes"
+    assert record.verdict()["follows_action"].answer == "yes"
     errors = (jitter - 0.01 * moves)[:, :, -1]
     assert record.metric("state_fde").value == pytest.approx(np.linalg.norm(errors, axis=-1).mean())
 

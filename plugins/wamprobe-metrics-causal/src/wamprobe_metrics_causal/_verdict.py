@@ -24,7 +24,7 @@ def _effect_rules(prefix: str, priority: int) -> list[Rule]:
     direction = "Its effects have a cosine of {:g} with the true ones"
     return [
         rule(metric=f"{prefix}effect_gain", yes=0.8, says=gain, by_part=True),
-        rule(metric=f"{prefix}effect_direction", says=direction),
+        rule(metric=f"{prefix}effect_direction", says=direction, sums_columns=not prefix),
     ]
 
 
@@ -36,6 +36,7 @@ def _position_rules(prefix: str, priority: int) -> tuple[Rule, Rule]:
         floor=f"{prefix}noise_floor",
         priority=priority,
         by_part=True,
+        sums_columns=not prefix,
     )
     return (
         rule(metric=f"{prefix}energy_score", says=f"Its energy score {_NO_MOTION}", sampled=True),

@@ -45,6 +45,8 @@ class Rule:
     """Whether it can only lower a yes. It then applies whatever its priority."""
     sampled: bool | None = None
     """True limits the rule to models with several samples, and False to models with one."""
+    sums_columns: bool = False
+    """Whether its metric adds up the state's columns, which needs their units to be known."""
     floor: str | None = None
     """The metric of a task's noise floor, which is subtracted from the value and the reference."""
     command: str = "run"

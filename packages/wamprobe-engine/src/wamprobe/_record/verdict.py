@@ -89,8 +89,8 @@ class Judge:
         """`rules` are in the order of `all_rules`."""
         rules = [r for r in rules if r.sampled in (None, self.summary.is_sampled(self.model))]
         # A sum over columns of unknown units may add metres to pascals, so it decides nothing.
-        sums = {name for name, card in self.summary.cards.items() if card.unit == UNKNOWN_UNITS}
-        rules = [rule for rule in rules if rule.metric not in sums]
+        if any(group.unit == UNKNOWN_UNITS for group in self.summary.task.state_groups):
+            rules = [rule for rule in rules if not rule.sums_columns]
         return {q: self._guarded([r for r in rules if r.question == q]) for q in QUESTIONS}
 
     def _guarded(self, rules: Sequence[Rule]) -> Answer:
