@@ -16,8 +16,6 @@ from ._disk import blame_file, npy_header, stamp
 
 MAX_ROW_BYTES = 8 * 2**30
 BLOCK_BYTES = 4 * 2**20
-Rows = slice | tuple[()]
-"""Consecutive rows, or `()` for a whole array."""
 
 
 class Length(NamedTuple):
@@ -89,7 +87,7 @@ class StoredArray(ABC):
             return
         if sizes.get("branches", 1) > 1 and shape[:1] == (sizes["contexts"] * sizes["branches"],):
             hint = ". Reshape its rows so that contexts and branches each have an axis"
-        elif "steps" in axes and len(shape) == len(axes) + 1:
+        elif "steps" in axes and "..." not in axes and len(shape) == len(axes) + 1:
             hint = ". If its third axis holds samples, pass --samples"
         wanted = ", ".join(f"{axis}: {sizes[axis]}" if axis in sizes else axis for axis in axes)
         raise UsageError(f"{self.label} has the shape {list(shape)}; expected [{wanted}]{hint}")
@@ -103,9 +101,11 @@ class FileArray(StoredArray):
         self._path, self._stamp = path.absolute(), stamp(path)
 
     @abstractmethod
-    def _read(self, rows: Rows) -> Array: ...
+    def _read(self, rows: Any) -> Array:
+        """`array[rows]`, where `()` gives the whole array."""
 
     def take(self, rows: Array) -> Array:
+        """It reads each run of consecutive rows as one slice."""
         result = np.empty((len(rows), *self.shape[1:]), self.dtype)
         order = np.argsort(rows)
         for run in np.split(order, np.flatnonzero(np.diff(rows[order]) != 1) + 1):
@@ -115,7 +115,7 @@ class FileArray(StoredArray):
     def whole(self) -> Array:
         return np.array(self._checked_read(()), self.dtype)
 
-    def _checked_read(self, rows: Rows) -> Array:
+    def _checked_read(self, rows: Any) -> Array:
         with blame_file(self.label):
             if stamp(self._path) != self._stamp:
                 raise UsageError(f"{self.label} changed while it was being scored")
@@ -137,26 +137,18 @@ class InMemory(StoredArray):
 
 
 class ArrayView(StoredArray):
-    """`array` with its later axes picked or moved by `change`, which must not copy."""
+    """`array[rows]`, with its later axes picked or moved by `change`, which must not copy."""
 
-    def __init__(self, array: StoredArray, change: Callable[[Array], Array]) -> None:
-        super().__init__(array.label, change(np.broadcast_to(0, array.shape)).shape, array.dtype)
-        self._array, self._change = array, change
-        self.ids, self.uneven = array.ids, array.uneven
-
-    def take(self, rows: Array) -> Array:
-        return self._change(self._array.take(rows))
-
-
-class Reordered(StoredArray):
-    """`array[rows]`."""
-
-    def __init__(self, array: StoredArray, rows: Array) -> None:
-        super().__init__(array.label, (len(rows), *array.shape[1:]), array.dtype)
-        self._array, self._rows, self.uneven = array, rows, array.uneven
+    def __init__(
+        self, array: StoredArray, change: Callable[[Array], Array], rows: Array | None = None
+    ) -> None:
+        shape = array.shape if rows is None else (len(rows), *array.shape[1:])
+        super().__init__(array.label, change(np.broadcast_to(0, shape)).shape, array.dtype)
+        self._array, self._change, self._rows = array, change, rows
+        self.ids, self.uneven = array.ids if rows is None else None, array.uneven
 
     def take(self, rows: Array) -> Array:
-        return self._array.take(self._rows[rows])
+        return self._change(self._array.take(rows if self._rows is None else self._rows[rows]))
 
 
 class Stacked(StoredArray):

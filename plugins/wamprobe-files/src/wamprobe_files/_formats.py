@@ -14,7 +14,7 @@ import numpy as np
 from wamprobe.plugin import to_numpy
 from wamprobe_core import Array, UsageError
 
-from ._arrays import FileArray, InMemory, Rows, StoredArray
+from ._arrays import FileArray, InMemory, StoredArray
 from ._disk import blame_file, is_stray, kept_open, stamp
 from ._npy import NpyArray
 
@@ -94,7 +94,7 @@ class _Leaf(FileArray):
         super().__init__(path, label, shape, dtype)
         self._keys = keys
 
-    def _read(self, rows: Rows) -> Array:
+    def _read(self, rows: Any) -> Array:
         with _content(self._path, afresh=bool(rows)) as content:
             return to_numpy(functools.reduce(operator.getitem, self._keys, content)[rows])
 
@@ -115,7 +115,7 @@ def _content(path: Path, afresh: bool = False) -> Iterator[Any]:
             return
         load = _load_torch if path.suffix.lower() in _TORCH else _load_safetensors
         is_mapped = load is _load_safetensors or zipfile.is_zipfile(path)
-        yield load(path) if afresh and is_mapped else kept_open(load, path.absolute(), stamp(path))
+        yield load(path) if afresh and is_mapped else kept_open(load, path, stamp(path))
 
 
 def _load_safetensors(path: Path) -> dict[str, Any]:

@@ -51,6 +51,8 @@ def read_names(array: StoredArray, rows: Array) -> Array:
 
 def match_ids(given: Sequence[str], suite: Sequence[str], count: int, label: str) -> Array:
     """Where in `given` each of the suite's first `count` contexts is."""
+    if given == suite:
+        return np.arange(count)
     if not set(given) <= set(suite):  # The folder 007 is the context 7.
         plain_given, plain_suite = list(map(unpadded, given)), list(map(unpadded, suite))
         if len(set(plain_given)) == len(given) and len(set(plain_suite)) == len(suite):

@@ -25,16 +25,16 @@ LABEL_KEYS = ("context_ids", "action_names", "actions")
 """The keys that say which context and branch a prediction belongs to."""
 PREDICTION_KEYS = ("states", "frames", "latents", "terminated", "scores", *LABEL_KEYS)
 _OTHER_KEYS = ("scores", "observations", "success", "seeds", "rows")
-ALL_KEYS = (*TRUTH_KEYS, *TASK_KEYS, *BORROWED_KEYS, *_OTHER_KEYS)
+_ALL_KEYS = (*TRUTH_KEYS, *TASK_KEYS, *BORROWED_KEYS, *_OTHER_KEYS)
 FUTURE_KEYS = ("states", "frames", "latents")
 _STEPS = ("contexts", "branches", "steps")
 AXES = {
     "states": (*_STEPS, "state size"),
     "actions": (*_STEPS, "action size"),
-    "returns": ("contexts", "branches"),
     "frames": (*_STEPS, "..."),
     "latents": (*_STEPS, "latent size", "..."),
     "terminated": _STEPS,
+    "returns": ("contexts", "branches"),
     "scores": ("contexts", "branches"),
     "elapsed": ("contexts",),
     "initial_state": ("contexts", "state size"),
@@ -43,10 +43,10 @@ AXES = {
     "goal": ("contexts", "goal size"),
 }
 """The names of each key's axes, where "..." stands for any more."""
-PER_STEP_KEYS = tuple(key for key, axes in AXES.items() if "steps" in axes)
-PER_BRANCH_KEYS = (*PER_STEP_KEYS, "returns", "scores", "action_names")
-_RANKS = {key: len(AXES[key]) for key in PER_BRANCH_KEYS[:-1]} | {"frames": 6, "latents": 4}
+_RANKS = {key: len(a) for key, a in AXES.items() if "branches" in a} | {"frames": 6, "latents": 4}
 """The usual number of axes of each key that has one for the branches."""
+PER_STEP_KEYS = tuple(key for key, axes in AXES.items() if "steps" in axes)
+PER_BRANCH_KEYS = (*_RANKS, "action_names")
 _BY_CAMERA = ("frames", "initial_frame")
 _OTHER_WORDS = {
     "context_ids": ("id", "ids", "context", "contexts", "episode_id", "episode_ids"),
@@ -64,10 +64,10 @@ def base_key(name: str) -> str:
     return split_key(name)[0]
 
 
-def as_key(name: str, keys: Collection[str]) -> str | None:
-    """The name as one of these keys, with its camera, or None if it is none of them."""
+def as_key(name: str) -> str | None:
+    """The name as a key, with its camera, or None if it is no key."""
     key, camera = split_key(name)
-    if key not in keys or (camera and key not in _BY_CAMERA):
+    if key not in _ALL_KEYS or (camera and key not in _BY_CAMERA):
         return None
     return f"{key}.{camera}" if camera else key
 

@@ -13,7 +13,7 @@ from ._arrays import StoredArray
 from ._disk import first_number, is_numbered, list_folder, natural_order
 from ._formats import holds_arrays, members
 from ._images import is_frame
-from ._keys import ALL_KEYS, FUTURE_KEYS, as_key
+from ._keys import FUTURE_KEYS, as_key
 from ._video import VIDEO_SUFFIXES
 
 _PATH_PATTERNS = ("{context}/{branch}", "{context}", "{context}[_. -]+{branch}")
@@ -39,13 +39,13 @@ class Entry:
     @property
     def key(self) -> str:
         """The last key in its path. Without one, a clip holds frames and an array is unnamed."""
-        keys = [as_key(part, ALL_KEYS) for part in reversed(self.parts)]
+        keys = [as_key(part) for part in reversed(self.parts)]
         return next(filter(None, keys), "frames" if self.is_clip else "")
 
     @property
     def place(self) -> str:
         """Its path without the key."""
-        return "/".join(part for part in self.parts if not as_key(part, ALL_KEYS))
+        return "/".join(part for part in self.parts if not as_key(part))
 
     def unpacked(self) -> list["Entry"]:
         """An entry for each array, if it is a file of arrays."""
@@ -66,7 +66,7 @@ def find_entries(path: Path) -> list[Entry]:
         return list(_walk(path, ()))
     found = [Entry(parts or (path.stem,), path, opener) for parts, opener in members(path)]
     while len({e.parts[0] for e in found}) == 1 and all(e.parts[1:] for e in found):
-        if as_key(found[0].parts[0], ALL_KEYS):
+        if as_key(found[0].parts[0]):
             break
         found = [attrs.evolve(entry, parts=entry.parts[1:]) for entry in found]
     return found
@@ -78,7 +78,7 @@ def _walk(folder: Path, parts: tuple[str, ...]) -> Iterator[Entry]:
         if not path.is_dir():
             if holds_arrays(path) or path.suffix.lower() in VIDEO_SUFFIXES:
                 yield Entry((*parts, path.stem), path)
-        elif (depth := sum(not as_key(part, ALL_KEYS) for part in inner)) <= _DEEPEST:
+        elif (depth := sum(not as_key(part) for part in inner)) <= _DEEPEST:
             below = list(_walk(path, inner))
             holds_branches = depth < _DEEPEST and any(entry.is_clip for entry in below)
             if not holds_branches and any(map(is_frame, path.iterdir())):

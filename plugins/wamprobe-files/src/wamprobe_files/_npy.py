@@ -13,7 +13,7 @@ import numpy as np
 
 from wamprobe_core import Array, UsageError
 
-from ._arrays import FileArray, Rows
+from ._arrays import FileArray
 from ._disk import blame_file, kept_open, stamp
 
 _MAX_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
@@ -30,6 +30,7 @@ class NpyArray(FileArray):
     def __init__(self, path: Path, member: zipfile.ZipInfo | None = None) -> None:
         label = f"{path} ({member.filename.removesuffix('.npy')})" if member else str(path)
         self._path, self._member = path.absolute(), member
+        self._is_compressed = member and member.compress_type != zipfile.ZIP_STORED
         self._stream: Any = None
         self._rewound = 0
         """The number of bytes that `_stream` has had to unpack again."""
@@ -67,19 +68,22 @@ class NpyArray(FileArray):
         with blame_file(self.label), self._open() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _read(self, rows: Rows) -> Array:
-        if not isinstance(rows, slice):
+    def take(self, rows: Array) -> Array:
+        return super().take(rows) if self._is_compressed else self._checked_read(rows)
+
+    def _read(self, rows: Any) -> Array:
+        if isinstance(rows, tuple):
             with self._open() as file:
                 return np.lib.format.read_array(file, allow_pickle=False)
-        if not self._member or self._member.compress_type == zipfile.ZIP_STORED:
-            return self._mapped(self._path, self._start)[rows]
+        if not self._is_compressed:
+            return np.asarray(self._mapped(self._path, self._start)[rows])
         stream = self._stream = self._stream or self._open()
         if not isinstance(stream, zipfile.ZipExtFile):
-            return self._mapped(stream, 0)[rows]
+            return np.asarray(self._mapped(stream, 0)[rows])
         start, count = self._header_size + rows.start * self.row_bytes, rows.stop - rows.start
         self._rewound += stream.tell() if start < stream.tell() else 0
         # Seeking back restarts a compressed stream, so after too much of that, unpack it once.
-        if self._is_fortran or self._rewound > 2 * self._member.file_size:
+        if self._is_fortran or self._rewound > 2 * self.shape[0] * self.row_bytes:
             self._stream = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the array)
             weakref.finalize(self, self._stream.close)
             stream.seek(0)

@@ -20,9 +20,8 @@ def branch_order(files: FileSet, contexts: int, truth: Truth) -> Array | None:
     key, array, in_place = keys[0], files.arrays[keys[0]], np.arange(files.branches)
     rows = files.checked_rows(key, truth.ids, contexts)
     if key == "actions":
-        array.check_shape(
-            AXES[key], dict(zip(AXES[key][2:], truth.arrays[key].shape[2:], strict=True))
-        )
+        steps, size = truth.arrays[key].shape[2:]
+        array.check_shape(AXES[key], {"steps": steps, "action size": size})
     order = np.tile(in_place, (len(rows), 1))
     for block in np.array_split(np.arange(len(rows)), -(-len(rows) // _BLOCK_CONTEXTS)):
         ours = array.take(rows[block]) if key == "actions" else read_names(array, rows[block])

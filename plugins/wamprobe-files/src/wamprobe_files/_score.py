@@ -14,15 +14,13 @@ from wamprobe_core import Metric, Registry, Task, UsageError, WAMProbeError
 from wamprobe_core.plugin import digest
 
 from ._disk import kept_open
+from ._opening import open_sets
 from ._options import PREDICTION_OPTIONS, TRUTH_OPTIONS, ReadOptions, Source, parse_source
 from ._predictions import Predictions
-from ._recordings import shared_options
-from ._samples import open_samples
 from ._scorer import ScoringTask, named_scorer
-from ._sets import Expected, FileSet
+from ._sets import FileSet
 from ._stored_model import StoredModel
 from ._stored_task import StoredTask
-from ._suite import SUITE, find_suite
 from ._truth import Truth
 
 
@@ -66,10 +64,9 @@ def stored_evaluation(
     """Check the files, and keep them open for as long as the evaluation is used."""
     given = parse_source(suite, {}, TRUTH_OPTIONS)
     sources = [parse_source(each, read_options, PREDICTION_OPTIONS) for each in predictions]
-    _check_sources(given, sources)
     with contextlib.ExitStack() as held:
         held.callback(kept_open.cache_clear)
-        truth, sets = _opened(given, sources, steps)
+        truth, sets = open_sets(given, sources, steps)
         _note(*truth.notes)
         contexts = len(truth.ids) if contexts is None else contexts
         if not 1 <= contexts <= len(truth.ids):
@@ -78,12 +75,11 @@ def stored_evaluation(
         stored = _with_live_task(truth, task, registry) if needs_live else StoredTask(truth)
         held.callback(stored.close)
         models = []
-        for options, (first, *others) in sets.items():
-            samples = [Predictions(first, options, stored, contexts, len(sets) > 1)]
-            alike = attrs.evolve(options, pixel_range=samples[0].pixel_range)
-            samples += [
-                Predictions(each, alike, stored, contexts, len(sets) > 1) for each in others
-            ]
+        for options, files in sets.items():
+            samples = []
+            for each in files:  # The first sample's pixel range holds for the others.
+                samples.append(Predictions(each, options, stored, contexts, len(sets) > 1))
+                options = attrs.evolve(options, pixel_range=samples[0].pixel_range)
             _note(*dict.fromkeys(note for each in samples for note in each.notes()))
             models.append(StoredModel(samples))
         yield Evaluation(
@@ -97,39 +93,6 @@ def stored_evaluation(
             settings={"truth_sha256": digest([truth.digests])},
             registry=registry,
         )
-
-
-def _check_sources(truth: ReadOptions, sources: Sequence[ReadOptions]) -> None:
-    for source in sources:
-        if (source.path / SUITE).exists() and not (truth.path / SUITE).exists():
-            raise UsageError(
-                f"{source.path} is a suite, so name it first, and then the predictions"
-            )
-        if (first := next(each for each in sources if each.id == source.id)) is not source:
-            raise UsageError(
-                f"{first.path} and {source.path} both have the id {source.id!r}; "
-                f"rename one, as in {source.path},id=NAME"
-            )
-    if len({source.samples for source in sources} - {1}) > 1:
-        raise UsageError("models that are scored together must have one number of samples, or 1")
-
-
-def _opened(
-    given: ReadOptions, sources: Sequence[ReadOptions], steps: int | None
-) -> tuple[Truth, dict[ReadOptions, list[FileSet]]]:
-    """The truth, and each model's options with the files of its samples."""
-    suite = find_suite(given.path)
-    expected = Expected(branches=[given.branches] if given.branches else [])
-    truth = Truth(suite, FileSet(suite.truth, suite.keys, expected), given, steps)
-    sets = {source: open_samples(source.path, source.samples, truth) for source in sources}
-    if shared := shared_options(truth, [(source, each[0]) for source, each in sets.items()]):
-        truth = Truth(suite, truth.files, attrs.evolve(given, **shared), steps)
-    if dropped := shared.get("drop_first"):
-        _note(
-            f"frame {dropped} of the true and the predicted clips is taken as the start, and the "
-            "rest is scored; add ,drop_first=false to the truth's path if it has no given frame"
-        )
-    return truth, {attrs.evolve(source, **shared): each for source, each in sets.items()}
 
 
 def _needs_live_task(options: ReadOptions, files: FileSet) -> bool:

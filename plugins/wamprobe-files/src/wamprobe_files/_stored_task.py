@@ -69,7 +69,7 @@ class StoredTask(RecordedTask):
 
     def read_history(self, rows: Array, view: View, history: int) -> Array:
         if view.camera not in self.truth.initial_frames:
-            raise UsageError(f"{self.truth.suite.truth} holds no initial frame of {view.camera!r}")
+            return super().read_history(rows, view, history)
         return self.truth.initial_frames[view.camera].read(rows, np.arange(1))[:, 0]
 
     def redrawn(self, contexts: Contexts, actions: Array, seeds: Array) -> Futures:
@@ -90,17 +90,14 @@ class StoredTask(RecordedTask):
 
 def _spec(truth: Truth) -> TaskSpec:
     data, path = truth.suite.data, truth.suite.truth.resolve()
-    provides = {"noop", "returns", "latents", "terminated"} & set(truth.arrays)
-    if truth.start_state(np.arange(1)) is not None:
-        provides.add("initial_state")
-    if truth.cameras and truth.initial_frames.keys() == truth.cameras.keys():
-        provides.add("initial_frame")
-    if "redrawn_states" in truth.arrays:
-        provides.add("noise")
-    if truth.borrows:
-        provides.add("borrowed")
-    if truth.is_cut:  # Returns are earned over the whole horizon.
-        provides.discard("returns")
+    features = {
+        **{key: key in truth.arrays for key in ("noop", "latents", "terminated")},
+        "returns": "returns" in truth.arrays and not truth.is_cut,  # They need the whole horizon.
+        "initial_state": truth.start_state(np.arange(1)) is not None,
+        "initial_frame": truth.cameras and truth.initial_frames.keys() == truth.cameras.keys(),
+        "noise": "redrawn_states" in truth.arrays,
+        "borrowed": truth.borrows,
+    }
     is_whole = not (truth.options.tile or truth.options.border)
     has_segments = is_whole and {"segments", "initial_frame"} <= truth.arrays.keys()
     fields: dict[str, Any] = {
@@ -111,7 +108,7 @@ def _spec(truth: Truth) -> TaskSpec:
         "branches": truth.branches,
         "state_groups": [attrs.asdict(group) for group in truth.state_groups],
         "cameras": {name: camera.size for name, camera in truth.cameras.items()},
-        "provides": provides,
+        "provides": {name for name, is_there in features.items() if is_there},
         **({} if has_segments else {"segments": ()}),
         "observed_groups": (),
         "max_history": 1,

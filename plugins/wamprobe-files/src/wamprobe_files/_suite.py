@@ -36,13 +36,10 @@ class StoredSuite:
     @property
     def listed_groups(self) -> list[dict[str, Any]]:
         """The state groups that the file names, in their long form."""
-        listed = self.data.get("state_groups") or []
-        if isinstance(listed, dict):
-            return [
-                {**(entry if isinstance(entry, dict) else {"indices": entry}), "name": name}
-                for name, entry in listed.items()
-            ]
-        return list(listed)
+        if isinstance(listed := self.data.get("state_groups", []), list):
+            return listed
+        long = {name: e if isinstance(e, dict) else {"indices": e} for name, e in listed.items()}
+        return [{**entry, "name": name} for name, entry in long.items()]
 
     @property
     def declared_groups(self) -> tuple[StateGroup, ...]:
@@ -112,13 +109,13 @@ def find_suite(path: Path) -> StoredSuite:
     """The suite at an exported folder, its `suite.json`, or a truth set with or without one."""
     if path.name.lower() == SUITE:
         path = path.parent
-    inside = [_named(path, name) for name in (TRUTH, f"{TRUTH}.npz")] if path.is_dir() else []
-    if len(inside := list(filter(None, inside))) > 1:
+    inside = _named(path, TRUTH, f"{TRUTH}.npz") if path.is_dir() else []
+    if len(inside) > 1:
         raise UsageError(f"{path} holds both {inside[0]} and {inside[1]}; name the one to use")
-    truth = inside[0] if inside and inside[0] else path
+    truth = inside[0] if inside else path
     parent = truth.resolve().parent if truth.name in ("", "..") else truth.parent
     for folder in [truth, parent] if truth.is_dir() else [parent]:
-        if file := _named(folder, SUITE):
+        for file in _named(folder, SUITE):
             return StoredSuite(truth, file, read_suite(file))
         if (folder / STAGING).is_dir():
             raise UsageError(f"the export to {folder} is unfinished; run it again")
@@ -155,5 +152,5 @@ def read_suite(file: Path) -> dict[str, Any]:
     return dict(data)
 
 
-def _named(folder: Path, name: str) -> Path | None:
-    return next((path for path in list_folder(folder) if path.name.lower() == name), None)
+def _named(folder: Path, *names: str) -> list[Path]:
+    return [path for path in list_folder(folder) if path.name.lower() in names]

@@ -1,15 +1,15 @@
 """A truth set, checked and ready to be read by context."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, StateGroup, UsageError
-from wamprobe_core.plugin import LIMITS, Borrowed, before_end, digest, hold_last
+from wamprobe_core.plugin import LIMITS, Borrowed, before_end, check_limit, digest, hold_last
 
-from ._arrays import BLOCK_BYTES, Reordered, StoredArray
+from ._arrays import BLOCK_BYTES, ArrayView, Length, StoredArray
 from ._frames import Camera, channels_last
 from ._ids import read_labels, read_names
 from ._images import size_words
@@ -18,7 +18,6 @@ from ._options import ReadOptions
 from ._pixels import with_pixel_range
 from ._sets import Expected, FileSet
 from ._suite import StoredSuite
-from ._truth_sizes import context_ids, true_steps
 from ._unfinished import blank_rows, check_finished
 
 _MAIN_CAMERA = "main"
@@ -36,18 +35,18 @@ class Truth:
         self, suite: StoredSuite, files: FileSet, options: ReadOptions, steps: int | None
     ) -> None:
         self.suite, self.files, self.options, self.steps = suite, files, options, steps
-        self.ids, self.branches, self.notes = context_ids(files), files.branches, [*files.notes]
+        self.ids, self.branches, self.notes = _context_ids(files), files.branches, [*files.notes]
         self.arrays, rows = dict(files.arrays), {}
         for key, array in files.arrays.items():
             rows[key] = files.checked_rows(key, self.ids, len(self.ids))
             if array.ids and not array.is_decoded:
-                self.arrays[key], rows[key] = Reordered(array, rows[key]), np.arange(len(self.ids))
+                self.arrays[key] = ArrayView(array, np.asarray, rows[key])
+                rows[key] = np.arange(len(self.ids))
         keys = files.by_camera("frames", self._camera_names())
         frames = {
             k: channels_last(self.arrays[k], options.layout, self.notes) for k in keys.values()
         }
-        stepped = {key: each for key, each in self.arrays.items() if key in PER_STEP_KEYS} | frames
-        self.lengths, self.latent_stride, self._first = true_steps(stepped, options.drop_first or 0)
+        self._find_steps({k: a for k, a in self.arrays.items() if k in PER_STEP_KEYS} | frames)
         self.horizon = self.lengths[0] if steps is None else steps
         if not 1 <= self.horizon <= (most := min(self.lengths[0], LIMITS["horizon"])):
             raise UsageError(f"--steps must be 1 to {most} for {suite.truth}")
@@ -177,6 +176,32 @@ class Truth:
     def _names_at(self, context: int) -> list[str]:
         return list(self.labels("action_names", np.array([context]))[0])
 
+    def _find_steps(self, arrays: Mapping[str, StoredArray]) -> None:
+        """Set the `lengths`, the `latent_stride` and each key's first scored step.
+
+        A key may lack the dropped steps, and the actions may be those that lie between them.
+        """
+        dropped, lengths = self.options.drop_first or 0, {k: a.lengths() for k, a in arrays.items()}
+        unstrided = [ends for key, ends in lengths.items() if key != "latents"]
+        shortest, longest = max(
+            unstrided or lengths.values(), default=[Length(1 + dropped, "")] * 2
+        )
+        if (horizon := shortest.steps - dropped) < 1:
+            raise UsageError(
+                f"{shortest.label} has {shortest.steps} steps, so none is left to score"
+            )
+        self.lengths, self.latent_stride = (horizon, max(horizon, longest.steps - dropped)), 1
+        self._first = {key: max(0, array.shape[2] - horizon) for key, array in arrays.items()}
+        for key, ((steps, label), _) in lengths.items():
+            if key == "latents" and steps < horizon and horizon % steps == 0:
+                self.latent_stride = horizon // steps
+            elif steps - horizon not in (0, dropped, max(0, dropped - 1) * (key == "actions")):
+                hint = ". If step 0 is the present, add ,drop_first=true to the truth's path"
+                raise UsageError(
+                    f"{label} has {steps} steps, and {shortest.label} has {shortest.steps}"
+                    + hint * (steps == horizon - 1 and not dropped)
+                )
+
     def _read_noop(self) -> Array | None:
         """The no-op's branch [C], from one index for each context or one for all."""
         if not (array := self.arrays.get("noop")):
@@ -281,3 +306,21 @@ class Truth:
         if start is not None:
             paths = np.concatenate([start[:, None, None].repeat(self.branches, 1), paths], axis=2)
         return self.suite.state_groups(paths, self.notes)
+
+
+def _context_ids(files: FileSet) -> Sequence[str]:
+    """The truth's own ids, or the names of its files, or else the numbers of its rows."""
+    results = [a for key, a in files.arrays.items() if base_key(key) in (*FUTURE_KEYS, "returns")]
+    if not results:
+        raise files.lacks("truth: no states, frames, latents or returns")
+    results[0].check_shape(("contexts", "branches", "..."), {})
+    check_limit("contexts", count := results[0].shape[0])
+    named = [array.ids for array in files.arrays.values() if array.ids]
+    if files.ids or len(named) == len(files.arrays):
+        return files.ids or named[0]
+    if named and not all(map(str.isdigit, named[0])):
+        raise UsageError(
+            f"{files.path} holds whole arrays and files for each context; add context_ids.npy, "
+            "to say which files each row belongs to"
+        )
+    return list(map(str, range(count)))

@@ -70,7 +70,7 @@ def wasserstein(a: Floats, b: Floats) -> Floats:
     """The Wasserstein-1 distance between the samples `a[...,N]` and `b[...,M]`."""
     # Both quantile functions are constant between these edges, given in units of 1 / (N M).
     n, m = a.shape[-1], b.shape[-1]
-    edges = np.union1d(np.arange(n + 1) * m, np.arange(m + 1) * n)
+    edges = np.array(sorted({*range(0, n * m + 1, m), *range(0, n * m + 1, n)}))
     gaps = np.abs(np.sort(a)[..., edges[:-1] // m] - np.sort(b)[..., edges[:-1] // n])
     return np.asarray((gaps * np.diff(edges)).sum(axis=-1) / (n * m))
 

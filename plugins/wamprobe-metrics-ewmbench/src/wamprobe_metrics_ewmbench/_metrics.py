@@ -94,7 +94,7 @@ def _motion(trial: Trial, groups: Sequence[StateGroup], in_shares: bool) -> Moti
     # Each branch is compared up to its end, and has a speed only with two points.
     points = np.maximum(trial.scored.sum(axis=2) + true.shape[2] - trial.scored.shape[2], 2)
     fields = np.zeros((4, *points.shape))
-    for count in np.unique(points):
+    for count in set(points.flat):
         ours, theirs = (track[points == count, :count] / sides for track in (predicted, true))
         fields[:, points == count] = attrs.astuple(compare_motion(ours, theirs, resolution))
     return MotionScores(fields[0], fields[1], fields[2], fields[3] > 0)
