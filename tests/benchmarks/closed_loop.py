@@ -106,7 +106,7 @@ def libero(contexts):
 
     def own_loop():
         with closing(wamprobe.load_task(name)) as task:
-            env, parts, solved = task.simulator.env, Parts(task.simulator), []
+            env, parts, solved = task.env, Parts(task), []
             for state in task._problem.initial_states[:count]:
                 env.reset()
                 env.sim.set_state_from_flattened(state)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from wamprobe import UsageError
-from wamprobe_adapter_starwam._processing import Range, commands, image_input, proprio_input
+from wamprobe_adapter_starwam._processing import commands, image_input, proprio_input, read_range
 
 
 def bounds(low, high):
-    return Range(np.float32(low), np.float32(high))
+    return np.float32([low, high])
 
 
 def test_an_image_is_each_raw_frame_rotated_by_half_a_turn_with_agentview_left():
@@ -71,4 +71,4 @@ def test_a_broken_output_does_not_become_a_plausible_command():
 def test_unusable_statistics_are_refused(tmp_path, content, message):
     (tmp_path / "stats.json").write_text(content and json.dumps(content))
     with pytest.raises(UsageError, match=message):
-        Range.read(tmp_path / "stats.json", "action", 2)
+        read_range(tmp_path / "stats.json", "action", 2)

@@ -35,13 +35,19 @@ def holding(task, chunk):
     return held
 
 
-# The reference models are other distributions', so the top-level tests check their order.
-@pytest.mark.parametrize(
-    "name", [c.name for c in task_checks("libero") if "reference" not in c.name]
-)
-def test_conformance(task, name):
-    (check,) = (check for check in task_checks(task, contexts=1) if check.name == name)
-    assert check() in (None, "the task has neither succeeds() nor observe()")
+@pytest.fixture(scope="module")
+def checks(task):
+    return {check.name: check for check in task_checks(task, contexts=1)}
+
+
+# The top-level tests check the reference models' order, as those are other distributions'. The
+# next test checks restoring against uninterrupted runs, on more contexts.
+ELSEWHERE = ("reference-models-keep-their-order", "restore-matches-uninterrupted-run")
+
+
+@pytest.mark.parametrize("name", [c.name for c in task_checks("libero") if c.name not in ELSEWHERE])
+def test_conformance(checks, name):
+    assert checks[name]() in (None, "the task has neither succeeds() nor observe()")
 
 
 @pytest.mark.parametrize(("suite", "number"), ONE_PER_SUITE)
@@ -60,7 +66,7 @@ def test_an_episode_gives_liberos_own_observations_bit_for_bit(task, holding):
         ours.append(task.read().observation)
 
     next(task.begin(int(holding.indices[0]), np.random.default_rng(holding.contexts.seeds[0])))
-    env = task.simulator.env
+    env = task.env
     env._update_observables(force=True)  # The end of LIBERO's `set_init_state`.
     steps = [env.step(action)[0] for action in actions]
     theirs = [[*step["robot0_proprio-state"], *step["object-state"]] for step in steps]
@@ -111,7 +117,7 @@ def test_the_bowl_at_its_goal_is_a_success(task, chunk):
     task.restore_context(chunk.contexts, 0)
     goal = chunk.contexts.goal[0]
     above = [*goal[:2], goal[2] + 0.02]
-    task.simulator.data.joint("akita_black_bowl_1_joint0").qpos = [*above, 1, 0, 0, 0]
+    task.data.joint("akita_black_bowl_1_joint0").qpos = [*above, 1, 0, 0, 0]
     for _ in range(8):
         task.step(np.array([0, 0, 0.5, 0, 0, 0, -1]))
     reading = task.read()
@@ -123,7 +129,7 @@ def test_a_drawers_point_is_its_handle_and_its_goal_is_open(libero):
     task = libero("goal", 0)
     contexts = Chunk.make(task, 0, range(1)).contexts
     task.restore_context(contexts, 0)
-    opened = -task.simulator.data.joint("wooden_cabinet_1_middle_level").qpos[0]
+    opened = -task.data.joint("wooden_cabinet_1_middle_level").qpos[0]
     handle = columns(task, contexts.state[0], "object")
     np.testing.assert_allclose(contexts.goal[0] - handle, [0, 0.15 - opened, 0], atol=1e-3)
     assert np.linalg.norm(handle - columns(task, contexts.state[0], "effector")) < 0.07
@@ -144,9 +150,9 @@ def test_frames_are_liberos_own_turned_upright_at_any_size(task, chunk):
     from robosuite.utils.binding_utils import MjRenderContextOffscreen
 
     task.restore_context(chunk.contexts, 0)
-    sim = task.simulator.env.sim
-    task.simulator.model.vis.global_.offwidth = 640
-    task.simulator.model.vis.global_.offheight = 480
+    sim = task.env.sim
+    task.model.vis.global_.offwidth = 640
+    task.model.vis.global_.offheight = 480
     theirs = MjRenderContextOffscreen(sim, device_id=-1)
     theirs.vopt.geomgroup[0] = 0
     for camera, name in [("agentview", "agentview"), ("wrist", "robot0_eye_in_hand")]:
@@ -178,8 +184,8 @@ def test_restoring_puts_out_a_stove_that_was_lit_since(libero):
     contexts = Chunk.make(task, 0, range(1)).contexts
     task.restore_context(contexts, 0)
     before = task.render("agentview", (64, 64)).copy()
-    burner = task.simulator.model.site("flat_stove_1_burner").rgba
-    task.simulator.data.joint("flat_stove_1_button").qpos = 1.5
+    burner = task.model.site("flat_stove_1_burner").rgba
+    task.data.joint("flat_stove_1_button").qpos = 1.5
     task.step(np.zeros(7))
     assert burner[3] > 0
     task.restore_context(contexts, 0)

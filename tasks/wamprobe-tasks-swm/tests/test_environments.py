@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from wamprobe import Chunk, View, load_task
+from wamprobe.plugin import check_restore
 from wamprobe.testing import task_checks
 
 IDS = {"swm-pusht": "swm/PushT-v1", "swm-tworoom": "swm/TwoRoom-v1"}
@@ -22,8 +23,12 @@ def chunk(task):
 
 
 def test_conformance(task):
-    for check in task_checks(task, contexts=50):
+    for check in task_checks(task):
         assert check() is None or "reference" in check.name  # Those are another distribution's.
+
+
+def test_restoring_is_exact_in_rare_contacts_too(task):
+    check_restore(task, contexts=50)
 
 
 def upstream_at(task, contexts):

@@ -51,13 +51,7 @@ class StarWAM:
                 raise UsageError(f"starwam has no option {key!r}; {suggest(key, known)}")
         if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", device):
             raise UsageError(f"starwam runs on the device cpu, cuda or cuda:N, not {device!r}")
-        paths = locate(
-            checkpoint=checkpoint,
-            backbone=backbone,
-            recipe=recipe,
-            stats=stats,
-            text_cache=text_cache,
-        )
+        paths = locate(checkpoint, backbone, recipe=recipe, stats=stats, text_cache=text_cache)
         self._options = Options(paths, device, verify, overrides)
         self.capabilities = ModelCapabilities(
             "starwam",

@@ -20,15 +20,16 @@ class Options:
     overrides: Mapping[str, Any]
 
 
-def locate(**given: str | Path | None) -> dict[str, Path]:
-    """Where each file or folder should be, as far as the `given` options say."""
+def locate(checkpoint: Any, backbone: Any, **others: Any) -> dict[str, Path]:
+    """Where each file or folder should be, as far as these options say."""
+    given = {"checkpoint": checkpoint, "backbone": backbone, **others}
     paths = {key: Path(value).expanduser().absolute() for key, value in given.items() if value}
     if "checkpoint" in paths and "stats" not in paths:
         # The release and training runs keep the statistics one folder above the checkpoint.
         beside = paths["checkpoint"].with_name("action_stats.json")
         paths["stats"] = beside if beside.is_file() else beside.parent.parent / beside.name
-    if backbone := paths.pop("backbone", None):
-        paths |= {key: backbone / name for key, name in BACKBONE_FILES.items()}
+    if folder := paths.pop("backbone", None):
+        paths |= {key: folder / name for key, name in BACKBONE_FILES.items()}
         if "text_cache" in paths and not paths["text_encoder"].is_file():
             del paths["text_encoder"]
     return paths

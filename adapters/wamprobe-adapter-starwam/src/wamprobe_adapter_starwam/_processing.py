@@ -6,9 +6,7 @@ All arithmetic is in float32, as in StarWAM's own evaluation.
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
-import attrs
 import numpy as np
 from PIL import Image
 
@@ -23,37 +21,23 @@ ACTION_SIZE, PROPRIO_SIZE = 7, 8
 _SMALLEST_RANGE = np.float32(1e-6)
 
 
-@attrs.frozen(eq=False)
-class Range:
-    """The smallest and largest value of each column in the training data."""
-
-    low: Array
-    high: Array
-
-    @classmethod
-    def read(cls, path: Path, key: str, size: int) -> Self:
-        """The entry `key` of an `action_stats.json`."""
-        try:
-            entry = json.loads(path.read_bytes())[key]
-            bounds = np.array([entry["min"], entry["max"]], dtype=np.float32)
-        except (KeyError, TypeError, ValueError) as error:
-            raise UsageError(
-                f"{path} is no JSON with the lists {key}.min and {key}.max ({error!r})"
-            ) from None
-        if bounds.shape != (2, size) or not np.isfinite(bounds).all():
-            raise UsageError(f"{path}: {key}.min and {key}.max must be {size} finite numbers each")
-        if (bounds[0] > bounds[1]).any():
-            raise UsageError(f"{path}: {key}.min exceeds {key}.max")
-        return cls(*bounds)
-
-    @property
-    def width(self) -> Array:
-        return np.asarray(np.maximum(self.high - self.low, _SMALLEST_RANGE))
+def read_range(path: Path, key: str, size: int) -> Array:
+    """The training data's smallest and largest values [2,size], from an `action_stats.json`."""
+    try:
+        entry = json.loads(path.read_bytes())[key]
+        bounds = np.array([entry["min"], entry["max"]], dtype=np.float32)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UsageError(f"{path} is no JSON with the lists {key}.min and {key}.max") from error
+    if bounds.shape != (2, size) or not np.isfinite(bounds).all():
+        raise UsageError(f"{path}: {key}.min and {key}.max must be {size} finite numbers each")
+    if (bounds[0] > bounds[1]).any():
+        raise UsageError(f"{path}: {key}.min exceeds {key}.max")
+    return bounds
 
 
-def read_ranges(path: Path) -> tuple[Range, Range]:
+def read_ranges(path: Path) -> tuple[Array, Array]:
     """The ranges of the actions and of the proprioception."""
-    return Range.read(path, "action", ACTION_SIZE), Range.read(path, "state", PROPRIO_SIZE)
+    return read_range(path, "action", ACTION_SIZE), read_range(path, "state", PROPRIO_SIZE)
 
 
 def image_input(frames: Mapping[str, Array], size: tuple[int, int]) -> Array:
@@ -71,16 +55,16 @@ def image_input(frames: Mapping[str, Array], size: tuple[int, int]) -> Array:
     return joined.transpose(2, 0, 1).astype(np.float32) * (2 / 255) - 1
 
 
-def proprio_input(proprio: Array, states: Range) -> Array:
+def proprio_input(proprio: Array, bounds: Array) -> Array:
     """[8]: the training range becomes -1..1, and what lies outside it is cut off at 5."""
-    return np.asarray(
-        (2 * (proprio.astype(np.float32) - states.low) / states.width - 1).clip(-5, 5)
-    )
+    low, width = bounds[0], np.maximum(bounds[1] - bounds[0], _SMALLEST_RANGE)
+    return np.asarray((2 * (proprio.astype(np.float32) - low) / width - 1).clip(-5, 5))
 
 
-def commands(output: Array, actions: Range) -> Array:
+def commands(output: Array, bounds: Array) -> Array:
     """LIBERO's commands [T,7] from the network's `output[T,7]`."""
-    chunk = (output.astype(np.float32).clip(-1, 1) + 1) * 0.5 * actions.width + actions.low
+    low, width = bounds[0], np.maximum(bounds[1] - bounds[0], _SMALLEST_RANGE)
+    chunk = (output.astype(np.float32).clip(-1, 1) + 1) * 0.5 * width + low
     # The training data has 1 for open and 0 for closed. LIBERO has -1 and 1.
     chunk[:, 6] = np.where(chunk[:, 6] > 0.5, -1, 1)
     # Clipping and the gripper's threshold must not pass off a broken output as a command.

@@ -16,7 +16,7 @@ import torch
 from wamprobe_core import UsageError
 from wamprobe_core.plugin import sha256_of
 
-with warnings.catch_warnings(action="ignore"):  # Of every optional environment that is missing.
+with warnings.catch_warnings(action="ignore"):  # It warns of each missing optional environment.
     from stable_worldmodel import data as swm_data  # type: ignore[import-not-found, unused-ignore]
 
 STATS_FORMAT = '{"action": {"mean": [...], "std": [...]}}'
@@ -96,6 +96,6 @@ def load_statistics(stats: str | Path, columns: Sequence[str]) -> dict[str, dict
 
 
 def _located(name: str | Path) -> str:
-    """stable-worldmodel looks for a relative path in its own cache, and never here."""
+    """An absolute path if it exists, as stable-worldmodel reads a relative one from its cache."""
     path = Path(name).expanduser()
     return str(path.absolute() if path.exists() else name)

@@ -37,7 +37,7 @@ class FetchPush(Fetch):
         horizon = self.spec.horizon
         gripper, cube = contexts.state[:, GRIPPER], contexts.state[:, CUBE]
         to_goal, side = contexts.goal - cube, bearing(gripper - cube)[:, None]
-        # Round the cube to its far side, if the gripper is not there yet, and push it home.
+        # Move around the cube to the side that faces away from the goal, then push it there.
         course = bearing(to_goal)[:, None] + between(seeds, "course", -0.4, 0.4, count)
         turn = (course - side) % (2 * np.pi) - np.pi
         radius = np.where(np.abs(turn) > 0.6, _CLEAR, _BEHIND)[..., None]

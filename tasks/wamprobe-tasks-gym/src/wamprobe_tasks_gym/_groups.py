@@ -16,7 +16,8 @@ _MOST_COLUMNS = 512
 _TIE = 1e-3
 """Two branches tie in a column if they end closer than this share of the mean distance."""
 _RARELY, _OFTEN = 0.15, 0.3
-"""The largest share of branch pairs that tie in a hand's column, and the least in an object's."""
+"""The share of branch pairs that tie is at most the first for a hand, and at least the second
+for an object."""
 _MOST_SAMPLED = 64
 _DRAWS = 64
 """The number of random values put in a group to test whether the scorer reads it."""

@@ -134,6 +134,7 @@ class GymTask(EpisodeTask):
         cameras *= options.get("frames", True)
         if user.goal_frames and not cameras:
             raise UsageError("goal_frames needs a camera, and the environment gives no frames")
+        always = ("simulator", "returns", "rewards", "terminated")
         optional = {
             "goal_frames": user.goal_frames is not None,
             "initial_state": len(self.read().state) > 0,
@@ -143,11 +144,7 @@ class GymTask(EpisodeTask):
         }
         side, horizon = options["size"], options["horizon"]
         cap = _EPISODE_STEPS if self.takes_snapshots else _REPLAYED_STEPS
-        libraries = [
-            "wamprobe-tasks-gym",
-            "gymnasium",
-            *["mujoco"] * _environment.runs_mujoco(self.env),
-        ]
+        libraries = ["gymnasium", *["mujoco"] * _environment.runs_mujoco(self.env)]
         return TaskSpec(
             name="gym",
             title=self.env.spec.id if self.env.spec else type(self.env.unwrapped).__name__,
@@ -158,13 +155,7 @@ class GymTask(EpisodeTask):
             discrete_actions=range(len(self.actions.low) * self.actions.discrete),
             cameras=dict.fromkeys(cameras, (side, side)),
             frames_on_request="frames" not in options,
-            provides=[
-                "simulator",
-                "returns",
-                "rewards",
-                "terminated",
-                *filter(optional.get, optional),
-            ],
+            provides=[*always, *filter(optional.get, optional)],
             options=_options.describe(options),
             versions={**versions(*libraries), "user code": self._digest},
             observation_size=self._observations.size,

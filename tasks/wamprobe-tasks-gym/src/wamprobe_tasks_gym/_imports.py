@@ -13,7 +13,7 @@ from ._gl import select_gl
 
 
 def import_quietly(name: str) -> ModuleType:
-    """pygame greets on stdout, where results go, and Gymnasium-Robotics on stderr."""
+    """Import a module and hide what it prints, as pygame and Gymnasium-Robotics print banners."""
     with (
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
@@ -23,7 +23,7 @@ def import_quietly(name: str) -> ModuleType:
 
 
 def import_mujoco() -> ModuleType:
-    """MuJoCo loads the backend in `MUJOCO_GL` when imported, and fails obscurely without it."""
+    """Import MuJoCo. If that fails because of the backend in `MUJOCO_GL`, say so plainly."""
     try:
         return sys.modules.get("mujoco") or import_quietly("mujoco")
     except Exception:
@@ -33,4 +33,4 @@ def import_mujoco() -> ModuleType:
 
 
 def versions(*distributions: str) -> dict[str, str]:
-    return {name: metadata.version(name) for name in distributions}
+    return {name: metadata.version(name) for name in ("wamprobe-tasks-gym", *distributions)}

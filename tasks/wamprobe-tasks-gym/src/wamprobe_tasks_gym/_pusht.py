@@ -118,7 +118,7 @@ class PushT(ReadyMadeTask):
             self._world.step(*target)
 
     def render(self, camera: str, size: tuple[int, int]) -> Array:
-        """The environment is posed and draws, so frames are those that models were trained on."""
+        """The environment itself draws, so frames are those that models were trained on."""
         try:
             import cv2
         except ImportError as error:
@@ -127,7 +127,7 @@ class PushT(ReadyMadeTask):
                 "system packages (Debian, Ubuntu: apt install libgl1 libglib2.0-0)"
             ) from None
         env, world = self.env, self._world
-        import pygame  # Only now, as `env` has imported it without its greeting.
+        import pygame  # Only now, as making `env` has imported it without its banner.
 
         env.agent.position = world.agent.position
         env.block.angle = world.block.angle  # Before the position, which turning would shift.

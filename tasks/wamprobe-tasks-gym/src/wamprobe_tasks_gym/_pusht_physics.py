@@ -1,4 +1,4 @@
-"""The physics of gym-pusht's PushT-v0, bit for bit, without its work per step.
+"""The physics of gym-pusht's PushT-v0, bit for bit, but faster.
 
 The environment computes a polygon overlap after every action and calls back into Python at every
 contact. It also needs OpenCV, and so OpenGL, merely to be imported.

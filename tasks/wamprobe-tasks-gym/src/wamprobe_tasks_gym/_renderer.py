@@ -25,7 +25,7 @@ class Renderer:
 
     def __init__(self, model: Any, hidden_groups: Sequence[int] = ()) -> None:
         backend = select_gl()
-        # MuJoCo may have been imported before the choice, so its own `GLContext` can be another.
+        # `mujoco.GLContext` belongs to the backend that was set when MuJoCo was first imported.
         module = backend if backend in ("egl", "osmesa", "cgl") else "glfw"
         self._gl = importlib.import_module(f"mujoco.{module}").GLContext(16, 16)
         self._gl.make_current()

@@ -47,7 +47,7 @@ class ReadyMadeTask(SimulatorTask):
             provides=[*self.template.provides, *["goal"] * self.defines("other_goals")],
             cameras=dict.fromkeys(self.views, (size, size)),
             options={"horizon": horizon, "branches": branches, "size": size},
-            versions=versions("wamprobe-tasks-gym", *self.simulators),
+            versions=versions(*self.simulators),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -134,7 +134,7 @@ def pixel_centres(view: View, side: int) -> Array:
 
 
 def travel(start: Array, waypoints: Iterable[Array], speed: Array, steps: int) -> Array:
-    """Points [C,K,steps,N] from `start[C,N]` through waypoints [C,K,N], `speed[C,K]` apart."""
+    """A path [C,K,steps,N] from `start[C,N]` through waypoints [C,K,N], at `speed[C,K]` a step."""
     remaining = speed[..., None] * np.arange(1, steps + 1)
     corner = start[:, None]
     points = corner[:, :, None]

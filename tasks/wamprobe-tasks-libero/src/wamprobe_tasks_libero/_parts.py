@@ -21,7 +21,7 @@ class Part:
     verb: str
     name: str
     target: str | None
-    """These are LIBERO's predicate, such as ("on", "bowl", "plate") or ("open", "drawer")."""
+    """The three make LIBERO's predicate, such as ("on", "bowl", "plate") or ("open", "drawer")."""
     body: int
     shapes: Array
     """The collision geoms that move with it."""

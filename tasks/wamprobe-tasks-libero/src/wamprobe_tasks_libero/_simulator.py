@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wamprobe_core import Array
+from wamprobe_core import Array, SimulatorTask
 from wamprobe_core.plugin import sha256_of
 from wamprobe_tasks_gym import MujocoSnapshot, global_seed
 
@@ -25,8 +25,10 @@ _LINEAR_COLOURS, _FIXED_CAMERA = 1, 2
 _PLAIN = (np.ndarray, np.generic, int, float, type(None))
 
 
-class Simulator:
+class Simulator(SimulatorTask):
     """`env` is LIBERO's environment; `model` and `data` are MuJoCo's own."""
+
+    cache_frames = True
 
     def __init__(self, scene_file: Path, assets: Path, look: str) -> None:
         self.env = build_environment(scene_file, assets)
@@ -36,6 +38,7 @@ class Simulator:
         self._robot = self.env.robots[0]
         self._renderer: Any = None
         self.last_action: Array | None = None
+        self.goal: Array = np.zeros(0)
         self._as_built = self.save()
 
     def reset(self, initial_state: Array, seed: int) -> None:
@@ -60,6 +63,7 @@ class Simulator:
         LIBERO reads its sensors and cameras after 24 of a step's 25 substeps. So the last
         substep is left for the next call.
         """
+        action = np.array(action, dtype=np.float64)
         if self.last_action is not None:
             self._substep(self.last_action, first=False)
             self.env._post_process()
@@ -68,7 +72,7 @@ class Simulator:
         self.last_action = action
 
     def _substep(self, action: Array, first: bool) -> None:
-        """robosuite solves the dynamics three times, but its controller needs only `mj_step1`."""
+        """One substep. It skips robosuite's `forward` calls, as `mj_step1` does all that they must."""
         import mujoco
 
         mujoco.mj_step1(self.model, self.data)
@@ -84,7 +88,7 @@ class Simulator:
             del self.env.sim.forward
         mujoco.mj_step2(self.model, self.data)
 
-    def observe(self) -> dict[str, Array]:
+    def sensors(self) -> dict[str, Array]:
         """LIBERO's observation of this instant."""
         return dict(self.env._get_observations(force_update=True))
 
@@ -99,23 +103,23 @@ class Simulator:
         fields = vars(self._robot.controller).items()
         controller = {name: copy.copy(x) for name, x in fields if isinstance(x, _PLAIN)}
         fingers = self._robot.gripper.current_action.copy()
-        return physics, model, controller, fingers, self.last_action
+        return physics, model, controller, fingers, self.last_action, self.goal
 
     def restore(self, saved: Any) -> None:
-        physics, model, controller, fingers, self.last_action = saved
+        physics, model, controller, fingers, self.last_action, self.goal = saved
         for name, values in model.items():
             getattr(self.model, name)[:] = values
         physics.restore(self.model, self.data)
         vars(self._robot.controller).update(copy.deepcopy(controller))
         self._robot.gripper.current_action = fingers.copy()
 
-    def draw(self, camera: str, size: tuple[int, int]) -> Any:
+    def render(self, camera: str, size: tuple[int, int]) -> Array:
         """LIBERO's frame [H,W,3], but upright. OpenGL is opened for the first one."""
         from wamprobe_tasks_gym import Renderer
 
         self._renderer = self._renderer or Renderer(self.model, hidden_groups=[_COLLISION_SHAPES])
         view = {"type": _FIXED_CAMERA, "fixedcamid": self.model.camera(CAMERAS[camera]).id}
-        return self._renderer.draw(self.data, view, size)
+        return np.asarray(self._renderer.draw(self.data, view, size))
 
     def close(self) -> None:
         if self._renderer:

@@ -15,7 +15,6 @@ from wamprobe_core import (
     Contexts,
     Control,
     Reading,
-    SimulatorTask,
     StateGroup,
     TaskSpec,
     UsageError,
@@ -41,7 +40,7 @@ _VERSIONED = ("wamprobe-tasks-libero", "hf-libero", "robosuite", "mujoco")
 _XYZ = ("x", "y", "z")
 
 
-class Libero(SimulatorTask):
+class Libero(Simulator):
     """One LIBERO task. Context i begins from its stored initial state i modulo 50.
 
     `start` is "approach", for contexts at the object, or the stored states after some waiting:
@@ -50,8 +49,6 @@ class Libero(SimulatorTask):
     "fixed". `size` is the side of a frame, for models that ask for none. `look` is "data", as in
     LIBERO's demonstrations, or "dark", as MuJoCo draws the scenes since its version 3.3.3.
     """
-
-    cache_frames = True
 
     def __init__(
         self,
@@ -80,9 +77,9 @@ class Libero(SimulatorTask):
         _check({**options, "look": look})
         folder = find_assets(assets)
         self._arguments = {**options, "start": start, "assets": folder, "look": look}
-        self.simulator = Simulator(problem.scene_file, folder, look)
-        self._parts = Parts(self.simulator)
-        self._goal = self._parts.positions()
+        super().__init__(problem.scene_file, folder, look)
+        self._parts = Parts(self)
+        self.goal = self._parts.positions()
         self._observed_columns = self._find_observed_columns()
         approaches = options["start"] == "approach"
         episode = Control(_EPISODE_STEPS[problem.suite], 5, tolerance=0.02, ends_at_success=True)
@@ -94,12 +91,12 @@ class Libero(SimulatorTask):
             branches=branches,
             action_low=[-1] * 7,
             action_high=[1] * 7,
-            state_groups=_groups(len(self._goal), len(self._parts.other_positions())),
+            state_groups=_groups(len(self.goal), len(self._parts.other_positions())),
             cameras=dict.fromkeys(CAMERAS, (size, size)),
             look=_LOOKS[look],
             provides=("initial_state", "noop", "scorer", "success", "simulator"),
             options=options,
-            versions={**versions, "scene": self.simulator.scene_digest()[:16]},
+            versions={**versions, "scene": self.scene_digest()[:16]},
             typical_motion=0.007 * horizon,
             screen={"x": "down", "y": "right", "z": "up"},
             scorer_groups=("effector", "object"),
@@ -118,18 +115,15 @@ class Libero(SimulatorTask):
 
     def begin(self, index: int, rng: np.random.Generator) -> Iterator[Array]:
         start, stored = self.spec.options["start"], self._problem.initial_states
-        self.simulator.reset(stored[index % len(stored)], seed=int(rng.integers(2**32)))
+        self.reset(stored[index % len(stored)], seed=int(rng.integers(2**32)))
         yield from [still(OPEN)] * (_SETTLING_STEPS[start] - 1)
-        self._goal = self._parts.destinations()  # Before the last step, whose reading holds it.
+        self.goal = self._parts.destinations()  # Before the last step, whose reading holds it.
         yield still(OPEN)
         if start == "approach":
-            yield from approach(self.simulator, self._parts, rng)
-
-    def step(self, action: Array) -> None:
-        self.simulator.step(np.array(action, dtype=np.float64))
+            yield from approach(self, self._parts, rng)
 
     def read(self) -> Reading:
-        seen, parts, last = self.simulator.observe(), self._parts, self.simulator.last_action
+        seen, parts, last = self.sensors(), self._parts, self.last_action
         effector, fingers = seen["robot0_eef_pos"], seen["robot0_gripper_qpos"]
         orientation = _axis_angle(seen["robot0_eef_quat"])
         command = OPEN if last is None else np.sign(last[6])
@@ -138,23 +132,10 @@ class Libero(SimulatorTask):
             state=np.hstack([*state, parts.other_positions()]),
             observation=np.concatenate([seen["robot0_proprio-state"], seen["object-state"]]),
             proprio=np.concatenate([effector, orientation, fingers]),
-            goal=self._goal,
+            goal=self.goal,
             instruction=self._problem.instruction,
-            success=bool(self.simulator.env._check_success()),
+            success=bool(self.env._check_success()),
         )
-
-    def save(self) -> Any:
-        return self.simulator.save(), self._goal
-
-    def restore(self, saved: Any) -> None:
-        scene, self._goal = saved
-        self.simulator.restore(scene)
-
-    def render(self, camera: str, size: tuple[int, int]) -> Array:
-        return np.asarray(self.simulator.draw(camera, size))
-
-    def close(self) -> None:
-        self.simulator.close()
 
     def propose(self, contexts: Contexts, seeds: Array, count: int) -> Candidates:
         horizon, grippers = (
@@ -198,7 +179,7 @@ class Libero(SimulatorTask):
 
     def _find_observed_columns(self) -> list[int]:
         """The observation's columns for `effector` and `object`. It has no drawer, door or knob."""
-        seen, wanted = self.simulator.observe(), ["robot0_eef_pos"]
+        seen, wanted = self.sensors(), ["robot0_eef_pos"]
         fields = [name for name in seen if not name.endswith("-state")]
         owners = np.repeat(fields, [len(seen[name]) for name in fields])
         if all(part.joint is None for part in self._parts.all):

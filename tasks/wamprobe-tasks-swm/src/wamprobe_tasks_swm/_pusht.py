@@ -83,8 +83,8 @@ class SwmPushT(SwmTask):
         self._reset_to(goal)
 
     def _reset_to(self, scene: Array) -> None:
-        # A reset takes one substep from its goal and one from its state. So nothing may touch in
-        # the first, or move in the second.
+        # A reset simulates one substep in the goal state, and then one in the start. So nothing
+        # may touch in the goal state, and nothing may move in the start.
         options = {"state": np.append(scene[:5], (0, 0)), "goal_state": _APART}
         with warnings.catch_warnings(action="ignore"):  # About the types in its own spaces.
             self.env.reset(seed=0, options=options)
