@@ -23,6 +23,7 @@ class MujocoTask(ReadyMadeTask):
         env.model.light_castshadow[:] = 0
         env.model.mat_reflectance[:] = 0
         env.model.vis.quality.offsamples = 0
+        self._bodies = {env.model.body(number).name: number for number in range(env.model.nbody)}
 
     @functools.cached_property
     def renderer(self) -> Renderer:
@@ -49,15 +50,14 @@ class MujocoTask(ReadyMadeTask):
             self.restore_context(contexts, row)
             shown = self.renderer.bodies(self.env.data, self.views[view.camera], view.size)
             for label, names in enumerate(self.segment_bodies, start=1):
-                frame[np.isin(shown, [self.env.model.body(name).id for name in names])] = label
+                frame[np.isin(shown, [self._bodies[name] for name in names])] = label
         return labels
 
     def count_touching(self, body: str, others: tuple[str, ...]) -> int:
         """How many of the `others` are in contact with a body."""
-        model, own = self.env.model, self.env.model.body(body).id
-        pairs = model.geom_bodyid[self.env.data.contact.geom].tolist()
-        touching = {a + b - own for a, b in pairs if own in (a, b)}
-        return sum(model.body(other).id in touching for other in others)
+        pairs = self.env.model.geom_bodyid[self.env.data.contact.geom].tolist()
+        touching = {a + b - self._bodies[body] for a, b in pairs if self._bodies[body] in (a, b)}
+        return sum(self._bodies[other] in touching for other in others)
 
     def close(self) -> None:
         if "renderer" in vars(self):
