@@ -72,7 +72,7 @@ class Simulator(SimulatorTask):
         self.last_action = action
 
     def _substep(self, action: Array, first: bool) -> None:
-        """One substep. It skips robosuite's `forward` calls, as `mj_step1` does all that they must."""
+        """One substep, without robosuite's calls of `forward`, as `mj_step1` is enough."""
         import mujoco
 
         mujoco.mj_step1(self.model, self.data)
