@@ -105,7 +105,7 @@ class FileArray(StoredArray):
         """`array[rows]`, where `()` gives the whole array."""
 
     def take(self, rows: Array) -> Array:
-        """It reads each run of consecutive rows as one slice."""
+        """Read each run of consecutive rows as one slice."""
         result = np.empty((len(rows), *self.shape[1:]), self.dtype)
         order = np.argsort(rows)
         for run in np.split(order, np.flatnonzero(np.diff(rows[order]) != 1) + 1):

@@ -21,7 +21,7 @@ class Buffers:
         memory = self._spare.pop() if self._spare else None
         if memory is None or len(memory) != size:
             memory = np.empty(size, np.uint8)
-        # Through a buffer, so that every later view refers to `array` and not to `memory`.
+        # With `frombuffer`, later views keep `array` alive, so it is finalized only after them.
         array = np.frombuffer(memory.data, np.uint8)
         weakref.finalize(array, self._spare.append, memory)
         return array.reshape(shape)

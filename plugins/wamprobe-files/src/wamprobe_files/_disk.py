@@ -38,7 +38,7 @@ def stamp(path: Path) -> tuple[int, int]:
 
 @functools.lru_cache(maxsize=4)
 def kept_open(opener: Callable[[Path], Any], path: Path, _stamp: tuple[int, int]) -> Any:
-    """`opener(path)`, reused while many arrays are read from one file with a long index."""
+    """`opener(path)`, cached so that a file of many arrays has its index read only once."""
     return opener(path)
 
 

@@ -20,7 +20,7 @@ _PATH_PATTERNS = ("{context}/{branch}", "{context}", "{context}[_. -]+{branch}")
 """The first pattern that matches a key's files is used. It is matched against a path without the
 extension and the key, followed by the names of the groups inside the file."""
 
-_DEEPEST = 2
+_DEEPEST = 2  # Folders for a context and a branch.
 _INDEX = re.compile(r"(branch|clip|b)?[_\-]?[0-9]+", re.IGNORECASE)
 
 
@@ -100,7 +100,7 @@ def named_contexts(entries: Sequence[Entry], branches: int | None) -> list[str]:
     places = {entry.place for entry in entries if entry.is_clip and entry.place}
     keyed = {entry.place for entry in entries if entry.key in FUTURE_KEYS and not entry.is_clip}
     numbered = {entry.place for entry in entries if re.match(r"(?!arr_)[^/]*[0-9]", entry.place)}
-    for arrays in keyed, set() if places else numbered:  # One array alone is no series.
+    for arrays in keyed, set() if places else numbered:  # One name is not a context's.
         if len({place.partition("/")[0] for place in arrays}) > 1:
             places = arrays
             break
@@ -124,7 +124,7 @@ def match_layout(entries: Sequence[Entry], contexts: str) -> dict[str, dict[str,
             each: m.groups() for each in entries if (m := pattern.fullmatch(each.place))
         }:
             break
-    # A name that all share, as in `ep7/video.mp4`, is no branch.
+    # A name that all files share, as in `ep7/video.mp4`, does not name a branch.
     branches = [rest[0].split("/") if rest else [] for _, *rest in matches.values()]
     while branches and all(branches) and len({parts[-1] for parts in branches}) == 1:
         branches = [parts[:-1] for parts in branches]
@@ -138,7 +138,7 @@ def match_layout(entries: Sequence[Entry], contexts: str) -> dict[str, dict[str,
 def order_branches(
     written: list[str], actions: list[str] | None, where: str
 ) -> tuple[list[str], int | None]:
-    """A context's branches in order, and their first index, which is None if they go by name."""
+    """A context's branches in order, and their first index, or None if actions name them."""
     written = sorted(written, key=natural_order)
     numbered = list(filter(is_numbered, written))
     if not any(map(_INDEX.fullmatch, written)):

@@ -70,7 +70,7 @@ def _span(frames: StoredArray, is_truth: bool) -> PixelRange:
 def _decide(
     low: float, high: float, sample: Array, error: Callable[[PixelRange], float] | None
 ) -> PixelRange | None:
-    """The range of frames that span `low` to `high`, or None if they leave it open.
+    """The range of frames that span `low` to `high`, or None if that is ambiguous.
 
     A bright scene in -1..1 has the values of a darker one in 0..1. `error` gives a sample's
     distance from the truth under a range. It only confirms or rejects a range: choosing the one

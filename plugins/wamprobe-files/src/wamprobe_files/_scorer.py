@@ -42,7 +42,7 @@ def named_scorer(entry: dict[str, Any], registry: Registry) -> str:
 
 
 class ScoringTask(StoredTask):
-    """The task `source` also says how states are read from observations."""
+    """Stored truth, with the scorer and the layout of observations of the task `source`."""
 
     def __init__(self, truth: Truth, source: str | Task, registry: Registry) -> None:
         super().__init__(truth)

@@ -202,9 +202,10 @@ class FileSet:
             starts[start] = where
         check_one_start(starts, "branches")
         count = max(map(len, names.values()))
-        for context in (context for context in names if len(names[context]) < count):
+        if len(names[short := min(names, key=lambda name: len(names[name]))]) < count:
+            what = "clips" if next(iter(found[short].values())).is_clip else "files"
             raise UsageError(
-                f"{self.path}/{context} holds {len(names[context])} clips; expected {count}, "
+                f"{self.path}/{short} holds {len(names[short])} {what}; expected {count}, "
                 "one per branch"
             )
         if None in starts and expected.names:

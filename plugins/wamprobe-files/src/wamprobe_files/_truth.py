@@ -91,7 +91,7 @@ class Truth:
 
     @property
     def may_hold_its_start(self) -> bool:
-        """Whether step 0 could be the start, as neither an export nor the user rules that out."""
+        """Whether step 0 could be the start, as no export and no option says otherwise."""
         is_open = self.options.drop_first is None and not self.suite.is_exported
         return is_open and self.lengths[0] > 1
 

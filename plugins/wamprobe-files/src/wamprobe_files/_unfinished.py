@@ -10,7 +10,7 @@ from ._arrays import StoredArray
 
 _NAMED_CONTEXTS = 5
 _SURE_TAIL = 3
-"""This many blank contexts at the end of an array, with none before them, are no coincidence."""
+"""An array is refused if this many of its last contexts are blank, and no earlier one is."""
 
 
 def blank_rows(values: Array) -> Array:
