@@ -141,3 +141,21 @@ def test_a_grid_is_followed_where_the_truth_stands_still(film):
         for moves, move in zip(scene.tracks(clips)[2], true[:, -1], strict=True):
             farthest = moves[np.linalg.norm(moves, axis=1).argsort()[-9:]]
             np.testing.assert_allclose(np.median(farthest, axis=0), move, rtol=0.1, atol=0.5)
+
+
+@pytest.mark.parametrize("size", [(64, 64), (67, 93), (33, 150)])
+@pytest.mark.parametrize("radius", [2.5, 6])
+def test_a_thing_on_flat_colour_is_followed_as_it_turns_back_stops_and_leaves(size, radius):
+    y, x = np.indices(size)
+    across = [[4, 8, 4, 0, 4, 0], [5, 10, 10, 10, 10, 10], [-5, -10, -15, -20, -25, -30]]
+    moves = np.array(across)[..., None] * [1, 0.2]
+
+    def drawn(moves):
+        far = np.hypot(x - 16 - moves[..., :1, None], y - 16 - moves[..., 1:, None])
+        return (240 - (radius - far).clip(0, 1)[..., None] * (200, 130, 30)).astype(np.uint8)
+
+    clips = drawn(moves)
+    tracker = Tracker(drawn(np.zeros(2)), clips, ())
+    paths, lost, _ = tracker.tracks(clips)
+    np.testing.assert_allclose((paths - tracker.starts).mean(axis=3)[:2, :, 0], moves[:2], atol=0.5)
+    assert not lost[:2].any() and lost[2, -1].all()

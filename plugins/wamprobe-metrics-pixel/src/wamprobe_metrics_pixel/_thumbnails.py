@@ -3,8 +3,6 @@
 A cell is about as wide as a Gaussian blur of 1% of the side. Axes: C contexts, K branches, S steps.
 """
 
-import functools
-
 import attrs
 import numpy as np
 
@@ -52,7 +50,7 @@ def initial_frames(chunk: Chunk, view: View) -> Array | None:
     return chunk.history_frames(view)[:, 0]
 
 
-@attrs.frozen(eq=False, slots=False)
+@attrs.frozen(eq=False)
 class SmallTruth:
     """The thumbnails of one camera's true clips, and what moves in them."""
 
@@ -63,27 +61,14 @@ class SmallTruth:
     has_start: bool
     scored: Array
     """[C,K,S]"""
-
-    @functools.cached_property
-    def moving(self) -> Array:
-        """[C,K,S,H,W]"""
-        moves = difference(self.clips, self.first).max(axis=3) > MOVING
-        return np.asarray(moves & self.scored[..., None, None])
-
-    @functools.cached_property
-    def still(self) -> Array:
-        """[C,H,W]: the cells that move in no branch and at no step."""
-        return np.asarray(~self.moving.any(axis=(1, 2)))
-
-    @functools.cached_property
-    def has_still_scene(self) -> Array:
-        """[C]: false where the camera moves."""
-        return np.asarray(self.still.mean(axis=(1, 2)) >= LEAST_STILL)
-
-    @functools.cached_property
-    def frozen_errors(self) -> Array:
-        """[C,K,S]: the `moving_sums` of a video that repeats the first frame."""
-        return moving_sums(difference(self.clips, self.first), self.moving)
+    moving: Array
+    """[C,K,S,H,W]"""
+    still: Array
+    """[C,H,W]: the cells that move in no branch and at no step."""
+    has_still_scene: Array
+    """[C]: false where the camera moves."""
+    frozen_errors: Array
+    """[C,K,S]: the `moving_sums` of a video that repeats the first frame."""
 
 
 def moving_sums(differences: Array, moving: Array) -> Array:
@@ -114,4 +99,8 @@ def _small_truth(chunk: Chunk, view: View, scored: Array) -> SmallTruth:
     initial = initial_frames(chunk, view)
     first = clips[:, :, :1] if initial is None else thumbnails(initial[:, None, None])
     first = np.broadcast_to(first, clips[:, :, :1].shape)
-    return SmallTruth(clips, first, initial is not None, scored)
+    changes = difference(clips, first)
+    moving = (changes.max(axis=3) > MOVING) & scored[..., None, None]
+    still = ~moving.any(axis=(1, 2))
+    scene, frozen = still.mean(axis=(1, 2)) >= LEAST_STILL, moving_sums(changes, moving)
+    return SmallTruth(clips, first, initial is not None, scored, moving, still, scene, frozen)

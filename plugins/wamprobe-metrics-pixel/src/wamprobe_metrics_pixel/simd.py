@@ -188,12 +188,13 @@ def block_loader(rows: int, width: int) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             array, size = context.make_array(image)(context, builder, args[0]), args[1].type
             stride, parts = builder.extract_value(array.strides, 0), []
-            at = builder.add(builder.mul(args[1], stride), builder.mul(args[2], size(3)))
-            for _ in range(rows):
+            for row in range(rows):
+                # Written so, LLVM sees which loads two overlapping blocks share.
+                at = builder.mul(builder.add(args[1], size(row)), stride)
+                at = builder.add(at, builder.mul(args[2], size(3)))
                 for byte in range(0, width, LANES):
                     pointer = _pointer(builder, array.data, builder.add(at, size(byte)), narrow)
                     parts.append(builder.uitofp(builder.load(pointer, align=1), vector.part))
-                at = builder.add(at, stride)
             return cgutils.pack_array(builder, parts)
 
         return vector(image, types.intp, types.intp), emit

@@ -86,9 +86,12 @@ class Start:
         """
         first = min(firsts, key=lambda frame: cv2.norm(frame, self.frame, cv2.NORM_L1))
         colours = _colour_map(self.frame, first)
-        sharp = cv2.transform(self.frame, colours)
-        choices = [sharp, *(cv2.GaussianBlur(sharp, (0, 0), sigma) for sigma in _BLURS)]
-        frame = min(choices, key=lambda frame: cv2.norm(frame, first, cv2.NORM_L1))
+        frame = sharp = cv2.transform(self.frame, colours)
+        for sigma in _BLURS:
+            blurred = cv2.GaussianBlur(sharp, (0, 0), sigma)
+            if cv2.norm(blurred, first, cv2.NORM_L1) >= cv2.norm(frame, first, cv2.NORM_L1):
+                break
+            frame = blurred
         return Start(frame, cv2.transform(self.ground, colours))
 
 
@@ -117,7 +120,7 @@ def _colour_map(initial: Array, following: Array) -> Array:
     # A thing that has gone lowers the contrast too.
     is_rescaled = alike > 0.8 and sorted_alike > 0.98
     matrix = _COLOUR_MAPS[best] * (slope if is_rescaled else 1.0)
-    tint = np.median(after - matrix @ before, axis=1)
+    tint = np.sort(after - matrix @ before)[:, after.shape[1] // 2]  # The median.
     # Without a limit, a black frame would be a tint of any scene.
     plain = 127.5 * (1 - matrix.sum(axis=1))
     limit = np.inf if is_rescaled else _STRONGEST_TINT
