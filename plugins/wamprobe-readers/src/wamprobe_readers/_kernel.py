@@ -145,9 +145,11 @@ def _sparse_move(before: Any, after: Any, level: int, place: complex, move: comp
 
 
 @jit
-def _refined(before: Any, after: Any, place: complex, move: complex, look: Any) -> Any:
-    """The best of staying put, the proposed `move` and its refinement, with its cost."""
-    best, least = place, _STAYING * _cost(after[0], place, look)
+def _refined(
+    before: Any, after: Any, place: complex, move: complex, look: Any, staying: float
+) -> Any:
+    """The best of `staying` put, the proposed `move` and its refinement, with its cost."""
+    best, least = place, _STAYING * staying
     cost = _cost(after[0], place + move, look)
     if cost < least:
         best, least = place + move, cost
@@ -217,20 +219,22 @@ def kernel(
         path, first = paths[k], pyramids[k, 0, 0]
         before, after = pyramids[k, step], pyramids[k, step + 1]
         for n, place in enumerate(path[step]):
-            if len(flows):
-                move = _dense_move(flows[k, step], place)
-            else:
-                move = place - path[max(step - 1, 0), n]
+            move = _dense_move(flows[k, step], place) if len(flows) else 0j
             path[step + 1, n] = place + move
             if not refines:
                 continue
             look = _look(first, path[0, n], before[0], place)
-            if not _mismatch(_patch(before[0], place), _patch(after[0], place)) and not move:
-                path[step + 1, n], scratch[0, n] = place, _BETTER * _cost(after[0], place, look)
+            staying = _cost(after[0], place, look)
+            if not len(flows):
+                # A point may go on as it did, unless it fits better where it is.
+                last = place - path[max(step - 1, 0), n]
+                move = last if _cost(after[0], place + last, look) < staying else 0j
+            if not move and not _mismatch(_patch(before[0], place), _patch(after[0], place)):
+                scratch[0, n] = _BETTER * staying
                 continue
             for level in range(len(before) - 1, 0, -1):
                 move = _sparse_move(before, after, level, place, move)
-            path[step + 1, n], scratch[0, n] = _refined(before, after, place, move, look)
+            path[step + 1, n], scratch[0, n] = _refined(before, after, place, move, look, staying)
         if refines:
             _find_jumps(pyramids[k, :, 0], path, step, scratch[0], scratch[1])
         for n, place in enumerate(path[step + 1, : errors.shape[3]]):
