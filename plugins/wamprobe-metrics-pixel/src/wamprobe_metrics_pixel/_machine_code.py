@@ -84,7 +84,8 @@ def _loaded(module: str, signature: Signature, words: int) -> tuple[Any, Any]:
 def _place(module: str, settings: list[Any]) -> Path:
     """Code is never kept in `WAMPROBE_CACHE`, which several people may share."""
     spec: Any = importlib.util.find_spec(module)
-    shared = (Path(__file__).with_name(name) for name in ("simd.py", "_definition.py"))
-    key = digest([*map(sha256_of, [Path(spec.origin), *shared]), settings])
+    packages = Path(spec.origin).parent, Path(__file__).parent  # Their constants are compiled in.
+    sources = [path for package in packages for path in sorted(package.glob("*.py"))]
+    key = digest([*map(sha256_of, sources), settings])
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache())
     return folder / "kernels" / f"{module}-{key}.gz"

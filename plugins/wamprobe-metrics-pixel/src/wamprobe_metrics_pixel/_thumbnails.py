@@ -3,6 +3,8 @@
 A cell is about as wide as a Gaussian blur of 1% of the side. Axes: C contexts, K branches, S steps.
 """
 
+import math
+
 import attrs
 import numpy as np
 
@@ -32,7 +34,11 @@ def thumbnails(frames: Array, side: int = SIDE, samples: int = _SAMPLES) -> Arra
             ((np.arange(count) + 0.5) * length / count).astype(np.uintp).reshape(side, -1)
         )
     result = np.empty((*distinct.shape[:-3], 3, side, side), np.uint8)
-    source, target = (np.array(array, ndmin=6, copy=None) for array in (distinct, result))
+    *outer, branches, steps = 1, 1, *distinct.shape[:-3]
+    source, target = (
+        array.reshape(math.prod(outer), branches, steps, *array.shape[-3:])
+        for array in (distinct, result)
+    )
     run_kernel(f"{__package__}._shrink_kernel", source, *places, target)
     return np.broadcast_to(result, (*frames.shape[:-3], 3, side, side))
 
