@@ -12,7 +12,7 @@ _BETTER = tuple(
 _NEEDS = ("returns", "simulator")
 _control = partial(MetricCard, family="Control", question="controls", requires=_NEEDS)
 _control_return = partial(_control, unit="return", range=(None, None), interval="unbounded")
-_control_share = partial(_control, unit="", range=(0, 1), direction="higher")
+_control_share = partial(_control, range=(0, 1), direction="higher")
 
 RETURN = _control_return(
     name="closed_loop_return",
@@ -32,7 +32,6 @@ LENGTH = _control(
     interval="unbounded",
     direction="none",
     misleads="An episode may end in a failure or in a success, so read it with the return.",
-    reference_order=(),
 )
 GAP = _control_return(
     name="closed_loop_oracle_gap",
@@ -80,8 +79,8 @@ OVERESTIMATE = _control_return(
     reference_order=("oracle = 0",),
 )
 
-_judging = partial(MetricCard, family="Policies inside the model", requires=("simulator",), unit="")
-_outcome = partial(_judging, range=(0, 1), direction="none", reference_order=())
+_judging = partial(MetricCard, family="Policies inside the model", requires=("simulator",))
+_outcome = partial(_judging, range=(0, 1), direction="none")
 _return = partial(_outcome, unit="return", range=(None, None), interval="unbounded")
 _agreement = partial(_judging, question="chooses_well", aggregation="computed across policies")
 _correlation = partial(

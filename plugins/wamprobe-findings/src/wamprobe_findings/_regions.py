@@ -7,6 +7,7 @@ import numpy as np
 
 from wamprobe_core import Array
 from wamprobe_core.plugin import MIN_SAMPLES
+from wamprobe_metrics_causal.plugin import centred_ranks
 
 from ._evidence import LEVEL
 
@@ -38,7 +39,7 @@ def worst_region(
     def contrasts(ranks: Array) -> Array:
         return np.asarray(ranks[order].cumsum(axis=1)[:, :-1] * weights)
 
-    found = contrasts(ranks := _centred_ranks(error))
+    found = contrasts(ranks := centred_ranks(error))
     column, cut = np.unravel_index(np.abs(found).argmax(), found.shape)
     threshold, is_above = ascending[column, cut : cut + 2].mean(), bool(found[column, cut] < 0)
     inside = (starts[:, column] > threshold) == is_above
@@ -56,7 +57,7 @@ def worst_episode(episodes: Array, error: Array, baseline: Array) -> str | None:
     def totals(values: Array) -> Array:
         return np.asarray(np.bincount(episode, values) / np.sqrt(sizes))
 
-    name = names[totals(ranks := _centred_ranks(error)).argmax()]
+    name = names[totals(ranks := centred_ranks(error)).argmax()]
     if excess(error, baseline, episodes == name) < GATHERS:
         return None
     # The claim is about this one episode, so its windows are the sample.
@@ -74,13 +75,6 @@ def excess(error: Array, baseline: Array, inside: Array) -> float:
     high, low = (max(error[part].mean(), 0.0) for part in (inside, ~inside))
     motion = baseline[inside].mean() / baseline[~inside].mean()
     return float(high / max(low, 1e-12 * high, 1e-300) / max(1.0, motion))
-
-
-def _centred_ranks(values: Array) -> Array:
-    """Ranks [C] with a mean of 0. Equal values share theirs."""
-    ascending = np.sort(values)
-    ranks = np.searchsorted(ascending, values) + np.searchsorted(ascending, values, "right")
-    return np.asarray(ranks - ranks.mean())
 
 
 def _is_rare(statistic: Callable[[Array], float], values: Array, units: Array) -> bool:

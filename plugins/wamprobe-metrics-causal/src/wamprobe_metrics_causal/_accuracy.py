@@ -115,7 +115,7 @@ def _metric(kind: str, card: MetricCard, measure: Measure, priority: int = 0) ->
     return Metric(card, compute, skip, example_priority=priority)
 
 
-_card = partial(MetricCard, family="States", question="accurate", requires=("states",), unit="")
+_card = partial(MetricCard, family="States", question="accurate", requires=("states",))
 _ERROR_ORDER = (
     *("oracle = 0", "appearance-corrupted = 0", "oracle > noisy", "oracle > action-agnostic"),
     *("oracle > copy-last", "copy-last > wrong-direction"),

@@ -66,7 +66,8 @@ class Association:
             distances, gram = self._sorted(slice(None), order)
             products = np.einsum("cp,cq->cpq", distances, gram).reshape(len(order), -1)
             table = products @ _pair_moves(self.branches)
-            return np.asarray(table.take(self.chunk.shared(_draw, table.shape[1])))
+            picks = self.chunk.shared(_draw, table.shape[1])
+            return np.asarray(table.take(picks, mode="clip"))  # It is the fastest mode.
         rows = np.zeros((len(order), 1 + RELABELLINGS))
         has_few = sum(part.shape[2] for part in true) <= min(self.branches / 2, _FEW_FEATURES)
         for context in np.flatnonzero(self.counts).tolist():

@@ -112,7 +112,7 @@ def _per_part(measure: Measure, space: Space, trial: Trial) -> Result:
 
 
 _EXACT = "oracle = 1", "appearance-corrupted = 1"
-_card = partial(MetricCard, requires=(), unit="")
+_card = partial(MetricCard, requires=())
 _DEPENDENCE = _card(
     name="action_dependence",
     definition="How far the predicted {futures} spread over the actions, as a share of the true "

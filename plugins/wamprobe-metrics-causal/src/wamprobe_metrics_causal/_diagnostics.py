@@ -12,7 +12,7 @@ from ._spaces import STATES
 
 
 def _separation(chunk: Chunk) -> Result:
-    spec, finals = chunk.task.spec, chunk.truth.states[:, :, -1]
+    spec, finals = chunk.spec, chunk.truth.states[:, :, -1]
     return {
         group.name: Values(length(differences(coordinates(finals, [group]))).mean(axis=1))
         for group in (spec.position_groups if spec.branches > 1 else ())
@@ -24,7 +24,7 @@ def _noop_drift(chunk: Chunk) -> Result:
     moves = ends - chunk.contexts.state
     return {
         group.name: Values(length(coordinates(moves, [group])))
-        for group in chunk.task.spec.position_groups
+        for group in chunk.spec.position_groups
     }
 
 
@@ -39,7 +39,6 @@ _SEPARATION = MetricCard(
     range=(0, None),
     direction="none",
     misleads="It compares only within one task.",
-    reference_order=(),
     interval="unbounded",
 )
 _DRIFT = attrs.evolve(

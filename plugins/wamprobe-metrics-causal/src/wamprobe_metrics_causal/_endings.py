@@ -11,8 +11,7 @@ from ._steps import at_end
 def _termination(trial: Trial) -> Values:
     predicted, true = trial.answer.terminated, trial.chunk.truth.terminated
     assert predicted is not None and true is not None
-    stride = trial.setup.capabilities.stride
-    wrong = np.logical_or.accumulate(predicted, axis=2) != true[:, :, stride - 1 :: stride]
+    wrong = np.logical_or.accumulate(predicted, axis=2) != trial.setup.at_stride(true)
     return at_end(trial, ~np.logical_or.accumulate(wrong, axis=2), bounded=True)
 
 
@@ -35,12 +34,10 @@ _TERMINATION = MetricCard(
     definition="The share of branches whose end is predicted rightly. The model must end the "
     "episode at the very step at which it truly ends, and not at all where it does not.",
     requires=("terminated",),
-    unit="",
     range=(0, 1),
     direction="higher",
     misleads="Where few branches end, a model that never ends one scores well. An end that is one "
     "step off counts as wrong.",
-    reference_order=(),
 )
 _DIVERGED = attrs.evolve(
     _TERMINATION,

@@ -110,7 +110,7 @@ def _resolution(chunk: Chunk, group: StateGroup) -> Array:
         return np.full(len(chunk), group.resolution)
     # Groups without a unit may each have another, so they do not share a size.
     if group.kind == "position" and group.unit != UNKNOWN_UNITS:
-        positions = chunk.task.spec.position_groups
+        positions = chunk.spec.position_groups
         if group.unit == positions[0].unit and (group.unit or len(positions) == 1):
             return ROUNDING * largest(chunk, positions)
     return ROUNDING * magnitude(chunk, group)
@@ -127,7 +127,7 @@ def magnitude(chunk: Chunk, group: StateGroup) -> Array:
 
 def largest(chunk: Chunk, groups: Sequence[StateGroup]) -> Array:
     """[C]: the largest true magnitude in these groups."""
-    return np.asarray(chunk.shared(_largest)[:, chunk.task.spec.columns(groups)].max(axis=1))
+    return np.asarray(chunk.shared(_largest)[:, chunk.spec.columns(groups)].max(axis=1))
 
 
 def _largest(chunk: Chunk) -> Array:

@@ -145,7 +145,6 @@ _MASKED = MetricCard(
     "actions. Each branch keeps its name, and the spread is a share of the true one. It is the "
     "floor that noise or a leak puts under action dependence.",
     requires=(*_ASKED_AGAIN, "noop"),
-    unit="",
     range=(0, None),
     direction="lower",
     misleads="A model that ignores everything scores 0 too, and sampling noise looks like a leak.",
@@ -158,7 +157,6 @@ _SHUFFLED = MetricCard(
     "Names and positions stay. It is branch identification against the model's own first answers "
     "for the actions that each branch now holds.",
     requires=_ASKED_AGAIN,
-    unit="",
     range=(0, 1),
     direction="higher",
     misleads="A model can be consistent and wrong, and sampling noise lowers it.",
@@ -169,7 +167,6 @@ _OTHER_GOAL = MetricCard(
     definition="How far the predicted {futures} move when only the goal changes. It is the mean "
     "move of a branch's final future, as a share of the true spread between branches.",
     requires=(*_ASKED_AGAIN, "goal"),
-    unit="",
     range=(0, None),
     direction="lower",
     misleads="It cannot see a goal that the model reads from its observation or from the image, "

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, MetricCard, Setup, Trial, Values
+from wamprobe_core import Array, Chunk, Metric, MetricCard, Trial, Values
 from wamprobe_core.plugin import PREDICTION, Need, Scoring, hold_last, tie_levels
 
 from ._dependence import blind_score
@@ -85,10 +85,9 @@ def _held_at_first_end(trial: Trial, futures: Array) -> Array:
 def _rank_scores(trial: Trial) -> Ranking:
     if not _lacks_end(trial):
         return Ranking(trial.scores)
-    score, answer = partial(trial.model.scores, trial.query), trial.answer
     if trial.setup.ranks_by_cost:  # cost() is called once, with the full number of steps.
-        return Ranking(score(answer.map_steps(partial(_held_at_first_end, trial))))
-    return Ranking(_until_first_end(trial, lambda steps: score(answer.first(steps))))
+        return Ranking(trial.score(trial.answer.map_steps(partial(_held_at_first_end, trial))))
+    return Ranking(_until_first_end(trial, lambda steps: trial.score(trial.answer.first(steps))))
 
 
 def _rank_true_futures(trial: Trial) -> Ranking:
@@ -139,13 +138,8 @@ def _regret(true: Ranking, predicted: Ranking) -> Values:
     return Values(masked_mean(losses, predicted.above == 0), bounds=(0.0, float(losses.max())))
 
 
-def _one_branch(setup: Setup) -> str | None:
-    return setup.lacks(["branches"])
-
-
 def _of_scores(card: MetricCard, measure: Measure, priority: int = 0) -> Metric:
-    compute = partial(_compute, measure, _rank_scores)
-    return Metric(card, compute, _one_branch, example_priority=priority)
+    return Metric(card, partial(_compute, measure, _rank_scores), example_priority=priority)
 
 
 def _of_cost(card: MetricCard, measure: Measure) -> Metric:
@@ -163,8 +157,7 @@ SCORES = (
 _PERFECT = ("oracle = 1", "appearance-corrupted = 1", "oracle >= noisy", "oracle > wrong-direction")
 _card = partial(
     MetricCard,
-    requires=("ranking",),
-    unit="",
+    requires=("ranking", "branches"),
     direction="higher",
     family="Choosing an action",
     question="chooses_well",

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Metric, MetricCard, Reader, SetMetric, Setup, Trial, Values
-from wamprobe_core.plugin import Features, Outputs, Result
+from wamprobe_core.plugin import Features, Need, Result
 
 from . import _accuracy, _dependence, _ranking, _samples
 from ._decoded import DecodedTrial, decode, decoded_setup, decoding
@@ -39,7 +39,7 @@ def through_reader(reader: Reader, metric: M) -> M:
         "skip": partial(_skip, reader, metric),
         "needs": (*metric.needs, decoding(reader)),
         "on_request": reader.on_request,
-        "per_sample": metric.per_sample and _OnDecoded(reader, metric.per_sample),
+        "per_sample": metric.per_sample and Need(_on_decoded, (reader, metric.per_sample)),
     }
     if isinstance(metric, SetMetric):
         changes["features"] = partial(_trusted, reader, metric)
@@ -51,15 +51,8 @@ def through_reader(reader: Reader, metric: M) -> M:
     return attrs.evolve(metric, **changes)
 
 
-@attrs.frozen
-class _OnDecoded:
-    """A metric's `per_sample` on the decoded trial. Equal ones share their results."""
-
-    reader: Reader
-    work: Callable[[Trial], Any]
-
-    def __call__(self, trial: Trial) -> Any:
-        return self.work(decode(self.reader, trial))
+def _on_decoded(trial: Trial, reader: Reader, work: Callable[[Trial], Any]) -> Any:
+    return work(decode(reader, trial))
 
 
 def _with_example(reader: Reader, metric: Metric | SetMetric, trial: Trial) -> Result:
@@ -117,7 +110,7 @@ def _trusted(reader: Reader, metric: Metric | SetMetric, trial: Trial) -> dict[s
     """The metric on the read positions, null wherever the reader doubts what it rests on."""
     decoded, card = decode(reader, trial), metric.card
     if metric.per_sample:
-        _, *later = trial.gathered(_OnDecoded(reader, metric.per_sample))
+        _, *later = trial.gathered(Need(_on_decoded, (reader, metric.per_sample)))
         decoded.later_samples = {**decoded.later_samples, metric.per_sample: later}
     doubts, basis = decoded.doubts, reader.basis(trial.setup)
     if "ranking" in card.requires:
@@ -147,22 +140,10 @@ def _trusted(reader: Reader, metric: Metric | SetMetric, trial: Trial) -> dict[s
 def _marks(decoded: DecodedTrial) -> dict[str, Trial]:
     """Trials that stand in for the oracle and copy-last, as no reference model gives latents."""
     true, start = decoded.true_states, decoded.chunk.contexts.state
-    marks = {"oracle": true}
+    marks: dict[str, Trial] = {"oracle": decoded.predicting(true)}
     if "initial_state" in decoded.task.provides:
-        marks["copy-last"] = np.broadcast_to(start[:, None, None], true.shape)
-    return {name: _Given(decoded, states) for name, states in marks.items()}
-
-
-class _Given(Trial):
-    """The trial of a model that is read as `states[C,K,S,D]`."""
-
-    def __init__(self, decoded: DecodedTrial, states: Array) -> None:
-        super().__init__(decoded.model, decoded.chunk, decoded.sample)
-        self._outputs = Outputs(states=states)
-
-    @property
-    def answer(self) -> Outputs:
-        return self._outputs
+        marks["copy-last"] = decoded.predicting(np.broadcast_to(start[:, None, None], true.shape))
+    return marks
 
 
 def without_doubted(part: P, doubts: Array) -> P:

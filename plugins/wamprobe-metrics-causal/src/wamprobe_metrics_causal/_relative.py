@@ -122,7 +122,6 @@ _ERROR = MetricCard(
     f"resolution or {_STRAY:g} of its size, which becomes the divisor. The curve has each step's "
     "error over the final divisor.",
     requires=("states", "initial_state"),
-    unit="",
     range=(0, None),
     direction="lower",
     misleads="A group that barely moves weighs as much as any other. On a noisy task, a "

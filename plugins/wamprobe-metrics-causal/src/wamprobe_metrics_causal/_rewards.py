@@ -29,7 +29,7 @@ def _error(trial: Trial, is_signed: bool = False) -> Values:
 
 def _relative_error(trial: Trial) -> Values:
     true = _summed(trial, trial.chunk.truth.rewards)
-    others = [_summed(trial, futures.rewards) for futures in redraws(trial.chunk)]
+    others = [_summed(trial, futures.rewards) for futures in redraws(trial)]
     target = Target(
         true[..., None],
         np.array([sample.rewards for sample in trial.gathered(sampled)])[..., None],
@@ -49,12 +49,7 @@ def _relative_error(trial: Trial) -> Values:
 
 
 _card = partial(
-    MetricCard,
-    requires=("rewards",),
-    unit="reward",
-    interval="unbounded",
-    reference_order=(),
-    family="Rewards",
+    MetricCard, requires=("rewards",), unit="reward", interval="unbounded", family="Rewards"
 )
 _ERROR = _card(
     name="reward_error",

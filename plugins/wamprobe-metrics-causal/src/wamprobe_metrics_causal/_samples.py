@@ -1,5 +1,6 @@
 """Are the samples spread as the truth is? Metrics of a model that draws several futures."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from wamprobe_core import Array, Metric, MetricCard, SetMetric, Setup, TaskSpec, Trial, Values
 from wamprobe_core.plugin import Features, Result
 
-from ._effects import divide, length
+from ._effects import divide
 from ._groups import WHOLE, Groups, effect_groups, parts_of, predicted_of, resolution, true_columns
 from ._scores import REDRAWS, Target, sampled, stacked_states, state_target
 from ._spaces import STATES
@@ -55,13 +56,20 @@ def _spread_and_error(trial: Trial, target: Target) -> Features:
     return Features(np.column_stack(ends))
 
 
-def _correlation(rows: Array) -> float:
-    spread, error = map(_centred_ranks, rows.T)
-    sizes = length(spread) * length(error)
-    return float(np.clip(spread @ error / sizes, -1, 1)) if sizes else np.nan
+def _spearman(rows: Array) -> float:
+    return correlation(*map(centred_ranks, rows.T))
 
 
-def _centred_ranks(values: Array) -> Array:
+def correlation(first: Array, second: Array) -> float:
+    """Pearson's correlation of two arrays [N]; NaN if either is constant."""
+    if (first == first[0]).all() or (second == second[0]).all():
+        return math.nan
+    first, second = first - first.mean(), second - second.mean()
+    return max(-1.0, min(1.0, float(first @ second / math.sqrt(first @ first * (second @ second)))))
+
+
+def centred_ranks(values: Array) -> Array:
+    """Ranks [N] with a mean of 0. Equal values share theirs."""
     _, levels, ties = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((ties.cumsum() - (ties + len(values)) / 2)[levels])
 
@@ -112,7 +120,7 @@ def _lacks_ordered_columns(setup: Setup) -> str | None:
     return _lacks_samples(setup)
 
 
-_card = partial(MetricCard, requires=("states",), family="Sampled futures", reference_order=())
+_card = partial(MetricCard, requires=("states",), family="Sampled futures")
 _distance_card = partial(
     _card, version=STATES.version, unit="position", range=(0, None), interval="unbounded"
 )
@@ -151,7 +159,6 @@ _COVERAGE = _card(
     "columns, steps and branches. It is taken from the truth's rank among them, so a calibrated "
     f"model has {CENTRAL} with any number of samples. Flags, rotations and constant columns are "
     "left out.",
-    unit="",
     range=(0, 1),
     direction="none",
     misleads="With M samples below 19, it cannot fall under (19 - M) / 20, which is 0.7 for five. "
@@ -161,7 +168,6 @@ _SPEARMAN = _card(
     name="spread_error_spearman",
     definition="Whether the model is unsure where it is wrong. It is the Spearman correlation, "
     "over contexts, of the distance between its final samples with the error of their mean.",
-    unit="",
     range=(-1, 1),
     direction="higher",
     misleads="It ignores the size of the spread. Where all contexts are equally noisy, even the "
@@ -174,7 +180,7 @@ FLOOR = Metric(_FLOOR, partial(_per_part, _floor), _lacks_groups, per_sample=sam
 METRICS: list[Metric | SetMetric] = [
     Metric(_ENERGY, partial(_per_part, _energy), _lacks_groups, per_sample=sampled),
     Metric(_COVERAGE, _coverage, _lacks_ordered_columns, per_sample=sampled),
-    SetMetric(_SPEARMAN, _SPREAD, _correlation, _lacks_samples, per_sample=sampled),
+    SetMetric(_SPEARMAN, _SPREAD, _spearman, _lacks_samples, per_sample=sampled),
     FLOOR,
     Metric(_BEST, partial(_per_part, _best), _lacks_samples, per_sample=sampled),
 ]

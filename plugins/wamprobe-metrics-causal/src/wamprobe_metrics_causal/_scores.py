@@ -90,10 +90,10 @@ def sampled(trial: Trial) -> Outputs:
     return Outputs(states=trial.predicted.states, rewards=trial.predicted.rewards)
 
 
-def redraws(chunk: Chunk) -> list[Futures]:
+def redraws(trial: Trial) -> list[Futures]:
     """The candidates' true futures under other noise; none on a deterministic task."""
-    source: Chunk = getattr(chunk, "source", chunk)  # A reader's chunk has no simulator.
-    return source.shared(_redraws) if "noise" in chunk.task.spec.provides else []
+    source: Trial = getattr(trial, "source", trial)  # Read positions cannot start a simulator.
+    return source.chunk.shared(_redraws) if "noise" in trial.task.provides else []
 
 
 def _redraws(chunk: Chunk) -> list[Futures]:
@@ -117,7 +117,6 @@ def state_target(trial: Trial, groups: Groups) -> Target:
 
 def stacked_states(trial: Trial) -> tuple[Array, Array | None]:
     """The model's samples [M,C,K,S,D], and the task's redraws [R,C,K,S,D] if it is noisy."""
-    stride = trial.setup.capabilities.stride
-    others = [Outputs(states=f.states[:, :, stride - 1 :: stride]) for f in redraws(trial.chunk)]
+    others = [Outputs(states=trial.setup.at_stride(each.states)) for each in redraws(trial)]
     samples = stacked([sample.states for sample in trial.gathered(sampled)])
     return samples, stacked([trial.until_end(each).states for each in others]) if others else None

@@ -1,6 +1,5 @@
 """States, frames and latents as feature vectors, in named parts: groups or cameras."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -29,7 +28,7 @@ LATENT_ROUNDING = 1e-5
 T = TypeVar("T")
 
 
-class Space(ABC):
+class Space:
     """One kind of output. `noun` is also the capability that it requires."""
 
     noun: str
@@ -40,12 +39,14 @@ class Space(ABC):
     """How any causal metric can mislead in this space."""
     between = Effects.between_wide
 
-    @abstractmethod
     def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
         """An answer at one step per context, `steps[C]`."""
+        futures = getattr(outputs, self.noun)
+        named = futures if isinstance(futures, dict) else {self.noun: futures}
+        return {name: _at(steps, each) for name, each in named.items()}
 
-    @abstractmethod
-    def truth(self, trial: Trial) -> Outputs: ...
+    def truth(self, trial: Trial) -> Outputs:
+        return Outputs(**{self.noun: getattr(trial, f"true_{self.noun}")})
 
     def zero(self, trial: Trial, part: str) -> Array:
         """[C]: the longest length that counts as zero."""
@@ -175,12 +176,6 @@ class Frames(Space):
         "states can show that an effect is reversed or too weak."
     )
 
-    def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
-        return {camera: _at(steps, clip) for camera, clip in outputs.frames.items()}
-
-    def truth(self, trial: Trial) -> Outputs:
-        return Outputs(frames=trial.true_frames)
-
 
 class Latents(Space):
     noun = "latents"
@@ -190,13 +185,6 @@ class Latents(Space):
         "score well, and values do not compare between encoders. Only states can show that an "
         "effect is reversed or too weak."
     )
-
-    def parts(self, trial: Trial, outputs: Outputs, steps: Array) -> Parts:
-        assert outputs.latents is not None
-        return {self.noun: _at(steps, outputs.latents)}
-
-    def truth(self, trial: Trial) -> Outputs:
-        return Outputs(latents=trial.true_latents)
 
     def zero(self, trial: Trial, part: str) -> Array:
         true = trial.true_latents[:, :, -1].reshape(*trial.scored.shape[:2], -1)

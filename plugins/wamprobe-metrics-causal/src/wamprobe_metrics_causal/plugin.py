@@ -1,57 +1,36 @@
 """What other plugins build on: effects, probes, and metrics through a reader."""
 
-from ._decoded import DecodedTrial, decode, decoded_setup, decoding, with_read_states
-from ._effects import ROUNDING, Effects, divide, length, masked_mean
-from ._groups import WHOLE, resolution, rotations
-from ._probes import (
-    MASKED,
-    OTHER_GOAL,
-    ask_all,
-    derangement,
-    masked_actions,
-    mean_moves,
-    probe_moves,
-    reorder,
-    sees_change,
-)
-from ._readers import through_reader, without_doubted
-from ._relative import as_shares
-from ._rotations import squared_angles
-from ._samples import CENTRAL
-from ._spaces import SPACES, STATES, Space, lacks_true_latents
-from ._steps import at_end
-
-__all__ = [
-    "CENTRAL",
-    "MASKED",
-    "OTHER_GOAL",
-    "ROUNDING",
-    "SPACES",
-    "STATES",
-    "WHOLE",
-    "DecodedTrial",
-    "Effects",
-    "Space",
-    "as_shares",
-    "ask_all",
-    "at_end",
-    "decode",
-    "decoded_setup",
-    "decoding",
-    "derangement",
-    "divide",
-    "lacks_true_latents",
-    "length",
-    "masked_actions",
-    "masked_mean",
-    "mean_moves",
-    "probe_moves",
-    "reorder",
-    "resolution",
-    "rotations",
-    "sees_change",
-    "squared_angles",
-    "through_reader",
-    "with_read_states",
-    "without_doubted",
-]
+from ._decoded import DecodedTrial as DecodedTrial
+from ._decoded import decode as decode
+from ._decoded import decoded_setup as decoded_setup
+from ._decoded import decoding as decoding
+from ._decoded import with_read_states as with_read_states
+from ._effects import ROUNDING as ROUNDING
+from ._effects import Effects as Effects
+from ._effects import divide as divide
+from ._effects import length as length
+from ._effects import masked_mean as masked_mean
+from ._groups import WHOLE as WHOLE
+from ._groups import resolution as resolution
+from ._groups import rotations as rotations
+from ._probes import MASKED as MASKED
+from ._probes import OTHER_GOAL as OTHER_GOAL
+from ._probes import ask_all as ask_all
+from ._probes import derangement as derangement
+from ._probes import masked_actions as masked_actions
+from ._probes import mean_moves as mean_moves
+from ._probes import probe_moves as probe_moves
+from ._probes import reorder as reorder
+from ._probes import sees_change as sees_change
+from ._readers import through_reader as through_reader
+from ._readers import without_doubted as without_doubted
+from ._relative import as_shares as as_shares
+from ._rotations import squared_angles as squared_angles
+from ._samples import CENTRAL as CENTRAL
+from ._samples import centred_ranks as centred_ranks
+from ._samples import correlation as correlation
+from ._spaces import SPACES as SPACES
+from ._spaces import STATES as STATES
+from ._spaces import Space as Space
+from ._spaces import lacks_true_latents as lacks_true_latents
+from ._steps import at_end as at_end

@@ -13,7 +13,7 @@ from wamprobe_core.plugin import PREDICTION, Need, Query, derive_seeds
 
 PREFIXES = (8, 16, 32)
 MAX_NFE_LEVELS = 6
-action_card = partial(MetricCard, family="Actions", direction="lower", reference_order=())
+action_card = partial(MetricCard, family="Actions", direction="lower")
 distance_card = partial(action_card, range=(0, None), interval="unbounded")
 
 

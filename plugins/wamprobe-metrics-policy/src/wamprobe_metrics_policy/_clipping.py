@@ -26,7 +26,6 @@ _CARD = action_card(
     definition="The share of executed steps in which an action of the model passes the task's "
     "limit by more than 5% of its range, and is clipped.",
     requires=("actions", "simulator"),
-    unit="",
     range=(0, 1),
     misleads="Actions that are too small, or wrong within the limits, score 0. A policy that was "
     "trained with clipping may rely on it.",

@@ -83,7 +83,6 @@ _LATENCY = MetricCard(
     aggregation=f"mean over the first {TIMED_CONTEXTS} contexts",
     misleads="It depends on the hardware and on what else runs there, other workers included, and "
     "says little of the throughput of large batches.",
-    reference_order=(),
 )
 
 

@@ -39,7 +39,6 @@ _SUCCESS = _chunks.action_card(
     definition="The task's own success test after the model's action chunk is executed open-loop. "
     f"{_PREFIXES}",
     requires=("actions", "simulator", "success"),
-    unit="",
     range=(0, 1),
     direction="higher",
     misleads="Most tasks take many chunks, so a good policy may score 0. It is not the success "

@@ -118,7 +118,6 @@ _FLIPS = _chunks.action_card(
     definition="Share of a chunk's gripper commands that lie on different sides of the middle of "
     "their range, averaged over {pairs}.",
     requires=("actions", "callable"),
-    unit="",
     range=(0, 1),
     misleads="Closing one step later counts as a flip.",
 )

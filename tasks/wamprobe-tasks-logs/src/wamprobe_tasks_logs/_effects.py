@@ -201,12 +201,5 @@ class _AsTruth(Trial):
 
     @cached_property
     def predicted(self) -> Outputs:
-        setup, truth, stride = self.setup, self.chunk.truth, self.setup.capabilities.stride
-        latents = None if truth.latents is None else truth.latents[:, :, stride - 1 :: stride]
-        if setup.encodes and not setup.lacks(["latents"]):
-            latents = self.model.encode(self.query, setup.encoder_inputs(truth))
+        latents = None if self.setup.lacks(["latents"]) else self.encoded_truth
         return Outputs(frames=self.true_frames, latents=latents)
-
-    @property
-    def true_latents(self) -> Any:
-        return self.predicted.latents

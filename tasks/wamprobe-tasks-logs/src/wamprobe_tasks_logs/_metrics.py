@@ -32,7 +32,6 @@ _GAIN = MetricCard(
     f"It is the least-squares slope of predicted on true effects. {_EFFECT} Each arm and camera "
     "also has its own value, and the interval includes the regression's uncertainty.",
     requires=("borrowed", "action_conditioned"),
-    unit="",
     range=(None, None),
     direction="one",
     misleads="It takes the same actions to have the same effect from any start, which contact and "
@@ -101,7 +100,7 @@ def _position_preference(found: Positions) -> Values:
     trial = found.trial
     columns = trial.task.columns(g for g in trial.task.position_groups if g in trial.setup.groups)
     errors = _squared_errors(found.paths[..., columns], trial.true_states[..., columns])
-    return without_doubted(_preference(trial, errors), found.doubts())
+    return without_doubted(_preference(found.source, errors), found.doubts())
 
 
 def _frame_preference(trial: Trial) -> Values:

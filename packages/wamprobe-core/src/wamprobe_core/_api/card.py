@@ -20,13 +20,13 @@ class MetricCard:
     definition: str
     requires: tuple[str, ...]
     """What the model and the task must have, such as "states" or "scorer"."""
-    unit: str
+    unit: str = ""
     """Empty for a pure number; "position" stands for the unit of the task's position groups."""
     range: tuple[float | None, float | None]
     direction: Literal["higher", "lower", "one", "none"]
     """What is better. "one" means nearer to 1; "none" is never ranked or gated on."""
     misleads: str
-    reference_order: tuple[str, ...]
+    reference_order: tuple[str, ...] = ()
     """Claims such as "A > B" (A is better than B), with >, >= or =, between reference models or
     numbers."""
     interval: Literal["bounded", "unbounded", "none"] = "bounded"

@@ -61,7 +61,7 @@ class Chunk(Memo):
         cache: AnswerCache | None = None,
     ) -> None:
         super().__init__()
-        self.task = task
+        self.task, self.spec = task, task.spec
         self.seed = seed
         self.indices = indices
         self.contexts = contexts
@@ -157,19 +157,19 @@ class Chunk(Memo):
             if futures.terminated is not None:
                 kept = before_end(futures.terminated)
                 futures = attrs.evolve(futures, states=hold_last(futures.states, kept))
-            if futures.returns is None and "scorer" in self.task.spec.provides:
+            if futures.returns is None and "scorer" in self.spec.provides:
                 returns = self.task.using(Scoring).score(futures.states, self.contexts.goal)
                 futures = attrs.evolve(futures, returns=returns)
         for name, array in (("states", futures.states), ("returns", futures.returns)):
             if array is not None and not np.isfinite(array).all():
                 context = self.ids[np.argwhere(~np.isfinite(array))[0][0]]
                 raise ModelError(
-                    f"task {self.task.spec.name!r} gave {name} that are not finite in {context}"
+                    f"task {self.spec.name!r} gave {name} that are not finite in {context}"
                 )
         return futures
 
     def _blame(self) -> AbstractContextManager[None]:
-        return blame(f"task {self.task.spec.name!r}")
+        return blame(f"task {self.spec.name!r}")
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -60,8 +60,11 @@ class Setup:
             return {view.camera: futures.frames[view] for view in self.views}
         if futures.observations is None:
             raise UsageError(f"task {self.task.name!r} gives no observations of its true futures")
-        stride = self.capabilities.stride
-        return {"observations": futures.observations[:, :, stride - 1 :: stride]}
+        return {"observations": self.at_stride(futures.observations)}
+
+    def at_stride(self, futures: Array) -> Array:
+        """[C,K,S,...]: the steps of `futures[C,K,T,...]` that the model predicts."""
+        return futures[:, :, self.capabilities.stride - 1 :: self.capabilities.stride]
 
     @functools.cached_property
     def groups(self) -> tuple[StateGroup, ...]:

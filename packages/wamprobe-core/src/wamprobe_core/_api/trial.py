@@ -83,11 +83,10 @@ class Trial(Memo):
     @functools.cached_property
     def scored(self) -> Array:
         """[C,K,S]: false for the steps after the true end of the episode."""
-        stride = self.model.capabilities.stride
         if "terminated" not in self.task.provides or self.chunk.truth.terminated is None:
             contexts, branches, steps = self.query.actions.shape[:3]
-            return np.ones((contexts, branches, steps // stride), bool)
-        return before_end(self.chunk.truth.terminated)[:, :, stride - 1 :: stride]
+            return np.ones((contexts, branches, steps // self.setup.capabilities.stride), bool)
+        return self.setup.at_stride(before_end(self.chunk.truth.terminated))
 
     def until_end(self, outputs: Outputs) -> Outputs:
         """`outputs` held at each branch's last scored step, with no reward after it."""
@@ -122,8 +121,7 @@ class Trial(Memo):
     @property
     def true_states(self) -> Array:
         """[C,K,S,D]"""
-        stride = self.model.capabilities.stride
-        return hold_last(self.chunk.truth.states[:, :, stride - 1 :: stride], self.scored)
+        return hold_last(self.setup.at_stride(self.chunk.truth.states), self.scored)
 
     @property
     def true_frames(self) -> dict[str, Array]:
@@ -131,13 +129,16 @@ class Trial(Memo):
         return self.shared(_true_frames)
 
     @functools.cached_property
-    def true_latents(self) -> Array:
+    def encoded_truth(self) -> Array:
         """[C,K,S,...]: the model's own encoding of the true frames, or stored true latents."""
-        stride = self.model.capabilities.stride
         if self.setup.encodes or self.chunk.truth.latents is None:
-            latents = self.model.encode(self.query, self.setup.encoder_inputs(self.chunk.truth))
-        else:
-            latents = self.chunk.truth.latents[:, :, stride - 1 :: stride]
+            return self.model.encode(self.query, self.setup.encoder_inputs(self.chunk.truth))
+        return self.setup.at_stride(self.chunk.truth.latents)
+
+    @functools.cached_property
+    def true_latents(self) -> Array:
+        """The `encoded_truth` as it is scored: up to the true end of each branch."""
+        latents = self.encoded_truth
         assert self.predicted.latents is not None
         if latents.shape != self.predicted.latents.shape:
             raise PredictionError(
@@ -150,7 +151,11 @@ class Trial(Memo):
     @functools.cached_property
     def scores(self) -> Array:
         """[C,K], for metrics that require `ranking`. The true ends of the episodes play no part."""
-        return self.model.scores(self.query, self.answer)
+        return self.score(self.answer)
+
+    def score(self, outputs: Outputs) -> Array:
+        """The model's scores [C,K] of any answer, such as one that is cut short."""
+        return self.model.scores(self.query, outputs)
 
 
 def _prediction_until_end(trial: Trial) -> Outputs:

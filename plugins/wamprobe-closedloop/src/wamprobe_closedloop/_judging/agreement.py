@@ -1,10 +1,9 @@
 """How well imagined success rates, or returns, agree with true ones, across P policies."""
 
-import math
-
 import numpy as np
 
 from wamprobe_core import Array
+from wamprobe_metrics_causal.plugin import correlation
 
 MIN_POLICIES = 3
 """The fewest policies for a correlation, since two points always lie on a line."""
@@ -12,11 +11,11 @@ MIN_POLICIES = 3
 
 def pearson(outcomes: Array) -> float:
     """A row of `outcomes[n,2P]` holds a context's imagined outcomes, and then its true ones."""
-    return _correlation(*_rates(outcomes))
+    return correlation(*_rates(outcomes))
 
 
 def spearman(outcomes: Array) -> float:
-    return _correlation(*map(_ranks, _rates(outcomes)))
+    return correlation(*map(_ranks, _rates(outcomes)))
 
 
 def mean_maximum_rank_violation(outcomes: Array) -> float:
@@ -32,10 +31,3 @@ def _rates(outcomes: Array) -> Array:
 def _ranks(values: Array) -> Array:
     """Ranks, up to a shift and a scale. Tied values share their mean rank."""
     return np.asarray(np.sign(values[:, None] - values).sum(axis=1))
-
-
-def _correlation(first: Array, second: Array) -> float:
-    if (first == first[0]).all() or (second == second[0]).all():
-        return math.nan
-    first, second = first - first.mean(), second - second.mean()
-    return max(-1.0, min(1.0, float(first @ second / math.sqrt(first @ first * (second @ second)))))
