@@ -18,7 +18,8 @@ PSNR_CEILING = 100.0
 def psnr_and_global_ssim(x: Array, y: Array, device: str = "cpu") -> tuple[Array, Array]:
     """Return the PSNR in dB and the global SSIM, each [...], of two uint8 arrays [...,H,W,3]."""
     stacks = _stacks(x, y, smallest=1)
-    sums = _path(device).sums(*stacks) if x.size else np.empty((0, 4, 3))
+    is_exact = is_same_view(x, y) or not x.size  # Sums of zero give the perfect scores.
+    sums = np.zeros((len(stacks[0]), 4, 3)) if is_exact else _path(device).sums(*stacks)
     means = sums / (x.shape[-3] * x.shape[-2])
     error = np.maximum(means[:, 3].mean(axis=1), PEAK**2 / 10 ** (PSNR_CEILING / 10))
     psnr = 10 * np.log10(PEAK**2 / error)
