@@ -183,6 +183,11 @@ def test_the_verdicts_group_is_plotted_only_where_it_truly_moves(run, moves_in, 
     assert lead.example.kind == kind and plotted in lead.plots[0].svg
 
 
+def test_the_first_screen_shows_a_position_by_step_too_so_that_a_delay_is_seen(run):
+    plane, by_step = Gallery(run([DotModel(0.5)], contexts=8), "dot", Sprites()).lead().plots
+    assert "against step" in by_step.svg and "against step" not in plane.svg
+
+
 def test_the_worst_model_is_told_first(run):
     record = run([DotModel(1, model_id="right"), DotModel(0.5, model_id="slow")])
     markdown, page = ((record.path / f"report.{end}").read_text("utf-8") for end in ("md", "html"))

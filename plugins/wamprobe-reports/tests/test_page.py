@@ -139,7 +139,8 @@ def test_samples_are_a_fan_and_borrowed_actions_are_shown(visit, run):
         return Values(np.zeros(len(trial.chunk)), example=example)
 
     lead = visit(run([Sampler()], more=[borrowing], samples=5)).locator(".lead")
-    assert lead.locator(".plot path.sample").count() == 4
+    fans = [plot.locator("path.sample").count() for plot in lead.locator(".plot").all()]
+    assert fans == [4, 4, 0]  # The path, the position by step, and the actions.
     assert "with borrowed actions" in lead.locator(".legend").first.inner_text()
     assert "action, column" in lead.locator(".plot").last.get_attribute("aria-label")
 

@@ -1,8 +1,8 @@
 """What both reports say, as plain text that each then escapes in its own way."""
 
 import functools
+from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 from wamprobe import RunRecord
@@ -16,8 +16,7 @@ from .plugin import as_text
 _BETTER = {"higher": "higher is better", "lower": "lower is better", "one": "1 is ideal"}
 
 
-@attrs.frozen(eq=False)
-class MetricRow:
+class MetricRow(NamedTuple):
     """One model's value of a metric, or of its `part` for one group, camera or prefix."""
 
     model: str
@@ -27,8 +26,7 @@ class MetricRow:
     """The model whose stride and cameras a reference shares, if the run has several of those."""
 
 
-@attrs.frozen
-class Panel:
+class Panel(NamedTuple):
     card: MetricCard
     rows: list[MetricRow]
 
@@ -38,7 +36,7 @@ class Panel:
         return ", ".join(filter(None, [self.card.unit, better]))
 
     def ends(self) -> tuple[float, float]:
-        """What the rows' bars span. The card's own ends keep a small difference looking small."""
+        """The range of the bars. It includes the card's, so that a small difference looks small."""
         reach = [*self.card.range, *((0, 1) if self.card.direction == "one" else ())]
         for row in self.rows:
             reach += [row.estimate.value, *(row.estimate.ci or ())]
@@ -47,7 +45,7 @@ class Panel:
 
 
 def _faults(model: ModelSummary) -> tuple[int, ...]:
-    """Counts that are larger for a worse model, with the gravest first."""
+    """Counts that are larger for a worse model, with the most serious first."""
     answers = [found.answer for found in model.verdict.values()]
     causes = sum(finding.kind == "cause" for finding in model.findings)
     return answers.count("no"), answers.count("partly"), causes, answers.count("unsure")
@@ -63,7 +61,7 @@ class Content:
         self.worst_first = dict(
             sorted(self.featured.items(), key=lambda item: _faults(item[1]), reverse=True)
         )
-        """`featured` in the order in which the verdicts are told."""
+        """`featured` in the order in which the verdicts are shown."""
         ids = list(self.featured)
         self.title = " and ".join(ids) if len(ids) <= 2 else f"{len(ids)} models"
 

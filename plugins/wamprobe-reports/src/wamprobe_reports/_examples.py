@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Collection, Sequence
 
-import attrs
 import numpy as np
 
 from wamprobe import RunRecord
@@ -11,14 +10,6 @@ from wamprobe_core import Array
 from wamprobe_core.plugin import metric_name
 
 _REPLAY_LABELS = ("simulator plans", "model plans")
-
-
-@attrs.frozen(eq=False)
-class Variant:
-    """A branch with borrowed or corrected actions: its `actions`, `states` and `frames.CAMERA`."""
-
-    label: str
-    arrays: dict[str, Array]
 
 
 class StoredExample:
@@ -52,10 +43,8 @@ class StoredExample:
         badness = []
         for name in map(metric_name, filter(None, [*failed, self.entry.metric])):
             found = self.model.metrics.get(f"{name}/{camera}")
-            if found is None or found.value is None:
-                badness.append(-np.inf)
-            else:
-                badness.append(float(record.card(name).badness(np.array(found.value))))
+            value = found.value if found else None
+            badness.append(-np.inf if value is None else float(record.card(name).badness(value)))
         return badness
 
     def frames(self, camera: str, branch: int) -> dict[str, Array]:
@@ -76,16 +65,19 @@ class StoredExample:
         lost = ended | arrays.get("diverged", np.array(False))[..., None]
         return np.where(ended, np.nan, true), np.where(lost, np.nan, predicted)
 
-    def variant(self, branch: int, kinds: Sequence[str]) -> Variant | None:
-        """Of the branch's variants of the first kind that it has, the least alike."""
+    def variant(self, branch: int, kinds: Sequence[str]) -> tuple[str, dict[str, Array]]:
+        """The branch with borrowed or corrected actions: a label, and its arrays if it has any.
+
+        These are `actions`, `states` and `frames.CAMERA`. Of several, the least alike is taken.
+        """
         for kind in kinds:
             own = {k.partition(".")[2]: a for k, a in self.arrays.items() if k.startswith(kind)}
             if branch in own.get("branches", ()):
                 apart = np.abs(own["actions"] - self.arrays["actions"][branch]).sum(axis=(1, 2))
                 at = np.where(own["branches"] == branch, apart, -1).argmax()
                 if apart[at]:
-                    return Variant(f"{kind} actions", {key: a[at] for key, a in own.items()})
-        return None
+                    return f"{kind} actions", {key: array[at] for key, array in own.items()}
+        return "", {}
 
     @functools.cached_property
     def errors(self) -> Array:

@@ -1,19 +1,20 @@
 """The clips and plots of the kept contexts, and the one that stands beside a model's verdict."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import attrs
 import numpy as np
 from markupsafe import Markup
 
 from wamprobe import RunRecord
-from wamprobe_core import StateGroup
+from wamprobe_core import Array
 
 from . import _plots
-from ._examples import StoredExample, Variant
+from ._examples import StoredExample
 from ._sprites import Sprites
 from ._svg import Line, Plot, overlay
 
+_Frames = dict[str, Array]
 _MAX_BRANCHES = 32
 _MAX_SAMPLES = 32
 _VARIANTS = ("corrected", "borrowed")
@@ -22,8 +23,7 @@ _HARD_TO_SEE = 0.1
 """A typical context with less of the worst one's squared error would not show the fault."""
 
 
-@attrs.frozen
-class Clip:
+class Clip(NamedTuple):
     """Panes that play side by side. `sprite` names the image of their frames."""
 
     camera: str
@@ -33,8 +33,7 @@ class Clip:
     aspect: str
 
 
-@attrs.frozen
-class Picture:
+class Picture(NamedTuple):
     """What is shown of one branch of an example."""
 
     branch: str
@@ -48,10 +47,8 @@ class Gallery:
 
     def __init__(self, record: RunRecord, model_id: str, sprites: Sprites) -> None:
         self._cards, self._model = record.typed.cards, record.typed.models[model_id]
-        self._examples = {
-            kind: StoredExample(record, model_id, kind) for kind in self._model.examples
-        }
-        self._sprites = sprites
+        kinds, self._sprites = self._model.examples, sprites
+        self._examples = {kind: StoredExample(record, model_id, kind) for kind in kinds}
         metrics = (found.metric or "" for found in self._model.verdict.values())
         has_cause = any(finding.kind == "cause" for finding in self._model.findings)
         self._named = set() if has_cause else {key.partition("/")[2] for key in metrics}
@@ -90,26 +87,32 @@ class Gallery:
     def _picture(
         self, example: StoredExample, branch: int, kinds: Sequence[str], is_lead: bool = False
     ) -> Picture:
-        variant, arrays = example.variant(branch, kinds), example.arrays
+        arrays, (label, variant) = example.arrays, example.variant(branch, kinds)
         cameras = [camera for camera in example.cameras if example.frames(camera, branch)]
-        share = _FIRST_SCREEN_SHARE if is_lead else 1
-        shown = cameras[: 1 if variant else 2] if is_lead else cameras
-        clips = [self._clip(example, camera, branch, variant, share) for camera in shown]
-        groups = 1 if is_lead or len(example.branch_names) > 1 else 3
-        is_enough = is_lead and clips and "predicted_states" not in arrays
-        named = [name for name in self._named if is_lead and example.error_in([name])]
-        plots = [] if is_enough else _paths(example, branch, variant, groups, named)
+        clips, plots = [], []
+        for camera in cameras[: 1 if variant else 2] if is_lead else cameras:
+            frames = example.frames(camera, branch)
+            if f"frames.{camera}" in variant:
+                frames[f"predicted with {label}"] = variant[f"frames.{camera}"]
+            clips.append(self._clip(example, camera, branch, frames, is_lead))
+        if example.states and not (is_lead and clips and "predicted_states" not in arrays):
+            lines, steps = _state_lines(example, branch, label, variant.get("states"))
+            named = [name for name in self._named if is_lead and example.error_in([name])]
+            groups = _plots.worst_groups(example.task.state_groups, lines, named)
+            goal = arrays.get("goal") if example.is_episode else None
+            shown = groups[: 1 if is_lead or len(example.branch_names) > 1 else 3]
+            plots = [_plots.paths(group, lines, steps, example.task, goal) for group in shown]
+            # A path in the plane does not show time, so a delay could not be seen in it alone.
+            if is_lead and not clips:
+                plots += [_plots.by_step(g, lines, steps) for g in shown if _plots.is_planar(g)]
         if variant:
-            other = variant.arrays["actions"]
-            plots.append(_plots.actions(arrays["actions"][branch], other, variant.label))
+            plots.append(_plots.actions(arrays["actions"][branch], variant["actions"], label))
         return Picture(example.branch_names[branch], clips, plots, example)
 
     def _clip(
-        self, example: StoredExample, camera: str, branch: int, variant: Variant | None, share: int
+        self, example: StoredExample, camera: str, branch: int, frames: _Frames, is_lead: bool
     ) -> Clip:
-        frames, arrays = example.frames(camera, branch), example.arrays
-        if variant and f"frames.{camera}" in variant.arrays:
-            frames[f"predicted with {variant.label}"] = variant.arrays[f"frames.{camera}"]
+        arrays, share = example.arrays, _FIRST_SCREEN_SHARE if is_lead else 1
         if (goal := arrays.get(f"goal_frame.{camera}")) is not None:
             frames["goal"] = np.broadcast_to(goal, (len(example.frame_steps), *goal.shape))
         panes, clips = dict.fromkeys(frames, Markup()), list(frames.values())
@@ -121,34 +124,23 @@ class Gallery:
         return Clip(camera, sprite, panes, f"{clips[0].shape[2]} / {clips[0].shape[1]}")
 
 
-def _paths(
-    example: StoredExample, branch: int, variant: Variant | None, count: int, named: list[str]
-) -> list[Plot]:
-    """The branch in `count` groups: first the `named` ones, then the positions farthest off."""
-    if example.states is None:
-        return []
-    arrays, task, (true_label, label) = example.arrays, example.task, example.labels
+def _state_lines(
+    example: StoredExample, branch: int, variant_label: str, variant: Array | None
+) -> tuple[list[Line], Array]:
+    """Lines through a branch's states [S,D], with the truth and the model last, and steps [S]."""
+    assert example.states
+    arrays, (true_label, label) = example.arrays, example.labels
     true, predicted = (states[branch] for states in example.states)
     samples = arrays.get("sampled_states", ())[1:_MAX_SAMPLES]
     lines = [Line(states[branch], "sample", "its other samples") for states in samples]
-    if variant and "states" in variant.arrays:
-        lines.append(Line(variant.arrays["states"], "variant ended", f"with {variant.label}"))
+    if variant is not None:
+        lines.append(Line(variant, "variant ended", f"with {variant_label}"))
     label = label if "predicted_states" in arrays else "read from its prediction"
     if "diverged" in arrays and arrays["diverged"][branch].any():
         label += ", until it diverges"
     lines.append(Line(true, "true ended", true_label if np.isfinite(true).any() else ""))
     lines.append(Line(predicted, "predicted ended", label))
-    steps = example.stride * np.arange(1, len(true) + 1)
-    if (start := arrays.get("initial_state")) is not None:
-        lines = [attrs.evolve(line, points=np.vstack([start, line.points])) for line in lines]
-        steps = np.append(0, steps)
-
-    def rank(group: StateGroup) -> tuple[bool, bool, float]:
-        gaps = np.subtract(*(_plots.columns_of(group, line.points) for line in lines[-2:]))
-        return group.name not in named, group.kind != "position", -np.nansum(gaps**2) / group.points
-
-    # A quaternion and its negative are one rotation, so their columns would mislead.
-    groups = [group for group in task.state_groups if group.kind != "quaternion"]
-    groups = sorted((g for g in groups if np.isfinite(predicted[:, g.indices]).any()), key=rank)
-    goal = arrays.get("goal") if example.is_episode else None
-    return [_plots.paths(group, lines, steps, task, goal) for group in groups[:count]]
+    steps = example.stride * np.arange(len(true) + 1)
+    if (start := arrays.get("initial_state")) is None:
+        return lines, steps[1:]
+    return [line._replace(points=np.vstack([start, line.points])) for line in lines], steps

@@ -14,54 +14,86 @@ StyledCurve = tuple[MeanCurve, str]
 _MAX_POINTS = 64
 
 
+def worst_groups(
+    groups: Sequence[StateGroup], states: Sequence[Line], named: Sequence[str]
+) -> list[StateGroup]:
+    """The groups that can be drawn: first the `named` ones, then the positions farthest off.
+
+    Here and below, the points of `states` are [S,D], and the last two are the truth and the model.
+    """
+
+    def rank(group: StateGroup) -> tuple[bool, bool, float]:
+        error = _errors(_columns(group, states[-2:])).sum() / group.points
+        return group.name not in named, group.kind != "position", -error
+
+    predicted = (g for g in groups if np.isfinite(states[-1].points[:, g.indices]).any())
+    # A quaternion and its negative are one rotation, so their columns would mislead.
+    return sorted((group for group in predicted if group.kind != "quaternion"), key=rank)
+
+
+def is_planar(group: StateGroup) -> bool:
+    return group.kind == "position" and len(group.axes) > 1
+
+
 def paths(
     group: StateGroup, states: Sequence[Line], steps: Array, task: TaskSpec, goal: Array | None
 ) -> Plot:
-    """One group of `states`, whose points are [S,D]. The last two are the truth and the model.
-
-    Positions are drawn in the plane in which most happens, and all else as the column that is
-    farthest off, by step. Of several points, the one that is farthest off is drawn.
-    """
-    kept = np.unique(np.linspace(0, len(steps) - 1, _MAX_POINTS).round().astype(int))
-    values = np.array([columns_of(group, line.points)[kept] for line in states])
-    width = len(group.axes) if group.kind == "position" and len(group.axes) > 1 else 1
-    misses = np.nansum(np.square(values[-1] - values[-2]), axis=0)
-    first = int(misses.reshape(-1, width).sum(axis=1).argmax()) * width
-    unit = f" ({group.unit})" if group.unit else ""
-    if width == 1:
-        values = np.stack(np.broadcast_arrays(steps[kept], values[..., first]), axis=-1)
-        column = f", column {group.indices[first]}" * (len(group.indices) > 1)
-        axes = [_counted("step", steps, steps.tolist()), Axis(f"{group.name}{column}{unit}")]
-        marks = []
-    else:
-        reach = np.nan_to_num(values[-2:] - values[-1, 0])
-        plane = _plane(group, reach[..., first : first + width], task)
-        values = values[..., first + np.array(plane)]
-        name = f"{group.name} point {first // width}" if group.points > 1 else group.name
-        axes = [
-            Axis(f"{name} {axis}{unit}", is_reversed=task.screen.get(axis) in ("left", "down"))
-            for axis in (group.axes[at] for at in plane)
-        ]
-        marks = [] if steps[0] else [Line(values[-1, :1], "start dot", "start")]
-        if goal is not None and len(goal) in (width, task.state_size):
-            place = goal if len(goal) == width else goal[list(group.indices)][first:]
-            marks.append(Line(place[None, plane], "goal dot", "goal"))
-    lines = [Line(at, line.style, line.label) for line, at in zip(states, values, strict=True)]
-    return draw([*marks, *lines], axes[0], axes[1], to_scale=width > 1)
+    """A position's worst point in the plane in which it moves most. Other groups go by step."""
+    if not is_planar(group):
+        return by_step(group, states, steps)
+    values, width = _columns(group, states), len(group.axes)
+    point = int(_errors(values).reshape(-1, width).sum(axis=1).argmax())
+    own = slice(point * width, (point + 1) * width)
+    reach = np.abs(np.nan_to_num(values[-2:] - values[-1, 0]))[..., own].max(axis=(0, 1))
+    plane = sorted(np.argsort(-reach, kind="stable")[:2].tolist())
+    if task.screen.get(group.axes[plane[1]]) in ("left", "right"):  # As the main camera sees it.
+        plane.reverse()
+    values = values[..., own][..., plane]
+    lines = [] if steps[0] else [Line(values[-1, :1], "start dot", "start")]
+    if goal is not None and len(goal) in (width, task.state_size):
+        place = goal if len(goal) == width else goal[list(group.indices)][own]
+        lines.append(Line(place[None, plane], "goal dot", "goal"))
+    lines += (line._replace(points=at) for line, at in zip(states, values, strict=True))
+    across, up = (
+        Axis(_title(group, own.start + at), task.screen.get(group.axes[at]) in ("left", "down"))
+        for at in plane
+    )
+    return draw(lines, across, up, to_scale=True)
 
 
-def columns_of(group: StateGroup, states: Array) -> Array:
-    """The group's part of `states[S,D]`. Angles do not jump where they pass a half turn."""
-    values = states[..., list(group.indices)]
+def by_step(group: StateGroup, states: Sequence[Line], steps: Array) -> Plot:
+    """The group's column that is farthest off."""
+    values, shown = _columns(group, states), _thinned(steps)
+    column = int(_errors(values).argmax())
+    points = (np.column_stack([shown, each[:, column]]) for each in values)
+    lines = [line._replace(points=at) for line, at in zip(states, points, strict=True)]
+    return draw(lines, _counted("step", steps, steps.tolist()), Axis(_title(group, column)))
+
+
+def _columns(group: StateGroup, states: Sequence[Line]) -> Array:
+    """The group's part [N,S,W] of the lines. Angles do not jump where they pass a half turn."""
+    values = np.stack([line.points[:, group.indices] for line in states], axis=1)
     if group.kind == "euler" or (group.kind == "angle" and "cos" not in group.axes):
-        return np.unwrap(values, axis=0, period=360 if group.unit == "deg" else 2 * np.pi)
-    return values
+        values = np.unwrap(values, axis=0, period=360 if group.unit == "deg" else 2 * np.pi)
+    return _thinned(values).swapaxes(0, 1)
 
 
-def _plane(group: StateGroup, moves: Array, task: TaskSpec) -> list[int]:
-    """The two axes along which `moves[N,S,W]` go farthest, turned as the main camera sees them."""
-    across, up = sorted(np.argsort(-np.abs(moves).max(axis=(0, 1)), kind="stable")[:2].tolist())
-    return [up, across] if task.screen.get(group.axes[up]) in ("left", "right") else [across, up]
+def _thinned(steps: Array) -> Array:
+    kept: Array = np.linspace(0, len(steps) - 1, min(len(steps), _MAX_POINTS)).round().astype(int)
+    return steps[kept]
+
+
+def _errors(values: Array) -> Array:
+    """The model's squared error [W] in each of the `_columns`."""
+    return np.asarray(np.nansum(np.square(values[-1] - values[-2]), axis=0))
+
+
+def _title(group: StateGroup, column: int) -> str:
+    name = f", column {group.indices[column]}" * (len(group.indices) > 1)
+    if is_planar(group):
+        point, axis = divmod(column, len(group.axes))
+        name = f" point {point}" * (group.points > 1) + f" {group.axes[axis]}"
+    return group.name + name + f" ({group.unit})" * bool(group.unit)
 
 
 def actions(given: Array, other: Array, label: str) -> Plot:
@@ -96,7 +128,7 @@ def curves(by_label: Mapping[str, StyledCurve], card: MetricCard, ideal: float |
         lines.append(Line(level, "reference", f"ideal: {ideal:g}"))
     across = _counted(first.label, scale(first.x), first.x)
     ends = [end for end in card.range if end is not None] + [0, 1] * (card.direction == "one")
-    return draw(lines, across, Axis(card.unit or card.name, ends))
+    return draw(lines, across, Axis(card.unit or card.name, reaches=ends))
 
 
 def _counted(title: str, places: Array, values: Sequence[float]) -> Axis:

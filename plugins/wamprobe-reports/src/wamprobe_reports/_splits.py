@@ -1,8 +1,8 @@
 """Where a model's error lies: its main metrics by step, episode, branch, camera and group."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 from wamprobe import RunRecord
@@ -17,8 +17,7 @@ from ._svg import Plot
 _MAX_ROWS = 24
 
 
-@attrs.frozen
-class Split:
+class Split(NamedTuple):
     """A table with a column for each of `keys`. A cell is an estimate, a bare mean, or None."""
 
     heading: str

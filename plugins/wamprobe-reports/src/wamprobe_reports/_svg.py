@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import attrs
 import numpy as np
 from markupsafe import Markup, escape
 
@@ -20,8 +20,7 @@ _TICKS = 6
 _DRAWN_POINTS = 8
 
 
-@attrs.frozen(eq=False)
-class Line:
+class Line(NamedTuple):
     """`points[N,2]`, with a gap where one is not finite. Lines with a `label` enter the legend."""
 
     points: Array
@@ -30,17 +29,15 @@ class Line:
     label: str = ""
 
 
-@attrs.frozen
-class Axis:
+class Axis(NamedTuple):
     title: str
+    is_reversed: bool = False
     reaches: Sequence[float] = ()
     """Values that it spans whatever the lines do."""
-    is_reversed: bool = False
     ticks: Sequence[tuple[float, str]] = ()
 
 
-@attrs.frozen
-class Plot:
+class Plot(NamedTuple):
     svg: Markup
     legend: list[tuple[str, str]]
     """Each line's label and style."""
@@ -60,40 +57,34 @@ def overlay(style: str, points: Array) -> Markup:
     """Lines along a few of `points[S,P,2]`, which are shares of a frame of 100 by 100 units."""
     few = 100 * points[:, :: -(-points.shape[1] // _DRAWN_POINTS) or 1].swapaxes(0, 1)
     ends = "".join(path_data(path[-1:]) for path in few)
-    return _path("".join(map(path_data, few)), style) + _path(ends, f"{style} dot")
+    return Markup(_path("".join(map(path_data, few)), style) + _path(ends, f"{style} dot"))
 
 
 def draw(lines: Sequence[Line], x: Axis, y: Axis, to_scale: bool = False) -> Plot:
     """With `to_scale`, one unit is as long on both axes."""
     low, span = _extent(lines, x, y, to_scale)
     is_flipped = np.array([x.is_reversed, not y.is_reversed])
-
-    def placed(points: Array) -> Array:
-        shares = (points - low) / span
-        return np.asarray(_CORNER + _SIZE * np.where(is_flipped, 1 - shares, shares))
-
+    origin, size = _CORNER + _SIZE * is_flipped, np.where(is_flipped, -_SIZE, _SIZE)
     (left, top), (right, bottom) = _CORNER, _CORNER + _SIZE
     parts = []
     for value, label in x.ticks or _ticks(low[0], span[0]):
-        at = placed(np.array([value, 0]))[0]
+        at = origin[0] + size[0] * ((value - low[0]) / span[0])
         parts += [_path(f"M{at:.1f} {top}V{bottom}", "grid"), _text(at, bottom + 17, label)]
     for value, label in _ticks(low[1], span[1]):
-        at = placed(np.array([0, value]))[1]
+        at = origin[1] + size[1] * ((value - low[1]) / span[1])
         parts += [_path(f"M{left} {at:.1f}H{right}", "grid"), _text(left - 6, at + 4, label, "end")]
-    parts += [
-        _text((left + right) / 2, _HEIGHT - 6, x.title),
-        Markup('<g transform="rotate(-90)">{}</g>').format(_text(-(top + bottom) / 2, 13, y.title)),
-    ]
+    parts.append(_text((left + right) / 2, _HEIGHT - 6, x.title))
+    parts.append(f'<g transform="rotate(-90)">{_text(-(top + bottom) / 2, 13, y.title)}</g>')
     for line in lines:
-        points = placed(line.points)
+        points = origin + size * ((line.points - low) / span)
         parts.append(_path(path_data(points), line.style))
         if "ended" in line.style:
             last = points[np.isfinite(points).all(axis=1)][-1:]
             parts.append(_path(path_data(last), f"{line.style} dot"))
-    svg = Markup('<svg class="plot" viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>')
-    name = printable(f"{y.title} against {x.title}")
+    name = escape(printable(f"{y.title} against {x.title}"))
+    start = f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{name}">'
     legend = {line.label: line.style for line in lines if line.label}
-    return Plot(svg.format(_WIDTH, _HEIGHT, name, Markup().join(parts)), list(legend.items()))
+    return Plot(Markup("".join([start, *parts, "</svg>"])), list(legend.items()))
 
 
 def _extent(lines: Sequence[Line], x: Axis, y: Axis, to_scale: bool) -> tuple[Array, Array]:
@@ -120,10 +111,9 @@ def _ticks(low: float, span: float) -> list[tuple[float, str]]:
     return [(value, format_number(value, 6).replace("e+0", "e")) for value in values.tolist()]
 
 
-def _path(data: str, style: str) -> Markup:
-    return Markup(f'<path class="{style}" d="{data}"/>')
+def _path(data: str, style: str) -> str:
+    return f'<path class="{style}" d="{data}"/>'
 
 
-def _text(x: float, y: float, text: str, anchor: str = "middle") -> Markup:
-    content = escape(printable(text))
-    return Markup(f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{content}</text>')
+def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(printable(text))}</text>'
