@@ -14,6 +14,7 @@ from ._base.specs import parse_spec as parse_spec
 from ._base.storage import FolderTakenError as FolderTakenError
 from ._base.storage import locked as locked
 from ._base.storage import sampled_digest as sampled_digest
+from ._base.storage import saving as saving
 from ._base.storage import writing_to as writing_to
 from ._compare.matching import Side as Side
 from ._compare.matching import incomparable as incomparable
@@ -61,3 +62,4 @@ from ._record.text import format_table as format_table
 from ._record.verdict import with_verdicts as with_verdicts
 from ._stats.intervals import by_episode as by_episode
 from ._stats.intervals import estimate as estimate
+from ._stats.quantiles import t_quantile as t_quantile

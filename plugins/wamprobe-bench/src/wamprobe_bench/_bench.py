@@ -15,7 +15,6 @@ import attrs
 from wamprobe import RunRecord
 from wamprobe.cli import show_error
 from wamprobe.plugin import (
-    Evaluation,
     FolderTakenError,
     RunFolder,
     RunOptions,
@@ -92,7 +91,7 @@ def run_bench(
         part = parts[task, model]
         how = attrs.evolve(options, output=part, continue_=True, overwrite=False, reports=False)
         try:
-            ids[model] = run_evaluation(evaluation_of(task, model, registry), how).model_id()
+            ids[model] = run_evaluation(task.evaluation(model, registry), how).model_id()
         except FolderTakenError as error:
             advice = f"To run only {_label(model)} again, delete {part.parent}"
             raise UsageError(f"{error}. {advice}") from None
@@ -120,17 +119,6 @@ def run_bench(
         for (t, m), error in errors.items()
     ]
     return Manifest(suite.name, runs, failures)
-
-
-def evaluation_of(task: SuiteTask, model: str, registry: Registry) -> Evaluation:
-    return Evaluation(
-        task=task.task,
-        models=model.replace("{task}", task.name),
-        contexts=task.contexts,
-        seed=task.seed,
-        metrics=task.metrics,
-        registry=registry,
-    )
 
 
 def _label(model: str) -> str:

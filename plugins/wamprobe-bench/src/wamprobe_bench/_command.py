@@ -15,12 +15,12 @@ from wamprobe.cli import (
     show_cost,
     wants_all,
 )
-from wamprobe.plugin import RunOptions, format_overview, numbered_folders, printable, writing_to
+from wamprobe.plugin import RunOptions, format_overview, numbered_folders, printable, saving
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import QUESTIONS, digest, replacing, slug
+from wamprobe_core.plugin import QUESTIONS, digest, slug
 
-from ._bench import claimed, evaluation_of, model_folders, run_bench
-from ._figures import check_figure_path, write_figures
+from ._bench import claimed, model_folders, run_bench
+from ._figures import write_figures
 from ._formats import FORMATS, as_html
 from ._manifest import INDEX, MANIFEST, PARTS
 from ._runs import load_runs, shown_keys
@@ -41,7 +41,7 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
     loaded, registry = load_suite(suite), current_registry()
     if options.dry_run:
         for task, model in itertools.product(loaded.tasks, models):
-            show_cost(evaluation_of(task, model, registry))
+            show_cost(task.evaluation(model, registry))
             click.echo()
         return
     named = model_folders(models)
@@ -53,10 +53,9 @@ def bench(suite: str, models: tuple[str, ...], options: RunOptions) -> None:
         table = make_table(runs, failures, shown_keys(runs), None)
         shown = {"suite": loaded.name, "runs": runs, "failures": failures, "questions": QUESTIONS}
         page = as_html(table, "index.html.jinja", **shown)
-        with writing_to(folder):
-            with replacing(folder / INDEX) as file:
-                file.write(page.encode(errors="backslashreplace"))
-            manifest.save(folder)  # Last, since it marks the bench as finished.
+        with saving(folder / INDEX) as file:
+            file.write(page.encode(errors="backslashreplace"))
+        manifest.save(folder)  # Last, since it marks the bench as finished.
     for run in runs if wants_all() else ():
         click.echo(f"{describe_run(run)}\n")
     rows = [(f"{runs[run]}: {id_}", m) for run in runs for id_, m in run.typed.models.items()]
@@ -98,13 +97,11 @@ def table(
 
     It marks the best value on each task, and those that a paired test cannot tell from it.
     """
-    if figure:
-        check_figure_path(figure)
     keys = list(filter(None, map(str.strip, metrics.split(","))))
     loaded, failures = load_runs(runs, keys, current_registry())
     made = make_table(loaded, failures, shown_keys(loaded, keys), group)
     if not made.columns:
         raise UsageError("no model finished in these runs")
-    click.echo(FORMATS[form](attrs.evolve(made, by_task=columns == "metrics")), nl=False)
     for path in write_figures(made, figure) if figure else ():
         click.echo(printable(f"Wrote {path}"), err=True)
+    click.echo(FORMATS[form](attrs.evolve(made, by_task=columns == "metrics")), nl=False)

@@ -4,28 +4,24 @@ import math
 from pathlib import Path
 from typing import Any
 
-from wamprobe.plugin import printable, writing_to
+from wamprobe.plugin import printable, saving
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import replacing, slug
+from wamprobe_core.plugin import slug
 
 from ._formats import row_label
 from ._table import ResultsTable, TableColumn
 
 _PANELS_PER_ROW = 4
-_COLOURS = {"best": "#D55E00", "tied": "#E69F00", "": "#0072B2"}
-_MARKERS = {"best": "D", "tied": "s", "": "o"}
+_STYLES = {"best": ("D", "#D55E00"), "tied": ("s", "#E69F00"), "": ("o", "#0072B2")}
 _GAP_STYLE: dict[str, Any] = {"ha": "center", "va": "center", "color": "grey"}
 _LEGEND = "Bars: 95% intervals. Diamond: best. Square: not told from it."
 _NO_DATE = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
-def check_figure_path(path: Path) -> None:
-    if path.suffix.lower() not in _NO_DATE:
-        raise UsageError(f"a figure is a .pdf or an .svg file, not {path}")
-
-
 def write_figures(table: ResultsTable, path: Path) -> list[Path]:
     """Several metrics get a file each, with the metric's name before the suffix."""
+    if path.suffix.lower() not in _NO_DATE:
+        raise UsageError(f"a figure is a .pdf or an .svg file, not {path}")
     written, blocks = [], table.blocks(differences=False)
     for title, block in blocks.items():
         name = slug(block[0].key.replace("_", "-"))
@@ -51,8 +47,8 @@ def _write(methods: list[str], title: str, block: list[TableColumn], path: Path)
                 if (found := cell.estimate) and found.value is not None:
                     low, high = found.ci or (found.value, found.value)
                     bars = [[found.value - low], [high - found.value]]
-                    style = {"fmt": _MARKERS[cell.mark], "color": _COLOURS[cell.mark]}
-                    axes.errorbar(found.value, row, xerr=bars, markersize=5, capsize=2, **style)
+                    shape, colour = _STYLES[cell.mark]
+                    axes.errorbar(found.value, row, xerr=bars, fmt=shape, c=colour, ms=5, capsize=2)
                 else:
                     text = "no value" if cell.gap == "-" else cell.gap  # A dash looks like a point.
                     axes.text(0.5, row, text, transform=axes.get_yaxis_transform(), **_GAP_STYLE)
@@ -67,8 +63,5 @@ def _write(methods: list[str], title: str, block: list[TableColumn], path: Path)
         panels[0].set_ylim(len(labels) - 0.5, -0.5)
         figure.suptitle(printable(title))
         figure.supxlabel(_LEGEND, fontsize=7, color="grey")
-        suffix = path.suffix.lower()
-        with writing_to(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
-                figure.savefig(file, format=suffix[1:], metadata=_NO_DATE[suffix])
+        with saving(path) as file:
+            figure.savefig(file, format=path.suffix[1:], metadata=_NO_DATE[path.suffix.lower()])

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections.abc import Callable
 
 from pylatexenc.latexencode import unicode_to_latex
 
@@ -137,9 +136,4 @@ def as_html(table: ResultsTable, template: str = "table.html.jinja", **more: obj
     return render_page("wamprobe_bench", template, table=table, legend=legend, **words, **more)
 
 
-FORMATS: dict[str, Callable[[ResultsTable], str]] = {
-    "md": as_markdown,
-    "csv": as_csv,
-    "latex": as_latex,
-    "html": as_html,
-}
+FORMATS = {"md": as_markdown, "csv": as_csv, "latex": as_latex, "html": as_html}

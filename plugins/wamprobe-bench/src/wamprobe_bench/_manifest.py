@@ -5,9 +5,8 @@ from pathlib import Path
 
 import attrs
 
-from wamprobe.plugin import from_data
+from wamprobe.plugin import from_data, saving
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import replacing
 
 MANIFEST, INDEX = "bench.json", "index.html"
 PARTS = ".parts"
@@ -39,5 +38,5 @@ class Manifest:
             raise UsageError(f"{folder / MANIFEST} is damaged: {error!r}") from None
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / MANIFEST) as file:
+        with saving(folder / MANIFEST) as file:
             file.write(json.dumps(attrs.asdict(self), indent=1).encode() + b"\n")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe.plugin import Pairing, Side, family_p_values, pair
+from wamprobe.plugin import Pairing, Side, family_p_values, pair, t_quantile
 from wamprobe_core import Estimate, MetricCard
 
 _ALPHA = 0.05
@@ -28,10 +28,8 @@ class Method:
         """Half the width of the t interval over the seeds."""
         if (count := len(self.seeds)) == 1:
             return 0.0
-        from scipy.special import stdtrit
-
         spread = np.std([seed.value or 0 for seed in self.seeds], ddof=1)
-        return float(stdtrit(count - 1, 1 - _ALPHA / 2) * spread / math.sqrt(count))
+        return t_quantile(count - 1, 1 - _ALPHA / 2) * float(spread) / math.sqrt(count)
 
     def estimate(self, card: MetricCard) -> Estimate:
         """The mean over seeds, with an interval that covers the seeds and the contexts."""

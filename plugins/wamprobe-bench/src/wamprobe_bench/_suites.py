@@ -9,8 +9,8 @@ from typing import Any
 
 import attrs
 
-from wamprobe.plugin import parse_spec
-from wamprobe_core import UsageError
+from wamprobe.plugin import Evaluation, parse_spec
+from wamprobe_core import Registry, UsageError
 from wamprobe_core.plugin import suggest
 
 _FROZEN = resources.files("wamprobe_bench") / "suites"
@@ -27,6 +27,11 @@ class SuiteTask:
     seed: int = 0
     metrics: str | None = None
 
+    def evaluation(self, model: str, registry: Registry) -> Evaluation:
+        fields = attrs.asdict(self)
+        model = model.replace("{task}", fields.pop("name"))
+        return Evaluation(models=model, registry=registry, **fields)
+
 
 @attrs.frozen
 class Suite:
@@ -34,16 +39,12 @@ class Suite:
     tasks: list[SuiteTask]
 
 
-def frozen_names() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in _FROZEN.iterdir())
-
-
 def load_suite(source: str) -> Suite:
     """The frozen suite of this name, or the one in this file."""
-    path = Path(source)
-    file = _FROZEN / f"{source}.toml" if source in frozen_names() else path
+    path, frozen = Path(source), sorted(Path(file.name).stem for file in _FROZEN.iterdir())
+    file = _FROZEN / f"{source}.toml" if source in frozen else path
     if not file.is_file():
-        raise UsageError(f"{source} is no suite and no file; {suggest(source, frozen_names())}")
+        raise UsageError(f"{source} is no suite and no file; {suggest(source, frozen)}")
     try:
         data = tomllib.loads(file.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

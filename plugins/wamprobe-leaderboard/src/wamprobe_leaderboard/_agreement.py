@@ -54,9 +54,8 @@ def average_ranks(values: ArrayLike) -> NDArray[np.float64]:
     column = np.asarray(values, dtype=np.float64)
     if column.ndim != 1 or not np.isfinite(column).all():
         raise ValueError("ranks need one column of finite numbers")
-    from scipy.stats import rankdata
-
-    return np.asarray(rankdata(column))
+    _, value_of, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return np.asarray(np.cumsum(counts) - (counts - 1) / 2)[value_of]
 
 
 def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreement | None:
@@ -65,8 +64,6 @@ def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreemen
     Both must point the same way: negate a column in which lower is better. The null is exact,
     ties included, up to `EXACT_ROWS` rows, and is sampled with `seed` above that.
     """
-    from scipy.stats import kendalltau
-
     a, b = _integer_ranks(x), _integer_ranks(y)
     if len(a) != len(b):
         raise ValueError(f"x has {len(a)} values and y has {len(b)}")
@@ -85,14 +82,11 @@ def rank_agreement(x: ArrayLike, y: ArrayLike, *, seed: int = 0) -> RankAgreemen
         at_least_observed=int(counts[sums >= observed].sum()),
         exact=exact,
     )
-
-    discordant = sum(int(np.sum((a > a[i]) & (b < b[i]))) for i in range(n))
-    return RankAgreement(
-        spearman=(n * observed - centre) / scale,
-        kendall_tau_b=float(kendalltau(a, b).statistic),
-        discordant_pairs=discordant,
-        null=null,
-    )
+    # [n,n]: how each column orders each pair of rows. Every pair appears twice.
+    by_a, by_b = (np.sign(ranks[:, None] - ranks) for ranks in (a, b))
+    tau = float((by_a * by_b).sum()) / math.sqrt(np.count_nonzero(by_a) * np.count_nonzero(by_b))
+    discordant = int((by_a * by_b < 0).sum()) // 2
+    return RankAgreement((n * observed - centre) / scale, tau, discordant, null)
 
 
 def _integer_ranks(values: ArrayLike) -> _Integers:

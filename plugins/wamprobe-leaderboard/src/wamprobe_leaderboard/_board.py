@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 
 
-@attrs.frozen
+@attrs.define
 class Scores:
     """One column. `lower_is_better` is None until its heading or an option settles it."""
 
@@ -15,7 +15,7 @@ class Scores:
     lower_is_better: bool | None = None
 
 
-@attrs.frozen
+@attrs.define
 class Board:
     """`left_out` holds (model, reason) pairs. `overturn` says what would refute the source."""
 
@@ -26,4 +26,4 @@ class Board:
     left_out: Sequence[tuple[str, str]] = ()
     reference: str | None = None
     overturn: str | None = None
-    notes: Sequence[str] = ()
+    notes: list[str] = attrs.field(factory=list)

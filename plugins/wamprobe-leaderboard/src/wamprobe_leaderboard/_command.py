@@ -4,17 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
-import attrs
 import click
 
 from wamprobe import RunRecord
-from wamprobe.plugin import writing_to
+from wamprobe.plugin import saving
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import replacing
 
 from ._board import Board
 from ._cells import matching
-from ._direction import with_directions
+from ._direction import set_directions
 from ._ewmbench import ewmbench_board
 from ._render import as_html, as_text
 from ._run import board_from_run
@@ -52,7 +50,7 @@ _DECIMAL_MARKS = {"point": ".", "comma": ","}
 @click.option("--json", "json_output", is_flag=True, help="Print JSON in place of text.")
 @click.option(
     "--output",
-    type=click.Path(path_type=Path),
+    type=Path,
     metavar="DIR",
     help="Also write rank-study.html and rank-study.json here, or just the page to FILE.html.",
 )
@@ -72,19 +70,18 @@ def rank_study(
     TABLE is `ewmbench` (built in), a CSV or TSV file, or a run folder with several models.
     """
     files = _output_files(output, overwrite) if output else []
-    board = with_directions(_read_board(**source), lower_is_better, higher_is_better)
+    board = _read_board(**source)
+    set_directions(board, lower_is_better, higher_is_better)
     if reference:
         if len(found := matching(reference, board.models)) != 1:
             raise UsageError(f"--reference takes one of {', '.join(board.models)}.")
-        board = attrs.evolve(board, reference=board.models[found[0]])
+        board.reference = board.models[found[0]]
     study, agreement = study_board(board, seed)
     document = json.dumps(study, indent=2, allow_nan=False)
     for path in files:
         text = document if path.suffix == ".json" else as_html(board, study, agreement)
-        with writing_to(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
-                file.write(f"{text}\n".encode(errors="backslashreplace"))
+        with saving(path) as file:
+            file.write(f"{text}\n".encode(errors="backslashreplace"))
     click.echo(document if json_output else as_text(board, study))
     if files:
         click.echo(f"\nWrote {' and '.join(map(str, files))}", err=True)

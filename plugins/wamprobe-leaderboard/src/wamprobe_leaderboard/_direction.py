@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import attrs
-
 from wamprobe_core import UsageError
 
 from ._board import Board
@@ -23,25 +21,22 @@ _TURNED = re.compile(r"score|reduction|improvement|gain|neg(ative)?|inv(erse)?|n
 _NEGATED = re.compile(r"^\(?1? ?[-−–/]")
 
 
-def with_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) -> Board:
-    """The board with both directions settled. `lower` and `higher` name columns, or x or y."""
-    columns, notes = [board.x, board.y], list(board.notes)
-    given: dict[int, bool] = {}
+def set_directions(board: Board, lower: Sequence[str], higher: Sequence[str]) -> None:
+    """Settle the direction of both columns. `lower` and `higher` name columns, or x or y."""
+    columns, names = {"x": board.x, "y": board.y}, [board.x.name, board.y.name]
+    given: dict[str, bool] = {}
     for name, is_lower in [(name, True) for name in lower] + [(name, False) for name in higher]:
-        if not (found := matching(name, [c.name for c in columns]) or matching(name, ["x", "y"])):
-            raise UsageError(
-                f"a direction takes {board.x.name}, {board.y.name}, x or y, not {name!r}."
-            )
-        if given.setdefault(found[0], is_lower) != is_lower:
+        if not (found := matching(name, names) or matching(name, "xy")):
+            raise UsageError(f"a direction takes {', '.join(names)}, x or y, not {name!r}.")
+        if given.setdefault("xy"[found[0]], is_lower) != is_lower:
             raise UsageError(f"{name!r} is given as both lower and higher is better.")
-    for index, (axis, column) in enumerate(zip("xy", columns, strict=True)):
-        known = given.get(index, column.lower_is_better)
+    for axis, column in columns.items():
+        known = given.get(axis, column.lower_is_better)
         if known is None and (known := _is_lower(column.name, axis)):
-            notes.append(f"Lower is better for {column.name}, unless --higher-is-better {axis}.")
-        columns[index] = attrs.evolve(column, lower_is_better=known)
-    # The source's own conclusion holds only for its own directions.
-    overturn = board.overturn if columns == [board.x, board.y] else None
-    return attrs.evolve(board, x=columns[0], y=columns[1], overturn=overturn, notes=notes)
+            note = f"Lower is better for {column.name}, unless --higher-is-better {axis}."
+            board.notes.append(note)
+        if known != column.lower_is_better:  # The source's conclusion needs its own directions.
+            column.lower_is_better, board.overturn = known, None
 
 
 def _is_lower(heading: str, axis: str) -> bool:

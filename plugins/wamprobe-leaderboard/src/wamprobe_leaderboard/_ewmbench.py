@@ -1,7 +1,5 @@
 """The built-in study. The figures are from Table 2 of EWMBench (arXiv 2505.09694)."""
 
-import attrs
-
 from ._board import Board
 from ._sheet import parse_sheet
 from ._table import board_from_sheet
@@ -24,19 +22,15 @@ def ewmbench_board(x: str | None = None, y: str | None = None) -> Board:
     """Appearance against dynamics, unless other columns are named."""
     sheet = parse_sheet(_TABLE, "EWMBench", [APPEARANCE, DYNAMICS])
     board = board_from_sheet(sheet, x or APPEARANCE, y or DYNAMICS)
-    source = (
+    board.x.lower_is_better = board.y.lower_is_better = False  # Even its distances are scores.
+    board.reference = board.models[0]  # The best overall.
+    board.notes.append(
         "The figures are from Table 2 of EWMBench (arXiv 2505.09694). SceneC scores appearance, "
         "and Dyn dynamics. Its seven models are conditioned on an image and text, not on actions."
     )
-    overturn = (
-        "These models' looks run ahead of their motion. A model with 0.85 or more on dynamics at "
-        f"the same scene score would overturn that, but the best has {max(board.y.values)}."
-    )
-    return attrs.evolve(
-        board,
-        x=attrs.evolve(board.x, lower_is_better=False),  # Even its distances are scores.
-        y=attrs.evolve(board.y, lower_is_better=False),
-        reference=board.models[0],  # The best overall.
-        overturn=overturn if (board.x.name, board.y.name) == (APPEARANCE, DYNAMICS) else None,
-        notes=[source],
-    )
+    if (board.x.name, board.y.name) == (APPEARANCE, DYNAMICS):
+        board.overturn = (
+            "These models' looks run ahead of their motion. A model with 0.85 or more on dynamics "
+            f"at the same scene score would overturn that, but the best has {max(board.y.values)}."
+        )
+    return board

@@ -21,7 +21,8 @@ def study_board(board: Board, seed: int) -> tuple[dict[str, Any], RankAgreement 
             f"a rank study needs at least 2 models with both {x.name} and {y.name}; "
             f"{board.source} has {len(models)}.{reasons}"
         )
-    ranks = [average_ranks(_losses(column)).tolist() for column in (x, y)]
+    losses = (np.multiply(c.values, 1 if c.lower_is_better else -1) for c in (x, y))
+    ranks = [average_ranks(column).tolist() for column in losses]
     rows = [
         {"model": model, "x": on_x, "y": on_y, "rank_x": a, "rank_y": b, "shift": a - b}
         for a, b, model, on_x, on_y in sorted(zip(*ranks, models, x.values, y.values, strict=True))
@@ -72,11 +73,6 @@ def _conclusion(agreement: RankAgreement, n: int, seed: int) -> list[str]:
         f"These {n} models {meaning}. The one-sided p is {null.p_one_sided:.4g} ({method}: "
         f"{null.at_least_observed:,} of {null.orderings:,} orderings), and {limit}.",
     ]
-
-
-def _losses(column: Scores) -> list[float]:
-    """The values, signed so that less is better."""
-    return [value if column.lower_is_better else -value for value in column.values]
 
 
 def _most_flattered(board: Board, rows: list[dict[str, Any]]) -> dict[str, Any] | None:

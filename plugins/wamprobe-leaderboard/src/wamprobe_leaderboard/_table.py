@@ -51,23 +51,20 @@ def _check_alignment(sheet: Sheet, numeric: list[int], columns: tuple[int, int])
     """Refuse rows whose figures may not stand under the headings that they belong to."""
     if not numeric:
         raise UsageError(f"{sheet.name} has no rows of numbers below its header.")
-    last_figure = max(i for line in numeric for i, c in enumerate(sheet.rows[line]) if readings(c))
-    for line in numeric:
-        if any(sheet.rows[line][len(sheet.header) :]):
-            fix = f"Put quotes around any name or number that contains {sheet.separator!r}."
-            raise _misaligned(sheet, line, fix)
+    width = len(sheet.header)
+    figures = (i for i in range(width) for line in numeric if readings(sheet.cell(line, i)))
+    last_figure = max(figures, default=0)
     for line, cells in sheet.rows.items():
+        sizes = f"{len(cells)} cells, but the header has {width}."
         wanted = {sheet.header[column]: sheet.cell(line, column) for column in columns}
+        if line in numeric and any(cells[width:]):
+            fix = f"Put quotes around any name or number that contains {sheet.separator!r}."
+            raise sheet.error(line, f"{sizes} {fix}")
         if all(map(readings, wanted.values())) and len(cells) <= last_figure:
-            raise _misaligned(sheet, line, "Leave an empty cell for each missing value.")
+            raise sheet.error(line, f"{sizes} Leave an empty cell for each missing value.")
         has_other_headings = any(not is_missing(c) and c != head for head, c in wanted.items())
         if numeric[0] < line < numeric[-1] and has_other_headings and line not in numeric:
             raise sheet.error(line, "a second table seems to start here. Keep one table per file.")
-
-
-def _misaligned(sheet: Sheet, line: int, fix: str) -> UsageError:
-    cells, width = len(sheet.rows[line]), len(sheet.header)
-    return sheet.error(line, f"{cells} cells, but the header has {width}. {fix}")
 
 
 def _name_column(sheet: Sheet, numeric: list[int], columns: tuple[int, int]) -> int | None:
@@ -90,34 +87,23 @@ def _is_summary(name: str) -> bool:
 
 
 def _scores(sheet: Sheet, lines: list[int], column: int, decimal: str | None) -> Scores:
-    heading = sheet.header[column]
-
-    def refusal(line: int, problem: str) -> UsageError:
-        return sheet.error(line, f"{sheet.cell(line, column)[:60]!r} {problem}")
-
-    figures = {line: readings(sheet.cell(line, column)) for line in lines}
-    mark, texts = decimal or _decimal_mark(sheet, lines, column), []
-    for line, found in figures.items():
+    heading, mark, texts = sheet.header[column], decimal or _decimal_mark(sheet, lines, column), []
+    has_percentages = any("%" in sheet.cell(line, column) for line in lines)
+    for line in lines:
+        cell = sheet.cell(line, column)
+        found, shown = readings(cell), f"{cell[:60]!r} under {heading}"
         if not found or (decimal and decimal not in found):
             what = f"a number with the decimal mark {mark!r}" if found else "a number"
             fix = "Correct it, or empty the cell to leave the row out."
-            raise refusal(line, f"under {heading} is not {what}. {fix}")
+            raise sheet.error(line, f"{shown} is not {what}. {fix}")
         if not mark and len(set(found.values())) > 1:
-            raise refusal(
-                line,
-                f"under {heading} could hold a decimal mark or a thousands separator. Give the "
-                "decimal mark with --decimal point or --decimal comma.",
-            )
+            doubt = "could hold a decimal mark or a thousands separator"
+            raise sheet.error(line, f"{shown} {doubt}. Pass --decimal point or --decimal comma.")
         texts.append(found.get(mark) or next(iter(found.values())))
-
-    # Beside 93%, a bare 91 has only lost its sign, but a bare 0.91 could be 91% or 0.91%.
-    for line, text in zip(lines, texts, strict=True) if "%" in "".join(texts) else ():
-        if "%" not in text and 0 < abs(float(text)) <= 1:
-            raise refusal(
-                line,
-                f"stands among percentages under {heading}, and could be a fraction or a "
-                "percentage. Write the whole column one way.",
-            )
+        # Beside 93%, a bare 91 has only lost its sign, but a bare 0.91 could be 91% or 0.91%.
+        if has_percentages and "%" not in cell and 0 < abs(float(texts[-1])) <= 1:
+            doubt = f"stands among percentages under {heading}, and could be a fraction"
+            raise sheet.error(line, f"{cell[:60]!r} {doubt}. Write the whole column one way.")
     return Scores(heading, [float(text.rstrip("%")) for text in texts], texts)
 
 

@@ -3,18 +3,16 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from wamprobe import RunRecord
-from wamprobe.plugin import printable
+from wamprobe.plugin import printable, saving
 from wamprobe_core import Array, UsageError
-from wamprobe_core.plugin import replacing
 
 from ._examples import StoredExample
 
 _SIDE = 256
 """Smaller frames are enlarged to about this side by a whole factor, so their pixels stay sharp."""
-_FONT, _GAP = 30, 6
+_FONT, _GAP, _MARGIN = 30, 6, 42
 _PAGE_INCHES = 6.75
 
 
@@ -42,11 +40,7 @@ def write_filmstrip(
     steps = example.frame_steps
     shown = np.unique(np.linspace(len(steps) - 1, 0, frames).round().astype(int))
     rows = {label: clip[shown] for label, clip in example.frames(camera, number).items()}
-    image = _sheet(rows, [f"step {steps[at]}" for at in shown])
-    dpi = image.width / _PAGE_INCHES
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        image.save(file, path.suffix[1:], dpi=(dpi, dpi), quality=98, subsampling=0)
+    _save_sheet(rows, [f"step {steps[at]}" for at in shown], path)
     farthest = ", which is the farthest off" * (branch is None and len(names) > 1)
     return f"{id_}, {example.place} ({context}), camera {camera}, branch {names[number]}{farthest}"
 
@@ -57,27 +51,29 @@ def _pick(what: str, wanted: str, kept: list[str]) -> str:
     return wanted
 
 
-def _sheet(rows: dict[str, Array], headings: list[str]) -> Image.Image:
+def _save_sheet(rows: dict[str, Array], headings: list[str], path: Path) -> None:
     """Each of `rows[label][S,H,W,3]` beside its label, below a heading for each step."""
+    from PIL import Image, ImageDraw, ImageFont  # A run without frames need not import Pillow.
+
+    def label(text: str, width: int) -> Image.Image:
+        """Centred text, in a font that is small enough for it to fit."""
+        image = Image.new("RGB", (width, _MARGIN), "white")
+        length = ImageFont.load_default(_FONT).getlength(text)
+        font = ImageFont.load_default(max(1, min(_FONT, _FONT * width // (length + 1))))
+        ImageDraw.Draw(image).text((width / 2, _MARGIN / 2), text, "black", font, anchor="mm")
+        return image
+
     height, width = next(iter(rows.values())).shape[1:3]
     factor = max(1, round(_SIDE / max(height, width)))
-    across, down, margin = factor * width + _GAP, factor * height + _GAP, _FONT + 2 * _GAP
-    size = margin + across * len(headings) - _GAP, margin + down * len(rows) - _GAP
-    sheet = Image.new("RGB", size, "white")
+    across, down = factor * width + _GAP, factor * height + _GAP
+    size = _MARGIN + across * len(headings) - _GAP, _MARGIN + down * len(rows) - _GAP
+    sheet, dpi = Image.new("RGB", size, "white"), size[0] / _PAGE_INCHES
     for column, heading in enumerate(headings):
-        sheet.paste(_label(heading, across - _GAP, margin), (margin + column * across, 0))
-    for row, (label, clip) in enumerate(rows.items()):
-        top = margin + row * down
-        sheet.paste(_label(label, down - _GAP, margin).rotate(90, expand=True), (0, top))
+        sheet.paste(label(heading, across - _GAP), (_MARGIN + column * across, 0))
+    for row, (name, clip) in enumerate(rows.items()):
+        top = _MARGIN + row * down
+        sheet.paste(label(printable(name), down - _GAP).rotate(90, expand=True), (0, top))
         for column, frame in enumerate(clip.repeat(factor, axis=1).repeat(factor, axis=2)):
-            sheet.paste(Image.fromarray(frame), (margin + column * across, top))
-    return sheet
-
-
-def _label(text: str, width: int, height: int) -> Image.Image:
-    """Centred text, in a font that is small enough for it to fit."""
-    text, image = printable(text), Image.new("RGB", (width, height), "white")
-    length = ImageFont.load_default(_FONT).getlength(text)
-    font = ImageFont.load_default(max(1, min(_FONT, _FONT * width // (length + 1))))
-    ImageDraw.Draw(image).text((width / 2, height / 2), text, "black", font, anchor="mm")
-    return image
+            sheet.paste(Image.fromarray(frame), (_MARGIN + column * across, top))
+    with saving(path) as file:
+        sheet.save(file, path.suffix[1:], dpi=(dpi, dpi), quality=98, subsampling=0)

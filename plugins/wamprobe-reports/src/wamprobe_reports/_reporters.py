@@ -1,12 +1,11 @@
 """`report.md`, and `report.html` as one offline file."""
 
-from typing import Any
-
 import numpy as np
 
 from wamprobe import Reporter, RunRecord
 
 from ._content import Content
+from ._filmstrip import write_filmstrip
 from ._gallery import Gallery
 from ._splits import by_branches, by_episodes, by_parts, by_steps
 from ._sprites import Sprites
@@ -40,11 +39,5 @@ def _page(record: RunRecord) -> str:
     return render_page("wamprobe_reports", "report.html.jinja", **values)
 
 
-def _filmstrip(*arguments: Any, **options: Any) -> str:
-    from ._filmstrip import write_filmstrip  # A run without frames need not import Pillow.
-
-    return write_filmstrip(*arguments, **options)
-
-
 MARKDOWN = Reporter("report.md", _markdown)
-HTML = Reporter("report.html", _page, _filmstrip)
+HTML = Reporter("report.html", _page, write_filmstrip)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import attrs
 import numpy as np
@@ -36,6 +36,15 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UsageError(f"cannot write to {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file atomically, making its folder if needed. A failure becomes one message."""
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            yield file
 
 
 @contextmanager

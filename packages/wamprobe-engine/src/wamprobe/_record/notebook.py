@@ -4,7 +4,8 @@ import html
 from typing import TYPE_CHECKING, Any
 
 from wamprobe_core import UsageError
-from wamprobe_core.plugin import QUESTIONS
+
+from .terminal import format_model
 
 if TYPE_CHECKING:
     from .record import RunRecord
@@ -34,16 +35,9 @@ def data_frame(record: "RunRecord", per_context: bool) -> Any:
 
 
 def as_html(record: "RunRecord") -> str:
-    """The verdict and the findings of each model."""
-
-    def row(*cells: str) -> str:
-        texts = (f'<td style="text-align:left">{html.escape(cell)}</td>' for cell in cells)
-        return f"<tr>{''.join(texts)}</tr>"
-
+    """Each model's verdict and findings, as in the terminal."""
     parts = [f"<p>{html.escape(record.heading)}</p>"]
     for id_ in record.own_models:
-        model = record.typed.models[id_]
-        rows = [row(QUESTIONS[q], found.answer, found.text) for q, found in model.verdict.items()]
-        rows += [row("Finding", finding.id, finding.text) for finding in model.findings]
-        parts.append(f"<p><b>{html.escape(id_)}</b></p><table>{''.join(rows)}</table>")
+        title, _, text = html.escape(format_model(record, id_)).partition("\n")
+        parts.append(f"<p><b>{title}</b></p><pre>{text}</pre>")
     return "".join(parts)

@@ -111,12 +111,12 @@ class RunRecord:
             parts = splits.by_label(table.values[key], self.episodes or self.context_ids)
         elif isinstance(split, str) and split != "branch":
             raise UsageError(f'split by "episode", "branch" or a function, not by {split!r}')
-        elif self.starts is None:
+        elif self.starts is None or self.branch_names is None:
             raise UsageError("this run holds neither starts nor branches; run it again")
         elif callable(split):
             parts = splits.by_label(table.values[key], list(map(split, self.starts)))
         elif key in table.branches:
-            parts = splits.by_branch(table.branches[key], *self._branch_codes)
+            parts = splits.by_branch(table.branches[key], self.branch_names)
         else:
             raise UsageError(f"{key} has no value per branch; {suggest(key, table.branches)}")
         # The interval for a single episode treats each of its contexts as a sample.
@@ -128,12 +128,6 @@ class RunRecord:
             shares, units = (None if each is None else each[rows] for each in (weights, episodes))
             found[label] = measure(values, shares, episodes=units)
         return found
-
-    @functools.cached_property
-    def _branch_codes(self) -> tuple[Array, Array]:
-        assert self.branch_names is not None
-        names, codes = np.unique(self.branch_names, return_inverse=True)
-        return names, codes.reshape(self.branch_names.shape)
 
     def findings(self, model: str | None = None) -> list[dict[str, Any]]:
         """A model's findings, each with its `id`, `text`, `evidence` and `next`."""

@@ -19,11 +19,12 @@ def by_label(values: Array, labels: Sequence[Hashable]) -> Parts:
     return ((label, chosen, values[chosen]) for label, chosen in rows.items())
 
 
-def by_branch(values: Array, names: Array, codes: Array) -> Parts:
-    """Each context's mean of `values[C,K]` on each name. `codes[C,K]` are indices into `names`."""
-    codes, defined = codes[: len(values)], ~np.isnan(values)
-    for code in np.flatnonzero(np.bincount(codes.ravel())):
-        chosen = (codes == code) & defined
-        contexts = np.flatnonzero(chosen) // values.shape[1]
-        sums, counts = (np.bincount(contexts, each, len(values)) for each in (values[chosen], None))
-        yield str(names[code]), slice(len(values)), sums / np.where(counts, counts, np.nan)
+def by_branch(values: Array, names: Array) -> Parts:
+    """Each context's mean of `values[C,K]` over the branches that share each of `names[C,K]`."""
+    labels, codes = np.unique(names[: len(values)], return_inverse=True)
+    codes = np.where(np.isnan(values), -1, codes.reshape(values.shape))
+    for code, label in enumerate(labels.tolist()):
+        contexts, branches = np.nonzero(codes == code)
+        sums = np.bincount(contexts, values[contexts, branches], len(values))
+        counts = np.bincount(contexts, minlength=len(values))
+        yield label, slice(len(values)), sums / np.where(counts, counts, np.nan)

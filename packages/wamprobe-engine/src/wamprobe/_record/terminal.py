@@ -3,14 +3,17 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from wamprobe_core.plugin import QUESTIONS, metric_name
 
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
-from .record import RunRecord
 from .summary import ModelSummary, Summary
 from .text import format_estimate, format_table, listed
+
+if TYPE_CHECKING:
+    from .record import RunRecord
 
 _MODELS_PER_TABLE = 3
 _MOST_PARTS = 12
@@ -27,7 +30,7 @@ _LINES_PER_MODEL = 23
 """With the heading and the report's path, one model then fits 30 lines."""
 
 
-def format_verdict(record: RunRecord) -> str:
+def format_verdict(record: "RunRecord") -> str:
     """Each model's answers to the five questions, and its findings, in one screen per model."""
     blocks = [format_model(record, id_) for id_ in record.own_models]
     return "\n\n".join([_opening(record), *blocks])
@@ -42,15 +45,12 @@ def format_overview(models: Iterable[tuple[str, ModelSummary]], with_findings: b
     return format_table(rows if with_findings else [row[:-1] for row in rows])
 
 
-def format_run(record: RunRecord) -> str:
+def format_run(record: "RunRecord") -> str:
     """Every value with its interval, and then each model's skips, verdict and findings."""
-    models = record.typed.models
+    models, ids = record.typed.models, list(record.typed.models)
     blocks = [_opening(record)]
-    ids = list(models)
     for start in range(0, len(ids), _MODELS_PER_TABLE):
-        blocks.append(
-            _profile(record, {id_: models[id_] for id_ in ids[start : start + _MODELS_PER_TABLE]})
-        )
+        blocks.append(_profile(record, ids[start : start + _MODELS_PER_TABLE]))
     if any(entry.note == ROUGH for model in models.values() for entry in model.metrics.values()):
         blocks.append(f"Note: {ROUGH}.")
     blocks += [format_model(record, id_, in_full=True) for id_ in record.own_models]
@@ -108,7 +108,7 @@ def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
         yield from wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
 
 
-def describe_contexts(record: RunRecord) -> str:
+def describe_contexts(record: "RunRecord") -> str:
     """What a context is, and how the run interpreted the task."""
     summary = record.typed
     sentences = _context_paragraphs(summary)
@@ -129,26 +129,26 @@ def _context_paragraphs(summary: Summary) -> list[str]:
     return paragraphs
 
 
-def _opening(record: RunRecord) -> str:
+def _opening(record: "RunRecord") -> str:
     lines = (line for text in _context_paragraphs(record.typed) for line in wrap(text, 2))
     return "\n".join([record.heading, *lines])
 
 
-def _profile(record: RunRecord, models: Mapping[str, ModelSummary]) -> str:
-    rows = [["metric [95% interval]", "unit", *(cell for id_ in models for cell in (id_, "n"))]]
-    keys = dict.fromkeys(key for model in models.values() for key in model.metrics)
+def _profile(record: "RunRecord", ids: list[str]) -> str:
+    models = [record.typed.models[id_] for id_ in ids]
+    rows = [["metric [95% interval]", "unit", *(cell for id_ in ids for cell in (id_, "n"))]]
+    keys = dict.fromkeys(key for model in models for key in model.metrics)
     counts = Counter(map(metric_name, keys))
     for key in (key for key in keys if "/" not in key or counts[metric_name(key)] <= _MOST_PARTS):
         row = [key, record.card(key).unit]
-        for model in models.values():
-            entry = model.metrics.get(key)
+        for entry in (model.metrics.get(key) for model in models):
             row += [format_estimate(entry), str(entry.n)] if entry else "--"
         rows.append(row)
     return format_table(rows)
 
 
 def format_model(
-    record: RunRecord, model_id: str, advice: bool = True, in_full: bool = False
+    record: "RunRecord", model_id: str, advice: bool = True, in_full: bool = False
 ) -> str:
     """One model's answers and findings, with or without what to check next.
 

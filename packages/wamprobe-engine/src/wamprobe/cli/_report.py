@@ -54,5 +54,4 @@ def _write_filmstrip(record: RunRecord, path: Path, choices: dict[str, Any]) -> 
     writers = (registry.create("reporters", name).filmstrip for name in registry.names("reporters"))
     if not (write := next(filter(None, writers), None)):
         raise UsageError("no installed reporter draws filmstrips; the default install has one")
-    with writing_to(path):
-        click.echo(printable(f"Wrote {path}: {write(record, path, **choices)}"))
+    click.echo(printable(f"Wrote {path}: {write(record, path, **choices)}"))
