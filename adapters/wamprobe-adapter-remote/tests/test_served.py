@@ -166,7 +166,7 @@ def test_a_models_error_brings_its_traceback_and_spares_the_server(served, conne
     ("answer", "message"),
     [
         ({"states": 1}, "expected a wamprobe.Prediction"),
-        (Prediction(states=[[1], [1, 2]]), "no array of numbers"),
+        (Prediction(states=[[1], [1, 2]]), "do not form an array"),
         (Prediction(), "returned none"),
     ],
 )

@@ -4,11 +4,13 @@ import platform
 import queue
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 
 from wamprobe.plugin import (
+    as_arrays,
+    as_numbers,
     describe_model,
     from_data,
     gpu_name,
@@ -17,18 +19,9 @@ from wamprobe.plugin import (
     scrub,
     takes_batch,
     timed_prediction,
-    to_numpy,
 )
-from wamprobe_core import (
-    Batch,
-    DirectModel,
-    Prediction,
-    PredictionError,
-    Registry,
-    TaskSpec,
-    UsageError,
-)
-from wamprobe_core.plugin import Predictor, blame, digest, is_out_of_gpu_memory, release_gpu_memory
+from wamprobe_core import Batch, DirectModel, PredictionError, Registry, TaskSpec, UsageError
+from wamprobe_core.plugin import Predictor, blame, digest, release_gpu_memory
 
 from ._codec import MalformedError
 
@@ -81,7 +74,7 @@ class Service:
             return self._predict(model, *arguments)
         with blame(f"{method}() of the served model {model.id!r}"):
             name = "latents" if method == "encode" else "costs"
-            return {name: _numbers(model, name, getattr(self._adapter, method)(*arguments))}
+            return {name: as_numbers(self._fail, name, getattr(self._adapter, method)(*arguments))}
 
     def close(self) -> None:
         self._loaded.close()
@@ -111,17 +104,13 @@ class Service:
         first = batch.context_ids[0]
         with blame(f"the served model {model.id!r}, in the batch that starts at context {first},"):
             prediction, cost = timed_prediction(self._adapter, batch)
-            if not isinstance(prediction, Prediction):
-                raise PredictionError(
-                    f"model {model.id!r} returned {type(prediction).__name__}; "
-                    "expected a wamprobe.Prediction"
-                )
-            outputs = {
-                name: _numbers(model, name, value)
-                for name, value in attrs.asdict(prediction, recurse=False).items()
-                if name != "cost" and value is not None
-            }
-            return {"outputs": outputs, "cost": attrs.asdict(cost)}
+            fields = attrs.asdict(as_arrays(prediction, self._fail), recurse=False)
+        outputs = {name: x for name, x in fields.items() if name != "cost" and x is not None}
+        return {"outputs": outputs, "cost": attrs.asdict(cost)}
+
+    def _fail(self, problem: str) -> NoReturn:
+        """Refuse an answer that cannot be sent. The client checks it against the capabilities."""
+        raise PredictionError(f"the served model {problem}")
 
 
 def _has_cuda(model: Predictor) -> bool:
@@ -137,18 +126,3 @@ def _arguments(method: str, request: Mapping[str, Any]) -> list[Any]:
     if batch.actions.ndim != 3 or not 0 < len(batch) == len(batch.actions):
         raise ValueError("a batch needs one row of actions for each of its contexts")
     return [*arguments, batch]
-
-
-def _numbers(model: Predictor, name: str, value: Any) -> Any:
-    """An output as it can be sent. The client checks it against the capabilities."""
-    if isinstance(value, Mapping):
-        return {str(camera): _numbers(model, name, clip) for camera, clip in value.items()}
-    try:
-        array = to_numpy(value)
-    except (TypeError, ValueError) as error:
-        if is_out_of_gpu_memory(error):
-            raise
-        array = None
-    if array is None or array.dtype.kind not in "fiub":
-        raise PredictionError(f"model {model.id!r} returned {name} that are no array of numbers")
-    return array

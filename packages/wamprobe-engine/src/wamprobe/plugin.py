@@ -44,6 +44,8 @@ from ._engine.sizing import latent_bytes as latent_bytes
 from ._models.batched import takes_batch as takes_batch
 from ._models.batched import timed_prediction as timed_prediction
 from ._models.loaded import load_model as load_model
+from ._models.validation import as_arrays as as_arrays
+from ._models.validation import as_numbers as as_numbers
 from ._record.summary import ExampleEntry as ExampleEntry
 from ._record.summary import FindingEntry as FindingEntry
 from ._record.summary import MeanCurve as MeanCurve

@@ -1,5 +1,7 @@
 """Arrays from whatever a model returns, and their memory."""
 
+import ctypes
+import sys
 from typing import Any
 
 import numpy as np
@@ -33,3 +35,9 @@ def keep_freed_memory() -> None:
     It keeps blocks up to the size of the largest that was freed, if that is below 32 MiB.
     """
     np.empty(31 * 2**20, np.uint8)
+
+
+def return_freed_memory() -> None:
+    """Make glibc hand back the gaps that small arrays left, which large ones cannot reuse."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -10,12 +10,11 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Estimate, Metric, MetricCard, SetMetric
-from wamprobe_core._api.metric import ModelMetric
 from wamprobe_core.plugin import MIN_SAMPLES, blame, metric_name
 
 from .._base.redaction import scrub
 from .._record.summary import MeanCurve, MetricEntry
-from .._stats.intervals import estimate, with_interval
+from .._stats.intervals import Bounds, estimate, with_interval
 from .._stats.resampling import estimate_aggregate
 from .metric_set import MetricSet
 from .results import MetricColumn
@@ -52,17 +51,32 @@ def score_columns(
 
 
 def _entry(
-    column: MetricColumn, card: MetricCard, metric: ModelMetric | None, episodes: Array | None
+    column: MetricColumn, card: MetricCard, metric: object, episodes: Array | None
 ) -> MetricEntry:
-    found, resamples = _estimate(column, card, metric, episodes)
+    resamples = np.zeros(0)
+    if isinstance(metric, SetMetric) and not metric.summed and column.features is not None:
+        found, resamples = estimate_aggregate(
+            column.features,
+            metric.reduce,
+            episodes=episodes,
+            bounds=card.range,
+            interval=card.interval != "none",
+        )
+    else:
+        found = _mean(column, card, episodes)
+        if isinstance(metric, SetMetric) and column.features is not None and found.n:
+            found = attrs.evolve(found, value=float(metric.reduce(column.features.sum(axis=0))))
     if card.interval == "none":
         found = attrs.evolve(found, ci=None, note=None)
-    reason = "; ".join(text for text, _ in Counter(column.reasons).most_common())
+    counts = Counter[str]()
+    for text, count in column.reasons:
+        counts[text] += count
+    reason = "; ".join(text for text, _ in counts.most_common())
     if found.value is None and not reason:
         reason = "it is undefined on these contexts together"
     return MetricEntry(
         *attrs.astuple(attrs.evolve(found, reason=reason or None), recurse=False),
-        notes=scrub(column.notes),
+        notes=scrub(column.notes[0]),
         resamples=tuple(float(x) if np.isfinite(x) else None for x in resamples) or None,
     )
 
@@ -80,40 +94,25 @@ def _worst_part(parts: dict[str, Scored], card: MetricCard, episodes: Array | No
     return Scored(column, entry)
 
 
-def _estimate(
-    column: MetricColumn, card: MetricCard, metric: ModelMetric | None, episodes: Array | None
-) -> tuple[Estimate, Array]:
-    """The estimate, and a set metric's value [B] on each resample."""
-    if isinstance(metric, SetMetric) and column.features is not None:
-        return estimate_aggregate(
-            column.features,
-            metric.reduce,
-            episodes=episodes,
-            bounds=card.range,
-            interval=card.interval != "none",
-        )
-    found = estimate(
-        column.values,
-        column.weights,
-        bounds=column.bounds or card.range,
-        bounded=card.interval == "bounded",
-        episodes=episodes,
-    )
-    if column.margin and found.value and found.ci:
-        value, shared = found.value, column.margin * found.value
-        below, above = (math.hypot(end - value, shared) for end in found.ci)
-        found = with_interval(
-            value, value - below, value + above, found.n, found.undefined, card.range
-        )
-    if isinstance(metric, SetMetric) and column.totals is not None and found.n:
-        found = attrs.evolve(found, value=float(metric.reduce(column.totals[None])))
-    return found, np.zeros(0)
+def _bounds(column: MetricColumn, card: MetricCard) -> Bounds:
+    return (min(column.bounds), max(column.bounds)) if column.bounds else card.range
+
+
+def _mean(column: MetricColumn, card: MetricCard, episodes: Array | None) -> Estimate:
+    """The mean, with its interval widened by the error that all contexts have in common."""
+    bounds, piles = _bounds(column, card), card.interval == "bounded"
+    found = estimate(column.values, column.weights, bounds=bounds, bounded=piles, episodes=episodes)
+    if not (column.margin and found.value and found.ci):
+        return found
+    value, shared = found.value, column.margin * found.value
+    below, above = (math.hypot(end - value, shared) for end in found.ci)
+    return with_interval(value, value - below, value + above, found.n, found.undefined, card.range)
 
 
 def _curve(column: MetricColumn, card: MetricCard, episodes: Array | None) -> MeanCurve | None:
     if not (curve := column.curve):
         return None
-    bounds = column.bounds or card.range
+    bounds = _bounds(column, card)
     estimated = functools.partial(estimate, bounds=bounds, bounded=curve.bounded, episodes=episodes)
     # The last point often is the metric itself, and must then have the same interval.
     points = [

@@ -5,14 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from wamprobe_core import Array, Case, Finding, Trial
 from wamprobe_core.plugin import blame
 
 from .._record.summary import Evidence, FindingEntry, ModelSummary
 from .._record.verdict import limited
-from .disk_cache import DiskCache
 from .executors import Pool
 from .metric_set import MetricSet
 from .plan import Row
@@ -20,17 +18,13 @@ from .results import RowResult
 from .session import Session
 
 
-def diagnose(
-    row: Row, case: Case, parts: Sequence[RowResult], metric_set: MetricSet
-) -> list[Finding]:
-    """What every diagnosis finds. `parts` are the row's results, chunk by chunk."""
+def diagnose(row: Row, case: Case, result: RowResult, metric_set: MetricSet) -> list[Finding]:
+    """What every diagnosis finds."""
     findings: list[Finding] = []
     for name in row.diagnoses:
-        pieces = [part.measured[name] for part in parts if name in part.measured]
-        if metric_set.diagnoses[name].measure and not pieces:
+        if metric_set.diagnoses[name].measure and name not in result.measured:
             continue
-        keys = pieces[0] if pieces else ()
-        measured = {key: np.concatenate([piece[key] for piece in pieces]) for key in keys}
+        measured = result.measured.get(name, {})
         with blame(f"diagnosis {name!r}"):
             found = metric_set.diagnoses[name].judge(attrs.evolve(case, measured=measured))
         earlier = {finding.card.id for finding in findings}
@@ -52,12 +46,8 @@ def measure_again(pool: Pool, row: Row, measure: Callable[[Trial], Any], indices
 def _measure_in_session(
     key: str, measure: Callable[[Trial], Any], session: Session, indices: Array
 ) -> Any:
-    evaluation = session.evaluation
     (model,) = (entry.predictor for entry in session.entries if entry.row.key == key)
-    chunk = session.kept.make(
-        session.task, evaluation.seed, indices, session.plan.views, DiskCache()
-    )
-    return measure(Trial(model, chunk, nfe=evaluation.nfe))
+    return measure(session.trial(model, indices))
 
 
 def with_findings(model: ModelSummary, findings: Sequence[Finding]) -> ModelSummary:

@@ -34,7 +34,7 @@ class Work:
 
     chunks: list[ChunkResult] = attrs.field(factory=list)
     answers: dict[str, Arrays] = attrs.field(factory=dict)
-    first_answers: FirstAnswers | None = None
+    first_answers: list[FirstAnswers] = attrs.field(factory=list)
 
 
 def saved_work(journal: Path, pattern: str = "c*") -> Iterator[tuple[Path, Work]]:
@@ -61,8 +61,9 @@ class Journal:
     def flush(self) -> None:
         if self._unsaved:
             starts = {str(result.start) for result in self._unsaved}
+            work = Work(self._unsaved, {}, [a for r in self._unsaved for a in r.first_answers])
             with writing_to(self.path.parent):
-                save_record(self.path / f"chunks-{self._unsaved[0].start}.zip", Work(self._unsaved))
+                save_record(self.path / f"chunks-{self._unsaved[0].start}.zip", work)
                 for path in self.path.glob("calls-*.zip"):
                     if path.name.split("-")[1] in starts:
                         path.unlink(missing_ok=True)
@@ -143,4 +144,4 @@ class CallLog(DiskCache):
     def _save(self, answers: dict[str, Arrays]) -> None:
         if self._journal and answers:
             path = self._journal / f"calls-{self._start}-{uuid.uuid4().hex}.zip"
-            save_record(path, Work(answers=answers, first_answers=self._first))
+            save_record(path, Work([], answers, [self._first] if self._first else []))

@@ -1,6 +1,6 @@
 """Sentences on a run's contexts: where they start, how many end, and what was filled in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,14 +8,13 @@ from .plan import Plan
 from .results import ChunkResult
 
 
-def context_notes(plan: Plan, results: Sequence[ChunkResult]) -> Iterator[str]:
-    known = [result.elapsed for result in results if result.elapsed is not None]
-    elapsed = np.concatenate(known) if known else np.zeros(0, int)
+def context_notes(plan: Plan, whole: ChunkResult) -> Iterator[str]:
+    elapsed = np.zeros(0, int) if whole.elapsed is None else whole.elapsed
     if elapsed.any():
         first, last = elapsed.min(), elapsed.max()
         span = f"{first} to {last}" if first < last else f"{first}"
         yield f"The starts lie {span} steps into their episodes."
-    if ended := sum(result.ended for result in results):
+    if ended := sum(whole.ended):
         share = ended / (plan.contexts * plan.task.branches)
         words = f"{share:.0%}" if share >= 0.01 else "Under 1%"
         yield f"{words} of the branches end their episode. Steps after the end are not scored."

@@ -1,20 +1,22 @@
 """What a chunk yields, as typed records, and how these merge over samples and over chunks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Values
+from wamprobe_core import Array, UsageError, Values
 from wamprobe_core.plugin import Curve, Features
 
+from .._base.arrays import return_freed_memory
 from .._base.credentials import conceal, known_credentials
 from .._record.summary import notes_with_basis
 from .first_answers import FirstAnswers
 
 _INFINITE = "a value is infinite; give NaN and a reason where it is undefined"
+_MANY_CHUNKS = 32
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -23,24 +25,20 @@ class MetricColumn:
 
     values: Array
     """[C], NaN where undefined. A set metric has no value per context, and gives 0."""
-    reasons: dict[str, int]
-    """The number of undefined contexts, by reason."""
+    reasons: list[tuple[str, int]]
+    """Each reason why contexts are undefined, with their number."""
+    notes: list[dict[str, Any] | None]
+    """Those of each chunk."""
     weights: Array | None = None
-    bounds: tuple[float, float] | None = None
+    bounds: list[float] | None = None
+    """Those of each chunk, one after another."""
     margin: float = 0.0
     details: list[Any] | None = None
-    notes: dict[str, Any] | None = None
     curve: Curve | None = None
     branches: Array | None = None
     features: Array | None = None
-    """A set metric's rows [C,samples,F]."""
-    totals: Array | None = None
-    """The sum [F] of a summed set metric's rows."""
+    """A set metric's rows [C,samples,F]. A summed one has only their sum [1,1,F] for each chunk."""
     marks: "dict[str, MetricColumn]" = attrs.field(factory=dict)
-
-    @property
-    def is_per_context(self) -> bool:
-        return self.features is None and self.totals is None
 
 
 @attrs.frozen(eq=False)
@@ -66,24 +64,26 @@ class RowResult:
 
 @attrs.frozen(kw_only=True, eq=False)
 class ChunkResult:
-    """Every model on one chunk."""
+    """Every model on one chunk, or after `joined` on all of them."""
 
     start: int
     ids: list[str]
     episodes: list[str] | None
-    checksum: list[float]
+    checksum: Array
+    """[chunks,2]: the summed magnitudes of the true final states and returns."""
     starts: Array
     """[C,D]"""
     branch_names: Array
     """[C,K]"""
     elapsed: Array | None
     """[C]: the steps since the reset."""
-    ended: int
-    """The number of branches whose episode ends."""
+    ended: list[int]
+    """For each chunk, the number of branches whose episode ends."""
     diagnostics: dict[str, MetricColumn]
     rows: dict[str, RowResult]
     """By the key of each row of the plan."""
-    first_answers: FirstAnswers | None = None
+    first_answers: list[FirstAnswers]
+    """Only a worker's first chunk has any."""
 
 
 def checked_parts(name: str, result: Any, contexts: int, is_set: bool = False) -> dict[str, Any]:
@@ -105,7 +105,7 @@ def checked_parts(name: str, result: Any, contexts: int, is_set: bool = False) -
 def mean_of_defined(arrays: Sequence[Array], weights: Sequence[Array] | None = None) -> Array:
     """The mean over samples, leaving NaN out."""
     if len(arrays) == 1:
-        return arrays[0]
+        return np.asarray(arrays[0])
     stacked = np.array(arrays, dtype=np.float64)
     shares = np.where(np.isnan(stacked), 0.0, 1.0 if weights is None else np.array(weights))
     with np.errstate(invalid="ignore"):
@@ -114,7 +114,7 @@ def mean_of_defined(arrays: Sequence[Array], weights: Sequence[Array] | None = N
 
 def values_column(samples: Sequence[Values]) -> MetricColumn:
     """Average a stochastic model's samples within each context."""
-    first = samples[0]
+    first, curve = samples[0], samples[0].curve
     weights = [sample.weights for sample in samples if sample.weights is not None]
     values = mean_of_defined([sample.values for sample in samples], weights or None)
     curves = [sample.curve.values for sample in samples if sample.curve]
@@ -124,11 +124,11 @@ def values_column(samples: Sequence[Values]) -> MetricColumn:
         branches=mean_of_defined(branches).astype(np.float32) if branches else None,
         reasons=_reasons(first.reason, np.isnan(values)),
         weights=mean_of_defined(weights) if weights else None,
-        bounds=first.bounds and (float(first.bounds[0]), float(first.bounds[1])),
+        bounds=None if first.bounds is None else list(map(float, first.bounds)),
         margin=first.margin,
         details=None if first.details is None else list(first.details),
-        notes=notes_with_basis(first.notes, first.basis),
-        curve=first.curve and attrs.evolve(first.curve, values=mean_of_defined(curves)),
+        notes=[notes_with_basis(first.notes, first.basis)],
+        curve=curve and attrs.evolve(curve, x=tuple(curve.x), values=mean_of_defined(curves)),
         marks={name: values_column([s.marks[name] for s in samples]) for name in first.marks},
     )
 
@@ -147,52 +147,44 @@ def features_column(samples: Sequence[Features], summed: bool) -> MetricColumn:
     return MetricColumn(
         values=np.where(missing, np.nan, 0.0),
         reasons=_reasons(first.reason, missing),
-        notes=notes_with_basis(first.notes, first.basis),
-        features=None if summed else rows,
-        totals=totals if summed else None,
+        notes=[notes_with_basis(first.notes, first.basis)],
+        features=totals[None, None] if summed else rows,
     )
 
 
-def join_columns(chunks: Sequence[Mapping[str, MetricColumn]]) -> dict[str, MetricColumn]:
-    """Each key's column over consecutive chunks. A probe's ends early."""
-    joined = {}
-    for key in dict.fromkeys(key for columns in chunks for key in columns):
-        present = [key in columns for columns in chunks]
-        if present != sorted(present, reverse=True):
-            raise ValueError(f"metric {key!r} must be returned for every chunk, NaN if undefined")
-        joined[key] = _join([columns[key] for columns in chunks if key in columns])
-    return joined
+def joined(parts: list[Any]) -> Any:
+    """One record from those of consecutive chunks. It empties `parts`, to free them as it goes.
+
+    Arrays and lists are concatenated, in every field and under every key. Any other value is the
+    first chunk's.
+    """
+    parts[:] = [part for part in parts if part is not None] or [None]
+    first, count = parts[0], len(parts)
+    if isinstance(first, np.ndarray):
+        return np.concatenate(parts)
+    if isinstance(first, list):
+        return [item for part in parts for item in part]
+    if attrs.has(type(first)):
+        parts[:] = [attrs.asdict(part, recurse=False) for part in parts]
+        record = type(first)(**joined(parts))
+        if isinstance(record, RowResult) and count > _MANY_CHUNKS:
+            return_freed_memory()
+        return record
+    if not isinstance(first, dict):
+        return first
+    columns = defaultdict[str, list[Any]](list)
+    for position, part in enumerate(parts):
+        for key, value in part.items():
+            if len(columns[key]) < position:  # Only ending early is allowed, as a probe does.
+                raise UsageError(f"{key!r} must be returned for every chunk, NaN if undefined")
+            columns[key].append(value)
+    parts.clear()
+    return {key: joined(columns.pop(key)) for key in list(columns)}
 
 
-def _join(parts: Sequence[MetricColumn]) -> MetricColumn:
-    def stacked(arrays: Sequence[Array | None]) -> Array | None:
-        present = [array for array in arrays if array is not None]
-        return np.concatenate(present) if present else None
-
-    first = parts[0]
-    bounds = [part.bounds for part in parts if part.bounds]
-    curves = [part.curve.values for part in parts if part.curve]
-    totals = [part.totals for part in parts if part.totals is not None]
-    return MetricColumn(
-        values=np.concatenate([part.values for part in parts]),
-        reasons=sum((Counter(part.reasons) for part in parts), Counter()),
-        weights=stacked([part.weights for part in parts]),
-        bounds=first.bounds and (min(b[0] for b in bounds), max(b[1] for b in bounds)),
-        margin=first.margin,
-        details=first.details and [item for part in parts for item in part.details or ()],
-        notes=first.notes,
-        curve=first.curve and attrs.evolve(first.curve, values=np.concatenate(curves)),
-        branches=stacked([part.branches for part in parts]),
-        features=stacked([part.features for part in parts]),
-        totals=np.sum(totals, axis=0) if totals else None,
-        marks={name: _join([part.marks[name] for part in parts]) for name in first.marks},
-    )
-
-
-def _reasons(reason: str | Array, missing: Array) -> dict[str, int]:
+def _reasons(reason: str | Array, missing: Array) -> list[tuple[str, int]]:
     if not missing.any():
-        return {}
+        return []
     counts = Counter(np.broadcast_to(reason, missing.shape)[missing].tolist())
-    # A metric may give a model's exception as its reason.
-    known = known_credentials()
-    return sum((Counter({conceal(text, known): n}) for text, n in counts.items()), Counter())
+    known = known_credentials()  # A metric may give a model's exception as its reason.
+    return [(conceal(text, known), count) for text, count in counts.items()]

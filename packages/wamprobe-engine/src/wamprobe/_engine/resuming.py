@@ -8,7 +8,7 @@ from pathlib import Path
 
 import attrs
 
-from wamprobe_core import Chunk, UsageError
+from wamprobe_core import UsageError
 from wamprobe_core._api.chunk import Arrays
 
 from .._base.progress import printable
@@ -56,8 +56,7 @@ def resume(
             chunks = {}
             for _, work in saved_work(journal):
                 chunks.update({chunk.start: chunk for chunk in work.chunks})
-                found = [work.first_answers, *(chunk.first_answers for chunk in work.chunks)]
-                before.answers.extend(filter(None, found))
+                before.answers.extend(work.first_answers)
             require_unchanged(before, "an unfinished run")
             if before.answers:  # Else they are damaged, and the model cannot be recognised.
                 return chunks
@@ -133,7 +132,7 @@ class _Replay(DiskCache):
     samples: dict[str, AnswerSample] = attrs.field(factory=dict)
 
     def run(self, session: Session, entry: ModelEntry, span: range) -> dict[str, AnswerSample]:
-        chunk = Chunk.make(session.task, session.evaluation.seed, span, session.plan.views, self)
+        chunk = session.chunk(span, self)
         with contextlib.suppress(_Done):
             session.run_row(entry, chunk)
         chunk.forget()

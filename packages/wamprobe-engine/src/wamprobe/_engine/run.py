@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import functools
-import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -29,11 +28,11 @@ from .options import RunOptions
 from .plan import Plan
 from .provenance import describe, describe_models
 from .restore_check import check_restore
-from .results import ChunkResult
+from .results import ChunkResult, joined
 from .resuming import Saved, resume
 from .session import Session
 from .sizing import fitted_plan
-from .summary import build_record
+from .summary import RecordBuilder
 
 
 def evaluate(
@@ -114,15 +113,15 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
                 folder, saved = _first_free(held, under / name, registry, options, begin)
             if isinstance(saved, RunRecord):
                 return saved
-            results = _run_chunks(pool, plan, folder, saved, options.progress)
+            whole = _run_chunks(pool, plan, folder, saved, options.progress)
             provenance = attrs.evolve(
                 provenance,
                 command=shlex.join(scrub(list(options.command), evaluation.specs)),
                 created=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
             )
-            record = build_record(evaluation, plan, results, provenance, pool)
-        answers = [result.first_answers for result in results if result.first_answers]
-        del results  # The record holds a copy, and the reports need the memory.
+            record = RecordBuilder(evaluation, plan, whole, pool).build(provenance)
+        answers = whole.first_answers
+        del whole  # The reports need the memory of what the record does not keep.
         if folder:
             with writing_to(folder.path):
                 identity.answers.extend(answers)
@@ -143,15 +142,12 @@ def _prepare(session: Session, resumable: bool) -> tuple[Plan, Provenance, Ident
 
 
 def _run_span(journal: Path | None, progress: bool, session: Session, span: range) -> ChunkResult:
-    result = session.run(span, journal, progress)
-    if result.first_answers and any(row.setup.views for row in session.plan.rows):
-        result.first_answers.renderer = os.environ.get("MUJOCO_GL")
-    return result
+    return session.run(span, journal, progress)
 
 
 def _require_one_renderer(results: Iterable[ChunkResult]) -> None:
     """Backends draw different pixels. Another node, or a later attempt, may have chosen another."""
-    names = {result.first_answers.renderer for result in results if result.first_answers}
+    names = {answers.renderer for result in results for answers in result.first_answers}
     if len(used := sorted(filter(None, names))) > 1:
         raise UsageError(
             f"frames were drawn with both {' and '.join(used)}; "
@@ -177,17 +173,14 @@ def _first_free(
 
 
 def _run_chunks(
-    pool: Pool,
-    plan: Plan,
-    folder: RunFolder | None,
-    results: dict[int, ChunkResult],
-    progress: bool,
-) -> list[ChunkResult]:
+    pool: Pool, plan: Plan, folder: RunFolder | None, results: dict[int, ChunkResult], shown: bool
+) -> ChunkResult:
+    """Run the chunks that `results` lacks, and join them all, which empties `results`."""
     done = sum(len(result.ids) for result in results.values())
-    if done and progress:
+    if done and shown:
         print(f"Continuing after {done} of {plan.contexts} contexts.", file=sys.stderr)
-    work = functools.partial(_run_span, folder.journal.path.resolve() if folder else None, progress)
-    with progress_bar(plan.task.name, plan.contexts, progress, done) as bar:
+    work = functools.partial(_run_span, folder.journal.path.resolve() if folder else None, shown)
+    with progress_bar(plan.task.name, plan.contexts, shown, done) as bar:
         for result in pool(work, [span for span in plan.spans if span.start not in results]):
             results[result.start] = result
             if result.first_answers:
@@ -195,4 +188,5 @@ def _run_chunks(
             bar.update(len(result.ids))
             if folder:
                 folder.journal.add(result)
-    return [results[span.start] for span in plan.spans]
+    whole: ChunkResult = joined([results.pop(span.start) for span in plan.spans])
+    return whole

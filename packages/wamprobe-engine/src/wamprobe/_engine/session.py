@@ -1,5 +1,6 @@
 """The evaluation loop: a loaded task and its models, turning chunks into per-context values."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wamprobe_core import Array, Chunk, SetMetric, Trial, Values
-from wamprobe_core.plugin import PREDICTION, Need, Predictor, blame
+from wamprobe_core.plugin import PREDICTION, AnswerCache, Need, Predictor, blame
 
 from .._base.arrays import keep_freed_memory
 from .._models.loading import load_task
@@ -20,14 +21,7 @@ from .journal import CallLog
 from .kept_truth import KeptTruth, kept_truth
 from .model_entries import ModelEntry, load_entries
 from .plan import FIRST_PROBED, Row, make_plan
-from .results import (
-    ChunkResult,
-    MetricColumn,
-    RowResult,
-    checked_parts,
-    features_column,
-    values_column,
-)
+from .results import ChunkResult, RowResult, checked_parts, features_column, values_column
 
 
 class Session:
@@ -76,13 +70,19 @@ class Session:
     def close(self) -> None:
         self._cleanup.close()
 
+    def chunk(self, indices: range | Array, cache: AnswerCache) -> Chunk:
+        return self.kept.make(self.task, self.evaluation.seed, indices, self.plan.views, cache)
+
+    def trial(self, model: Predictor, indices: range | Array) -> Trial:
+        """A trial outside the loop, whose answers are not saved."""
+        return Trial(model, self.chunk(indices, DiskCache()), nfe=self.evaluation.nfe)
+
     def run(self, span: range, journal: Path | None = None, progress: bool = False) -> ChunkResult:
         """Evaluate one chunk. A slow model's answers are saved in `journal` as they come."""
         first_answers = FirstAnswers(span.start) if journal and not self._has_run else None
         self._has_run = True
         with CallLog(journal, span.start, first_answers, progress) as calls:
-            chunk = self.kept.make(self.task, self.evaluation.seed, span, self.plan.views, calls)
-            rows = {}
+            chunk, rows = self.chunk(span, calls), {}
             for entry in self.entries:
                 calls.row = entry.row.key
                 rows[entry.row.key] = self.run_row(entry, chunk)
@@ -92,6 +92,8 @@ class Session:
                 result = self.metric_set.task_diagnostics[name].compute(chunk)
                 for key, values in checked_parts(name, result, len(span)).items():
                     diagnostics[key] = values_column([values])
+        if first_answers and any(row.setup.views for row in self.plan.rows):
+            first_answers.renderer = os.environ.get("MUJOCO_GL")
         self.kept.keep(chunk)
         chunk.forget()
         episodes = self.task.episodes(chunk.indices)
@@ -100,14 +102,14 @@ class Session:
             start=span.start,
             ids=list(chunk.ids),
             episodes=None if episodes is None else list(episodes),
-            checksum=self._checksum(chunk),
+            checksum=np.array([self._checksum(chunk)]),
             starts=chunk.contexts.state,
             branch_names=chunk.query().names.astype(str),
             elapsed=chunk.contexts.elapsed if self.evaluation.branches else None,
-            ended=0 if terminated is None else int(terminated[:, :, -1].sum()),
+            ended=[] if terminated is None else [int(terminated[:, :, -1].sum())],
             diagnostics=diagnostics,
             rows=rows,
-            first_answers=first_answers,
+            first_answers=[first_answers] if first_answers else [],
         )
 
     def _checksum(self, chunk: Chunk) -> list[float]:
@@ -133,8 +135,13 @@ class Session:
                 self._gather(row, trial, gathered)
                 trial.forget()
         measured = self._measure_diagnoses(row, trial)
-        columns = {key: self._column(name, results) for (name, key), results in samples.items()}
-        examples = []
+        columns, examples = {}, []
+        for (name, key), results in samples.items():
+            with blame(f"metric {name!r}"):
+                if isinstance(metric := self.metric_set.metrics[name], SetMetric):
+                    columns[key] = features_column(results, metric.summed)
+                else:
+                    columns[key] = values_column(results)
         if (key := row.example_metric or "") in columns:
             results = [each[0] for each in (*samples.values(), samples[key, key])]
             extras = [r.example for r in results if isinstance(r, Values) and r.example]
@@ -199,22 +206,10 @@ class Session:
         is_first = trial.chunk.indices[-1] < FIRST_PROBED
         if is_first or not need.sees_change or self.evaluation.probe_contexts:
             return True
-        first = [s for s in self.plan.spans if s.stop <= FIRST_PROBED]
-        return any(self._saw_change(row, need.sees_change, trial.model, span) for span in first)
-
-    def _saw_change(
-        self, row: Row, sees_change: Callable[[Trial], bool], model: Predictor, span: range
-    ) -> bool:
-        """A worker that did not run the first contexts runs them now, so all workers agree."""
-        key = row.key, sees_change, span.start
-        if key not in self._changes:
-            chunk = Chunk.make(self.task, self.evaluation.seed, span, self.plan.views, DiskCache())
-            self._changes[key] = sees_change(Trial(model, chunk, nfe=self.evaluation.nfe))
-        return self._changes[key]
-
-    def _column(self, name: str, samples: list[Any]) -> MetricColumn:
-        metric = self.metric_set.metrics[name]
-        with blame(f"metric {name!r}"):
-            if isinstance(metric, SetMetric):
-                return features_column(samples, metric.summed)
-            return values_column(samples)
+        # A worker that did not run the first contexts runs them now, so that all workers agree.
+        for span in (span for span in self.plan.spans if span.stop <= FIRST_PROBED):
+            if (key := (row.key, need.sees_change, span.start)) not in self._changes:
+                self._changes[key] = need.sees_change(self.trial(trial.model, span))
+            if self._changes[key]:
+                return True
+        return False

@@ -1,28 +1,31 @@
 """What the batched and the direct predictor share: validation, the task's layout and scoring."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, ModelCapabilities, PredictionError, Setup, UsageError
+from wamprobe_core import Array, Setup, UsageError
 from wamprobe_core._api.chunk import Arrays
 from wamprobe_core._base.arrays import read_only
 from wamprobe_core.plugin import Outputs, Query, Scoring, before_end, blame, hold_last
 
-from .validation import MAX_MAGNITUDE, Validator, check_fit, unusable_steps, zeroed
+from .validation import MAX_MAGNITUDE, check_fit
 
 
 class BasePredictor:
-    """A subclass says how to `_answer` a query, and how to `_in_calls` split work on its rows."""
+    """A subclass says how to `_answer` a query."""
 
-    def __init__(self, setup: Setup, model: Any) -> None:
-        check_fit(setup)
-        self.setup = setup
-        self.capabilities = setup.capabilities
-        self.id = setup.capabilities.model_id
+    def __init__(self, model: Any, setup: Setup, model_id: str | None, samples: int) -> None:
+        """`model_id` replaces the model's own. A stochastic model is asked `samples` times."""
+        declared = setup.capabilities
+        self.id = model_id or declared.model_id
+        self.capabilities = attrs.evolve(declared, model_id=self.id)
+        drawn = samples if declared.stochastic and declared.members == 1 else declared.members
+        self.setup = attrs.evolve(setup, capabilities=self.capabilities, samples=drawn)
+        check_fit(self.setup)
         self._model = model
         self.asked: Counter[str] = Counter()
         """The rows that the model has been given, by the name of its method."""
@@ -35,19 +38,7 @@ class BasePredictor:
         return self._outputs(query, self._answer(query, one_batch))
 
     def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
-        clips = {name: clip.reshape(-1, *clip.shape[2:]) for name, clip in inputs.items()}
-
-        def call(rows: range) -> Arrays:
-            given = {name: read_only(clip[list(rows)]) for name, clip in clips.items()}
-            latents = self._encode(
-                given if len(given) > 1 else next(iter(given.values())), query, rows
-            )
-            latents = self._validator(query, rows).latents("encode() latents", latents)
-            unusable = unusable_steps(latents)
-            return {"latents": zeroed(latents, unusable) if unusable.any() else latents}
-
-        latents = self._in_calls(query, "encode", call, one_batch=False)["latents"]
-        return read_only(latents.reshape(*query.names.shape, *latents.shape[1:]))
+        raise UsageError(f"model {self.id!r} has no encode()")
 
     def cost(self, query: Query, latents: Array) -> Array:
         raise UsageError(f"model {self.id!r} has no cost() of latents")
@@ -82,29 +73,6 @@ class BasePredictor:
         """Validated arrays [N,...] by output name."""
         raise NotImplementedError
 
-    def _encode(self, inputs: Any, query: Query, rows: range) -> Any:
-        return self._model.encode(inputs)
-
-    def _in_calls(
-        self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
-    ) -> Arrays:
-        with blame(f"model {self.id!r}"):
-            return call(range(query.names.size))
-
-    def _join(self, parts: list[Arrays]) -> Arrays:
-        if len(parts) == 1:
-            return parts[0]
-        for name in parts[0]:
-            if len(shapes := {part[name].shape[1:] for part in parts}) > 1:
-                raise PredictionError(
-                    f"model {self.id!r} returned {name} of changing shapes: {sorted(shapes)}"
-                )
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    def _validator(self, query: Query, rows: range) -> Validator:
-        horizon = query.actions.shape[2]
-        return Validator(self.setup, query.chunk.ids, query.names, horizon, rows.start, rows.stop)
-
     def _outputs(self, query: Query, arrays: Arrays) -> Outputs:
         shaped = {n: a.reshape(*query.names.shape, *a.shape[1:]) for n, a in arrays.items()}
         frames = {
@@ -138,15 +106,3 @@ def last_where(unusable: Array, scores: Array) -> Array:
         return scores
     lowest = np.where(unusable, 0, scores).min(axis=1, keepdims=True)
     return np.where(unusable, 2 * np.minimum(lowest, 0) - 1, scores)
-
-
-def named(capabilities: ModelCapabilities, model_id: str | None) -> ModelCapabilities:
-    """The capabilities under the id that the user chose, if there is one."""
-    return attrs.evolve(capabilities, model_id=model_id or capabilities.model_id)
-
-
-def count_samples(capabilities: ModelCapabilities, asked: int) -> int:
-    """An ensemble's members, the samples `asked` of a stochastic model, or else 1."""
-    if capabilities.members > 1:
-        return capabilities.members
-    return asked if capabilities.stochastic else 1

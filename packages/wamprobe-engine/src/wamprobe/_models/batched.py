@@ -4,38 +4,21 @@ import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wamprobe_core import (
-    Array,
-    Batch,
-    Chunk,
-    ModelCapabilities,
-    Prediction,
-    Setup,
-    TaskSpec,
-    UsageError,
-    WAMAdapter,
-)
+from wamprobe_core import Array, Batch, Chunk, Prediction, PredictionError, Setup, WAMAdapter
 from wamprobe_core._api.adapter import OUTPUTS
 from wamprobe_core._api.chunk import Arrays
 from wamprobe_core._base.arrays import read_only
-from wamprobe_core.plugin import (
-    Cost,
-    Placement,
-    Query,
-    blame,
-    is_out_of_gpu_memory,
-    release_gpu_memory,
-)
+from wamprobe_core.plugin import Cost, Query, blame, is_out_of_gpu_memory, release_gpu_memory
 
-from .._base.devices import cuda_available, timed
-from .base import BasePredictor, count_samples, last_where, named
+from .._base.devices import timed
+from .base import BasePredictor, last_where
 from .stand_in import StandIn
-from .validation import MAX_MAGNITUDE
+from .validation import MAX_MAGNITUDE, Validator, unusable_steps, zeroed
 
 DEFAULT_ROWS = 64
 """Rows per call without `max_batch`: few enough that a slow model's work is saved often."""
@@ -53,33 +36,26 @@ class Call(NamedTuple):
 class BatchedPredictor(BasePredictor):
     """Splits each query into calls, and saves each call's answer for a resumed run."""
 
-    def __init__(
-        self, adapter: Any, task: TaskSpec, model_id: str | None, shared: bool, samples: int
-    ) -> None:
-        """The adapter has been set up for `task`, so its members are final."""
-        name = type(adapter).__name__
-        capabilities = getattr(adapter, "capabilities", None)
-        if not isinstance(capabilities, ModelCapabilities):
-            raise UsageError(f"{name}.capabilities must be a wamprobe.ModelCapabilities")
-        if not capabilities.outputs:
-            raise UsageError(
-                f"model {capabilities.model_id!r} declares no output; "
-                f"set one of {', '.join(OUTPUTS)}"
-            )
-        setup = Setup(
-            task,
-            named(capabilities, model_id),
-            encodes=callable(getattr(adapter, "encode", None)),
-            costs=capabilities.latents and callable(getattr(adapter, "cost", None)),
-            placement=own_placement(adapter) or Placement(cuda=cuda_available(), shared=shared),
-            samples=count_samples(capabilities, samples),
-        )
-        super().__init__(setup, adapter)
-        self._rows_that_fit = capabilities.max_batch or sys.maxsize
+    _rows_that_fit = sys.maxsize
+    """It is lowered whenever the GPU runs out of memory."""
 
     def use_stand_in(self) -> None:
         """From now on, the user's model is asked nothing."""
         self._model = StandIn(self.setup)
+
+    def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
+        clips = {name: clip.reshape(-1, *clip.shape[2:]) for name, clip in inputs.items()}
+
+        def call(rows: range) -> Arrays:
+            given = {name: read_only(clip[list(rows)]) for name, clip in clips.items()}
+            batch = [make_batch(self.setup, query, rows)] if takes_batch(self._model.encode) else []
+            latents = self._model.encode(given if len(given) > 1 else given.popitem()[1], *batch)
+            latents = Validator(self.setup, query, rows).latents("encode() latents", latents)
+            unusable = unusable_steps(latents)
+            return {"latents": zeroed(latents, unusable) if unusable.any() else latents}
+
+        latents = self._in_calls(query, "encode", call, one_batch=False)["latents"]
+        return read_only(latents.reshape(*query.names.shape, *latents.shape[1:]))
 
     def cost(self, query: Query, latents: Array) -> Array:
         paths = np.ascontiguousarray(latents).reshape(-1, *latents.shape[2:])
@@ -87,7 +63,7 @@ class BatchedPredictor(BasePredictor):
         def call(rows: range) -> Arrays:
             batch = make_batch(self.setup, query, rows)
             costs = self._model.cost(read_only(paths[list(rows)]), batch)
-            return {"costs": self._validator(query, rows).floats("cost() values", costs, {})}
+            return {"costs": Validator(self.setup, query, rows).floats("cost() values", costs, {})}
 
         # One query is asked about both predicted and true futures, whose saved answers must differ.
         purpose = f"cost of {hashlib.sha256(paths.data).hexdigest()}"
@@ -105,7 +81,10 @@ class BatchedPredictor(BasePredictor):
         is_ensemble = self.capabilities.members > 1
 
         def call(rows: range) -> Arrays:
-            batch, validator = make_batch(self.setup, query, rows), self._validator(query, rows)
+            batch, validator = (
+                make_batch(self.setup, query, rows),
+                Validator(self.setup, query, rows),
+            )
             check = validator.check_members if is_ensemble else validator.check
             return check(self._model.predict(batch), batch.frames)
 
@@ -115,11 +94,6 @@ class BatchedPredictor(BasePredictor):
         if query.key not in answers:
             answers[query.key] = self._in_calls(query, "predict", call, one_batch)
         return {name: array[:, query.sample] for name, array in answers[query.key].items()}
-
-    def _encode(self, inputs: Any, query: Query, rows: range) -> Any:
-        if takes_batch(self._model.encode):
-            return self._model.encode(inputs, make_batch(self.setup, query, rows))
-        return self._model.encode(inputs)
 
     def _in_calls(
         self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
@@ -150,6 +124,16 @@ class BatchedPredictor(BasePredictor):
             self._rows_that_fit = size // 2
             release_gpu_memory()
 
+    def _join(self, parts: list[Arrays]) -> Arrays:
+        if len(parts) == 1:
+            return parts[0]
+        for name in parts[0]:
+            if len(shapes := {part[name].shape[1:] for part in parts}) > 1:
+                raise PredictionError(
+                    f"model {self.id!r} returned {name} of changing shapes: {sorted(shapes)}"
+                )
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
 
 def _ensemble_answers(_: Chunk, model_id: str) -> dict[str, Arrays]:
     """All members' answers by question, kept with the chunk so that one call serves them all."""
@@ -164,12 +148,6 @@ def takes_batch(encode: Callable[..., Any]) -> bool:
         return False
     is_required = second.default is second.empty and second.kind is second.POSITIONAL_OR_KEYWORD
     return is_required or second.name == "batch"
-
-
-def own_placement(model: Any) -> Placement | None:
-    """Where a model says that it runs. One that says nothing runs in this process."""
-    placement = getattr(model, "placement", None)
-    return placement if isinstance(placement, Placement) else None
 
 
 def timed_prediction(adapter: WAMAdapter, batch: Batch) -> tuple[Prediction, Cost]:

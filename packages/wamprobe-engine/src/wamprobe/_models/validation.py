@@ -1,6 +1,7 @@
 """The one place where predictions are checked and copied. Metrics trust what leaves it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 import attrs
@@ -8,7 +9,7 @@ import numpy as np
 
 from wamprobe_core import Array, Prediction, PredictionError, Setup, UsageError
 from wamprobe_core._api.adapter import OUTPUTS
-from wamprobe_core.plugin import is_out_of_gpu_memory
+from wamprobe_core.plugin import Query, is_out_of_gpu_memory
 
 from .._base.arrays import to_numpy
 from .._base.pixels import PIXEL_OVERSHOOT, frames_to_bytes
@@ -19,30 +20,29 @@ MAX_MAGNITUDE = 1e30
 
 @attrs.frozen
 class Validator:
-    """Checks the answer to rows `start` to `stop` of a query with `names[C,K]`."""
+    """Checks the answer to some `rows` of a query."""
 
     setup: Setup
-    context_ids: Sequence[str]
-    names: Array
-    horizon: int
-    start: int
-    stop: int
+    query: Query
+    rows: range
+
+    @property
+    def steps(self) -> int:
+        return int(self.query.actions.shape[2]) // self.setup.capabilities.stride
 
     def check(self, prediction: Any, shown: Mapping[str, Array]) -> dict[str, Array]:
         """Private copies by output name, with one `frames.<camera>` per camera.
 
         `shown` has the frames [N,history,H,W,3] that the model was given, if any.
         """
-        if not isinstance(prediction, Prediction):
-            self._fail(f"returned {type(prediction).__name__}; expected a wamprobe.Prediction")
-        model, task = self.setup.capabilities, self.setup.task
+        prediction = as_arrays(prediction, self._fail)
+        model, task, steps = self.setup.capabilities, self.setup.task, self.steps
         for name in OUTPUTS:
             given = getattr(prediction, name) is not None
             if given and name not in model.outputs:
                 self._fail(f"returned {name}, which it does not declare; set {name}=True")
             if not given and name in model.outputs:
                 self._fail(f"declares {name} but returned none")
-        steps = self.horizon // model.stride
         axes: dict[str, dict[str, int | None]] = {
             "states": {"steps": steps, "state size": predicted_state_size(self.setup)},
             "scores": {},
@@ -56,12 +56,12 @@ class Validator:
             if name in axes
         }
         if model.frames:
-            arrays.update(self._all_frames(prediction.frames, steps, shown))
+            arrays.update(self._all_frames(prediction.frames, shown))
         if model.latents:
             arrays["latents"] = self.latents("latents", prediction.latents)
         if model.actions and (unusable := unusable_steps(arrays["actions"])).any():
             row, step = np.argwhere(unusable)[0]
-            place = f"{self._place(self.start + int(row))}, step {step}"
+            place = f"{self._place(self.rows[row])}, step {step}"
             self._fail("returned actions that are not finite", place)
         return self._without_divergence(arrays)
 
@@ -69,31 +69,18 @@ class Validator:
         """As `check`, for an ensemble, whose outputs are [N,members,...]."""
         members = self.setup.capabilities.members
 
-        def member(value: Any, index: int) -> Any:
-            if isinstance(value, Mapping):
-                return {camera: member(clip, index) for camera, clip in value.items()}
-            if value is not None and value.shape[1:2] != (members,):
-                self._fail(f"returned the shape {list(value.shape)}; expected [N,{members},...]")
-            return None if value is None else value[:, index]
+        def member(index: int, _: str, array: Array) -> Array:
+            if array.shape[1:2] != (members,):
+                self._fail(f"returned the shape {list(array.shape)}; expected [N,{members},...]")
+            return array[:, index]
 
-        if not isinstance(prediction, Prediction):
-            return self.check(prediction, shown)
-        given = {name: self._arrays(name, getattr(prediction, name)) for name in OUTPUTS}
-        each = [
-            self.check(Prediction(**{n: member(v, index) for n, v in given.items()}), shown)
-            for index in range(members)
-        ]
+        given = as_arrays(prediction, self._fail)
+        each = [self.check(map_outputs(partial(member, i), given), shown) for i in range(members)]
         return {name: np.stack([arrays[name] for arrays in each], axis=1) for name in each[0]}
-
-    def _arrays(self, what: str, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {camera: self._numbers(what, clip) for camera, clip in value.items()}
-        return None if value is None else self._numbers(what, value)
 
     def _without_divergence(self, arrays: dict[str, Array]) -> dict[str, Array]:
         """Adds `diverged[N,T]`, and sets every output to 0 there."""
-        steps = self.horizon // self.setup.capabilities.stride
-        diverged = arrays.pop("diverged", np.zeros((self.stop - self.start, steps), bool))
+        diverged = arrays.pop("diverged", np.zeros((len(self.rows), self.steps), bool))
         stepped = [name for name in arrays if name not in ("actions", "scores")]
         for name in stepped:
             diverged |= unusable_steps(arrays[name])
@@ -107,28 +94,27 @@ class Validator:
 
     def latents(self, what: str, value: Any) -> Array:
         """[N,T,...] in at least float32."""
-        array = self._numbers(what, value)
-        steps = self.horizon // self.setup.capabilities.stride
+        array = as_numbers(self._fail, what, value)
         trailing = {f"latent axis {axis}": None for axis in range(max(1, array.ndim - 2))}
-        self._check_shape(what, array, {"steps": steps, **trailing})
+        self._check_shape(what, array, {"steps": self.steps, **trailing})
         return array.astype(np.promote_types(array.dtype, np.float32))
 
     def floats(self, what: str, value: Any, axes: Mapping[str, int | None]) -> Array:
         """[N,...] in float64, with these further `axes`. None stands for any size."""
-        array = self._numbers(what, value)
+        array = as_numbers(self._fail, what, value)
         self._check_shape(what, array, axes)
         return array.astype(np.float64)
 
-    def _all_frames(self, frames: Any, steps: int, shown: Mapping[str, Array]) -> dict[str, Array]:
+    def _all_frames(self, frames: Any, shown: Mapping[str, Array]) -> dict[str, Array]:
         cameras = [view.camera for view in self.setup.views]
         if not isinstance(frames, Mapping) and len(cameras) == 1:
             frames = {cameras[0]: frames}
         if not isinstance(frames, Mapping) or set(frames) != set(cameras):
             self._fail(f"must return frames as a mapping with exactly the cameras {cameras}")
-        checked = {"diverged": np.zeros((self.stop - self.start, steps), bool)}
+        checked = {"diverged": np.zeros((len(self.rows), self.steps), bool)}
         for view in self.setup.views:
-            array = self._numbers("frames", frames[view.camera])
-            clips, unusable = self._frames(array, steps, *view.size)
+            array = frames[view.camera]
+            clips, unusable = self._frames(array, *view.size)
             checked[f"frames.{view.camera}"] = clips
             checked["diverged"] |= unusable
             if array.shape[1:3] == (3, 3) and view.camera in shown:
@@ -145,11 +131,11 @@ class Validator:
                 "return [N,T,H,W,3]"
             )
 
-    def _frames(self, array: Array, steps: int, height: int, width: int) -> tuple[Array, Array]:
+    def _frames(self, array: Array, height: int, width: int) -> tuple[Array, Array]:
         """Frames of uint8, and the steps [N,T] that were not finite."""
         if array.shape[2:] == (3, height, width) != (height, width, 3):
             array = np.moveaxis(array, 2, -1)
-        axes = {"steps": steps, "height": height, "width": width, "RGB": 3}
+        axes = {"steps": self.steps, "height": height, "width": width, "RGB": 3}
         self._check_shape("frames", array, axes)
         unusable = unusable_steps(array)
         if array.dtype == np.uint8:
@@ -173,22 +159,8 @@ class Validator:
             )
         return frames_to_bytes(array, (low, high)), unusable
 
-    def _numbers(self, what: str, value: Any) -> Array:
-        try:
-            array = to_numpy(value)
-        except (TypeError, ValueError) as error:
-            # A device reports its errors only now, as the values are fetched.
-            if is_out_of_gpu_memory(error):
-                raise
-            self._fail(
-                f"returned {what} that do not form an array; are the rows equally long? ({error})"
-            )
-        if array.dtype.kind not in "fiub":
-            self._fail(f"returned {what} of type {array.dtype}; expected real numbers")
-        return array
-
     def _check_shape(self, what: str, array: Array, axes: Mapping[str, int | None]) -> None:
-        expected = {"rows": self.stop - self.start, **axes}
+        expected = {"rows": len(self.rows), **axes}
         fits = array.ndim == len(expected) and all(
             size > 0 and wanted in (None, size)
             for size, wanted in zip(array.shape, expected.values(), strict=True)
@@ -202,13 +174,45 @@ class Validator:
         self._fail(f"returned {what} of shape {list(array.shape)}; expected [{wanted}]{hint}")
 
     def _place(self, row: int) -> str:
-        context, branch = divmod(row, self.names.shape[1])
-        name = str(self.names[context, branch])
-        return f"context {self.context_ids[context]}, branch {branch} ({name})"
+        context, branch = divmod(row, self.query.names.shape[1])
+        name = str(self.query.names[context, branch])
+        return f"context {self.query.chunk.ids[context]}, branch {branch} ({name})"
 
     def _fail(self, problem: str, place: str | None = None) -> NoReturn:
-        place = place or f"the batch that starts at {self._place(self.start)}"
+        place = place or f"the batch that starts at {self._place(self.rows[0])}"
         raise PredictionError(f"model {self.setup.capabilities.model_id!r}, {place}: it {problem}")
+
+
+def map_outputs(change: Callable[[str, Any], Any], prediction: Prediction) -> Prediction:
+    """The prediction with `change(name, value)` in place of each output, camera by camera."""
+    outputs = {}
+    for name in OUTPUTS:
+        if isinstance(value := getattr(prediction, name), Mapping) and name == "frames":
+            outputs[name] = {str(camera): change(name, clip) for camera, clip in value.items()}
+        elif value is not None:
+            outputs[name] = change(name, value)
+    return attrs.evolve(prediction, **outputs)  # type: ignore[arg-type]
+
+
+def as_arrays(prediction: Any, fail: Callable[[str], NoReturn]) -> Prediction:
+    """A model's answer with an array of real numbers for each output. `fail` gets what is wrong."""
+    if not isinstance(prediction, Prediction):
+        fail(f"returned {type(prediction).__name__}; expected a wamprobe.Prediction")
+    return map_outputs(partial(as_numbers, fail), prediction)
+
+
+def as_numbers(fail: Callable[[str], NoReturn], what: str, value: Any) -> Array:
+    """An array of real numbers from what a model returned."""
+    try:
+        array = to_numpy(value)
+    except (TypeError, ValueError) as error:
+        # A device reports its errors only now, as the values are fetched.
+        if is_out_of_gpu_memory(error):
+            raise
+        fail(f"returned {what} that do not form an array; are the rows equally long? ({error})")
+    if array.dtype.kind not in "fiub":
+        fail(f"returned {what} of type {array.dtype}; expected real numbers")
+    return array
 
 
 def unusable_steps(array: Array) -> Array:

@@ -119,7 +119,7 @@ class Judge:
         worst = min((answer for _, answer in judged), key=_rank)
         stands_in = worst.answer == "yes" and all(rule.stands_in for rule in deciding)
         if stands_in and (reason := self._why_null(rules[: rules.index(deciding[0])])):
-            return _not_tested(reason)
+            return not_tested(reason)
         return worst
 
     def _with_parts(self, rule: Rule) -> Answer:
@@ -223,7 +223,7 @@ class Judge:
     def _untested(self, rules: Sequence[Rule]) -> Answer:
         """The command that would test the question, or the reason that concerns this model most."""
         if reason := self._why_null(rules):
-            return _not_tested(reason)
+            return not_tested(reason)
         for rule in rules:
             if rule.metric in self.model.metrics:
                 text = f"It is judged against {rule.reference}, which this run does not have."
@@ -241,7 +241,7 @@ class Judge:
             return bool(requires & outputs), bool(requires & features)
 
         if skipped := [rule.metric for rule in rules if rule.metric in known]:
-            return _not_tested(self.model.skipped[min(skipped, key=distance)])
+            return not_tested(self.model.skipped[min(skipped, key=distance)])
         return next(iter(ways), Answer("untested", None, "No metric of this run answers it."))
 
 
@@ -260,5 +260,5 @@ def _rounded(rule: Rule, value: float) -> float:
     return round(value, 3 if ".1%" in rule.says else 2) + 0.0
 
 
-def _not_tested(reason: str) -> Answer:
+def not_tested(reason: str) -> Answer:
     return Answer("untested", None, f"{reason[0].upper()}{reason[1:]}.")

@@ -39,7 +39,7 @@ def estimate(
     values = np.asarray(values, dtype=np.float64)
     undefined = int(np.isnan(values).sum())
     if episodes is not None:
-        values, weights = by_episode(values, weights, episodes)
+        values, weights = by_episode(values, weights, episodes[: len(values)])
     defined = ~np.isnan(values)
     sample = values[defined]
     n = len(sample)
