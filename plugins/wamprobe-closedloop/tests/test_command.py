@@ -68,5 +68,5 @@ def test_a_broken_run_continues_to_the_same_record(tmp_path, calls):
 
 def test_a_slow_batch_says_where_it_is(tmp_path, monkeypatch):
     assert "step 3 of 5" not in invoke("--output", tmp_path / "quick").stderr
-    monkeypatch.setattr("wamprobe._base.progress.NOTE_EVERY", 0)
+    monkeypatch.setattr("wamprobe._engine.journal.NOTE_EVERY", 0)
     assert "'dot': step 3 of 5" in invoke("--output", tmp_path / "slow").stderr

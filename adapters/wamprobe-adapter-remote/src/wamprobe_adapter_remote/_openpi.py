@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from wamprobe_core import Array, Batch, ModelCapabilities, Prediction, TaskSpec, UsageError
-from wamprobe_core.plugin import Cost, Placement, check_limit
+from wamprobe_core.plugin import Cost, check_limit
 
 from ._link import Link
 from ._protocol import check_figure
@@ -70,8 +70,6 @@ class OpenpiLayout:
 class OpenpiPolicy:
     """An openpi policy. It takes no seed, NFE or candidates, so metrics that need them skip it."""
 
-    placement = Placement()
-
     def __init__(self, link: Link, task: TaskSpec, layout: OpenpiLayout) -> None:
         self._link = link
         self._layout = layout = layout.on(task)
@@ -110,10 +108,9 @@ class OpenpiPolicy:
         layout = self._layout
         down, across = _FLIPS[layout.flip]
         usual = batch.proprio if batch.proprio.size else batch.observation
+        states = usual if layout.state == "auto" else getattr(batch, layout.state)
         fields = {
-            layout.state_field: (usual if layout.state == "auto" else getattr(batch, layout.state))[
-                row
-            ],
+            layout.state_field: states[row],
             layout.prompt_field: layout.prompt or batch.instructions[row],
             layout.goal_field: batch.goal[row],
         }

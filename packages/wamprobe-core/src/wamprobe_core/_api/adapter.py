@@ -4,12 +4,12 @@ Axes: N rows (one branch of one context each), T steps, and the sizes in `TaskSp
 """
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Literal, Protocol, runtime_checkable
 
 import attrs
 
-from .._base.arrays import Array, read_only, read_only_or_none
+from .._base.arrays import Array, read_only, read_only_clips, read_only_or_none
 from .._base.devices import Cost
 from .._base.errors import UsageError
 from .._base.limits import check_limit
@@ -125,10 +125,6 @@ class ModelCapabilities:
         return tuple(name for name in OUTPUTS if getattr(self, name))
 
 
-def _by_camera(frames: Mapping[str, Array]) -> dict[str, Array]:
-    return {camera: read_only(clip) for camera, clip in frames.items()}
-
-
 @attrs.frozen(kw_only=True, eq=False)
 class Batch:
     """N questions to a model. The arrays are read-only copies."""
@@ -150,13 +146,13 @@ class Batch:
     """[N,P]"""
     state: Array | None = attrs.field(default=None, converter=read_only_or_none)
     """[N,D], always the whole state; for models that predict or want states."""
-    frames: dict[str, Array] = attrs.field(factory=dict, converter=_by_camera)
+    frames: dict[str, Array] = attrs.field(factory=dict, converter=read_only_clips)
     """[N,history,H,W,3] per camera, uint8 RGB, upright, one stride apart, newest last."""
     past_observations: Array | None = attrs.field(default=None, converter=read_only_or_none)
     """[N,history-1,O], one stride apart, oldest first."""
     past_actions: Array | None = attrs.field(default=None, converter=read_only_or_none)
     """[N,(history-1)*stride,A]: every action since the oldest observation."""
-    goal_frames: dict[str, Array] = attrs.field(factory=dict, converter=_by_camera)
+    goal_frames: dict[str, Array] = attrs.field(factory=dict, converter=read_only_clips)
     """[N,H,W,3] per camera."""
 
     def __len__(self) -> int:

@@ -4,13 +4,20 @@ Axes: C contexts, K branches, T steps, D state, A action, O observation, P propr
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
 
-from .._base.arrays import Array, floats, floats_or_none, read_only, read_only_or_none
+from .._base.arrays import (
+    Array,
+    floats,
+    floats_or_none,
+    read_only,
+    read_only_clips,
+    read_only_or_none,
+)
 from .._base.errors import UsageError
 from .._base.records import select_rows
 from .._base.seeds import derive_seeds, uniform
@@ -92,17 +99,13 @@ class Borrowed:
         return np.broadcast_to(names, self.lenders.shape)
 
 
-def _read_only_frames(frames: Mapping[View, Array]) -> dict[View, Array]:
-    return {view: read_only(clip) for view, clip in frames.items()}
-
-
 @attrs.frozen(kw_only=True, eq=False)
 class Futures:
     """What really follows each branch. Step 0 is after the first action."""
 
     states: Array = attrs.field(converter=floats)
     """[C,K,T,D]"""
-    frames: dict[View, Array] = attrs.field(factory=dict, converter=_read_only_frames)
+    frames: dict[View, Array] = attrs.field(factory=dict, converter=read_only_clips)
     """[C,K,T/stride,H,W,3] per view, uint8 RGB, upright."""
     returns: Array | None = attrs.field(default=None, converter=floats_or_none)
     """[C,K]; if left out, the scorer supplies them."""

@@ -1,5 +1,6 @@
 """Array aliases and the converters that make arrays read-only."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,10 @@ def read_only(value: Any) -> Array:
 
 def read_only_or_none(value: Any) -> Array | None:
     return None if value is None else read_only(value)
+
+
+def read_only_clips(clips: Mapping[Any, Array]) -> dict[Any, Array]:
+    return {camera: read_only(clip) for camera, clip in clips.items()}
 
 
 def floats(value: Any) -> Array:

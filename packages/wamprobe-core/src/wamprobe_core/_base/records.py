@@ -1,6 +1,6 @@
-"""Selects and joins the rows of attrs records whose arrays and sequences share their first axis."""
+"""Changes or selects the rows of attrs records whose fields share their first axis."""
 
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sized
 from typing import Any, TypeVar
 
 import attrs
@@ -9,16 +9,15 @@ import numpy as np
 Record = TypeVar("Record", bound=attrs.AttrsInstance)
 
 
-def map_fields(change: Callable[..., Any], *records: Record) -> Record:
-    """A record in which each array or sequence is `change` of that field in all `records`."""
+def map_fields(change: Callable[[Any], Any], record: Record) -> Record:
+    """The record with `change` applied to each array or sequence, in dictionaries too."""
     fields: dict[str, Any] = {}
-    for name, first in attrs.asdict(records[0], recurse=False).items():
-        parts = [getattr(record, name) for record in records]
-        if isinstance(first, dict):
-            fields[name] = {key: change(*(part[key] for part in parts)) for key in first}
-        elif isinstance(first, Sized):
-            fields[name] = change(*parts)
-    return attrs.evolve(records[0], **fields)  # type: ignore[misc]
+    for name, field in attrs.asdict(record, recurse=False).items():
+        if isinstance(field, dict):
+            fields[name] = {key: change(item) for key, item in field.items()}
+        elif isinstance(field, Sized):
+            fields[name] = change(field)
+    return attrs.evolve(record, **fields)  # type: ignore[misc]
 
 
 def select_rows(record: Record, rows: Iterable[int]) -> Record:
@@ -29,14 +28,3 @@ def select_rows(record: Record, rows: Iterable[int]) -> Record:
         return field[index] if isinstance(field, np.ndarray) else tuple(field[i] for i in index)
 
     return map_fields(take, record)
-
-
-def join_rows(records: Sequence[Record]) -> Record:
-    """One record with the rows of all these."""
-
-    def join(*fields: Any) -> Any:
-        if isinstance(fields[0], np.ndarray):
-            return np.concatenate(fields)
-        return tuple(row for field in fields for row in field)
-
-    return map_fields(join, *records)

@@ -1,11 +1,7 @@
 """Text for the terminal, and progress on the standard error stream."""
 
 import sys
-import time
 from typing import Any
-
-NOTE_EVERY = 10.0
-"""Seconds between two notes from within one chunk."""
 
 
 def printable(text: str) -> str:
@@ -28,17 +24,3 @@ def progress_bar(label: str, total: int, shown: bool, done: int = 0) -> Any:
         disable=not shown,
         mininterval=interval,
     )
-
-
-class Notes:
-    """Prints progress from within one chunk, at most every `NOTE_EVERY` seconds."""
-
-    def __init__(self) -> None:
-        self._last = time.monotonic()
-
-    def __call__(self, text: str) -> None:
-        if time.monotonic() - self._last >= NOTE_EVERY:
-            from tqdm import tqdm
-
-            tqdm.write(printable(text), file=sys.stderr)
-            self._last = time.monotonic()

@@ -9,18 +9,18 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Contexts, Futures, SimulatorTask, Task, UsageError, View
 from wamprobe_core._api.chunk import Arrays
-from wamprobe_core._base.records import join_rows
 from wamprobe_core.plugin import AnswerCache, digest, replacing, sha256_of, user_cache
 
 from .._base.specs import named_paths
 from .._base.storage import DAMAGED
+from .results import joined
 
 DEFAULT_LIMIT_GB = 5.0
 
@@ -56,7 +56,7 @@ class DiskCache(AnswerCache):
             for row in range(len(contexts))
         ]
         self._trim()
-        return join_rows(futures)
+        return cast(Futures, joined(futures))
 
     def _one_context(
         self,

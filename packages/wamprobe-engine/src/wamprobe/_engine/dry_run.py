@@ -7,13 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import attrs
-
 from wamprobe_core import Chunk, Futures, Task
 
 from .._base.progress import printable
 from .._models.base import BasePredictor
-from .._models.batched import BatchedPredictor
 from .._record.terminal import notable_skips, wrap
 from .evaluation import Evaluation
 from .plan import FIRST_PROBED, Plan
@@ -27,73 +24,50 @@ Counts = Counter[tuple[str, str]]
 """Rows by a model's id and method, and the task's frames."""
 
 
-@attrs.frozen
-class CostEstimate:
-    """The work of a whole run, whether or not some of it has been saved."""
-
-    plan: Plan
-    counts: Counts
-
-    def __str__(self) -> str:
-        task = self.plan.task
-        heading = (
-            f"Dry run on {task.name}: {self.plan.contexts:,} contexts (starts), each with "
-            f"{task.branches} {'branch' if task.branches == 1 else 'branches'} "
-            f"(action sequences) of {task.horizon} steps"
-            + (", and others that borrow another context's actions" * ("borrowed" in task.provides))
-        )
-        blocks = [[printable(heading), *wrap(task.description, 2)]]
-        for row in (row for row in self.plan.rows if row.role in ("model", "policy")):
-            counts = {verb: self.counts[row.id, method] for method, verb in _VERBS.items()}
-            lines = [f"  Rows to {verb}: {count:,}" for verb, count in counts.items() if count]
-            if not lines:  # A reference model costs nothing.
-                continue
-            if (samples := row.setup.samples) > 1:
-                are_members = row.setup.capabilities.members > 1
-                how = "are its members, at no further row" if are_members else "multiply the rows"
-                lines.append(f"  Its {samples} samples {how}.")
-            blocks.append(
-                [printable(row.id), *lines, *notable_skips(row.skipped, row.notable_skips)]
-            )
-        blocks.append(
-            [
-                f"Frames to {'decode' if task.recorded else 'render'}: {self.counts[_FRAMES]:,}",
-                "These counts are scaled up from a few contexts. A model that falls short is "
-                "asked more.",
-            ]
-        )
-        return "\n\n".join("\n".join(block) for block in blocks)
-
-
-def dry_run(evaluation: Evaluation) -> CostEstimate:
-    """The cost of a run. Its models are loaded and set up, but asked nothing."""
+def dry_run(evaluation: Evaluation) -> str:
+    """The work of a whole run, saved or not. Its models are loaded and set up, but not asked."""
     with contextlib.closing(Session(evaluation)) as session:
-        entries = [entry for entry in session.entries if entry.row.role in ("model", "policy")]
-        predictors = [e.predictor for e in entries if isinstance(e.predictor, BasePredictor)]
-        for predictor in predictors:
-            if isinstance(predictor, BatchedPredictor):
-                predictor.use_stand_in()
-        frames = _count_frames(session.task)
-
-        def take_counts() -> Counts:
-            counts = Counter(
-                {(p.id, method): n for p in predictors for method, n in p.asked.items()}
-            )
-            counts[_FRAMES] = sum(frames)
-            frames.clear()
-            for predictor in predictors:
-                predictor.asked.clear()
-            return counts
-
+        counts: Counts = Counter()
+        _count_frames(session.task, counts)
+        for entry in session.shown:
+            if isinstance(entry.predictor, BasePredictor) and entry.row.role != "baseline":
+                entry.predictor.begin_dry_run(counts)
         plan = fitted_plan(session)
-        total = take_counts()
+        total = counts.copy()
         for span, contexts in _typical_spans(plan):
+            counts.clear()
             chunk = Chunk.make(session.task, evaluation.seed, span, plan.views)
-            for entry in entries:
+            for entry in session.entries:
                 if entry.row.role == "model":
                     session.run_row(entry, chunk)
-            total.update({key: n * contexts // len(span) for key, n in take_counts().items()})
-        return CostEstimate(plan, total)
+            total.update({key: n * contexts // len(span) for key, n in counts.items()})
+        return "\n\n".join("\n".join(block) for block in _describe(plan, total))
+
+
+def _describe(plan: Plan, total: Counts) -> Iterator[list[str]]:
+    """The lines of each paragraph."""
+    task = plan.task
+    heading = (
+        f"Dry run on {task.name}: {plan.contexts:,} contexts (starts), each with "
+        f"{task.branches} {'branch' if task.branches == 1 else 'branches'} "
+        f"(action sequences) of {task.horizon} steps"
+        + (", and others that borrow another context's actions" * ("borrowed" in task.provides))
+    )
+    yield [printable(heading), *wrap(task.description, 2)]
+    for row in (row for row in plan.rows if row.role in ("model", "policy")):
+        counts = {verb: total[row.id, method] for method, verb in _VERBS.items()}
+        lines = [f"  Rows to {verb}: {count:,}" for verb, count in counts.items() if count]
+        if not lines:  # A reference model costs nothing.
+            continue
+        if (samples := row.setup.samples) > 1:
+            are_members = row.setup.capabilities.members > 1
+            how = "are its members, at no further row" if are_members else "multiply the rows"
+            lines.append(f"  Its {samples} samples {how}.")
+        yield [printable(row.id), *lines, *notable_skips(row.skipped, row.notable_skips)]
+    yield [
+        f"Frames to {'decode' if task.recorded else 'render'}: {total[_FRAMES]:,}",
+        "These counts are scaled up from a few contexts. A model that falls short is asked more.",
+    ]
 
 
 def _typical_spans(plan: Plan) -> Iterator[tuple[range, int]]:
@@ -111,15 +85,14 @@ def _typical_spans(plan: Plan) -> Iterator[tuple[range, int]]:
         yield range(start, start + 1), stop - start
 
 
-def _count_frames(task: Task) -> list[int]:
-    """A list to which the task from now on adds the number of frames that each call gives."""
-    counts: list[int] = []
+def _count_frames(task: Task, counts: Counts) -> None:
+    """From now on, add to `counts` the number of frames that each call to the task gives."""
 
     def counting(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **keywords: Any) -> Any:
             result = method(*arguments, **keywords)
             clips = result.frames.values() if isinstance(result, Futures) else [result]
-            counts.extend(math.prod(clip.shape[:-3]) for clip in clips)
+            counts[_FRAMES] += sum(math.prod(clip.shape[:-3]) for clip in clips)
             return result
 
         return call
@@ -127,4 +100,3 @@ def _count_frames(task: Task) -> list[int]:
     history = "spaced_history" if task.defines("spaced_history") else "history_frames"
     for name in filter(task.defines, ("rollout", history, "goal_frames")):
         vars(task)[name] = counting(getattr(task, name))
-    return counts

@@ -1,6 +1,8 @@
 """An unfinished run's saved work: whole chunks, and a slow model's answers within a chunk."""
 
 import contextlib
+import math
+import sys
 import time
 import uuid
 from collections import Counter
@@ -12,7 +14,7 @@ from typing_extensions import Self
 
 from wamprobe_core._api.chunk import Arrays
 
-from .._base.progress import Notes
+from .._base.progress import printable
 from .._base.storage import load_record, save_record, writing_to
 from .disk_cache import DiskCache
 from .first_answers import FirstAnswers
@@ -20,6 +22,8 @@ from .results import ChunkResult
 
 SAVE_EVERY = 1.0
 """Seconds of work that may be held unsaved."""
+NOTE_EVERY = 10.0
+"""Seconds between two notes on the progress within one chunk."""
 _LARGE = 4 * 2**20
 """An answer of this many bytes is saved in its own file, and only if it was slow to compute."""
 _LARGE_SHARE = 0.08
@@ -89,7 +93,7 @@ class CallLog(DiskCache):
         """The key of the row that is being evaluated."""
         # A worker on a node that cannot see the folder keeps no log.
         self._journal = journal if journal and journal.is_dir() else None
-        self._notes = Notes() if progress else None
+        self._next_note = time.monotonic() + (NOTE_EVERY if progress else math.inf)
         self._asked: Counter[Hashable] = Counter()
         self._unsaved: dict[str, Arrays] = {}
         self._saved_at = time.monotonic()
@@ -124,8 +128,11 @@ class CallLog(DiskCache):
         return answer
 
     def note(self, text: str) -> None:
-        if self._notes:
-            self._notes(text)
+        if time.monotonic() >= self._next_note:
+            from tqdm import tqdm
+
+            tqdm.write(printable(text), file=sys.stderr)
+            self._next_note = time.monotonic() + NOTE_EVERY
 
     def _keep(self, key: str, answer: Arrays, seconds: float) -> None:
         size = sum(array.nbytes for array in answer.values())

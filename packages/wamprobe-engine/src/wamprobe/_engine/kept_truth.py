@@ -2,14 +2,15 @@
 
 import operator
 import weakref
-from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Candidates, Chunk, Contexts, Futures, Task, View
-from wamprobe_core._base.records import join_rows, map_fields
+from wamprobe_core._base.records import map_fields
 from wamprobe_core.plugin import AnswerCache, digest
+
+from .results import joined
 
 MAX_BYTES = 2**29
 """The most that is kept for one task. Later chunks are simulated again."""
@@ -32,18 +33,13 @@ class KeptTruth:
     size: int = 0
 
     def make(
-        self,
-        task: Task,
-        seed: int,
-        indices: range | Array,
-        views: Sequence[View],
-        cache: AnswerCache | None = None,
+        self, task: Task, seed: int, indices: range | Array, views: list[View], cache: AnswerCache
     ) -> Chunk:
         """As `Chunk.make`, with the truth already there if all these contexts were kept."""
         found = [self.contexts.get((int(index), tuple(views))) for index in indices]
         if not all(found):
             return Chunk.make(task, seed, indices, views, cache)
-        contexts, candidates, truth = map(join_rows, zip(*filter(None, found), strict=True))
+        contexts, candidates, truth = map(joined, map(list, zip(*found, strict=True)))
         chunk = Chunk(task, seed, np.asarray(indices), contexts, candidates, views, cache)
         chunk.truth = truth
         return chunk

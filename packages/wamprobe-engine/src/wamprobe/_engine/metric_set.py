@@ -54,13 +54,11 @@ def load_metric_set(
     """Build the named metrics and packs; with no choice, all that run by default."""
     choices = list(choices)
     metric_set = MetricSet(by_default=not choices)
-    for choice in choices:
-        names = choice.split(",") if isinstance(choice, str) else []
-        metric_set.named.update(map(str.strip, names))
     for name in registry.readers:
         registry.find("readers", name)  # A name claimed twice stops the run.
     for choice in choices:
         if isinstance(choice, str):
+            metric_set.named.update(map(str.strip, choice.split(",")))
             for name, options in _named_metrics(choice, registry).items():
                 metric_set.add(registry.create("metrics", name, options), name)
         else:

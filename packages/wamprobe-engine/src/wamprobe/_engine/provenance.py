@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from wamprobe_core.plugin import blame, sha256_of
 
@@ -22,13 +22,8 @@ from .session import Session
 _LIBRARIES = ("numpy", "scipy", "torch", "llvmlite", "jax", "mujoco", "gymnasium")
 
 
-class ModelDescription(NamedTuple):
-    """What is known of a model, not yet scrubbed."""
-
-    loaded_from: dict[str, Any]
-    """The digests of its code and files, from `describe_model`."""
-    declared: Mapping[str, Any]
-    """The model's own `provenance`."""
+ModelDescription = tuple[dict[str, Any], Mapping[str, Any]]
+"""What `describe_model` gives, and the model's own `provenance`. Neither is scrubbed yet."""
 
 
 def describe_models(session: Session) -> dict[str, ModelDescription]:
@@ -37,7 +32,7 @@ def describe_models(session: Session) -> dict[str, ModelDescription]:
     for entry in session.shown:
         with blame(f"the provenance of model {entry.row.id!r}"):
             loaded_from = describe_model(entry.loaded.source, entry.loaded.model)
-        models[entry.row.id] = ModelDescription(loaded_from, entry.predictor.provenance())
+        models[entry.row.id] = loaded_from, entry.predictor.provenance()
     return models
 
 
@@ -51,8 +46,8 @@ def describe(session: Session, models: Mapping[str, ModelDescription]) -> Proven
         distributions={"wamprobe-core": _version("wamprobe-core"), **plugins},
         commit=json.loads(origin or "{}").get("vcs_info", {}).get("commit_id"),
         models={
-            id_: scrub({**model.loaded_from, **model.declared}, session.evaluation.specs)
-            for id_, model in models.items()
+            id_: scrub({**loaded_from, **declared}, session.evaluation.specs)
+            for id_, (loaded_from, declared) in models.items()
         },
         hardware=_hardware(),
         software={

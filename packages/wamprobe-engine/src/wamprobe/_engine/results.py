@@ -114,7 +114,7 @@ def mean_of_defined(arrays: Sequence[Array], weights: Sequence[Array] | None = N
 
 def values_column(samples: Sequence[Values]) -> MetricColumn:
     """Average a stochastic model's samples within each context."""
-    first, curve = samples[0], samples[0].curve
+    first = samples[0]
     weights = [sample.weights for sample in samples if sample.weights is not None]
     values = mean_of_defined([sample.values for sample in samples], weights or None)
     curves = [sample.curve.values for sample in samples if sample.curve]
@@ -128,7 +128,7 @@ def values_column(samples: Sequence[Values]) -> MetricColumn:
         margin=first.margin,
         details=None if first.details is None else list(first.details),
         notes=[notes_with_basis(first.notes, first.basis)],
-        curve=curve and attrs.evolve(curve, x=tuple(curve.x), values=mean_of_defined(curves)),
+        curve=first.curve and attrs.evolve(first.curve, values=mean_of_defined(curves)),
         marks={name: values_column([s.marks[name] for s in samples]) for name in first.marks},
     )
 
@@ -155,15 +155,17 @@ def features_column(samples: Sequence[Features], summed: bool) -> MetricColumn:
 def joined(parts: list[Any]) -> Any:
     """One record from those of consecutive chunks. It empties `parts`, to free them as it goes.
 
-    Arrays and lists are concatenated, in every field and under every key. Any other value is the
-    first chunk's.
+    Arrays and sequences are concatenated, in every field and under every key. Any other value is
+    the first chunk's.
     """
     parts[:] = [part for part in parts if part is not None] or [None]
     first, count = parts[0], len(parts)
     if isinstance(first, np.ndarray):
         return np.concatenate(parts)
-    if isinstance(first, list):
-        return [item for part in parts for item in part]
+    if isinstance(first, list | tuple):
+        return type(first)(item for part in parts for item in part)
+    if isinstance(first, Curve):
+        return attrs.evolve(first, values=joined([part.values for part in parts]))
     if attrs.has(type(first)):
         parts[:] = [attrs.asdict(part, recurse=False) for part in parts]
         record = type(first)(**joined(parts))

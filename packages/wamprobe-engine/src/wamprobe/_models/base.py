@@ -12,6 +12,7 @@ from wamprobe_core._api.chunk import Arrays
 from wamprobe_core._base.arrays import read_only
 from wamprobe_core.plugin import Outputs, Query, Scoring, before_end, blame, hold_last
 
+from .stand_in import StandIn
 from .validation import MAX_MAGNITUDE, check_fit
 
 
@@ -27,8 +28,13 @@ class BasePredictor:
         self.setup = attrs.evolve(setup, capabilities=self.capabilities, samples=drawn)
         check_fit(self.setup)
         self._model = model
-        self.asked: Counter[str] = Counter()
-        """The rows that the model has been given, by the name of its method."""
+        self._asked: Counter[tuple[str, str]] = Counter()
+
+    def begin_dry_run(self, counts: Counter[tuple[str, str]]) -> None:
+        """From now on, add the rows that it is given to `counts`, by its id and the method."""
+        self._asked = counts
+        if self.setup.placement:  # A user's model must be asked nothing.
+            self._model = StandIn(self.setup)
 
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
         if self.capabilities.outputs == ("actions",):

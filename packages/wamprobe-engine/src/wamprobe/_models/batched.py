@@ -17,7 +17,6 @@ from wamprobe_core.plugin import Cost, Query, blame, is_out_of_gpu_memory, relea
 
 from .._base.devices import timed
 from .base import BasePredictor, last_where
-from .stand_in import StandIn
 from .validation import MAX_MAGNITUDE, Validator, unusable_steps, zeroed
 
 DEFAULT_ROWS = 64
@@ -38,10 +37,6 @@ class BatchedPredictor(BasePredictor):
 
     _rows_that_fit = sys.maxsize
     """It is lowered whenever the GPU runs out of memory."""
-
-    def use_stand_in(self) -> None:
-        """From now on, the user's model is asked nothing."""
-        self._model = StandIn(self.setup)
 
     def encode(self, query: Query, inputs: Mapping[str, Array]) -> Array:
         clips = {name: clip.reshape(-1, *clip.shape[2:]) for name, clip in inputs.items()}
@@ -73,7 +68,7 @@ class BatchedPredictor(BasePredictor):
 
     def time(self, query: Query, rows: range) -> Cost:
         batch = make_batch(self.setup, query, rows)
-        self.asked["predict"] += len(rows)
+        self._asked[self.id, "predict"] += len(rows)
         with blame(f"model {self.id!r}"):
             return timed_prediction(self._model, batch)[1]
 
@@ -99,7 +94,7 @@ class BatchedPredictor(BasePredictor):
         self, query: Query, purpose: str, call: Callable[[range], Arrays], one_batch: bool
     ) -> Arrays:
         total, branches = query.names.size, query.names.shape[1]
-        self.asked[purpose.partition(" ")[0]] += total
+        self._asked[self.id, purpose.partition(" ")[0]] += total
         size = self.capabilities.max_batch or (total if one_batch else DEFAULT_ROWS)
         if size > branches:
             size -= size % branches

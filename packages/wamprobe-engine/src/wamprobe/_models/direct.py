@@ -17,7 +17,7 @@ class DirectPredictor(BasePredictor):
         raise UsageError(f"model {self.id!r} runs nowhere, so it has no cost")
 
     def _answer(self, query: Query, one_batch: bool) -> Arrays:
-        self.asked["read"] += query.names.size if self._model.stored else 0
+        self._asked[self.id, "read"] += query.names.size if self._model.stored else 0
         with blame(f"model {self.id!r}"):
             answer = self._model.answer(query, self.setup)
             rows = map_outputs(lambda _, x: np.reshape(x, (-1, *np.shape(x)[2:])), answer)

@@ -130,7 +130,7 @@ def describe_run(record: RunRecord) -> str:
 
 def show_cost(evaluation: Evaluation) -> None:
     """Print what `--dry-run` says of one run."""
-    click.echo(shown(str(dry_run(evaluation))))
+    click.echo(shown(dry_run(evaluation)))
 
 
 def execute(
