@@ -169,7 +169,7 @@ def joined(parts: list[Any]) -> Any:
     if attrs.has(type(first)):
         parts[:] = [attrs.asdict(part, recurse=False) for part in parts]
         record = type(first)(**joined(parts))
-        if isinstance(record, RowResult) and count > _MANY_CHUNKS:
+        if isinstance(record, MetricColumn) and count > _MANY_CHUNKS:
             return_freed_memory()
         return record
     if not isinstance(first, dict):

@@ -15,6 +15,7 @@ from wamprobe_core import Registry, Task, UsageError
 from wamprobe_core._api.metric import ModelMetric
 from wamprobe_core.plugin import digest, slug
 
+from .._base.arrays import return_freed_memory
 from .._base.progress import progress_bar
 from .._base.redaction import scrub
 from .._base.storage import FolderTakenError, writing_to
@@ -122,6 +123,7 @@ def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) ->
             record = RecordBuilder(evaluation, plan, whole, pool).build(provenance)
         answers = whole.first_answers
         del whole  # The reports need the memory of what the record does not keep.
+        return_freed_memory()
         if folder:
             with writing_to(folder.path):
                 identity.answers.extend(answers)
