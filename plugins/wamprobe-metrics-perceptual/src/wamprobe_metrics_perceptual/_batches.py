@@ -1,15 +1,13 @@
 """Runs a network over many inputs, in batches that suit the device."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
 from wamprobe_core import Array
 from wamprobe_core.plugin import is_out_of_gpu_memory, plain_torch
-
-T = TypeVar("T")
 
 _CPU_PIXELS, _GPU_PIXELS = 2**17, 2**22
 """The pixels in a batch. A CPU is fastest while they fit its caches."""
@@ -18,8 +16,8 @@ _CPU_PIXELS, _GPU_PIXELS = 2**17, 2**22
 def in_batches(
     network: torch.nn.Module,
     device: str | None,
-    compute: Callable[[Sequence[T], torch.device], torch.Tensor],
-    items: Sequence[T],
+    compute: Callable[[Sequence[Any], torch.device], torch.Tensor],
+    items: Sequence[Any],
     pixels: int,
 ) -> Array:
     """`compute` of N items, [N,...], each of `pixels` pixels. Batches halve if memory runs out."""

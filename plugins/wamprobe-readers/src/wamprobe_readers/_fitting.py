@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Setup, StateGroup, Task, Trial, View
-from wamprobe_core.plugin import AnswerCache, Predictor
+from wamprobe_core.plugin import MIN_SAMPLES, AnswerCache, Predictor
 
 from . import _ridge, _training_set
 from ._training_set import TrainingSet
@@ -31,7 +31,10 @@ class Fitted:
     folds: Array | None
     """The fold of each context of a recording."""
     floors: dict[str, float]
-    """By group, the mean error on true futures that the read-out was not fitted to."""
+    """By group, the mean error on true futures that the read-out was not fitted to.
+
+    It is empty, and every state is read as zero, if a recording has too few episodes.
+    """
     separations: dict[str, float]
     """By group, the mean distance between the ends of two of those futures."""
 
@@ -57,7 +60,12 @@ def fitted(trial: Trial) -> Fitted:
     task, cache, setup = trial.chunk.task, trial.chunk.cache, trial.setup
     view = None if reads_latents(setup) else setup.views[0]
     known = _FITTED.setdefault(task if view else trial.model, {})
-    if view not in known:
+    if view in known:
+        return known[view]
+    if task.spec.recorded and len(np.unique(_training_set.units(task))) < MIN_SAMPLES:
+        size = task.spec.state_size
+        known[view] = Fitted([lambda inputs: np.zeros((*inputs.shape[:3], size))], None, {}, {})
+    else:
         cache.note("fitting the reader `read`")
         known[view] = (
             _fit_frames(task, view, cache) if view else _fit_latents(task, trial.model, cache)

@@ -5,19 +5,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wamprobe_core import Array, Chunk, Metric, MetricCard, Reader, Setup, Trial, Values
+from wamprobe_core import Array, Metric, MetricCard, Reader, Setup, Trial, Values
 from wamprobe_core.plugin import MIN_SAMPLES, Outputs, Result, format_number
 from wamprobe_metrics_causal.plugin import decoding
 
 from ._fitting import distance, fitted, reads_latents
 from ._motion import lacks_opencv
 from ._ridge import flattened
-from ._training_set import units
 
 HIGHEST_FLOOR = 0.25
 """A group whose floor is above this share of its separation is not read."""
 _FIRST_STEP = 0.2
 """Some branch's first step must be read within this share of the separation, beyond the floor."""
+_TOO_FEW = f"a read-out needs {MIN_SAMPLES} episodes to be fitted and checked"
 
 
 class Read(Reader):
@@ -65,8 +65,6 @@ class Read(Reader):
             from ._network import shrunk
 
             inputs = shrunk(outputs.frames[trial.setup.views[0].camera])
-        if _is_too_short(trial):
-            return np.zeros((*inputs.shape[:3], trial.task.state_size))
         return fitted(trial).read(trial.chunk, inputs)
 
     def read_truth(self, trial: Trial) -> Array:
@@ -84,11 +82,9 @@ class Read(Reader):
         return np.asarray(trial.chunk.contexts.state + error)
 
     def unreadable(self, trial: Trial) -> Mapping[str, str]:
-        groups = trial.task.position_groups
-        if _is_too_short(trial):
-            reason = f"a read-out needs {MIN_SAMPLES} episodes to be fitted and checked"
-            return {group.name: reason for group in groups}
-        fit = fitted(trial)
+        fit, groups = fitted(trial), trial.task.position_groups
+        if not fit.floors:
+            return {group.name: _TOO_FEW for group in groups}
         who = (
             "the model's encoder" if reads_latents(trial.setup) else "the network that reads frames"
         )
@@ -107,15 +103,13 @@ class Read(Reader):
 
         Even a faulty model starts near the truth, so the read-out has failed on its outputs.
         """
-        if _is_too_short(trial):
-            return {}
         fit, first = fitted(trial), self.read(trial, trial.predicted.first(1))
         # A model that is late or still stays near the start instead.
         places = [self.read_truth(trial)[:, :, :1]]
         if self.sees_start(trial.setup):
             places.append(self.read_start(trial)[:, None, None])
         doubts = {}
-        for group in trial.task.position_groups:
+        for group in map(trial.task.group, fit.floors):
             miss = np.min([distance(first, place, group) for place in places], axis=(0, 2, 3))
             steps = trial.true_states.shape[2] if trial.chunk.candidates.noop is None else np.inf
             limit = fit.floors[group.name] + (_FIRST_STEP + 2 / steps) * fit.separations[group.name]
@@ -127,19 +121,11 @@ class Read(Reader):
         return doubts
 
     def resolutions(self, trial: Trial) -> Mapping[str, float]:
-        floors = {} if _is_too_short(trial) else fitted(trial).floors
+        floors = fitted(trial).floors
         return {name: max(floors[name], trial.task.group(name).resolution or 0) for name in floors}
 
 
 READ = Read()
-
-
-def _is_too_short(trial: Trial) -> bool:
-    return trial.task.recorded and trial.chunk.shared(_episodes) < MIN_SAMPLES
-
-
-def _episodes(chunk: Chunk) -> int:
-    return len(np.unique(units(chunk.task)))
 
 
 def _truth(trial: Trial) -> Array:
@@ -153,9 +139,8 @@ def _floor(trial: Trial) -> Result:
     errors = {group.name: distance(read, true, group) for group in trial.task.position_groups}
     whole = {"": np.linalg.norm(list(errors.values()), axis=0)}
     parts = whole | errors if len(errors) > 1 else whole
-    if _is_too_short(trial):
-        reason = next(iter(READ.unreadable(trial).values()))
-        return dict.fromkeys(parts, Values(np.full(len(read), np.nan), reason))
+    if not fitted(trial).floors:
+        return dict.fromkeys(parts, Values(np.full(len(read), np.nan), _TOO_FEW))
     return {suffix: Values(error.mean(axis=1)) for suffix, error in parts.items()}
 
 

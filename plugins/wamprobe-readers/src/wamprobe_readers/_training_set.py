@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from wamprobe_core import Array, Candidates, Chunk, Task, TaskSpec, View, uniform
+from wamprobe_core import Array, Candidates, Chunk, Task, View, uniform
 from wamprobe_core.plugin import AnswerCache, before_end, blame, derive_seeds, hold_last
 
 _FRAMES = 3000
@@ -77,22 +77,17 @@ def gather(
     )
 
 
-def _context_count(spec: TaskSpec, stride: int) -> int:
+def chunks(task: Task, views: Sequence[View], stride: int, cache: AnswerCache) -> Iterator[Chunk]:
+    """The contexts of the training set, with the branches that are rendered for it."""
+    spec = task.spec
     branches = spec.branches if spec.recorded else min(spec.branches, _CANDIDATES) + 1
     wanted = max(_FEWEST_CONTEXTS, _FRAMES // (branches * spec.horizon // stride))
-    return min(wanted, (spec.context_count or 0) if spec.recorded else _MOST_CONTEXTS)
-
-
-def chunks(task: Task, views: Sequence[View], stride: int, cache: AnswerCache) -> Iterator[Chunk]:
-    spec = task.spec
-    count = _context_count(spec, stride)
     if spec.recorded:
-        indices = seeds = np.unique(
-            np.linspace(0, (spec.context_count or 0) - 1, count).astype(int)
-        )
+        count = spec.context_count or 0
+        indices = seeds = np.unique(np.linspace(0, count - 1, min(wanted, count)).astype(int))
     else:
-        numbers = np.arange(count)
-        indices = numbers % (spec.context_count or count)
+        numbers = np.arange(min(wanted, _MOST_CONTEXTS))
+        indices = numbers % (spec.context_count or len(numbers))
         seeds = derive_seeds(numbers, "read-out")
     pixels = spec.branches * spec.horizon // stride * sum(math.prod(view.size) for view in views)
     size = max(1, min(spec.chunk_size, _CHUNK_PIXELS // max(pixels, 1)))
