@@ -9,7 +9,7 @@ from wamprobe_core.plugin import QUESTIONS, metric_name
 
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
-from .summary import ModelSummary, Summary
+from .summary import ModelSummary
 from .text import format_estimate, format_table, listed
 
 if TYPE_CHECKING:
@@ -108,29 +108,23 @@ def format_skips(label: str, reasons: Mapping[str, str]) -> Iterator[str]:
         yield from wrap(f"{label}, as {reason}: {', '.join(names[:2] if more else names)}{more}", 2)
 
 
-def describe_contexts(record: "RunRecord") -> str:
-    """What a context is, and how the run interpreted the task."""
-    summary = record.typed
-    sentences = _context_paragraphs(summary)
-    seen = {name: 0 for model in summary.models.values() for name in model.layout.cameras}
-    if 0 < len(seen) < len(summary.task.cameras):
-        sentences.append(f"Of the cameras, it evaluates only {' and '.join(seen)}.")
-    return " ".join(filter(None, sentences))
-
-
-def _context_paragraphs(summary: Summary) -> list[str]:
-    branches, steps = summary.task.branches, summary.task.horizon
-    paragraphs = [summary.task.description, " ".join(summary.notes)]
+def describe_contexts(record: "RunRecord") -> list[str]:
+    """Paragraphs on what a context is, and on how the run interpreted the task."""
+    summary, task = record.typed, record.typed.task
+    paragraphs, notes = [task.description], list(summary.notes)
     if not summary.settings.contract:
-        tried = f"{branches} sequences of {steps} actions (branches)"
-        if branches == 1:
-            tried = f"one sequence of {steps} actions (a branch)"
+        tried = f"{task.branches} sequences of {task.horizon} actions (branches)"
+        if task.branches == 1:
+            tried = f"one sequence of {task.horizon} actions (a branch)"
         paragraphs.insert(0, f"A context is one start, with {tried}.")
-    return paragraphs
+    seen = dict.fromkeys(name for model in summary.models.values() for name in model.layout.cameras)
+    if 0 < len(seen) < len(task.cameras):
+        notes.append(f"Of the cameras, it evaluates only {' and '.join(seen)}.")
+    return list(filter(None, [*paragraphs, " ".join(notes)]))
 
 
 def _opening(record: "RunRecord") -> str:
-    lines = (line for text in _context_paragraphs(record.typed) for line in wrap(text, 2))
+    lines = (line for text in describe_contexts(record) for line in wrap(text, 2))
     return "\n".join([record.heading, *lines])
 
 
