@@ -76,7 +76,7 @@ class Reference(DirectModel):
         if ends is None:
             ends = np.zeros(query.names.shape + futures.states.shape[2:3], bool)
         rewards = futures.rewards if model.rewards else None
-        states = futures.states[:, :, model.stride - 1 :: model.stride]
+        states = setup.at_stride(futures.states)
         if model.state_groups:
             states = states[..., setup.task.columns(setup.groups)]
         return Prediction(
@@ -109,9 +109,7 @@ class Displaced(Reference):
         states[..., kept] = truth.states[..., kept]
         frames = {}
         for view in views:
-            shown, still = (
-                states[:, :, view.stride - 1 :: view.stride],
-                attrs.evolve(view, stride=1),
-            )
+            shown = states[:, :, view.stride - 1 :: view.stride]
+            still = attrs.evolve(view, stride=1)
             frames[view] = chunk.task.using(Drawing).draw(chunk.contexts, shown, still)
         return Futures(states=states, frames=frames, terminated=truth.terminated)

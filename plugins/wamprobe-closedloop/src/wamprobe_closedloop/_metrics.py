@@ -110,9 +110,8 @@ class _Player:
 
     def __init__(self, trial: Trial, contract: Contract, reader: Reader | None) -> None:
         if reader:
-            trial = Trial(
-                with_read_states(trial.model, reader), trial.chunk, trial.sample, trial.query.nfe
-            )
+            model = with_read_states(trial.model, reader)
+            trial = Trial(model, trial.chunk, trial.sample, trial.query.nfe)
         self._trial, self._start, self._contract = trial, from_reset(trial), contract
         self._role = role_of(trial.setup, contract.as_policy)
 

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Self, cast
 
 import attrs
@@ -170,6 +170,3 @@ class _ReadingPredictor:
         states = _read(self._reader, trial, outputs, self.setup)
         states[..., task.columns(map(task.group, unreadable))] = np.nan
         return attrs.evolve(outputs, states=states)
-
-    def provenance(self) -> Mapping[str, Any]:
-        return {**self._model.provenance(), "states_read_by": self._reader.name}

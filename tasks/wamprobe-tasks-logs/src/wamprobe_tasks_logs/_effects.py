@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array, Chunk, Reader, StateGroup, TaskSpec, Trial
@@ -87,7 +86,7 @@ class Positions:
         effects, reasons, margins, cosines = zip(*parts.values(), strict=True)
         joined, doubted = Effects.joined(effects), self.doubts([WHOLE] if self._by_flow else [])
         # A camera in which flow loses the prediction must not leave the verdict to the others.
-        joined = attrs.evolve(joined, dy_dy=joined.dy_dy * (doubted == "")[:, None])
+        joined = joined.scaled(doubted == "")
         reason = np.where(doubted == "", reasons[0], doubted)
         return {WHOLE: Comparison(joined, reason, max(margins), np.fmin.reduce(cosines)), **parts}
 

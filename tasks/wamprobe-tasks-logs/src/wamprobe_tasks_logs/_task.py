@@ -201,10 +201,8 @@ class LogTask(RecordedTask):
         return Candidates(self._logged(rows)[:, None], np.array([LOGGED]))
 
     def read_borrowed(self, rows: Array) -> Borrowed:
-        actions, sources = (
-            self._robot.actions,
-            np.full((len(rows), self.spec.options["borrowed"]), -1),
-        )
+        actions = self._robot.actions
+        sources = np.full((len(rows), self.spec.options["borrowed"]), -1)
         for row, window in enumerate(self._at(rows)):
             places = [place for place in window.sources if place < len(self._used)]
             sources[row, : len(places)] = places

@@ -102,10 +102,8 @@ class _Outcomes:
         labels = [f"{name} {ends[0]} in the simulator", f"{name} {ends[1]} in the model"]
         arrays["replay_labels"] = np.array(labels)
         if shots := self._films[number]:
-            view, last = (
-                thumbnail(self._trial.setup.views[0]),
-                self._episodes["replay"].lengths[number],
-            )
+            view = thumbnail(self._trial.setup.views[0])
+            last = self._episodes["replay"].lengths[number]
             end = len(arrays["replay_states"]) - 1
             steps = np.unique([0, *(step for step in shots if step <= last), end])
             if (frames := film(chunk, row, arrays["reference_actions"], steps, view)) is not None:
