@@ -43,7 +43,7 @@ from ._engine.session import Session as Session
 from ._engine.sizing import latent_bytes as latent_bytes
 from ._models.batched import takes_batch as takes_batch
 from ._models.batched import timed_prediction as timed_prediction
-from ._models.loaded import load_model as load_model
+from ._models.loading import load_model as load_model
 from ._models.validation import as_arrays as as_arrays
 from ._models.validation import as_numbers as as_numbers
 from ._record.summary import ExampleEntry as ExampleEntry

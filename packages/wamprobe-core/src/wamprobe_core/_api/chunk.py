@@ -47,28 +47,26 @@ class AnswerCache:
         """Report the progress of slow work."""
 
 
+_NO_CACHE = AnswerCache()
+
+
+@attrs.define(slots=False, eq=False, repr=False)
 class Chunk(Memo):
     """Contexts `indices[C]` of the run with `seed`. The truth is rendered in `views`."""
 
-    def __init__(
-        self,
-        task: Task,
-        seed: int,
-        indices: Array,
-        contexts: Contexts,
-        candidates: Candidates,
-        views: Sequence[View] = (),
-        cache: AnswerCache | None = None,
-    ) -> None:
+    task: Task
+    seed: int
+    indices: Array
+    contexts: Contexts
+    candidates: Candidates
+    views: Sequence[View] = ()
+    cache: AnswerCache = _NO_CACHE
+
+    def __attrs_post_init__(self) -> None:
         super().__init__()
-        self.task, self.spec = task, task.spec
-        self.seed = seed
-        self.indices = indices
-        self.contexts = contexts
-        self.candidates = candidates
-        self.views = tuple(views)
-        self.cache = cache or AnswerCache()
-        self.ids = task.context_ids(seed, indices)
+        self.spec = self.task.spec
+        self.views = tuple(self.views)
+        self.ids = self.task.context_ids(self.seed, self.indices)
 
     @classmethod
     def make(
@@ -77,7 +75,7 @@ class Chunk(Memo):
         seed: int,
         span: range | Array,
         views: Sequence[View] = (),
-        cache: AnswerCache | None = None,
+        cache: AnswerCache = _NO_CACHE,
     ) -> "Chunk":
         """The contexts with the indices in `span`, and the task's candidates for them."""
         indices = np.asarray(span)

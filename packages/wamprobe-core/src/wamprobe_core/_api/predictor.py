@@ -55,17 +55,12 @@ class Outputs:
 class Predictor(Protocol):
     """One model, set up for one task. `setup` says which of these methods apply to it."""
 
-    @property
-    def id(self) -> str:
-        """The model's name in the record."""
-
-    @property
-    def setup(self) -> Setup:
-        """All that is known of the model and the task before the first prediction."""
-
-    @property
-    def capabilities(self) -> ModelCapabilities:
-        """What the model declares on this task."""
+    id: str
+    """The model's name in the record."""
+    setup: Setup
+    """All that is known of the model and the task before the first prediction."""
+    capabilities: ModelCapabilities
+    """What the model declares on this task."""
 
     def ask(self, query: Query, *, one_batch: bool = False) -> Outputs:
         """Answer for every branch. `one_batch` asks for all at once, up to `max_batch`."""

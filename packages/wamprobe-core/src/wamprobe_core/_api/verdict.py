@@ -38,7 +38,7 @@ class Rule:
     priority: int = 0
     """Only the rules of the highest priority that has a value decide, and the worst answer wins."""
     by_part: bool = False
-    """Whether a yes needs every group or camera too, since a right arm hides a frozen object."""
+    """Whether a yes needs every group or camera too, as an overall value can hide a bad one."""
     stands_in: bool = False
     """Whether it may not answer yes if a metric of higher priority ran and has no value."""
     guard: bool = False

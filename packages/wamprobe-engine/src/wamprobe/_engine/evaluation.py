@@ -1,4 +1,4 @@
-"""What to evaluate: a recipe from which any process builds the same work."""
+"""What to evaluate, described so that every process can build the same work from it."""
 
 import functools
 import numbers
@@ -28,7 +28,7 @@ def _several(value: Any) -> tuple[Any, ...]:
 
 @attrs.frozen(kw_only=True, eq=False)
 class Evaluation:
-    """The recipe of a run.
+    """The task, models, metrics and settings of a run.
 
     A task, model or metric that is given by name is built in each process that needs it. One that
     is given as an object must pickle to reach a worker.

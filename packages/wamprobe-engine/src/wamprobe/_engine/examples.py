@@ -23,7 +23,7 @@ _FURTHER_SIDE = 160
 
 
 class ExamplePicker:
-    """Offers contexts as their chunk passes, since a model may not answer the same way twice."""
+    """Keeps likely examples while their chunk is run, since a model may not repeat its answer."""
 
     def __init__(self, card: MetricCard) -> None:
         self._card = card

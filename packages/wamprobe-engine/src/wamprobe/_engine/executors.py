@@ -173,7 +173,7 @@ def _serve(pipe: Connection, recipe: bytes) -> None:
 
 
 def _end_with_parent() -> None:
-    """An orphan must not go on writing to a folder that another run may claim."""
+    """End with the parent process, since another run may then take over the run folder."""
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()

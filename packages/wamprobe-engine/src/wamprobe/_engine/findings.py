@@ -34,7 +34,7 @@ def diagnose(row: Row, case: Case, result: RowResult, metric_set: MetricSet) -> 
 
 def _hides(cause: Finding, symptom: Finding) -> bool:
     reaches = cause.output in ("", "states") or symptom.output in ("", cause.output)
-    return reaches and cause.card.id != symptom.card.id in cause.card.hides
+    return reaches and symptom.card.id != cause.card.id and symptom.card.id in cause.card.hides
 
 
 def measure_again(pool: Pool, row: Row, measure: Callable[[Trial], Any], indices: Array) -> Any:

@@ -2,6 +2,7 @@
 
 import operator
 import weakref
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -26,8 +27,8 @@ class KeptTruth:
 
     suite: str
     limit: int = MAX_BYTES
-    contexts: dict[tuple[int, tuple[View, ...]], tuple[Contexts, Candidates, Futures]] = (
-        attrs.field(factory=dict)
+    contexts: dict[tuple[int, Sequence[View]], tuple[Contexts, Candidates, Futures]] = attrs.field(
+        factory=dict
     )
     """By each context's index and the views of its frames."""
     size: int = 0

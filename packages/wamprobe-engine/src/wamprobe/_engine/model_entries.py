@@ -9,7 +9,8 @@ import attrs
 from wamprobe_core import ModelCapabilities, Setup, TaskSpec, UsageError
 from wamprobe_core.plugin import Predictor
 
-from .._models.loaded import LoadedModel, everything, load_model
+from .._models.loaded import LoadedModel, everything
+from .._models.loading import load_model
 from .evaluation import Evaluation
 from .plan import Row, plan_row
 

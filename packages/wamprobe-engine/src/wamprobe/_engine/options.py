@@ -7,10 +7,7 @@ from typing import Any
 import attrs
 from typing_extensions import Self
 
-from wamprobe_core import Registry, UsageError
-
-from .._base.specs import parse_spec
-from .executors import Executor
+from wamprobe_core import UsageError
 
 
 @attrs.frozen(kw_only=True)
@@ -47,11 +44,3 @@ class RunOptions:
         """Remove the options from the `keywords` of the Python function named `command`."""
         given = {name: keywords.pop(name) for name in attrs.fields_dict(cls) if name in keywords}
         return cls(**{"command": (command,), **given})
-
-    def load_executor(self, registry: Registry) -> Executor:
-        """The executor, with `workers` as its option of that name."""
-        name, options = parse_spec(self.executor)
-        if self.workers is not None:
-            options["workers"] = str(self.workers)
-        executor: Executor = registry.create("executors", name, options)
-        return executor

@@ -149,7 +149,7 @@ def largest_chunk(task: TaskSpec, views: Sequence[View]) -> int:
     size = frames + pairs + 8 * steps * (task.state_size + task.action_size)
     # Beside the truth there are the prediction and the model's own copy of it. A borrowed branch
     # adds its prediction and its source window's truth.
-    borrowed = task.options.get("borrowed") or 1 if "borrowed" in task.provides else 0
+    borrowed = (task.options.get("borrowed") or 1) if "borrowed" in task.provides else 0
     if (used := size + frames * (2 + 2 * borrowed)) > MAX_CONTEXT_BYTES:
         raise UsageError(
             f"one context would take {used / 2**30:,.0f} GiB, and the limit is "

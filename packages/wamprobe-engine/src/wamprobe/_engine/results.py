@@ -16,7 +16,7 @@ from .._record.summary import notes_with_basis
 from .first_answers import FirstAnswers
 
 _INFINITE = "a value is infinite; give NaN and a reason where it is undefined"
-_MANY_CHUNKS = 32
+_MANY_CONTEXTS = 30_000
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -159,7 +159,7 @@ def joined(parts: list[Any]) -> Any:
     the first chunk's.
     """
     parts[:] = [part for part in parts if part is not None] or [None]
-    first, count = parts[0], len(parts)
+    first = parts[0]
     if isinstance(first, np.ndarray):
         return np.concatenate(parts)
     if isinstance(first, list | tuple):
@@ -169,7 +169,7 @@ def joined(parts: list[Any]) -> Any:
     if attrs.has(type(first)):
         parts[:] = [attrs.asdict(part, recurse=False) for part in parts]
         record = type(first)(**joined(parts))
-        if isinstance(record, MetricColumn) and count > _MANY_CHUNKS:
+        if isinstance(record, MetricColumn) and len(record.values) > _MANY_CONTEXTS:
             return_freed_memory()
         return record
     if not isinstance(first, dict):

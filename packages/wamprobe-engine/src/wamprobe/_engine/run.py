@@ -18,11 +18,12 @@ from wamprobe_core.plugin import digest, slug
 from .._base.arrays import return_freed_memory
 from .._base.progress import progress_bar
 from .._base.redaction import scrub
+from .._base.specs import parse_spec
 from .._base.storage import FolderTakenError, writing_to
 from .._record.record import RunRecord
 from .._record.summary import Provenance
 from .evaluation import Evaluation
-from .executors import Pool
+from .executors import Executor, Pool
 from .folder import RunFolder, numbered_folders
 from .identity import Identity, identify
 from .options import RunOptions
@@ -87,12 +88,14 @@ def evaluate(
 
 
 def run_evaluation(evaluation: Evaluation, options: RunOptions | None = None) -> RunRecord:
-    """Carry out a recipe, and write its run folder if the options name a place for one."""
+    """Carry out an evaluation, and write its run folder if the options name a place for one."""
     options = options or RunOptions()
     if options.dry_run:
         raise UsageError("dry_run is an option of the command line only; nothing was run")
     registry, under = evaluation.registry, options.under
-    executor = options.load_executor(registry)
+    name, settings = parse_spec(options.executor)
+    workers = {} if options.workers is None else {"workers": str(options.workers)}
+    executor: Executor = registry.create("executors", name, settings | workers)
     evaluation.metric_set  # noqa: B018 (an unknown metric fails before any model is loaded)
     with contextlib.ExitStack() as held:
         folder = None

@@ -14,7 +14,7 @@ from .plan import Row
 def how_to_test(evaluation: Evaluation, row: Row, rule: Rule) -> Answer | None:
     """The command that computes the rule's metric for this model, or why none can."""
     setup, registry = row.setup, evaluation.registry
-    if rule.command == evaluation.kind != "run":
+    if rule.command == evaluation.kind and rule.command != "run":
         return None
     if rule.skip:
         reason, options = rule.skip(setup), []

@@ -5,14 +5,13 @@ from typing import Any
 
 import attrs
 
-from wamprobe_core import DirectModel, ModelCapabilities, Registry, Setup, TaskSpec, UsageError
+from wamprobe_core import DirectModel, ModelCapabilities, Setup, TaskSpec, UsageError
 from wamprobe_core._api.adapter import OUTPUTS
 from wamprobe_core.plugin import Placement, Predictor, blame
 
 from .._base.devices import cuda_available
 from .batched import BatchedPredictor
 from .direct import DirectPredictor
-from .loading import load_adapter
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -89,19 +88,6 @@ class LoadedModel:
         if close := self.method("close"):
             with blame(f"closing {type(self.model).__name__}"):
                 close()
-
-
-def load_model(source: Any, registry: Registry | None = None) -> LoadedModel:
-    """A model from `NAME[,key=value...]`, a class or an object. The caller closes it."""
-    if isinstance(source, LoadedModel):
-        return source
-    registry = registry or Registry()
-    model, model_id = load_adapter(source, registry)
-    loaded = LoadedModel(source=source, model=model, id=model_id)
-    if not (loaded.method("predict") or isinstance(model, DirectModel)):
-        advice = ["it needs `capabilities` and `predict(batch)`", registry.hint("adapters", model)]
-        raise UsageError(f"{type(model).__name__} is no adapter: {'; '.join(filter(None, advice))}")
-    return loaded
 
 
 def everything(task: TaskSpec, frames: bool = True) -> ModelCapabilities:

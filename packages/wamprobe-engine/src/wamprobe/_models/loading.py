@@ -4,11 +4,12 @@ import inspect
 from functools import partial
 from typing import Any
 
-from wamprobe_core import Registry, Task, UsageError, load_attribute
+from wamprobe_core import DirectModel, Registry, Task, UsageError, load_attribute
 from wamprobe_core._plugins.registry import KINDS
 from wamprobe_core.plugin import blame, call_with_options
 
 from .._base.specs import parse_spec
+from .loaded import LoadedModel
 
 
 def load_task(task: str | Task, registry: Registry | None = None) -> Task:
@@ -20,19 +21,26 @@ def load_task(task: str | Task, registry: Registry | None = None) -> Task:
     return task
 
 
-def load_adapter(model: Any, registry: Registry | None = None) -> tuple[Any, str | None]:
-    """An adapter, and the id that its option `id=` gives it.
+def load_model(source: Any, registry: Registry | None = None) -> LoadedModel:
+    """A model from `NAME[,key=value...]`, a class or an object. The caller closes it.
 
     A URL goes to the adapter that is registered under its scheme, as the option `url`.
     """
-    if not isinstance(model, str):
-        return (call_with_options(model, {}, "the model") if _is_factory(model) else model), None
-    name, options = parse_spec(model)
-    model_id = options.pop("id", None)
-    scheme, is_url, _ = name.partition("://")
-    if is_url:
-        name, options = scheme, {"url": name, **options}
-    return _build("adapters", name, options, registry or Registry()), model_id
+    if isinstance(source, LoadedModel):
+        return source
+    registry, model, model_id = registry or Registry(), source, None
+    if isinstance(source, str):
+        name, options = parse_spec(source)
+        model_id = options.pop("id", None)
+        if "://" in name:
+            name, options = name.partition("://")[0], {"url": name, **options}
+        model = _build("adapters", name, options, registry)
+    elif _is_factory(source):
+        model = call_with_options(source, {}, "the model")
+    if not (callable(getattr(model, "predict", None)) or isinstance(model, DirectModel)):
+        advice = ["it needs `capabilities` and `predict(batch)`", registry.hint("adapters", model)]
+        raise UsageError(f"{type(model).__name__} is no adapter: {'; '.join(filter(None, advice))}")
+    return LoadedModel(source=source, model=model, id=model_id)
 
 
 def _is_factory(target: Any) -> bool:

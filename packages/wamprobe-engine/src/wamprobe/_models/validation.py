@@ -140,8 +140,8 @@ class Validator:
         unusable = unusable_steps(array)
         if array.dtype == np.uint8:
             # A user's model may write over its answer. Stored and true frames stay as they are.
-            is_lent = self.setup.placement is None and array[0, 0].flags.c_contiguous
-            return array if is_lent else np.array(array, order="C"), unusable
+            needs_no_copy = self.setup.placement is None and array[0, 0].flags.c_contiguous
+            return array if needs_no_copy else np.array(array, order="C"), unusable
         declared = self.setup.capabilities.pixel_range
         if declared is None and array.dtype.kind not in "iu":
             self._fail(

@@ -9,22 +9,14 @@ from wamprobe_core import MetricCard, Registry
 from wamprobe_core._api.adapter import OUTPUTS
 from wamprobe_core._api.spec import FEATURES
 from wamprobe_core._api.verdict import Question
-from wamprobe_core.plugin import (
-    MIN_SAMPLES,
-    QUESTIONS,
-    UNKNOWN_UNITS,
-    Answer,
-    Rule,
-    format_number,
-    metric_name,
-)
+from wamprobe_core.plugin import MIN_SAMPLES, QUESTIONS, UNKNOWN_UNITS, Answer, Rule, format_number
 
 from .record import RunRecord
 from .summary import FindingEntry, MetricEntry, ModelSummary, Summary
 from .text import format_estimate
 
 _NOTABLE_GAP = 0.25
-"""A model could gain by abstaining, so an answer says if this share of contexts has no value."""
+"""From this share of contexts without a value on, an answer says so, as gaps can hide errors."""
 _WORST_FIRST = ("no", "partly", "unsure", "untested", "yes")
 _LISTED_PARTS = 3
 
@@ -147,7 +139,7 @@ class Judge:
 
     def _parts(self, rule: Rule) -> list[str]:
         """The keys of the metric's groups or cameras that have a value."""
-        keys = (key for key in self.model.metrics if key != rule.metric == metric_name(key))
+        keys = (key for key in self.model.metrics if key.startswith(f"{rule.metric}/"))
         return [key for key in keys if self._value(rule, key) is not None]
 
     def _judge(self, rule: Rule, key: str) -> Answer:

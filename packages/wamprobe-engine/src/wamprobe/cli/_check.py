@@ -9,8 +9,7 @@ from wamprobe_core import UsageError, WAMProbeError
 from wamprobe_core.plugin import CheckError, blame, check_limit
 
 from .._base.progress import printable
-from .._models.loaded import load_model
-from .._models.loading import load_task
+from .._models.loading import load_model, load_task
 from .._record.terminal import wrap
 from ..testing import Check, adapter_checks, task_checks
 from ._shared import current_registry, shown

@@ -13,8 +13,8 @@ from wamprobe_core.plugin import CheckError, Predictor, Query
 from .._engine.metric_set import load_metric_set
 from .._engine.plan import count_contexts
 from .._engine.run import evaluate
-from .._models.loaded import LoadedModel, load_model
-from .._models.loading import load_task
+from .._models.loaded import LoadedModel
+from .._models.loading import load_model, load_task
 from ._conformance import Check
 from ._dot import FINAL_ERROR, DotTask
 
