@@ -55,6 +55,12 @@ def test_containers(bench, save):
     assert f"{shuffled} is truncated or damaged" in bench.refusal(shuffled)
 
 
+@pytest.mark.parametrize("suffix", ["npz", "npy", "h5", "safetensors"])
+def test_a_git_lfs_pointer_is_named(bench, suffix):
+    Path(f"states.{suffix}").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert f"states.{suffix} is a Git LFS pointer" in bench.refusal(f"states.{suffix}")
+
+
 def test_hdf5_filters_and_links(bench):
     with h5py.File("parts.h5", "w") as file:
         file.create_dataset("pixels", data=bench.frames, **hdf5plugin.Zstd())

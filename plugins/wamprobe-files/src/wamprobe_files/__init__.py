@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from wamprobe_core import Factory, hookimpl
 from wamprobe_core.plugin import lazy_exports
 
-from ._disk import list_folder, natural_order
+from ._disk import blame_file, list_folder, natural_order
 from ._images import image_series, read_image
 from ._video import read_video_at, video_size, video_times
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __getattr__ = lazy_exports(__name__, export="_export", score="_score")
 __all__ = [
+    "blame_file",
     "export",
     "image_series",
     "list_folder",

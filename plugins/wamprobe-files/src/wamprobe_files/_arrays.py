@@ -90,7 +90,10 @@ class StoredArray(ABC):
         elif "steps" in axes and "..." not in axes and len(shape) == len(axes) + 1:
             hint = ". If its third axis holds samples, pass --samples"
         wanted = ", ".join(f"{axis}: {sizes[axis]}" if axis in sizes else axis for axis in axes)
-        raise UsageError(f"{self.label} has the shape {list(shape)}; expected [{wanted}]{hint}")
+        raise self.wrong_shape(f"[{wanted}]{hint}")
+
+    def wrong_shape(self, expected: str) -> UsageError:
+        return UsageError(f"{self.label} has the shape {list(self.shape)}; expected {expected}")
 
 
 class FileArray(StoredArray):

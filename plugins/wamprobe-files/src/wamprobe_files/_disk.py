@@ -1,33 +1,43 @@
 """Listing and reading files, so that every failure names the file."""
 
 import contextlib
+import errno
 import functools
 import io
 import re
-import tokenize
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from wamprobe_core import UsageError
 
-_DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+_DAMAGED = (ValueError, KeyError, TypeError, EOFError, BadZipFile, zlib.error, TokenError)
+_LFS_POINTER = b"version https://git-lfs"
 
 
 @contextlib.contextmanager
-def blame_file(label: object, *damaged: type[Exception]) -> Iterator[None]:
-    """Turn a failure to read into one message. `damaged` are a library's own errors."""
-    errors: tuple[type[Exception], ...] = (*_DAMAGED, *damaged)
+def blame_file(label: object, *damaged: type[Exception], kind: str = "") -> Iterator[None]:
+    """Turn a failure to read a file into one message. `damaged` are a library's own errors."""
+    errors: tuple[type[Exception], ...] = (OSError, *_DAMAGED, *damaged)
     try:
         yield
     except errors as error:
-        raise UsageError(f"{label} is truncated or damaged: {error}") from None
-    except OSError as error:
-        raise UsageError(f"cannot read {label}: {error.strerror or error}") from None
+        reason = str(getattr(error, "strerror", None) or error).partition("\n")[0]
+        if isinstance(error, FileNotFoundError) and isinstance(label, Path):
+            raise UsageError(f"{label} is missing") from None
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise UsageError(f"cannot read {label}: {reason}") from None
+        with contextlib.suppress(OSError), Path(str(label)).open("rb") as file:
+            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                raise UsageError(f"{label} is a Git LFS pointer; run: git lfs pull") from None
+        state = f"truncated, damaged or no {kind}" if kind else "truncated or damaged"
+        lacks = "it lacks " if isinstance(error, KeyError) else ""
+        raise UsageError(f"{label} is {state}: {lacks}{reason}") from None
 
 
 def stamp(path: Path) -> tuple[int, int]:

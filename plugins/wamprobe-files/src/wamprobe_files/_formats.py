@@ -66,7 +66,7 @@ def _leaves(item: Any, parents: list[Any]) -> Iterator[tuple[Any, ...]]:
 
 def _open_leaf(path: Path, keys: tuple[Any, ...]) -> StoredArray:
     label = f"{path} ({'/'.join(map(str, keys))})" if keys else str(path)
-    with _content(path) as content, blame_file(label, TypeError, AttributeError):
+    with _content(path) as content, blame_file(label, AttributeError):
         try:
             value = functools.reduce(operator.getitem, keys, content)
         except KeyError:
@@ -105,7 +105,7 @@ def _content(path: Path, afresh: bool = False) -> Iterator[Any]:
 
     A file that is mapped `afresh` frees the pages that were read as soon as they are out of use.
     """
-    with blame_file(path, OSError, RuntimeError):
+    with blame_file(path, RuntimeError):
         if path.suffix.lower() in _HDF5:
             import h5py
             import hdf5plugin  # noqa: F401 (it registers Blosc, Zstd and other filters)
@@ -122,10 +122,8 @@ def _load_safetensors(path: Path) -> dict[str, Any]:
     import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16)
     import safetensors
 
-    try:
+    with blame_file(path, safetensors.SafetensorError):
         file: Any = safetensors.safe_open(path, framework="numpy")
-    except safetensors.SafetensorError as error:
-        raise ValueError(error) from None
     return {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
 
 

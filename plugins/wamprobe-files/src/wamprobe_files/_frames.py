@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from wamprobe.plugin import frames_to_bytes
-from wamprobe_core import Array, UsageError
+from wamprobe_core import Array
 from wamprobe_core.plugin import in_threads
 
 from ._arrays import ArrayView, StoredArray
@@ -41,10 +41,8 @@ def channels_last(array: StoredArray, layout: str | None, notes: list[str]) -> S
         frames = ArrayView(array, functools.partial(np.moveaxis, source=axis, destination=-1))
     else:
         hint = ". If its third axis holds samples, pass --samples" if len(shape) == 5 else ""
-        raise UsageError(
-            f"{array.label} has the shape {list(array.shape)}; expected frames of "
-            f"[height, width, 3], or with 1, 3 or 4 channels before the height or the steps{hint}"
-        )
+        other = "or with 1, 3 or 4 channels before the height or the steps"
+        raise array.wrong_shape(f"frames of [height, width, 3], {other}{hint}")
     if layouts == ["TCHW", "CTHW"] and shape[0] == shape[1] > 1:
         notes.append(f"{array.label} is read with its steps first; if not, give the layout CTHW")
     check_size(frames.shape[3], frames.shape[4], array.label)

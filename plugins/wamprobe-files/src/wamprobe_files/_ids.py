@@ -17,10 +17,7 @@ _MAX_ID_BYTES = 4096
 def read_labels(array: StoredArray) -> list[str]:
     """One label per context. Text, bytes and whole numbers all become text."""
     if len(array.shape) != 1 or not 0 < array.shape[0] <= LIMITS["contexts"]:
-        raise UsageError(
-            f"{array.label} has the shape {list(array.shape)}; expected one id per context, "
-            f"for at most {LIMITS['contexts']:,}"
-        )
+        raise array.wrong_shape(f"one id per context, for at most {LIMITS['contexts']:,}")
     if array.dtype.kind not in "USiuf" or not 0 < array.dtype.itemsize <= _MAX_ID_BYTES:
         raise UsageError(f"{array.label} has the type {array.dtype}; expected names or numbers")
     values = array.whole()

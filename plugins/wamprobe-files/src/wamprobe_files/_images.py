@@ -3,20 +3,17 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import LIMITS
 
-from ._disk import is_numbered, list_folder, numbers_of
-
-if TYPE_CHECKING:
-    from PIL.ImageFile import ImageFile
+from ._disk import blame_file, is_numbered, list_folder, numbers_of
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm")
-_IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF", "PPM")
+_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF", "PPM")
 
 
 def is_frame(path: Path) -> bool:
@@ -47,15 +44,13 @@ def check_size(height: int, width: int, label: object) -> None:
 
 
 @contextlib.contextmanager
-def _image(path: Path) -> Iterator["ImageFile"]:
+def _image(path: Path) -> Iterator[Any]:
     from PIL import Image
 
-    try:
-        with Image.open(path, formats=_IMAGE_FORMATS) as image:
-            check_size(image.height, image.width, path)
-            yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise UsageError(f"{path} is truncated, damaged or no image: {error}") from None
+    damaged = SyntaxError, Image.DecompressionBombError
+    with blame_file(path, *damaged, kind="image"), Image.open(path, formats=_FORMATS) as image:
+        check_size(image.height, image.width, path)
+        yield image
 
 
 def image_is_lossy(path: Path) -> bool:

@@ -12,10 +12,10 @@ from ._disk import is_numbered, list_folder
 from ._formats import holds_arrays
 from ._frames import channels_last
 from ._ids import unpadded
-from ._keys import PREDICTION_KEYS, base_key
+from ._keys import base_key
 from ._layouts import context_pattern
 from ._options import ReadOptions
-from ._sets import Expected, FileSet
+from ._sets import FileSet
 from ._suite import SUITE, find_suite
 from ._truth import Truth
 
@@ -35,8 +35,7 @@ def open_sets(
     if len({source.samples for source in sources} - {1}) > 1:
         raise UsageError("models that are scored together must have one number of samples, or 1")
     suite = find_suite(given.path)
-    expected = Expected(branches=[given.branches] if given.branches else [])
-    truth = Truth(suite, FileSet(suite.truth, suite.keys, expected), given, steps)
+    truth = Truth(suite, FileSet(attrs.evolve(given, path=suite.truth), suite.keys), given, steps)
     sets = {source: _open_samples(source, truth) for source in sources}
     if shared := _shared_options(truth, sets):
         truth = Truth(suite, truth.files, attrs.evolve(given, **shared), steps)
@@ -58,14 +57,13 @@ def _open_samples(source: ReadOptions, truth: Truth) -> list[FileSet]:
         if (entry.is_dir() or holds_arrays(entry)) and is_numbered(entry.stem)
     }
     if len(seeds) == count and set(map(unpadded, seeds)) != set(map(unpadded, truth.ids)):
-        first, *others = (FileSet(seed, PREDICTION_KEYS, truth.expected) for seed in seeds.values())
+        first, *others = (FileSet(ReadOptions(s, source.id), truth=truth) for s in seeds.values())
         for other in others:
             if (other.arrays.keys(), other.branches) != (first.arrays.keys(), first.branches):
                 raise UsageError(f"{other.path} and {first.path} differ in their keys or branches")
         return [first, *others]
     if not seeds or any(map(re.compile(context_pattern(truth.ids)).match, seeds)):
-        on_axis = (attrs.evolve(truth.expected, sample=n, samples=count) for n in range(count))
-        sets = [FileSet(path, PREDICTION_KEYS, expected) for expected in on_axis]
+        sets = [FileSet(source, truth=truth, sample=sample) for sample in range(count)]
         if count == 1 or not sets[0].clips:
             return sets
     raise UsageError(

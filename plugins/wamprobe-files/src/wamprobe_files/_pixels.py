@@ -1,6 +1,6 @@
 """Which values are black and white in an array of frames."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import attrs
 import numpy as np
@@ -11,6 +11,7 @@ from wamprobe_core import Array, UsageError
 from ._arrays import StoredArray
 from ._frames import Camera
 
+Cameras = dict[str, Camera]
 PixelRange = tuple[float, float]
 _UNIT, _SIGNED, _CENTRED, _BYTE = (0.0, 1.0), (-1.0, 1.0), (-0.5, 0.5), (0.0, 255.0)
 _OUTLYING_SHARE = 0.01
@@ -20,16 +21,19 @@ _NEARLY_BLACK = 0.05
 
 
 def with_pixel_range(
-    cameras: Mapping[str, Camera], given: PixelRange | None, truth: Mapping[str, Camera] | None
-) -> tuple[dict[str, Camera], PixelRange | None]:
-    """The cameras with their common pixel range set, and that range (None if all are uint8)."""
+    cameras: Cameras, owner: str, notes: list[str], truth: Cameras | None = None
+) -> tuple[Cameras, PixelRange | None]:
+    """The cameras with their common pixel range set, and that range (None if all are uint8).
+
+    Unless the options give the range, it is inferred, and a note on its `owner` says so.
+    """
     scaled = {name: each for name, each in cameras.items() if each.frames.dtype != np.uint8}
     if not scaled:
-        return dict(cameras), None
+        return cameras, None
     spans = np.array([_span(camera.frames, is_truth=not truth) for camera in scaled.values()])
     low, high = spans.min(), spans.max()
     first, camera = next(iter(scaled.items()))
-    stored = camera.frames.take(camera.rows[:1])[0, ..., :3]
+    given, stored = camera.options.pixel_range, camera.frames.take(camera.rows[:1])[0, ..., :3]
     found = f"{camera.frames.label} holds {stored.dtype} values from {low:.4g} to {high:.4g}"
 
     def error(tried: PixelRange) -> float:
@@ -50,6 +54,8 @@ def with_pixel_range(
     slack = PIXEL_OVERSHOOT * (chosen[1] - chosen[0])
     if given and (low < given[0] - slack or high > given[1] + slack):
         raise UsageError(f"{found}, far outside the given pixel range {given[0]:g}..{given[1]:g}")
+    if not given:
+        notes.append(f"the pixel range of {owner} is taken to be {chosen[0]:g}..{chosen[1]:g}")
     return {name: attrs.evolve(each, pixel_range=chosen) for name, each in cameras.items()}, chosen
 
 

@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from wamprobe_core import Array, UsageError
+from wamprobe_core import Array, Prediction, UsageError
 
 from ._arrays import StoredArray
 from ._frames import Camera, channels_last
@@ -67,7 +68,7 @@ class Predictions:
             rows, steps = self._rows[key], self._steps[key]
             cameras[name] = Camera(frames[key], rows, steps, options, true[name].size)
             self._check_size(cameras[name])
-        self.cameras, self.pixel_range = with_pixel_range(cameras, options.pixel_range, true)
+        self.cameras, self.pixel_range = with_pixel_range(cameras, options.id, self._notes, true)
         for key in keys:
             if key != "terminated" and not files.arrays[key].is_decoded:
                 excused = functools.partial(self._may_be_blank, key)
@@ -95,24 +96,18 @@ class Predictions:
             )
         if self.order is not None:
             yield f"the branches of {name} are put in the truth's order, by their names or actions"
-        if (inferred := self.pixel_range) and not self.options.pixel_range:
-            yield f"the pixel range of {name} is taken to be {inferred[0]:g}..{inferred[1]:g}"
 
-    def numbers(self, key: str, contexts: Array, branches: Array) -> Array:
-        """The scores [C,K], or another array [C,K,S,...], of these contexts and `branches[K]`."""
-        values = self.arrays[key].take(self._rows[key][contexts])
-        values = values[np.arange(len(values))[:, None], self._stored(key, contexts, branches)]
-        return values if key == "scores" else values[:, :, self._steps[key]]
-
-    def frames(self, name: str, contexts: Array, branches: Array) -> Array:
-        """One camera's frames [C,K,S,H,W,3] of these contexts and `branches[K]`."""
-        return self.cameras[name].read(contexts, self._stored(self._keys[name], contexts, branches))
-
-    def _stored(self, key: str, contexts: Array, branches: Array) -> Array:
-        """Where the key has these true branches: [C,K], or [K] if they are in place."""
-        if self.order is None or key in self.files.by_name:
-            return branches
-        return self.order[contexts][:, branches]
+    def read(self, contexts: Array, branches: Array, with_frames: bool) -> Prediction:
+        """The outputs [C,K,...] for these contexts and true `branches[K]`."""
+        moved = branches if self.order is None else self.order[contexts][:, branches]
+        stored = {key: branches if key in self.files.by_name else moved for key in self._rows}
+        outputs: dict[str, Any] = {}
+        for key, array in self.arrays.items():
+            values = array.take(self._rows[key][contexts])
+            values = values[np.arange(len(values))[:, None], stored[key]]
+            outputs[key] = values if key == "scores" else values[:, :, self._steps[key]]
+        frames = ((n, self.cameras[n].read(contexts, stored[key])) for n, key in self._keys.items())
+        return Prediction(**outputs, frames=dict(frames) if with_frames else None)
 
     def _check_latents(self) -> None:
         if not (ours := self.arrays.get("latents")):

@@ -3,10 +3,9 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import attrs
 import numpy as np
 
 from wamprobe_core import Array, UsageError
@@ -18,24 +17,12 @@ from ._disk import check_one_start
 from ._ids import match_ids, read_ids, read_names, unpadded
 from ._keys import base_key
 from ._layouts import Entry
+from ._options import ReadOptions
+
+if TYPE_CHECKING:
+    from ._truth import Truth
 
 _NAMED_FILES = 8
-
-
-@attrs.frozen(kw_only=True)
-class Expected:
-    """What is known of a set before it is read. For predictions, it comes from the truth."""
-
-    branches: Sequence[int] = ()
-    """The numbers of branches that it may have. The last is assumed if its shapes show none."""
-    ids: Sequence[str] = ()
-    steps: int | None = None
-    names: Callable[[int], list[str]] | None = None
-    """Gives the action names of the context at a position in `ids`."""
-    truth: Mapping[str, StoredArray] | None = None
-    sample: int = 0
-    samples: int = 1
-    """Above 1, the predicted arrays have an axis of samples, and only `sample` is read."""
 
 
 class FileSet:
@@ -45,8 +32,19 @@ class FileSet:
     file names.
     """
 
-    def __init__(self, path: Path, keys: Collection[str], expected: Expected) -> None:
-        self.path, self._keys, self._expected = path, keys, expected
+    def __init__(
+        self,
+        options: ReadOptions,
+        keys: Collection[str] = _keys.PREDICTION_KEYS,
+        truth: "Truth | None" = None,
+        sample: int = 0,
+    ) -> None:
+        """Predictions are given their `truth`. Of an axis of samples, only `sample` is read."""
+        self.path = path = options.path
+        self._keys, self._truth, self._sample, self._samples = keys, truth, sample, options.samples
+        given = [options.branches] if options.branches else []
+        self._branch_counts = [truth.asked, truth.branches] if truth else given
+        """The numbers of branches that it may have. The last is assumed if its shapes show none."""
         self.arrays: dict[str, StoredArray] = {}
         self.by_name: set[str] = set()
         self.notes: list[str] = []
@@ -54,7 +52,7 @@ class FileSet:
         self._add_whole_arrays()
         self.ids = read_ids(self.arrays["context_ids"]) if "context_ids" in self.arrays else None
         counts = [a.shape[0] for key, a in self.arrays.items() if a.shape and key != "action_names"]
-        self._known = expected.ids or self.ids or list(map(str, range(max(counts, default=0))))
+        self._known = (truth or self).ids or list(map(str, range(max(counts, default=0))))
         self._add_parts()
         _keys.refuse_misspelt(path, self._ignored, [key for key in keys if key not in self.arrays])
         self._add_lone_array()
@@ -83,10 +81,9 @@ class FileSet:
         if axes := _keys.AXES.get(base_key(key)):
             array.check_shape(axes, {"contexts": total, "branches": self.branches})
         if key == "action_names" and array.shape not in ((total, self.branches), (self.branches,)):
-            raise UsageError(
-                f"{array.label} has the shape {list(array.shape)}; expected a name for each of "
-                f"[contexts: {total}, branches: {self.branches}]"
-            )
+            raise array.wrong_shape(f"names [contexts: {total}, branches: {self.branches}]")
+        if key == "episodes" and array.shape != (total,):
+            raise array.wrong_shape(f"the episode of each of the {total} contexts")
         return rows
 
     def by_camera(self, key: str, cameras: Sequence[str]) -> dict[str, str]:
@@ -128,12 +125,8 @@ class FileSet:
         self._unread = [entry for entry in self._unread if entry not in entries]
 
     def _add_whole_arrays(self) -> None:
-        """Add the arrays that are named by a key alone. A `.npy` file wins over other formats."""
-        whole = [entry for entry in self._unread if not entry.place and not entry.is_clip]
-        plain = {entry.key for entry in whole if entry.file.suffix.lower() == ".npy"}
-        for entry in whole:
-            if entry.key in plain and entry.file.suffix.lower() != ".npy":
-                continue
+        """Add the arrays that are named by a key alone."""
+        for entry in [entry for entry in self._unread if not entry.place and not entry.is_clip]:
             if entry.key in self.arrays:
                 raise UsageError(f"{self.path} holds {entry.key} twice; keep one")
             self._add(entry.key, entry.open())
@@ -143,7 +136,7 @@ class FileSet:
         """Add the clips and arrays that are saved for each context or branch."""
         contexts = _layouts.context_pattern(self._known)
         if not self._holds_futures() and not self._naming(contexts):
-            branches = max(self._expected.branches, default=None)
+            branches = max(self._branch_counts, default=None)
             contexts = _layouts.context_pattern(_layouts.named_contexts(self._unread, branches))
         named = self._naming(contexts)  # Only these files are opened.
         self._mark_read(set(named))
@@ -175,7 +168,7 @@ class FileSet:
         by_branch = by_branch and base_key(key) in ("", *_keys.PER_BRANCH_KEYS)
         if are_clips:
             paths = {context: [each.file for each in row] for context, row in ordered.items()}
-            self.arrays[key] = Clips(paths, self._expected.steps)
+            self.arrays[key] = Clips(paths, self._truth.lengths[0] if self._truth else None)
         else:
             used = slice(None if by_branch else 1)
             parts = {context: [e.open() for e in row[used]] for context, row in ordered.items()}
@@ -187,14 +180,14 @@ class FileSet:
 
     def _branch_names(self, key: str, found: dict[str, dict[str, Entry]]) -> dict[str, list[str]]:
         """The names of each context's branches, in order."""
-        expected, own = self._expected, self.arrays.get("action_names")
-        known = own.ids if own and own.ids and not expected.names else self._known
+        truth, own = self._truth, self.arrays.get("action_names")
+        known = own.ids if own and own.ids and not truth else self._known
         rows = {unpadded(name): row for row, name in enumerate(known)}
         names, starts = {}, {}
         for context, branches in found.items():
             actions, row = None, rows.get(unpadded(context))
-            if row is not None and expected.names:
-                actions = expected.names(row)
+            if row is not None and truth:
+                actions = list(truth.labels("action_names", np.array([row]))[0])
             elif row is not None and own:
                 actions = list(read_names(own, np.array([row]))[0])
             where = f"{self.path}/{context}"
@@ -208,12 +201,12 @@ class FileSet:
                 f"{self.path}/{short} holds {len(names[short])} {what}; expected {count}, "
                 "one per branch"
             )
-        if None in starts and expected.names:
+        if None in starts and truth:
             self.by_name.add(key)
         elif None in starts and not own:
             self._adopt_names(names)
         is_split = not any("/" in entry.place for entry in next(iter(found.values())).values())
-        if is_split and not known and not expected.branches:
+        if is_split and not known and not self._branch_counts:
             self.notes.append(
                 f"the files in {self.path} are taken as {count} branches of each context; "
                 "follow the path with ,branches=1 if each is a recording of its own"
@@ -240,10 +233,11 @@ class FileSet:
 
     def _add(self, key: str, array: StoredArray) -> bool:
         """Add an array, which without a key must show by its shape what it is."""
-        if self._expected.samples > 1 and key not in _keys.LABEL_KEYS:
+        if self._samples > 1 and key not in _keys.LABEL_KEYS:
             array = self._one_sample(array)
         if not key:
-            key = _keys.key_by_shape(array.shape, self._expected.truth, self._expected.branches)
+            true = self._truth.arrays if self._truth else None
+            key = _keys.key_by_shape(array.shape, true, self._branch_counts)
             if not key or key in self.arrays:
                 return False
             self.by_name |= {key} if "" in self.by_name else set()
@@ -253,19 +247,17 @@ class FileSet:
         return True
 
     def _one_sample(self, array: StoredArray) -> StoredArray:
-        count, branches = self._expected.samples, self._expected.branches
+        count, branches = self._samples, self._branch_counts
         if array.shape[1:3] in [(each, count) for each in (*branches, 1)]:
-            return array.indexed(slice(None), self._expected.sample)
+            return array.indexed(slice(None), self._sample)
         if array.shape[1:2] == (count,):
-            return array.indexed(self._expected.sample)
-        raise UsageError(
-            f"{array.label} has the shape {list(array.shape)}; expected [contexts, branches: "
-            f"{branches[0]}, samples: {count}, ...], or a file or folder for each seed"
-        )
+            return array.indexed(self._sample)
+        axes = f"[contexts, branches: {branches[0]}, samples: {count}, ...]"
+        raise array.wrong_shape(f"{axes}, or a file or folder for each seed")
 
     def _count_branches(self) -> int:
-        for count in self._expected.branches:
+        for count in self._branch_counts:
             shown = (_keys.has_branches(*each, count) for each in self.arrays.items())
-            if count == self._expected.branches[-1] or any(shown):
+            if count == self._branch_counts[-1] or any(shown):
                 return count
         return _keys.count_branches(self.arrays)

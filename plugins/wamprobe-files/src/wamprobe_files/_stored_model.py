@@ -49,15 +49,12 @@ class StoredModel(DirectModel):
         )
 
     def answer(self, query: Query, setup: Setup) -> Prediction:
-        held, contexts = self.samples[query.sample], query.chunk.indices
         branches = np.arange(query.names.shape[1])
         borrows = "borrowed" in setup.task.provides
         if borrows and np.array_equal(query.names, query.chunk.borrowed.names):
             branches += setup.task.branches  # Borrowed branches are stored after the true ones.
-        outputs: dict[str, Any] = {k: held.numbers(k, contexts, branches) for k in held.arrays}
-        if setup.capabilities.frames:
-            outputs["frames"] = {n: held.frames(n, contexts, branches) for n in held.cameras}
-        return Prediction(**outputs)
+        held = self.samples[query.sample]
+        return held.read(query.chunk.indices, branches, setup.capabilities.frames)
 
 
 def _is_changed(option: "attrs.Attribute[Any]", value: object) -> bool:

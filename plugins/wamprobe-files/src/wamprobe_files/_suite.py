@@ -6,8 +6,6 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from wamprobe_core import Array, StateGroup, UsageError
 from wamprobe_core.plugin import UNKNOWN_UNITS, find_rotations, suggest
 
@@ -21,49 +19,35 @@ _MOST_COLUMNS = 512
 """With more undeclared columns, they form one group: one each would flood the results."""
 
 
-@attrs.frozen
 class StoredSuite:
-    """A truth set's path, and the content of the `suite.json` that describes it, if any."""
+    """A truth set's path, and the `data` of the `suite.json` that describes it, if any."""
 
-    truth: Path
-    file: Path | None = None
-    data: dict[str, Any] = attrs.field(factory=dict)
-
-    @property
-    def is_exported(self) -> bool:
-        return "fingerprint" in self.data
-
-    @property
-    def listed_groups(self) -> list[dict[str, Any]]:
-        """The state groups that the file names, in their long form."""
-        if isinstance(listed := self.data.get("state_groups", []), list):
-            return listed
-        long = {name: e if isinstance(e, dict) else {"indices": e} for name, e in listed.items()}
-        return [{**entry, "name": name} for name, entry in long.items()]
-
-    @property
-    def declared_groups(self) -> tuple[StateGroup, ...]:
-        try:
-            return tuple(StateGroup(**entry) for entry in self.listed_groups)
-        except UsageError as error:
-            raise UsageError(f"{self.file}: {error}") from None
-
-    @property
-    def keys(self) -> tuple[str, ...]:
+    def __init__(self, truth: Path, file: Path | None = None) -> None:
+        data = read_suite(file) if file else {}
+        self.truth, self.file, self.data = truth, file, data
+        self.is_exported = "fingerprint" in data
+        borrows = "borrowed" in data.get("spec", {}).get("provides", ())
+        self.keys = TRUTH_KEYS + TASK_KEYS * ("scorer" in data) + BORROWED_KEYS * borrows
         """The keys that are read from its truth."""
-        borrows = "borrowed" in self.data.get("spec", {}).get("provides", ())
-        return TRUTH_KEYS + TASK_KEYS * ("scorer" in self.data) + BORROWED_KEYS * borrows
+        if isinstance(listed := data.get("state_groups", []), dict):
+            long = {n: e if isinstance(e, dict) else {"indices": e} for n, e in listed.items()}
+            listed = [{**entry, "name": name} for name, entry in long.items()]
+        self._listed = listed
+        try:
+            self.groups = tuple(StateGroup(**entry) for entry in listed)
+        except UsageError as error:
+            raise UsageError(f"{file}: {error}") from None
 
     def state_groups(self, paths: Array, notes: list[str]) -> tuple[StateGroup, ...]:
         """Groups that cover the columns of the true `paths[C,K,T,D]`. It adds to `notes`."""
-        size, listed, groups = paths.shape[-1], self.listed_groups, self.declared_groups
+        size, groups = paths.shape[-1], self.groups
         named = {index for group in groups for index in group.indices}
         if max(named, default=0) >= size:
             raise UsageError(
                 f"{self.file} names the state column {max(named)}, and the states in "
                 f"{self.truth} have the columns 0 to {size - 1}"
             )
-        for group, entry in zip(groups, listed, strict=True):
+        for group, entry in zip(groups, self._listed, strict=True):
             for rotation in () if "kind" in entry else find_rotations(paths, group.indices):
                 raise UsageError(
                     f"{self.file} counts the group {group.name!r} as a position, and its columns "
@@ -116,7 +100,7 @@ def find_suite(path: Path) -> StoredSuite:
     parent = truth.resolve().parent if truth.name in ("", "..") else truth.parent
     for folder in [truth, parent] if truth.is_dir() else [parent]:
         for file in _named(folder, SUITE):
-            return StoredSuite(truth, file, read_suite(file))
+            return StoredSuite(truth, file)
         if (folder / STAGING).is_dir():
             raise UsageError(f"the export to {folder} is unfinished; run it again")
     return StoredSuite(truth)

@@ -1,7 +1,7 @@
 """A truth set, checked and ready to be read by context."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -16,7 +16,7 @@ from ._images import size_words
 from ._keys import AXES, BORROWED_KEYS, FUTURE_KEYS, PER_STEP_KEYS, base_key, split_key
 from ._options import ReadOptions
 from ._pixels import with_pixel_range
-from ._sets import Expected, FileSet
+from ._sets import FileSet
 from ._suite import StoredSuite
 from ._unfinished import blank_rows, check_finished
 
@@ -31,6 +31,8 @@ class Truth:
     `lengths` are the steps of its shortest and its longest clip, without those that are dropped.
     """
 
+    branches: int
+
     def __init__(
         self, suite: StoredSuite, files: FileSet, options: ReadOptions, steps: int | None
     ) -> None:
@@ -42,6 +44,9 @@ class Truth:
             if array.ids and not array.is_decoded:
                 self.arrays[key] = ArrayView(array, np.asarray, rows[key])
                 rows[key] = np.arange(len(self.ids))
+        self.borrows = set(BORROWED_KEYS[:2]) <= self.arrays.keys()
+        self.asked: int = self.branches + (self.arrays["lenders"].shape[1] if self.borrows else 0)
+        """The branches that a model predicts: the true ones, and then any borrowed ones."""
         keys = files.by_camera("frames", self._camera_names())
         frames = {
             k: channels_last(self.arrays[k], options.layout, self.notes) for k in keys.values()
@@ -50,61 +55,32 @@ class Truth:
         self.horizon = self.lengths[0] if steps is None else steps
         if not 1 <= self.horizon <= (most := min(self.lengths[0], LIMITS["horizon"])):
             raise UsageError(f"--steps must be 1 to {most} for {suite.truth}")
+        self.is_cut = self.horizon < self.lengths[1]
+        """Whether some stored steps are not scored."""
         if steps is None and self.is_cut:
             self.notes.append(
                 f"the true clips have {self.lengths[0]} to {self.lengths[1]} steps, and the first "
                 f"{self.horizon} of each are scored"
             )
-        self.noop, self.episodes = self._read_noop(), self._read_episodes()
+        self.noop = self._read_noop()
+        self.episodes = read_labels(self.arrays["episodes"]) if "episodes" in self.arrays else None
         if suite.is_exported:
             suite.check_unchanged(self.digests)
         else:
             self._check_finished()
         cameras = {name: self._camera(key, frames[key], rows[key]) for name, key in keys.items()}
-        self.cameras, inferred = with_pixel_range(cameras, options.pixel_range, None)
-        if inferred and not options.pixel_range:
-            self.notes.append(
-                f"the truth's pixel range is taken to be {inferred[0]:g}..{inferred[1]:g}"
-            )
+        self.cameras, _ = with_pixel_range(cameras, "the truth", self.notes)
         self.initial_frames = self._initial_frames()
         self.state_groups = self._state_groups()
+        is_open = options.drop_first is None and not suite.is_exported
+        self.may_hold_its_start = is_open and self.lengths[0] > 1
+        """Whether step 0 could be the start, as no export and no option says otherwise."""
         if self.may_hold_its_start:
             self._check_start()
 
     @functools.cached_property
     def digests(self) -> dict[str, str]:
         return {key: array.sha256() for key, array in self.arrays.items()}
-
-    @property
-    def borrows(self) -> bool:
-        return set(BORROWED_KEYS[:2]) <= self.arrays.keys()
-
-    @property
-    def asked(self) -> int:
-        """The branches that a model predicts: the true ones, and then any borrowed ones."""
-        return self.branches + (self.arrays["lenders"].shape[1] if self.borrows else 0)
-
-    @property
-    def is_cut(self) -> bool:
-        """Whether some stored steps are not scored."""
-        return self.horizon < self.lengths[1]
-
-    @property
-    def may_hold_its_start(self) -> bool:
-        """Whether step 0 could be the start, as no export and no option says otherwise."""
-        is_open = self.options.drop_first is None and not self.suite.is_exported
-        return is_open and self.lengths[0] > 1
-
-    @property
-    def expected(self) -> Expected:
-        """What the predictions for this truth must look like."""
-        return Expected(
-            branches=(self.asked, self.branches),
-            ids=self.ids,
-            steps=self.lengths[0],
-            names=self._names_at,
-            truth=self.arrays,
-        )
 
     @property
     def fingerprint(self) -> str:
@@ -173,9 +149,6 @@ class Truth:
         borrowed = self.borrowed(contexts)
         return np.hstack([own, borrowed.actions if key == "actions" else borrowed.names])
 
-    def _names_at(self, context: int) -> list[str]:
-        return list(self.labels("action_names", np.array([context]))[0])
-
     def _find_steps(self, arrays: Mapping[str, StoredArray]) -> None:
         """Set the `lengths`, the `latent_stride` and each key's first scored step.
 
@@ -215,14 +188,6 @@ class Truth:
             )
         return noop.astype(int)
 
-    def _read_episodes(self) -> list[str] | None:
-        if (array := self.arrays.get("episodes")) and array.shape != (len(self.ids),):
-            raise UsageError(
-                f"{array.label} has the shape {list(array.shape)}; expected the episode of "
-                f"each of the {len(self.ids)} contexts"
-            )
-        return read_labels(array) if array else None
-
     def _camera_names(self) -> list[str]:
         written = [camera for key, camera in map(split_key, self.arrays) if key == "frames"]
         cameras = list(self.suite.data.get("cameras", ())) or [_MAIN_CAMERA] * ("" in written)
@@ -259,7 +224,7 @@ class Truth:
             for name, camera in self.cameras.items()
             if (first := camera.steps.start)
         }
-        return dropped | with_pixel_range(stills, self.options.pixel_range, None)[0]
+        return dropped | with_pixel_range(stills, "the truth", [])[0]
 
     def _check_finished(self) -> None:
         rows = np.arange(len(self.ids))
@@ -270,8 +235,16 @@ class Truth:
 
     def _check_start(self) -> None:
         """Refuse truth that starts with the present, as every model would seem a step early."""
+        rows = np.arange(min(len(self.ids), _SAMPLED_CONTEXTS))
+        pairs: Iterable[tuple[Array, Array]] = (
+            (attrs.evolve(self.cameras[name], steps=range(2)).read([c]), still.read([c])[:, 0, 0])
+            for name, still in self.initial_frames.items()
+            for c in rows.tolist()
+        )
+        if {"states", "initial_state"} <= self.arrays.keys():
+            pairs = [(self.arrays["states"].take(rows), self.arrays["initial_state"].take(rows))]
         moves_later = False
-        for futures, present in self._first_steps():
+        for futures, present in pairs:  # [C,K,T,...] and [C,...]
             if (futures[:, :, 0] != present[:, None].astype(futures.dtype)).any():
                 return
             moves_later |= bool((futures[:, :, 1] != futures[:, :, 0]).any())
@@ -282,23 +255,13 @@ class Truth:
                 "or with ,drop_first=false if no action shows before the second step"
             )
 
-    def _first_steps(self) -> Iterator[tuple[Array, Array]]:
-        """Futures [C,K,T,...] of two or more steps, and their starts [C,...]."""
-        rows = np.arange(min(len(self.ids), _SAMPLED_CONTEXTS))
-        if {"states", "initial_state"} <= self.arrays.keys():
-            yield self.arrays["states"].take(rows), self.arrays["initial_state"].take(rows)
-            return
-        for name, still in self.initial_frames.items():
-            first_two = attrs.evolve(self.cameras[name], steps=range(2))
-            yield from ((first_two.read([c]), still.read([c])[:, 0, 0]) for c in rows.tolist())
-
     def _state_groups(self) -> tuple[StateGroup, ...]:
         if (states := self.arrays.get("states")) is None:
             return ()
         if initial := self.arrays.get("initial_state"):
             initial.check_shape(AXES["initial_state"], {"state size": states.shape[3]})
         if self.suite.is_exported:
-            return self.suite.declared_groups
+            return self.suite.groups
         count = min(len(self.ids), max(1, 4 * BLOCK_BYTES // states.row_bytes))
         rows = np.linspace(0, len(self.ids) - 1, count).astype(int)
         paths, start = self.numbers("states", rows), self.start_state(rows)

@@ -11,6 +11,7 @@ import numpy as np
 
 from wamprobe_core import Array, UsageError
 
+from ._disk import blame_file
 from ._images import check_size
 
 _INDEXED_SUFFIXES = (".mp4", ".m4v", ".mov")
@@ -36,18 +37,15 @@ def _opened(path: Path, probes: bool | None = None) -> Iterator["_Decoder"]:
     import av
 
     probes = path.suffix.lower() not in _INDEXED_SUFFIXES if probes is None else probes
-    try:
-        with av.open(
-            str(path.absolute()),
-            options={} if probes else {"skip_frame": "all"},
-            container_options=_CONTAINERS,
-            metadata_errors="ignore",
-        ) as container:
-            if not container.streams.video or not container.streams.video[0].codec_context:
-                raise UsageError(f"{path} holds no video that can be decoded")
-            yield _Decoder(path, container.streams.video[0])
-    except av.FFmpegError as error:
-        raise UsageError(f"{path} is truncated, damaged or no video: {error.strerror}") from None
+    options = {} if probes else {"skip_frame": "all"}
+    settings: Any = {"container_options": _CONTAINERS, "metadata_errors": "ignore"}
+    with (
+        blame_file(path, av.FFmpegError, kind="video"),
+        av.open(str(path.absolute()), options=options, **settings) as container,
+    ):
+        if not container.streams.video or not container.streams.video[0].codec_context:
+            raise UsageError(f"{path} holds no video that can be decoded")
+        yield _Decoder(path, container.streams.video[0])
 
 
 def _packets(path: Path) -> Iterator[Any]:

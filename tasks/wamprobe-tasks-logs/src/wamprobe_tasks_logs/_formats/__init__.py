@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from wamprobe_core import UsageError
+from wamprobe_files import blame_file
 
-from .dataset import Dataset, Episode, FrameReader, Keys, reading
+from .dataset import Dataset, Episode, FrameReader, Keys
 
 __all__ = ["Dataset", "Episode", "FrameReader", "open_dataset"]
 
@@ -15,7 +16,7 @@ def open_dataset(path: Path, keys: Keys) -> Dataset:
         from .lerobot import LeRobot
 
         return LeRobot(path, keys)
-    with reading(path):
+    with blame_file(path):
         inside = [path] if path.is_file() else list(path.iterdir())
     inside = [entry for entry in inside if not entry.name.startswith(".")]
     if files := [entry for entry in inside if entry.suffix.lower() in (".h5", ".hdf5")]:

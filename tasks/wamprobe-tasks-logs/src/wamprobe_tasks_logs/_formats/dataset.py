@@ -1,10 +1,7 @@
 """What every format gives, and the checks that they share."""
 
-import contextlib
 import io
 import math
-import zipfile
-import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,11 +13,9 @@ import numpy as np
 from wamprobe.plugin import sampled_digest
 from wamprobe_core import Array, UsageError
 from wamprobe_core.plugin import suggest
-from wamprobe_files import read_video_at
+from wamprobe_files import blame_file, read_video_at
 
 _HASHED = 2000
-_LFS_POINTER = b"version https://git-lfs"
-_DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 Keys = tuple[Sequence[str], Sequence[str]]
 """The names of arrays for the state, and for the action."""
 FrameReader = Callable[[Sequence[int]], Array]
@@ -93,7 +88,7 @@ class Dataset(ABC):
         for episode in episodes:
             by_file[self.data_file(episode)].append(episode)
         for path, held in by_file.items():
-            with reading(path):
+            with blame_file(path):
                 found.update(zip(held, self.read_file(path, held), strict=True))
         return [found[episode] for episode in episodes]
 
@@ -166,23 +161,6 @@ class Dataset(ABC):
         return {}
 
 
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong with `path` into one message that names it."""
-    try:
-        if not path.exists():
-            raise UsageError(f"{path} is missing")
-        if path.is_file():
-            with path.open("rb") as file:
-                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
-                    raise UsageError(f"{path} is a Git LFS pointer; fetch it with: git lfs pull")
-        yield
-    except _DAMAGED as error:
-        reason = str(error).partition("\n")[0]
-        reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
-        raise UsageError(f"{path} is truncated, damaged or of another format: {reason}") from None
-
-
 def _as_rows(array: Array) -> Array:
     return np.asarray(array, float).reshape(len(array), math.prod(array.shape[1:]))
 
@@ -214,5 +192,4 @@ def decoded(picture: bytes) -> Array:
 
 def read_video_rows(path: Path, times: Array, rows: Sequence[int]) -> Array:
     """A `FrameReader` for a video, once given the time [N] of each row's frame in it."""
-    with reading(path):
-        return read_video_at(path, times[list(rows)].tolist())
+    return read_video_at(path, times[list(rows)].tolist())

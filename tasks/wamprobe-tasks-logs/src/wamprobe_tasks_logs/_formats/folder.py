@@ -15,9 +15,9 @@ import attrs
 import numpy as np
 
 from wamprobe_core import UsageError
-from wamprobe_files import natural_order, video_size, video_times
+from wamprobe_files import blame_file, natural_order, video_size, video_times
 
-from .dataset import Dataset, Episode, FrameReader, Keys, read_video_rows, reading, spare_frames
+from .dataset import Dataset, Episode, FrameReader, Keys, read_video_rows, spare_frames
 
 _VIDEO = r"\.(?i:mp4|m4v|mov|mkv|webm|avi)"
 _VIDEO_ENTRY = re.compile(rb"stsd.{12}(?:avc1|hvc1|hev1|av01|vp09).{24}(.{4})", re.DOTALL)
@@ -42,7 +42,7 @@ class Folder(Dataset):
             raise UsageError(
                 f"a folder in {root} holds several {first.suffix} files; name that folder"
             )
-        with reading(first), _arrays(first) as arrays:
+        with blame_file(first), _arrays(first) as arrays:
             numbers = (key for key in arrays if key != "fps" and arrays[key].dtype.kind in "fiub")
             widths = {key: math.prod(arrays[key].shape[1:]) for key in numbers if arrays[key].ndim}
             self.choose_keys(first, widths, keys, (_STATES, ("action", "actions")))
@@ -53,7 +53,7 @@ class Folder(Dataset):
         self._videos = self._find_videos(self.labels[0])
         self.cameras = {}
         for camera in self._videos:
-            with reading(path := self._video(0, camera)):
+            with blame_file(path := self._video(0, camera)):
                 self.cameras[camera] = _declared_size(path) or video_size(path)
 
     def data_file(self, episode: int) -> Path:
@@ -72,8 +72,7 @@ class Folder(Dataset):
 
     def open_frames(self, episode: Episode, camera: str) -> tuple[FrameReader, int]:
         """Frame i belongs to row i, whatever the video's own rate."""
-        with reading(path := self._video(episode.index, camera)):
-            times = video_times(path)
+        times = video_times(path := self._video(episode.index, camera))
         return partial(read_video_rows, path, times), spare_frames(path, len(times), episode)
 
     def _video(self, episode: int, camera: str) -> Path:

@@ -13,9 +13,9 @@ import hdf5plugin  # noqa: F401 (it registers the filters that stable-worldmodel
 import numpy as np
 
 from wamprobe_core import Array, UsageError
-from wamprobe_files import natural_order
+from wamprobe_files import blame_file, natural_order
 
-from .dataset import Dataset, Episode, FrameReader, Keys, decoded, reading, spare_frames
+from .dataset import Dataset, Episode, FrameReader, Keys, decoded, spare_frames
 
 _SHORTENED = re.compile(r"^(obs|observations?)/(images/)?|/rgb$")
 _PICTURES = (b"\xff\xd8\xff", b"\x89PN")
@@ -35,7 +35,7 @@ def open_hdf5(files: Sequence[Path], keys: Keys) -> Dataset:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
-    with reading(path), h5py.File(path, "r", locking=False) as file:
+    with blame_file(path), h5py.File(path, "r", locking=False) as file:
         yield file
 
 
@@ -44,7 +44,12 @@ class Demos(Dataset):
 
     def __init__(self, files: Sequence[Path], is_grouped: bool, keys: Keys) -> None:
         self._files, self._grouped = files, is_grouped
-        self._demos = [(path, name) for path in files for name in _groups(path, is_grouped)]
+        self._demos = [] if is_grouped else [(path, "/") for path in files]
+        for path in files if is_grouped else ():
+            with _opened(path) as file:
+                if not (names := _demo_names(file)):
+                    raise UsageError(f"{path} has no demos in data/, unlike the other files")
+            self._demos += [(path, f"data/{name}") for name in names]
         label = "{file}" if not is_grouped else "{file}/{demo}" if len(files) > 1 else "{demo}"
         self.labels = [label.format(file=p.stem, demo=Path(name).name) for p, name in self._demos]
         self.numbers = np.arange(len(self._demos))
@@ -170,16 +175,6 @@ def _read_frames(
     with _opened(path) as file:
         frames = _pictures(_arrays(file[group])[camera], first + np.array(rows))
     return frames[:, ::-1] if is_flipped else frames
-
-
-def _groups(path: Path, is_grouped: bool) -> list[str]:
-    """The group of each episode in a file."""
-    if not is_grouped:
-        return ["/"]
-    with _opened(path) as file:
-        if not (names := _demo_names(file)):
-            raise UsageError(f"{path} has no demos in data/, unlike the other files")
-        return [f"data/{name}" for name in names]
 
 
 def _demo_names(file: h5py.File) -> list[str]:

@@ -15,9 +15,9 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from wamprobe_core import Array, UsageError
-from wamprobe_files import video_times
+from wamprobe_files import blame_file, video_times
 
-from .dataset import Dataset, Episode, FrameReader, Keys, decoded, read_video_rows, reading
+from .dataset import Dataset, Episode, FrameReader, Keys, decoded, read_video_rows
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _FIELD = re.compile(r"\{(\w+)(:0?\d?d)?\}")
@@ -31,7 +31,7 @@ class LeRobot(Dataset):
 
     def __init__(self, root: Path, keys: Keys) -> None:
         self._root, self._info_file = root, root / "meta" / "info.json"
-        with reading(self._info_file):
+        with blame_file(self._info_file):
             self._info = info = json.loads(self._info_file.read_bytes())
             if (version := info["codebase_version"]) not in VERSIONS:
                 raise UsageError(f"{root} is LeRobot {version}, not {' or '.join(VERSIONS)}")
@@ -92,8 +92,7 @@ class LeRobot(Dataset):
         if key not in self._videos:
             return functools.partial(self._read_pictures, index, key), 0
         if (path := self._video_path(index, key)) not in self._video_times:
-            with reading(path):
-                self._video_times[path] = video_times(path)
+            self._video_times[path] = video_times(path)
         times, half = self._video_times[path], 0.5 / self.fps
         wanted, start = np.asarray(episode.times), 0.0
         if self._joined:
@@ -117,7 +116,7 @@ class LeRobot(Dataset):
         return functools.partial(read_video_rows, path, times), spare
 
     def _read_pictures(self, episode: int, key: str, rows: Sequence[int]) -> Array:
-        with reading(path := self.data_file(episode)):
+        with blame_file(path := self.data_file(episode)):
             (found,) = self._rows(path, [episode], [key], rows)
             return np.array(list(map(decoded, found[key])))
 
@@ -141,8 +140,8 @@ class LeRobot(Dataset):
         if self._joined:
             columns += ["data/chunk_index", "data/file_index"]
             columns += [f"videos/{key}/{name}" for key in self._videos for name in _VIDEO_COLUMNS]
-            with reading(folder := self._root / "meta" / "episodes"):
-                files = sorted(folder.glob("chunk-*/file-*.parquet")) or [folder / "chunk-000"]
+            folder = self._root / "meta" / "episodes"
+            files = sorted(folder.glob("chunk-*/file-*.parquet")) or [folder / "chunk-000"]
         parts = [_read_numbers(file, columns) for file in files]
         joined = dict(zip(columns, np.hstack(parts), strict=True))
         joined |= {n: a.astype(int) for n, a in joined.items() if not n.endswith("timestamp")}
@@ -153,7 +152,7 @@ class LeRobot(Dataset):
 
     def _task_table(self) -> dict[int, str]:
         file = self._root / "meta" / ("tasks.parquet" if self._joined else "tasks.jsonl")
-        with reading(file):
+        with blame_file(file):
             # Some writers leave the texts as the nameless index of a data frame.
             texts = "task" if not self._joined or "task" in pq.read_schema(file).names else _INDEX
             table = _read_table(file, {"task_index": "float64", texts: "string"})
@@ -237,7 +236,7 @@ def _read_table(file: Path, columns: dict[str, str]) -> pa.Table:
 
 def _read_numbers(file: Path, columns: Sequence[str]) -> Array:
     """[len(columns),N]. All must be filled, and all but timestamps must be whole numbers."""
-    with reading(file):
+    with blame_file(file):
         table = _read_table(file, dict.fromkeys(columns, "float64"))
         numbers = np.hstack([_cells(table[name].combine_chunks()) for name in columns]).T
         for name, values in zip(columns, numbers, strict=True):
