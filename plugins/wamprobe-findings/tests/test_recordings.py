@@ -83,6 +83,11 @@ def test_the_correction_is_found_from_one_future(model, name, remedy, accurate, 
     assert remedy in found[name]
 
 
+def test_steps_that_are_too_long_show_as_a_strong_effect(said):
+    found = said(evaluate(Model(lambda a: a, 1 - 0.5**3), Joints(), metrics="state"))
+    assert (list(found), found.verdict) == (["strong-effect"], "untested partly")
+
+
 def test_a_model_that_is_run_on_every_third_row_is_not_called_late(said):
     class Thinned(Joints):
         """The targets moved on in the two rows between those that are kept."""

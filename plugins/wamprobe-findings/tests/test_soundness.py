@@ -91,6 +91,24 @@ def test_a_jump_is_five_usual_steps(times, jumps, findings):
     assert ("broken-truth" in findings(PATH + NOISE, true)) == jumps
 
 
+@pytest.mark.parametrize("factor", [0, 20], ids=["pause", "jump"])
+def test_a_pause_or_a_jump_that_the_actions_ask_for_is_no_broken_truth(factor, findings):
+    actions = changed(ACTIONS, np.s_[:3, :, 4], factor * ACTIONS[:3, :, 4])
+    assert "broken-truth" not in findings(PATH + NOISE, ORIGIN + actions.cumsum(axis=2), actions)
+
+
+def test_an_offset_of_each_branch_is_no_teacher_forcing(findings):
+    wrong = np.random.default_rng(1).normal(0, 0.02, (40, 5, 1, 3))
+    assert "truth-leak" not in findings(PATH + wrong)
+
+
+def test_a_drift_is_no_turn_where_all_recorded_moves_are_alike(findings):
+    actions = 0.1 * ACTIONS[:, 1:2] + [0.03, 0, 0]
+    true = ORIGIN + actions.cumsum(axis=2)
+    predicted = true + np.arange(1, 9)[:, None] * [-0.01, 0.02, 0]
+    assert "rotated-frame" not in findings(predicted, true, actions)
+
+
 @pytest.mark.parametrize(("times", "diverges"), [(13, True), (7, False)])
 def test_a_rollout_diverges_at_ten_usual_moves(times, diverges, findings):
     predicted = changed(PATH, np.s_[3, :, -1, 0], times * 0.27)

@@ -145,6 +145,12 @@ def test_a_constant_offset_is_named_with_its_size():
     assert "one offset in 'elbow' of 'arm', which is 17 deg" in text
 
 
+def test_an_error_that_comes_late_is_not_put_down_to_the_time_step(said):
+    model = Arm(lambda batch: np.array([0.01, 0.02, 0.5, 1])[:, None] * [0, 17])
+    found = said(evaluate(model, Windows(), metrics="relative_error"))
+    assert (list(found), found.verdict) == (["inaccurate"], "untested no")
+
+
 def test_the_episode_is_named():
     def in_six(batch):
         return np.sin(99 * batch.actions) * np.where(batch.state[:, 2] == 6, 30, 6)[:, None, None]

@@ -50,15 +50,15 @@ class PathErrors:
         )
         return np.asarray(sum(errors))
 
-    def __call__(self, trial: Trial, outputs: Outputs, branches: Array, pace: float) -> Array:
+    def __call__(self, branches: Array, proposal: Proposal, trial: Trial) -> Array:
         """[3,c,G]: the errors before and after a correction, and those of predicting no effect."""
+        outputs = ask(trial, branches, proposal)
         states = self.reader.read(trial, outputs) if self.reader else outputs.states
         assert states is not None
         if not self.reader and "initial_state" in trial.task.provides:
             states = unwrapped(states, trial.chunk.contexts.state, trial.setup.groups)
-        steps = np.arange(1, states.shape[2] + 1) * pace - 1
-        is_reached = np.isclose(steps, steps.round()) & (steps < len(steps))
-        states = states[:, :, np.where(is_reached, steps.round(), 0).astype(int)]
+        ends = np.arange(1, states.shape[2] + 1) * proposal.pace - 1
+        is_reached, states = ends < len(ends), states.take(ends, axis=2, mode="clip")
         table = []
         for subject in self.subjects:
             own = subject.pick(trial.chunk.indices, branches)
@@ -77,8 +77,9 @@ class FrameErrors:
     squared = False
     names = ("",)
 
-    def __call__(self, trial: Trial, outputs: Outputs, branches: Array, pace: float) -> Array:
-        after, frozen = moving_errors(trial, outputs, (np.arange(len(branches))[:, None], branches))
+    def __call__(self, branches: Array, proposal: Proposal, trial: Trial) -> Array:
+        at = np.arange(len(branches))[:, None], branches
+        after, frozen = moving_errors(trial, ask(trial, branches, proposal), at)
         before = self.by_branch[trial.chunk.indices[:, None], branches]
         return np.asarray(np.sum([before, after, frozen], axis=2, keepdims=True, dtype=float))
 
@@ -114,10 +115,6 @@ def ask(trial: Trial, branches: Array, proposal: Proposal) -> Outputs:
     return attrs.evolve(answer, frames=frames)
 
 
-def _errors(errors: Errors, branches: Array, proposal: Proposal, trial: Trial) -> Array:
-    return errors(trial, ask(trial, branches, proposal), branches, proposal.pace)
-
-
 def _share_left(table: Array, most: float) -> float:
     """The least share of any subject's error that is left. `table` is [3,c,G].
 
@@ -137,7 +134,7 @@ def _screen(
     half = np.arange(0, len(branches), 2)
     few = Trial(trial.model, trial.chunk.select(half), nfe=trial.query.nfe)
     first = {
-        proposal: _share_left(_errors(errors, branches[half, :1], proposal, few), 2 * GOOD)
+        proposal: _share_left(errors(branches[half, :1], proposal, few), 2 * GOOD)
         for proposal in proposals
         if not proposal.is_fitted
     }
@@ -149,7 +146,7 @@ def _screen(
         is_size = proposal.pace != 1 or proposal.cause.card is cards.ACTION_SCALE
         return left / REMOVED if is_size and not proposal.factor else left
 
-    table = functools.cache(lambda proposal: _errors(errors, branches, proposal, trial))
+    table = functools.cache(lambda proposal: errors(branches, proposal, trial))
     shortlist = [p for p in proposals if p.is_fitted] + shortlist[:_SHORTLISTED]
     if not (best := min(shortlist, key=share_left, default=None)):
         return None
@@ -200,7 +197,7 @@ def _test(
     table = np.full((3, contexts, len(errors.names)), np.nan)
     for start in range(0, min(len(rows), _CONFIRMING), _AT_ONCE):
         some = np.sort(rows[start : start + _AT_ONCE])
-        measure = functools.partial(_errors, errors, branches[some], proposal)
+        measure = functools.partial(errors, branches[some], proposal)
         table[:, some] = case.measure_again(measure, some)
         if start and _share_left(table, np.inf) == 1:
             return []
@@ -211,9 +208,9 @@ def _test(
     working = [name for name, tried in tests.items() if tried.left < most and tried.works]
     if not working:
         return []
-    tried, name = tests[working[0]], working[0] * (len(tests) > 1)
-    output = "" if errors.squared else "frames"
-    finding = tried.finding(proposal.cause, output, of=f" of {name!r}" if name else "")
+    name, output = working[0], "" if errors.squared else "frames"
+    of = f" of {name!r}" if name and len(tests) > 1 else ""
+    finding = tests[name].finding(proposal.cause, output, of)
     # A correction of the pace is judged at other steps than those that the report would show.
     example = functools.partial(_example, errors.by_branch.argmax(axis=1), proposal)
     return [attrs.evolve(finding, example=example if proposal.pace == 1 else None)]

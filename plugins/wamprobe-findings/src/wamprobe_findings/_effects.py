@@ -20,6 +20,7 @@ from ._evidence import (
     best_pairing,
     least,
     listed,
+    plural,
     simplest,
     try_branch_order,
     try_correction,
@@ -58,9 +59,7 @@ def _corrections(case: Case, paths: ComparedPaths) -> Iterator[Tried]:
     """The corrections, simplest first. Gain and timing compete, as each can look like the other."""
     attempt = functools.partial(try_correction, case, paths.error, baseline=paths.baseline)
     predicted, own = paths.predicted_effects, paths.inner(paths.predicted_effects)
-    retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(paths)]
-    if case.setup.task.discrete_actions:  # A category is neither relative nor absolute.
-        retimed = [m for m in retimed if not m[0] or m[0].card is not cards.RELATIVE_ACTIONS]
+    retimed = [(c, paths.inner(predicted, y), paths.inner(y)) for c, y in _retimed(case, paths)]
     along_truth = paths.inner(predicted, paths.true_effects)
 
     def errors(along: Array, size: Array, rows: Array | None) -> Array:
@@ -121,7 +120,8 @@ def _reordering(paths: ComparedPaths, cross: Array) -> tuple[Cause | None, Array
     if (wiring == plain).all():
         return None, wiring
     if ((wiring + plain) * cross).sum() <= 2 * price * len(plain):
-        fault = f"It moves{named(paths)} the opposite way to the action's true effect."
+        moves = f"moves {paths.name!r}" if paths.name else "moves"
+        fault = f"It {moves} the opposite way to the action's true effect."
         return Cause(cards.REVERSED_EFFECT, fault, "Reversing its effects"), -plain
     words = []
     for axis, source in enumerate(np.abs(wiring).argmax(axis=1)):
@@ -131,8 +131,9 @@ def _reordering(paths: ComparedPaths, cross: Array) -> tuple[Cause | None, Array
         elif not minus and wiring[source, axis] > 0:
             words += [f"{axes[axis]} and {axes[source]} are swapped"] if axis < source else []
         else:
-            words.append(f"its {axes[axis]} follows {'minus ' * int(minus)}the true {axes[source]}")
-    fault = f"Its axes are mixed up{named(paths, 'in')}: {listed(words)}."
+            true = f"minus the true {axes[source]}" if minus else f"the true {axes[source]}"
+            words.append(f"its {axes[axis]} follows {true}")
+    fault = f"Its axes are mixed up{paths.named('in')}: {listed(words)}."
     return Cause(cards.MIXED_AXES, fault, "Putting them right"), wiring
 
 
@@ -144,17 +145,12 @@ def _turn(paths: ComparedPaths, cross: Array) -> tuple[Cause | None, Array]:
     turn = left @ right
     degrees = np.degrees(np.arccos(np.clip((turn.trace() - len(axes) + 2) / 2, -1, 1)))
     towards, away = np.unravel_index((turn - turn.T).argmax(), turn.shape)
-    plane = f"{'mostly ' * (len(axes) > 2)}from {axes[away]} towards {axes[towards]}"
-    fault = f"Its effects{named(paths, 'on')} are turned by {degrees:.0f}°, {plane}."
+    plane = f"{'mostly from' if len(axes) > 2 else 'from'} {axes[away]} towards {axes[towards]}"
+    fault = f"Its effects{paths.named('on')} are turned by {degrees:.0f}°, {plane}."
     return Cause(cards.ROTATED_FRAME, fault, "Turning them back"), turn
 
 
-def named(paths: ComparedPaths, preposition: str = "") -> str:
-    """The group's name after a space, or nothing for all positions together."""
-    return f"{' ' * bool(preposition)}{preposition} {paths.name!r}" if paths.name else ""
-
-
-def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
+def _retimed(case: Case, paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
     """The true effects as a model with each fault of timing would give them."""
     horizon, stride = paths.truth.shape[2], paths.stride
     if horizon == stride:
@@ -166,7 +162,7 @@ def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
         return paths.effects(moved + paths.start[:, None, None])
 
     def at(delay: int, goes_on: bool = True) -> Array:
-        beyond = np.maximum(steps - delay - horizon, 0)[:, None] * goes_on
+        beyond = np.maximum(steps - delay - horizon, 0)[:, None] if goes_on else 0
         onward = beyond * (moves[:, :, -1:] - moves[:, :, -2:-1])
         return effects(moves[:, :, (steps - delay).clip(0, horizon)] + onward)
 
@@ -182,10 +178,12 @@ def _retimed(paths: ComparedPaths) -> Iterator[tuple[Cause | None, Array]]:
         for delay, word in (size, "late"), (-size, "early"):
             is_in_view = size < horizon and (steps - delay <= horizon).sum() >= 2
             if is_in_view and (delay < stride or waits):
-                fault = f"It is {size} step{'s' * (size > 1)} {word}."
+                fault = f"It is {size} {plural('step', size)} {word}."
                 cause = Cause(cards.TIME_OFFSET, fault, "Shifting it")
                 # Past the horizon, an early model goes on or repeats its last step.
                 yield from ((cause, at(delay, goes_on)) for goes_on in {True, delay > 0})
+    if case.setup.task.discrete_actions:  # A category is neither relative nor absolute.
+        return
     fault = "Its moves do not add up, as if relative actions were absolute."
     single = np.diff(moves, axis=2)[:, :, steps - 1]
     yield Cause(cards.RELATIVE_ACTIONS, fault, "Allowing for that"), effects(single)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import attrs
@@ -21,7 +21,6 @@ NEGLIGIBLE = 0.01
 """An error below this share of that of predicting no change needs no explanation."""
 _FOLDS = 5
 _ALL_ORDERS_UP_TO = 6
-_NAMED_CONTEXTS = 5
 T = TypeVar("T")
 Fit = Callable[[Array], tuple[T, Array]]
 """Fits a correction to the contexts in a mask [C], and gives it with all contexts' errors [C]."""
@@ -107,7 +106,7 @@ class Correction(Generic[T]):
         """Whether it surely removes most of these `errors[C]`, and they were worth removing."""
         errors = np.where(np.isnan(self.after), np.nan, errors)
         removed = ratios(errors - self.after, errors)
-        matters = mean(*ratios(errors, self.baseline + 0 * errors)) > NEGLIGIBLE
+        matters = mean(*ratios(errors, self.baseline)) > NEGLIGIBLE
         if not (matters and mean(*removed) >= REMOVED):
             return False
         # Where one context has most of the error, equal weights give the narrower interval.
@@ -120,7 +119,7 @@ class Correction(Generic[T]):
         """The finding that says what was tried and what it did. `of` narrows "the error"."""
         cut = 1 - (1 - self.removed) ** (0.5 if self.squared else 1)
         text = f"{cause.fault} {cause.remedy} cuts the error{of} by {min(cut, 1 - NEGLIGIBLE):.0%}."
-        label = f"share of the {'squared ' * self.squared}error that this removes"
+        label = f"share of the {'squared error' if self.squared else 'error'} that this removes"
         shares = ratios(self.before - self.after, self.before)
         removed = attrs.evolve(self.case.estimate(*shares, bounds=(None, 1)), undefined=0)
         return Finding(cause.card, text, {label: removed}, output)
@@ -198,9 +197,14 @@ def try_branch_order(case: Case, before: Array, costs: Array, baseline: Array) -
     return try_correction(case, before, fit, baseline)
 
 
-def listed(words: Iterable[str]) -> str:
-    *others, last = words
+def listed(words: Sequence[str], most: int | None = None) -> str:
+    """The words as a list in a sentence. Those after the first `most` are only counted."""
+    *others, last = [*words[:most], f"{len(words) - most} more"] if most and words[most:] else words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def plural(noun: str, count: int) -> str:
+    return noun if count == 1 else f"{noun}s"
 
 
 def in_contexts(case: Case, card: FindingCard, words: str, marked: Array) -> Finding:
@@ -212,6 +216,5 @@ def in_contexts(case: Case, card: FindingCard, words: str, marked: Array) -> Fin
 def name_contexts(case: Case, marked: Array) -> str:
     """The contexts in a mask [C], in words."""
     ids = [case.ids[row] for row in np.flatnonzero(marked).tolist()]
-    more = [f"{len(ids) - _NAMED_CONTEXTS} more"] * (len(ids) > _NAMED_CONTEXTS)
-    first = "the first " * (len(marked) < case.contexts)
-    return f"{len(ids)} of {first}{len(marked)} contexts: {listed(ids[:_NAMED_CONTEXTS] + more)}"
+    seen = f"the first {len(marked)}" if len(marked) < case.contexts else len(marked)
+    return f"{len(ids)} of {seen} contexts: {listed(ids, 5)}"

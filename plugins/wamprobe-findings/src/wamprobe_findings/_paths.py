@@ -60,7 +60,7 @@ def measure(trial: Trial) -> dict[str, Array]:
     truth = chunk.truth.states[:, :BRANCHES]
     start = chunk.contexts.state if "initial_state" in trial.task.provides else truth[:, 0, 0]
     scored = trial.scored[:, :BRANCHES]
-    diverged = 0 * scored if predicted.diverged is None else predicted.diverged[:, :BRANCHES]
+    diverged = False if predicted.diverged is None else predicted.diverged[:, :BRANCHES]
     names = trial.query.names[:, :BRANCHES].astype(str)
     measured = {
         "actions": trial.query.actions[:, :BRANCHES],
@@ -97,6 +97,10 @@ class ComparedPaths:
     def name(self) -> str:
         """The group's name, or nothing for several groups."""
         return self.groups[0].name if len(self.groups) == 1 else ""
+
+    def named(self, preposition: str) -> str:
+        """Words to append to a phrase, as " of 'arm'", or nothing for several groups."""
+        return f" {preposition} {self.name!r}" if self.name else ""
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -160,11 +164,7 @@ class ComparedPaths:
 
     def share(self, errors: Array) -> float:
         """`errors[C]` as a share of the baseline."""
-        return float(np.where(np.isnan(errors), 0, errors).sum() / self._total_baseline)
-
-    @functools.cached_property
-    def _total_baseline(self) -> float:
-        return float(np.nansum(self.baseline) or np.inf)
+        return float(np.nansum(errors) / (np.nansum(self.baseline) or np.inf))
 
     @property
     def gain(self) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 from wamprobe_core import Array, Case, Finding
 
 from . import _cards as cards
-from ._effects import named
 from ._evidence import REMOVED, Cause, best_pairing, try_correction
 from ._paths import ComparedPaths
 
@@ -30,7 +29,7 @@ def _confirmed(
     before = paths.inner(paths.predicted - paths.true)
     tried = try_correction(case, before, errors, moves * np.mean(paths.step_weights))
     works = 1 - tried.removed < left and tried.works
-    return [tried.finding(cause, of=named(paths, "of"))] if works else []
+    return [tried.finding(cause, of=paths.named("of"))] if works else []
 
 
 def misplaced(case: Case, paths: ComparedPaths) -> list[Finding]:
@@ -103,6 +102,6 @@ def _reordered(case: Case, paths: ComparedPaths) -> list[Finding]:
 
 def drifting(case: Case, paths: ComparedPaths) -> list[Finding]:
     """All branches of all contexts share one error."""
-    fault = f"It drifts{named(paths, 'in')}: the same way from every start, whatever the action."
+    fault = f"It drifts{paths.named('in')}: the same way from every start, whatever the action."
     cause = Cause(cards.NOOP_DRIFT, fault, "Subtracting that drift")
     return _confirmed(case, paths, cause, lambda rows: paths.predicted - paths.shared_error(rows))

@@ -14,7 +14,7 @@ from wamprobe_core.plugin import format_number
 
 from . import _cards as cards
 from ._effects import signed_order
-from ._evidence import NEGLIGIBLE, Cause, best_pairing, listed
+from ._evidence import NEGLIGIBLE, Cause, best_pairing, listed, plural
 from ._paths import ComparedPaths, with_start
 
 FAR = 3
@@ -36,7 +36,7 @@ class Proposal:
     is_fitted: bool = False
     factor: float = 0
     """The factor, if the change only multiplies the actions; else 0."""
-    pace: float = 1
+    pace: int = 1
     """How many of the model's steps then make one true step."""
     is_stepwise: bool = True
     """Whether it changes each step alone, and so applies to past actions too."""
@@ -96,7 +96,7 @@ def conventions(task: TaskSpec, gain: float | None) -> Iterator[Proposal]:
         yield _retimed(cause, _at(steps) - _at(steps - 1))
 
 
-def _retimed(cause: Cause, matrix: Array, pace: float = 1) -> Proposal:
+def _retimed(cause: Cause, matrix: Array, pace: int = 1) -> Proposal:
     """Row t of `matrix[T,T]` mixes the actions of all steps into the corrected one of step t."""
     return Proposal(cause, partial(np.matmul, matrix), pace=pace, is_stepwise=False)
 
@@ -131,21 +131,18 @@ def normalisations(task: TaskSpec) -> Iterator[Proposal]:
 
 
 def rates(task: TaskSpec, paths: ComparedPaths) -> Iterator[Proposal]:
-    """For a model whose steps are shorter than the task's, or longer if its gain is above 1."""
-    steps, fault = np.arange(task.horizon), "It acts as if its time step were {} than the task's."
-    shorter = partial(Cause, cards.WEAK_EFFECT, fault.format("shorter"))
-    longer = partial(Cause, cards.STRONG_EFFECT, fault.format("longer"))
-    for rate in _RATES if paths.stride == 1 and not task.discrete_actions else ():
-        if rate <= task.horizon and paths.gain >= 1:
-            cause = longer(f"Taking each of its steps for {rate} of the task's")
-            yield _retimed(cause, _at(steps * rate), 1 / rate)
-        elif rate <= task.horizon:
-            cause = shorter(f"Holding each action for {rate} of its steps")
-            yield _retimed(cause, _at(steps // rate), rate)
-            if task.recorded:  # In the rows that were left out, the targets moved on.
-                cause = shorter(f"Interpolating the actions at {rate} times the rate")
-                change = partial(_interpolated, task, rate)
-                yield Proposal(cause, change, pace=rate, is_stepwise=False)
+    """For a model whose steps are shorter than the task's. Longer ones show as a strong effect."""
+    if paths.stride > 1 or task.discrete_actions or paths.gain >= 1:
+        return
+    fault = "It acts as if its time step were shorter than the task's."
+    for rate in (rate for rate in _RATES if rate <= task.horizon):
+        cause = Cause(cards.WEAK_EFFECT, fault, f"Holding each action for {rate} of its steps")
+        yield _retimed(cause, _at(np.arange(task.horizon) // rate), rate)
+        if task.recorded:  # In the rows that were left out, the targets moved on.
+            cause = attrs.evolve(
+                cause, remedy=f"Interpolating the actions at {rate} times the rate"
+            )
+            yield Proposal(cause, partial(_interpolated, task, rate), pace=rate, is_stepwise=False)
 
 
 def fitted(task: TaskSpec, groups: Sequence[ComparedPaths], actions: Array) -> Iterator[Proposal]:
@@ -158,19 +155,18 @@ def fitted(task: TaskSpec, groups: Sequence[ComparedPaths], actions: Array) -> I
         for column in task.discrete_actions
     ]
     inputs = np.concatenate(blocks, axis=-1).mean(axis=3)
-    ends = np.cumsum([block.shape[-1] for block in blocks])[:-1]
-    predicted, true, offset = _responses(groups, inputs)
-    spread, fits = inputs.std(axis=(0, 1, 2)), [(predicted, true)]
+    spread = inputs.std(axis=(0, 1, 2))
     if branches > inputs.shape[-1]:
-        fits.append(_responses_by_context(groups, inputs))
-    proposals = []
-    for responses in fits:
-        continuous, *discrete = zip(*(np.split(side, ends) for side in responses), strict=True)
-        proposals += _reordering(task, free, spread[: len(free)], *continuous) if free else []
-        for column, (own, wanted) in zip(task.discrete_actions, discrete, strict=True):
-            proposals += _numbering(task, column, own, wanted)
-    yield from {proposal.cause.remedy: proposal for proposal in proposals}.values()
-    if branches == 1:  # An offset does not show in the differences between branches.
+        predicted, true = _responses_by_context(groups, inputs)
+    else:
+        predicted, true, offset = _responses(groups, inputs)
+    ends = np.cumsum([block.shape[-1] for block in blocks])[:-1]
+    continuous, *discrete = zip(np.split(predicted, ends), np.split(true, ends), strict=True)
+    if free:
+        yield from _reordering(task, free, spread[: len(free)], *continuous)
+    for column, responses in zip(task.discrete_actions, discrete, strict=True):
+        yield from _numbering(task, column, *responses)
+    if branches == 1 and free:  # An offset does not show in the differences between branches.
         yield from _offsets(task, free, (offset * (abs(offset) > _SLIGHT * spread))[: len(free)])
 
 
@@ -230,7 +226,9 @@ def _reordering(
     elif len(moved):
         words.append(f"giving the actions in the order {', '.join(map(str, sources))}")
     if len(negated):
-        words.append(f"negating action{'s' * (len(negated) > 1)} {listed(map(str, negated))}")
+        words.append(
+            f"negating {plural('action', len(negated))} {listed([str(n) for n in negated])}"
+        )
     card, fault = cards.MIXED_AXES, "Its action columns are mixed up."
     if not len(moved) and set(np.compress(own, free)) <= {*negated, *task.gripper_actions}:
         card, fault = cards.REVERSED_EFFECT, "It takes its actions with the opposite sign."
@@ -251,7 +249,7 @@ def _numbering(task: TaskSpec, column: int, predicted: Array, true: Array) -> li
     changes = [f"{first + new} for {first + old}" for old, new in enumerate(numbers) if new != old]
     if not changes:
         return []
-    where = f" in column {column}" * (task.action_size > 1)
+    where = f" in column {column}" if task.action_size > 1 else ""
     fault = f"It numbers the discrete actions{where} differently."
     cause = Cause(cards.MIXED_AXES, fault, f"Giving it {listed(changes)}")
     return [Proposal(cause, partial(_renumbered, column, first, numbers), is_fitted=True)]

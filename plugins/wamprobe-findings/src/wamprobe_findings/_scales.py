@@ -27,13 +27,15 @@ def _lines(case: Case, baseline: Array) -> list[Correction[str]]:
     predicted, true = case.measured["predicted"], case.measured["true"]
 
     def undone(has_factor: bool, has_offset: bool, rows: Array) -> tuple[str, Array]:
-        own, centre = predicted[rows].ravel(), mean(true[rows].ravel()) * has_offset
-        centred = true[rows].ravel() - centre
-        factor = np.nansum(own * centred) / (np.nansum(centred**2) or np.inf) if has_factor else 1
-        offset = (mean(own) - factor * centre) * has_offset
-        times = f"{format_number(factor)} times " * has_factor
-        plus = f" {'plus' if offset > 0 else 'minus'} {format_number(abs(offset))}" * has_offset
-        return f"{times}the true ones{plus}", _errors((predicted - offset) / (factor or 1), true)
+        own, centre = predicted[rows].ravel(), mean(true[rows].ravel()) if has_offset else 0
+        centred, factor, offset, words = true[rows].ravel() - centre, 1.0, 0.0, "the true ones"
+        if has_factor:
+            factor = np.nansum(own * centred) / (np.nansum(centred**2) or np.inf)
+            words = f"{format_number(factor)} times {words}"
+        if has_offset:
+            offset = mean(own) - factor * centre
+            words += f" {'plus' if offset > 0 else 'minus'} {format_number(abs(offset))}"
+        return words, _errors((predicted - offset) / (factor or 1), true)
 
     fits = (partial(undone, *parts) for parts in [(True, False), (False, True), (True, True)])
     return [try_correction(case, _errors(predicted, true), fit, baseline) for fit in fits]

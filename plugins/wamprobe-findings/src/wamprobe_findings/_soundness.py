@@ -35,7 +35,8 @@ def broken_truth(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]
     goes_on = paths.scored.repeat(paths.stride, axis=2)[:, :, 1:] > 0
     steps, changes = (length(np.diff(x, axis=2)) * goes_on for x in (paths.truth, actions))
     usual = np.quantile(np.sort(steps, axis=2)[:, :, -2], 0.9)
-    commanded = changes > _JUMP * np.sort(changes, axis=2)[:, :, -2:-1]
+    # One large action makes two changes, so the third largest is a usual one.
+    commanded = changes > _JUMP * np.sort(changes, axis=2)[:, :, -3:].min(axis=2, keepdims=True)
     still, moves, effort = steps == 0, steps > paths.zero[:, None, None], length(actions[:, :, 1:])
     pauses = effort[:, :, 1:-1] < np.minimum(effort[:, :, :-2], effort[:, :, 2:]) / 2
     stutters = still[:, :, 1:-1] & moves[:, :, :-2] & moves[:, :, 2:] & ~pauses
@@ -64,10 +65,9 @@ def diverging(case: Case, paths: ComparedPaths) -> tuple[Array, list[Finding]]:
     reach = paths.by_step(paths.true - paths.start[:, None, None]).max(axis=1)
     usual = np.maximum(reach, max(np.median(reach), np.median(errors)))
     blown = ((errors > _BLOWN_UP**2 * usual) & (usual > 0)) | (case.measured["diverged"] > 0)
-    found = (
-        [in_contexts(case, cards.DIVERGES, "Its rollouts diverge", blown)] if blown.any() else []
-    )
-    return blown, found
+    if not blown.any():
+        return blown, []
+    return blown, [in_contexts(case, cards.DIVERGES, "Its rollouts diverge", blown)]
 
 
 def _unexplained(paths: ComparedPaths, targets: Array, *inputs: Array) -> Array:
@@ -103,7 +103,7 @@ def copied(case: Case, groups: Sequence[ComparedPaths]) -> list[Finding]:
         missed = _unexplained(paths, paths.true, before, _taken(case, paths))
         if np.nansum(missed) > ROUNDING * np.nansum(paths.inner(paths.true - before)):
             last = steps[-1]
-            until = f" up to step {(last + 1) * paths.stride}" * bool((equal[:, last:] == 0).any())
+            until = f" up to step {(last + 1) * paths.stride}" if 0 in equal[:, last:] else ""
             parts.append(f"{paths.name!r}{until}")
             label = f"share of contexts where {paths.name!r} is exact"
             evidence[label] = shown(case, equal[:, last], share=True)
@@ -136,10 +136,7 @@ def teacher_forced(case: Case, paths: ComparedPaths) -> list[Finding]:
         for side in (paths.predicted, paths.true)
     )
     follows_truth = interval(case, *ratios(own - true, own))[0] > 0
-    # Where the actions are the moves, either past explains a step, but errors must add up.
-    pushes = paths.effects(taken) if paths.has_branches else taken
-    is_direct = np.nansum(_unexplained(paths, moves, pushes)) < NEGLIGIBLE * sizes.sum()
-    if not (growth < (1 - REMOVED) * if_added_up and (follows_truth or (is_direct and growth < 2))):
+    if not (follows_truth and growth < (1 - REMOVED) * if_added_up):
         return []
     text = (
         "Each step seems to start from the true previous state, as under teacher forcing: its "

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from wamprobe_core.plugin import Answer, format_number, metric_name
 from wamprobe_metrics_causal.plugin import masked_mean
 
 from ._cards import FAILS_IN_REGION, INACCURATE
-from ._evidence import NEGLIGIBLE, interval, listed, name_contexts
+from ._evidence import NEGLIGIBLE, interval, listed, name_contexts, plural
 from ._regions import GATHERS, excess, worst_episode, worst_region
 
 _LISTED = 4
@@ -75,7 +74,7 @@ def _on_steps(errors: _Errors, answer: Answer) -> str:
         first = "the first step" if spans[0][0] == curve.x[0] else f"step {spans[0][0]:g}"
         return f"It is off from {first} on."
     words = [f"{span[0]:g} to {span[-1]:g}" if span[1:] else f"{span[0]:g}" for span in spans]
-    return f"It is off only at steps {_listed(words)}." if words else ""
+    return f"It is off only at steps {listed(words, _LISTED)}." if words else ""
 
 
 def _on_jumps(errors: _Errors) -> str:
@@ -94,7 +93,8 @@ def _on_jumps(errors: _Errors) -> str:
             for other in (step - 1, step + 1)
         )
     ]
-    return f"Its error jumps at step{'s' * (len(steps) > 1)} {_listed(steps)}." if steps else ""
+    noun = plural("step", len(steps))
+    return f"Its error jumps at {noun} {listed(steps, _LISTED)}." if steps else ""
 
 
 def _on_parts(errors: _Errors, answer: Answer) -> str:
@@ -102,7 +102,7 @@ def _on_parts(errors: _Errors, answer: Answer) -> str:
     name, case, limit = metric_name(errors.key), errors.case, answer.yes or np.inf
     shares, within = {}, []
     for key, found in case.metrics.items():
-        if key != name == metric_name(key) and found.value is not None:
+        if key != name and metric_name(key) == name and found.value is not None:
             part, label = _Errors(case, key, answer.reference), repr(key.partition("/")[2])
             shares[label] = share = part.error.sum() / (part.baseline.sum() or 1e-300)
             if found.ci and share * found.ci[1] <= limit * found.value:
@@ -110,8 +110,8 @@ def _on_parts(errors: _Errors, answer: Answer) -> str:
     past = sorted((p for p in shares if shares[p] > limit), key=lambda part: -shares[part])
     if len(past) in (0, len(shares)):
         return ""
-    cleared = f", and not on {_listed(within)}" if within else ""
-    return f"It falls short on {_listed(past)}{cleared}."
+    cleared = f", and not on {listed(within, _LISTED)}" if within else ""
+    return f"It falls short on {listed(past, _LISTED)}{cleared}."
 
 
 def _measure_columns(trial: Trial) -> dict[str, Array]:
@@ -211,10 +211,6 @@ def _column_name(case: Case, column: int) -> str:
 
 def _times(ratio: float) -> str:
     return "over 100 times" if ratio > 100 else f"{ratio:.0f} times"
-
-
-def _listed(words: Sequence[str]) -> str:
-    return listed(words if len(words) <= _LISTED else [*words[: _LISTED - 1], "others"])
 
 
 DIAGNOSIS = Diagnosis(_judge, _measure_columns, contexts=_CONTEXTS)

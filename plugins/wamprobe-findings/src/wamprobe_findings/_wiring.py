@@ -13,7 +13,7 @@ from wamprobe_metrics_pixel import moving_errors
 
 from . import _asking, _effects, _paths, _positions, _proposals, _soundness
 from . import _cards as cards
-from ._effects import RESIZED, Fix, named
+from ._effects import RESIZED, Fix
 from ._evidence import GOOD, NEGLIGIBLE, REMOVED, Cause, exceeds, listed, shown
 from ._paths import ComparedPaths
 
@@ -101,12 +101,13 @@ class _Search:
             return []
         fix, cause = self.rewirings[0]
         is_named = fix.paths.name in cause.fault or len(self.positions) == 1
-        return [fix.tried.finding(cause, of=fix.steps + named(fix.paths, "of") * (not is_named))]
+        group = "" if is_named else fix.paths.named("of")
+        return [fix.tried.finding(cause, of=fix.steps + group)]
 
     def resized(self) -> list[Finding]:
         if not (fix := self.resizing):
             return []
-        gain, on = self.gain(fix.paths), named(fix.paths, "on") * (len(self.positions) > 1)
+        gain, on = self.gain(fix.paths), fix.paths.named("on") if self.positions[1:] else ""
         card, how = (cards.WEAK_EFFECT, "little") if gain < 1 else (cards.STRONG_EFFECT, "much")
         size = f"actions have {round(gain, 2):.0%} of their true effect{on}"
         cause = Cause(card, f"It responds too {how}: {size}.", RESIZED.remedy)

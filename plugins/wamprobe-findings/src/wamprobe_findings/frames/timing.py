@@ -11,7 +11,7 @@ import numpy as np
 from wamprobe_core import Array, Case, Diagnosis, Finding, Trial, View
 
 from .._cards import CAMERA_LAG, TIME_OFFSET, TRUTH_LEAK
-from .._evidence import Cause
+from .._evidence import Cause, plural
 from .common import CameraCase, by_camera, sampled_clips, vectors
 
 _STEPS = 16
@@ -79,7 +79,7 @@ def _judge(camera: CameraCase) -> Iterator[Finding]:
         yield forcing.finding(Cause(TRUTH_LEAK, text, "Allowing for this"), of=" in time")
     elif offset.works and offset.beats(speed.after):
         size, late = abs(offset.choice), offset.choice > 0
-        when = f"{size} step{'s' * (size > 1)} {'late' if late else 'early'}"
+        when = f"{size} {plural('step', size)} {'late' if late else 'early'}"
         text = f"Its {camera.frames} are {when}."
         if late and not setup.answers_again:
             text += f" If its clips start with conditioning frames, pass --drop-first {size}."
