@@ -168,6 +168,16 @@ def test_metrics_can_be_the_columns_above_the_reference(cli, dot_with_floor):
     assert float(rows(cli(*words, "--format", "csv"))[-1]["value"]) == still.value
 
 
+def test_a_task_s_block_has_no_row_for_a_model_that_ran_elsewhere(cli):
+    for name, horizon in ("short", 2), ("long", 4):
+        model = DotModel(0.8, model_id=name)
+        evaluate(model, DotTask(horizon), 8, output=name, metrics=FINAL_ERROR)
+    words = ["table", "short", "long", "--metrics", "final_error", "--columns", "metrics"]
+    first, second, _ = cli(*words).stdout.split("\n\n")
+    assert ("| short |" in first, "| long |" in first) == (True, False)
+    assert ("| short |" in second, "| long |" in second) == (False, True)
+
+
 def test_an_id_stays_text_in_markdown_csv_and_html(cli, run):
     run("one", {HOSTILE: 0.8, "[x]": 0.5})
     tokens = MarkdownIt("commonmark").enable("table").parse(cli("table", "one").stdout)

@@ -100,7 +100,7 @@ def test_a_value_must_reach_its_limit_and_be_above_half_of_it_at_99_percent(mean
     assert exceeds(case(), 1, mean + spread * np.resize([1, -1], 20)) == claimed
 
 
-@pytest.mark.parametrize(("count", "end"), [(5, "c3 and c4"), (6, "c4 and 1 more")])
+@pytest.mark.parametrize(("count", "end"), [(5, "c3 and c4"), (6, "c3 and 2 more")])
 def test_five_contexts_are_named(count, end):
     assert name_contexts(case(), np.arange(20) < count).endswith(end)
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import cv2
 import h5py
 import numpy as np
 import pytest
@@ -52,9 +53,8 @@ class Latent(Video):
         return Prediction(latents=self.encode(super().predict(batch).frames))
 
 
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    path, rng = tmp_path_factory.mktemp("log") / "hand.hdf5", np.random.default_rng(0)
+def write_log(path, draw):
+    rng = np.random.default_rng(0)
     with h5py.File(path, "w") as file:
         for number in range(12):
             ends = rng.uniform(18, 34, (5, 2))
@@ -64,6 +64,11 @@ def log(tmp_path_factory):
             demo["obs/state"], demo["obs/top"] = places, draw(places)
             demo["actions"] = np.diff(places, axis=0)
     return f"log,path={path},horizon=4,actions=relative"
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return write_log(tmp_path_factory.mktemp("log") / "hand.hdf5", draw)
 
 
 @pytest.mark.parametrize(("kind", "reader"), [(Video, "motion"), (Latent, "read")])
@@ -139,3 +144,27 @@ def test_a_frozen_camera_spoils_the_yes_of_another(log, tmp_path):
     assert record.metric(f"{key}/top").value == pytest.approx(1, abs=0.15)
     answer = record.typed.models["model"].verdict["follows_action"]
     assert record.metric(f"{key}/side").value == 0 and answer.answer == "partly"
+
+
+def test_a_background_that_slides_along_raises_the_gain_only_a_little(tmp_path):
+    rng = np.random.default_rng(0)
+    ground = cv2.resize(
+        rng.uniform(40, 110, (12, 12, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC
+    )
+
+    def on_ground(places, start=None):
+        frames = draw(places)
+        for at in np.ndindex(places.shape[:-1]):
+            shift = (0, 0) if start is None else (places[at] - start[at[0]]).round().astype(int)
+            mixed = 0.2 * ground + 0.8 * np.roll(ground, shift[::-1], (0, 1))
+            frames[at] = np.where(frames[at] == 20, mixed, frames[at])
+        return frames
+
+    class Ghost(Video):
+        def predict(self, batch):
+            places = batch.proprio[:, None] + batch.actions.cumsum(1)
+            return Prediction(frames=on_ground(places, batch.proprio))
+
+    key, task = "motion_borrowed_effect_gain", write_log(tmp_path / "hand.hdf5", on_ground)
+    record = wamprobe.evaluate(Ghost(1), task, metrics=key, registry=REGISTRY)
+    assert record.metric(key).value == pytest.approx(1, abs=0.3)

@@ -4,6 +4,7 @@ from ._api.chunk import AnswerCache as AnswerCache
 from ._api.chunk import Query as Query
 from ._api.estimate import MIN_SAMPLES as MIN_SAMPLES
 from ._api.estimate import format_number as format_number
+from ._api.estimate import listed as listed
 from ._api.features import ActionScoring as ActionScoring
 from ._api.features import Borrowing as Borrowing
 from ._api.features import Drawing as Drawing

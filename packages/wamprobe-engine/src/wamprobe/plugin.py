@@ -18,6 +18,7 @@ from ._base.storage import saving as saving
 from ._base.storage import writing_to as writing_to
 from ._compare.matching import Side as Side
 from ._compare.matching import incomparable as incomparable
+from ._compare.matching import require_same_suite as require_same_suite
 from ._compare.matching import suite_difference as suite_difference
 from ._compare.pairing import Pairing as Pairing
 from ._compare.pairing import family_p_values as family_p_values
@@ -64,4 +65,5 @@ from ._record.text import format_table as format_table
 from ._record.verdict import with_verdicts as with_verdicts
 from ._stats.intervals import by_episode as by_episode
 from ._stats.intervals import estimate as estimate
+from ._stats.paired import adjusted_p_values as adjusted_p_values
 from ._stats.quantiles import t_quantile as t_quantile

@@ -26,7 +26,7 @@ def write_figures(table: ResultsTable, path: Path) -> list[Path]:
     for title, block in blocks.items():
         name = slug(block[0].key.replace("_", "-"))
         written.append(path.with_stem(f"{path.stem}-{name}") if len(blocks) > 1 else path)
-        _write(table.methods, title, block, written[-1])
+        _write(table.rows(block), title, block, written[-1])
     return written
 
 

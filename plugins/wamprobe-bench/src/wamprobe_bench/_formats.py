@@ -39,11 +39,13 @@ def caption(table: ResultsTable, tied: str) -> str:
     differences = " Differences from the best are paired, and not adjusted for their number."
     differences *= table.has_differences
     splits = [column.split for column in table.columns if column.split]
+    worst = dict.fromkeys(column.key for column in table.columns if column.is_worst_part)
     return (
         f"Values with 95% intervals over {covered}{' (episodes on a log)' * table.has_episodes}. "
         f"The best of each column is bold, and those that a paired test cannot tell from it are "
         f"{tied}.{differences}"
         + "".join(f" A column is split, as {why}." for why in dict.fromkeys(splits))
+        + "".join(f" {key} is that of each model's worst group." for key in worst)
     )
 
 
@@ -54,7 +56,7 @@ def as_markdown(table: ResultsTable) -> str:
         rows = [
             [escape_markdown(row_label(block, method))]
             + [_markdown_cell(column.cells[method]) for column in block]
-            for method in table.methods
+            for method in table.rows(block)
         ]
         lines = [header, ["---"] * len(header), *rows]
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
@@ -76,7 +78,7 @@ def as_latex(table: ResultsTable) -> str:
         lines.append(rf"\multicolumn{{{1 + width}}}{{l}}{{\emph{_latex(title)}}} \\")
         lines += _latex_rows("", [(_latex(c.label), facts(c)) for c in block])
         lines.append(r"\midrule")
-        for method in table.methods:
+        for method in table.rows(block):
             cells = [_latex_cell(column.cells[method]) for column in block]
             lines += _latex_rows(row_label(block, method), cells)
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

@@ -53,6 +53,8 @@ class TableColumn:
     label: str
     split: str | None = None
     """Why it is split from the previous column, if that has the same task and key."""
+    is_worst_part: bool = False
+    """Whether each value is that of the model's worst group."""
 
 
 @attrs.frozen
@@ -70,6 +72,8 @@ class ResultsTable:
         for column in self.columns:
             title, label = column.key + _BETTER.get(column.card.direction, ""), column.label
             if self.by_task:
+                if all(cell.text == "-" for cell in column.cells.values()):
+                    continue
                 name = f"{column.key} {_ARROWS.get(column.card.direction, '')}".strip()
                 title, label = column.task, name + label.removeprefix(column.task)
             blocks.setdefault(title, []).append(attrs.evolve(column, label=label))
@@ -77,6 +81,10 @@ class ResultsTable:
             if differences and any(cell.estimate for cell in cells.values()):
                 blocks[title].append(attrs.evolve(column, cells=cells, label="minus best"))
         return blocks
+
+    def rows(self, block: list[TableColumn]) -> list[str]:
+        """The methods that have something to show in a block."""
+        return [m for m in self.methods if any(column.cells[m].text != "-" for column in block)]
 
 
 def make_table(
@@ -180,7 +188,8 @@ def _columns(empty: TableColumn, suite: dict[Side, str], differences: bool) -> l
         cells |= _cells(key, card, seeds, differences)
         label = f"{empty.task}, measure {number}" if groups[1:] else empty.task
         split = incomparable(groups[0][0], first, key)
-        columns.append(TableColumn(empty.task, key, card, cells, label, split))
+        is_worst_part = "part" in (first.entry.metrics[key].notes or {})
+        columns.append(TableColumn(empty.task, key, card, cells, label, split, is_worst_part))
     return columns or [empty]
 
 

@@ -116,9 +116,9 @@ def play(
     with blame(f"task {start.task.spec.name!r}"):
         while live:
             numbers, moment = live.pop()
-            step, minutes = moment.contexts.step, (time.monotonic() - began) / 60
-            left = step and f", about {minutes * (contract.steps / step - 1):.1f} min to the last"
-            start.first.chunk.cache.note(f"{label}: step {step} of {contract.steps}{left or ''}")
+            step, seconds = moment.contexts.step, time.monotonic() - began
+            left = f", about {seconds * (contract.steps / step - 1):,.0f} s left" if step else ""
+            start.first.chunk.cache.note(f"{label}: step {step} of {contract.steps}{left}")
             lengths = np.zeros(len(numbers), int)
             for index, controller in enumerate(controllers):
                 if len(own := np.flatnonzero(owner[numbers] == index)):

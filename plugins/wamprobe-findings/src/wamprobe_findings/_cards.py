@@ -26,6 +26,7 @@ _resized = functools.partial(
     check="Check the normalisation and the units of its actions and states, and its time step. If "
     "these are right, the network has not yet learnt the effect's size.",
     hides=(*WHERE, "ignores-actions"),
+    limits={"follows_action": "partly"},
 )
 
 INACCURATE = FindingCard(

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Case, Finding
+from wamprobe_core.plugin import listed
 
 from . import _cards as cards
 from ._evidence import (
@@ -19,7 +20,6 @@ from ._evidence import (
     Correction,
     best_pairing,
     least,
-    listed,
     plural,
     simplest,
     try_branch_order,

@@ -2,14 +2,14 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
 import attrs
 import numpy as np
 
 from wamprobe_core import Array, Case, Estimate, Finding, FindingCard
-from wamprobe_core.plugin import MIN_SAMPLES
+from wamprobe_core.plugin import MIN_SAMPLES, listed
 
 LEVEL = 0.99
 """The level of the intervals that decide. It is above 95%, as several claims are tried."""
@@ -195,12 +195,6 @@ def try_branch_order(case: Case, before: Array, costs: Array, baseline: Array) -
         return order, costs[:, plain, order].sum(axis=1)
 
     return try_correction(case, before, fit, baseline)
-
-
-def listed(words: Sequence[str], most: int | None = None) -> str:
-    """The words as a list in a sentence. Those after the first `most` are only counted."""
-    *others, last = [*words[:most], f"{len(words) - most} more"] if most and words[most:] else words
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def plural(noun: str, count: int) -> str:

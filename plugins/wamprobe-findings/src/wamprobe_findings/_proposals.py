@@ -10,11 +10,11 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, TaskSpec
-from wamprobe_core.plugin import format_number
+from wamprobe_core.plugin import format_number, listed
 
 from . import _cards as cards
 from ._effects import signed_order
-from ._evidence import NEGLIGIBLE, Cause, best_pairing, listed, plural
+from ._evidence import NEGLIGIBLE, Cause, best_pairing, plural
 from ._paths import ComparedPaths, with_start
 
 FAR = 3

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wamprobe_core import Array, Case, Finding
+from wamprobe_core.plugin import listed
 from wamprobe_metrics_causal.plugin import ROUNDING, length
 
 from . import _cards as cards
@@ -14,7 +15,6 @@ from ._evidence import (
     exceeds,
     in_contexts,
     interval,
-    listed,
     mean,
     ratios,
     shown,

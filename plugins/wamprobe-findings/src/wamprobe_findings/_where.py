@@ -6,11 +6,11 @@ import re
 import numpy as np
 
 from wamprobe_core import Array, Case, Diagnosis, Finding, Trial
-from wamprobe_core.plugin import Answer, format_number, metric_name
+from wamprobe_core.plugin import Answer, format_number, listed, metric_name
 from wamprobe_metrics_causal.plugin import masked_mean
 
 from ._cards import FAILS_IN_REGION, INACCURATE
-from ._evidence import NEGLIGIBLE, interval, listed, name_contexts, plural
+from ._evidence import NEGLIGIBLE, interval, name_contexts, plural
 from ._regions import GATHERS, excess, worst_episode, worst_region
 
 _LISTED = 4
@@ -27,6 +27,12 @@ class _Errors:
         self.weights = np.where(np.isnan(values), 0.0, case.weights.get(key, 1.0))
         divisor = case.references[reference].values[key] if reference else 1.0
         self.error, self.baseline = (np.nan_to_num(x * self.weights) for x in (values, divisor))
+
+    @property
+    def on_part(self) -> str:
+        """Words for the group or camera that the error is of, or nothing if it is of the whole."""
+        part = self.key.partition("/")[2]
+        return f" on {part!r}" if part else ""
 
     def weighted(self, values: Array) -> Array:
         """A curve or the branches, [C,N], on the scale of `error`. It is NaN where undefined."""
@@ -171,7 +177,7 @@ def _on_episodes(errors: _Errors) -> str:
     if (name := worst_episode(episodes, *sizes)) is None:
         return ""
     times = _times(excess(*sizes, episodes == name))
-    return f"In episode {name}, its error is {times} as high as in the others."
+    return f"In episode {name}, its error{errors.on_part} is {times} as high as in the others."
 
 
 def _on_regions(errors: _Errors) -> str:
@@ -182,7 +188,7 @@ def _on_regions(errors: _Errors) -> str:
         return ""
     inside = (case.starts[:, region.column] > region.threshold) == region.is_above
     return (
-        f"Its error is {_times(excess(*sizes, inside[rows]))} as high where "
+        f"Its error{errors.on_part} is {_times(excess(*sizes, inside[rows]))} as high where "
         f"{_column_name(case, region.column)} starts {'above' if region.is_above else 'below'} "
         f"{format_number(region.threshold)}, as in {inside.sum()} of {case.contexts} contexts."
     )

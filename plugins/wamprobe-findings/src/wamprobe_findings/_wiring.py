@@ -7,14 +7,14 @@ import attrs
 import numpy as np
 
 from wamprobe_core import Array, Case, Diagnosis, Finding, Reader, Trial
-from wamprobe_core.plugin import MIN_SAMPLES
+from wamprobe_core.plugin import MIN_SAMPLES, listed
 from wamprobe_metrics_causal.plugin import decode, decoded_setup
 from wamprobe_metrics_pixel import moving_errors
 
 from . import _asking, _effects, _paths, _positions, _proposals, _soundness
 from . import _cards as cards
 from ._effects import RESIZED, Fix
-from ._evidence import GOOD, NEGLIGIBLE, REMOVED, Cause, exceeds, listed, shown
+from ._evidence import GOOD, NEGLIGIBLE, REMOVED, Cause, exceeds, shown
 from ._paths import ComparedPaths
 
 _TOLERATED = 0.2
@@ -118,7 +118,11 @@ class _Search:
         if self.case.setup.samples > 1 or not self.subjects[0].has_branches:
             return []
         off = [p for p in self.positions if p.share(p.inner(p.predicted - p.true)) > NEGLIGIBLE**2]
-        return next(filter(None, (_positions.drifting(self.case, p) for p in _few(off))), [])
+        found = [(p.name, f) for p in _few(off) for f in _positions.drifting(self.case, p)]
+        if len(found) < 2 or not found[0][0]:  # A drift of all positions together says it all.
+            return [finding for _, finding in found[:1]]
+        first, others = found[0][1], listed([repr(name) for name, _ in found[1:]])
+        return [attrs.evolve(first, text=f"{first.text} It drifts in {others} too.")]
 
     def frozen(self) -> list[Finding]:
         """A group stays put while another follows the action."""

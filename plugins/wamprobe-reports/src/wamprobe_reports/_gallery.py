@@ -50,9 +50,12 @@ class Gallery:
         kinds, self._sprites = self._model.examples, sprites
         self._examples = {kind: StoredExample(record, model_id, kind) for kind in kinds}
         metrics = (found.metric or "" for found in self._model.verdict.values())
-        has_cause = any(finding.kind == "cause" for finding in self._model.findings)
-        self._named = set() if has_cause else {key.partition("/")[2] for key in metrics}
-        """The groups that the verdict rests on. A cause shows best in the positions instead."""
+        causes = " ".join(found.text for found in self._model.findings if found.kind == "cause")
+        self._named = {key.partition("/")[2] for key in metrics}
+        """The groups that a cause names, or without one, that the verdict rests on."""
+        if causes:
+            groups = record.typed.task.state_groups
+            self._named = {group.name for group in groups if repr(group.name) in causes}
 
     def lead(self) -> Picture | None:
         """The picture for the verdict. It is of a typical context, as the worst overstates."""

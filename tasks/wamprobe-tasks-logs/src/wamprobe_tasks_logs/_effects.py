@@ -163,13 +163,13 @@ class Positions:
         """The mean displacement [C,K,2] of the moving points of a camera's grid.
 
         The reader's own points differ between windows, so its fixed grid is used. Points count by
-        the root of how far they move: equal weights would let a slowly pushed object hide the
-        robot, and the few fastest points alone are too noisy.
+        the square of how far they move. Slow ones are mostly a pushed object, or background that
+        the flow drags along, and their number differs between the truth and a prediction.
         """
         place = [group.name for group in self._body].index(camera.name)
         moves = self.source.shared(followed).grids[place]
         beyond = np.linalg.norm(moves, axis=-1, keepdims=True) - (camera.resolution or 0)
-        weights = np.sqrt(np.maximum(beyond, 0))
+        weights = np.square(np.maximum(beyond, 0))
         return np.asarray((weights * moves).sum(axis=2) / (weights.sum(axis=2) + 1e-9))
 
 

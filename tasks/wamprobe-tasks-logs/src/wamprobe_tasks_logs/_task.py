@@ -276,8 +276,8 @@ class LogTask(RecordedTask):
             for name, lag in spec.camera_lags.items()
         ]
         sentences = [
-            f"{dataset.format}, {len(log.chosen):,} of {len(dataset.numbers):,} episodes, "
-            f"windows of {spec.horizon} steps{rate}.",
+            f"Read {len(log.chosen):,} of {len(dataset.numbers):,} episodes from {dataset.format}, "
+            f"in windows of {spec.horizon} steps{rate}.",
             *[blocks] * (len(self._surveyed) > len(log.survey)),
             *self._robot.describe(),
             *[f"Cameras: {sizes}{colours}."] * bool(cameras),

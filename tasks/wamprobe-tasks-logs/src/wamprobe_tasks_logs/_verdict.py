@@ -30,6 +30,6 @@ def rules(readers: Sequence[Reader]) -> Iterator[Rule]:
         yield rule(
             metric=f"{prefix}borrowed_effect_direction",
             yes=_FOLLOWS_IN_FLOW if by_flow else _ALIGNED,
-            says="The direction of its effects scores {:.0%} of what a right model can here",
+            says="Its effects' cosine with the true ones is {:.0%} of the best this log allows",
             reference=FIT,
         )

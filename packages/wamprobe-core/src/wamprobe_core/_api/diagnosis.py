@@ -86,6 +86,11 @@ class Case:
     """`measure_again(measure, indices)` gives `measure(trial)` for a new trial of a few contexts,
     so that a judge can ask the model more. Both `measure` and its result must pickle."""
 
+    @property
+    def marks(self) -> Mapping[str, Mapping[str, Estimate]]:
+        """The `metrics` of each of the `references`."""
+        return {name: case.metrics for name, case in self.references.items()}
+
 
 @attrs.frozen
 class Diagnosis:

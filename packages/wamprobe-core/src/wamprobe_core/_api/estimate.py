@@ -1,4 +1,6 @@
-"""A value with its interval, and how a number is written."""
+"""A value with its interval, and how numbers and lists are written."""
+
+from collections.abc import Sequence
 
 import attrs
 
@@ -34,3 +36,10 @@ def format_number(value: float | None, digits: int = 3) -> str:
     while digits < 7 and f"{abs(value):.{digits}g}" == "1":
         digits += 1
     return f"{value + 0.0:.{digits}g}"
+
+
+def listed(words: Sequence[str], most: int | None = None) -> str:
+    """The words as a list in a sentence. Of more than `most`, the last are only counted."""
+    if most and len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

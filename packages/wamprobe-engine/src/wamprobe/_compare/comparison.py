@@ -6,10 +6,9 @@ from typing import Literal
 import attrs
 
 from wamprobe_core import Estimate, UsageError
-from wamprobe_core.plugin import MIN_SAMPLES, metric_name
+from wamprobe_core.plugin import MIN_SAMPLES, listed, metric_name
 
 from .._record.record import RunRecord
-from .._record.text import listed
 from .._stats.paired import ALPHA
 from .gates import Gate, GateResult, check_gate, judge_gates
 from .matching import Side, incomparable, match_models

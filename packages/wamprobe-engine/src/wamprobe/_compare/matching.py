@@ -41,8 +41,7 @@ def match_models(
     old: RunRecord, new: RunRecord, old_model: str | None = None, new_model: str | None = None
 ) -> list[tuple[Side, Side]]:
     """The named models; else each run's only one, a run's only two, or those with equal ids."""
-    if difference := suite_difference(old, new):
-        raise UsageError(f"the runs cannot be paired, as {difference}")
+    require_same_suite(old, new)
     ours, theirs = old.own_models, new.own_models
     if old_model or new_model:
         names = [(_pick(old, old_model, new_model), _pick(new, new_model, old_model))]
@@ -63,6 +62,12 @@ def match_models(
 def _pick(record: RunRecord, name: str | None, other: str | None) -> str:
     own = record.own_models
     return record.model_id(name or (own[0] if len(own) == 1 else other))
+
+
+def require_same_suite(old: RunRecord, new: RunRecord) -> None:
+    """Refuse two runs whose contexts cannot be paired."""
+    if difference := suite_difference(old, new):
+        raise UsageError(f"the runs cannot be paired, as {difference}")
 
 
 def suite_difference(old: RunRecord, new: RunRecord) -> str | None:

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from wamprobe_core.plugin import QUESTIONS, metric_name
+from wamprobe_core.plugin import QUESTIONS, listed, metric_name
 
 from .._base.progress import printable
 from .._stats.intervals import ROUGH
 from .summary import ModelSummary
-from .text import format_estimate, format_table, listed
+from .text import format_estimate, format_table
 
 if TYPE_CHECKING:
     from .record import RunRecord

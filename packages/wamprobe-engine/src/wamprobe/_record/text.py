@@ -16,13 +16,6 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def listed(words: Sequence[str], most: int | None = None) -> str:
-    """The words as a list in a sentence. Of more than `most`, the last are only counted."""
-    if most and len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
 def format_estimate(estimate: Estimate) -> str:
     """The value and its interval, with the digits that tell the interval's ends apart."""
     if estimate.ci is None:

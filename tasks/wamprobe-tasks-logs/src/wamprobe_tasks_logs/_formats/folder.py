@@ -30,7 +30,7 @@ _TEXTS = ("instruction", "task", "language_instruction", "texts")
 class Folder(Dataset):
     """`NAME.npz` beside `NAME.CAMERA.mp4` or `CAMERA/NAME.mp4`; or a folder per episode."""
 
-    format = "folder"
+    format = "a folder of .npz files"
 
     def __init__(self, root: Path, files: Sequence[Path], keys: Keys) -> None:
         is_nested = files[0].parent != root
