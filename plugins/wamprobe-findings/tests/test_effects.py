@@ -201,5 +201,5 @@ def test_a_wide_interval_does_not_show_that_actions_are_ignored(noise, ignores, 
 def test_every_column_that_drifts_is_named(stored):
     columns = [StateGroup(f"column_{index}", [index], kind="other") for index in range(6)]
     drift = 0.1 * np.arange(1, 9)[:, None] * [0, 1, 0, 1, 1, 0]
-    text = stored(MOVES + drift, groups=columns)["noop-drift"]
+    text = stored(MOVES + drift + 0.1 * NOISE, groups=columns)["noop-drift"]
     assert set(re.findall(r"column_(\d)", text)) == {"1", "3", "4"}

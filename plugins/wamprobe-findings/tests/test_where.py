@@ -155,7 +155,7 @@ def test_the_episode_is_named():
     def in_six(batch):
         return np.sin(99 * batch.actions) * np.where(batch.state[:, 2] == 6, 30, 6)[:, None, None]
 
-    assert "In episode 6, its error is" in on_windows(in_six)
+    assert "In episode 6, its error on 'arm' is" in on_windows(in_six)
 
 
 def claims_region(seed, factor, episodes=None):

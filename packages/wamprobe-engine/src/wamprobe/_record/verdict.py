@@ -158,14 +158,14 @@ class Judge:
             scale = reference.value - noise
             detail += f"; {rule.reference} has {format_number(reference.value)} on this metric"
             detail += f", of which {format_number(noise)} is noise" if noise else ""
+        if entry.undefined >= _NOTABLE_GAP * self.summary.contexts:
+            share = f"{entry.undefined} of {self.summary.contexts} contexts"
+            detail += f"; {share} have no value, as {entry.reason}"
         worst_part = self.model.metrics[rule.metric].worst_part
         if worst_part and len(parts := self._parts(rule)) <= _LISTED_PARTS:
             shown = f"{key}/{worst_part}" if key == rule.metric else key
             others = {p.partition("/")[2]: self._value(rule, p) for p in parts if p != shown}
             detail += "".join(f"; {format_number(v)} on {name!r}" for name, v in others.items())
-        if entry.undefined >= _NOTABLE_GAP * self.summary.contexts:
-            share = f"{entry.undefined} of {self.summary.contexts} contexts"
-            detail += f"; {share} have no value, as {entry.reason}"
         value, low, high = ((number - noise) / scale for number in (entry.value or 0.0, *entry.ci))
         best, worst = sorted(map(card.badness, (low, high)))
         is_no = card.badness(value) >= card.badness(rule.no)
