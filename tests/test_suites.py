@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wamprobe import Chunk, load_task
-from wamprobe_bench._suites import frozen_names, load_suite
+from wamprobe_bench._suites import _FROZEN, load_suite
 
 PINNED = {
     ("toy-1", "pointmass"): ("6f15b01641ea451e", 8.44783),
@@ -22,7 +22,8 @@ PINNED = {
 
 
 def test_every_frozen_task_is_pinned():
-    listed = {(name, task.name) for name in frozen_names() for task in load_suite(name).tasks}
+    names = (file.name.removesuffix(".toml") for file in _FROZEN.iterdir())
+    listed = {(name, task.name) for name in names for task in load_suite(name).tasks}
     assert listed == set(PINNED)
 
 
